@@ -1,0 +1,195 @@
+#include "daemon/base/worker.h"
+
+#include <event2/event.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+
+TAILQ_HEAD(job_queue, job);
+
+struct mailbox {
+        pthread_mutex_t lock;
+        struct job_queue jobs;
+        int fd;
+        struct event *readable;
+};
+
+struct worker {
+        pthread_mutex_t lock;
+        pthread_cond_t changed;
+        struct job_queue jobs;
+        bool working;
+        bool quitting;
+        bool has_thread;
+        pthread_t thread;
+        struct mailbox *mailbox;
+};
+
+DEFINE_CLEANUP(struct mailbox, mailbox_free)
+DEFINE_CLEANUP(struct worker, worker_free)
+
+/* Says whether there was any job. */
+static bool mailbox_deliver(struct mailbox *mailbox)
+{
+        struct job_queue jobs = TAILQ_HEAD_INITIALIZER(jobs);
+        bool any = false;
+
+        pthread_mutex_lock(&mailbox->lock);
+        TAILQ_CONCAT(&jobs, &mailbox->jobs, link);
+        pthread_mutex_unlock(&mailbox->lock);
+
+        TAILQ_FOREACH_SAFE(job, &jobs, link) {
+                job->done(job);
+                any = true;
+        }
+        return any;
+}
+
+static void on_mail(int fd, short what, void *mailbox)
+{
+        eventfd_t count;
+
+        eventfd_read(fd, &count);
+        mailbox_deliver(mailbox);
+}
+
+int mailbox_new(struct mailbox **ret, struct event_base *loop)
+{
+        CLEANUP(mailbox_free) struct mailbox *mailbox = calloc(1, sizeof(*mailbox));
+        if (!mailbox)
+                return -ENOMEM;
+
+        pthread_mutex_init(&mailbox->lock, NULL);
+        TAILQ_INIT(&mailbox->jobs);
+        mailbox->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (mailbox->fd < 0)
+                return -errno;
+
+        mailbox->readable = event_new(loop, mailbox->fd, EV_READ | EV_PERSIST, on_mail, mailbox);
+        if (!mailbox->readable || event_add(mailbox->readable, NULL) < 0)
+                return -ENOMEM;
+
+        *ret = steal(mailbox);
+        return 0;
+}
+
+void mailbox_free(struct mailbox *mailbox)
+{
+        if (!mailbox)
+                return;
+
+        while (mailbox_deliver(mailbox))
+                continue;
+        if (mailbox->readable)
+                event_free(mailbox->readable);
+        close_cleanup(&mailbox->fd);
+        pthread_mutex_destroy(&mailbox->lock);
+        free(mailbox);
+}
+
+void mailbox_post(struct mailbox *mailbox, struct job *job)
+{
+        pthread_mutex_lock(&mailbox->lock);
+        bool was_empty = TAILQ_EMPTY(&mailbox->jobs);
+        TAILQ_INSERT_TAIL(&mailbox->jobs, job, link);
+        pthread_mutex_unlock(&mailbox->lock);
+
+        if (was_empty)
+                eventfd_write(mailbox->fd, 1);
+}
+
+static void *worker_run(void *context)
+{
+        struct worker *worker = context;
+
+        pthread_mutex_lock(&worker->lock);
+        while (!worker->quitting) {
+                struct job *job = TAILQ_FIRST(&worker->jobs);
+                if (!job) {
+                        pthread_cond_wait(&worker->changed, &worker->lock);
+                        continue;
+                }
+                TAILQ_REMOVE(&worker->jobs, job, link);
+                worker->working = true;
+                pthread_mutex_unlock(&worker->lock);
+
+                bool reports = job->done;
+                job->work(job);
+                if (reports)
+                        mailbox_post(worker->mailbox, job);
+
+                pthread_mutex_lock(&worker->lock);
+                worker->working = false;
+                pthread_cond_broadcast(&worker->changed);
+        }
+        pthread_mutex_unlock(&worker->lock);
+        return NULL;
+}
+
+int worker_new(struct worker **ret, struct event_base *loop, const char *name)
+{
+        sigset_t all, before;
+
+        CLEANUP(worker_free) struct worker *worker = calloc(1, sizeof(*worker));
+        if (!worker)
+                return -ENOMEM;
+
+        pthread_mutex_init(&worker->lock, NULL);
+        pthread_cond_init(&worker->changed, NULL);
+        TAILQ_INIT(&worker->jobs);
+
+        int r = mailbox_new(&worker->mailbox, loop);
+        if (r < 0)
+                return r;
+
+        /* Signals are the loop's business. */
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        r = pthread_create(&worker->thread, NULL, worker_run, worker);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        if (r != 0)
+                return -r;
+        worker->has_thread = true;
+        pthread_setname_np(worker->thread, name);
+
+        *ret = steal(worker);
+        return 0;
+}
+
+static void worker_wait_idle(struct worker *worker)
+{
+        pthread_mutex_lock(&worker->lock);
+        while (worker->working || !TAILQ_EMPTY(&worker->jobs))
+                pthread_cond_wait(&worker->changed, &worker->lock);
+        pthread_mutex_unlock(&worker->lock);
+}
+
+void worker_free(struct worker *worker)
+{
+        if (!worker)
+                return;
+
+        if (worker->has_thread) {
+                do
+                        worker_wait_idle(worker);
+                while (mailbox_deliver(worker->mailbox));
+
+                pthread_mutex_lock(&worker->lock);
+                worker->quitting = true;
+                pthread_cond_broadcast(&worker->changed);
+                pthread_mutex_unlock(&worker->lock);
+                pthread_join(worker->thread, NULL);
+        }
+        mailbox_free(worker->mailbox);
+        pthread_cond_destroy(&worker->changed);
+        pthread_mutex_destroy(&worker->lock);
+        free(worker);
+}
+
+void worker_submit(struct worker *worker, struct job *job)
+{
+        pthread_mutex_lock(&worker->lock);
+        TAILQ_INSERT_TAIL(&worker->jobs, job, link);
+        pthread_mutex_unlock(&worker->lock);
+        pthread_cond_broadcast(&worker->changed);
+}

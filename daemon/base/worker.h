@@ -1,0 +1,34 @@
+/* Keeps slow work off the event loop. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "proto/util.h"
+
+struct event_base;
+
+/* Embedded in the caller's own struct, which must live until the job's last callback. */
+struct job {
+        /* Runs on the worker's thread. */
+        void (*work)(struct job *job);
+        /* Then runs on the loop. Without it the loop is not woken, and work frees the job. */
+        void (*done)(struct job *job);
+        TAILQ_ENTRY(job) link;
+};
+
+/* Carries jobs from any thread to the loop, which runs their done callbacks in order. */
+struct mailbox;
+
+int mailbox_new(struct mailbox **ret, struct event_base *loop);
+/* Delivers what is left first. */
+void mailbox_free(struct mailbox *mailbox);
+void mailbox_post(struct mailbox *mailbox, struct job *job);
+
+/* One thread that does jobs in the order given. */
+struct worker;
+
+int worker_new(struct worker **ret, struct event_base *loop, const char *name);
+/* Finishes every job first, with those that their done callbacks submit. */
+void worker_free(struct worker *worker);
+/* Any thread may submit. */
+void worker_submit(struct worker *worker, struct job *job);

@@ -1,0 +1,18 @@
+# Each directory adds to these two.
+daemon_sources = []
+daemon_dependencies = [proto, threads, libm, libevent, libsystemd]
+
+subdir('base')
+subdir('model')
+subdir('priv')
+subdir('pmu')
+subdir('store')
+subdir('symbols')
+subdir('session')
+subdir('rpc')
+
+# All but main(), so that tests can link it.
+daemon = declare_dependency(
+  link_with: static_library('daemon', daemon_sources, dependencies: daemon_dependencies),
+  dependencies: daemon_dependencies,
+)

@@ -1,0 +1,111 @@
+/* What a client asks to have measured. Its types and ranges are checked; its names are not yet. */
+#pragma once
+
+#include "proto/cpuset.h"
+
+enum claim {
+        CLAIM_SHARED,
+        CLAIM_EXCLUSIVE,
+        CLAIM_BACKGROUND
+};
+enum fit {
+        FIT_MULTIPLEX,
+        FIT_ROTATE,
+        FIT_EXACT
+};
+enum target_kind {
+        TARGET_CPUS,
+        TARGET_PID,
+        TARGET_TID,
+        TARGET_CGROUP,
+        TARGET_SELF
+};
+
+extern const char *const claim_names[CLAIM_BACKGROUND + 1];
+extern const char *const fit_names[FIT_EXACT + 1];
+extern const char *const target_kind_names[TARGET_SELF + 1];
+
+struct target {
+        enum target_kind kind;
+        bool all_cpus;
+        struct cpuset cpus;
+        /* The pid or tid, in the caller's pid namespace. */
+        pid_t id;
+        char *cgroup;
+        bool on_exec;
+        bool children;
+        bool per_thread;
+};
+
+static inline bool target_is_task(const struct target *target)
+{
+        return target->kind != TARGET_CPUS && target->kind != TARGET_CGROUP;
+}
+
+/* One entry of `events`. Its text may name several, as in "a,{b,c}". */
+struct event_request {
+        char *text;
+        /* At most one of the two is set, and then the event is sampled. */
+        uint64_t period;
+        uint64_t frequency_hz;
+        bool pc;
+        bool callchain;
+        bool branches;
+        bool timebase;
+        bool follow;
+        bool pinned;
+};
+
+static inline bool event_request_is_sampled(const struct event_request *request)
+{
+        return request->period > 0 || request->frequency_hz > 0;
+}
+
+struct label {
+        char *key;
+        char *value;
+};
+
+void labels_free(struct label *labels, size_t n_labels);
+/* Appends a copy. */
+int labels_add(struct label **labels, size_t *n_labels, const char *key, const char *value);
+
+struct config {
+        /* Neither `events` nor `metrics` was given. */
+        bool default_events;
+        struct event_request *events;
+        size_t n_events;
+        char **metrics;
+        size_t n_metrics;
+        /* Also report the obvious metrics of the events at hand. */
+        bool auto_metrics;
+        struct target target;
+        uint32_t interval_ms;
+        /* 0: none. */
+        uint64_t duration_ms;
+        enum claim claim;
+        enum fit fit;
+        uint32_t slice_ms;
+        bool attached;
+        /* 0: sized from the rate. */
+        uint32_t buffer_kb;
+        char *name;
+        struct label *labels;
+        size_t n_labels;
+        /* What to record as the measured command. NULL: the command line of the target or caller.
+         */
+        char *command;
+        /* All of the above as canonical JSON, which is how a config is stored. */
+        char *text;
+        /* A hash of all but target and command, which alone may change after the first run. */
+        uint64_t fixed_hash;
+};
+
+/* With the defaults. NULL without memory. */
+struct config *config_new(void);
+void config_free(struct config *config);
+DEFINE_CLEANUP(struct config, config_free)
+
+/* Reads config.text back. The RPC layer provides it, so that sessions need no JSON. */
+struct error;
+typedef int config_decoder(struct config **ret, const char *text, struct error *err);

@@ -1,0 +1,48 @@
+#include "daemon/model/count.h"
+
+const char *const quality_names[] = {
+        [QUALITY_EXACT] = "exact",
+        [QUALITY_SCALED] = "scaled",
+        [QUALITY_PARTIAL] = "partial",
+        [QUALITY_NOT_COUNTED] = "not_counted",
+        [QUALITY_UNSUPPORTED] = "unsupported",
+        [QUALITY_ABSENT] = "absent",
+};
+
+/* Where just one of the two is known, the sum is no better than with_hole. */
+static void count_add(struct count *sum, const struct count *part, enum quality with_hole)
+{
+        if (part->quality == QUALITY_ABSENT)
+                return;
+
+        if (sum->quality == QUALITY_ABSENT)
+                sum->quality = part->quality;
+        else if (count_is_known(sum) != count_is_known(part))
+                sum->quality = MAX(MIN(sum->quality, part->quality), with_hole);
+        else
+                sum->quality = MAX(sum->quality, part->quality);
+
+        sum->value = add_saturating(sum->value, part->value);
+        sum->raw = add_saturating(sum->raw, part->raw);
+        sum->enabled_ns = add_saturating(sum->enabled_ns, part->enabled_ns);
+        sum->running_ns = add_saturating(sum->running_ns, part->running_ns);
+}
+
+void count_extend(struct count *sum, const struct count *later)
+{
+        const struct count *unknown = count_is_known(sum) ? later : sum;
+
+        /* Time spent waiting for a counter is extrapolated later. Time in a gap never is. */
+        count_add(sum, later, unknown->enabled_ns > 0 ? QUALITY_SCALED : QUALITY_PARTIAL);
+}
+
+struct count count_combine(const struct count *counts, size_t n)
+{
+        struct count sum = COUNT_EMPTY;
+
+        for (size_t i = 0; i < n; i++)
+                count_add(&sum, &counts[i], QUALITY_PARTIAL);
+        if (sum.quality == QUALITY_ABSENT)
+                sum.quality = QUALITY_NOT_COUNTED;
+        return sum;
+}

@@ -1,0 +1,37 @@
+/*
+ * All that the PMU code asks of the kernel, so that tests can present another machine. Any thread
+ * may call these. They return -errno on failure.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "proto/buffer.h"
+
+/* Where an event counts. What does not apply is -1; tid 0 is the opener itself. */
+struct place {
+        int cpu;
+        pid_t tid;
+        int cgroup_fd;
+};
+
+struct kernel {
+        /* May block for tens of milliseconds, and so may closing. -EPIPE: the helper is dead. */
+        int (*event_open)(struct kernel *kernel, const struct perf_event_attr *attr,
+                          struct place place, int group_fd);
+        void (*event_close)(struct kernel *kernel, int fd);
+        ssize_t (*event_read)(struct kernel *kernel, int fd, void *data, size_t size);
+        int (*event_control)(struct kernel *kernel, int fd, unsigned long request,
+                             unsigned long argument);
+        /* Opens a file or directory under /sys or /proc, tracefs included, for reading. */
+        int (*file_open)(struct kernel *kernel, const char *path);
+};
+
+struct priv;
+
+/* The running kernel, reached through the helper where that takes privilege. Free with free(). */
+int kernel_new(struct kernel **ret, struct priv *priv);
+
+/* A file's text without its final newline. The caller frees it. */
+int kernel_read_text(struct kernel *kernel, char **ret, const char *path_format, ...)
+        PRINTF_LIKE(3, 4);

@@ -1,0 +1,19 @@
+/* The helper that holds the capabilities, as the rest of the daemon sees it. */
+#pragma once
+
+#include "proto/error.h"
+
+struct priv;
+
+/*
+ * Forks the helper, then drops every capability of this process for good. Call it before any
+ * thread exists. A daemon without capabilities needs no helper, and does the same things itself.
+ */
+int priv_new(struct priv **ret, struct error *err);
+void priv_free(struct priv *priv);
+
+/* Becomes readable when the helper dies. -1 without a helper. */
+int priv_death_fd(const struct priv *priv);
+/* 0 without a helper. */
+pid_t priv_pid(const struct priv *priv);
+bool priv_is_alive(struct priv *priv);

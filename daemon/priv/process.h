@@ -1,0 +1,84 @@
+/*
+ * Who is calling, and which process they mean. Whatever takes a struct priv may wait for the
+ * helper, and is not for the event loop.
+ */
+#pragma once
+
+#include "daemon/model/record.h"
+#include "daemon/priv/priv.h"
+
+/* The other end of a connection, as it was when it connected. */
+struct peer {
+        uid_t uid;
+        gid_t gid;
+        /* In the daemon's pid namespace. */
+        pid_t pid;
+        /* With gid among them. */
+        gid_t *groups;
+        size_t n_groups;
+};
+
+int peer_identify(struct peer *ret, int socket_fd);
+int peer_copy(struct peer *ret, const struct peer *peer);
+void peer_clear(struct peer *peer);
+
+enum {
+        PROCESS_MAX_LINEAGE = 64
+};
+
+/* A process or thread, held so that a reused pid cannot stand in for it. */
+struct process {
+        struct process_identity identity;
+        /* Of the whole process. Readable once that has exited. */
+        int pidfd;
+        /* Its own pid, then its parent's, and so on. */
+        pid_t lineage[PROCESS_MAX_LINEAGE];
+        size_t n_lineage;
+        /* Arguments joined by spaces, cut to LIMIT_COMMAND_BYTES. */
+        char *command;
+};
+
+/* id is a pid or a tid in the peer's pid namespace. 0 is the peer's own process. */
+int process_find(struct process **ret, struct priv *priv, const struct peer *peer, pid_t id,
+                 bool is_thread, struct error *err);
+/* The same task again, or not_found. */
+int process_refind(struct process **ret, struct priv *priv, const struct process_identity *identity,
+                   struct error *err);
+void process_free(struct process *process);
+DEFINE_CLEANUP(struct process, process_free)
+
+/* denied unless the process is the peer's own right now; not_found if it has exited. */
+int process_check_owner(const struct process *process, struct priv *priv, const struct peer *peer,
+                        struct error *err);
+
+/* Whether the task, which for a thread is that thread alone, has exited. It is quick. */
+bool process_has_exited(const struct process *process);
+
+/*
+ * Whether it has changed to a program that runs with other rights since it was found, which makes
+ * the kernel stop its counters. It is quick, and also tells of a zombie.
+ */
+bool process_gained_privilege(const struct process *process);
+
+/* Its threads, ascending, in the daemon's pid namespace. The caller frees them. It is quick. */
+int process_threads(const struct process *process, pid_t **ret, size_t *n_ret);
+
+struct thread_label {
+        /* As the process itself knows it. */
+        pid_t inner_tid;
+        char name[16];
+};
+
+/* It is quick. */
+int process_thread_label(const struct process *process, pid_t tid, struct thread_label *ret);
+
+/* A process other than pmud that has counters open. */
+struct outsider {
+        pid_t pid;
+        uid_t uid;
+        char name[16];
+        size_t n_counters;
+};
+
+/* The caller frees them. */
+int outsiders_find(struct priv *priv, struct outsider **ret, size_t *n_ret);

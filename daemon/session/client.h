@@ -1,0 +1,107 @@
+/* One connection, as sessions see it, and all that it may ask of them. */
+#pragma once
+
+#include "daemon/session/manager.h"
+
+struct client;
+
+/* For subscriptions. They must not call back into the session layer. */
+struct listener {
+        void (*on_interval)(void *context, const struct result *layout, uint64_t from_ns,
+                            uint64_t time_ns, const struct count *grid);
+        void (*on_state)(void *context, const struct result *result);
+};
+
+/* Fails with `denied` or `limit`, and logs that. Copies the peer. */
+int client_new(struct client **ret, struct manager *manager, const struct peer *peer,
+               const struct listener *listener, void *context, struct error *err);
+/*
+ * The connection is gone: its attached runs stop, its queued starts leave the queue and its
+ * listener is not called again. Its requests still finish, some of them later.
+ */
+void client_hang_up(struct client *client);
+
+/* Follows reloads, so it may have become ROLE_NONE. */
+enum role client_role(const struct client *client);
+struct viewer client_viewer(const struct client *client);
+/* Whether it is subscribed to a session that is queued or running. */
+bool client_is_listening(const struct client *client);
+
+/* The runs under way, then the queue in order. The caller frees the array. */
+int client_holders(const struct client *client, struct holder **ret, size_t *n_ret);
+
+struct handed_counter {
+        size_t event;
+        /* Counters of one group are consecutive, the leader first. */
+        size_t group;
+        /* As in plan_group. */
+        unsigned turn;
+        const struct pmu *pmu;
+        /* Still the session's: duplicate it to keep it. */
+        int fd;
+};
+
+/* What a call gives. Only the fields named beside that call are set, and only until it returns. */
+struct answer {
+        /* NULL on success. */
+        const struct error *error;
+        /* With `busy`, and in a plan that could not start now. */
+        const struct holder *holders;
+        size_t n_holders;
+
+        uint64_t session;
+        enum state state;
+        uint32_t run;
+        /* Also with a `storage` error from stop. */
+        const struct result *result;
+        const struct plan *plan;
+        const struct config *config;
+        const struct stored_session *stored;
+        const struct series_page *series;
+        const struct mark *mark;
+        const struct handed_counter *counters;
+        size_t n_counters;
+};
+
+/* Embedded in the caller's own struct. Callbacks must not call back into the session layer. */
+struct request {
+        /* Runs exactly once, maybe before the call returns. */
+        void (*finish)(struct request *request, const struct answer *answer);
+        /* Runs at most once, when the call begins to wait and later ones may pass it. */
+        void (*on_waiting)(struct request *request);
+};
+
+#define WAIT_FOREVER UINT64_MAX
+
+/* These copy what they need of const arguments, and take the others. */
+
+/* ref is NULL for a new session. Gives session, state, plan, config and holders. */
+void client_stage(struct client *client, struct request *request, const struct session_ref *ref,
+                  struct config *config);
+/* Gives session, state and run. */
+void client_start(struct client *client, struct request *request, const struct session_ref *ref,
+                  uint64_t wait_ms);
+/* These three give result. */
+void client_read(struct client *client, struct request *request, const struct session_ref *ref);
+void client_stop(struct client *client, struct request *request, const struct session_ref *ref);
+void client_wait(struct client *client, struct request *request, const struct session_ref *ref,
+                 uint64_t timeout_ms);
+/* Gives result and stored, of which result is the newer. */
+void client_get(struct client *client, struct request *request, const struct session_ref *ref);
+/* Gives series. */
+void client_series(struct client *client, struct request *request, const struct session_ref *ref,
+                   const struct series_query *query);
+/* Gives session, state and run. Lasts through later runs, until the connection closes. */
+void client_subscribe(struct client *client, struct request *request,
+                      const struct session_ref *ref);
+/* Gives mark, and result for its layout. */
+void client_mark(struct client *client, struct request *request, const struct session_ref *ref,
+                 const char *label, uint64_t units);
+/* Gives session, run, plan, config and counters. */
+void client_descriptors(struct client *client, struct request *request,
+                        const struct session_ref *ref, pid_t tid);
+/* Gives session and run. */
+void client_add_regions(struct client *client, struct request *request,
+                        const struct session_ref *ref, struct region *regions, size_t n_regions);
+/* Gives session. */
+void client_delete(struct client *client, struct request *request, const struct session_ref *ref);

@@ -1,0 +1,51 @@
+project(
+  'pmud',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPMUD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wno-unused-parameter',
+  cc.get_supported_arguments(
+    '-Wformat=2',
+    '-Wmissing-prototypes',
+    '-Wshadow',
+    '-Wstrict-prototypes',
+    '-Wundef',
+    '-Wvla',
+    '-Wwrite-strings',
+    '-Wno-format-truncation',
+    '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+
+root_include = include_directories('.')
+threads = dependency('threads')
+libm = cc.find_library('m')
+json_c = dependency('json-c')
+libevent = dependency('libevent_core')
+libsystemd = dependency('libsystemd')
+zstd = dependency('libzstd')
+
+# Turns a data file into `const char SYMBOL[]`, ending in a NUL, and `const size_t SYMBOL_size`.
+embed = generator(
+  find_program('tools/embed'),
+  output: '@PLAINNAME@.c',
+  arguments: ['@EXTRA_ARGS@', '@INPUT@', '@OUTPUT@'],
+)
+
+subdir('proto')
+subdir('daemon')
+subdir('client')
+subdir('systemd')
+subdir('docs')
+if get_option('tests')
+  subdir('tests')
+endif

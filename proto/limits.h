@@ -1,0 +1,26 @@
+/* The protocol's fixed limits. docs/limits.md states them for users. */
+#pragma once
+
+#define DEFAULT_SOCKET_PATH "/run/pmud/pmud.sock"
+
+enum {
+        LIMIT_REQUEST_BYTES = 1 << 20,
+        LIMIT_REQUEST_DEPTH = 32,
+        LIMIT_REQUEST_VALUES = 20000,
+        LIMIT_CPUS = 4096,
+        LIMIT_EVENTS = 256,
+        LIMIT_EVENT_BYTES = 4096,
+        LIMIT_METRICS = 128,
+        LIMIT_NAME_BYTES = 255,
+        LIMIT_LABELS = 64,
+        LIMIT_LABEL_VALUE_BYTES = 1024,
+        LIMIT_COMMAND_BYTES = 4096,
+        LIMIT_INTERVAL_MS = 3600000,
+        /* These four are per run. */
+        LIMIT_GAPS = 1000,
+        LIMIT_MARKS = 10000,
+        LIMIT_REGIONS = 10000,
+        LIMIT_THREADS = 16384,
+        /* What one SCM_RIGHTS message holds. */
+        LIMIT_MESSAGE_DESCRIPTORS = 253,
+};

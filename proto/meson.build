@@ -1,0 +1,16 @@
+proto = declare_dependency(
+  include_directories: root_include,
+  link_with: static_library(
+    'proto',
+    files(
+      'buffer.c',
+      'cpuset.c',
+      'error.c',
+      'text.c',
+      'util.c',
+    ),
+    include_directories: root_include,
+    gnu_symbol_visibility: 'hidden',
+    pic: true,
+  ),
+)

@@ -1,0 +1,21 @@
+cmocka = dependency('cmocka')
+
+# Each directory adds {'name': {'sources': files(...), 'dependencies': [...]}}. The dependencies
+# default to the daemon.
+unit_tests = {}
+foreach part : ['proto', 'priv', 'pmu', 'store', 'symbols', 'session', 'rpc', 'client']
+  subdir(part)
+endforeach
+
+foreach name, unit : unit_tests
+  test(
+    name,
+    executable(
+      'test-' + name,
+      unit['sources'],
+      c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+      dependencies: [cmocka, unit.get('dependencies', daemon)],
+    ),
+    timeout: 120,
+  )
+endforeach
