@@ -1,5 +1,7 @@
 subdir('workloads')
-subdir('unit')
+if meson.can_run_host_binaries()
+  subdir('unit')
+endif
 if get_option('fuzz')
   subdir('fuzz')
 endif

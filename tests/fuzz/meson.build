@@ -1,0 +1,19 @@
+# NAME.c defines LLVMFuzzerTestOneInput, and corpus/NAME/ holds its seeds. One name a line.
+fuzz_targets = [
+]
+
+# Targets link the daemon, unless they are listed here.
+fuzz_dependencies = {}
+
+foreach name : fuzz_targets
+  executable(
+    'fuzz-' + name,
+    name + '.c',
+    c_args: [
+      '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
+      '-Wno-missing-prototypes',
+    ],
+    link_args: '-fsanitize=fuzzer',
+    dependencies: fuzz_dependencies.get(name, daemon),
+  )
+endforeach
