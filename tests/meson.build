@@ -1,4 +1,5 @@
 subdir('workloads')
+subdir('vm')
 if meson.can_run_host_binaries()
   subdir('unit')
 endif

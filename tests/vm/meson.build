@@ -1,0 +1,1 @@
+executable('agent', 'agent.c', include_directories: root_include, dependencies: threads)
