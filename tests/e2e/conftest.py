@@ -35,7 +35,7 @@ def pytest_generate_tests(metafunc):
 def pytest_collection_modifyitems(items):
     """Some marks follow from a test's fixtures. Guest tests come last, to idle no emulator."""
     for item in items:
-        if "service" in item.fixturenames:
+        if {"service", "one_cpu", "set_online"} & set(item.fixturenames):
             item.add_marker("guest")
         if "size" in item.fixturenames:
             item.add_marker("soak")
@@ -109,6 +109,23 @@ def service(request, machine):
         request.node.daemons = [made]
         made.systemctl("start", "pmud")
         yield made
+
+
+@pytest.fixture
+def set_online(machine):
+    """Takes the guest's CPU 1 offline or brings it back. It is online again after the test."""
+    assert machine.emulated
+
+    def switch(online):
+        machine.write("/sys/devices/system/cpu/cpu1/online", str(int(online)))
+
+    yield switch
+    switch(True)
+
+
+@pytest.fixture
+def one_cpu(set_online):
+    set_online(False)
 
 
 @pytest.fixture

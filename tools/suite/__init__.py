@@ -1,0 +1,1 @@
+"""The test suite's driver, which tools/test runs from the root of the tree."""
