@@ -3,6 +3,7 @@
 
 #include "proto/error.h"
 
+struct call;
 struct priv;
 
 /*
@@ -11,9 +12,16 @@ struct priv;
  */
 int priv_new(struct priv **ret, struct error *err);
 void priv_free(struct priv *priv);
+DEFINE_CLEANUP(struct priv, priv_free)
 
 /* Becomes readable when the helper dies. -1 without a helper. */
 int priv_death_fd(const struct priv *priv);
 /* 0 without a helper. */
 pid_t priv_pid(const struct priv *priv);
 bool priv_is_alive(struct priv *priv);
+
+/*
+ * Has one operation of daemon/priv/request.h done, from any thread. -EPIPE: the helper is dead or
+ * does not answer. -EMFILE: there was no room for the descriptor that it gave.
+ */
+int priv_call(struct priv *priv, const struct call *call);

@@ -6,6 +6,7 @@
 
 #include "daemon/model/record.h"
 #include "daemon/priv/priv.h"
+#include "daemon/priv/procfs.h"
 
 /* The other end of a connection, as it was when it connected. */
 struct peer {
@@ -16,11 +17,17 @@ struct peer {
         /* With gid among them. */
         gid_t *groups;
         size_t n_groups;
+        /* Tells its process from a later one with that pid. 0 in a peer that the daemon made up. */
+        uint64_t birth;
+        /* Its pids are not the daemon's, or nobody knows. */
+        bool has_own_pids;
 };
 
 int peer_identify(struct peer *ret, int socket_fd);
 int peer_copy(struct peer *ret, const struct peer *peer);
 void peer_clear(struct peer *peer);
+/* Whether its pid still names the process that connected. */
+bool peer_is_present(const struct peer *peer);
 
 enum {
         PROCESS_MAX_LINEAGE = 64
@@ -36,6 +43,15 @@ struct process {
         size_t n_lineage;
         /* Arguments joined by spaces, cut to LIMIT_COMMAND_BYTES. */
         char *command;
+
+        /* /proc/PID, which leads nowhere once the process is reaped. */
+        int directory_fd;
+        /* These three are as they were when it was found. */
+        uint64_t start_ticks;
+        struct rights rights;
+        uint64_t uid_map_hash;
+        /* What the caller calls it, for messages. */
+        pid_t shown_id;
 };
 
 /* id is a pid or a tid in the peer's pid namespace. 0 is the peer's own process. */

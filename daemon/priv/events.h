@@ -1,0 +1,12 @@
+/* perf_event_open() on the daemon's behalf. */
+#pragma once
+
+#include "daemon/priv/request.h"
+
+/* The type number of a PMU, or -1. */
+int64_t event_source_type(const char *name);
+
+/* Lets through only what counts or takes addresses: nothing that reads or disturbs a target. */
+int event_request_check(const struct call *call, const int64_t *refused_types,
+                        size_t n_refused_types);
+int event_request_open(const struct call *call);

@@ -1,0 +1,152 @@
+#include "daemon/priv/priv.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+#include <sys/wait.h>
+
+#include "daemon/priv/channel.h"
+#include "daemon/priv/helper.h"
+#include "daemon/priv/pidfd.h"
+#include "daemon/priv/procfs.h"
+
+enum {
+        CALL_TIMEOUT_MS = 10000,
+        EXIT_TIMEOUT_MS = 1000,
+};
+
+struct priv {
+        pid_t pid;
+        int pidfd;
+        struct priv_lane {
+                pthread_mutex_t lock;
+                /* The first is used with a helper, the second without. */
+                struct channel channel;
+                struct executor executor;
+        } lanes[N_LANES];
+};
+
+static int priv_start_helper(struct priv *priv)
+{
+        int fds[N_LANES];
+        size_t n_fds = 0;
+        int r = 0;
+
+        while (n_fds < N_LANES &&
+               (r = channel_open(&priv->lanes[n_fds].channel, CALL_TIMEOUT_MS)) >= 0)
+                fds[n_fds++] = r;
+        if (n_fds == N_LANES)
+                r = helper_fork(fds);
+        for (size_t i = 0; i < n_fds; i++)
+                close(fds[i]);
+        if (r < 0)
+                return r;
+
+        priv->pid = r;
+        priv->pidfd = pidfd_open(priv->pid, 0);
+        return priv->pidfd < 0 ? -errno : 0;
+}
+
+static int priv_separate(struct priv *priv)
+{
+        uint64_t held = 0;
+
+        int r = capabilities_get(&held);
+        if (r < 0)
+                return r;
+
+        if (held & HELPER_CAPABILITIES) {
+                r = capabilities_keep(held & HELPER_CAPABILITIES);
+                if (r < 0)
+                        return r;
+                r = priv_start_helper(priv);
+                if (r < 0)
+                        return r;
+        }
+        return capabilities_keep(0);
+}
+
+/* With another namespace's /proc, one process would be checked and another measured. */
+static int procfs_check(struct error *err)
+{
+        struct task_status self;
+
+        if (task_read_status(&self, AT_FDCWD, "/proc/self") == 0 && self.n_ids == 1)
+                return 0;
+        error_hint(err, "Mount it there, as 'unshare --mount-proc' does.");
+        return error_set(err, ERROR_UNSUPPORTED, "/proc does not show pmud's own pid namespace");
+}
+
+int priv_new(struct priv **ret, struct error *err)
+{
+        int r = procfs_check(err);
+        if (r < 0)
+                return r;
+
+        CLEANUP(priv_free) struct priv *priv = calloc(1, sizeof(*priv));
+        if (!priv)
+                return error_no_memory(err);
+
+        priv->pidfd = -1;
+        for (enum lane lane = 0; lane < N_LANES; lane++) {
+                pthread_mutex_init(&priv->lanes[lane].lock, NULL);
+                priv->lanes[lane].channel.fd = -1;
+                executor_init(&priv->lanes[lane].executor, lane, getpid());
+        }
+
+        r = priv_separate(priv);
+        if (r < 0)
+                return error_set(err, ERROR_INTERNAL, "cannot hand privileges to a helper: %s",
+                                 strerror(-r));
+
+        *ret = steal(priv);
+        return 0;
+}
+
+void priv_free(struct priv *priv)
+{
+        if (!priv)
+                return;
+
+        for (size_t i = 0; i < N_LANES; i++) {
+                close_cleanup(&priv->lanes[i].channel.fd);
+                executor_clear(&priv->lanes[i].executor);
+                pthread_mutex_destroy(&priv->lanes[i].lock);
+        }
+
+        /* One that is stuck in the kernel is left for init to reap. */
+        if (priv->pidfd >= 0) {
+                pidfd_send_signal(priv->pidfd, SIGKILL, NULL, 0);
+                if (pidfd_wait(priv->pidfd, EXIT_TIMEOUT_MS))
+                        waitpid(priv->pid, NULL, WNOHANG);
+                close(priv->pidfd);
+        }
+        free(priv);
+}
+
+int priv_death_fd(const struct priv *priv)
+{
+        return priv->pidfd;
+}
+
+pid_t priv_pid(const struct priv *priv)
+{
+        return priv->pid;
+}
+
+bool priv_is_alive(struct priv *priv)
+{
+        return priv->pid == 0 || !pidfd_wait(priv->pidfd, 0);
+}
+
+int priv_call(struct priv *priv, const struct call *call)
+{
+        struct priv_lane *lane = &priv->lanes[operation_lane(call->request->operation)];
+
+        pthread_mutex_lock(&lane->lock);
+        int r = priv->pid ? channel_call(&lane->channel, call)
+                          : executor_run(&lane->executor, call);
+        pthread_mutex_unlock(&lane->lock);
+        return r;
+}

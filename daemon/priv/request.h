@@ -1,0 +1,79 @@
+/* All that the daemon can ask of the helper. The helper believes none of it unchecked. */
+#pragma once
+
+#include <limits.h>
+#include <linux/perf_event.h>
+
+#include "daemon/priv/walk.h"
+
+enum operation {
+        OPERATION_OPEN_EVENT,
+        OPERATION_OPEN_TRACING,
+        OPERATION_COMPARE_USERS,
+        OPERATION_TRANSLATE_ID,
+        OPERATION_LIST_OUTSIDERS,
+        OPERATION_READ_COMMAND,
+        OPERATION_OPEN_MAPS,
+        OPERATION_OPEN_ROOT,
+        OPERATION_OPEN_OBJECT,
+        OPERATION_OPEN_DEBUG_FILE,
+        OPERATION_OPEN_PERF_MAP,
+        OPERATION_OPEN_KALLSYMS,
+        N_OPERATIONS
+};
+
+/* Each lane is served by itself, so that nothing slow stands before the opening of a counter. */
+enum lane {
+        LANE_EVENTS,
+        /* Walks over every process. */
+        LANE_SCANS,
+        /* Touches what users control, such as a file system that never answers. */
+        LANE_FILES,
+        N_LANES
+};
+
+enum {
+        REQUEST_MAX_DESCRIPTORS = 2,
+        REQUEST_MAX_BUILD_ID_BYTES = 64,
+        REPLY_MAX_DATA_BYTES = 8192,
+};
+
+struct request {
+        uint32_t operation;
+        /* The task that it is about, in the daemon's pid namespace; a perf map's is in its own. */
+        pid_t pid;
+        union {
+                /* The descriptors that it has follow in this order. */
+                struct {
+                        struct perf_event_attr attr;
+                        int32_t cpu;
+                        uint8_t has_group;
+                        uint8_t has_cgroup;
+                } event;
+                struct {
+                        pid_t pid;
+                        uid_t uid;
+                } caller;
+                /* In the pid namespace of that task. */
+                pid_t inner_id;
+                /* Below the root that comes with it, or below tracefs. */
+                struct {
+                        struct reader reader;
+                        uint64_t start;
+                        uint64_t end;
+                        uint64_t inode;
+                        uint8_t build_id[REQUEST_MAX_BUILD_ID_BYTES];
+                        uint8_t build_id_size;
+                        char path[PATH_MAX];
+                } file;
+        };
+};
+
+/* One request on its way through an operation. */
+struct call {
+        const struct request *request;
+        const int *fds;
+        size_t n_fds;
+        /* Where an operation that answers with data puts it. */
+        struct buffer *data;
+};

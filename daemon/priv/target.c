@@ -1,0 +1,104 @@
+#include "daemon/priv/target.h"
+
+#include <fcntl.h>
+
+#include "daemon/priv/request.h"
+
+void target_root_free(struct target_root *root)
+{
+        if (!root)
+                return;
+
+        close_cleanup(&root->fd);
+        free(root);
+}
+
+int target_root_new(struct target_root **ret, struct priv *priv, pid_t pid)
+{
+        struct request request = { .operation = OPERATION_OPEN_ROOT, .pid = pid };
+        CLEANUP(close) int directory = procfs_open(AT_FDCWD, O_PATH, "/proc/%d", pid);
+        struct task_status status;
+
+        if (directory < 0)
+                return directory;
+        CLEANUP(target_root_free) struct target_root *root = calloc(1, sizeof(*root));
+        if (!root)
+                return -ENOMEM;
+
+        root->fd = priv_call(priv, &(struct call){ .request = &request });
+        if (root->fd < 0)
+                return root->fd;
+
+        /* This fails if the pid has been reused, so the root and the rights are one process's. */
+        int r = task_read_status(&status, directory, ".");
+        if (r < 0)
+                return r;
+
+        root->inner_pid = (pid_t)status.ids[status.n_ids - 1];
+        root->reader.uid = status.rights.uids[ID_REAL];
+        root->reader.gid = status.rights.gids[ID_REAL];
+        root->reader.n_groups = (uint32_t)status.n_groups;
+        memcpy(root->reader.groups, status.groups, status.n_groups * sizeof(gid_t));
+
+        *ret = steal(root);
+        return 0;
+}
+
+static int root_call(struct priv *priv, const struct target_root *root, struct request *request)
+{
+        request->file.reader = root->reader;
+        return priv_call(priv, &(struct call){ .request = request, .fds = &root->fd, .n_fds = 1 });
+}
+
+int target_open_maps(struct priv *priv, pid_t pid)
+{
+        struct request request = { .operation = OPERATION_OPEN_MAPS, .pid = pid };
+
+        return priv_call(priv, &(struct call){ .request = &request });
+}
+
+int target_open_mapped(struct priv *priv, const struct target_root *root, pid_t pid,
+                       const struct mapped_file *file)
+{
+        struct request request = {
+                .operation = OPERATION_OPEN_OBJECT,
+                .pid = pid,
+                .file = { .start = file->start, .end = file->end, .inode = file->inode },
+        };
+
+        if (!memccpy(request.file.path, file->path, '\0', sizeof(request.file.path)))
+                return -ENAMETOOLONG;
+        return root_call(priv, root, &request);
+}
+
+int target_open_debug_file(struct priv *priv, const struct target_root *root,
+                           const uint8_t *build_id, size_t size)
+{
+        struct request request = {
+                .operation = OPERATION_OPEN_DEBUG_FILE,
+                .file = { .build_id_size = (uint8_t)size },
+        };
+
+        if (size == 0 || size > sizeof(request.file.build_id))
+                return -EINVAL;
+        memcpy(request.file.build_id, build_id, size);
+        return root_call(priv, root, &request);
+}
+
+int target_open_perf_map(struct priv *priv, const struct target_root *root, pid_t inner_pid)
+{
+        struct request request = {
+                .operation = OPERATION_OPEN_PERF_MAP,
+                .pid = inner_pid,
+                .file = { .path = "" },
+        };
+
+        return root_call(priv, root, &request);
+}
+
+int kallsyms_open(struct priv *priv)
+{
+        struct request request = { .operation = OPERATION_OPEN_KALLSYMS };
+
+        return priv_call(priv, &(struct call){ .request = &request });
+}
