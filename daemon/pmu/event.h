@@ -36,11 +36,18 @@ struct event_list {
 
 /*
  * Appends the events of "a,{b,c}:u", up to LIMIT_EVENTS in all. It reads sysfs, so it is not for
- * the event loop. An unknown name is invalid_params, with the nearest known one as the hint.
+ * the event loop. An unknown name is invalid_params, with the nearest known one as the hint. A
+ * failure leaves the list as it was. `D` on a group sets attr.pinned on all its members.
  */
 int event_list_parse(struct event_list *list, const struct machine *machine, const char *text,
                      struct error *err);
+/* Drops all but the first n_events. */
+void event_list_truncate(struct event_list *list, size_t n_events);
 void event_list_clear(struct event_list *list);
+static inline void event_list_clear_cleanup(struct event_list *list)
+{
+        event_list_clear(list);
+}
 
 /*
  * Words a failed open. The kind is ERROR_UNSUPPORTED if the machine cannot count this event, and

@@ -14,8 +14,28 @@ enum pmu_kind {
         PMU_UNCORE,
 };
 
+/* Whose layout a core PMU's raw events have. */
+enum pmu_design {
+        DESIGN_OTHER,
+        DESIGN_INTEL,
+        DESIGN_AMD,
+        DESIGN_ARM,
+};
+
+/* Counters that each take one event only. They have the same bit on every PMU that has them. */
+enum {
+        FIXED_CYCLES = 1 << 0,
+        FIXED_INSTRUCTIONS = 1 << 1,
+        FIXED_REF_CYCLES = 1 << 2,
+        FIXED_SLOTS = 1 << 3,
+        /* The first of eight. Intel derives these events from slots, in a group that it leads. */
+        FIXED_TOPDOWN = 1 << 8,
+};
+
 struct pmu {
         char *name;
+        /* What the boxes of one uncore unit share: "uncore_imc" for uncore_imc_3. Else the name. */
+        char *stem;
         uint32_t type;
         enum pmu_kind kind;
         /* Any number of its events can count at once, as with RAPL and all software. */
@@ -25,6 +45,11 @@ struct pmu {
         unsigned n_fixed;
         unsigned programmable_bits;
         unsigned fixed_bits;
+        /* Which FIXED_ counters it has. */
+        uint32_t fixed_counters;
+        enum pmu_design design;
+        /* On a hybrid machine: a generic event can name this PMU in the high bits of its config. */
+        bool extended_type;
 };
 
 struct machine {
@@ -37,11 +62,22 @@ struct machine {
         char *release;
         char *architecture;
         char *cpu_model;
+        /* NULL in a build without libpfm4. */
+        struct vendor *vendor;
 };
 
 /* Disturbs no counter that is running. */
 int machine_new(struct machine **ret, struct kernel *kernel, struct error *err);
 void machine_free(struct machine *machine);
+DEFINE_CLEANUP(struct machine, machine_free)
+
+/* The PMU with this type number, or NULL. PERF_TYPE_SOFTWARE is always there. */
+const struct pmu *machine_find_pmu(const struct machine *machine, uint32_t type);
+/* The first core PMU, or NULL. The core PMUs come first in pmus. */
+static inline const struct pmu *machine_core_pmu(const struct machine *machine)
+{
+        return machine->n_core_pmus > 0 ? &machine->pmus[0] : NULL;
+}
 
 /* These three change while the daemon runs, so each call reads them afresh. */
 int machine_online_cpus(const struct machine *machine, struct cpuset *ret);

@@ -1,1 +1,23 @@
-daemon_sources += files('cgroup.c', 'kernel.c')
+daemon_sources += files(
+  'breakpoint.c',
+  'catalog.c',
+  'cgroup.c',
+  'encoding.c',
+  'event.c',
+  'event_failure.c',
+  'features.c',
+  'generic.c',
+  'kernel.c',
+  'known.c',
+  'machine.c',
+  'probe.c',
+  'processor.c',
+  'resolve.c',
+  'sysfs.c',
+  'terms.c',
+)
+
+# Only libpfm4's header is needed here: the daemon loads the library when a name calls for it.
+have_libpfm = cc.has_header('perfmon/pfmlib_perf_event.h', required: get_option('libpfm'))
+daemon_sources += files(have_libpfm ? 'vendor.c' : 'vendor_none.c')
+daemon_dependencies += dependency('dl')
