@@ -1,0 +1,396 @@
+/*
+ * All that a connection does, it does in its turn. Answers and notifications, which come from
+ * within the session layer, only add to its output and wake it. So the session layer is never
+ * entered twice, and a connection is never freed under its caller.
+ */
+#include "daemon/rpc/connection.h"
+
+#include <sys/socket.h>
+
+#include "daemon/base/log.h"
+#include "daemon/rpc/dispatch.h"
+#include "daemon/rpc/notifications.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+enum {
+        STEPS_PER_TURN = 16,
+        /* No request is taken while this much is unsent. */
+        FULL_BYTES = 1 << 20,
+        /* Answers to waiting calls, and changes of state, still come. This much more is the end. */
+        MAX_OVERFLOW_BYTES = 8 << 20,
+
+        /* For a client that is being turned away to send its request, and to read why. */
+        LINGER_MS = 5000,
+        DISMISS_MS = 1000,
+        /* For the requests that a client sent just before it hung up. */
+        POSTHUMOUS_MS = 500,
+};
+
+static void set_roster(struct connection *connection, struct roster *roster)
+{
+        if (connection->roster) {
+                TAILQ_REMOVE(&connection->roster->members, connection, link);
+                connection->roster->n_members--;
+        }
+        connection->roster = roster;
+        if (roster) {
+                TAILQ_INSERT_TAIL(&roster->members, connection, link);
+                roster->n_members++;
+        }
+}
+
+static void wake(struct connection *connection)
+{
+        pool_wake(connection->commons->pool, &connection->seat);
+}
+
+static void connection_close(struct connection *connection)
+{
+        connection->state = CONNECTION_CLOSED;
+        set_roster(connection, &connection->commons->abandoned);
+        stream_close(&connection->stream);
+        pool_charge(connection->commons->pool, &connection->seat, 0);
+        if (connection->deadline)
+                event_free(steal(connection->deadline));
+        free(steal(connection->refusal));
+        if (connection->batch)
+                batch_release(steal(connection->batch));
+        if (connection->client)
+                client_hang_up(steal(connection->client));
+        wake(connection);
+}
+
+static void connection_free(struct connection *connection)
+{
+        struct commons *commons = connection->commons;
+
+        set_roster(connection, NULL);
+        pool_leave(commons->pool, &connection->seat);
+        free(connection);
+        commons->on_departure(commons);
+}
+
+void connection_expel(struct connection *connection, const struct error *why)
+{
+        if (why && connection->state == CONNECTION_SERVING)
+                reply_without_id(connection, why);
+        stream_flush(&connection->stream);
+        connection_close(connection);
+}
+
+static void on_deadline(int fd, short what, void *context)
+{
+        struct connection *connection = context;
+
+        connection_expel(connection, connection->refusal);
+}
+
+static void close_within(struct connection *connection, unsigned ms)
+{
+        uint64_t deadline_ns = monotonic_ns() + ms * NS_PER_MS;
+        struct timeval timeout = { ms / 1000, ms % 1000 * 1000 };
+
+        if (!connection->deadline)
+                connection->deadline =
+                        evtimer_new(connection->commons->services.loop, on_deadline, connection);
+        else if (connection->deadline_ns <= deadline_ns)
+                return;
+
+        connection->deadline_ns = deadline_ns;
+        if (!connection->deadline || event_add(connection->deadline, &timeout) < 0)
+                connection->state = CONNECTION_DROPPED;
+}
+
+void connection_dismiss(struct connection *connection)
+{
+        shutdown(connection->stream.fd, SHUT_RD);
+        close_within(connection, DISMISS_MS);
+        wake(connection);
+}
+
+/* Closing now would fail the client's next write, and it might never read the reason. */
+static void begin_leaving(struct connection *connection)
+{
+        if (connection->state < CONNECTION_LEAVING)
+                connection->state = CONNECTION_LEAVING;
+        close_within(connection, LINGER_MS);
+}
+
+bool connection_is_full(const struct connection *connection)
+{
+        size_t limit = pool_is_tight(connection->commons->pool) ? POOL_FREE_BYTES / 4 : FULL_BYTES;
+
+        return stream_unsent_size(&connection->stream) > limit;
+}
+
+bool connection_is_heard(const struct connection *connection)
+{
+        return connection->state < CONNECTION_DROPPED && !connection->stream.peer_is_gone;
+}
+
+static void on_evict(struct seat *seat)
+{
+        struct connection *connection = CONTAINER_OF(seat, struct connection, seat);
+        struct error err = { 0 };
+
+        log_info("dropped a connection of uid %u, which held too much unread or unfinished data",
+                 seat->uid);
+        if (stream_unsent_size(&connection->stream) == 0) {
+                error_format(&err, ERROR_LIMIT, "too much data waits in this user's connections");
+                error_hint(&err, "Send each request in one go, and read the answers as they come.");
+                reply_write_error(&connection->stream.output, &err);
+                stream_flush(&connection->stream);
+        }
+        stream_discard_output(&connection->stream);
+        connection->state = CONNECTION_DROPPED;
+}
+
+static void charge(struct connection *connection)
+{
+        const struct stream *stream = &connection->stream;
+
+        if (connection->state < CONNECTION_DROPPED)
+                pool_charge(connection->commons->pool, &connection->seat,
+                            stream->input.capacity + stream->output.capacity +
+                                    connection->batch_bytes);
+}
+
+void connection_changed(struct connection *connection, size_t added_bytes)
+{
+        if (stream_unsent_size(&connection->stream) > FULL_BYTES + added_bytes)
+                connection->overflow_bytes += added_bytes;
+        else
+                connection->overflow_bytes = 0;
+
+        if (connection->overflow_bytes > MAX_OVERFLOW_BYTES || connection->stream.output.failed)
+                on_evict(&connection->seat);
+        charge(connection);
+        wake(connection);
+}
+
+static bool is_held_by_output(const struct connection *connection)
+{
+        return connection->stream.handover.fds || connection_is_full(connection);
+}
+
+static void skip_space(struct stream *stream)
+{
+        stream_take(stream, framer_skip_space(stream_unread(stream), stream_unread_size(stream)));
+}
+
+/* The batch as a whole has passed the framer, so its syntax is right. */
+static void take_batch_element(struct connection *connection)
+{
+        struct stream *stream = &connection->stream;
+        struct framer element = { 0 };
+        struct error unused;
+
+        skip_space(stream);
+        framer_scan(&element, stream_unread(stream), stream_unread_size(stream), true, &unused);
+        dispatch(connection, stream_unread(stream), &element);
+        stream_take(stream, element.size);
+
+        skip_space(stream);
+        if (*stream_unread(stream) == ']')
+                batch_release(steal(connection->batch));
+        stream_take(stream, 1);
+}
+
+static void take_request(struct connection *connection, const struct framer *frame)
+{
+        struct stream *stream = &connection->stream;
+
+        if (*stream_unread(stream) == '[' && frame->n_values > 1 && !connection->refusal) {
+                connection->batch = batch_new(connection);
+                if (!connection->batch)
+                        connection->state = CONNECTION_DROPPED;
+                stream_take(stream, 1);
+                return;
+        }
+
+        dispatch(connection, stream_unread(stream), frame);
+        stream_take(stream, frame->size);
+        if (connection->refusal)
+                begin_leaving(connection);
+}
+
+/*
+ * A request that is broken in its first line costs only that line. If it has spanned lines, there
+ * is no telling where the next begins, and a piece of this one must not be taken for it.
+ */
+static void take_broken(struct connection *connection, const struct framer *frame,
+                        const struct error *err)
+{
+        struct stream *stream = &connection->stream;
+
+        if (connection->refusal || memchr(stream_unread(stream), '\n', frame->size))
+                begin_leaving(connection);
+        else
+                connection->state = CONNECTION_SKIPPING;
+        stream_take(stream, frame->size);
+        reply_without_id(connection, connection->refusal ?: err);
+}
+
+static bool take_frame(struct connection *connection)
+{
+        struct stream *stream = &connection->stream;
+        struct error err;
+
+        int r = framer_scan(&connection->framer, stream_unread(stream), stream_unread_size(stream),
+                            stream->input_ended, &err);
+        if (r == 0)
+                return stream_fill(stream);
+
+        struct framer frame = connection->framer;
+        connection->framer = (struct framer){ 0 };
+        if (r < 0)
+                take_broken(connection, &frame, &err);
+        else
+                take_request(connection, &frame);
+        return true;
+}
+
+static void skip_to_request(struct connection *connection)
+{
+        struct stream *stream = &connection->stream;
+        const char *text = stream_unread(stream);
+        size_t size = stream_unread_size(stream);
+
+        if (connection->state == CONNECTION_SKIPPING) {
+                const char *newline = memchr(text, '\n', size);
+
+                if (newline) {
+                        size = (size_t)(newline - text);
+                        connection->state = CONNECTION_SERVING;
+                }
+                stream_take(stream, size);
+        } else if (connection->state == CONNECTION_LEAVING) {
+                stream_take(stream, size);
+        }
+
+        if (connection->framer.size == 0) {
+                if (strncmp(stream_unread(stream), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+                        stream_take(stream, strlen(BYTE_ORDER_MARK));
+                skip_space(stream);
+        }
+}
+
+/* Takes one request or reads once. Says whether it could do either. */
+static bool step(struct connection *connection)
+{
+        if (connection->state >= CONNECTION_DROPPED)
+                return false;
+
+        skip_to_request(connection);
+        if (stream_unread_size(&connection->stream) == 0)
+                return stream_fill(&connection->stream);
+        if (connection->current || is_held_by_output(connection))
+                return false;
+        if (!connection->batch)
+                return take_frame(connection);
+
+        take_batch_element(connection);
+        return true;
+}
+
+/* Whether there is nothing left for it to do. */
+static bool settle(struct connection *connection)
+{
+        struct stream *stream = &connection->stream;
+        bool all_taken = stream->input_ended && stream_unread_size(stream) == 0;
+        bool all_answered = connection->n_calls == 0 && stream_unsent_size(stream) == 0;
+
+        if (stream->peer_is_gone && all_taken)
+                return true;
+        if (stream->peer_is_gone)
+                close_within(connection, POSTHUMOUS_MS);
+        else if (all_answered && all_taken)
+                return connection->state >= CONNECTION_LEAVING || connection->refusal ||
+                       connection->commons->is_stopping || !client_is_listening(connection->client);
+        else if (all_answered && connection->state == CONNECTION_LEAVING)
+                shutdown(stream->fd, SHUT_WR);
+        return connection->state == CONNECTION_DROPPED;
+}
+
+static void serve(struct connection *connection)
+{
+        struct stream *stream = &connection->stream;
+        unsigned n_steps = 0;
+
+        /* Nobody wants the requests that waited behind answers which it never read. */
+        if (stream->peer_is_gone && connection_is_full(connection))
+                connection->state = CONNECTION_DROPPED;
+
+        while (n_steps < STEPS_PER_TURN && step(connection))
+                n_steps++;
+
+        bool was_held = is_held_by_output(connection);
+        stream_flush(stream);
+        stream_trim(stream);
+        charge(connection);
+
+        if (connection->state == CONNECTION_DROPPED || settle(connection))
+                connection_close(connection);
+        else if (n_steps == STEPS_PER_TURN || (was_held && !is_held_by_output(connection)))
+                wake(connection);
+}
+
+static void on_turn(struct seat *seat)
+{
+        struct connection *connection = CONTAINER_OF(seat, struct connection, seat);
+
+        if (connection->state != CONNECTION_CLOSED)
+                serve(connection);
+        else if (connection->n_calls == 0)
+                connection_free(connection);
+}
+
+const struct pool_hooks connection_hooks = { .take_turn = on_turn, .evict = on_evict };
+
+static void on_stream_change(struct stream *stream)
+{
+        wake(CONTAINER_OF(stream, struct connection, stream));
+}
+
+static int admit(struct connection *connection, const struct peer *peer,
+                 const struct error *refusal)
+{
+        struct commons *commons = connection->commons;
+        struct error err = { 0 };
+
+        if (!refusal && client_new(&connection->client, commons->services.manager, peer,
+                                   &notifications, connection, &err) == 0) {
+                set_roster(connection, &commons->admitted);
+                return 0;
+        }
+
+        connection->refusal = malloc(sizeof(*connection->refusal));
+        if (!connection->refusal)
+                return -ENOMEM;
+        *connection->refusal = refusal ? *refusal : err;
+        set_roster(connection, &commons->refused);
+        close_within(connection, LINGER_MS);
+        return 0;
+}
+
+int connection_new(struct commons *commons, int fd, const struct peer *peer,
+                   const struct error *refusal)
+{
+        struct connection *connection = calloc(1, sizeof(*connection));
+        if (!connection) {
+                close(fd);
+                return -ENOMEM;
+        }
+
+        connection->commons = commons;
+        connection->seat.uid = peer->uid;
+        wake(connection);
+
+        int r = stream_open(&connection->stream, commons->services.loop, fd, on_stream_change);
+        if (r >= 0)
+                r = admit(connection, peer, refusal);
+        if (r < 0)
+                connection_close(connection);
+        return r;
+}

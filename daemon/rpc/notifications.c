@@ -1,0 +1,61 @@
+#include "daemon/rpc/notifications.h"
+
+#include "daemon/rpc/connection.h"
+#include "daemon/rpc/result_json.h"
+
+static struct json_writer begin(struct connection *connection, const char *method)
+{
+        struct json_writer json = { .out = &connection->stream.output };
+
+        json_begin_object(&json, NULL);
+        json_put_string(&json, "jsonrpc", "2.0");
+        json_put_string(&json, "method", method);
+        json_begin_object(&json, "params");
+        if (connection->n_dropped_intervals > 0)
+                json_put_u64(&json, "dropped", connection->n_dropped_intervals);
+        connection->n_dropped_intervals = 0;
+        return json;
+}
+
+static void end(struct connection *connection, size_t size_before)
+{
+        struct buffer *output = &connection->stream.output;
+
+        buffer_add_text(output, "}}\n");
+        connection_changed(connection, output->size - size_before);
+}
+
+static void on_interval(void *context, const struct result *layout, uint64_t from_ns,
+                        uint64_t time_ns, const struct count *grid)
+{
+        struct connection *connection = context;
+        size_t size_before = connection->stream.output.size;
+
+        /* The store has them, so a slow reader is only told how many it has missed. */
+        if (!connection_is_heard(connection) ||
+            (connection->stream.must_wait_to_write && connection_is_full(connection))) {
+                connection->n_dropped_intervals++;
+                return;
+        }
+
+        struct json_writer json = begin(connection, "session.interval");
+        json_put_u64(&json, "session", layout->session);
+        json_put_u64(&json, "run", layout->run);
+        interval_write(&json, layout, from_ns, time_ns, grid);
+        end(connection, size_before);
+}
+
+static void on_state(void *context, const struct result *result)
+{
+        struct connection *connection = context;
+        size_t size_before = connection->stream.output.size;
+
+        if (!connection_is_heard(connection))
+                return;
+
+        struct json_writer json = begin(connection, "session.state");
+        result_write(&json, result);
+        end(connection, size_before);
+}
+
+const struct listener notifications = { .on_interval = on_interval, .on_state = on_state };

@@ -1,0 +1,148 @@
+#include "daemon/rpc/pool.h"
+
+#include <event2/event.h>
+
+/* How long turns may keep the loop from its timers. */
+#define SLICE_NS NS_PER_MS
+
+TAILQ_HEAD(seat_list, seat);
+
+struct pool {
+        const struct pool_hooks *hooks;
+        struct event *work;
+        bool is_working;
+        struct seat_list due;
+        /* In the order in which they came to be charged. */
+        struct seat_list charged;
+        size_t charged_bytes;
+};
+
+DEFINE_CLEANUP(struct pool, pool_free)
+
+static void leave_queue(struct pool *pool, struct seat *seat)
+{
+        if (seat->is_due)
+                TAILQ_REMOVE(&pool->due, seat, due_link);
+        seat->is_due = false;
+}
+
+static void on_work(int fd, short what, void *context)
+{
+        struct pool *pool = context;
+        uint64_t deadline_ns = monotonic_ns() + SLICE_NS;
+
+        pool->is_working = true;
+        for (struct seat *seat; (seat = TAILQ_FIRST(&pool->due));) {
+                leave_queue(pool, seat);
+                pool->hooks->take_turn(seat);
+
+                if (!TAILQ_EMPTY(&pool->due) && monotonic_ns() > deadline_ns) {
+                        /* Unlike event_active(), a timeout lets the loop poll first. */
+                        event_add(pool->work, &(struct timeval){ 0 });
+                        break;
+                }
+        }
+        pool->is_working = false;
+}
+
+int pool_new(struct pool **ret, struct event_base *loop, const struct pool_hooks *hooks)
+{
+        CLEANUP(pool_free) struct pool *pool = calloc(1, sizeof(*pool));
+        if (!pool)
+                return -ENOMEM;
+
+        pool->hooks = hooks;
+        TAILQ_INIT(&pool->due);
+        TAILQ_INIT(&pool->charged);
+        pool->work = evtimer_new(loop, on_work, pool);
+        if (!pool->work)
+                return -ENOMEM;
+
+        *ret = steal(pool);
+        return 0;
+}
+
+void pool_free(struct pool *pool)
+{
+        if (pool && pool->work)
+                event_free(pool->work);
+        free(pool);
+}
+
+void pool_wake(struct pool *pool, struct seat *seat)
+{
+        if (seat->is_due)
+                return;
+
+        if (TAILQ_EMPTY(&pool->due) && !pool->is_working)
+                event_active(pool->work, EV_TIMEOUT, 0);
+        TAILQ_INSERT_TAIL(&pool->due, seat, due_link);
+        seat->is_due = true;
+}
+
+static void set_charge(struct pool *pool, struct seat *seat, size_t bytes)
+{
+        if (seat->charged_bytes == 0 && bytes > 0)
+                TAILQ_INSERT_TAIL(&pool->charged, seat, charged_link);
+        else if (seat->charged_bytes > 0 && bytes == 0)
+                TAILQ_REMOVE(&pool->charged, seat, charged_link);
+
+        pool->charged_bytes = pool->charged_bytes - seat->charged_bytes + bytes;
+        seat->charged_bytes = bytes;
+}
+
+void pool_leave(struct pool *pool, struct seat *seat)
+{
+        leave_queue(pool, seat);
+        set_charge(pool, seat, 0);
+}
+
+/*
+ * The longest-charged seat of the uid that holds the most. A client that reads its answers is never
+ * charged for long, and one user's hoarding does not cost another a connection.
+ */
+static struct seat *choose_victim(struct pool *pool)
+{
+        struct hoard {
+                struct seat *oldest;
+                size_t bytes;
+        } hoards[64] = { 0 };
+        struct hoard *largest = hoards;
+        size_t n_hoards = 0;
+        struct seat *seat;
+
+        TAILQ_FOREACH(seat, &pool->charged, charged_link) {
+                size_t i = 0;
+
+                while (i < n_hoards && hoards[i].oldest->uid != seat->uid)
+                        i++;
+                if (i == ARRAY_SIZE(hoards))
+                        continue;
+                if (i == n_hoards)
+                        hoards[n_hoards++].oldest = seat;
+
+                hoards[i].bytes += seat->charged_bytes;
+                if (hoards[i].bytes > largest->bytes)
+                        largest = &hoards[i];
+        }
+        return largest->oldest;
+}
+
+void pool_charge(struct pool *pool, struct seat *seat, size_t bytes)
+{
+        /* A reply has a limit of its own. It must get through, even if it is larger than this. */
+        set_charge(pool, seat, bytes > POOL_FREE_BYTES ? MIN(bytes, POOL_SHARED_BYTES / 2) : 0);
+
+        while (pool->charged_bytes > POOL_SHARED_BYTES) {
+                struct seat *victim = choose_victim(pool);
+
+                set_charge(pool, victim, 0);
+                pool->hooks->evict(victim);
+                pool_wake(pool, victim);
+        }
+}
+
+bool pool_is_tight(const struct pool *pool)
+{
+        return pool->charged_bytes > POOL_SHARED_BYTES / 3;
+}

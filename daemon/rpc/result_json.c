@@ -1,0 +1,208 @@
+#include "daemon/rpc/result_json.h"
+
+/* The counts of one span of a run. */
+struct span {
+        const struct result *layout;
+        const struct count *grid;
+        size_t n_rows;
+        /* Each row's CPU, or NULL. */
+        const int *cpus;
+        bool is_whole_run;
+};
+
+static const char *quality_name(enum quality quality)
+{
+        return quality_names[quality == QUALITY_ABSENT ? QUALITY_NOT_COUNTED : quality];
+}
+
+static void write_count(struct json_writer *json, const struct count *count)
+{
+        json_put_u64_if(json, "count", count_is_known(count), count->value);
+        json_put_string(json, "quality", quality_name(count->quality));
+}
+
+static void write_cpus(struct json_writer *json, const struct span *span, const struct count *rows)
+{
+        json_begin_array(json, "cpus");
+        for (size_t row = 0; row < span->n_rows; row++) {
+                if (rows[row].quality == QUALITY_ABSENT)
+                        continue;
+                json_begin_object(json, NULL);
+                json_put_i64(json, "cpu", span->cpus[row]);
+                write_count(json, &rows[row]);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void write_threads(struct json_writer *json, const struct result *result, size_t event)
+{
+        json_begin_array(json, "threads");
+        for (size_t i = 0; i < result->n_threads; i++) {
+                const struct result_thread *thread = &result->threads[i];
+
+                json_begin_object(json, NULL);
+                json_put_i64(json, "tid", thread->tid);
+                json_put_text(json, "name", thread->name,
+                              strnlen(thread->name, sizeof(thread->name)));
+                write_count(json, &thread->counts[event]);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+/* What is known only of a run as a whole. */
+static void write_run_details(struct json_writer *json, const struct result *result, size_t index)
+{
+        const struct result_event *event = &result->events[index];
+
+        if (result->n_threads > 0)
+                write_threads(json, result, index);
+        if (event->has_children)
+                json_put_u64(json, "children", event->children);
+        if (event->sampled) {
+                json_put_u64(json, "samples", event->samples);
+                json_put_u64(json, "lost", event->lost);
+                json_put_u64(json, "throttled", event->throttled);
+        }
+}
+
+static void write_times(struct json_writer *json, const struct count *count)
+{
+        json_put_u64(json, "enabled_ns", count->enabled_ns);
+        json_put_u64(json, "running_ns", count->running_ns);
+        if (count->enabled_ns > 0)
+                json_put_double(json, "coverage",
+                                MIN((double)count->running_ns / (double)count->enabled_ns, 1));
+        else
+                json_put_null(json, "coverage");
+}
+
+static void write_event(struct json_writer *json, const struct span *span, size_t index)
+{
+        const struct result_event *event = &span->layout->events[index];
+        const struct count *rows = span->grid + index * span->n_rows;
+        struct count sum = count_combine(rows, span->n_rows);
+
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", event->name);
+        write_count(json, &sum);
+        json_put_u64_if(json, "raw", count_is_known(&sum), sum.raw);
+        json_put_string(json, "unit", event->unit);
+        json_put_double(json, "scale", event->scale);
+        write_times(json, &sum);
+        if (!count_is_known(&sum))
+                json_put_string(json, "reason",
+                                event->reason ?: "it was not on a counter in this time");
+        if (span->cpus)
+                write_cpus(json, span, rows);
+        if (span->is_whole_run)
+                write_run_details(json, span->layout, index);
+        json_end_object(json);
+}
+
+static void write_metric(struct json_writer *json, const struct span *span, size_t index)
+{
+        const struct metric *metric = &span->layout->metrics[index];
+
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", metric->name);
+        json_put_string(json, "unit", metric->unit);
+        json_put_null(json, "value");
+        json_put_string(json, "quality", quality_name(QUALITY_UNSUPPORTED));
+        if (metric->reason)
+                json_put_string(json, "reason", metric->reason);
+        json_end_object(json);
+}
+
+static void write_span(struct json_writer *json, const struct span *span)
+{
+        json_begin_array(json, "events");
+        for (size_t i = 0; i < span->layout->n_events; i++)
+                write_event(json, span, i);
+        json_end_array(json);
+
+        json_begin_array(json, "metrics");
+        for (size_t i = 0; i < span->layout->n_metrics; i++)
+                write_metric(json, span, i);
+        json_end_array(json);
+}
+
+static void write_gaps(struct json_writer *json, const struct result *result)
+{
+        json_begin_array(json, "gaps");
+        for (size_t i = 0; i < result->n_gaps; i++) {
+                const struct gap *gap = &result->gaps[i];
+
+                json_begin_object(json, NULL);
+                json_put_u64(json, "from_ns", gap->from_ns);
+                json_put_u64(json, "to_ns", gap->to_ns);
+                json_put_string(json, "cause", gap_cause_names[gap->cause]);
+                json_put_string(json, "cpus", gap->cpus);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+void run_write(struct json_writer *json, const struct run_summary *run)
+{
+        json_put_u64(json, "run", run->run);
+        json_put_string(json, "ending", ending_names[run->ending]);
+        json_put_time(json, "started_at", run->started_at_us);
+        json_put_u64_if(json, "elapsed_ns", run->run > 0, run->elapsed_ns);
+}
+
+void result_write(struct json_writer *json, const struct result *result)
+{
+        json_put_u64(json, "session", result->session);
+        json_put_string(json, "state", state_names[result->state]);
+        run_write(json, &(struct run_summary){ .run = result->run,
+                                               .ending = result->ending,
+                                               .started_at_us = result->started_at_us,
+                                               .elapsed_ns = result->elapsed_ns });
+        write_span(json,
+                   &(struct span){ result, result->totals, result->n_rows, result->cpus, true });
+        write_gaps(json, result);
+}
+
+void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
+                    uint64_t time_ns, const struct count *grid)
+{
+        json_put_u64(json, "from_ns", from_ns);
+        json_put_u64(json, "time_ns", time_ns);
+        write_span(json, &(struct span){ layout, grid, layout->n_rows, layout->cpus });
+}
+
+void mark_write(struct json_writer *json, const struct result *layout, const struct mark *mark)
+{
+        json_put_string(json, "label", mark->label);
+        json_put_u64_if(json, "units", mark->units > 0, mark->units);
+        json_put_u64(json, "from_ns", mark->from_ns);
+        json_put_u64(json, "time_ns", mark->time_ns);
+        write_span(json, &(struct span){ layout, mark->counts, .n_rows = 1 });
+}
+
+void region_write(struct json_writer *json, const struct result *layout,
+                  const struct region *region)
+{
+        json_put_i64(json, "tid", region->tid);
+        json_put_text(json, "thread", region->thread,
+                      strnlen(region->thread, sizeof(region->thread)));
+        json_put_string(json, "name", region->name);
+        json_put_u64(json, "calls", region->calls);
+        json_put_u64(json, "units", region->units);
+
+        json_begin_array(json, "events");
+        for (size_t i = 0; i < MIN(region->n_counts, layout->n_events); i++) {
+                const struct region_count *count = &region->counts[i];
+
+                json_begin_object(json, NULL);
+                json_put_string(json, "name", layout->events[i].name);
+                write_count(json,
+                            &(struct count){ .value = count->value, .quality = count->quality });
+                json_put_u64(json, "calls", count->calls);
+                json_put_u64(json, "units", count->units);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}

@@ -1,0 +1,15 @@
+/* Counts as JSON. Each of these writes members into an object that the caller has begun. */
+#pragma once
+
+#include "daemon/model/record.h"
+#include "proto/json_writer.h"
+
+void result_write(struct json_writer *json, const struct result *result);
+void run_write(struct json_writer *json, const struct run_summary *run);
+
+/* The layout says which events, CPUs and metrics there are. */
+void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
+                    uint64_t time_ns, const struct count *grid);
+void mark_write(struct json_writer *json, const struct result *layout, const struct mark *mark);
+void region_write(struct json_writer *json, const struct result *layout,
+                  const struct region *region);
