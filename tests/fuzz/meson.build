@@ -1,9 +1,11 @@
 # NAME.c defines LLVMFuzzerTestOneInput, and corpus/NAME/ holds its seeds. One name a line.
 fuzz_targets = [
+  'event',
 ]
 
 # Targets link the daemon, unless they are listed here.
 fuzz_dependencies = {}
+fuzz_dependencies += {'event': fake_kernel}
 
 foreach name : fuzz_targets
   executable(

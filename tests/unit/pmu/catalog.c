@@ -109,6 +109,27 @@ static void test_a_dead_helper_is_not_blamed_on_an_event(void **state)
         assert_int_equal(rig.err.kind, ERROR_INTERNAL);
 }
 
+static void test_features_are_those_that_open(void **state)
+{
+        struct features features;
+        RIG(bare, fake_no_pmu);
+        RIG(arm, fake_arm);
+
+        features_probe(&features, bare.machine);
+        assert_true(features.software && features.cpus && features.tracepoints);
+        assert_false(features.hardware || features.user_read || features.vendor_events);
+        assert_int_equal(features.max_sample_rate_hz, 100000);
+
+        arm.fake->unprivileged = true;
+        fake_kernel_write(arm.fake, "/proc/sys/kernel/perf_user_access", "1");
+        fake_kernel_write(arm.fake, "/proc/sys/kernel/perf_event_paranoid", "-1");
+        features_probe(&features, arm.machine);
+        assert_true(features.hardware && features.user_read && features.breakpoints);
+        assert_false(features.cpus || features.cgroups);
+        assert_int_equal(features.paranoid, -1);
+        assert_int_equal(bare.fake->n_open + arm.fake->n_open, 0);
+}
+
 int main(void)
 {
         const struct CMUnitTest tests[] = {
@@ -118,6 +139,7 @@ int main(void)
                 cmocka_unit_test(test_a_match_is_a_glob_or_a_part),
                 cmocka_unit_test(test_pages_add_up_to_the_whole),
                 cmocka_unit_test(test_a_dead_helper_is_not_blamed_on_an_event),
+                cmocka_unit_test(test_features_are_those_that_open),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
