@@ -28,7 +28,7 @@ static int running_event_open(struct kernel *kernel, const struct perf_event_att
                 .event = { .attr = *attr, .cpu = place.cpu },
         };
         int fds[REQUEST_MAX_DESCRIPTORS];
-        struct call call = { .request = &request, .fds = fds };
+        struct priv_call call = { .request = &request, .fds = fds };
 
         request.event.attr.size = sizeof(*attr);
         if (group_fd >= 0) {
@@ -68,7 +68,7 @@ static int tracing_file_open(struct kernel *kernel, const char *path)
 
         if (!memccpy(request.file.path, path, '\0', sizeof(request.file.path)))
                 return -ENAMETOOLONG;
-        return priv_call(kernel_priv(kernel), &(struct call){ .request = &request });
+        return priv_call(kernel_priv(kernel), &(struct priv_call){ .request = &request });
 }
 
 static int running_file_open(struct kernel *kernel, const char *path)

@@ -101,7 +101,7 @@ static int channel_receive(struct channel *channel, struct envelope *envelope, s
         return r < 0 ? -EPIPE : 0;
 }
 
-int channel_call(struct channel *channel, const struct call *call)
+int channel_call(struct channel *channel, const struct priv_call *call)
 {
         struct iovec request = { (void *)call->request, sizeof(*call->request) };
         CLEANUP(envelope_clear) struct envelope envelope = { 0 };
@@ -161,7 +161,8 @@ int channel_serve(int fd, struct executor *executor)
         if (envelope.lost_fds)
                 return reply_send(fd, -EMFILE, &data, -1);
 
-        r = executor_run(executor, &(struct call){ &request, envelope.fds, envelope.n_fds, &data });
+        r = executor_run(executor,
+                         &(struct priv_call){ &request, envelope.fds, envelope.n_fds, &data });
         CLEANUP(close) int given_fd = operation_gives_descriptor(request.operation) ? r : -1;
         return reply_send(fd, r, &data, given_fd);
 }

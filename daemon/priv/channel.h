@@ -16,7 +16,7 @@ struct channel {
 /* Gives the helper's end. */
 int channel_open(struct channel *channel, unsigned timeout_ms);
 /* -EPIPE if the helper is dead, or hung: then calls fail at once until it has caught up. */
-int channel_call(struct channel *channel, const struct call *call);
+int channel_call(struct channel *channel, const struct priv_call *call);
 
 /* Waits for one request and answers it. -EPIPE once the daemon has gone. */
 int channel_serve(int fd, struct executor *executor);

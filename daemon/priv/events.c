@@ -75,8 +75,8 @@ static bool attr_is_allowed(const struct perf_event_attr *attr)
         return true;
 }
 
-int event_request_check(const struct call *call, const int64_t *refused_types,
-                        size_t n_refused_types)
+int perf_request_check(const struct priv_call *call, const int64_t *refused_types,
+                       size_t n_refused_types)
 {
         const struct request *request = call->request;
 
@@ -97,7 +97,7 @@ int event_request_check(const struct call *call, const int64_t *refused_types,
         return attr_is_allowed(&request->event.attr) ? 0 : -EOPNOTSUPP;
 }
 
-int event_request_open(const struct call *call)
+int perf_request_open(const struct priv_call *call)
 {
         const struct request *request = call->request;
         /* The kernel may write to it. */

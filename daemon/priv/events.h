@@ -7,6 +7,6 @@
 int64_t event_source_type(const char *name);
 
 /* Lets through only what counts or takes addresses: nothing that reads or disturbs a target. */
-int event_request_check(const struct call *call, const int64_t *refused_types,
-                        size_t n_refused_types);
-int event_request_open(const struct call *call);
+int perf_request_check(const struct priv_call *call, const int64_t *refused_types,
+                       size_t n_refused_types);
+int perf_request_open(const struct priv_call *call);

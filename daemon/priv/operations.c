@@ -10,22 +10,22 @@
 #include "daemon/priv/tracing.h"
 #include "proto/limits.h"
 
-static int check_nothing(const struct executor *executor, const struct call *call)
+static int check_nothing(const struct executor *executor, const struct priv_call *call)
 {
         return 0;
 }
 
-static int check_task(const struct executor *executor, const struct call *call)
+static int check_task(const struct executor *executor, const struct priv_call *call)
 {
         return call->request->pid > 0 ? 0 : -EBADMSG;
 }
 
-static int check_caller(const struct executor *executor, const struct call *call)
+static int check_caller(const struct executor *executor, const struct priv_call *call)
 {
         return call->request->caller.pid > 0 ? check_task(executor, call) : -EBADMSG;
 }
 
-static int check_inner_id(const struct executor *executor, const struct call *call)
+static int check_inner_id(const struct executor *executor, const struct priv_call *call)
 {
         return call->request->inner_id > 0 ? check_task(executor, call) : -EBADMSG;
 }
@@ -35,7 +35,7 @@ static bool path_is_terminated(const struct request *request)
         return memchr(request->file.path, '\0', sizeof(request->file.path));
 }
 
-static int check_file(const struct executor *executor, const struct call *call)
+static int check_file(const struct executor *executor, const struct priv_call *call)
 {
         const struct request *request = call->request;
 
@@ -46,24 +46,24 @@ static int check_file(const struct executor *executor, const struct call *call)
         return 0;
 }
 
-static int check_tracing(const struct executor *executor, const struct call *call)
+static int check_tracing(const struct executor *executor, const struct priv_call *call)
 {
         if (!path_is_terminated(call->request))
                 return -EBADMSG;
         return tracing_path_is_allowed(call->request->file.path) ? 0 : -EOPNOTSUPP;
 }
 
-static int check_event(const struct executor *executor, const struct call *call)
+static int check_event(const struct executor *executor, const struct priv_call *call)
 {
-        return event_request_check(call, executor->probe_types, ARRAY_SIZE(executor->probe_types));
+        return perf_request_check(call, executor->probe_types, ARRAY_SIZE(executor->probe_types));
 }
 
-static int open_event(struct executor *executor, const struct call *call)
+static int open_event(struct executor *executor, const struct priv_call *call)
 {
-        return event_request_open(call);
+        return perf_request_open(call);
 }
 
-static int open_tracing(struct executor *executor, const struct call *call)
+static int open_tracing(struct executor *executor, const struct priv_call *call)
 {
         if (executor->tracing_fd < 0) {
                 int fd = tracing_open_root();
@@ -74,24 +74,24 @@ static int open_tracing(struct executor *executor, const struct call *call)
         return procfs_open(executor->tracing_fd, O_NOFOLLOW, "%s", call->request->file.path);
 }
 
-static int compare_users(struct executor *executor, const struct call *call)
+static int compare_users(struct executor *executor, const struct priv_call *call)
 {
         const struct request *request = call->request;
 
         return namespaces_compare_users(request->pid, request->caller.pid, request->caller.uid);
 }
 
-static int translate_id(struct executor *executor, const struct call *call)
+static int translate_id(struct executor *executor, const struct priv_call *call)
 {
         return namespaces_translate_id(call->request->pid, call->request->inner_id);
 }
 
-static int list_outsiders(struct executor *executor, const struct call *call)
+static int list_outsiders(struct executor *executor, const struct priv_call *call)
 {
         return outsiders_scan(call->data, executor->daemon_pid);
 }
 
-static int read_command(struct executor *executor, const struct call *call)
+static int read_command(struct executor *executor, const struct priv_call *call)
 {
         CLEANUP(close) int fd = procfs_open(AT_FDCWD, 0, "/proc/%d/cmdline", call->request->pid);
         char text[LIMIT_COMMAND_BYTES];
@@ -106,32 +106,32 @@ static int read_command(struct executor *executor, const struct call *call)
         return 0;
 }
 
-static int open_maps(struct executor *executor, const struct call *call)
+static int open_maps(struct executor *executor, const struct priv_call *call)
 {
         return procfs_open(AT_FDCWD, 0, "/proc/%d/maps", call->request->pid);
 }
 
-static int open_root(struct executor *executor, const struct call *call)
+static int open_root(struct executor *executor, const struct priv_call *call)
 {
         return procfs_open(AT_FDCWD, O_PATH, "/proc/%d/root", call->request->pid);
 }
 
-static int open_object(struct executor *executor, const struct call *call)
+static int open_object(struct executor *executor, const struct priv_call *call)
 {
         return object_open_mapped(call->request, call->fds[0]);
 }
 
-static int open_debug_file(struct executor *executor, const struct call *call)
+static int open_debug_file(struct executor *executor, const struct priv_call *call)
 {
         return object_open_debug_file(call->request, call->fds[0]);
 }
 
-static int open_perf_map(struct executor *executor, const struct call *call)
+static int open_perf_map(struct executor *executor, const struct priv_call *call)
 {
         return object_open_perf_map(call->request, call->fds[0]);
 }
 
-static int open_kallsyms(struct executor *executor, const struct call *call)
+static int open_kallsyms(struct executor *executor, const struct priv_call *call)
 {
         /* The unit's ProtectKernelTunables= covers our own with an empty file. */
         int fd = procfs_open(AT_FDCWD, 0, "/proc/1/root/proc/kallsyms");
@@ -142,8 +142,8 @@ static int open_kallsyms(struct executor *executor, const struct call *call)
 static const struct {
         enum lane lane;
         bool gives_descriptor;
-        int (*check)(const struct executor *executor, const struct call *call);
-        int (*run)(struct executor *executor, const struct call *call);
+        int (*check)(const struct executor *executor, const struct priv_call *call);
+        int (*run)(struct executor *executor, const struct priv_call *call);
 } operations[N_OPERATIONS] = {
         [OPERATION_OPEN_EVENT] = { LANE_EVENTS, true, check_event, open_event },
         [OPERATION_OPEN_TRACING] = { LANE_EVENTS, true, check_tracing, open_tracing },
@@ -189,7 +189,7 @@ void executor_clear(struct executor *executor)
         executor->tracing_fd = -1;
 }
 
-int executor_check(const struct executor *executor, const struct call *call)
+int executor_check(const struct executor *executor, const struct priv_call *call)
 {
         uint32_t operation = call->request->operation;
 
@@ -198,7 +198,7 @@ int executor_check(const struct executor *executor, const struct call *call)
         return operations[operation].check(executor, call);
 }
 
-int executor_run(struct executor *executor, const struct call *call)
+int executor_run(struct executor *executor, const struct priv_call *call)
 {
         int r = executor_check(executor, call);
         if (r < 0)

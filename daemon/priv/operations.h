@@ -17,9 +17,9 @@ void executor_init(struct executor *executor, enum lane lane, pid_t daemon_pid);
 void executor_clear(struct executor *executor);
 
 /* -EBADMSG if the request is malformed, -EOPNOTSUPP if it asks for more than pmud ever does. */
-int executor_check(const struct executor *executor, const struct call *call);
+int executor_check(const struct executor *executor, const struct priv_call *call);
 /* Checks the request first. Gives a descriptor or a number, as the operation has it. */
-int executor_run(struct executor *executor, const struct call *call);
+int executor_run(struct executor *executor, const struct priv_call *call);
 
 enum lane operation_lane(enum operation operation);
 bool operation_gives_descriptor(uint32_t operation);

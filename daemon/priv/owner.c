@@ -78,7 +78,7 @@ static int peer_has_capabilities(const struct peer *peer, struct priv *priv,
         if (survey->capabilities == 0)
                 return 1;
 
-        int relation = priv_call(priv, &(struct call){ .request = &request });
+        int relation = priv_call(priv, &(struct priv_call){ .request = &request });
         if (relation == -EPIPE || relation == -EMFILE)
                 return relation;
 

@@ -140,7 +140,7 @@ bool priv_is_alive(struct priv *priv)
         return priv->pid == 0 || !pidfd_wait(priv->pidfd, 0);
 }
 
-int priv_call(struct priv *priv, const struct call *call)
+int priv_call(struct priv *priv, const struct priv_call *call)
 {
         struct priv_lane *lane = &priv->lanes[operation_lane(call->request->operation)];
 

@@ -3,7 +3,7 @@
 
 #include "proto/error.h"
 
-struct call;
+struct priv_call;
 struct priv;
 
 /*
@@ -24,4 +24,4 @@ bool priv_is_alive(struct priv *priv);
  * Has one operation of daemon/priv/request.h done, from any thread. -EPIPE: the helper is dead or
  * does not answer. -EMFILE: there was no room for the descriptor that it gave.
  */
-int priv_call(struct priv *priv, const struct call *call);
+int priv_call(struct priv *priv, const struct priv_call *call);

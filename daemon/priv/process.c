@@ -47,7 +47,7 @@ static int process_read_command(struct process *process, struct priv *priv, cons
         };
         CLEANUP(buffer_clear) struct buffer text = { 0 };
 
-        if (priv_call(priv, &(struct call){ .request = &request, .data = &text }) < 0)
+        if (priv_call(priv, &(struct priv_call){ .request = &request, .data = &text }) < 0)
                 buffer_clear(&text);
         while (text.size > 0 && (text.size >= LIMIT_COMMAND_BYTES || !text.data[text.size - 1]))
                 buffer_resize(&text, text.size - 1);
@@ -134,7 +134,7 @@ static pid_t id_translate(struct priv *priv, const struct peer *peer, pid_t id, 
         if (!peer->has_own_pids)
                 return id;
 
-        int r = priv_call(priv, &(struct call){ .request = &request });
+        int r = priv_call(priv, &(struct priv_call){ .request = &request });
         return r < 0 ? process_explain_failure(r, id, is_thread, err) : r;
 }
 
@@ -278,7 +278,7 @@ int outsiders_find(struct priv *priv, struct outsider **ret, size_t *n_ret)
         struct request request = { .operation = OPERATION_LIST_OUTSIDERS };
         CLEANUP(buffer_clear) struct buffer list = { 0 };
 
-        int r = priv_call(priv, &(struct call){ .request = &request, .data = &list });
+        int r = priv_call(priv, &(struct priv_call){ .request = &request, .data = &list });
         if (r < 0)
                 return r;
 

@@ -70,7 +70,7 @@ struct request {
 };
 
 /* One request on its way through an operation. */
-struct call {
+struct priv_call {
         const struct request *request;
         const int *fds;
         size_t n_fds;

@@ -25,7 +25,7 @@ int target_root_new(struct target_root **ret, struct priv *priv, pid_t pid)
         if (!root)
                 return -ENOMEM;
 
-        root->fd = priv_call(priv, &(struct call){ .request = &request });
+        root->fd = priv_call(priv, &(struct priv_call){ .request = &request });
         if (root->fd < 0)
                 return root->fd;
 
@@ -47,14 +47,15 @@ int target_root_new(struct target_root **ret, struct priv *priv, pid_t pid)
 static int root_call(struct priv *priv, const struct target_root *root, struct request *request)
 {
         request->file.reader = root->reader;
-        return priv_call(priv, &(struct call){ .request = request, .fds = &root->fd, .n_fds = 1 });
+        return priv_call(priv,
+                         &(struct priv_call){ .request = request, .fds = &root->fd, .n_fds = 1 });
 }
 
 int target_open_maps(struct priv *priv, pid_t pid)
 {
         struct request request = { .operation = OPERATION_OPEN_MAPS, .pid = pid };
 
-        return priv_call(priv, &(struct call){ .request = &request });
+        return priv_call(priv, &(struct priv_call){ .request = &request });
 }
 
 int target_open_mapped(struct priv *priv, const struct target_root *root, pid_t pid,
@@ -100,5 +101,5 @@ int kallsyms_open(struct priv *priv)
 {
         struct request request = { .operation = OPERATION_OPEN_KALLSYMS };
 
-        return priv_call(priv, &(struct call){ .request = &request });
+        return priv_call(priv, &(struct priv_call){ .request = &request });
 }

@@ -74,7 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         memset(&request, 0, sizeof(request));
         memcpy(&request, data + 1, MIN(size - 1, sizeof(request)));
 
-        struct call call = { .request = &request, .n_fds = data[0] >> 2 & 3 };
+        struct priv_call call = { .request = &request, .n_fds = data[0] >> 2 & 3 };
         if (executor_check(&executor, &call) == 0)
                 check_accepted(&request);
         else if (call.n_fds == 0)

@@ -190,9 +190,9 @@ static void probes_are_refused(void **state)
                 skip();
         }
         executor_init(&executor, LANE_EVENTS, getpid());
-        assert_int_equal(executor_check(&executor, &(struct call){ &request }), 0);
+        assert_int_equal(executor_check(&executor, &(struct priv_call){ &request }), 0);
         request.event.attr.type = (uint32_t)type;
-        assert_int_equal(executor_check(&executor, &(struct call){ &request }), -EOPNOTSUPP);
+        assert_int_equal(executor_check(&executor, &(struct priv_call){ &request }), -EOPNOTSUPP);
 }
 
 ROOT_TEST(tracefs_gives_names_and_nothing_else_and_mounts_nothing)
@@ -237,12 +237,12 @@ static void late_reply_is_not_taken_for_the_next(void **state)
 
         int far = channel_open(&channel, 10);
         executor_init(&executor, LANE_FILES, getpid());
-        assert_int_equal(channel_call(&channel, &(struct call){ &late }), -EPIPE);
-        assert_int_equal(channel_call(&channel, &(struct call){ &late }), -EPIPE);
+        assert_int_equal(channel_call(&channel, &(struct priv_call){ &late }), -EPIPE);
+        assert_int_equal(channel_call(&channel, &(struct priv_call){ &late }), -EPIPE);
         assert_int_equal(channel_serve(far, &executor), 0);
 
         assert_int_equal(send(far, &(int32_t){ -EDOM }, sizeof(int32_t), 0), sizeof(int32_t));
-        assert_int_equal(channel_call(&channel, &(struct call){ &next }), -EDOM);
+        assert_int_equal(channel_call(&channel, &(struct priv_call){ &next }), -EDOM);
         close(far);
         close(channel.fd);
         assert_int_equal(descriptors_count(getpid()), n_fds);
