@@ -13,6 +13,8 @@ daemon_sources += files(
   'probe.c',
   'processor.c',
   'resolve.c',
+  'ring.c',
+  'ring_record.c',
   'sysfs.c',
   'terms.c',
 )

@@ -2,11 +2,15 @@
 fuzz_targets = [
   'event',
   'helper',
+  'perf_map',
+  'ring',
+  'sample_chunk',
 ]
 
 # Targets link the daemon, unless they are listed here.
 fuzz_dependencies = {}
 fuzz_dependencies += {'event': fake_kernel}
+fuzz_dependencies += {'perf_map': symbols_child}
 
 foreach name : fuzz_targets
   executable(

@@ -17,3 +17,4 @@ foreach name : [
 ]
   unit_tests += {name: {'sources': files(name + '.c'), 'dependencies': fake_kernel}}
 endforeach
+unit_tests += {'ring': {'sources': files('ring.c')}}

@@ -1,0 +1,5 @@
+unit_tests += {
+  'kallsyms': {'sources': files('kallsyms.c')},
+  'spaces': {'sources': files('spaces.c')},
+  'symbols-child': {'sources': files('child.c'), 'dependencies': symbols_child},
+}

@@ -1,0 +1,122 @@
+/*
+ * What stands in a ring, and the attributes that put it there. Every event that writes to a ring
+ * starts its samples and ends its other records alike, so that a record's time and event can be
+ * found before its event is known.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "daemon/model/config.h"
+
+enum {
+        /* Header, event id, PC, pid and tid, time. */
+        RING_SAMPLE_TIME_WORD = 4,
+        /* Pid and tid, time, event id. */
+        RING_TRAILER_WORDS = 3,
+        BUILD_ID_MAX_BYTES = 20,
+};
+
+/* Makes attr record what the request asks for. With hides_kernel, no kernel frame or branch. */
+void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request,
+                           bool hides_kernel);
+/* An event that counts nothing, to own a ring. */
+struct perf_event_attr ring_attr_idle(void);
+/* One that tells of forks, execs, exits, names and code mappings, and wakes its reader for each. */
+struct perf_event_attr ring_attr_side_band(void);
+
+/* What tells the file that was mapped from another at its path. It has no padding. */
+struct file_identity {
+        /* These three are 0 if there is a build id. */
+        uint64_t device;
+        uint64_t inode;
+        /* 0 where it is not known. */
+        uint64_t generation;
+        uint8_t build_id[BUILD_ID_MAX_BYTES];
+        uint32_t build_id_size;
+};
+
+enum ring_record_kind {
+        RING_OTHER,
+        RING_SAMPLE,
+        RING_MAPPING,
+        RING_NAME,
+        RING_EXEC,
+        RING_FORK,
+        RING_EXIT,
+        /* Records of any event that found the ring full. */
+        RING_LOST,
+        /* Samples of this event that the PMU dropped. */
+        RING_DROPPED,
+        RING_THROTTLE,
+        RING_UNTHROTTLE,
+};
+
+/* Whose code an address is in. */
+enum ring_context {
+        CONTEXT_USER,
+        CONTEXT_KERNEL,
+        /* A guest or the hypervisor. */
+        CONTEXT_FOREIGN,
+};
+
+/* The pointers lead into the record's bytes. */
+struct ring_record {
+        enum ring_record_kind kind;
+        uint64_t event_id;
+        uint64_t time_ns;
+        pid_t pid;
+        pid_t tid;
+        union {
+                struct {
+                        enum ring_context context;
+                        uint64_t pc;
+                        /* For ring_sample_decode(). */
+                        const uint64_t *rest;
+                        size_t n_rest;
+                } sample;
+                struct {
+                        uint64_t start;
+                        uint64_t size;
+                        uint64_t file_offset;
+                        struct file_identity identity;
+                        const char *path;
+                } mapping;
+                /* Of RING_NAME and RING_EXEC. */
+                const char *name;
+                pid_t parent_tid;
+                uint64_t n_lost;
+        };
+};
+
+/* header->size bytes must be readable. What is unknown or malformed is RING_OTHER. */
+void ring_record_decode(struct ring_record *ret, const struct perf_event_header *header);
+
+/* The parts of a sample that depend on its event. */
+struct ring_sample {
+        uint64_t period;
+        /* The group's totals, the leader's first, counts_stride words apart. */
+        const uint64_t *counts;
+        size_t n_counts;
+        size_t counts_stride;
+        /* Innermost first, with context markers. */
+        const uint64_t *chain;
+        size_t n_chain;
+        const struct perf_branch_entry *branches;
+        size_t n_branches;
+};
+
+/* -EBADMSG if the record is not laid out as attr says. */
+int ring_sample_decode(struct ring_sample *ret, const struct ring_record *record,
+                       const struct perf_event_attr *attr);
+
+struct ring_frame {
+        uint64_t address;
+        enum ring_context context;
+        /* It is where a call returns to, so the call itself lies just before it. */
+        bool is_return;
+};
+
+/* Gives the sample's PC and then its callers, without the markers. capacity is at least 1. */
+size_t ring_sample_frames(struct ring_frame *frames, size_t capacity,
+                          const struct ring_record *record, const struct ring_sample *sample);

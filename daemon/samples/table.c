@@ -1,0 +1,99 @@
+#include "daemon/samples/table.h"
+
+enum {
+        MIN_SLOTS = 64
+};
+
+void table_clear(struct table *table)
+{
+        free(steal(table->entries));
+        free(steal(table->slots));
+        table->n_entries = table->n_slots = 0;
+}
+
+static void *table_entry(const struct table *table, uint32_t index)
+{
+        return (char *)table->entries + index * table->entry_size;
+}
+
+static uint64_t key_word(const void *key, size_t at)
+{
+        uint64_t word;
+
+        memcpy(&word, (const char *)key + at, sizeof(word));
+        return word;
+}
+
+static bool keys_equal(const void *a, const void *b, size_t size)
+{
+        for (size_t at = 0; at < size; at += sizeof(uint64_t))
+                if (key_word(a, at) != key_word(b, at))
+                        return false;
+        return true;
+}
+
+/* The slot that holds the key, or the empty one where it belongs. */
+static uint32_t *table_slot(const struct table *table, const void *key)
+{
+        uint64_t hash = table->seed;
+
+        for (size_t at = 0; at < table->key_size; at += sizeof(uint64_t)) {
+                unsigned __int128 product =
+                        (unsigned __int128)(hash ^ key_word(key, at)) * 0x9e3779b97f4a7c15;
+                hash = (uint64_t)product ^ (uint64_t)(product >> 64);
+        }
+        for (;; hash++) {
+                uint32_t *slot = &table->slots[hash & (table->n_slots - 1)];
+
+                if (*slot == 0 || keys_equal(table_entry(table, *slot - 1), key, table->key_size))
+                        return slot;
+        }
+}
+
+static int table_grow(struct table *table)
+{
+        uint32_t n_slots = MAX(table->n_slots * 2, MIN_SLOTS);
+
+        void *entries = reallocarray(table->entries, n_slots / 2, table->entry_size);
+        if (!entries)
+                return -ENOMEM;
+        table->entries = entries;
+
+        uint32_t *slots = calloc(n_slots, sizeof(*slots));
+        if (!slots)
+                return -ENOMEM;
+        free(table->slots);
+        table->slots = slots;
+        table->n_slots = n_slots;
+
+        /* A measured program chooses its addresses, and must not be able to make them collide. */
+        table->seed = monotonic_ns() ^ (uintptr_t)slots << 16;
+        for (uint32_t i = 0; i < table->n_entries; i++)
+                *table_slot(table, table_entry(table, i)) = i + 1;
+        return 0;
+}
+
+int table_find(const struct table *table, const void *key)
+{
+        uint32_t found = table->slots ? *table_slot(table, key) : 0;
+
+        return found > 0 ? (int)found - 1 : -ENOENT;
+}
+
+int table_intern(struct table *table, const void *key)
+{
+        int index = table_find(table, key);
+        if (index >= 0)
+                return index;
+
+        if (table->n_entries >= table->max_entries)
+                return -ENOSPC;
+        if (table->n_entries == table->n_slots / 2 && table_grow(table) < 0)
+                return -ENOMEM;
+
+        char *entry = table_entry(table, table->n_entries);
+        memcpy(entry, key, table->key_size);
+        memset(entry + table->key_size, 0, table->entry_size - table->key_size);
+        *table_slot(table, key) = ++table->n_entries;
+        return (int)table->n_entries - 1;
+}

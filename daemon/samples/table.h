@@ -1,0 +1,39 @@
+/* Numbers distinct keys from 0, in the order in which they are first seen. */
+#pragma once
+
+#include "proto/util.h"
+
+/* Each entry starts with its key, which is whole 64-bit words without padding. */
+struct table {
+        size_t key_size;
+        size_t entry_size;
+        uint32_t max_entries;
+
+        void *entries;
+        uint32_t n_entries;
+        /* Entry numbers plus one. There are twice as many as there is room for entries. */
+        uint32_t *slots;
+        uint32_t n_slots;
+        uint64_t seed;
+};
+
+#define TABLE_OF(type, key_bytes, limit)                                                           \
+        ((struct table){                                                                           \
+                .key_size = (key_bytes), .entry_size = sizeof(type), .max_entries = (limit) })
+#define TABLE_AT(table, type, index) (&((type *)(table)->entries)[index])
+
+/* Empties it, and frees its memory. */
+void table_clear(struct table *table);
+
+/*
+ * The key's number. A new entry is zero beyond its key, and may move the others. -ENOSPC if the
+ * table is full, or -ENOMEM.
+ */
+int table_intern(struct table *table, const void *key);
+/* The key's number, or -ENOENT. */
+int table_find(const struct table *table, const void *key);
+
+static inline size_t table_memory_bytes(const struct table *table)
+{
+        return table->n_entries * table->entry_size + table->n_slots * sizeof(*table->slots);
+}

@@ -1,0 +1,42 @@
+/* Named ranges, which may overlap. */
+#pragma once
+
+#include "proto/buffer.h"
+
+struct symtab_entry {
+        uint64_t start;
+        uint64_t end;
+        /* The highest end of this entry and all before it. */
+        uint64_t reach;
+        /* A position in the text. */
+        uint32_t name;
+        /* Where entries overlap, the highest wins, and of equals the one added last. */
+        uint32_t rank;
+};
+
+/* Starts zeroed. */
+struct symtab {
+        struct symtab_entry *entries;
+        size_t n_entries;
+        struct buffer text;
+};
+
+void symtab_clear(struct symtab *symtab);
+
+/* Copies the name. An empty range is ignored. */
+int symtab_add(struct symtab *symtab, uint64_t start, uint64_t size, uint32_t rank,
+               const char *name, size_t name_size);
+/* After adding, and before finding. */
+void symtab_sort(struct symtab *symtab);
+
+struct symbol {
+        uint64_t start;
+        uint64_t end;
+        const char *name;
+};
+
+/* Gives the name at an offset, with a range around it throughout which the answer is the same. */
+bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret);
+
+/* Of a function's aliases, prefers the one that a programmer would write. At most 255. */
+uint32_t symtab_rank_alias(const char *name, bool is_global);
