@@ -114,7 +114,8 @@ static void *worker_run(void *context)
                 pthread_mutex_unlock(&worker->lock);
 
                 bool reports = job->done;
-                job->work(job);
+                if (job->work)
+                        job->work(job);
                 if (reports)
                         mailbox_post(worker->mailbox, job);
 

@@ -9,7 +9,7 @@ struct event_base;
 
 /* Embedded in the caller's own struct, which must live until the job's last callback. */
 struct job {
-        /* Runs on the worker's thread. */
+        /* Runs on the worker's thread. Without it, the job only waits for those ahead of it. */
         void (*work)(struct job *job);
         /* Then runs on the loop. Without it the loop is not woken, and work frees the job. */
         void (*done)(struct job *job);

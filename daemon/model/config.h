@@ -35,6 +35,8 @@ struct target {
         bool on_exec;
         bool children;
         bool per_thread;
+        /* Tell the children's part of hardware events too, which takes twice the counters. */
+        bool split_children;
 };
 
 static inline bool target_is_task(const struct target *target)

@@ -15,9 +15,12 @@ static void count_add(struct count *sum, const struct count *part, enum quality 
         if (part->quality == QUALITY_ABSENT)
                 return;
 
+        /* An exact 0 from before the target ran says nothing about what was then missed. */
+        bool has_run = (sum->running_ns | sum->value | part->running_ns | part->value) != 0;
+
         if (sum->quality == QUALITY_ABSENT)
                 sum->quality = part->quality;
-        else if (count_is_known(sum) != count_is_known(part))
+        else if (has_run && count_is_known(sum) != count_is_known(part))
                 sum->quality = MAX(MIN(sum->quality, part->quality), with_hole);
         else
                 sum->quality = MAX(sum->quality, part->quality);
