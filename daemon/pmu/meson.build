@@ -1,22 +1,33 @@
 daemon_sources += files(
+  'arrange.c',
+  'attach.c',
+  'blueprint.c',
   'breakpoint.c',
   'catalog.c',
   'cgroup.c',
+  'counters.c',
   'encoding.c',
   'event.c',
   'event_failure.c',
   'features.c',
   'generic.c',
+  'group.c',
   'kernel.c',
   'known.c',
   'machine.c',
+  'pack.c',
+  'plan.c',
   'probe.c',
   'processor.c',
   'resolve.c',
   'ring.c',
   'ring_record.c',
+  'site.c',
+  'snapshot.c',
+)
   'sysfs.c',
   'terms.c',
+  'trial.c',
 )
 
 # Only libpfm4's header is needed here: the daemon loads the library when a name calls for it.

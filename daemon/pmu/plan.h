@@ -16,6 +16,8 @@ struct plan_group {
         struct plan_member *members;
         size_t n_members;
         bool pinned;
+        /* Its leader overflows, so it shares its group with no other tally. */
+        bool sampled;
         /* Under rotation, the turn in which it counts, from 1. 0: always. */
         unsigned turn;
 };
@@ -27,6 +29,8 @@ struct plan_event {
         char *reason;
         /* Its entry in the config, without the text. */
         struct event_request request;
+        /* On a hybrid machine it follows a task onto some types of core only. */
+        bool narrow;
 };
 
 /* What a plan needs of one PMU that has few counters. */
@@ -41,7 +45,12 @@ struct demand {
         bool whole;
 };
 
+struct blueprint;
+
+/* It does not change once arranged. */
 struct plan {
+        unsigned n_references;
+        enum target_kind target;
         struct event_list list;
         /* Parallel to list.events. */
         struct plan_event *events;
@@ -52,17 +61,34 @@ struct plan {
         unsigned n_turns;
         struct demand *demands;
         size_t n_demands;
+        /* The groups as they are opened, with pmud's own additions. */
+        struct blueprint *blueprints;
+        size_t n_blueprints;
         /* Empty for a task. */
         struct cpuset cpus;
         /* Plans with the same fingerprint open the same counters. */
         uint64_t fingerprint;
 };
 
-/* Resolves the config's names. Nothing is opened yet, so rights can be checked first. */
+/*
+ * Resolves the config's names. None of them is opened yet, so that rights can be checked first.
+ * place is the target's, without a CPU.
+ */
 int plan_new(struct plan **ret, const struct machine *machine, const struct config *config,
-             struct error *err);
+             struct place place, struct error *err);
 /* Tries the events out at the target, without disturbing what runs, and groups them. */
 int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
                  struct place place, struct error *err);
+
+struct plan *plan_ref(struct plan *plan);
+/* Drops a reference. */
 void plan_free(struct plan *plan);
 DEFINE_CLEANUP(struct plan, plan_free)
+
+static inline bool plan_is_for_task(const struct plan *plan)
+{
+        return plan->target != TARGET_CPUS && plan->target != TARGET_CGROUP;
+}
+
+bool plan_has_tracepoints(const struct plan *plan);
+bool plan_is_sampled(const struct plan *plan);

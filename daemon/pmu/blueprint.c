@@ -1,0 +1,187 @@
+#include "daemon/pmu/blueprint.h"
+
+#include "daemon/pmu/trial.h"
+
+#define READ_FORMAT                                                                                \
+        (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* In config1, asks arm64 to let the thread read the counter's register. */
+#define ARM64_USER_READ (1U << 1)
+
+const struct perf_event_attr dummy_attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+};
+
+struct drawing {
+        struct plan *plan;
+        const struct machine *machine;
+        const struct target *target;
+        enum scope scope;
+};
+
+void blueprints_free(struct blueprint *blueprints, size_t n_blueprints)
+{
+        for (size_t i = 0; i < n_blueprints; i++)
+                free(blueprints[i].members);
+        free(blueprints);
+}
+
+/* A handed counter may signal its overflows, but tells nothing about them. */
+static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct drawing *drawing,
+                                     const struct plan_member *member)
+{
+        const struct event_request *request = &drawing->plan->events[member->event].request;
+
+        if (member->encoding->pmu->kind == PMU_CORE &&
+            string_equal(drawing->machine->architecture, "aarch64"))
+                attr->config1 |= ARM64_USER_READ;
+
+        if (event_request_is_sampled(request)) {
+                attr->freq = request->frequency_hz > 0;
+                attr->sample_period = request->period ?: request->frequency_hz;
+                attr->wakeup_events = 1;
+        }
+}
+
+/* member is NULL for a dummy. */
+static int blueprint_add(struct blueprint *blueprint, const struct drawing *drawing,
+                         const struct plan_member *member, bool pinned)
+{
+        const struct target *target = drawing->target;
+        bool leads = blueprint->n_members == 0;
+
+        struct blueprint_member *added = ARRAY_APPEND(blueprint->members, blueprint->n_members);
+        if (!added)
+                return -ENOMEM;
+
+        added->event = member ? member->event : NO_EVENT;
+        added->encoding = member ? member->encoding : NULL;
+        added->attr = member ? member->encoding->attr : dummy_attr;
+
+        struct perf_event_attr *attr = &added->attr;
+        attr->size = sizeof(*attr);
+        attr->read_format = READ_FORMAT;
+        attr->disabled = leads;
+        attr->pinned = leads && pinned;
+        attr->enable_on_exec = leads && target->on_exec && blueprint->turn <= 1;
+        attr->inherit = target->kind == TARGET_PID && drawing->scope != SCOPE_THREAD;
+        attr->inherit_thread =
+                attr->inherit && (drawing->scope == SCOPE_PROCESS || !target->children);
+        if (member && target->kind == TARGET_SELF)
+                attr_prepare_for_handing(attr, drawing, member);
+        return 0;
+}
+
+/* Software events are free to count twice. Breakpoints and hardware events are not. */
+static bool drawing_takes(const struct drawing *drawing, const struct plan_member *member)
+{
+        uint32_t type = member->encoding->attr.type;
+
+        return drawing->scope != SCOPE_PROCESS || drawing->target->split_children ||
+               type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT;
+}
+
+/* group is NULL for the clock. */
+static int drawing_add(const struct drawing *drawing, const struct plan_group *group)
+{
+        struct plan *plan = drawing->plan;
+        int r = 0;
+
+        if (group && !drawing_takes(drawing, &group->members[0]))
+                return 0;
+        if (group && group->sampled && drawing->scope != SCOPE_TARGET)
+                return 0;
+
+        struct blueprint *blueprint = ARRAY_APPEND(plan->blueprints, plan->n_blueprints);
+        if (!blueprint)
+                return -ENOMEM;
+
+        blueprint->scope = drawing->scope;
+        if (group) {
+                blueprint->pmu = group->pmu;
+                blueprint->turn = group->turn;
+                for (size_t i = 0; r >= 0 && i < group->n_members; i++)
+                        if (drawing_takes(drawing, &group->members[i]))
+                                r = blueprint_add(blueprint, drawing, &group->members[i],
+                                                  group->pinned);
+        } else {
+                r = blueprint_add(blueprint, drawing, NULL, false);
+        }
+
+        /* The one sign that a CPU has been offline is that its groups fall apart. That takes two.
+         */
+        if (r >= 0 && blueprint->n_members == 1 && !plan_is_for_task(plan) &&
+            (!group || group->pmu->kind != PMU_UNCORE))
+                r = blueprint_add(blueprint, drawing, NULL, false);
+        return r;
+}
+
+static int drawing_add_scope(struct drawing *drawing, enum scope scope)
+{
+        const struct plan *plan = drawing->plan;
+
+        drawing->scope = scope;
+        int r = plan->n_turns > 0 ? drawing_add(drawing, NULL) : 0;
+        for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
+                r = drawing_add(drawing, &plan->groups[i]);
+        return r;
+}
+
+/* It came with Linux 5.13. A per-task open can be slow, so this one is made to fail later. */
+static bool kernel_has_inherit_thread(struct kernel *kernel)
+{
+        struct place nobody = { .cpu = -1, .tid = INT32_MAX, .cgroup_fd = -1 };
+        struct perf_event_attr attr = dummy_attr;
+
+        attr.inherit = attr.inherit_thread = 1;
+        return trial_alone(kernel, nobody, &attr) != -EINVAL;
+}
+
+static uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+        return hash_bytes(hash, &number, sizeof(number));
+}
+
+static uint64_t plan_fingerprint(const struct plan *plan)
+{
+        uint64_t hash = hash_number(hash_number(HASH_SEED, plan->target), plan->list.n_events);
+
+        CPUSET_FOREACH(cpu, &plan->cpus)
+                hash = hash_number(hash, (uint64_t)cpu);
+
+        for (size_t i = 0; i < plan->n_blueprints; i++) {
+                const struct blueprint *blueprint = &plan->blueprints[i];
+
+                hash = hash_number(hash_number(hash, blueprint->turn), blueprint->n_members);
+                for (size_t k = 0; k < blueprint->n_members; k++) {
+                        struct perf_event_attr attr = blueprint->members[k].attr;
+
+                        /* A build against newer headers must find the same runs after an upgrade.
+                         */
+                        attr.size = 0;
+                        hash = hash_number(hash, blueprint->members[k].event);
+                        hash = hash_bytes(hash, &attr, PERF_ATTR_SIZE_VER7);
+                }
+        }
+        return hash;
+}
+
+int plan_draw_blueprints(struct plan *plan, const struct machine *machine,
+                         const struct config *config)
+{
+        const struct target *target = &config->target;
+        struct drawing drawing = { .plan = plan, .machine = machine, .target = target };
+
+        int r = drawing_add_scope(&drawing, SCOPE_TARGET);
+        if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&
+            kernel_has_inherit_thread(machine->kernel))
+                r = drawing_add_scope(&drawing, SCOPE_PROCESS);
+        if (r >= 0 && target->per_thread)
+                r = drawing_add_scope(&drawing, SCOPE_THREAD);
+
+        plan->fingerprint = plan_fingerprint(plan);
+        return r;
+}

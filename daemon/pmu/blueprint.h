@@ -1,0 +1,39 @@
+/* Each of a plan's groups exactly as it is opened. */
+#pragma once
+
+#include "daemon/pmu/plan.h"
+
+#define NO_EVENT SIZE_MAX
+
+/* An event that counts nothing, and that anybody may open. */
+extern const struct perf_event_attr dummy_attr;
+
+enum scope {
+        /* All of the target: what the totals are made of. */
+        SCOPE_TARGET,
+        /* A process without its children, which tells their part. */
+        SCOPE_PROCESS,
+        /* One thread, for its own row. */
+        SCOPE_THREAD,
+};
+
+struct blueprint_member {
+        /* NO_EVENT, without an encoding, for a dummy. */
+        size_t event;
+        const struct encoding *encoding;
+        struct perf_event_attr attr;
+};
+
+struct blueprint {
+        /* NULL for the clock: a dummy that is never rotated out, and times those that are. */
+        const struct pmu *pmu;
+        enum scope scope;
+        unsigned turn;
+        struct blueprint_member *members;
+        size_t n_members;
+};
+
+/* Also sets the plan's fingerprint. A scope's clock comes before its other groups. */
+int plan_draw_blueprints(struct plan *plan, const struct machine *machine,
+                         const struct config *config);
+void blueprints_free(struct blueprint *blueprints, size_t n_blueprints);

@@ -1,0 +1,269 @@
+#include "daemon/pmu/site.h"
+
+static void budget_refund(struct budget *budget, const struct budget *until, size_t n)
+{
+        for (; budget != until; budget = budget->parent)
+                budget->used -= n;
+}
+
+static int budget_draw(struct budget *first, size_t n, struct error *err)
+{
+        for (struct budget *budget = first; budget; budget = budget->parent) {
+                size_t used = budget->used += n;
+                size_t limit = budget->limit;
+                if (limit == 0 || used <= limit)
+                        continue;
+
+                budget_refund(first, budget->parent, n);
+                error_hint(err, "Each event takes one for each CPU or thread. Count fewer, stop "
+                                "another session, or have the limit raised.");
+                return error_set(err, ERROR_LIMIT,
+                                 "the counters need more than the %zu descriptors that %s allows",
+                                 limit, budget->setting);
+        }
+        return 0;
+}
+
+struct site *site_new(const struct site_source *source, enum site_kind kind, int id)
+{
+        const struct plan *plan = source->plan;
+
+        CLEANUP(site_free)
+        struct site *site = calloc(1, sizeof(*site) + plan->n_blueprints * sizeof(struct group *));
+        if (!site)
+                return NULL;
+
+        site->source = source;
+        site->kind = kind;
+        site->id = id;
+        if (kind == SITE_THREAD) {
+                site->readings = calloc(MAX(plan->list.n_events, 1), sizeof(*site->readings));
+                if (!site->readings)
+                        return NULL;
+        }
+        return steal(site);
+}
+
+void site_free(struct site *site)
+{
+        if (!site)
+                return;
+
+        for (size_t i = 0; i < site->source->plan->n_blueprints; i++)
+                group_free(site->groups[i]);
+        budget_refund(site->source->budget, NULL, site->n_descriptors);
+        free(site->readings);
+        free(site);
+}
+
+int site_add_group(struct site *site, size_t blueprint, struct error *err)
+{
+        const struct site_source *source = site->source;
+        const struct blueprint *drawn = &source->plan->blueprints[blueprint];
+
+        int r = budget_draw(source->budget, drawn->n_members, err);
+        if (r < 0)
+                return r;
+
+        site->n_descriptors += drawn->n_members;
+        site->groups[blueprint] = group_new(source->machine->kernel, drawn);
+        return site->groups[blueprint] ? 0 : error_no_memory(err);
+}
+
+static enum site_kind blueprint_site_kind(const struct blueprint *blueprint,
+                                          const struct plan *plan)
+{
+        if (plan_is_for_task(plan))
+                return blueprint->scope == SCOPE_THREAD ? SITE_THREAD : SITE_TASK;
+        return blueprint->pmu && blueprint->pmu->kind == PMU_UNCORE ? SITE_UNCORE : SITE_CPU;
+}
+
+int site_open(struct site **ret, const struct site_source *source, enum site_kind kind, int id,
+              const struct cpuset *pmu_cpus, bool exec_ahead, struct error *err)
+{
+        const struct plan *plan = source->plan;
+        struct place place = { .cpu = pmu_cpus ? id : -1,
+                               .tid = pmu_cpus ? -1 : id,
+                               .cgroup_fd = source->cgroup_fd };
+
+        CLEANUP(site_free) struct site *site = site_new(source, kind, id);
+        if (!site)
+                return error_no_memory(err);
+
+        for (size_t i = 0; i < plan->n_blueprints; i++) {
+                if (blueprint_site_kind(&plan->blueprints[i], plan) != kind ||
+                    (pmu_cpus && !cpuset_has(&pmu_cpus[i], id)))
+                        continue;
+
+                int r = site_add_group(site, i, err);
+                if (r >= 0)
+                        r = group_open(site->groups[i], source->machine, plan, place, exec_ahead,
+                                       err);
+                if (r < 0)
+                        return r;
+        }
+
+        *ret = steal(site);
+        return 0;
+}
+
+int site_list_add(struct site_list *list, struct site *site)
+{
+        struct site **slot = array_append(&list->sites, &list->n_sites, sizeof(struct site *));
+        if (!slot) {
+                site_free(site);
+                return -ENOMEM;
+        }
+        *slot = site;
+        return 0;
+}
+
+void site_list_clear(struct site_list *list)
+{
+        for (size_t i = 0; i < list->n_sites; i++)
+                site_free(list->sites[i]);
+        free(list->sites);
+        *list = (struct site_list){ 0 };
+}
+
+static struct reading *pass_reading(const struct site_pass *pass, const struct blueprint *blueprint,
+                                    size_t member)
+{
+        size_t event = blueprint->members[member].event;
+
+        if (event == NO_EVENT)
+                return NULL;
+        return blueprint->scope == SCOPE_PROCESS ? &pass->own[event]
+                                                 : &pass->readings[event * pass->stride];
+}
+
+static void pass_add_missed(const struct site_pass *pass, const struct blueprint *blueprint,
+                            uint64_t from_ns)
+{
+        for (size_t i = 0; i < blueprint->n_members; i++) {
+                struct reading *reading = pass_reading(pass, blueprint, i);
+
+                if (reading)
+                        reading->missed_ns += pass->to_ns > from_ns ? pass->to_ns - from_ns : 1;
+        }
+}
+
+/*
+ * A task is on one type of core at a time. Each type's counter is enabled throughout and runs for
+ * its own share, so their times must be merged before anything is extrapolated.
+ */
+struct hybrid_times {
+        uint64_t enabled_ns;
+        uint64_t running_ns;
+        struct reading *reading;
+};
+
+enum {
+        SKEW_NS = 50000,
+        SKEW_SHARE = 200
+};
+
+static void hybrid_times_settle(const struct hybrid_times *times, bool narrow)
+{
+        struct reading *reading = times->reading;
+        uint64_t idle_ns =
+                times->enabled_ns > times->running_ns ? times->enabled_ns - times->running_ns : 0;
+
+        /* The groups are enabled and read one after another, so their times differ a little. */
+        if (times->running_ns > 0 && idle_ns <= MAX(SKEW_NS, times->enabled_ns / SKEW_SHARE))
+                idle_ns = 0;
+
+        reading->running_ns += times->running_ns;
+        reading->enabled_ns += times->running_ns + (narrow ? 0 : idle_ns);
+        reading->missed_ns += narrow ? idle_ns : 0;
+}
+
+static void pass_add_delta(const struct site_pass *pass, const struct blueprint *blueprint,
+                           const struct group_delta *delta, struct hybrid_times *hybrid)
+{
+        for (size_t i = 0; i < blueprint->n_members; i++) {
+                struct reading *reading = pass_reading(pass, blueprint, i);
+                if (!reading)
+                        continue;
+
+                reading->raw += delta->members[i].raw;
+                reading->lost += delta->members[i].lost;
+                if (hybrid && blueprint->pmu->kind == PMU_CORE) {
+                        struct hybrid_times *times = &hybrid[blueprint->members[i].event];
+
+                        times->enabled_ns = MAX(times->enabled_ns, delta->enabled_ns);
+                        times->running_ns += delta->running_ns;
+                        times->reading = reading;
+                } else {
+                        reading->enabled_ns += delta->enabled_ns;
+                        reading->running_ns += delta->running_ns;
+                }
+        }
+}
+
+static void site_read_scope(struct site *site, struct site_pass *pass, enum scope scope,
+                            struct hybrid_times *hybrid)
+{
+        const struct plan *plan = site->source->plan;
+        struct group_delta delta;
+        uint64_t clock_ns = 0;
+
+        for (size_t i = 0; i < plan->n_blueprints; i++) {
+                const struct blueprint *blueprint = &plan->blueprints[i];
+                if (!site->groups[i] || blueprint->scope != scope)
+                        continue;
+
+                enum group_state state = group_read(site->groups[i], &delta);
+                if (state == GROUP_CHANGING && !pass->impatient) {
+                        pass->incomplete = true;
+                        if (!blueprint->pmu)
+                                return;
+                        /* Its counts will come later, but this time passes for it now. */
+                        memset(&delta, 0, sizeof(delta));
+                } else if (state == GROUP_CHANGING || state == GROUP_FAILED) {
+                        pass->failed = true;
+                        pass_add_missed(pass, blueprint, pass->from_ns);
+                        continue;
+                }
+
+                if (!blueprint->pmu)
+                        clock_ns = delta.enabled_ns;
+                if (blueprint->turn > 0)
+                        delta.enabled_ns = clock_ns;
+                if (state == GROUP_BROKEN && site->broken_ns == 0)
+                        site->broken_ns = MIN(pass->from_ns + delta.enabled_ns, pass->to_ns);
+                pass_add_delta(pass, blueprint, &delta, hybrid);
+        }
+}
+
+static void site_read_hybrid_scope(struct site *site, struct site_pass *pass, enum scope scope)
+{
+        const struct plan *plan = site->source->plan;
+        struct hybrid_times times[LIMIT_EVENTS];
+
+        memset(times, 0, plan->list.n_events * sizeof(*times));
+        site_read_scope(site, pass, scope, times);
+        for (size_t i = 0; i < plan->list.n_events; i++)
+                if (times[i].reading)
+                        hybrid_times_settle(&times[i], plan->events[i].narrow);
+}
+
+void site_read(struct site *site, struct site_pass *pass)
+{
+        const struct plan *plan = site->source->plan;
+        bool is_hybrid_task = plan_is_for_task(plan) && site->source->machine->n_core_pmus > 1;
+        bool was_broken = site->broken_ns > 0;
+
+        /* The process is read after the whole, so that its children's part is never too large. */
+        for (enum scope scope = SCOPE_TARGET; !was_broken && scope <= SCOPE_THREAD; scope++) {
+                if (is_hybrid_task)
+                        site_read_hybrid_scope(site, pass, scope);
+                else
+                        site_read_scope(site, pass, scope, NULL);
+        }
+
+        for (size_t i = 0; site->broken_ns > 0 && i < plan->n_blueprints; i++)
+                if (site->groups[i])
+                        pass_add_missed(pass, &plan->blueprints[i],
+                                        MAX(site->broken_ns, pass->from_ns));
+}
