@@ -41,3 +41,9 @@ struct policy {
 struct limits limits_default(void);
 void policy_clear(struct policy *policy);
 enum role policy_role(const struct policy *policy, const struct peer *peer, uid_t daemon_uid);
+
+struct plan;
+
+/* Whether the role may measure such a target at all. The process itself is checked apart. */
+int policy_check_config(enum role role, const struct config *config, struct error *err);
+int policy_check_events(enum role role, const struct plan *plan, struct error *err);

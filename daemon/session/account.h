@@ -1,0 +1,37 @@
+/* What one uid is using, against the limits. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/pmu/site.h"
+#include "daemon/session/policy.h"
+
+struct account {
+        uid_t uid;
+        uint64_t n_connections;
+        uint64_t n_runs;
+        uint64_t drains_per_hour;
+        struct budget descriptors;
+        SLIST_ENTRY(account) link;
+};
+
+struct accounts {
+        SLIST_HEAD(, account) list;
+        struct limits limits;
+        /* Of all uids together. */
+        struct budget descriptors;
+};
+
+void accounts_init(struct accounts *accounts, size_t n_descriptors);
+void accounts_clear(struct accounts *accounts);
+void accounts_set_limits(struct accounts *accounts, const struct limits *limits);
+/* It lasts as long as the accounts do. NULL without memory. */
+struct account *accounts_get(struct accounts *accounts, uid_t uid);
+
+/* Each says whether there is room for one more, and charges nothing. */
+int account_check_connection(const struct account *account, const struct limits *limits,
+                             struct error *err);
+int account_check_run(const struct account *account, const struct limits *limits,
+                      uint64_t drains_per_hour, struct error *err);
+int account_check_storage(const struct account *account, const struct limits *limits,
+                          uint64_t stored_bytes, struct error *err);

@@ -1,0 +1,114 @@
+#include "daemon/base/log.h"
+#include "daemon/session/run.h"
+
+static int client_admit(struct manager *manager, const struct peer *peer, struct account **ret,
+                        struct error *err)
+{
+        const char *users = manager->policy.users_text;
+
+        if (policy_role(&manager->policy, peer, manager->uid) == ROLE_NONE) {
+                error_hint(err,
+                           "Ask to be added to [access] users in pmud.conf (now: %s). After "
+                           "joining a group, log in again.",
+                           users && *users ? users : "nobody");
+                return error_set(err, ERROR_DENIED, "uid %u may not use pmud", peer->uid);
+        }
+
+        *ret = accounts_get(&manager->accounts, peer->uid);
+        if (!*ret)
+                return error_no_memory(err);
+        return account_check_connection(*ret, &manager->accounts.limits, err);
+}
+
+struct client *client_make(struct manager *manager, const struct peer *peer,
+                           const struct listener *listener, void *context)
+{
+        CLEANUP(free) struct client *client = calloc(1, sizeof(*client));
+        if (!client)
+                return NULL;
+
+        client->manager = manager;
+        client->account = accounts_get(&manager->accounts, peer->uid);
+        client->listener = listener;
+        client->context = context;
+        client->n_references = 1;
+        if (!client->account || peer_copy(&client->peer, peer) < 0)
+                return NULL;
+        return steal(client);
+}
+
+int client_new(struct client **ret, struct manager *manager, const struct peer *peer,
+               const struct listener *listener, void *context, struct error *err)
+{
+        struct account *account;
+
+        int r = client_admit(manager, peer, &account, err);
+        if (r < 0) {
+                log_audit("refused", peer->uid, peer->pid, 0, "a connection (%s): %s",
+                          error_kind_name(err->kind), err->message);
+                return r;
+        }
+
+        *ret = client_make(manager, peer, listener, context);
+        if (!*ret)
+                return error_no_memory(err);
+        account->n_connections++;
+        return 0;
+}
+
+void client_unref(struct client *client)
+{
+        if (--client->n_references > 0)
+                return;
+
+        peer_clear(&client->peer);
+        free(client);
+}
+
+static void session_part_with(struct session *session, void *client)
+{
+        struct run *run = session->run;
+
+        session_unsubscribe(session, client);
+        if (!run)
+                return;
+
+        run_answer_waiters(run, client, NULL);
+        if (run->client == client) {
+                run->client = NULL;
+                run_end_if_unwanted(run);
+        }
+}
+
+void client_hang_up(struct client *client)
+{
+        client->listener = NULL;
+        client->account->n_connections -= !client->internal;
+        manager_visit(client->manager, session_part_with, client);
+        client_unref(client);
+}
+
+enum role client_role(const struct client *client)
+{
+        return policy_role(&client->manager->policy, &client->peer, client->manager->uid);
+}
+
+struct viewer client_viewer(const struct client *client)
+{
+        return (struct viewer){ client->peer.uid, client_role(client) == ROLE_OPERATOR };
+}
+
+bool client_is_listening(const struct client *client)
+{
+        const struct subscription *subscription;
+        const struct session *session;
+
+        if (client->n_subscriptions == 0)
+                return false;
+
+        TAILQ_FOREACH(session, &client->manager->sessions, link)
+                TAILQ_FOREACH(subscription, &session->subscriptions, link)
+                        if (session->run && subscription->client == client)
+                                return true;
+        return false;
+}

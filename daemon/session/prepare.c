@@ -1,0 +1,132 @@
+#include "daemon/session/prepare.h"
+
+#include <pwd.h>
+
+#include "daemon/pmu/attach.h"
+#include "daemon/pmu/cgroup.h"
+
+int target_check_owner(const struct manager *manager, const struct process *process,
+                       const struct peer *peer, enum role role, struct error *err)
+{
+        if (!process || role == ROLE_OPERATOR)
+                return 0;
+        return process_check_owner(process, manager->setup.priv, peer, err);
+}
+
+static int preparation_find_process(struct preparation *preparation)
+{
+        const struct target *target = &preparation->config->target;
+        struct priv *priv = preparation->manager->setup.priv;
+        struct error *err = &preparation->error;
+        int r;
+
+        if (!target_is_task(target) || preparation->process)
+                return 0;
+
+        if (preparation->identity.pid > 0)
+                r = process_refind(&preparation->process, priv, &preparation->identity, err);
+        else
+                r = process_find(&preparation->process, priv, preparation->peer,
+                                 target->kind == TARGET_SELF ? 0 : target->id,
+                                 target->kind == TARGET_TID, err);
+        if (r < 0)
+                return r;
+
+        return target_check_owner(preparation->manager, preparation->process, preparation->peer,
+                                  preparation->role, err);
+}
+
+/* Both are only for the record, so neither can fail the stage. */
+static void preparation_describe(struct preparation *preparation)
+{
+        CLEANUP(process_free) struct process *caller = NULL;
+        const struct process *process = preparation->process;
+        struct error ignored = { 0 };
+        struct passwd entry, *found = NULL;
+        char strings[4096];
+
+        getpwuid_r(preparation->peer->uid, &entry, strings, sizeof(strings), &found);
+        string_set(&preparation->user, found ? found->pw_name : NULL);
+
+        if (!preparation->config->command && !process && preparation->peer->pid > 0 &&
+            process_find(&caller, preparation->manager->setup.priv, preparation->peer, 0, false,
+                         &ignored) >= 0)
+                process = caller;
+        string_set(&preparation->command,
+                   preparation->config->command ?: (process ? process->command : NULL));
+}
+
+static int preparation_plan(struct preparation *preparation, struct place place)
+{
+        const struct machine *machine = preparation->manager->setup.machine;
+        struct error *err = &preparation->error;
+
+        if (!preparation->plan) {
+                int r = plan_new(&preparation->plan, machine, preparation->config, place, err);
+                if (r >= 0)
+                        r = policy_check_events(preparation->role, preparation->plan, err);
+                if (r < 0)
+                        return r;
+        }
+
+        if (preparation->lane == preparation->manager->quick_lane &&
+            plan_has_tracepoints(preparation->plan)) {
+                preparation->lane = NULL;
+                return 0;
+        }
+        if (preparation->is_stage)
+                preparation_describe(preparation);
+        return plan_arrange(preparation->plan, machine, preparation->config, place, err);
+}
+
+static void preparation_work(struct job *job)
+{
+        struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
+        const struct target *target = &preparation->config->target;
+        struct error *err = &preparation->error;
+        CLEANUP(close) int cgroup_fd = -1;
+        pid_t tid = -1;
+
+        if (policy_check_config(preparation->role, preparation->config, err) < 0 ||
+            preparation_find_process(preparation) < 0)
+                return;
+
+        if (preparation->process)
+                tid = process_live_thread(preparation->process,
+                                          preparation->manager->setup.machine->kernel);
+        if (target->kind == TARGET_CGROUP) {
+                cgroup_fd = cgroup_open(preparation->manager->setup.machine->kernel, target->cgroup,
+                                        err);
+                if (cgroup_fd < 0)
+                        return;
+        }
+        preparation_plan(preparation, (struct place){ -1, tid, cgroup_fd });
+}
+
+static void preparation_done(struct job *job)
+{
+        struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
+
+        /* Only its names showed that it would hold up the others. */
+        if (!preparation->lane) {
+                preparation->lane = preparation->manager->slow_lane;
+                worker_submit(preparation->lane, job);
+                return;
+        }
+        preparation->done(preparation);
+}
+
+void preparation_submit(struct preparation *preparation)
+{
+        preparation->job = (struct job){ .work = preparation_work, .done = preparation_done };
+        preparation->lane = preparation->manager->quick_lane;
+        worker_submit(preparation->lane, &preparation->job);
+}
+
+void preparation_clear(struct preparation *preparation)
+{
+        plan_free(steal(preparation->plan));
+        process_free(steal(preparation->process));
+        free(steal(preparation->user));
+        free(steal(preparation->command));
+}

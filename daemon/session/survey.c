@@ -1,0 +1,293 @@
+/* Follows a run's target as it changes: CPUs that come back, and threads that come and go. */
+#include "daemon/session/run.h"
+
+/* Nothing can be polled for the end of a single thread, or for a CPU's return. */
+#define POLL_NS (100 * NS_PER_MS)
+/* A CPU that has been offline for longer is looked for only at each watch. */
+#define EAGER_NS (10 * NS_PER_S)
+/* A new thread's row misses what it does until it is found, so those are looked for often. */
+#define THREADS_POLL_NS (5 * NS_PER_MS)
+#define THREADS_POLL_EACH_NS (100 * NS_PER_US)
+#define LABELS_EACH_NS NS_PER_MS
+
+struct survey {
+        struct job job;
+        struct run *run;
+        struct cpuset vacant;
+        /* The threads that have a site, and those that there are. Both ascend. */
+        pid_t *known;
+        size_t n_known;
+        pid_t *alive;
+        size_t n_alive;
+        bool listed;
+        struct site_list opened;
+};
+
+static enum site_kind run_surveyed_kind(const struct run *run)
+{
+        return run->config->target.kind == TARGET_SELF ? SITE_TASK : SITE_THREAD;
+}
+
+uint64_t run_next_survey_ns(const struct run *run, uint64_t now_ns)
+{
+        const struct site_list *list = &run->set->counters->sites;
+
+        if (run->config->target.per_thread)
+                return now_ns + THREADS_POLL_NS + list->n_sites * THREADS_POLL_EACH_NS;
+        if (run->config->target.kind == TARGET_TID)
+                return now_ns + POLL_NS;
+
+        for (size_t i = 0; i < list->n_sites; i++)
+                if (list->sites[i]->broken_ns > 0 && now_ns < list->sites[i]->broken_ns + EAGER_NS)
+                        return now_ns + POLL_NS;
+        return NEVER;
+}
+
+int run_open_thread_rows(struct run *run, struct counters *counters, struct error *err)
+{
+        for (size_t i = 0, n = counters->sites.n_sites; i < n; i++) {
+                struct error cause = { 0 };
+                struct site *site;
+
+                int r = site_open(&site, &counters->source, SITE_THREAD,
+                                  counters->sites.sites[i]->id, NULL, true, &cause);
+                if (r == -ESRCH)
+                        continue;
+                if (r < 0) {
+                        *err = cause;
+                        return r;
+                }
+                if (counters_add(counters, site) < 0)
+                        return error_no_memory(err);
+        }
+        return 0;
+}
+
+static void run_label_thread(struct run *run, const struct site *site)
+{
+        struct result_thread *thread = &run->result->threads[site->row];
+        struct thread_label label;
+
+        if (process_thread_label(run->process, site->id, &label) < 0)
+                return;
+
+        memcpy(thread->name, label.name, sizeof(thread->name));
+        /* A caller that knows the process by another pid is inside its namespace. */
+        if (run->config->target.id != run->process->identity.pid)
+                thread->tid = label.inner_tid;
+}
+
+static int run_add_thread_row(struct run *run, struct site *site, bool late)
+{
+        site->row = run->result->n_threads;
+        if (site->row >= LIMIT_THREADS)
+                return -E2BIG;
+        if (!result_add_thread(run->result, site->id, ""))
+                return -ENOMEM;
+
+        for (size_t i = 0; i < run->result->n_events; i++) {
+                const struct plan_event *event = &run->plan->events[i];
+
+                site->readings[i].missed_ns = late;
+                if (event->quality == QUALITY_UNSUPPORTED)
+                        site->readings[i].best = QUALITY_UNSUPPORTED;
+                else if (event_request_is_sampled(&event->request))
+                        site->readings[i].best = QUALITY_NOT_COUNTED;
+        }
+        run_label_thread(run, site);
+        return 0;
+}
+
+int run_add_thread_rows(struct run *run)
+{
+        const struct site_list *list = &run->set->counters->sites;
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < list->n_sites; i++)
+                if (list->sites[i]->kind == SITE_THREAD)
+                        r = run_add_thread_row(run, list->sites[i], false);
+        return r;
+}
+
+static void run_report_thread(struct run *run, const struct site *site)
+{
+        struct count *counts = run->result->threads[site->row].counts;
+
+        for (size_t i = 0; i < run->result->n_events; i++) {
+                struct count now = reading_count(&site->readings[i]);
+
+                now.value = MAX(now.value, counts[i].value);
+                if (run->has_paused || (run->blind && run->blind_cause == GAP_PRIVILEGED_EXEC))
+                        now.quality = MAX(now.quality, QUALITY_PARTIAL);
+                counts[i] = now;
+        }
+}
+
+void run_report_threads(struct run *run, bool relabel)
+{
+        const struct site_list *list = &run->set->counters->sites;
+
+        for (size_t i = 0; run->config->target.per_thread && i < list->n_sites; i++) {
+                if (list->sites[i]->kind != SITE_THREAD)
+                        continue;
+                run_report_thread(run, list->sites[i]);
+                if (relabel)
+                        run_label_thread(run, list->sites[i]);
+        }
+}
+
+static void survey_cpus(struct job *job)
+{
+        struct survey *survey = CONTAINER_OF(job, struct survey, job);
+        struct error ignored = { 0 };
+
+        /* What fails now stays a gap, and is tried again. */
+        counters_open_cpus(survey->run->set->counters, &survey->vacant, false, &survey->opened,
+                           &ignored);
+}
+
+static void survey_threads(struct job *job)
+{
+        struct survey *survey = CONTAINER_OF(job, struct survey, job);
+        const struct run *run = survey->run;
+        CLEANUP(free) pid_t *still = NULL;
+        struct error ignored = { 0 };
+        size_t n_still = 0;
+
+        survey->listed = process_threads(run->process, &survey->alive, &survey->n_alive) >= 0;
+        for (size_t i = 0; survey->listed && run->config->target.per_thread && i < survey->n_alive;
+             i++) {
+                struct site *site;
+
+                if (!threads_contain(survey->known, survey->n_known, survey->alive[i]) &&
+                    site_open(&site, &run->set->counters->source, SITE_THREAD, survey->alive[i],
+                              NULL, false, &ignored) >= 0)
+                        site_list_add(&survey->opened, site);
+        }
+        if (survey->opened.n_sites == 0)
+                return;
+
+        /* The process may have changed hands, and a tid may be another's by now. */
+        bool owned = target_check_owner(run->manager, run->process, &run->peer, run->role,
+                                        &ignored) >= 0 &&
+                     process_threads(run->process, &still, &n_still) >= 0;
+        for (size_t i = 0; i < survey->opened.n_sites; i++)
+                if (!owned || !threads_contain(still, n_still, survey->opened.sites[i]->id))
+                        site_free(steal(survey->opened.sites[i]));
+}
+
+static void survey_apply_threads(struct survey *survey, struct site_list *gone)
+{
+        struct run *run = survey->run;
+        struct counters *counters = run->set->counters;
+        uint64_t now_ns = monotonic_ns();
+
+        for (size_t i = counters->sites.n_sites; survey->listed && i-- > 0;) {
+                struct site *site = counters->sites.sites[i];
+
+                if (site->kind != run_surveyed_kind(run) ||
+                    !threads_contain(survey->known, survey->n_known, site->id) ||
+                    threads_contain(survey->alive, survey->n_alive, site->id))
+                        continue;
+
+                counters_remove(counters, i);
+                if (site->kind == SITE_THREAD)
+                        run_report_thread(run, site);
+                site_list_add(gone, site);
+        }
+
+        for (size_t i = 0; i < survey->opened.n_sites; i++)
+                if (survey->opened.sites[i] &&
+                    run_add_thread_row(run, survey->opened.sites[i], true) >= 0)
+                        counters_add(counters, steal(survey->opened.sites[i]));
+
+        /* Threads name themselves some time after they are born. */
+        if (now_ns >= run->labelled_ns + counters->sites.n_sites * LABELS_EACH_NS) {
+                run->labelled_ns = now_ns;
+                run_report_threads(run, true);
+        }
+}
+
+static void survey_apply_cpus(struct survey *survey, struct site_list *gone)
+{
+        struct counter_set *set = survey->run->set;
+        struct session *session;
+
+        for (size_t i = 0; i < survey->opened.n_sites; i++)
+                counters_fill_vacancy(set->counters, steal(survey->opened.sites[i]),
+                                      set->surveyed_ns, gone);
+        set->surveyed_ns = monotonic_ns();
+        if (survey->opened.n_sites == 0 || set->n_kept == 0)
+                return;
+
+        /* What is kept, and what the store says is kept, must both follow. */
+        counter_set_keep(set);
+        TAILQ_FOREACH(session, &set->manager->sessions, link)
+                if (session->run && session->run->set == set && session->run->phase == RUN_COUNTING)
+                        run_checkpoint(session->run, NULL);
+}
+
+static void survey_done(struct job *job)
+{
+        CLEANUP(free) struct survey *survey = CONTAINER_OF(job, struct survey, job);
+        struct run *run = survey->run;
+        struct site_list gone = { 0 };
+
+        run->set->surveying = false;
+        if (run->phase == RUN_COUNTING)
+                (run->process ? survey_apply_threads : survey_apply_cpus)(survey, &gone);
+
+        counter_set_discard(run->set, &gone);
+        counter_set_discard(run->set, &survey->opened);
+        free(survey->known);
+        free(survey->alive);
+        run_release(run);
+}
+
+static int survey_list_known(struct survey *survey)
+{
+        const struct site_list *list = &survey->run->set->counters->sites;
+
+        survey->known = calloc(list->n_sites + 1, sizeof(*survey->known));
+        if (!survey->known)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < list->n_sites; i++)
+                if (list->sites[i]->kind == run_surveyed_kind(survey->run))
+                        survey->known[survey->n_known++] = list->sites[i]->id;
+        threads_sort(survey->known, survey->n_known);
+        return 0;
+}
+
+void run_survey(struct run *run)
+{
+        const struct target *target = &run->config->target;
+        struct counter_set *set = run->set;
+        struct cpuset vacant;
+
+        if (target->kind == TARGET_TID && process_has_exited(run->process)) {
+                run_end(run, ENDING_TARGET_EXITED);
+                return;
+        }
+
+        counters_vacant_cpus(set->counters, &vacant);
+        if (set->surveying ||
+            !(target->per_thread || target->kind == TARGET_SELF || cpuset_next(&vacant, 0) >= 0))
+                return;
+
+        CLEANUP(free) struct survey *survey = malloc(sizeof(*survey));
+        if (!survey)
+                return;
+
+        *survey = (struct survey){
+                .job = { .work = run->process ? survey_threads : survey_cpus, .done = survey_done },
+                .run = run,
+                .vacant = vacant,
+        };
+        if (run->process && survey_list_known(survey) < 0)
+                return;
+
+        set->surveying = true;
+        run->n_pending++;
+        worker_submit(set->lane, &steal(survey)->job);
+}

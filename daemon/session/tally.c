@@ -1,0 +1,186 @@
+#include "daemon/session/tally.h"
+
+#include "daemon/pmu/snapshot.h"
+
+/* A counter that ran for less than this has seen mostly the switch that put it on. */
+#define SLIVER_NS NS_PER_MS
+
+int tally_init(struct tally *tally, struct count *totals, size_t n_cells)
+{
+        tally->cells = calloc(n_cells + 1, sizeof(*tally->cells));
+        tally->interval = calloc(n_cells + 1, sizeof(*tally->interval));
+        tally->phase = calloc(n_cells + 1, sizeof(*tally->phase));
+        if (!tally->cells || !tally->interval || !tally->phase)
+                return -ENOMEM;
+
+        tally->n_cells = n_cells;
+        tally->totals = totals;
+        tally_restart(tally, tally->interval);
+        tally_restart(tally, tally->phase);
+        return 0;
+}
+
+void tally_clear(struct tally *tally)
+{
+        free(tally->cells);
+        free(tally->interval);
+        free(tally->phase);
+        *tally = (struct tally){ 0 };
+}
+
+void tally_restart(const struct tally *tally, struct count *grid)
+{
+        for (size_t i = 0; i < tally->n_cells; i++)
+                grid[i] = COUNT_EMPTY;
+}
+
+void tally_rebase(struct tally *tally, const struct reading *readings)
+{
+        for (size_t i = 0; i < tally->n_cells; i++)
+                tally->cells[i].base = readings[i];
+}
+
+static uint64_t rise(uint64_t from, uint64_t to)
+{
+        return to > from ? to - from : 0;
+}
+
+static void span_extrapolate(struct count *span, uint64_t stands_for_ns, const struct count *total)
+{
+        uint64_t waited_ns = stands_for_ns - span->running_ns;
+
+        span->quality = QUALITY_SCALED;
+        if (span->running_ns < SLIVER_NS && span->running_ns < waited_ns)
+                span->value = add_saturating(
+                        span->raw,
+                        scale_saturating(add_saturating(total->raw, span->raw), waited_ns,
+                                         total->running_ns + span->running_ns));
+        else
+                span->value = scale_saturating(span->raw, stands_for_ns, span->running_ns);
+}
+
+static struct count cell_advance(struct tally_cell *cell, const struct reading *now,
+                                 const struct count *total)
+{
+        bool missed = now->missed_ns > cell->base.missed_ns;
+        struct count span = {
+                .raw = rise(cell->base.raw, now->raw),
+                .enabled_ns = rise(cell->base.enabled_ns, now->enabled_ns),
+                .running_ns = rise(cell->base.running_ns, now->running_ns),
+                .quality = now->best,
+        };
+
+        cell->base = *now;
+        cell->gapped |= missed;
+        if (now->best != QUALITY_EXACT)
+                return span;
+
+        uint64_t stands_for_ns = cell->carry_ns + span.enabled_ns;
+        span.value = span.raw;
+        cell->carry_ns = span.running_ns == 0 ? stands_for_ns : 0;
+
+        if (span.running_ns == 0 && span.raw == 0 && (missed || span.enabled_ns > 0))
+                span.quality = QUALITY_NOT_COUNTED;
+        else if (span.running_ns > 0 && span.running_ns < stands_for_ns)
+                span_extrapolate(&span, stands_for_ns, total);
+        if (missed)
+                span.quality = MAX(span.quality, QUALITY_PARTIAL);
+        return span;
+}
+
+/* No later span will stand for the carried time, so the run's own average must. */
+static void span_settle(struct count *span, struct tally_cell *cell, const struct count *total)
+{
+        if (cell->carry_ns == 0 || total->running_ns == 0)
+                return;
+
+        span->value = add_saturating(
+                span->value, scale_saturating(total->raw, cell->carry_ns, total->running_ns));
+        span->quality = cell->gapped ? QUALITY_PARTIAL : QUALITY_SCALED;
+        cell->carry_ns = 0;
+}
+
+static void tally_add(struct tally *tally, size_t index, const struct count *span)
+{
+        struct count *total = &tally->totals[index];
+
+        count_extend(total, span);
+        count_extend(&tally->interval[index], span);
+        count_extend(&tally->phase[index], span);
+        if (tally->cells[index].gapped)
+                total->quality = MAX(total->quality, QUALITY_PARTIAL);
+}
+
+void tally_fold(struct tally *tally, const struct reading *readings, bool last)
+{
+        for (size_t i = 0; i < tally->n_cells; i++) {
+                struct count span = cell_advance(&tally->cells[i], &readings[i], &tally->totals[i]);
+
+                if (last)
+                        span_settle(&span, &tally->cells[i], &tally->totals[i]);
+                tally_add(tally, i, &span);
+        }
+}
+
+void tally_skip(struct tally *tally)
+{
+        for (size_t i = 0; i < tally->n_cells; i++) {
+                struct tally_cell *cell = &tally->cells[i];
+                struct count span = { .quality = MAX(cell->base.best, QUALITY_NOT_COUNTED) };
+
+                cell->gapped |= cell->base.best == QUALITY_EXACT;
+                tally_add(tally, i, &span);
+        }
+}
+
+struct count reading_count(const struct reading *reading)
+{
+        struct tally_cell from_zero = { 0 };
+        struct count nothing_before = { 0 };
+
+        return cell_advance(&from_zero, reading, &nothing_before);
+}
+
+static void count_save(const struct count *count, struct buffer *out)
+{
+        reading_save(&(struct reading){ .raw = count->raw,
+                                        .enabled_ns = count->enabled_ns,
+                                        .running_ns = count->running_ns,
+                                        .best = count->quality },
+                     out);
+        buffer_add_varint(out, count->value - count->raw);
+}
+
+static struct count count_restore(struct cursor *in)
+{
+        struct reading saved;
+
+        reading_restore(&saved, in);
+        return (struct count){ .value = saved.raw + cursor_varint(in),
+                               .raw = saved.raw,
+                               .enabled_ns = saved.enabled_ns,
+                               .running_ns = saved.running_ns,
+                               .quality = saved.best };
+}
+
+void tally_save(const struct tally *tally, struct buffer *out)
+{
+        for (size_t i = 0; i < tally->n_cells; i++) {
+                reading_save(&tally->cells[i].base, out);
+                buffer_add_varint(out, tally->cells[i].carry_ns);
+                buffer_add_varint(out, tally->cells[i].gapped);
+                count_save(&tally->interval[i], out);
+                count_save(&tally->phase[i], out);
+        }
+}
+
+void tally_restore(struct tally *tally, struct cursor *in)
+{
+        for (size_t i = 0; i < tally->n_cells; i++) {
+                reading_restore(&tally->cells[i].base, in);
+                tally->cells[i].carry_ns = cursor_varint(in);
+                tally->cells[i].gapped = cursor_varint(in) != 0;
+                tally->interval[i] = count_restore(in);
+                tally->phase[i] = count_restore(in);
+        }
+}
