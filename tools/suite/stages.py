@@ -74,7 +74,8 @@ def run_unit_tests(job: Job, directory: Path) -> None:
         tally = Tally(passed=output.count("[       OK ] "),
                       skipped=sum(map(int, re.findall(r"\[  SKIPPED \] (\d+) test", output))))
         tally.failed = max(output.count("[ RUN      ] ") - tally.passed - tally.skipped, 0)
-        job.record(tally, not program["is_fail"], f"{program['name']}:\n{output}")
+        succeeded = program["result"] in ("OK", "SKIP")
+        job.record(tally, succeeded, f"{program['name']}:\n{output}")
         if tally.skipped:
             job.remarks.append(f"{tally.skipped} skipped in {program['name']}: see {log}")
     if not job.tally.failed:
