@@ -1,0 +1,29 @@
+daemon_dependencies += [dependency('sqlite3', version: '>= 3.37'), zstd]
+
+daemon_sources += files(
+  'backlog.c',
+  'chunk.c',
+  'db.c',
+  'file.c',
+  'intervals.c',
+  'list.c',
+  'load.c',
+  'marks.c',
+  'query.c',
+  'result_blob.c',
+  'results.c',
+  'retention.c',
+  'runs.c',
+  'series.c',
+  'sessions.c',
+  'space.c',
+  'store.c',
+  'transaction.c',
+  'writer.c',
+)
+
+# file.c lists these in order.
+daemon_sources += embed.process(
+  files('../../schemas/migrations/001-sessions.sql'),
+  extra_args: 'migration_sessions',
+)

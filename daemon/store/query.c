@@ -1,0 +1,105 @@
+#include "daemon/store/query.h"
+
+#include <inttypes.h>
+
+#include "daemon/store/writer.h"
+
+void reader_run(struct reader *reader, struct query *query)
+{
+        struct overlay overlay = { 0 };
+
+        if (!reader->db && db_open(&reader->db, reader->path, &query->error) < 0)
+                return;
+
+        struct db *db = reader->db;
+        db_run(db, "BEGIN");
+        if (db_check(db, overlay_take(&overlay, reader->backlog) == 0))
+                query->kind->run(query, db, &overlay);
+        overlay_clear(&overlay);
+
+        if (db_end(db, &query->error) < 0 && db->code == SQLITE_CORRUPT)
+                writer_report_corruption(reader->writer, &query->error);
+        /* It would keep the writer from opening the file anew, or miss what that then writes. */
+        if (db->read_only)
+                db_free(steal(reader->db));
+}
+
+void reader_stop(struct reader *reader)
+{
+        worker_free(steal(reader->worker));
+        db_free(steal(reader->db));
+}
+
+int lookup_init(struct lookup *lookup, struct viewer viewer, const struct session_ref *ref)
+{
+        *lookup = (struct lookup){ .viewer = viewer, .id = ref->id, .run = ref->run };
+        return string_set(&lookup->name, ref->name);
+}
+
+void lookup_clear(struct lookup *lookup)
+{
+        free(lookup->name);
+}
+
+static struct row find_session(const struct lookup *lookup, struct db *db)
+{
+        struct db_value uid = db_int(lookup->viewer.uid);
+
+        if (lookup->id != 0)
+                return db_query(db,
+                                "SELECT id, n_runs FROM sessions WHERE id = ? AND (uid = ? OR ?)",
+                                db_int(lookup->id), uid, db_int(lookup->viewer.sees_all));
+        if (lookup->name)
+                return db_query(db,
+                                "SELECT id, n_runs FROM sessions INDEXED BY sessions_by_name"
+                                " WHERE name = ? AND uid = ? ORDER BY id DESC",
+                                db_text(lookup->name), uid);
+        return db_query(db, "SELECT id, n_runs FROM sessions WHERE uid = ? ORDER BY id DESC", uid);
+}
+
+static void refuse_session(const struct lookup *lookup, struct db *db)
+{
+        if (db_failed(db))
+                return;
+
+        error_hint(&db->error, "'pmuctl sessions' lists the sessions that you can see.");
+        if (lookup->id != 0)
+                db_refuse(db, ERROR_NOT_FOUND, "there is no session %" PRIu64, lookup->id);
+        else if (lookup->name)
+                db_refuse(db, ERROR_NOT_FOUND, "you have no session named '%s'", lookup->name);
+        else
+                db_refuse(db, ERROR_NOT_FOUND, "you have no sessions");
+}
+
+struct run_key lookup_resolve(const struct lookup *lookup, struct db *db)
+{
+        struct row row = find_session(lookup, db);
+
+        if (!row_next(&row)) {
+                refuse_session(lookup, db);
+                return (struct run_key){ 0 };
+        }
+
+        struct run_key key = { row_int(&row, 0), row_int(&row, 1) };
+        if (lookup->run == 0)
+                return key;
+
+        if (lookup->run > key.run) {
+                error_hint(&db->error, "Runs count from 1, and it has had %" PRIu32 ".", key.run);
+                db_refuse(db, ERROR_NOT_FOUND, "session %" PRIu64 " has no run %" PRIu32,
+                          key.session, lookup->run);
+        }
+        key.run = lookup->run;
+        return key;
+}
+
+void query_require_written(struct db *db, const struct overlay *overlay, struct run_key key)
+{
+        if (db_failed(db) || !overlay_find(overlay, key.session, key.run))
+                return;
+
+        error_hint(&db->error, "Its totals can be read now, and the rest once writing resumes. "
+                               "'pmuctl status' says what is in the way.");
+        db_refuse(db, ERROR_STORAGE, "part of session %" PRIu64 " is still waiting to be written",
+                  key.session);
+}

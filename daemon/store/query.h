@@ -1,0 +1,73 @@
+/*
+ * A kind of query: embed struct query in a struct of your own, describe it with a query_kind, and
+ * give it to store_query().
+ */
+#pragma once
+
+#include "daemon/store/backlog.h"
+
+struct query;
+
+struct query_kind {
+        /*
+         * Runs on a reader's thread, in one snapshot, and fails through the connection. One that
+         * can take long calls db_yield() now and then.
+         */
+        void (*run)(struct query *query, struct db *db, const struct overlay *overlay);
+        /* Then these run on the loop. err is NULL on success. */
+        void (*answer)(struct query *query, const struct error *err);
+        void (*free)(struct query *query);
+        /* It has the reader that no long query can hold up. */
+        bool quick;
+};
+
+struct query {
+        const struct query_kind *kind;
+
+        /* The rest is the store's. */
+        struct store *store;
+        struct reader *reader;
+        struct job job;
+        struct error error;
+};
+
+/* Takes the query, even if it fails. */
+int store_query(struct store *store, struct query *query);
+
+/* A thread with a connection, each made when it is first needed. */
+struct reader {
+        const char *path;
+        struct backlog *backlog;
+        struct writer *writer;
+        struct worker *worker;
+        struct db *db;
+};
+
+/* Runs the query on this thread, and leaves the outcome in its error. */
+void reader_run(struct reader *reader, struct query *query);
+/* Finishes every query first. The reader can be used again. */
+void reader_stop(struct reader *reader);
+
+/* A session_ref that owns its name, with who asks. */
+struct lookup {
+        struct viewer viewer;
+        uint64_t id;
+        char *name;
+        uint32_t run;
+};
+
+int lookup_init(struct lookup *lookup, struct viewer viewer, const struct session_ref *ref);
+void lookup_clear(struct lookup *lookup);
+
+/* The run is 0 if the session has had none. */
+struct run_key {
+        uint64_t session;
+        uint32_t run;
+};
+
+#define DB_RUN_KEY(key) db_int((key).session), db_int((key).run)
+
+/* Refuses with not_found. */
+struct run_key lookup_resolve(const struct lookup *lookup, struct db *db);
+/* Fails if some of the run's data is still in the backlog, where queries do not look. */
+void query_require_written(struct db *db, const struct overlay *overlay, struct run_key key);

@@ -1,0 +1,228 @@
+/* The loop's side of the store: hands work to the threads, and runs the callbacks. */
+#include "daemon/store/store.h"
+
+#include "daemon/store/load.h"
+#include "daemon/store/writer.h"
+
+struct store {
+        struct event_base *loop;
+        char *path;
+        struct file file;
+        uint64_t last_id;
+
+        /* Writes and queries share it, so that a query never answers before an earlier write. */
+        struct mailbox *mailbox;
+        size_t n_unanswered;
+        struct job closing;
+
+        struct backlog backlog;
+        struct writer *writer;
+        struct reader quick_reader;
+        struct reader long_reader;
+};
+
+DEFINE_CLEANUP(struct store, store_free)
+
+int store_open(struct store **ret, struct event_base *loop, const char *path, struct error *err)
+{
+        struct db *db;
+
+        CLEANUP(store_free) struct store *store = calloc(1, sizeof(*store));
+        if (!store)
+                return error_no_memory(err);
+
+        store->loop = loop;
+        store->file.lock_fd = -1;
+        backlog_init(&store->backlog);
+        if (string_set(&store->path, path) < 0)
+                return error_no_memory(err);
+
+        int r = mailbox_new(&store->mailbox, loop);
+        if (r < 0)
+                return error_set(err, ERROR_INTERNAL, "cannot open the store: %s", strerror(-r));
+        r = file_open(&store->file, path, &db, err);
+        if (r < 0)
+                return r;
+
+        store->last_id = db_number(db, "SELECT seq FROM sqlite_sequence WHERE name = 'sessions'");
+        r = writer_new(&store->writer, &store->file, db, &store->backlog, store->mailbox, err);
+        if (r < 0)
+                return r;
+
+        store->quick_reader = store->long_reader = (struct reader){
+                .path = store->file.path,
+                .backlog = &store->backlog,
+                .writer = store->writer,
+        };
+        *ret = steal(store);
+        return 0;
+}
+
+/* Callbacks may bring new work, so this comes back until none is left. */
+static void on_closing(struct job *job)
+{
+        struct store *store = CONTAINER_OF(job, struct store, closing);
+
+        writer_wait(store->writer);
+        reader_stop(&store->quick_reader);
+        reader_stop(&store->long_reader);
+        if (store->n_unanswered > 0)
+                mailbox_post(store->mailbox, job);
+}
+
+void store_free(struct store *store)
+{
+        if (!store)
+                return;
+
+        if (store->writer) {
+                store->closing.done = on_closing;
+                mailbox_post(store->mailbox, &store->closing);
+        }
+        mailbox_free(store->mailbox);
+        writer_free(store->writer);
+        backlog_clear(&store->backlog);
+        file_close(&store->file);
+        free(store->path);
+        free(store);
+}
+
+void store_set_retention(struct store *store, const struct retention *retention)
+{
+        writer_set_retention(store->writer, retention);
+}
+
+void store_health(struct store *store, struct store_health *ret)
+{
+        *ret = (struct store_health){ .path = store->path, .file_bytes = file_bytes(&store->file) };
+        writer_health(store->writer, ret);
+}
+
+uint64_t store_bytes_of(struct store *store, uid_t uid)
+{
+        return writer_bytes_of(store->writer, uid);
+}
+
+uint64_t store_next_id(struct store *store)
+{
+        return ++store->last_id;
+}
+
+int store_set_queued(struct store *store, uint64_t session, bool queued)
+{
+        return backlog_set_queued(&store->backlog, session, queued);
+}
+
+static const struct error *error_or_null(const struct error *err)
+{
+        return err->kind == ERROR_NONE ? NULL : err;
+}
+
+static void on_reply(struct job *job)
+{
+        struct reply *reply = CONTAINER_OF(job, struct reply, job);
+
+        reply->store->n_unanswered--;
+        reply->done(reply->context, error_or_null(&reply->error));
+        free(reply);
+}
+
+int store_write(struct store *store, struct write *write, store_written *done, void *context)
+{
+        struct reply *reply = done ? malloc(sizeof(*reply)) : NULL;
+
+        if (reply)
+                *reply = (struct reply){ { .done = on_reply }, store, done, context };
+        write->reply = reply;
+
+        int r = done && !reply ? -ENOMEM : writer_submit(store->writer, write);
+        if (r < 0) {
+                write->kind->free(write);
+                free(reply);
+        } else if (done) {
+                store->n_unanswered++;
+        }
+        return r;
+}
+
+static void sync_apply(struct write *write, struct db *db)
+{
+        db_touch(db);
+}
+
+static void sync_free(struct write *write)
+{
+        free(write);
+}
+
+int store_sync(struct store *store, store_written *done, void *context)
+{
+        static const struct write_kind kind = { .apply = sync_apply, .free = sync_free };
+
+        struct write *write = malloc(sizeof(*write));
+        if (!write)
+                return -ENOMEM;
+
+        *write = (struct write){ .kind = &kind, .durable = true };
+        return store_write(store, write, done, context);
+}
+
+static void on_answer(struct job *job)
+{
+        struct query *query = CONTAINER_OF(job, struct query, job);
+
+        query->store->n_unanswered--;
+        query->kind->answer(query, error_or_null(&query->error));
+        query->kind->free(query);
+}
+
+static void run_query(struct job *job)
+{
+        struct query *query = CONTAINER_OF(job, struct query, job);
+
+        reader_run(query->reader, query);
+        job->done = on_answer;
+        mailbox_post(query->store->mailbox, job);
+}
+
+static void pass_to_reader(struct job *job)
+{
+        struct query *query = CONTAINER_OF(job, struct query, job);
+
+        job->work = run_query;
+        worker_submit(query->reader->worker, job);
+}
+
+int store_query(struct store *store, struct query *query)
+{
+        bool quick = query->kind->quick;
+        struct reader *reader = quick ? &store->quick_reader : &store->long_reader;
+
+        if (!reader->worker) {
+                int r = worker_new(&reader->worker, store->loop,
+                                   quick ? "pmud-load" : "pmud-query");
+                if (r < 0) {
+                        query->kind->free(query);
+                        return r;
+                }
+        }
+
+        query->store = store;
+        query->reader = reader;
+        query->job = (struct job){ .work = pass_to_reader };
+        store->n_unanswered++;
+        writer_after(store->writer, &query->job);
+        return 0;
+}
+
+int store_unfinished(struct store *store, struct unfinished_run **ret, size_t *n_ret,
+                     struct error *err)
+{
+        CLEANUP(db_free) struct db *db = NULL;
+
+        writer_wait(store->writer);
+        int r = db_open(&db, store->file.path, err);
+        if (r < 0)
+                return r;
+        return load_unfinished(db, ret, n_ret, err);
+}
