@@ -24,7 +24,6 @@ daemon_sources += files(
   'ring_record.c',
   'site.c',
   'snapshot.c',
-)
   'sysfs.c',
   'terms.c',
   'trial.c',
