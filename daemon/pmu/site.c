@@ -3,13 +3,13 @@
 static void budget_refund(struct budget *budget, const struct budget *until, size_t n)
 {
         for (; budget != until; budget = budget->parent)
-                budget->used -= n;
+                atomic_fetch_sub(&budget->used, n);
 }
 
 static int budget_draw(struct budget *first, size_t n, struct error *err)
 {
         for (struct budget *budget = first; budget; budget = budget->parent) {
-                size_t used = budget->used += n;
+                size_t used = atomic_fetch_add(&budget->used, n) + n;
                 size_t limit = budget->limit;
                 if (limit == 0 || used <= limit)
                         continue;
