@@ -16,8 +16,10 @@ struct collector {
         uint64_t position;
 };
 
-static bool name_matches(const char *name, const char *match)
+bool catalog_matches(const char *name, const char *match)
 {
+        if (!match)
+                return true;
         if (strpbrk(match, "*?["))
                 return fnmatch(match, name, FNM_CASEFOLD) == 0;
         return strcasestr(name, match);
@@ -28,12 +30,12 @@ static bool event_matches(const struct known_event *event, const char *match)
         char aliases[NAME_MAX + 1];
         char *rest = aliases;
 
-        if (!match || name_matches(event->name, match))
+        if (catalog_matches(event->name, match))
                 return true;
 
         snprintf(aliases, sizeof(aliases), "%s", event->aliases ?: "");
         while (rest && *rest)
-                if (name_matches(strsep(&rest, ","), match))
+                if (catalog_matches(strsep(&rest, ","), match))
                         return true;
         return false;
 }
@@ -77,7 +79,7 @@ static int entry_try(struct catalog_entry *entry, const struct machine *machine,
         CLEANUP(event_list_clear) struct event_list list = { 0 };
         struct error failure = { 0 };
 
-        /* There are thousands, each takes 50 ms to close, and the kernel lists only what it has. */
+        /* There are thousands, and nothing to learn from looking each up again. */
         if (string_equal(entry->kind, "tracepoint")) {
                 entry->restricted = true;
                 return 0;

@@ -26,6 +26,8 @@ struct catalog_query {
         size_t limit;
 };
 
+bool catalog_matches(const char *name, const char *match);
+
 struct catalog_page {
         struct catalog_entry *entries;
         size_t n_entries;

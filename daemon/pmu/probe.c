@@ -2,6 +2,7 @@
 
 #include "daemon/pmu/generic.h"
 #include "daemon/pmu/sysfs.h"
+#include "daemon/pmu/trial.h"
 
 enum {
         /* A PMU that accepts a group this large does not check groups. */
@@ -10,50 +11,47 @@ enum {
         INTEL_SLOTS = 0x400,
 };
 
-static int probe_open(const struct machine *machine, const struct pmu *pmu,
-                      const struct perf_event_attr *attr, struct place *ret_place)
+/* Begins a trial with attr, on the first of the PMU's CPUs or else on this task. */
+static int probe_begin(struct trial *trial, const struct machine *machine, const struct pmu *pmu,
+                       const struct perf_event_attr *attr)
 {
-        struct kernel *kernel = machine->kernel;
-        struct perf_event_attr idle = *attr;
         struct cpuset cpus;
 
-        *ret_place = (struct place){ .cpu = -1, .tid = -1, .cgroup_fd = -1 };
+        *trial = (struct trial){ .kernel = machine->kernel, .place = { -1, -1, -1 } };
         int r = machine_pmu_cpus(machine, pmu, &cpus);
         if (r < 0)
                 return r;
 
-        /* arm64 leaves a disabled leader out of its check of a group, unless it awaits an exec. */
-        idle.size = sizeof(idle);
-        idle.disabled = 1;
-        idle.enable_on_exec = 1;
-
         /* A CPU comes first because the first open on a task blocks for 10 ms. */
-        ret_place->cpu = cpuset_next(&cpus, 0);
-        if (ret_place->cpu < 0)
+        trial->place.cpu = cpuset_next(&cpus, 0);
+        if (trial->place.cpu < 0)
                 return -ENODEV;
-        r = kernel->event_open(kernel, &idle, *ret_place, -1);
+        r = trial_add(trial, attr);
         if ((r != -EACCES && r != -EPERM) || pmu->kind == PMU_UNCORE)
                 return r;
 
-        *ret_place = (struct place){ .cpu = -1, .tid = 0, .cgroup_fd = -1 };
-        return kernel->event_open(kernel, &idle, *ret_place, -1);
+        trial->place = (struct place){ .cpu = -1, .tid = 0, .cgroup_fd = -1 };
+        return trial_add(trial, attr);
 }
 
 int probe_event(const struct machine *machine, const struct pmu *pmu,
                 const struct perf_event_attr *attr, struct place *ret_place)
 {
-        int fd = probe_open(machine, pmu, attr, ret_place);
-        if (fd < 0)
-                return fd;
+        CLEANUP(trial_clear) struct trial trial = { 0 };
 
-        machine->kernel->event_close(machine->kernel, fd);
-        return 0;
+        int r = probe_begin(&trial, machine, pmu, attr);
+        *ret_place = trial.place;
+        return r;
 }
 
 static int probe_encoding(const struct machine *machine, const struct encoding *encoding,
                           struct place *ret_place)
 {
         struct perf_event_attr attr = encoding->attr;
+
+        /* Each takes 50 ms to close, and the kernel lists only those that it has. */
+        if (attr.type == PERF_TYPE_TRACEPOINT)
+                return 0;
 
         /* A top-down event opens only behind slots, and works wherever that does. */
         if (encoding->fixed_counter >= FIXED_TOPDOWN)
@@ -97,21 +95,35 @@ static struct perf_event_attr hardware_attr(const struct pmu *pmu, uint64_t conf
         };
 }
 
-struct trial {
-        struct kernel *kernel;
-        struct place place;
-        int fds[MAX_GROUP + 3];
-        size_t n_fds;
-};
-
-static int trial_add(struct trial *trial, const struct perf_event_attr *attr)
+static bool group_fits_pmu(const struct machine *machine, const struct pmu_event *const *events,
+                           size_t n_events, size_t encoding)
 {
-        int fd = trial->kernel->event_open(trial->kernel, attr, trial->place, trial->fds[0]);
-        if (fd < 0)
-                return fd;
+        const struct pmu *pmu = events[0]->encodings[encoding].pmu;
+        CLEANUP(trial_clear) struct trial trial = { 0 };
 
-        trial->fds[trial->n_fds++] = fd;
-        return 0;
+        /* A PMU that cannot be tried, as one without a CPU online, holds nothing up. */
+        if (probe_begin(&trial, machine, pmu, &events[0]->encodings[encoding].attr) < 0)
+                return true;
+        for (size_t i = 1; i < n_events; i++)
+                if (trial_add(&trial, &events[i]->encodings[encoding].attr) < 0)
+                        return false;
+
+        /* The kernel's own check overlooks the watchdog, so a cycle count stands in for it. */
+        struct perf_event_attr cycles = hardware_attr(pmu, PERF_COUNT_HW_CPU_CYCLES);
+        return pmu->kind != PMU_CORE || !machine_has_watchdog(machine) ||
+               trial_add(&trial, &cycles) == 0;
+}
+
+bool probe_group_fits(const struct machine *machine, const struct pmu_event *const *events,
+                      size_t n_events)
+{
+        /* The boxes of one uncore unit are all alike. */
+        size_t n_pmus = events[0]->encodings[0].pmu->kind == PMU_CORE ? events[0]->n_encodings : 1;
+
+        for (size_t i = 0; i < n_pmus; i++)
+                if (!group_fits_pmu(machine, events, n_events, i))
+                        return false;
+        return true;
 }
 
 /* What still fits into a full group has a counter of its own. */
@@ -140,8 +152,7 @@ static uint32_t trial_find_fixed(struct trial *trial, const struct pmu *pmu)
 static void counters_try(struct pmu *pmu, const struct machine *machine)
 {
         struct perf_event_attr filler = hardware_attr(pmu, PERF_COUNT_HW_BRANCH_MISSES);
-        struct trial trial = { .kernel = machine->kernel, .n_fds = 1 };
-        int r = 0;
+        CLEANUP(trial_clear) struct trial trial = { 0 };
 
         /* Arm accepts a raw event even where the core does not implement it. */
         if (pmu->design == DESIGN_ARM) {
@@ -149,8 +160,8 @@ static void counters_try(struct pmu *pmu, const struct machine *machine)
                 filler.config = ARM_BRANCH_MISSES;
         }
 
-        trial.fds[0] = probe_open(machine, pmu, &filler, &trial.place);
-        if (trial.fds[0] < 0)
+        int r = probe_begin(&trial, machine, pmu, &filler);
+        if (r < 0)
                 return;
         while (r == 0 && trial.n_fds < MAX_GROUP)
                 r = trial_add(&trial, &filler);
@@ -159,8 +170,6 @@ static void counters_try(struct pmu *pmu, const struct machine *machine)
                 pmu->n_programmable = (unsigned)trial.n_fds;
                 pmu->fixed_counters = trial_find_fixed(&trial, pmu);
         }
-        while (trial.n_fds > 0)
-                trial.kernel->event_close(trial.kernel, trial.fds[--trial.n_fds]);
 }
 
 static void counters_from_cpuid(struct pmu *pmu, const struct processor *processor)

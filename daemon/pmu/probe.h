@@ -14,6 +14,10 @@ int probe_event(const struct machine *machine, const struct pmu *pmu,
 int probe_pmu_event(const struct machine *machine, const struct pmu_event *event,
                     struct error *err);
 
+/* Whether events that are all on the same PMUs can count at once, beside the NMI watchdog. */
+bool probe_group_fits(const struct machine *machine, const struct pmu_event *const *events,
+                      size_t n_events);
+
 /* Fills in a core PMU's counters, their widths and extended_type. */
 void probe_core_pmu(struct pmu *pmu, const struct machine *machine,
                     const struct processor *processor);

@@ -11,6 +11,10 @@
 #define NO_CORE_PMU "this machine exposes no hardware PMU"
 #define UNCORE_PREFIX "uncore_"
 
+enum {
+        ARM_COMMON_EVENTS = 0x40,
+};
+
 /* The functions that try one kind of name give 1 if it is of their kind, 0 if not, or -errno. */
 struct resolver {
         struct pmu_event *event;
@@ -213,6 +217,19 @@ static int tracepoint_find(struct kernel *kernel, uint64_t *ret, const char *nam
         return r == -ENOTDIR ? -ENOENT : r;
 }
 
+/* Arm opens any event, and counts 0 for one that it lacks. Of the common ones sysfs tells. */
+static int add_vendor(const struct resolver *resolver, const struct pmu *pmu,
+                      struct perf_event_attr attr)
+{
+        bool is_common = pmu->design == DESIGN_ARM && attr.config < ARM_COMMON_EVENTS;
+
+        int r = is_common ? terms_has_event(resolver->machine, pmu, attr.config) : 1;
+        if (r < 0)
+                return sysfs_failure(resolver->err, r, pmu->name);
+        return r ? add_encoding(resolver, pmu, attr)
+                 : set_unsupported(resolver, "this core does not implement the event");
+}
+
 static int try_vendor(const struct resolver *resolver, const char *name)
 {
         const struct machine *machine = resolver->machine;
@@ -228,7 +245,7 @@ static int try_vendor(const struct resolver *resolver, const char *name)
         if (!pmu && attr.type == PERF_TYPE_RAW && machine->n_core_pmus == 1)
                 pmu = machine_core_pmu(machine);
         if (pmu)
-                return add_encoding(resolver, pmu, attr);
+                return add_vendor(resolver, pmu, attr);
         return set_unsupported(resolver, machine->n_core_pmus == 0
                                                  ? NO_CORE_PMU
                                                  : "libpfm4 does not say which PMU counts it");

@@ -148,6 +148,25 @@ int terms_has_alias(const struct machine *machine, const struct pmu *pmu, const 
         return r < 0 ? r : listing_find(&aliases, word) != NULL;
 }
 
+int terms_has_event(const struct machine *machine, const struct pmu *pmu, uint64_t number)
+{
+        static const char prefix[] = "event=";
+        CLEANUP(listing_clear) struct listing aliases = { 0 };
+
+        int r = terms_list_aliases(&aliases, machine, pmu);
+        for (size_t i = 0; r == 0 && i < aliases.n_names; i++) {
+                CLEANUP(free) char *text = NULL;
+                uint64_t found;
+
+                r = kernel_read_text(machine->kernel, &text, SYSFS_PMUS "/%s/events/%s", pmu->name,
+                                     aliases.names[i]);
+                if (r == 0 && strncmp(text, prefix, strlen(prefix)) == 0 &&
+                    number_parse(text + strlen(prefix), &found) == 0 && found == number)
+                        return 1;
+        }
+        return r;
+}
+
 static int config_find(const char *word)
 {
         for (size_t i = 0; i < ARRAY_SIZE(config_names); i++)

@@ -39,6 +39,9 @@ int terms_list_aliases(struct listing *ret, const struct machine *machine, const
 /* 1, 0 or -errno. */
 int terms_has_alias(const struct machine *machine, const struct pmu *pmu, const char *word);
 
+/* Whether some alias is just "event=NUMBER". 1, 0 or -errno. */
+int terms_has_event(const struct machine *machine, const struct pmu *pmu, uint64_t number);
+
 /* Reads a raw event such as "r1c2". -EINVAL if the word is none, -ERANGE past 64 bits. */
 int terms_parse_raw(uint64_t *ret, const char *word);
 /* Cuts the spaces off both ends, in place. */

@@ -178,7 +178,7 @@ static int read_events(struct config *config, json_object *object, struct error 
 static int read_metrics(struct config *config, json_object *object, struct error *err)
 {
         static const struct field name = { "", FIELD_TEXT, 1, LIMIT_NAME_BYTES,
-                                           .hint = "The method pmu.events lists the metrics." };
+                                           .hint = "The method pmu.metrics lists the metrics." };
 
         for (size_t i = 0; i < field_length(object, "metrics"); i++) {
                 json_object *item = field_item(object, "metrics", i);

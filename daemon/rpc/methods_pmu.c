@@ -1,4 +1,5 @@
 /* The methods that describe the daemon and its machine. */
+#include "daemon/metrics/expand.h"
 #include "daemon/pmu/catalog.h"
 #include "daemon/rpc/config_json.h"
 #include "daemon/rpc/methods.h"
@@ -26,6 +27,7 @@ struct probe {
         struct job job;
         struct call *call;
         const struct machine *machine;
+        struct metric_library *metrics;
         int (*write)(struct json_writer *json, struct probe *probe);
         uid_t uid;
         enum role role;
@@ -76,6 +78,7 @@ static int probe_submit(struct call *call, json_object *params,
         probe->job = (struct job){ .work = probe_work, .done = probe_done };
         probe->call = call;
         probe->machine = call->services->machine;
+        probe->metrics = call->services->metrics;
         probe->write = write;
         probe->uid = call->connection->seat.uid;
         probe->role = client_role(call->connection->client);
@@ -222,12 +225,68 @@ static int on_events(struct call *call, json_object *params, struct error *err)
         return probe_submit(call, params, write_catalog, err);
 }
 
+static int write_definition(struct json_writer *json, struct probe *probe,
+                            const struct definitions *definitions,
+                            const struct definition *definition)
+{
+        struct metric_trial trial;
+
+        int r = metric_try(&trial, definitions, definition, probe->machine, &probe->error);
+        if (r < 0)
+                return r;
+
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", definition->name);
+        json_put_string(json, "description", definition->description);
+        if (definition->is_bundle) {
+                json_begin_array(json, "metrics");
+                for (size_t i = 0; i < definition->n_parts; i++)
+                        json_put_string(json, NULL, definition->parts[i]);
+                json_end_array(json);
+        } else {
+                json_put_string(json, "unit", definition->unit);
+                json_put_string(json, "formula", trial.formula);
+                json_put_bool(json, "auto", definition->is_auto);
+        }
+        json_put_bool(json, "works", !trial.reason[0]);
+        if (trial.reason[0])
+                json_put_string(json, "reason", trial.reason);
+        json_put_bool(json, "restricted", trial.restricted);
+        json_end_object(json);
+        return 0;
+}
+
+static int write_definitions(struct json_writer *json, struct probe *probe)
+{
+        CLEANUP(definitions_unref) struct definitions *all = metric_library_get(probe->metrics);
+        int r = 0;
+
+        for (int bundles = 0; bundles <= 1; bundles++) {
+                json_begin_array(json, bundles ? "bundles" : "metrics");
+                for (size_t i = 0; r == 0 && i < all->n_items; i++)
+                        if (all->items[i].is_bundle == bundles &&
+                            catalog_matches(all->items[i].name, probe->match))
+                                r = write_definition(json, probe, all, &all->items[i]);
+                json_end_array(json);
+        }
+        return r;
+}
+
+static const struct field metrics_params[] = { { "match", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
+                                               { 0 } };
+
+static int on_metrics(struct call *call, json_object *params, struct error *err)
+{
+        return probe_submit(call, params, write_definitions, err);
+}
+
 static const struct field status_params[] = { { "outsiders", FIELD_FLAG }, { 0 } };
 
 const struct method pmu_methods[] = {
         { "rpc.discover", ROLE_USER, no_params, on_discover },
         { "pmu.properties", ROLE_USER, no_params, on_properties },
         { "pmu.events", ROLE_USER, events_params, on_events },
+        { "pmu.metrics", ROLE_USER, metrics_params, on_metrics },
         { "pmu.status", ROLE_USER, status_params, status_run },
         { 0 },
 };

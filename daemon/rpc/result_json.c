@@ -1,5 +1,7 @@
 #include "daemon/rpc/result_json.h"
 
+#include "daemon/metrics/value.h"
+
 /* The counts of one span of a run. */
 struct span {
         const struct result *layout;
@@ -8,6 +10,7 @@ struct span {
         /* Each row's CPU, or NULL. */
         const int *cpus;
         bool is_whole_run;
+        uint64_t elapsed_ns;
 };
 
 static const char *quality_name(enum quality quality)
@@ -101,17 +104,43 @@ static void write_event(struct json_writer *json, const struct span *span, size_
         json_end_object(json);
 }
 
+static void write_metric_value(struct json_writer *json, const struct metric_value *value)
+{
+        json_put_double(json, "value", value->value);
+        json_put_string(json, "quality", quality_name(value->quality));
+}
+
+static void write_metric_cpus(struct json_writer *json, const struct metric *metric,
+                              const struct metric_span *inputs, const int *cpus)
+{
+        json_begin_array(json, "cpus");
+        for (size_t row = 0; row < inputs->n_rows; row++) {
+                struct metric_value value = metric_over_row(metric, inputs, row);
+
+                if (value.quality == QUALITY_ABSENT)
+                        continue;
+                json_begin_object(json, NULL);
+                json_put_i64(json, "cpu", cpus[row]);
+                write_metric_value(json, &value);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
 static void write_metric(struct json_writer *json, const struct span *span, size_t index)
 {
         const struct metric *metric = &span->layout->metrics[index];
+        struct metric_span inputs = { span->layout, span->grid, span->n_rows, span->elapsed_ns };
+        struct metric_value value = metric_over_all(metric, &inputs);
 
         json_begin_object(json, NULL);
         json_put_string(json, "name", metric->name);
         json_put_string(json, "unit", metric->unit);
-        json_put_null(json, "value");
-        json_put_string(json, "quality", quality_name(QUALITY_UNSUPPORTED));
-        if (metric->reason)
-                json_put_string(json, "reason", metric->reason);
+        write_metric_value(json, &value);
+        if (value.reason)
+                json_put_string(json, "reason", value.reason);
+        if (span->cpus && metric->formula)
+                write_metric_cpus(json, metric, &inputs, span->cpus);
         json_end_object(json);
 }
 
@@ -160,8 +189,8 @@ void result_write(struct json_writer *json, const struct result *result)
                                                .ending = result->ending,
                                                .started_at_us = result->started_at_us,
                                                .elapsed_ns = result->elapsed_ns });
-        write_span(json,
-                   &(struct span){ result, result->totals, result->n_rows, result->cpus, true });
+        write_span(json, &(struct span){ result, result->totals, result->n_rows, result->cpus, true,
+                                         result->elapsed_ns });
         write_gaps(json, result);
 }
 
@@ -170,7 +199,8 @@ void interval_write(struct json_writer *json, const struct result *layout, uint6
 {
         json_put_u64(json, "from_ns", from_ns);
         json_put_u64(json, "time_ns", time_ns);
-        write_span(json, &(struct span){ layout, grid, layout->n_rows, layout->cpus });
+        write_span(json, &(struct span){ layout, grid, layout->n_rows, layout->cpus,
+                                         .elapsed_ns = time_ns - from_ns });
 }
 
 void mark_write(struct json_writer *json, const struct result *layout, const struct mark *mark)
@@ -179,7 +209,8 @@ void mark_write(struct json_writer *json, const struct result *layout, const str
         json_put_u64_if(json, "units", mark->units > 0, mark->units);
         json_put_u64(json, "from_ns", mark->from_ns);
         json_put_u64(json, "time_ns", mark->time_ns);
-        write_span(json, &(struct span){ layout, mark->counts, .n_rows = 1 });
+        write_span(json, &(struct span){ layout, mark->counts, .n_rows = 1,
+                                         .elapsed_ns = mark->time_ns - mark->from_ns });
 }
 
 void region_write(struct json_writer *json, const struct result *layout,

@@ -10,6 +10,7 @@ struct services {
         struct manager *manager;
         struct store *store;
         const struct machine *machine;
+        struct metric_library *metrics;
         struct priv *priv;
         /* For trying events out, which any user can keep busy. */
         struct worker *prober;

@@ -25,6 +25,8 @@ struct kept_descriptor {
 struct manager_setup {
         struct event_base *loop;
         const struct machine *machine;
+        /* May be NULL, and then sessions have no metrics. */
+        struct metric_library *metrics;
         struct priv *priv;
         struct store *store;
         struct keeper *keeper;

@@ -2,6 +2,7 @@
 
 #include <pwd.h>
 
+#include "daemon/metrics/expand.h"
 #include "daemon/pmu/attach.h"
 #include "daemon/pmu/cgroup.h"
 
@@ -63,6 +64,9 @@ static int preparation_plan(struct preparation *preparation, struct place place)
 
         if (!preparation->plan) {
                 int r = plan_new(&preparation->plan, machine, preparation->config, place, err);
+                if (r >= 0)
+                        r = metrics_expand(preparation->plan, preparation->manager->setup.metrics,
+                                           machine, preparation->config, err);
                 if (r >= 0)
                         r = policy_check_events(preparation->role, preparation->plan, err);
                 if (r < 0)

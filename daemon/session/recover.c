@@ -8,6 +8,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
+#include "daemon/metrics/expand.h"
 #include "daemon/pmu/cgroup.h"
 #include "daemon/pmu/snapshot.h"
 #include "daemon/session/run.h"
@@ -94,6 +95,8 @@ static int recovery_plan(struct recovery *recovery, struct error *err)
                                &ignored);
 
         int r = plan_new(&run->plan, setup->machine, run->config, place, err);
+        if (r >= 0)
+                r = metrics_expand(run->plan, setup->metrics, setup->machine, run->config, err);
         if (r >= 0)
                 r = plan_arrange(run->plan, setup->machine, run->config, place, err);
         if (r < 0)

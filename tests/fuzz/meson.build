@@ -1,6 +1,7 @@
 # NAME.c defines LLVMFuzzerTestOneInput, and corpus/NAME/ holds its seeds. One name a line.
 fuzz_targets = [
   'event',
+  'formula',
   'helper',
   'perf_map',
   'ring',

@@ -1,0 +1,175 @@
+/*
+ * A metric's events on one PMU join the groups of those that the session has already, as long as
+ * the whole still fits. Where it would not, the metric gets copies of its own.
+ */
+#include "daemon/metrics/placement.h"
+
+#include "daemon/pmu/probe.h"
+
+/* Those of a recipe's events that share counters, and the session's events that could serve. */
+struct set {
+        size_t members[FORMULA_MAX_EVENTS];
+        size_t matches[FORMULA_MAX_EVENTS];
+        size_t n_members;
+};
+
+bool placement_find(const struct placement *placement, const struct recipe *recipe,
+                    size_t *ret_indexes)
+{
+        const struct event_list *list = placement->list;
+
+        for (size_t i = 0; i < recipe->list.n_events; i++) {
+                size_t k = 0;
+
+                while (k < list->n_events &&
+                       !events_count_the_same(&list->events[k], &recipe->list.events[i]))
+                        k++;
+                if (k == list->n_events)
+                        return false;
+                ret_indexes[i] = k;
+        }
+        return true;
+}
+
+static bool is_slots(const struct pmu_event *event)
+{
+        return event->encodings[0].fixed_counter == FIXED_SLOTS;
+}
+
+static bool is_topdown(const struct pmu_event *event)
+{
+        return event->encodings[0].fixed_counter >= FIXED_TOPDOWN;
+}
+
+/* The first of the session's events that can stand in a group for this one. */
+static size_t placement_match(const struct placement *placement, const struct pmu_event *event)
+{
+        for (size_t i = 0; i < placement->list->n_events; i++) {
+                const struct pmu_event *other = &placement->list->events[i];
+
+                if (events_count_the_same(other, event) && !placement->is_sampled[i] &&
+                    !other->encodings[0].attr.pinned && (other->group || !is_topdown(other)))
+                        return i;
+        }
+        return NO_EVENT;
+}
+
+/* Gathers the set that the recipe's event `first` begins. slots must lead its group. */
+static void set_gather(struct set *set, const struct placement *placement,
+                       const struct recipe *recipe, size_t first)
+{
+        const struct pmu_event *events = recipe->list.events;
+
+        set->n_members = 0;
+        for (int leaders = 1; leaders >= 0; leaders--)
+                for (size_t i = first; i < recipe->list.n_events; i++) {
+                        if (i != first && !events_share_counters(&events[first], &events[i]))
+                                continue;
+                        if (is_slots(&events[i]) != leaders)
+                                continue;
+                        set->members[set->n_members] = i;
+                        set->matches[set->n_members++] = placement_match(placement, &events[i]);
+                }
+}
+
+/* Whether the session's event is one of the matches, or in a group with one. */
+static bool set_draws_in(const struct set *set, const struct event_list *list, size_t index)
+{
+        unsigned group = list->events[index].group;
+
+        for (size_t i = 0; i < set->n_members; i++)
+                if (set->matches[i] == index || (set->matches[i] != NO_EVENT && group != 0 &&
+                                                 list->events[set->matches[i]].group == group))
+                        return true;
+        return false;
+}
+
+static bool set_can_reuse(const struct set *set, const struct placement *placement,
+                          const struct recipe *recipe)
+{
+        const struct pmu_event *merged[LIMIT_EVENTS + FORMULA_MAX_EVENTS];
+        const struct pmu_event *first = &recipe->list.events[set->members[0]];
+        const struct event_list *list = placement->list;
+        size_t n_merged = 0;
+
+        for (size_t i = 0; i < list->n_events; i++)
+                if (set_draws_in(set, list, i) && events_share_counters(first, &list->events[i]))
+                        merged[n_merged++] = &list->events[i];
+        for (size_t i = 0; i < set->n_members; i++)
+                if (set->matches[i] == NO_EVENT)
+                        merged[n_merged++] = &recipe->list.events[set->members[i]];
+
+        if (is_slots(first) && n_merged > 0 && !is_slots(merged[0]))
+                return false;
+        return n_merged <= set->n_members || probe_group_fits(placement->machine, merged, n_merged);
+}
+
+static int placement_take(struct placement *placement, struct pmu_event *event, struct error *err)
+{
+        struct event_list *list = placement->list;
+
+        if (list->n_events >= LIMIT_EVENTS) {
+                error_hint(err, "Split the events and metrics over several sessions.");
+                return error_set(err, ERROR_LIMIT,
+                                 "with its metrics the session has more than %d "
+                                 "events",
+                                 LIMIT_EVENTS);
+        }
+
+        struct pmu_event *slot = ARRAY_APPEND(list->events, list->n_events);
+        if (!slot)
+                return error_no_memory(err);
+        *slot = *event;
+        *event = (struct pmu_event){ 0 };
+        return 0;
+}
+
+static int set_place(struct set *set, struct placement *placement, struct recipe *recipe,
+                     size_t *indexes, struct error *err)
+{
+        struct event_list *list = placement->list;
+        bool reuses = set->n_members == 1 || set_can_reuse(set, placement, recipe);
+        bool joins[LIMIT_EVENTS];
+
+        for (size_t i = 0; i < set->n_members; i++) {
+                if (!reuses || set->matches[i] == NO_EVENT) {
+                        int r = placement_take(placement, &recipe->list.events[set->members[i]],
+                                               err);
+                        if (r < 0)
+                                return r;
+                        set->matches[i] = list->n_events - 1;
+                }
+                indexes[set->members[i]] = set->matches[i];
+        }
+        if (set->n_members == 1)
+                return 0;
+
+        size_t n_events = list->n_events;
+        for (size_t i = 0; i < n_events; i++)
+                joins[i] = set_draws_in(set, list, i);
+        list->n_groups++;
+        for (size_t i = 0; i < n_events; i++)
+                if (joins[i])
+                        list->events[i].group = list->n_groups;
+        return 0;
+}
+
+int placement_add(struct placement *placement, struct recipe *recipe, size_t *ret_indexes,
+                  struct error *err)
+{
+        size_t n_events = recipe->list.n_events;
+        int r = 0;
+
+        for (size_t i = 0; i < n_events; i++)
+                ret_indexes[i] = NO_EVENT;
+
+        for (size_t i = 0; r == 0 && i < n_events; i++) {
+                struct set set;
+
+                if (ret_indexes[i] != NO_EVENT)
+                        continue;
+                set_gather(&set, placement, recipe, i);
+                r = set_place(&set, placement, recipe, ret_indexes, err);
+        }
+        return r;
+}

@@ -1,0 +1,230 @@
+#include "daemon/metrics/expand.h"
+#include "tests/unit/pmu/rig.h"
+
+struct order {
+        const char *events;
+        /* Separated by commas. */
+        const char *metrics;
+        /* More definitions. */
+        const char *file;
+        bool on_cpus;
+        bool is_sampled;
+        bool auto_metrics;
+        enum fit fit;
+};
+
+static struct config *config_of(struct order order)
+{
+        CLEANUP(free) char *names = strdup(order.metrics ?: "");
+        struct config *config = config_new();
+
+        config->default_events = false;
+        config->auto_metrics = order.auto_metrics;
+        config->fit = order.fit;
+        config->target.kind = order.on_cpus ? TARGET_CPUS : TARGET_PID;
+        config->target.all_cpus = true;
+        if (order.events)
+                *ARRAY_APPEND(config->events, config->n_events) =
+                        (struct event_request){ .text = strdup(order.events),
+                                                .period = order.is_sampled ? 100000 : 0 };
+        for (char *rest = names; rest && *rest;)
+                *ARRAY_APPEND(config->metrics, config->n_metrics) = strdup(strsep(&rest, ","));
+        return config;
+}
+
+/* Arranged, so the fake kernel has accepted every group. NULL if the metrics are refused. */
+static struct plan *plan_of(struct rig *rig, struct order order)
+{
+        const struct place place = { .cpu = -1, .tid = order.on_cpus ? -1 : 7, .cgroup_fd = -1 };
+        CLEANUP(config_free) struct config *config = config_of(order);
+        CLEANUP(plan_free) struct plan *plan = NULL;
+        struct definitions *definitions = NULL;
+        struct metric_library *library = NULL;
+        const char *file = order.file ?: "{}";
+
+        assert_int_equal(definitions_load(&definitions, NULL, &rig->err), 0);
+        assert_int_equal(definitions_read(definitions, "test", file, strlen(file), &rig->err), 0);
+        assert_int_equal(metric_library_new(&library, definitions), 0);
+        assert_int_equal(plan_new(&plan, rig->machine, config, place, &rig->err), 0);
+        int r = metrics_expand(plan, library, rig->machine, config, &rig->err);
+        metric_library_free(library);
+        if (r < 0)
+                return NULL;
+
+        if (plan_arrange(plan, rig->machine, config, place, &rig->err) < 0)
+                fail_msg("%s", rig->err.message);
+        assert_int_equal(rig->fake->n_open, 0);
+        return steal(plan);
+}
+
+/* The events, with a letter after each that is in a group, and then the metrics. */
+static void assert_plan(struct rig *rig, struct order order, const char *expected)
+{
+        CLEANUP(plan_free) struct plan *plan = plan_of(rig, order);
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
+        char letters[2 * LIMIT_EVENTS] = "";
+        char next_letter = 'a';
+
+        assert_non_null(plan);
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                const struct pmu_event *event = &plan->list.events[i];
+
+                if (event->group && !letters[event->group])
+                        letters[event->group] = next_letter++;
+                buffer_add_text(&text, event->name);
+                if (event->group)
+                        buffer_add_format(&text, "(%c)", letters[event->group]);
+                buffer_add_text(&text, " ");
+        }
+        for (size_t i = 0; i < plan->n_metrics; i++)
+                buffer_add_format(&text, "| %s: %s ", plan->metrics[i].name,
+                                  plan->metrics[i].formula ?: plan->metrics[i].reason);
+        buffer_resize(&text, text.size - 1);
+        assert_string_equal(text.data, expected);
+}
+
+static void test_a_metric_brings_its_events_as_one_group(void **state)
+{
+        RIG(rig, fake_hybrid);
+
+        assert_plan(&rig, (struct order){ .metrics = "IPC,ipc" },
+                    "instructions(a) cycles(a) | ipc: [0] / [1]");
+        assert_plan(&rig, (struct order){ .metrics = "ipc:u" },
+                    "instructions:u(a) cycles:u(a) | ipc:u: [0] / [1]");
+        assert_plan(&rig, (struct order){ .metrics = "ghz" }, "cycles task-clock | ghz: [0] / [1]");
+}
+
+static void test_events_that_were_asked_for_are_reused(void **state)
+{
+        RIG(rig, fake_intel);
+
+        assert_plan(&rig, (struct order){ "cs,CPU-cycles,instructions:u", "ipc,cpi" },
+                    "cs CPU-cycles(a) instructions:u instructions(a) "
+                    "| ipc: [3] / [1] | cpi: [1] / [3]");
+        assert_plan(&rig, (struct order){ "cpu-clock", "cpus_utilized" },
+                    "cpu-clock | cpus_utilized: [0] / 1e9 / seconds");
+        assert_plan(&rig, (struct order){ "cycles", "ipc", .is_sampled = true },
+                    "cycles instructions(a) cycles(a) | ipc: [1] / [2]");
+}
+
+static void test_groups_merge_only_while_they_fit(void **state)
+{
+        const struct order order = { "{cycles,r1,r2,r3,r4}", "ipc,branch_mpki" };
+        RIG(rig, fake_intel);
+
+        assert_plan(&rig, order,
+                    "cycles(a) r1(a) r2(a) r3(a) r4(a) instructions(a) branch-misses(b) "
+                    "instructions(b) | ipc: [5] / [0] | branch_mpki: 1000 * [6] / [7]");
+
+        fake_kernel_write(rig.fake, "/proc/sys/kernel/nmi_watchdog", "1");
+        assert_plan(&rig, (struct order){ order.events, "ipc" },
+                    "cycles(a) r1(a) r2(a) r3(a) r4(a) instructions(b) cycles(b) | ipc: [5] / [6]");
+}
+
+static void test_slots_leads_the_topdown_events(void **state)
+{
+        RIG(rig, fake_hybrid);
+
+        assert_plan(&rig, (struct order){ .metrics = "retiring,backend_bound" },
+                    "cpu_core/slots/(a) cpu_core/topdown-retiring/(a) "
+                    "cpu_core/topdown-be-bound/(a) "
+                    "| retiring: 100 * [1] / [0] | backend_bound: 100 * [2] / [0]");
+}
+
+static void test_the_first_formula_that_works_is_taken(void **state)
+{
+        const char *file = "{\"metrics\": [{\"name\": \"m\", \"formulas\": [\"[nope]\", "
+                           "\"[stalled-cycles-backend]\", \"[r1]+[r2]+[r3]+[r4]+[r5]\", "
+                           "\"[cs] * [context-switches]\"]}]}";
+        RIG(rig, fake_intel);
+
+        assert_plan(&rig, (struct order){ .metrics = "m", .file = file }, "cs | m: [0] * [0]");
+}
+
+static void test_what_cannot_be_had_says_why(void **state)
+{
+        RIG(bare, fake_no_pmu);
+        RIG(uncore, fake_uncore);
+
+        assert_plan(&bare, (struct order){ .metrics = "ipc" },
+                    "| ipc: it needs 'instructions': this machine exposes no hardware PMU");
+        assert_plan(&uncore, (struct order){ .metrics = "package_power" },
+                    "| package_power: it needs 'power/energy-pkg/', which counts only for a "
+                    "target of CPUs");
+        assert_plan(&uncore,
+                    (struct order){ .metrics = "package_power,cpus_utilized", .on_cpus = true },
+                    "power/energy-pkg/ | package_power: [0] / seconds "
+                    "| cpus_utilized: it is for a process, a thread or a cgroup, not for CPUs");
+        assert_plan(&uncore, (struct order){ .metrics = "ghz:u" },
+                    "| ghz:u: it needs 'task-clock:u', and clocks count in all modes");
+
+        assert_null(plan_of(&bare, (struct order){ .metrics = "ipc", .fit = FIT_EXACT }));
+        assert_int_equal(bare.err.kind, ERROR_UNSUPPORTED);
+}
+
+static void test_bad_names_are_refused(void **state)
+{
+        RIG(rig, fake_intel);
+
+        assert_null(plan_of(&rig, (struct order){ .metrics = "ipc,cahce" }));
+        assert_string_equal(rig.err.hint, "Did you mean 'cache'?");
+        assert_null(plan_of(&rig, (struct order){ .metrics = "ipc:D" }));
+        assert_contains(rig.err.message, "bad modifiers");
+}
+
+static void test_obvious_metrics_change_nothing_and_mix_no_modes(void **state)
+{
+        RIG(rig, fake_intel);
+
+        assert_plan(&rig, (struct order){ "task-clock,cycles,instructions", .auto_metrics = true },
+                    "task-clock cycles instructions | cpus_utilized: [0] / 1e9 / seconds "
+                    "| ghz: [1] / [0] | ipc: [2] / [1]");
+        assert_plan(&rig,
+                    (struct order){ "cpu-clock:u,cycles:u,instructions:u,branches:u,branch-misses",
+                                    .auto_metrics = true, .on_cpus = true },
+                    "cpu-clock:u cycles:u instructions:u branches:u branch-misses "
+                    "| ipc:u: [2] / [1]");
+}
+
+static void test_all_bundles_can_be_planned_together_everywhere(void **state)
+{
+        static const struct fake_machine *const machines[] = {
+                &fake_hybrid, &fake_uncore, &fake_no_pmu, &fake_arm, &fake_big_little,
+        };
+
+        for (size_t i = 0; i < ARRAY_SIZE(machines); i++) {
+                RIG(rig, *machines[i]);
+                CLEANUP(plan_free)
+                struct plan *plan = plan_of(
+                        &rig, (struct order){
+                                      .metrics = "ipc,cache,branch,tlb,sched,memory,topdown,power",
+                                      .on_cpus = true });
+
+                assert_non_null(plan);
+                for (size_t k = 0; k < plan->list.n_events; k++)
+                        assert_null(plan->events[k].reason);
+                for (size_t k = 0; k < plan->n_metrics; k++) {
+                        const char *reason = plan->metrics[k].reason;
+
+                        assert_true(!reason != !plan->metrics[k].formula);
+                        assert_null(reason ? strstr(reason, "unknown event") : NULL);
+                }
+        }
+}
+
+int main(void)
+{
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_a_metric_brings_its_events_as_one_group),
+                cmocka_unit_test(test_events_that_were_asked_for_are_reused),
+                cmocka_unit_test(test_groups_merge_only_while_they_fit),
+                cmocka_unit_test(test_slots_leads_the_topdown_events),
+                cmocka_unit_test(test_the_first_formula_that_works_is_taken),
+                cmocka_unit_test(test_what_cannot_be_had_says_why),
+                cmocka_unit_test(test_bad_names_are_refused),
+                cmocka_unit_test(test_obvious_metrics_change_nothing_and_mix_no_modes),
+                cmocka_unit_test(test_all_bundles_can_be_planned_together_everywhere),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}

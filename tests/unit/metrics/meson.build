@@ -1,0 +1,5 @@
+unit_tests += {
+  'metric-definitions': {'sources': files('definitions.c')},
+  'metric-expand': {'sources': files('expand.c'), 'dependencies': fake_kernel},
+  'metric-value': {'sources': files('value.c')},
+}
