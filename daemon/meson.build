@@ -13,6 +13,18 @@ subdir('symbols')
 subdir('session')
 subdir('rpc')
 
+daemon_dependencies += dependency('inih')
+daemon_sources += files(
+  'ini_file.c',
+  'members.c',
+  'pmud.c',
+  'quantity.c',
+  'session_section.c',
+  'settings.c',
+  'socket_file.c',
+  'supervisor.c',
+)
+
 # All but main(), so that tests can link it.
 daemon = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_dependencies),

@@ -44,6 +44,7 @@ const struct field config_target_fields[] = {
         { "on_exec", FIELD_FLAG },
         { "children", FIELD_FLAG },
         { "per_thread", FIELD_FLAG },
+        { "split_children", FIELD_FLAG },
         { 0 },
 };
 
@@ -68,7 +69,8 @@ static int refuse(struct error *err, const char *path, const char *what, const c
 
 static int read_target_kind(struct target *target, json_object *object, struct error *err)
 {
-        static const char *const options[] = { "on_exec", "children", "per_thread" };
+        static const char *const options[] = { "on_exec", "children", "per_thread",
+                                               "split_children" };
         size_t n_kinds = 0;
 
         for (size_t i = 0; i < ARRAY_SIZE(target_kind_names); i++) {
@@ -108,6 +110,7 @@ static int read_target(struct target *target, json_object *object, struct error 
         target->on_exec = field_flag(object, "on_exec", false);
         target->children = field_flag(object, "children", target->kind == TARGET_PID);
         target->per_thread = field_flag(object, "per_thread", false);
+        target->split_children = field_flag(object, "split_children", false);
         if (string_set(&target->cgroup, field_text(object, "cgroup")) < 0)
                 return error_no_memory(err);
         return 0;
@@ -291,6 +294,7 @@ void target_write(struct json_writer *json, const struct target *target)
                 json_put_bool(json, "on_exec", target->on_exec);
                 json_put_bool(json, "children", target->children);
                 json_put_bool(json, "per_thread", target->per_thread);
+                json_put_bool(json, "split_children", target->split_children);
         }
         json_end_object(json);
 }

@@ -1,0 +1,31 @@
+/* What the configuration file says. docs/pmud.conf.5.scd describes it. */
+#pragma once
+
+#include "daemon/session/policy.h"
+#include "daemon/store/store.h"
+
+#define DEFAULT_CONFIG_PATH "/etc/pmud/pmud.conf"
+
+/* Starts zeroed. */
+struct settings {
+        struct policy policy;
+        struct retention retention;
+        /* The sessions that are always on, and the line of each one's heading. */
+        struct config **sessions;
+        unsigned *session_lines;
+        size_t n_sessions;
+};
+
+/*
+ * Errors begin with the file and the line. Both look names up, so they are not for the event loop.
+ * A path that is NULL means the default file, which may be absent.
+ */
+int settings_load(struct settings *ret, const char *path, struct error *err);
+int settings_parse(struct settings *ret, const char *path, const char *text, size_t size,
+                   struct error *err);
+void settings_clear(struct settings *settings);
+
+static inline void settings_clear_cleanup(struct settings *settings)
+{
+        settings_clear(settings);
+}
