@@ -401,11 +401,14 @@ int pmud_serve(const struct paths *paths, struct error *err)
 static int check_sessions(const struct machine *machine, const struct settings *settings,
                           const char *path, struct error *err)
 {
+        const struct place place = { .cpu = -1, .tid = -1, .cgroup_fd = -1 };
+
         for (size_t i = 0; i < settings->n_sessions; i++) {
                 CLEANUP(plan_free) struct plan *plan = NULL;
 
                 *err = (struct error){ 0 };
-                if (plan_new(&plan, machine, settings->sessions[i], err) < 0 &&
+                if (!settings->sessions[i]->default_events &&
+                    plan_new(&plan, machine, settings->sessions[i], place, err) < 0 &&
                     err->kind == ERROR_INVALID_PARAMS)
                         return error_set(err, err->kind, "%s:%u: %s", path,
                                          settings->session_lines[i], err->message);
