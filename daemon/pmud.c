@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "daemon/base/log.h"
+#include "daemon/metrics/expand.h"
 #include "daemon/rpc/config_json.h"
 #include "daemon/rpc/server.h"
 #include "daemon/settings.h"
@@ -129,6 +130,7 @@ static void finish_reload(struct pmud *pmud, struct reload *reload)
         }
 
         manager_set_policy(pmud->services.manager, &reload->settings.policy);
+        metric_library_replace(pmud->services.metrics, steal(reload->settings.metrics));
         apply_settings(pmud, &reload->settings);
         log_info("reloaded %s", pmud->paths.config ?: DEFAULT_CONFIG_PATH);
         supervisor_tell_ready(STATUS_SERVING);
@@ -222,11 +224,13 @@ static int open_loop(struct pmud *pmud)
         return pmud->services.loop ? start_watching(pmud) : -EMFILE;
 }
 
-static int open_machine(struct pmud *pmud, struct error *err)
+static int open_machine(struct pmud *pmud, struct settings *settings, struct error *err)
 {
         int r = check(kernel_new(&pmud->kernel, pmud->services.priv), "reach the kernel", err);
         if (r >= 0)
                 r = machine_new(&pmud->machine, pmud->kernel, err);
+        if (r >= 0 && metric_library_new(&pmud->services.metrics, steal(settings->metrics)) < 0)
+                r = error_no_memory(err);
 
         pmud->services.machine = pmud->machine;
         return r;
@@ -290,6 +294,7 @@ static int open_services(struct pmud *pmud, struct settings *settings, size_t n_
         struct manager_setup setup = {
                 .loop = services->loop,
                 .machine = pmud->machine,
+                .metrics = services->metrics,
                 .priv = services->priv,
                 .store = services->store,
                 .keeper = &pmud->supervisor.keeper,
@@ -325,7 +330,7 @@ static int pmud_open(struct pmud *pmud, struct settings *settings, struct error 
         if (r >= 0)
                 r = open_store(pmud, err);
         if (r >= 0)
-                r = open_machine(pmud, err);
+                r = open_machine(pmud, settings, err);
         return r < 0 ? r : open_services(pmud, settings, n_descriptors, err);
 }
 
@@ -340,6 +345,7 @@ static void pmud_close(struct pmud *pmud)
         server_free(pmud->server);
         manager_free(services->manager);
         store_free(services->store);
+        metric_library_free(services->metrics);
         machine_free(pmud->machine);
         free(pmud->kernel);
         supervisor_close(&pmud->supervisor);
@@ -398,18 +404,23 @@ int pmud_serve(const struct paths *paths, struct error *err)
 }
 
 /* Only a wrong name is the file's fault. The rest depends on who asks, and when. */
-static int check_sessions(const struct machine *machine, const struct settings *settings,
+static int check_sessions(const struct services *services, const struct settings *settings,
                           const char *path, struct error *err)
 {
         const struct place place = { .cpu = -1, .tid = -1, .cgroup_fd = -1 };
 
         for (size_t i = 0; i < settings->n_sessions; i++) {
+                const struct config *config = settings->sessions[i];
                 CLEANUP(plan_free) struct plan *plan = NULL;
 
+                if (config->default_events)
+                        continue;
+
                 *err = (struct error){ 0 };
-                if (!settings->sessions[i]->default_events &&
-                    plan_new(&plan, machine, settings->sessions[i], place, err) < 0 &&
-                    err->kind == ERROR_INVALID_PARAMS)
+                int r = plan_new(&plan, services->machine, config, place, err);
+                if (r >= 0)
+                        r = metrics_expand(plan, services->metrics, services->machine, config, err);
+                if (r < 0 && err->kind == ERROR_INVALID_PARAMS)
                         return error_set(err, err->kind, "%s:%u: %s", path,
                                          settings->session_lines[i], err->message);
         }
@@ -425,9 +436,9 @@ int pmud_check_config(const char *path, struct error *err)
         if (r >= 0)
                 r = settings_load(&settings, path, err);
         if (r >= 0)
-                r = open_machine(&pmud, err);
+                r = open_machine(&pmud, &settings, err);
         if (r >= 0)
-                r = check_sessions(pmud.machine, &settings, path ?: DEFAULT_CONFIG_PATH, err);
+                r = check_sessions(&pmud.services, &settings, path ?: DEFAULT_CONFIG_PATH, err);
         pmud_close(&pmud);
         return r;
 }

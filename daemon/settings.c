@@ -1,9 +1,11 @@
 #include "daemon/settings.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "daemon/ini_file.h"
 #include "daemon/members.h"
+#include "daemon/metrics/library.h"
 #include "daemon/quantity.h"
 #include "daemon/rpc/config_json.h"
 #include "daemon/session_section.h"
@@ -317,6 +319,19 @@ int settings_parse(struct settings *ret, const char *path, const char *text, siz
         return 0;
 }
 
+static int load_metrics(struct settings *settings, const char *path, struct error *err)
+{
+        const char *slash = strrchr(path, '/');
+        char directory[PATH_MAX];
+
+        snprintf(directory, sizeof(directory), "%.*smetrics.d", slash ? (int)(slash + 1 - path) : 0,
+                 path);
+        int r = definitions_load(&settings->metrics, directory, err);
+        if (r < 0)
+                settings_clear(settings);
+        return r;
+}
+
 int settings_load(struct settings *ret, const char *path, struct error *err)
 {
         const char *name = path ?: DEFAULT_CONFIG_PATH;
@@ -331,7 +346,8 @@ int settings_load(struct settings *ret, const char *path, struct error *err)
         if (r < 0 && (path || r != -ENOENT))
                 return error_set(err, ERROR_NOT_FOUND, "cannot read %s: %s", name, strerror(-r));
 
-        return settings_parse(ret, name, text.data ?: "", text.size, err);
+        r = settings_parse(ret, name, text.data ?: "", text.size, err);
+        return r < 0 ? r : load_metrics(ret, name, err);
 }
 
 void settings_clear(struct settings *settings)
@@ -341,5 +357,6 @@ void settings_clear(struct settings *settings)
                 config_free(settings->sessions[i]);
         free(settings->sessions);
         free(settings->session_lines);
+        definitions_unref(settings->metrics);
         *settings = (struct settings){ 0 };
 }

@@ -3,8 +3,6 @@
 
 #include "daemon/metrics/definitions.h"
 
-#define DEFAULT_METRICS_DIRECTORY "/etc/pmud/metrics.d"
-
 /* The built-in ones and then the directory's *.json, by name. It may be NULL, or not exist. */
 int definitions_load(struct definitions **ret, const char *directory, struct error *err);
 
