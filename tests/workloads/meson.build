@@ -1,7 +1,9 @@
 # Programs whose right answer is known. One name a line; NAME.c, with _ for -, is its source.
 workloads = [
   'burn',
+  'crew',
   'loop',
+  'relay',
   'touch-pages',
 ]
 

@@ -1,0 +1,209 @@
+"""Processes, threads and cgroups as targets."""
+
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import wait_until
+
+ON_HOST_AND_GUEST = pytest.mark.parametrize(
+    "machine", [pytest.param("host", marks=pytest.mark.root),
+                pytest.param("guest", marks=pytest.mark.guest)], indirect=True)
+
+
+class Crew:
+    def __init__(self, machine, workloads, n_workers):
+        self.process = machine.spawn(workloads.command("crew"))
+        self.pid = self.process.pid
+        self.tids = [self.order("+") for _ in range(n_workers)]
+
+    def order(self, order):
+        self.process.write(order.encode())
+        return int(self.process.read_line())
+
+
+def cpu_ns(pid):
+    """The kernel's own account, of living and dead threads."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
+def first_count(result):
+    return result["events"][0]["count"]
+
+
+def rows(result):
+    return {row["name"]: row for row in result["events"][0]["threads"]}
+
+
+def test_attaching_counts_threads_old_and_new(rpc, machine, workloads):
+    crew = Crew(machine, workloads, 2)
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid})
+    crew.order("+")
+    crew.order(".")
+    event = rpc.stop(session)["events"][0]
+    assert event["count"] == pytest.approx(1000 + 2000 + 3000, abs=20)
+    assert event["quality"] == "exact"
+
+
+@pytest.mark.parametrize("churn", [1, 50])
+def test_task_clock_is_the_cpu_time_of_four_workers(rpc, workloads, churn):
+    workload = workloads.waiting(workloads.burn(300, threads=4, churn=churn))
+    session = rpc.begin(events=["task-clock"], target={"pid": workload.pid}, interval_ms=5)
+    before_ns = cpu_ns(workload.pid)
+    workload.work()
+    used_ns = cpu_ns(workload.pid) - before_ns
+    event = rpc.stop(session)["events"][0]
+    assert event["count"] == pytest.approx(used_ns, rel=0.02)
+    assert event["quality"] == "exact"
+
+
+@pytest.mark.parametrize("churn", [1, 100])
+def test_attaching_to_workers_that_are_already_busy(rpc, workloads, churn):
+    workload = workloads.waiting(workloads.burn(500, threads=4, churn=churn))
+    workload.process.write(b".")
+    wait_until(lambda: cpu_ns(workload.pid) > 20e6, "the workers")
+    session = rpc.stage(events=["task-clock", "page-faults"], target={"pid": workload.pid})
+    earliest_ns = cpu_ns(workload.pid)
+    rpc.start(session)
+    latest_ns = cpu_ns(workload.pid)
+    assert workload.process.read_line() == b"done\n"
+    end_ns = cpu_ns(workload.pid)
+
+    event = rpc.stop(session)["events"][0]
+    assert 0.98 * (end_ns - latest_ns) <= event["count"] <= 1.02 * (end_ns - earliest_ns)
+
+
+def test_threads_that_outrun_the_attach_are_never_silently_missed(rpc, machine, workloads):
+    relay = machine.spawn(workloads.command("relay", 20))
+    relay.read_line()
+    for _ in range(3):
+        session = rpc.begin(events=["task-clock"], target={"pid": relay.pid})
+        before_ns = cpu_ns(relay.pid)
+        wait_until(lambda: cpu_ns(relay.pid) > before_ns + 100e6, "some work")
+        result = rpc.stop(session)
+        if result["events"][0]["quality"] == "exact":
+            assert first_count(result) > 30e6
+        else:
+            assert [gap["cause"] for gap in result["gaps"]] == ["threads_missed"]
+
+
+def test_a_process_whose_main_thread_has_ended_can_be_attached_to(rpc, machine, workloads):
+    crew = Crew(machine, workloads, 1)
+    crew.order("m")
+    wait_until(lambda: "zombie" in machine.read(f"/proc/{crew.pid}/status"), "the main thread")
+    session = rpc.begin(events=["task-clock"], target={"pid": crew.pid})
+    crew.process.kill()
+    result = rpc.wait(session)
+    assert result["ending"] == "target_exited"
+    assert first_count(result) > 0
+
+
+def test_a_tid_is_that_thread_alone_and_ends_with_it(rpc, machine, workloads):
+    crew = Crew(machine, workloads, 3)
+    session = rpc.begin(events=["page-faults"], target={"tid": crew.tids[2]})
+    crew.order(".")
+    crew.order("-")
+    result = rpc.wait(session)
+    assert result["ending"] == "target_exited"
+    assert first_count(result) == pytest.approx(3000, abs=20)
+
+
+def test_each_thread_has_a_row_under_its_name(rpc, machine, workloads):
+    crew = Crew(machine, workloads, 2)
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid, "per_thread": True})
+    late_tid = crew.order("+")
+    wait_until(lambda: "worker-3" in rows(rpc.read(session)), "the new thread's row")
+    crew.order(".")
+    crew.order("-")
+    result = rpc.stop(session)
+
+    by_name = rows(result)
+    assert set(by_name) == {"crew", "worker-1", "worker-2", "worker-3"}
+    for number, tid in enumerate([*crew.tids, late_tid], 1):
+        row = by_name[f"worker-{number}"]
+        assert row["tid"] == tid
+        assert row["count"] == pytest.approx(number * 1000, abs=20)
+        assert row["quality"] == ("partial" if tid == late_tid else "exact")
+    assert result["events"][0]["quality"] == "exact"
+    assert rpc.get(session)["events"] == result["events"]
+
+
+@pytest.mark.parametrize("options, own, children", [({"threads": 2}, 10_000, 0),
+                                                    ({"children": 2}, 0, 10_000)])
+def test_the_childrens_part_is_told_from_the_threads(rpc, workloads, options, own, children):
+    workload = workloads.waiting(workloads.touch_pages(5000, **options))
+    whole = rpc.begin(events=["page-faults"], target={"pid": workload.pid})
+    alone = rpc.begin(events=["page-faults"], target={"pid": workload.pid, "children": False})
+    workload.work()
+
+    event = rpc.stop(whole)["events"][0]
+    assert event["children"] == pytest.approx(children, rel=0.02)
+    assert event["count"] - event["children"] == pytest.approx(own, abs=50)
+    assert first_count(rpc.stop(alone)) == event["count"] - event["children"]
+
+
+@pytest.mark.hardware
+def test_split_children_tells_their_part_of_a_hardware_event(rpc, workloads):
+    workload = workloads.waiting(workloads.loop(5_000_000, children=2))
+    session = rpc.begin(events=["instructions:u"],
+                        target={"pid": workload.pid, "split_children": True})
+    workload.work()
+    event = rpc.stop(session)["events"][0]
+    assert event["children"] == pytest.approx(10_000_000, rel=0.1)
+    assert event["count"] - event["children"] < 1_000_000
+
+
+def test_a_run_ends_with_its_process_and_has_its_last_counts(rpc, workloads):
+    workload = workloads.waiting(workloads.touch_pages(10_000))
+    session = rpc.begin(events=["page-faults"], target={"pid": workload.pid},
+                        interval_ms=3_600_000)
+    workload.work()
+    workload.exit()
+    result = rpc.wait(session)
+    assert result["ending"] == "target_exited"
+    assert first_count(result) == pytest.approx(10_000, abs=30)
+
+
+@pytest.fixture
+def cgroup(machine):
+    mounts = machine.run(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], check=False).stdout.split()
+    path = Path(mounts[0] if mounts else "/nonexistent") / f"pmud-{machine.directory.name}"
+    if machine.run(["mkdir", path], check=False).status != 0:
+        pytest.skip("needs a cgroup v2 hierarchy that may be written")
+    yield path
+    machine.run(f"echo 1 >{path}/cgroup.kill; until rmdir {path}; do sleep 0.01; done", check=False)
+
+
+@ON_HOST_AND_GUEST
+def test_a_cgroup_counts_its_own_faults_and_ends_when_removed(rpc, machine, workloads, cgroup):
+    inside = workloads.waiting(workloads.touch_pages(3000))
+    outside = workloads.waiting(workloads.touch_pages(7000))
+    machine.write(cgroup / "cgroup.procs", str(inside.pid))
+    session = rpc.begin(events=["page-faults"], target={"cgroup": cgroup.name}, interval_ms=100)
+    outside.process.write(b".")
+    inside.work()
+    assert outside.process.read_line() == b"done\n"
+    inside.exit()
+    machine.run(["rmdir", cgroup])
+
+    result = rpc.wait(session)
+    assert result["ending"] == "target_exited"
+    assert first_count(result) == pytest.approx(3000, abs=30)
+    assert result["events"][0]["quality"] == "exact"
+
+
+def test_a_systemd_units_name_stands_for_its_cgroup(service, machine, workloads):
+    machine.run(["systemd-run", "--collect", "--unit=toucher",
+                 *workloads.touch_pages(2000), "--on-signal"])
+    try:
+        rpc = service.connect()
+        wait_until(lambda: "ready" in machine.run("journalctl -o cat -u toucher").stdout, "it")
+        session = rpc.begin(events=["page-faults"], target={"cgroup": "toucher.service"})
+        machine.run("systemctl kill --signal=USR1 toucher")
+        wait_until(lambda: first_count(rpc.read(session)) >= 2000, "the faults")
+    finally:
+        machine.run("systemctl stop toucher")
+    result = rpc.wait(session)
+    assert result["ending"] == "target_exited"
+    assert first_count(result) == pytest.approx(2000, abs=30)
