@@ -211,8 +211,8 @@ static int plan_prune(struct plan *plan, const struct machine *machine, struct e
         size_t n_core_pmus[LIMIT_EVENTS] = { 0 };
         bool placed[LIMIT_EVENTS] = { 0 };
 
-        for (struct plan_group *group = plan->groups; group < plan->groups + plan->n_groups;
-             group++) {
+        for (size_t g = 0; g < plan->n_groups; g++) {
+                struct plan_group *group = &plan->groups[g];
                 size_t n_kept = 0;
 
                 for (size_t i = 0; i < group->n_members; i++) {

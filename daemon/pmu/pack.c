@@ -161,8 +161,9 @@ static void packing_expect_scaling(const struct packing *packing, bool rotates)
 {
         struct plan *plan = packing->plan;
 
-        for (const struct plan_group *group = plan->groups; group < plan->groups + plan->n_groups;
-             group++) {
+        for (size_t g = 0; g < plan->n_groups; g++) {
+                const struct plan_group *group = &plan->groups[g];
+
                 if (group->pmu != packing->pmu || group->pinned || (rotates && group->sampled))
                         continue;
 
@@ -187,8 +188,9 @@ static int packing_add_demand(const struct packing *packing, const struct machin
         demand->pmu = (size_t)(pmu - machine->pmus);
         demand->n_programmable = pmu->n_programmable;
         demand->whole = !fits || pmu->n_programmable == 0;
-        for (const struct plan_group *group = plan->groups; group < plan->groups + plan->n_groups;
-             group++) {
+        for (size_t g = 0; g < plan->n_groups; g++) {
+                const struct plan_group *group = &plan->groups[g];
+
                 for (size_t i = 0; i < group->n_members; i++) {
                         if (group->members[i].encoding->pmu != pmu)
                                 continue;
