@@ -30,3 +30,8 @@ daemon = declare_dependency(
   link_with: static_library('daemon', daemon_sources, dependencies: daemon_dependencies),
   dependencies: daemon_dependencies,
 )
+
+pmud = executable('pmud', 'main.c', dependencies: daemon, install: true)
+
+# Not into /etc, where it would replace the administrator's own.
+install_data('pmud.conf', install_dir: get_option('datadir') / 'doc/pmud/examples')
