@@ -112,7 +112,7 @@ static void write_error(struct json_writer *json, const struct answer *answer)
                 holders_write(json, "holders", answer->holders, answer->n_holders);
         if (answer->result) {
                 json_begin_object(json, "result");
-                result_write(json, answer->result);
+                run_result_write(json, answer->result);
                 json_end_object(json);
         }
         json_end_object(json);

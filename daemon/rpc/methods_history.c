@@ -20,7 +20,7 @@ static int on_get(struct call *call, json_object *params, struct error *err)
 
 static void write_session(struct json_writer *json, const struct answer *answer)
 {
-        result_write(json, answer->result);
+        run_result_write(json, answer->result);
         stored_session_write(json, answer->stored);
 }
 

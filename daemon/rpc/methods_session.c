@@ -101,7 +101,7 @@ static int on_wait(struct call *call, json_object *params, struct error *err)
 
 static void write_result(struct json_writer *json, const struct answer *answer)
 {
-        result_write(json, answer->result);
+        run_result_write(json, answer->result);
 }
 
 static int on_subscribe(struct call *call, json_object *params, struct error *err)

@@ -54,7 +54,7 @@ static void on_state(void *context, const struct result *result)
                 return;
 
         struct json_writer json = begin(connection, "session.state");
-        result_write(&json, result);
+        run_result_write(&json, result);
         end(connection, size_before);
 }
 

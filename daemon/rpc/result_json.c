@@ -181,7 +181,7 @@ void run_write(struct json_writer *json, const struct run_summary *run)
         json_put_u64_if(json, "elapsed_ns", run->run > 0, run->elapsed_ns);
 }
 
-void result_write(struct json_writer *json, const struct result *result)
+void run_result_write(struct json_writer *json, const struct result *result)
 {
         json_put_u64(json, "session", result->session);
         json_put_string(json, "state", state_names[result->state]);

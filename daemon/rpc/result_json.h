@@ -4,7 +4,7 @@
 #include "daemon/model/record.h"
 #include "proto/json_writer.h"
 
-void result_write(struct json_writer *json, const struct result *result);
+void run_result_write(struct json_writer *json, const struct result *result);
 void run_write(struct json_writer *json, const struct run_summary *run);
 
 /* The layout says which events, CPUs and metrics there are. */

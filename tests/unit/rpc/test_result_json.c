@@ -13,7 +13,7 @@ static char *write_counts(struct count on_cpu_0, struct count on_cpu_4)
         result->events[0].scale = 1;
         result->totals[0] = on_cpu_0;
         result->totals[1] = on_cpu_4;
-        result_write(&(struct json_writer){ .out = &text }, result);
+        run_result_write(&(struct json_writer){ .out = &text }, result);
         return buffer_steal(&text);
 }
 
