@@ -2,9 +2,12 @@
 
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
+
+from harness import wait_until
 
 MANUAL = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
 
@@ -137,7 +140,8 @@ def test_a_broken_file_is_named_and_changes_nothing(daemon, rpc, machine):
     define(daemon, one_metric("[dummy]"))
     daemon.reload("")
     define(daemon, one_metric("[dummy] +"))
-    daemon.reload("")
+    daemon.process.signal(signal.SIGHUP)
+    wait_until(lambda: "mine.json" in daemon.log, "the reload to fail")
     checked = machine.run([machine.pmud, "--check-config", "--config", daemon.config], check=False)
 
     assert rpc.call("pmu.metrics", match="mine")["metrics"][0]["formula"] == "[dummy]"
