@@ -1,5 +1,6 @@
 #include "daemon/pmu/pack.h"
 
+#include "daemon/pmu/generic.h"
 #include "daemon/pmu/trial.h"
 
 /* The work on one PMU. */
@@ -70,8 +71,7 @@ static int packing_open_bin(struct packing *packing, const struct plan_group *fi
         if (r > 0 && packing->has_watchdog) {
                 struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE, .exclude_kernel = 1 };
 
-                if (packing->pmu->type != PERF_TYPE_RAW)
-                        cycles.config = (uint64_t)packing->pmu->type << 32;
+                cycles.config = generic_config_for(packing->pmu, PERF_COUNT_HW_CPU_CYCLES);
                 r = trial_add(&packing->trial, &cycles) != -EINVAL;
         }
         packing->overflows |= r == 0;
@@ -247,11 +247,25 @@ static bool plan_uses_pmu(const struct plan *plan, const struct pmu *pmu)
         return false;
 }
 
+/* Intel's top-down events count only where slots leads, so other groups must join theirs. */
+static void plan_put_slots_first(struct plan *plan)
+{
+        for (size_t i = 1; i < plan->n_groups; i++) {
+                struct plan_group group = plan->groups[i];
+
+                if (group.members[0].encoding->fixed_counter != FIXED_SLOTS)
+                        continue;
+                memmove(plan->groups + 1, plan->groups, i * sizeof(group));
+                plan->groups[0] = group;
+        }
+}
+
 int plan_pack(struct plan *plan, const struct machine *machine, const struct config *config,
               struct place place, struct error *err)
 {
         const struct target *target = &config->target;
 
+        plan_put_slots_first(plan);
         for (const struct pmu *pmu = machine->pmus; pmu < machine->pmus + machine->n_pmus; pmu++) {
                 if (!plan_uses_pmu(plan, pmu))
                         continue;

@@ -131,6 +131,16 @@ static void test_slots_leads_the_topdown_events(void **state)
                     "| retiring: 100 * [1] / [0] | backend_bound: 100 * [2] / [0]");
 }
 
+static void test_topdown_counts_exactly_beside_other_events(void **state)
+{
+        const struct order order = { "cycles", "ipc,topdown", .on_cpus = true, .fit = FIT_EXACT };
+        RIG(rig, fake_hybrid);
+        CLEANUP(plan_free) struct plan *plan = plan_of(&rig, order);
+
+        assert_non_null(plan);
+        assert_int_equal(plan->n_groups, 2);
+}
+
 static void test_the_first_formula_that_works_is_taken(void **state)
 {
         const char *file = "{\"metrics\": [{\"name\": \"m\", \"formulas\": [\"[nope]\", "
@@ -219,6 +229,7 @@ int main(void)
                 cmocka_unit_test(test_events_that_were_asked_for_are_reused),
                 cmocka_unit_test(test_groups_merge_only_while_they_fit),
                 cmocka_unit_test(test_slots_leads_the_topdown_events),
+                cmocka_unit_test(test_topdown_counts_exactly_beside_other_events),
                 cmocka_unit_test(test_the_first_formula_that_works_is_taken),
                 cmocka_unit_test(test_what_cannot_be_had_says_why),
                 cmocka_unit_test(test_bad_names_are_refused),
