@@ -40,6 +40,14 @@ def test_every_spelling_of_an_event_counts_the_same(rpc, workloads, one_cpu):
 
 
 @pytest.mark.guest
+def test_a_mistyped_tracepoint_gets_the_nearest_name(rpc):
+    error = rpc.fails("invalid_params", "session.stage",
+                      config={"events": ["sched:sched_swich"], "target": {"cpus": "all"}})
+    assert "Did you mean 'sched:sched_switch'?" in str(error)
+    assert listed(rpc, "sched:sched_sw*")["sched:sched_switch"]["restricted"]
+
+
+@pytest.mark.guest
 def test_a_tracepoint_counts_what_its_software_twin_does(rpc):
     session = rpc.begin(events=["{sched:sched_switch,context-switches}"], duration_ms=200)
     traced, counted = (event["count"] for event in rpc.wait(session)["events"])
