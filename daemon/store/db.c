@@ -25,31 +25,16 @@ void db_refuse(struct db *db, enum error_kind kind, const char *format, ...)
 
         if (db_failed(db))
                 return;
+        db->code = SQLITE_OK;
         db->error.kind = kind;
         va_start(arguments, format);
         vsnprintf(db->error.message, sizeof(db->error.message), format, arguments);
         va_end(arguments);
 }
 
-static void fail_in_system(struct db *db)
+static void describe(struct db *db, int code, int cause)
 {
-        int cause = db->handle ? sqlite3_system_errno(db->handle) : 0;
-
-        if (cause == ENOSPC || cause == EDQUOT) {
-                db->code = SQLITE_FULL;
-                error_hint(&db->error, "Free some space there, or delete sessions.");
-        }
-        db_refuse(db, ERROR_STORAGE, "cannot use the database %s: %s", db->path,
-                  cause != 0 ? strerror(cause) : sqlite3_errstr(db->code));
-}
-
-void db_fail(struct db *db, int code)
-{
-        if (db_failed(db))
-                return;
-
-        db->code = code & 0xff;
-        switch (db->code) {
+        switch (code) {
         case SQLITE_FULL:
                 error_hint(&db->error, "Free some space there, or delete sessions. Writing "
                                        "resumes by itself.");
@@ -72,11 +57,12 @@ void db_fail(struct db *db, int code)
                                        "-shm files and restart pmud, or rescue it with sqlite3's "
                                        "'.recover'.");
                 db_refuse(db, ERROR_STORAGE, "%s is corrupt%s", db->path,
-                          db->code == SQLITE_NOTADB ? ", or is not a database" : "");
+                          code == SQLITE_NOTADB ? ", or is not a database" : "");
                 break;
         case SQLITE_CANTOPEN:
         case SQLITE_IOERR:
-                fail_in_system(db);
+                db_refuse(db, ERROR_STORAGE, "cannot use the database %s: %s", db->path,
+                          cause != 0 ? strerror(cause) : sqlite3_errstr(code));
                 break;
         case SQLITE_NOMEM:
                 db_refuse(db, ERROR_STORAGE, "out of memory for the database %s", db->path);
@@ -91,12 +77,33 @@ void db_fail(struct db *db, int code)
         }
 }
 
+void db_fail(struct db *db, int code)
+{
+        int cause = db->handle ? sqlite3_system_errno(db->handle) : 0;
+
+        if (db_failed(db))
+                return;
+
+        code &= 0xff;
+        if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) &&
+            (cause == ENOSPC || cause == EDQUOT))
+                code = SQLITE_FULL;
+        describe(db, code, cause);
+        db->code = code;
+}
+
 void db_fail_damaged(struct db *db, const char *what)
 {
         if (db_failed(db))
                 return;
         error_hint(&db->error, "Delete that session, or restore the database from a backup.");
         db_refuse(db, ERROR_STORAGE, "%s in the database %s is corrupt", what, db->path);
+}
+
+void db_require_writable(struct db *db)
+{
+        if (db->read_only)
+                db_fail(db, db->cramped ? SQLITE_FULL : SQLITE_READONLY);
 }
 
 bool db_check(struct db *db, bool allocated)
@@ -147,6 +154,7 @@ static void connect_without_log(struct db *db)
 {
         CLEANUP(buffer_clear) struct buffer uri = { 0 };
 
+        db->cramped = db->code == SQLITE_FULL;
         sqlite3_close(steal(db->handle));
         forget_failure(db);
 

@@ -25,8 +25,10 @@ struct db {
         const char *path;
         /* The file could not be opened for writing. Open it again to see if that has changed. */
         bool read_only;
+        /* That was for want of room for its side files. */
+        bool cramped;
         struct error error;
-        /* SQLite's primary code for the error, if it came from there. */
+        /* SQLite's primary code for the last failure, if it came from there. Outlasts db_end(). */
         int code;
 
         struct statement *statements;
@@ -44,11 +46,18 @@ static inline bool db_failed(const struct db *db)
         return db->error.kind != ERROR_NONE;
 }
 
+static inline bool db_is_corrupt(const struct db *db)
+{
+        return db->code == SQLITE_CORRUPT || db->code == SQLITE_NOTADB;
+}
+
 /* These keep the first error. */
 void db_refuse(struct db *db, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
 void db_fail(struct db *db, int code);
 /* For a value that cannot be right in a file whose structure is sound. */
 void db_fail_damaged(struct db *db, const char *what);
+/* Fails, and says why, if the connection is read-only. */
+void db_require_writable(struct db *db);
 /* Fails for want of memory unless allocated. Says whether all is still well. */
 bool db_check(struct db *db, bool allocated);
 

@@ -3,8 +3,10 @@ daemon_dependencies += [dependency('sqlite3', version: '>= 3.37'), zstd]
 daemon_sources += files(
   'backlog.c',
   'chunk.c',
+  'committer.c',
   'db.c',
   'file.c',
+  'health.c',
   'intervals.c',
   'list.c',
   'load.c',

@@ -36,9 +36,7 @@ int store_query(struct store *store, struct query *query);
 
 /* A thread with a connection, each made when it is first needed. */
 struct reader {
-        const char *path;
-        struct backlog *backlog;
-        struct writer *writer;
+        struct shared *shared;
         struct worker *worker;
         struct db *db;
 };

@@ -57,7 +57,7 @@ static void take_interval(struct paging *paging, struct db *db, const struct int
         if (hole || step_index(interval->end_ns, step_ns) != step_index(paging->end_ns, step_ns))
                 close_step(paging, db);
         if (hole || intervals->n_intervals >= paging->wanted.limit) {
-                paging->page.next = interval->from_ns + 1;
+                paging->page.next = paging->end_ns + 1;
                 paging->complete = true;
                 return;
         }
@@ -175,6 +175,8 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
         paging->page.result = result_read(db, overlay, key);
         if (!paging->page.result || !begin_page(paging, db))
                 return;
+        paging->page.trimmed_ns = db_number(
+                db, "SELECT trimmed_ns FROM runs WHERE session = ? AND run = ?", DB_RUN_KEY(key));
 
         while (!paging->complete) {
                 take_next_chunks(paging, db, key);
@@ -185,10 +187,8 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
                 drop_cpus(paging->page.result, db);
 
         /* If the session went meanwhile, the page may lack its end. */
-        if (key.run > 0 && result_require_run(db, key))
-                paging->page.trimmed_ns =
-                        db_number(db, "SELECT trimmed_ns FROM runs WHERE session = ? AND run = ?",
-                                  DB_RUN_KEY(key));
+        if (key.run > 0)
+                result_require_run(db, key);
 }
 
 static void paging_answer(struct query *query, const struct error *err)

@@ -56,7 +56,6 @@ static void checkpoint(struct space *space, struct db *db, int mode)
 {
         sqlite3_busy_timeout(db->handle, READER_WAIT_MS);
         int code = sqlite3_wal_checkpoint_v2(db->handle, NULL, mode, NULL, NULL);
-        sqlite3_busy_timeout(db->handle, DB_LOCK_WAIT_MS);
 
         if (code == SQLITE_OK && mode != SQLITE_CHECKPOINT_PASSIVE)
                 space->log_bytes = 0;

@@ -4,18 +4,20 @@
 #include "daemon/store/load.h"
 #include "daemon/store/writer.h"
 
+enum {
+        MAX_BACKLOG_BYTES = 16 << 20,
+        /* Not yet compressed, and reached only if the disk hangs. */
+        MAX_QUEUED_BYTES = 256 << 20,
+};
+
 struct store {
         struct event_base *loop;
         char *path;
-        struct file file;
         uint64_t last_id;
-
-        /* Writes and queries share it, so that a query never answers before an earlier write. */
-        struct mailbox *mailbox;
         size_t n_unanswered;
         struct job closing;
 
-        struct backlog backlog;
+        struct shared shared;
         struct writer *writer;
         struct reader quick_reader;
         struct reader long_reader;
@@ -32,28 +34,25 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
                 return error_no_memory(err);
 
         store->loop = loop;
-        store->file.lock_fd = -1;
-        backlog_init(&store->backlog);
+        store->shared.file.lock_fd = -1;
+        backlog_init(&store->shared.backlog);
+        health_init(&store->shared.health);
         if (string_set(&store->path, path) < 0)
                 return error_no_memory(err);
 
-        int r = mailbox_new(&store->mailbox, loop);
+        int r = mailbox_new(&store->shared.mailbox, loop);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot open the store: %s", strerror(-r));
-        r = file_open(&store->file, path, &db, err);
+        r = file_open(&store->shared.file, path, &db, err);
         if (r < 0)
                 return r;
 
         store->last_id = db_number(db, "SELECT seq FROM sqlite_sequence WHERE name = 'sessions'");
-        r = writer_new(&store->writer, &store->file, db, &store->backlog, store->mailbox, err);
+        r = writer_new(&store->writer, &store->shared, db, err);
         if (r < 0)
                 return r;
 
-        store->quick_reader = store->long_reader = (struct reader){
-                .path = store->file.path,
-                .backlog = &store->backlog,
-                .writer = store->writer,
-        };
+        store->quick_reader = store->long_reader = (struct reader){ .shared = &store->shared };
         *ret = steal(store);
         return 0;
 }
@@ -67,7 +66,7 @@ static void on_closing(struct job *job)
         reader_stop(&store->quick_reader);
         reader_stop(&store->long_reader);
         if (store->n_unanswered > 0)
-                mailbox_post(store->mailbox, job);
+                mailbox_post(store->shared.mailbox, job);
 }
 
 void store_free(struct store *store)
@@ -77,30 +76,42 @@ void store_free(struct store *store)
 
         if (store->writer) {
                 store->closing.done = on_closing;
-                mailbox_post(store->mailbox, &store->closing);
+                mailbox_post(store->shared.mailbox, &store->closing);
         }
-        mailbox_free(store->mailbox);
+        mailbox_free(store->shared.mailbox);
         writer_free(store->writer);
-        backlog_clear(&store->backlog);
-        file_close(&store->file);
+        health_clear(&store->shared.health);
+        backlog_clear(&store->shared.backlog);
+        file_close(&store->shared.file);
         free(store->path);
         free(store);
 }
 
 void store_set_retention(struct store *store, const struct retention *retention)
 {
-        writer_set_retention(store->writer, retention);
+        struct store_health health;
+
+        health_read(&store->shared.health, &health);
+        writer_set_retention(store->writer, retention, health.n_sessions > 0);
 }
 
 void store_health(struct store *store, struct store_health *ret)
 {
-        *ret = (struct store_health){ .path = store->path, .file_bytes = file_bytes(&store->file) };
-        writer_health(store->writer, ret);
+        uint64_t queued_bytes = writer_queued_bytes(store->writer);
+        uint64_t held_bytes = store->shared.backlog.bytes;
+
+        *ret = (struct store_health){
+                .path = store->path,
+                .file_bytes = file_bytes(&store->shared.file),
+                .backlog_bytes = queued_bytes + held_bytes,
+                .exhausted = queued_bytes >= MAX_QUEUED_BYTES || held_bytes >= MAX_BACKLOG_BYTES,
+        };
+        health_read(&store->shared.health, ret);
 }
 
 uint64_t store_bytes_of(struct store *store, uid_t uid)
 {
-        return writer_bytes_of(store->writer, uid);
+        return health_bytes_of(&store->shared.health, uid);
 }
 
 uint64_t store_next_id(struct store *store)
@@ -110,7 +121,7 @@ uint64_t store_next_id(struct store *store)
 
 int store_set_queued(struct store *store, uint64_t session, bool queued)
 {
-        return backlog_set_queued(&store->backlog, session, queued);
+        return backlog_set_queued(&store->shared.backlog, session, queued);
 }
 
 static const struct error *error_or_null(const struct error *err)
@@ -182,7 +193,7 @@ static void run_query(struct job *job)
 
         reader_run(query->reader, query);
         job->done = on_answer;
-        mailbox_post(query->store->mailbox, job);
+        mailbox_post(query->store->shared.mailbox, job);
 }
 
 static void pass_to_reader(struct job *job)
@@ -221,7 +232,7 @@ int store_unfinished(struct store *store, struct unfinished_run **ret, size_t *n
         CLEANUP(db_free) struct db *db = NULL;
 
         writer_wait(store->writer);
-        int r = db_open(&db, store->file.path, err);
+        int r = db_open(&db, store->shared.file.path, err);
         if (r < 0)
                 return r;
         return load_unfinished(db, ret, n_ret, err);

@@ -70,8 +70,7 @@ int transaction_commit(struct db *db, struct write *first, const struct write *e
         for (const struct write *write = first; write != end; write = TAILQ_NEXT(write, link))
                 durable |= write->durable;
 
-        if (db->read_only)
-                db_fail(db, SQLITE_READONLY);
+        db_require_writable(db);
         if (durable) {
                 db_execute(db, "PRAGMA synchronous = FULL");
                 check_in_place(db);

@@ -1,15 +1,13 @@
-/* The one thread that changes the file. It starts when it first has work. */
+/* The one thread that changes the file, and its queue. The thread starts when it first has work. */
 #pragma once
 
-#include "daemon/store/backlog.h"
-#include "daemon/store/file.h"
+#include "daemon/store/committer.h"
 
 struct writer;
 
-/* Takes the connection. All else outlives the writer. Replies go to the mailbox. */
-int writer_new(struct writer **ret, const struct file *file, struct db *db, struct backlog *backlog,
-               struct mailbox *mailbox, struct error *err);
-/* Gives the backlog a last try. */
+/* Takes the connection. */
+int writer_new(struct writer **ret, struct shared *shared, struct db *db, struct error *err);
+/* Finishes the queue first. */
 void writer_free(struct writer *writer);
 
 /* Takes the write, unless it fails. */
@@ -18,11 +16,8 @@ int writer_submit(struct writer *writer, struct write *write);
 void writer_after(struct writer *writer, struct job *job);
 /* Blocks until then. */
 void writer_wait(struct writer *writer);
+/* Of the writes that wait for their first try. */
+uint64_t writer_queued_bytes(struct writer *writer);
 
-void writer_set_retention(struct writer *writer, const struct retention *retention);
-/* From now on nothing is written. Any thread may call it. */
-void writer_report_corruption(struct writer *writer, const struct error *err);
-
-/* Fills in what the writer knows. */
-void writer_health(struct writer *writer, struct store_health *health);
-uint64_t writer_bytes_of(struct writer *writer, uid_t uid);
+/* With at_once, it does not wait for the first write to start the thread. */
+void writer_set_retention(struct writer *writer, const struct retention *retention, bool at_once);

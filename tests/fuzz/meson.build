@@ -1,5 +1,6 @@
 # NAME.c defines LLVMFuzzerTestOneInput, and corpus/NAME/ holds its seeds. One name a line.
 fuzz_targets = [
+  'chunk',
   'event',
   'formula',
   'helper',
