@@ -134,6 +134,9 @@ static void on_deadline(struct timer *timer)
         if (run->phase == RUN_COUNTING && (watches || now_ns >= at->survey_ns)) {
                 at->survey_ns = run_next_survey_ns(run, now_ns);
                 run_survey(run);
+        } else if (run->phase == RUN_COUNTING && at->survey_ns == NEVER) {
+                /* This drain may have found a CPU offline. */
+                at->survey_ns = run_next_survey_ns(run, now_ns);
         }
         if (run->phase == RUN_COUNTING)
                 run_set_timer(run);

@@ -191,6 +191,19 @@ static void run_go_on(struct run *run)
                 run_end(run, ENDING_TARGET_EXITED);
 }
 
+/* The zeros that a run begins with are no measurement. */
+static void result_mark_unread(struct result *result)
+{
+        for (size_t i = 0; i < result->n_events * result->n_rows; i++)
+                result->totals[i].quality = MAX(result->totals[i].quality, QUALITY_NOT_COUNTED);
+        for (size_t i = 0; i < result->n_events; i++) {
+                result->events[i].has_children = false;
+                if (!result->events[i].reason)
+                        string_set(&result->events[i].reason,
+                                   "the daemon stopped before it stored a reading");
+        }
+}
+
 static void recover_run(struct recovery *recovery)
 {
         struct run *run = recovery->run;
@@ -205,6 +218,8 @@ static void recover_run(struct recovery *recovery)
 
         if (has_state)
                 run_cut_interval(run);
+        if (run->result->elapsed_ns == 0)
+                result_mark_unread(run->result);
         run->result->state = STATE_STOPPED;
         run->result->ending = recovery->was_shut_down ? ENDING_SHUTDOWN : ENDING_INTERRUPTED;
         log_info("session %" PRIu64 ", run %u ends as %s: %s", session_id(run->session),
