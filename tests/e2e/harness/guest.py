@@ -1,5 +1,6 @@
 """The emulated arm64 machine, driven through tests/vm/agent.c."""
 
+import contextlib
 import enum
 import itertools
 import os
@@ -106,7 +107,7 @@ class Emulator:
         return answer
 
     def _receive(self) -> None:
-        with self._port.makefile("rb") as port:
+        with self._port.makefile("rb") as port, contextlib.suppress(ConnectionResetError):
             while header := port.read(HEADER.size):
                 channel, frame, size = HEADER.unpack(header)
                 data = port.read(size)
