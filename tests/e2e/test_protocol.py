@@ -296,7 +296,8 @@ def test_a_stranger_is_told_why_in_answer_to_its_request(daemon):
     reply = stranger.message()
     assert (reply["id"], kind(reply)) == ("mine", "denied")
     assert "@pmu" in reply["error"]["data"]["hint"]
-    assert stranger.message() is None
+    stranger.stream.wait_for_stderr("is at EOF")
+    assert stranger.stream.stdout.count("\n") == 1
 
 
 def test_connections_past_the_descriptor_limit_are_told_and_few_linger(make_daemon):

@@ -5,8 +5,10 @@ fuzz_targets = [
   'formula',
   'helper',
   'perf_map',
+  'request',
   'ring',
   'sample_chunk',
+  'settings',
 ]
 
 # Targets link the daemon, unless they are listed here.
