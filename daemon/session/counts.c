@@ -156,7 +156,11 @@ const struct result *run_report(struct run *run)
 {
         struct result *result = run->result;
 
-        for (size_t i = 0; run->counted && i < result->n_events; i++) {
+        /* One that has let go of its counters was reported for its last checkpoint. */
+        if (!run->counted || !run->set)
+                return result;
+
+        for (size_t i = 0; i < result->n_events; i++) {
                 const struct reading *own = &run->set->counters->own[i];
                 struct count total = result_sum(result, result->totals, i);
                 struct result_event *event = &result->events[i];
@@ -171,8 +175,7 @@ const struct result *run_report(struct run *run)
                 event->children =
                         event->has_children && total.raw > own->raw ? total.raw - own->raw : 0;
         }
-        if (run->counted)
-                run_report_threads(run, false);
+        run_report_threads(run, false);
         return result;
 }
 
