@@ -1,0 +1,19 @@
+# One a line. Each is made from NAME.SECTION.scd.
+man_pages = [
+  'pmud.8',
+  'pmud.conf.5',
+]
+
+scdoc = find_program('scdoc', native: true, required: get_option('man'))
+foreach page : scdoc.found() ? man_pages : []
+  custom_target(
+    page,
+    input: page + '.scd',
+    output: page,
+    command: scdoc,
+    feed: true,
+    capture: true,
+    install: true,
+    install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+  )
+endforeach
