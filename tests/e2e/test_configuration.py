@@ -116,10 +116,7 @@ def test_an_idle_daemon_never_wakes(daemon, rpc):
     rpc.stop(rpc.begin(events=["cs"], interval_ms=10))
 
     def switches():
-        tasks = daemon.machine.names_in(f"/proc/{daemon.pid}/task")
-        return [line for task in tasks
-                for line in daemon.machine.read(f"/proc/{daemon.pid}/task/{task}/status").split("\n")
-                if "ctxt_switches" in line]
+        return daemon.machine.run(f"grep ctxt_switches /proc/{daemon.pid}/task/*/status").stdout
 
     def sleeps_through():
         before = switches()
@@ -138,8 +135,13 @@ def supervised(machine, make_daemon):
         listener.settimeout(TIMEOUT_S)
 
         def expect(field):
-            while field not in listener.recv(4096).decode().split("\n"):
-                continue
+            """Gives the report's fields, and how many descriptors came with it."""
+            while True:
+                report, fds, _, _ = socket.recv_fds(listener, 4096, 1024)
+                for fd in fds:
+                    os.close(fd)
+                if field in (fields := report.decode().split("\n")):
+                    return set(fields), len(fds)
 
         def start(*variables):
             return make_daemon(wrapper=["env", f"NOTIFY_SOCKET={path}", *variables]).start(), expect
@@ -157,6 +159,17 @@ def test_systemd_hears_of_each_phase(supervised):
     daemon.process.signal(signal.SIGTERM)
     expect("STOPPING=1")
     assert daemon.process.wait() == 0
+
+
+def test_systemd_is_given_a_runs_counters_and_told_to_drop_them(supervised):
+    daemon, expect = supervised("FDSTORE=4096")
+    rpc = daemon.connect()
+    session = rpc.begin(events=["cs"] * 256, target={"cpus": str(daemon.machine.online_cpus()[0])})
+    (fields, first), (_, second) = expect("FDSTORE=1"), expect("FDSTORE=1")
+    assert "FDPOLL=0" in fields and (first, second) == (253, 3)
+
+    rpc.stop(session)
+    assert expect("FDSTOREREMOVE=1")[0] & fields == fields - {"FDSTORE=1", "FDPOLL=0"}
 
 
 @pytest.mark.root

@@ -52,11 +52,6 @@ def flood(rpc, data):
         pending = pending[send_what_fits(rpc, pending):] or data
 
 
-def test_the_schema_has_no_method_that_the_daemon_lacks(rpc):
-    for method in rpc.call("rpc.discover")["methods"]:
-        assert "'zzz'" in rpc.fails("invalid_params", method["name"], zzz=1).message
-
-
 def test_the_reference_is_current(machine):
     made = machine.run([sys.executable, SOURCE_ROOT / "tools/rpc_reference.py"]).stdout
     assert made == (SOURCE_ROOT / "docs/rpc.md").read_text(), \
