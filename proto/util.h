@@ -21,7 +21,7 @@
 #define NS_PER_S UINT64_C(1000000000)
 
 /* CLEANUP(f) calls f on a pointer as it leaves scope. Each f needs one DEFINE_CLEANUP. */
-#define CLEANUP(function) __attribute__((cleanup(function##_cleanup)))
+#define CLEANUP(function) __attribute__((cleanup(function##_cleanup), unused))
 #define DEFINE_CLEANUP(type, function)                                                             \
         static inline void function##_cleanup(__typeof__(type) **pointer)                          \
         {                                                                                          \

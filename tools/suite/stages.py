@@ -31,12 +31,12 @@ def configure_sanitized(job: Job) -> bool:
 
 def build(job: Job) -> None:
     if configure(job, PLAIN, "gcc"):
-        job.prepare("ninja", "-C", PLAIN, "--quiet")
+        job.prepare("ninja", "-C", PLAIN, "--quiet", "-k", 0)
 
 
 def build_sanitized(job: Job) -> None:
     if configure_sanitized(job):
-        job.prepare("ninja", "-C", SANITIZED, "--quiet")
+        job.prepare("ninja", "-C", SANITIZED, "--quiet", "-k", 0)
 
 
 def check_each(job: Job, command: list[object], paths: list[Path], n_at_once: int) -> None:
