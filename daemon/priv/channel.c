@@ -3,77 +3,12 @@
 #include <sys/socket.h>
 #include <sys/time.h>
 
-union control {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(REQUEST_MAX_DESCRIPTORS * sizeof(int))];
-};
-
-/* What came with a message. */
-struct envelope {
-        int fds[REQUEST_MAX_DESCRIPTORS];
-        size_t n_fds;
-        /* Descriptors were dropped, for want of free numbers. */
-        bool lost_fds;
-        size_t size;
-};
+#include "daemon/base/message.h"
 
 struct reply {
         int32_t result;
         char data[REPLY_MAX_DATA_BYTES];
 };
-
-static void envelope_clear_cleanup(struct envelope *envelope)
-{
-        for (size_t i = 0; i < envelope->n_fds; i++)
-                close_cleanup(&envelope->fds[i]);
-}
-
-static int message_send(int fd, struct iovec *parts, size_t n_parts, const int *fds, size_t n_fds)
-{
-        struct msghdr message = { .msg_iov = parts, .msg_iovlen = n_parts };
-        union control control = { .bytes = { 0 } };
-
-        if (n_fds > REQUEST_MAX_DESCRIPTORS)
-                return -EBADMSG;
-        if (n_fds > 0) {
-                control.header.cmsg_level = SOL_SOCKET;
-                control.header.cmsg_type = SCM_RIGHTS;
-                control.header.cmsg_len = CMSG_LEN(n_fds * sizeof(int));
-                memcpy(control.bytes + CMSG_LEN(0), fds, n_fds * sizeof(int));
-                message.msg_control = &control;
-                message.msg_controllen = CMSG_SPACE(n_fds * sizeof(int));
-        }
-
-        if (TEMP_FAILURE_RETRY(sendmsg(fd, &message, MSG_NOSIGNAL)) >= 0)
-                return 0;
-        return errno == ECONNRESET ? -EPIPE : -errno;
-}
-
-/* The envelope gets the message's full size, even if less of it fitted. */
-static int message_receive(struct envelope *envelope, int fd, struct iovec room, int flags)
-{
-        union control control;
-        struct msghdr message = {
-                .msg_iov = &room,
-                .msg_iovlen = 1,
-                .msg_control = &control,
-                .msg_controllen = sizeof(control),
-        };
-
-        ssize_t size =
-                TEMP_FAILURE_RETRY(recvmsg(fd, &message, flags | MSG_CMSG_CLOEXEC | MSG_TRUNC));
-        if (size < 0)
-                return errno == ECONNRESET ? -EPIPE : -errno;
-
-        const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
-        if (header && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
-                envelope->n_fds = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
-                memcpy(envelope->fds, control.bytes + CMSG_LEN(0), envelope->n_fds * sizeof(int));
-        }
-        envelope->lost_fds = message.msg_flags & MSG_CTRUNC;
-        envelope->size = (size_t)size;
-        return size > 0 ? 0 : -EPIPE;
-}
 
 int channel_open(struct channel *channel, unsigned timeout_ms)
 {
