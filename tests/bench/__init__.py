@@ -1,0 +1,1 @@
+"""The benchmark: pmud beside perf, PAPI and bare system calls."""

@@ -1,0 +1,136 @@
+"""What counting costs."""
+
+import os
+import statistics
+import time
+
+from .report import Figures, Settings, alternate, amount, print_bound, print_ratio
+from .rig import (EVENTS, Daemon, database_bytes, family, output, program, pss_bytes,
+                  reaped_cpu_ns, scratch, spawn, wake_ups, wall_ns)
+
+N_VALUES = len(EVENTS.split(",")) * (os.cpu_count() or 1)
+INTERVAL_NS = 10_000_000
+
+
+def perf_stat(interval_ms: int, seconds: int, path: object) -> list[object]:
+    return ["perf", "stat", "-a", "-A", "-I", interval_ms, "-x,", "-e", EVENTS, "-o", path,
+            "--", "sleep", seconds]
+
+
+def drain(settings: Settings) -> None:
+    """Every contender is charged for its whole life, start-up included."""
+    n_due = settings.seconds * 10**9 // INTERVAL_NS
+
+    def pmud() -> Figures:
+        with scratch() as directory:
+            Daemon(directory).__exit__()
+            before_ns = reaped_cpu_ns()
+            with Daemon(directory) as daemon:
+                session = daemon.begin(interval_ms=10, duration_ms=settings.seconds * 1000)
+                time.sleep(settings.seconds * 0.9)
+                pss = pss_bytes(daemon.pids)
+                daemon.call("session.wait", session=session)
+            used_ns = reaped_cpu_ns() - before_ns
+            with Daemon(directory) as daemon:
+                ends_ns = daemon.interval_ends_ns(session)
+        late_ns = [end_ns % INTERVAL_NS for end_ns in ends_ns]
+        tenth = len(late_ns) // 10
+        return {"cpu": used_ns / len(ends_ns), "delivered": len(ends_ns) / n_due, "pss": pss,
+                "slide": abs(statistics.median(late_ns[-tenth:]) -
+                             statistics.median(late_ns[:tenth]))}
+
+    def perf() -> Figures:
+        with scratch() as directory:
+            before_ns = reaped_cpu_ns()
+            process = spawn(*perf_stat(10, settings.seconds, directory / "out"))
+            time.sleep(settings.seconds * 0.9)
+            pss = pss_bytes(family(process.pid)[:1])
+            process.wait()
+            n_drains = (directory / "out").read_text().count("CPU0,") / len(EVENTS.split(","))
+        return {"cpu": (reaped_cpu_ns() - before_ns) / n_drains, "delivered": n_drains / n_due,
+                "pss": pss}
+
+    def floor() -> Figures:
+        before_ns = reaped_cpu_ns()
+        output(program("floor"), n_due)
+        return {"cpu": (reaped_cpu_ns() - before_ns) / n_due}
+
+    results = alternate({"pmud": pmud, "perf": perf, "floor": floor}, settings.rounds)
+    print_ratio("CPU per drain", results, "cpu", "µs", "perf", 0.2)
+    print_ratio("CPU per drain", results, "cpu", "µs", "floor", 2)
+    print_bound("Drains delivered", results["pmud"]["delivered"], "%", 0.995,
+                f"perf: {amount(results['perf']['delivered'], '%')}", at_least=True)
+    print_bound("Slide, from the first tenth to the last", results["pmud"]["slide"], "µs", 1e5)
+    print_ratio("Memory while counting (PSS)", results, "pss", "MB", "perf", 0.5)
+
+
+def storage(settings: Settings) -> None:
+    """At 1 s, a hundred sessions stand in for a run a hundred times as long."""
+    duration_ms = settings.long_seconds * 1000
+    with scratch() as fast, scratch() as slow:
+        with Daemon(fast) as first, Daemon(slow) as second:
+            sessions = [(first, [first.begin(interval_ms=10, duration_ms=duration_ms)]),
+                        (second, [second.begin(duration_ms=duration_ms) for _ in range(100)])]
+            n_values = []
+            for daemon, ids in sessions:
+                for session in ids:
+                    daemon.call("session.wait", session=session)
+                n_values.append(N_VALUES * sum(len(daemon.interval_ends_ns(each)) for each in ids))
+        for interval, directory, n in zip(("10 ms", "1 s"), (fast, slow), n_values):
+            print_bound(f"Bytes per value at {interval}, whole file",
+                        [database_bytes(directory) / n], "B", 3)
+
+
+def idle(settings: Settings) -> None:
+    with scratch() as directory, Daemon(directory) as daemon:
+        daemon.call("session.wait", session=daemon.begin(duration_ms=100))
+        time.sleep(2)
+        before = wake_ups(daemon.pids)
+        time.sleep(settings.seconds)
+        print_bound(f"Wake-ups in {settings.seconds} s of idling", [wake_ups(daemon.pids) - before],
+                    "", 0)
+
+
+def stat(settings: Settings) -> None:
+    """A second after the last per-task counter is closed, the kernel makes the next open wait."""
+    with scratch() as directory, Daemon(directory) as daemon:
+        arguments = ["stat", "-e", "task-clock", "--", "true"]
+        for pause_s in (0.1, 1.5):
+            results = alternate({"pmud": lambda: {"wall": wall_ns(*daemon.pmuctl, *arguments)},
+                                 "perf": lambda: {"wall": wall_ns("perf", *arguments)}},
+                                settings.rounds * (10 if pause_s < 1 else 3), pause_s)
+            print_ratio(f"`stat -- true`, {pause_s} s apart", results, "wall", "ms", "perf", 0.75)
+
+
+def round_trip(settings: Settings) -> None:
+    with scratch() as directory, Daemon(directory) as daemon:
+        session = daemon.begin()
+        timer = [program("round-trip"), 10_000]
+        results = alternate(
+            {"pmud": lambda: {"wall": float(output(*timer, daemon.socket, session))},
+             "echo and reads": lambda: {"wall": float(output(*timer))}}, settings.rounds * 3, 0.1)
+    print_ratio("`session.read` round trip", results, "wall", "µs", "echo and reads", 3)
+
+
+def hundred(settings: Settings) -> None:
+    seconds = max(settings.seconds // 2, 1)
+
+    def pmud() -> Figures:
+        before_ns = reaped_cpu_ns()
+        with scratch() as directory, Daemon(directory) as daemon:
+            for session in [daemon.begin(interval_ms=100, duration_ms=seconds * 1000)
+                            for _ in range(100)]:
+                daemon.call("session.wait", session=session)
+        return {"cpu": reaped_cpu_ns() - before_ns}
+
+    def perf() -> Figures:
+        before_ns = reaped_cpu_ns()
+        with scratch() as directory:
+            for process in [spawn(*perf_stat(100, seconds, directory / str(number)))
+                            for number in range(100)]:
+                process.wait()
+        return {"cpu": reaped_cpu_ns() - before_ns}
+
+    results = alternate({"pmud": pmud, "perf": perf}, settings.rounds)
+    print_ratio(f"CPU of 100 identical sessions at 100 ms for {seconds} s", results, "cpu", "s",
+                "perf", 0.05)
