@@ -45,6 +45,7 @@ struct account *accounts_get(struct accounts *accounts, uid_t uid)
                 return NULL;
 
         account->uid = uid;
+        TAILQ_INIT(&account->preparations);
         account->descriptors.limit = accounts->limits.descriptors;
         account->descriptors.setting = "[limits] descriptors";
         account->descriptors.parent = &accounts->descriptors;

@@ -12,6 +12,8 @@ struct account {
         uint64_t n_runs;
         uint64_t drains_per_hour;
         struct budget descriptors;
+        /* Only the first is being worked on, so that no uid can crowd the others out. */
+        TAILQ_HEAD(, preparation) preparations;
         SLIST_ENTRY(account) link;
 };
 

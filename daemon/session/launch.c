@@ -55,6 +55,7 @@ static void run_enable(struct run *run)
         run->counted = true;
         run->paused = run->has_paused = run->ticket.state == TICKET_PAUSED;
         run->result->state = run_state(run);
+        set->awaits_exec &= !run->paused;
         if (run->attachment == ATTACHMENT_CONTENDED)
                 run->cpu_base_ns = process_cpu_ns(run->process);
 
@@ -281,6 +282,7 @@ static void run_prepare(struct run *run)
         }
 
         *preparation = (struct preparation){ .manager = run->manager,
+                                             .account = run->session->account,
                                              .config = run->config,
                                              .peer = &run->peer,
                                              .role = run->role,

@@ -79,21 +79,23 @@ static int marking_cut(struct marking *marking, struct run *run)
         for (size_t i = 0; i < result->n_events; i++)
                 mark->counts[i] = result_sum(result, tally->phase, i);
 
-        struct mark *copy = mark_copy(mark, result->n_events);
-        if (!copy || store_add_mark(operation_store(&marking->operation), result->session,
-                                    run->number, copy, result->n_events, on_marked, marking) < 0)
-                return -ENOMEM;
-
         marking->run = run;
         memcpy(marking->phase, tally->phase, tally->n_cells * sizeof(*marking->phase));
         tally_restart(tally, tally->phase);
         run->phase_from_ns = mark->time_ns;
         run->n_marks++;
-        run->n_pending++;
-        run->session->changing = true;
 
         /* Otherwise a crash could leave a mark past the run's end, or count its phase twice. */
         run_checkpoint(run, NULL);
+
+        struct mark *copy = mark_copy(mark, result->n_events);
+        if (!copy || store_add_mark(operation_store(&marking->operation), result->session,
+                                    run->number, copy, result->n_events, on_marked, marking) < 0) {
+                marking_undo(marking);
+                return -ENOMEM;
+        }
+        run->n_pending++;
+        run->session->changing = true;
         return 0;
 }
 

@@ -107,9 +107,24 @@ static void preparation_work(struct job *job)
         preparation_plan(preparation, (struct place){ -1, tid, cgroup_fd });
 }
 
+/* Lets the account's next one begin. */
+static void preparation_give_way(struct preparation *preparation)
+{
+        struct account *account = preparation->account;
+
+        TAILQ_REMOVE(&account->preparations, preparation, link);
+
+        struct preparation *next = TAILQ_FIRST(&account->preparations);
+        if (next)
+                worker_submit(next->lane, &next->job);
+}
+
 static void preparation_done(struct job *job)
 {
         struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
+
+        if (preparation->lane != preparation->manager->slow_lane)
+                preparation_give_way(preparation);
 
         /* Only its names showed that it would hold up the others. */
         if (!preparation->lane) {
@@ -122,9 +137,13 @@ static void preparation_done(struct job *job)
 
 void preparation_submit(struct preparation *preparation)
 {
+        struct account *account = preparation->account;
+
         preparation->job = (struct job){ .work = preparation_work, .done = preparation_done };
         preparation->lane = preparation->manager->quick_lane;
-        worker_submit(preparation->lane, &preparation->job);
+        TAILQ_INSERT_TAIL(&account->preparations, preparation, link);
+        if (TAILQ_FIRST(&account->preparations) == preparation)
+                worker_submit(preparation->lane, &preparation->job);
 }
 
 void preparation_clear(struct preparation *preparation)

@@ -5,6 +5,7 @@
 
 struct preparation {
         struct manager *manager;
+        struct account *account;
         /* These two are borrowed until done has run. */
         const struct config *config;
         const struct peer *peer;
@@ -25,6 +26,7 @@ struct preparation {
 
         struct job job;
         struct worker *lane;
+        TAILQ_ENTRY(preparation) link;
 };
 
 /* done runs later, on the loop. */

@@ -93,7 +93,8 @@ bool run_could_survive(const struct run *run)
 
 bool run_survives(const struct run *run)
 {
-        return run->set && run->set->counters && run_could_survive(run) &&
+        /* Without a single descriptor, nothing would tell a restart from a reboot. */
+        return run->set && run->set->n_kept > 0 && run_could_survive(run) &&
                run->set->n_kept == counters_n_descriptors(run->set->counters);
 }
 

@@ -214,6 +214,7 @@ static void stage_act(struct operation *operation)
         if (session)
                 session->changing = true;
         stage->preparation = (struct preparation){ .manager = client->manager,
+                                                   .account = client->account,
                                                    .config = stage->config,
                                                    .peer = &client->peer,
                                                    .role = client_role(client),

@@ -57,7 +57,6 @@ def test_each_mark_has_the_counts_of_its_own_phase(daemon, rpc, workloads):
 def test_an_acknowledged_mark_survives_a_kill(daemon, rpc):
     session = rpc.begin(events=["cpu-clock"], interval_ms=3_600_000)
     mark = rpc.call("session.mark", session=session, label="only")
-    rpc.get(session)
     daemon.kill()
 
     rpc = daemon.start().connect()
