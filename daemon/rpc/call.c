@@ -14,10 +14,21 @@ enum {
 struct batch *batch_new(struct connection *connection)
 {
         struct batch *batch = malloc(sizeof(*batch));
+        if (!batch)
+                return NULL;
 
-        if (batch)
-                *batch = (struct batch){ .connection = connection, .n_holders = 1 };
+        *batch = (struct batch){ .connection = connection, .n_holders = 1 };
+        LIST_INSERT_HEAD(&connection->batches, batch, link);
         return batch;
+}
+
+void batches_discard_replies(struct connection *connection)
+{
+        struct batch *batch;
+
+        LIST_FOREACH(batch, &connection->batches, link)
+                buffer_clear(&batch->replies);
+        connection->batch_bytes = 0;
 }
 
 void batch_release(struct batch *batch)
@@ -39,6 +50,7 @@ void batch_release(struct batch *batch)
         }
         connection->batch_bytes -= batch->replies.size;
         buffer_clear(&batch->replies);
+        LIST_REMOVE(batch, link);
         free(batch);
         connection_changed(connection, size);
 }

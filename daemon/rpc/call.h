@@ -26,6 +26,7 @@ struct batch {
         struct buffer replies;
         /* Its calls, and the connection while it takes them. */
         size_t n_holders;
+        LIST_ENTRY(batch) link;
 };
 
 struct call {
@@ -49,6 +50,8 @@ struct call {
 struct batch *batch_new(struct connection *connection);
 struct call *call_new(struct connection *connection, const char *id);
 void batch_release(struct batch *batch);
+/* For a connection that has closed. Its calls may take long to finish. */
+void batches_discard_replies(struct connection *connection);
 
 /* Fails with `limit` if there is no room for one more call that waits. */
 int call_check_may_wait(const struct call *call, struct error *err);

@@ -54,6 +54,7 @@ static void connection_close(struct connection *connection)
         if (connection->deadline)
                 event_free(steal(connection->deadline));
         free(steal(connection->refusal));
+        batches_discard_replies(connection);
         if (connection->batch)
                 batch_release(steal(connection->batch));
         if (connection->client)
@@ -129,13 +130,24 @@ bool connection_is_heard(const struct connection *connection)
         return connection->state < CONNECTION_DROPPED && !connection->stream.peer_is_gone;
 }
 
+/* Once a second at most, lest the journal's rate limit come to swallow the lines that matter. */
+static void log_eviction(struct commons *commons, uid_t uid)
+{
+        uint64_t now_ns = monotonic_ns();
+
+        if (now_ns < commons->eviction_logged_ns + NS_PER_S)
+                return;
+        commons->eviction_logged_ns = now_ns;
+        log_info("dropping connections of uid %u that hold too much unread or unfinished data",
+                 uid);
+}
+
 static void on_evict(struct seat *seat)
 {
         struct connection *connection = CONTAINER_OF(seat, struct connection, seat);
         struct error err = { 0 };
 
-        log_info("dropped a connection of uid %u, which held too much unread or unfinished data",
-                 seat->uid);
+        log_eviction(connection->commons, seat->uid);
         if (stream_unsent_size(&connection->stream) == 0) {
                 error_format(&err, ERROR_LIMIT, "too much data waits in this user's connections");
                 error_hint(&err, "Send each request in one go, and read the answers as they come.");

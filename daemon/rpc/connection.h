@@ -28,6 +28,7 @@ struct commons {
         struct roster abandoned;
 
         size_t n_waiting_calls;
+        uint64_t eviction_logged_ns;
         bool is_stopping;
         /* Runs whenever a connection has been freed. */
         void (*on_departure)(struct commons *commons);
@@ -61,7 +62,8 @@ struct connection {
         struct framer framer;
         /* The batch whose next element is the next input. */
         struct batch *batch;
-        /* What its batches hold while they wait for their last answer. */
+        /* Those that wait for their last answer, and what they hold. */
+        LIST_HEAD(, batch) batches;
         size_t batch_bytes;
         size_t n_calls;
         /* The call that later ones may not pass. */

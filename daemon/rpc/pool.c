@@ -138,7 +138,11 @@ void pool_charge(struct pool *pool, struct seat *seat, size_t bytes)
 
                 set_charge(pool, victim, 0);
                 pool->hooks->evict(victim);
+
+                /* It goes first, or the others would take a whole round of memory meanwhile. */
                 pool_wake(pool, victim);
+                TAILQ_REMOVE(&pool->due, victim, due_link);
+                TAILQ_INSERT_HEAD(&pool->due, victim, due_link);
         }
 }
 
