@@ -58,8 +58,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 return 0;
 
         json_tokener *tokener = json_tokener_new_ex(LIMIT_REQUEST_DEPTH + 1);
-        CLEANUP(json_object_put) json_object *request =
-                json_tokener_parse_ex(tokener, text, (int)framer.size);
+        CLEANUP(json_object_put)
+        json_object *request = json_tokener_parse_ex(tokener, text, (int)framer.size);
         json_tokener_free(tokener);
 
         assert(request);
