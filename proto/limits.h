@@ -16,6 +16,8 @@ enum {
         LIMIT_LABEL_VALUE_BYTES = 1024,
         LIMIT_COMMAND_BYTES = 4096,
         LIMIT_INTERVAL_MS = 3600000,
+        /* Rings are locked memory, and there is one for each CPU. */
+        LIMIT_USER_BUFFER_KB = 4096,
         /* These four are per run. */
         LIMIT_GAPS = 1000,
         LIMIT_MARKS = 10000,

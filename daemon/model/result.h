@@ -66,6 +66,9 @@ struct result_event {
         uint64_t samples;
         uint64_t lost;
         uint64_t throttled;
+        /* The part of the count that is in none of the timebase's samples. */
+        bool has_remainder;
+        uint64_t remainder;
 };
 
 /* Its value is worked out when it is shown, so that one definition serves any span of the run. */

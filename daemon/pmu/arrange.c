@@ -6,6 +6,7 @@
  */
 #include "daemon/pmu/blueprint.h"
 #include "daemon/pmu/pack.h"
+#include "daemon/pmu/sampled.h"
 #include "daemon/pmu/trial.h"
 
 static int plan_give_up_event(struct plan *plan, size_t event, const char *reason,
@@ -266,6 +267,10 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
                 r = plan_prune(plan, machine, err);
         if (r >= 0 && config->fit == FIT_EXACT)
                 r = plan_refuse_unsupported(plan, err);
+        if (r >= 0)
+                r = plan_check_sampling(plan, machine, config, place, err);
+        if (r >= 0)
+                r = plan_gather_followers(plan, machine, place, err);
         if (r >= 0)
                 r = plan_pack(plan, machine, config, place, err);
         if (r < 0)

@@ -1,5 +1,6 @@
 #include "daemon/pmu/blueprint.h"
 
+#include "daemon/pmu/ring_record.h"
 #include "daemon/pmu/trial.h"
 
 #define READ_FORMAT                                                                                \
@@ -20,6 +21,7 @@ struct drawing {
         const struct machine *machine;
         const struct target *target;
         enum scope scope;
+        bool counts_lost;
 };
 
 void blueprints_free(struct blueprint *blueprints, size_t n_blueprints)
@@ -46,6 +48,19 @@ static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct 
         }
 }
 
+static void attr_prepare_for_recording(struct perf_event_attr *attr, const struct drawing *drawing,
+                                       const struct event_request *sampling, bool leads)
+{
+        if (leads)
+                ring_attr_for_samples(attr, sampling);
+        else
+                ring_attr_share_clock(attr);
+        if (drawing->counts_lost)
+                attr->read_format |= PERF_FORMAT_LOST;
+        if (sampling->timebase && drawing->plan->timebase_stays)
+                attr->inherit = attr->inherit_thread = 0;
+}
+
 /* member is NULL for a dummy. */
 static int blueprint_add(struct blueprint *blueprint, const struct drawing *drawing,
                          const struct plan_member *member, bool pinned)
@@ -60,6 +75,7 @@ static int blueprint_add(struct blueprint *blueprint, const struct drawing *draw
         added->event = member ? member->event : NO_EVENT;
         added->encoding = member ? member->encoding : NULL;
         added->attr = member ? member->encoding->attr : dummy_attr;
+        added->shadow = member && member->shadow;
 
         struct perf_event_attr *attr = &added->attr;
         attr->size = sizeof(*attr);
@@ -72,6 +88,8 @@ static int blueprint_add(struct blueprint *blueprint, const struct drawing *draw
                 attr->inherit && (drawing->scope == SCOPE_PROCESS || !target->children);
         if (member && target->kind == TARGET_SELF)
                 attr_prepare_for_handing(attr, drawing, member);
+        if (blueprint->sampling)
+                attr_prepare_for_recording(attr, drawing, blueprint->sampling, leads);
         return 0;
 }
 
@@ -85,14 +103,12 @@ static bool drawing_takes(const struct drawing *drawing, const struct plan_membe
 }
 
 /* group is NULL for the clock. */
-static int drawing_add(const struct drawing *drawing, const struct plan_group *group)
+static int drawing_add(const struct drawing *drawing, const struct plan_group *group, int cpu)
 {
         struct plan *plan = drawing->plan;
         int r = 0;
 
         if (group && !drawing_takes(drawing, &group->members[0]))
-                return 0;
-        if (group && group->sampled && drawing->scope != SCOPE_TARGET)
                 return 0;
 
         struct blueprint *blueprint = ARRAY_APPEND(plan->blueprints, plan->n_blueprints);
@@ -100,7 +116,10 @@ static int drawing_add(const struct drawing *drawing, const struct plan_group *g
                 return -ENOMEM;
 
         blueprint->scope = drawing->scope;
+        blueprint->cpu = cpu;
         if (group) {
+                if (group->sampled && plan_records(plan))
+                        blueprint->sampling = &plan->events[group->members[0].event].request;
                 blueprint->pmu = group->pmu;
                 blueprint->turn = group->turn;
                 for (size_t i = 0; r >= 0 && i < group->n_members; i++)
@@ -119,25 +138,59 @@ static int drawing_add(const struct drawing *drawing, const struct plan_group *g
         return r;
 }
 
+static int drawing_add_sampled(const struct drawing *drawing, const struct plan_group *group)
+{
+        const struct machine *machine = drawing->machine;
+        struct cpuset cpus = machine->present;
+        int r = 0;
+
+        if (!plan_is_for_task(drawing->plan) || !plan_records(drawing->plan))
+                return drawing_add(drawing, group, -1);
+
+        if (machine->n_core_pmus > 1 && group->pmu->kind == PMU_CORE)
+                r = machine_pmu_cpus(machine, group->pmu, &cpus);
+        CPUSET_FOREACH(cpu, &cpus)
+                if (r >= 0)
+                        r = drawing_add(drawing, group, cpu);
+        return r;
+}
+
 static int drawing_add_scope(struct drawing *drawing, enum scope scope)
 {
         const struct plan *plan = drawing->plan;
 
         drawing->scope = scope;
-        int r = plan->n_turns > 0 ? drawing_add(drawing, NULL) : 0;
+        int r = plan->n_turns > 0 ? drawing_add(drawing, NULL, -1) : 0;
         for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
-                r = drawing_add(drawing, &plan->groups[i]);
+                if (!plan->groups[i].sampled)
+                        r = drawing_add(drawing, &plan->groups[i], -1);
+        for (size_t i = 0; r >= 0 && scope == SCOPE_TARGET && i < plan->n_groups; i++)
+                if (plan->groups[i].sampled)
+                        r = drawing_add_sampled(drawing, &plan->groups[i]);
         return r;
 }
 
-/* It came with Linux 5.13. A per-task open can be slow, so this one is made to fail later. */
-static bool kernel_has_inherit_thread(struct kernel *kernel)
+/* A per-task open can be slow, so this one is made to fail later. */
+static bool kernel_knows(struct kernel *kernel, struct perf_event_attr attr)
 {
         struct place nobody = { .cpu = -1, .tid = INT32_MAX, .cgroup_fd = -1 };
-        struct perf_event_attr attr = dummy_attr;
 
-        attr.inherit = attr.inherit_thread = 1;
+        attr.type = dummy_attr.type;
+        attr.config = dummy_attr.config;
+        attr.exclude_kernel = 1;
         return trial_alone(kernel, nobody, &attr) != -EINVAL;
+}
+
+/* It came with Linux 5.13. */
+static bool kernel_has_inherit_thread(struct kernel *kernel)
+{
+        return kernel_knows(kernel, (struct perf_event_attr){ .inherit = 1, .inherit_thread = 1 });
+}
+
+/* It came with Linux 6.0. */
+static bool kernel_counts_lost(struct kernel *kernel)
+{
+        return kernel_knows(kernel, (struct perf_event_attr){ .read_format = PERF_FORMAT_LOST });
 }
 
 static uint64_t hash_number(uint64_t hash, uint64_t number)
@@ -174,6 +227,8 @@ int plan_draw_blueprints(struct plan *plan, const struct machine *machine,
 {
         const struct target *target = &config->target;
         struct drawing drawing = { .plan = plan, .machine = machine, .target = target };
+
+        drawing.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
 
         int r = drawing_add_scope(&drawing, SCOPE_TARGET);
         if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&

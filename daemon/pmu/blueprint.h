@@ -22,6 +22,7 @@ struct blueprint_member {
         size_t event;
         const struct encoding *encoding;
         struct perf_event_attr attr;
+        bool shadow;
 };
 
 struct blueprint {
@@ -29,11 +30,15 @@ struct blueprint {
         const struct pmu *pmu;
         enum scope scope;
         unsigned turn;
+        /* What its leader records, or NULL. */
+        const struct event_request *sampling;
+        /* A ring belongs to a CPU, so for a task such a group is drawn once for each. Else -1. */
+        int cpu;
         struct blueprint_member *members;
         size_t n_members;
 };
 
-/* Also sets the plan's fingerprint. A scope's clock comes before its other groups. */
+/* Also sets the plan's fingerprint. A scope's clock comes first, and recorded groups last. */
 int plan_draw_blueprints(struct plan *plan, const struct machine *machine,
                          const struct config *config);
 void blueprints_free(struct blueprint *blueprints, size_t n_blueprints);

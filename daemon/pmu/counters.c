@@ -1,5 +1,7 @@
 #include "daemon/pmu/counters.h"
 
+#include "daemon/pmu/rings.h"
+
 /* Every run that shares the counters looks at the holes once a second. */
 #define HOLE_MEMORY_NS (10 * NS_PER_S)
 /* A group that stays unreadable for longer has failed. */
@@ -50,6 +52,7 @@ void counters_free(struct counters *counters)
                 return;
 
         site_list_clear(&counters->sites);
+        rings_free(counters->source.rings);
         close_cleanup(&counters->source.cgroup_fd);
         free(counters->cpus);
         free(counters->readings);
@@ -132,7 +135,10 @@ static void site_switch(const struct counters *counters, struct site *site, enum
 {
         const struct plan *plan = counters->source.plan;
 
-        for (size_t i = 0; site->broken_ns == 0 && i < plan->n_blueprints; i++) {
+        for (size_t n = 0; site->broken_ns == 0 && n < plan->n_blueprints; n++) {
+                /* A timebase goes on last and off first, so that its deltas stay within the totals.
+                 */
+                size_t i = on || !plan_records(plan) ? n : plan->n_blueprints - 1 - n;
                 const struct blueprint *blueprint = &plan->blueprints[i];
                 bool is_due = blueprint->turn == 0 || blueprint->turn == counters->turn;
 

@@ -2,8 +2,6 @@
 
 enum {
         READ_ATTEMPTS = 3,
-        /* PERF_FORMAT_LOST, of Linux 6.0. */
-        FORMAT_LOST = 1 << 4,
 };
 
 /* What a read with PERF_FORMAT_GROUP gives. */
@@ -96,7 +94,7 @@ static void group_take(struct group *group, size_t index, const struct group_rec
                        size_t position, struct group_delta *delta)
 {
         struct group_member *member = &group->members[index];
-        bool has_lost = group->blueprint->members[0].attr.read_format & FORMAT_LOST;
+        bool has_lost = group->blueprint->members[0].attr.read_format & PERF_FORMAT_LOST;
         const uint64_t *values = record->values + position * (has_lost ? 2 : 1);
 
         delta->members[index].raw = advance(&member->raw, values[0]);

@@ -22,6 +22,8 @@ daemon_sources += files(
   'resolve.c',
   'ring.c',
   'ring_record.c',
+  'rings.c',
+  'sampled.c',
   'site.c',
   'snapshot.c',
   'sysfs.c',

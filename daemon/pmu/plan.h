@@ -8,6 +8,8 @@
 struct plan_member {
         size_t event;
         const struct encoding *encoding;
+        /* A timebase reads it, but the event's total comes from another counter. */
+        bool shadow;
 };
 
 /* Events that one read gives. */
@@ -68,6 +70,11 @@ struct plan {
         struct cpuset cpus;
         /* Plans with the same fingerprint open the same counters. */
         uint64_t fingerprint;
+        /* Of each CPU's samples. 0 if none are recorded. Unless it is fixed, less will do. */
+        size_t ring_bytes;
+        bool ring_is_fixed;
+        /* The kernel cannot pass a timebase on to new threads and processes. */
+        bool timebase_stays;
 };
 
 /*
@@ -88,6 +95,11 @@ DEFINE_CLEANUP(struct plan, plan_free)
 static inline bool plan_is_for_task(const struct plan *plan)
 {
         return plan->target != TARGET_CPUS && plan->target != TARGET_CGROUP;
+}
+
+static inline bool plan_records(const struct plan *plan)
+{
+        return plan->ring_bytes > 0;
 }
 
 bool plan_has_tracepoints(const struct plan *plan);

@@ -33,17 +33,21 @@ struct fork_body {
         uint32_t pid, parent_pid, tid, parent_tid;
 };
 
+void ring_attr_share_clock(struct perf_event_attr *attr)
+{
+        attr->use_clockid = 1;
+        attr->clockid = CLOCK_MONOTONIC;
+}
+
 static void attr_join_ring(struct perf_event_attr *attr)
 {
         attr->sample_type =
                 PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
         attr->sample_id_all = 1;
-        attr->use_clockid = 1;
-        attr->clockid = CLOCK_MONOTONIC;
+        ring_attr_share_clock(attr);
 }
 
-void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request,
-                           bool hides_kernel)
+void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request)
 {
         attr_join_ring(attr);
 
@@ -59,12 +63,11 @@ void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_requ
                 attr->sample_type |= PERF_SAMPLE_READ;
         if (request->callchain) {
                 attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-                attr->exclude_callchain_kernel = hides_kernel || attr->exclude_kernel;
+                attr->exclude_callchain_kernel = attr->exclude_kernel;
         }
         if (request->branches) {
                 attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
-                attr->branch_sample_type =
-                        PERF_SAMPLE_BRANCH_ANY | (hides_kernel ? PERF_SAMPLE_BRANCH_USER : 0);
+                attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
         }
 }
 

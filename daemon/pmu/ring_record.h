@@ -17,9 +17,10 @@ enum {
         BUILD_ID_MAX_BYTES = 20,
 };
 
-/* Makes attr record what the request asks for. With hides_kernel, no kernel frame or branch. */
-void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request,
-                           bool hides_kernel);
+/* Makes attr record what the request asks for. */
+void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request);
+/* The kernel wants every member of a group on its leader's clock. */
+void ring_attr_share_clock(struct perf_event_attr *attr);
 /* An event that counts nothing, to own a ring. */
 struct perf_event_attr ring_attr_idle(void);
 /* One that tells of forks, execs, exits, names and code mappings, and wakes its reader for each. */

@@ -1,12 +1,14 @@
 #include "daemon/pmu/site.h"
 
-static void budget_refund(struct budget *budget, const struct budget *until, size_t n)
+#include "daemon/pmu/rings.h"
+
+void budget_refund(struct budget *budget, const struct budget *until, size_t n)
 {
         for (; budget != until; budget = budget->parent)
                 atomic_fetch_sub(&budget->used, n);
 }
 
-static int budget_draw(struct budget *first, size_t n, struct error *err)
+int budget_draw(struct budget *first, size_t n, struct error *err)
 {
         for (struct budget *budget = first; budget; budget = budget->parent) {
                 size_t used = atomic_fetch_add(&budget->used, n) + n;
@@ -82,9 +84,7 @@ int site_open(struct site **ret, const struct site_source *source, enum site_kin
               const struct cpuset *pmu_cpus, bool exec_ahead, struct error *err)
 {
         const struct plan *plan = source->plan;
-        struct place place = { .cpu = pmu_cpus ? id : -1,
-                               .tid = pmu_cpus ? -1 : id,
-                               .cgroup_fd = source->cgroup_fd };
+        struct place place = { .tid = pmu_cpus ? -1 : id, .cgroup_fd = source->cgroup_fd };
 
         CLEANUP(site_free) struct site *site = site_new(source, kind, id);
         if (!site)
@@ -95,10 +95,13 @@ int site_open(struct site **ret, const struct site_source *source, enum site_kin
                     (pmu_cpus && !cpuset_has(&pmu_cpus[i], id)))
                         continue;
 
+                place.cpu = pmu_cpus ? id : plan->blueprints[i].cpu;
                 int r = site_add_group(site, i, err);
                 if (r >= 0)
                         r = group_open(site->groups[i], source->machine, plan, place, exec_ahead,
                                        err);
+                if (r >= 0 && plan->blueprints[i].sampling)
+                        r = rings_attach(source->rings, site->groups[i], place, err);
                 if (r < 0)
                         return r;
         }
@@ -131,7 +134,7 @@ static struct reading *pass_reading(const struct site_pass *pass, const struct b
 {
         size_t event = blueprint->members[member].event;
 
-        if (event == NO_EVENT)
+        if (event == NO_EVENT || blueprint->members[member].shadow)
                 return NULL;
         return blueprint->scope == SCOPE_PROCESS ? &pass->own[event]
                                                  : &pass->readings[event * pass->stride];
@@ -149,12 +152,14 @@ static void pass_add_missed(const struct site_pass *pass, const struct blueprint
 }
 
 /*
- * A task is on one type of core at a time. Each type's counter is enabled throughout and runs for
- * its own share, so their times must be merged before anything is extrapolated.
+ * A task is on one type of core at a time, and on one CPU. Each type's counter, or each CPU's of a
+ * recorded event, is enabled throughout and runs for its own share, so their times must be merged
+ * before anything is extrapolated.
  */
 struct hybrid_times {
         uint64_t enabled_ns;
         uint64_t running_ns;
+        uint64_t longest_ns;
         struct reading *reading;
 };
 
@@ -188,10 +193,17 @@ static void pass_add_delta(const struct site_pass *pass, const struct blueprint 
 
                 reading->raw += delta->members[i].raw;
                 reading->lost += delta->members[i].lost;
-                if (hybrid && blueprint->pmu->kind == PMU_CORE) {
+                if (blueprint->cpu >= 0 && blueprint->pmu->kind == PMU_SOFTWARE) {
+                        /* It never waits for a counter. */
+                        reading->enabled_ns += delta->running_ns;
+                        reading->running_ns += delta->running_ns;
+                } else if (hybrid && blueprint->pmu->kind == PMU_CORE) {
                         struct hybrid_times *times = &hybrid[blueprint->members[i].event];
 
-                        times->enabled_ns = MAX(times->enabled_ns, delta->enabled_ns);
+                        /* They are read one after another, so that of the busiest fits best. */
+                        if (!times->reading || delta->running_ns > times->longest_ns)
+                                times->enabled_ns = delta->enabled_ns;
+                        times->longest_ns = MAX(times->longest_ns, delta->running_ns);
                         times->running_ns += delta->running_ns;
                         times->reading = reading;
                 } else {
@@ -251,7 +263,8 @@ static void site_read_hybrid_scope(struct site *site, struct site_pass *pass, en
 void site_read(struct site *site, struct site_pass *pass)
 {
         const struct plan *plan = site->source->plan;
-        bool is_hybrid_task = plan_is_for_task(plan) && site->source->machine->n_core_pmus > 1;
+        bool is_hybrid_task = plan_is_for_task(plan) &&
+                              (site->source->machine->n_core_pmus > 1 || plan_records(plan));
         bool was_broken = site->broken_ns > 0;
 
         /* The process is read after the whole, so that its children's part is never too large. */

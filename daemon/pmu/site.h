@@ -16,6 +16,10 @@ struct budget {
         struct budget *parent;
 };
 
+int budget_draw(struct budget *first, size_t n, struct error *err);
+/* From this budget up to, and without, until, which may be NULL. */
+void budget_refund(struct budget *budget, const struct budget *until, size_t n);
+
 /* What one event has counted in one row, over all the descriptors that it has had. */
 struct reading {
         uint64_t raw;
@@ -44,6 +48,8 @@ struct site_source {
         struct budget *budget;
         /* -1 for other targets. */
         int cgroup_fd;
+        /* NULL unless the plan records. */
+        struct rings *rings;
 };
 
 struct site {

@@ -9,6 +9,7 @@ daemon_sources += files(
   'methods.c',
   'methods_history.c',
   'methods_pmu.c',
+  'methods_samples.c',
   'methods_session.c',
   'methods_thread.c',
   'notifications.c',

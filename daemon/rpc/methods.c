@@ -6,7 +6,7 @@
 #include "proto/text.h"
 
 const struct method *const method_tables[] = {
-        session_methods, history_methods, thread_methods, pmu_methods, NULL,
+        session_methods, history_methods, sample_methods, thread_methods, pmu_methods, NULL,
 };
 
 const struct field session_params[] = { SESSION_PARAMS, { 0 } };

@@ -5,8 +5,8 @@
 
 /* It has samples, names or both. */
 struct sample_batch {
-        /* A run's chunks are numbered from 1. A segment has the number of its first. */
-        uint64_t chunk;
+        /* Both count from 1 within the run. */
+        uint64_t number;
         uint64_t segment;
         /* The times of the first and the last sample. */
         uint64_t first_ns;

@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "daemon/base/table.h"
 #include "daemon/samples/columns.h"
-#include "daemon/samples/table.h"
 
 enum {
         /* For each of the four tables. */

@@ -4,32 +4,32 @@ enum {
         WORD_TEXT_BYTES = 20
 };
 
-void listing_clear(struct listing *listing)
+void sample_listing_clear(struct sample_listing *listing)
 {
         names_unref(listing->names);
         free(listing->samples);
         buffer_clear(&listing->words);
-        *listing = (struct listing){ 0 };
+        *listing = (struct sample_listing){ 0 };
 }
 
-static void add_frame(struct listing *listing, struct listed_sample *listed,
+static void add_frame(struct sample_listing *listing, struct listed_sample *listed,
                       const struct dictionary *dictionary, uint32_t number)
 {
-        struct site site = names_locate_object(listing->names, OBJECT_UNKNOWN);
+        struct spot spot = names_locate_object(listing->names, OBJECT_UNKNOWN);
 
         if (number > 0) {
                 const struct node *node = dictionary_node(dictionary, number);
                 const struct placement *placement = dictionary_placement(dictionary, node);
 
-                site = names_locate(listing->names, (uint32_t)placement->object, node->offset,
+                spot = names_locate(listing->names, (uint32_t)placement->object, node->offset,
                                     node_code_offset(node));
                 listed->pc = node->offset + placement->bias;
         }
-        listed->frame = names_describe(listing->names, &site);
+        listed->frame = names_describe(listing->names, &spot);
         listing->n_bytes += strlen(listed->frame.object) + 2 * strlen(listed->frame.symbol ?: "");
 }
 
-static void add_stack(struct listing *listing, struct listed_sample *listed,
+static void add_stack(struct sample_listing *listing, struct listed_sample *listed,
                       const struct dictionary *dictionary, uint32_t number)
 {
         for (; number > 0; number = dictionary_node(dictionary, number)->caller) {
@@ -44,8 +44,8 @@ static void add_stack(struct listing *listing, struct listed_sample *listed,
         }
 }
 
-int listing_add(struct listing *listing, const struct dictionary *dictionary,
-                const struct chunk *chunk, const struct sample *sample)
+int sample_listing_add(struct sample_listing *listing, const struct dictionary *dictionary,
+                       const struct chunk *chunk, const struct sample *sample)
 {
         struct listed_sample *listed = ARRAY_APPEND(listing->samples, listing->n_samples);
         if (!listed)

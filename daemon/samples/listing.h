@@ -26,7 +26,7 @@ struct listed_sample {
 };
 
 /* Set names, and zero the rest. */
-struct listing {
+struct sample_listing {
         struct names *names;
         struct listed_sample *samples;
         size_t n_samples;
@@ -35,19 +35,20 @@ struct listing {
         size_t n_bytes;
 };
 
-void listing_clear(struct listing *listing);
+void sample_listing_clear(struct sample_listing *listing);
 
-static inline bool listing_is_full(const struct listing *listing, size_t limit)
+static inline bool sample_listing_is_full(const struct sample_listing *listing, size_t limit)
 {
         return listing->n_samples >= MIN(limit, LISTING_MAX_SAMPLES) ||
                listing->n_bytes >= LISTING_MAX_BYTES;
 }
 
-static inline const uint64_t *listing_words(const struct listing *listing,
-                                            const struct listed_sample *sample)
+static inline const uint64_t *sample_listing_words(const struct sample_listing *listing,
+                                                   const struct listed_sample *sample)
 {
-        return (const uint64_t *)listing->words.data + sample->first_word;
+        return listing->words.data ? (const uint64_t *)listing->words.data + sample->first_word
+                                   : NULL;
 }
 
-int listing_add(struct listing *listing, const struct dictionary *dictionary,
-                const struct chunk *chunk, const struct sample *sample);
+int sample_listing_add(struct sample_listing *listing, const struct dictionary *dictionary,
+                       const struct chunk *chunk, const struct sample *sample);

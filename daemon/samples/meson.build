@@ -5,6 +5,5 @@ daemon_sources += files(
   'listing.c',
   'names.c',
   'profile.c',
-  'table.c',
 )
 daemon_dependencies += zstd

@@ -271,10 +271,10 @@ static const struct named_object *find_object(const struct names *names, uint32_
         return &names->objects[object < names->n_objects ? object : OBJECT_UNKNOWN];
 }
 
-struct site names_locate(const struct names *names, uint32_t object, uint64_t offset,
+struct spot names_locate(const struct names *names, uint32_t object, uint64_t offset,
                          uint64_t code_offset)
 {
-        return (struct site){
+        return (struct spot){
                 .offset = offset,
                 .function = find_function(names, object, code_offset),
                 .object = find_object(names, object)->by_build,
@@ -282,20 +282,20 @@ struct site names_locate(const struct names *names, uint32_t object, uint64_t of
         };
 }
 
-struct site names_locate_object(const struct names *names, uint32_t object)
+struct spot names_locate_object(const struct names *names, uint32_t object)
 {
-        return (struct site){ .object = find_object(names, object)->by_path };
+        return (struct spot){ .object = find_object(names, object)->by_path };
 }
 
-struct frame names_describe(const struct names *names, const struct site *site)
+struct frame names_describe(const struct names *names, const struct spot *spot)
 {
-        const struct named_object *object = find_object(names, site->object);
+        const struct named_object *object = find_object(names, spot->object);
 
         return (struct frame){
                 .object = text_at(names, object->path),
                 .build_id = object->build_id ? text_at(names, object->build_id) : NULL,
-                .symbol = site->function ? text_at(names, site->function) : NULL,
-                .has_offset = site->has_offset,
-                .offset = site->offset,
+                .symbol = spot->function ? text_at(names, spot->function) : NULL,
+                .has_offset = spot->has_offset,
+                .offset = spot->offset,
         };
 }

@@ -49,7 +49,7 @@ size_t names_memory_bytes(const struct names *names);
  * A place in code, in a form that is equal for equal places: the same file is one object however
  * it was identified, and the pieces of a function are one function. It has no padding.
  */
-struct site {
+struct spot {
         /* 0 unless has_offset. */
         uint64_t offset;
         /* From 1. 0: it has no name. */
@@ -59,10 +59,10 @@ struct site {
 };
 
 /* With the offset unless that is withheld. The symbol is looked for at code_offset. */
-struct site names_locate(const struct names *names, uint32_t object, uint64_t offset,
+struct spot names_locate(const struct names *names, uint32_t object, uint64_t offset,
                          uint64_t code_offset);
-/* The site of a whole object, one for all with the same path. */
-struct site names_locate_object(const struct names *names, uint32_t object);
+/* The spot of a whole object, one for all with the same path. */
+struct spot names_locate_object(const struct names *names, uint32_t object);
 
 /* The texts are the names'. */
 struct frame {
@@ -74,4 +74,4 @@ struct frame {
         uint64_t offset;
 };
 
-struct frame names_describe(const struct names *names, const struct site *site);
+struct frame names_describe(const struct names *names, const struct spot *spot);

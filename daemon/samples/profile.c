@@ -34,7 +34,7 @@ struct process_key {
 /* By stack the rows form a tree, whose roots are processes. Otherwise none has a caller. */
 struct row {
         uint32_t caller;
-        /* A number in processes or in sites. */
+        /* A number in processes or in spots. */
         int32_t item;
         struct weight self;
         struct weight total;
@@ -47,9 +47,9 @@ struct profile {
         struct names *names;
         struct profile_totals totals;
         struct table heaps;
-        /* For each node of the segment, its site's number plus one once that is known. */
-        int32_t *node_sites;
-        struct table sites;
+        /* For each node of the segment, its spot's number plus one once that is known. */
+        int32_t *node_spots;
+        struct table spots;
         struct table processes;
         struct table rows;
         uint32_t n_visits;
@@ -75,7 +75,7 @@ struct profile *profile_new(const struct profile_query *query, struct names *nam
                 .query = *query,
                 .names = names_ref(names),
                 .heaps = TABLE_OF(struct heap, offsetof(struct heap, weight), MAX_HEAPS),
-                .sites = TABLE_OF(struct site, sizeof(struct site), PROFILE_MAX_SITES),
+                .spots = TABLE_OF(struct spot, sizeof(struct spot), PROFILE_MAX_SPOTS),
                 .processes = TABLE_OF(struct process_key, sizeof(struct process_key),
                                       PROFILE_MAX_PROCESSES),
                 .rows = TABLE_OF(struct row, offsetof(struct row, self), PROFILE_MAX_ROWS),
@@ -92,10 +92,10 @@ void profile_free(struct profile *profile)
 
         names_unref(profile->names);
         table_clear(&profile->heaps);
-        table_clear(&profile->sites);
+        table_clear(&profile->spots);
         table_clear(&profile->processes);
         table_clear(&profile->rows);
-        free(profile->node_sites);
+        free(profile->node_spots);
         free(profile->order);
         free(profile);
 }
@@ -111,7 +111,7 @@ static struct row *row_at(const struct profile *profile, uint32_t row)
         return TABLE_AT(&profile->rows, struct row, row);
 }
 
-static struct site locate(const struct profile *profile, const struct dictionary *dictionary,
+static struct spot locate(const struct profile *profile, const struct dictionary *dictionary,
                           uint32_t number)
 {
         if (number == 0)
@@ -122,21 +122,21 @@ static struct site locate(const struct profile *profile, const struct dictionary
         if (profile->query.by == PROFILE_BY_OBJECT)
                 return names_locate_object(profile->names, object);
 
-        struct site site =
+        struct spot spot =
                 names_locate(profile->names, object, node->offset, node_code_offset(node));
-        if (site.function > 0 && !profile->query.addresses)
-                site.offset = site.has_offset = 0;
-        return site;
+        if (spot.function > 0 && !profile->query.addresses)
+                spot.offset = spot.has_offset = 0;
+        return spot;
 }
 
-static int find_site(struct profile *profile, const struct dictionary *dictionary, uint32_t node)
+static int find_spot(struct profile *profile, const struct dictionary *dictionary, uint32_t node)
 {
-        if (profile->node_sites[node] == 0) {
-                struct site site = locate(profile, dictionary, node);
+        if (profile->node_spots[node] == 0) {
+                struct spot spot = locate(profile, dictionary, node);
 
-                profile->node_sites[node] = table_intern(&profile->sites, &site) + 1;
+                profile->node_spots[node] = table_intern(&profile->spots, &spot) + 1;
         }
-        return profile->node_sites[node] - 1;
+        return profile->node_spots[node] - 1;
 }
 
 static int find_process(struct profile *profile, const struct dictionary *dictionary,
@@ -177,7 +177,7 @@ static int visit_rows(struct profile *profile, const struct dictionary *dictiona
         profile->n_visits++;
         if (by == PROFILE_BY_SYMBOL || by == PROFILE_BY_OBJECT) {
                 while (depth > 0 && row >= 0)
-                        row = visit_row(profile, 0, find_site(profile, dictionary, path[--depth]),
+                        row = visit_row(profile, 0, find_spot(profile, dictionary, path[--depth]),
                                         heap);
                 return row;
         }
@@ -185,7 +185,7 @@ static int visit_rows(struct profile *profile, const struct dictionary *dictiona
         row = visit_row(profile, 0, find_process(profile, dictionary, heap->task), heap);
         while (by == PROFILE_BY_STACK && depth > 0 && row > ROW_OTHER)
                 row = visit_row(profile, (uint32_t)row,
-                                find_site(profile, dictionary, path[--depth]), heap);
+                                find_spot(profile, dictionary, path[--depth]), heap);
         return row;
 }
 
@@ -238,14 +238,14 @@ static int add_heaps(struct profile *profile, const struct dictionary *dictionar
 {
         int r = 0;
 
-        profile->node_sites = calloc(dictionary->nodes.n_entries + 1, sizeof(*profile->node_sites));
-        if (!profile->node_sites)
+        profile->node_spots = calloc(dictionary->nodes.n_entries + 1, sizeof(*profile->node_spots));
+        if (!profile->node_spots)
                 return -ENOMEM;
 
         for (uint32_t i = 0; i < profile->heaps.n_entries && r == 0; i++)
                 r = add_heap(profile, dictionary, TABLE_AT(&profile->heaps, struct heap, i));
         table_clear(&profile->heaps);
-        free(steal(profile->node_sites));
+        free(steal(profile->node_spots));
         return r;
 }
 
@@ -314,7 +314,7 @@ int profile_sort(struct profile *profile)
 size_t profile_memory_bytes(const struct profile *profile)
 {
         return names_memory_bytes(profile->names) + table_memory_bytes(&profile->rows) +
-               table_memory_bytes(&profile->sites) + table_memory_bytes(&profile->processes) +
+               table_memory_bytes(&profile->spots) + table_memory_bytes(&profile->processes) +
                profile->n_ordered * sizeof(*profile->order);
 }
 
@@ -324,11 +324,11 @@ static ssize_t read_frames(const struct profile *profile, struct profile_rows *p
 {
         bool has_process =
                 profile->query.by == PROFILE_BY_PROCESS || profile->query.by == PROFILE_BY_STACK;
-        int32_t sites[STACK_MAX_FRAMES];
+        int32_t spots[STACK_MAX_FRAMES];
         size_t n_bytes = 0;
 
         for (; row->caller > 0; row = row_at(profile, row->caller))
-                sites[ret->n_frames++] = row->item;
+                spots[ret->n_frames++] = row->item;
         if (has_process) {
                 const struct process_key *process =
                         TABLE_AT(&profile->processes, struct process_key, row->item);
@@ -336,7 +336,7 @@ static ssize_t read_frames(const struct profile *profile, struct profile_rows *p
                 ret->pid = (int32_t)process->pid;
                 memcpy(ret->process, process->name, sizeof(ret->process));
         } else {
-                sites[ret->n_frames++] = row->item;
+                spots[ret->n_frames++] = row->item;
         }
 
         for (size_t i = ret->n_frames; i-- > 0;) {
@@ -345,7 +345,7 @@ static ssize_t read_frames(const struct profile *profile, struct profile_rows *p
                         return -ENOMEM;
 
                 *frame = names_describe(profile->names,
-                                        TABLE_AT(&profile->sites, struct site, sites[i]));
+                                        TABLE_AT(&profile->spots, struct spot, spots[i]));
                 n_bytes +=
                         FRAME_TEXT_BYTES + strlen(frame->object) + 3 * strlen(frame->symbol ?: "");
         }
@@ -358,6 +358,7 @@ int profile_read(const struct profile *profile, struct profile_rows *page, size_
         size_t n_bytes = 0;
 
         *page = (struct profile_rows){
+                .by = profile->query.by,
                 .names = names_ref(profile->names),
                 .totals = profile->totals,
                 .n_all_rows = profile->n_ordered,

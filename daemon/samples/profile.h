@@ -7,7 +7,7 @@
 enum {
         /* By stack, every distinct beginning of a stack counts. */
         PROFILE_MAX_ROWS = 1 << 19,
-        PROFILE_MAX_SITES = 1 << 18,
+        PROFILE_MAX_SPOTS = 1 << 18,
         PROFILE_MAX_PROCESSES = 1 << 16,
         /* They keep the time that the event loop spends on writing a page short. */
         PROFILE_PAGE_MAX_ROWS = 5000,
@@ -62,6 +62,7 @@ struct profile_row {
 };
 
 struct profile_rows {
+        enum profile_kind by;
         struct names *names;
         struct profile_totals totals;
         /* On all pages. */

@@ -29,8 +29,8 @@ int run_lay_out(struct run *run)
         return tally_init(&run->tally, result->totals, result->n_events * result->n_rows);
 }
 
-/* Times count from the start. Past the limit the oldest gap goes; its intervals still show it. */
-static void result_note_gap(struct result *result, const struct gap *gap)
+/* Past the limit the oldest gap goes; its intervals still show it. */
+void result_note_gap(struct result *result, const struct gap *gap)
 {
         for (size_t i = result->n_gaps; i-- > 0;) {
                 struct gap *known = &result->gaps[i];
@@ -176,6 +176,7 @@ const struct result *run_report(struct run *run)
                         event->has_children && total.raw > own->raw ? total.raw - own->raw : 0;
         }
         run_report_threads(run, false);
+        run_report_samples(run);
         return result;
 }
 

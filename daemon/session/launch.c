@@ -62,6 +62,7 @@ static void run_enable(struct run *run)
         run->start_ns = run->paused ? monotonic_ns() : counter_set_activate(set);
         run->result->started_at_us =
                 wall_clock_us() - (int64_t)((monotonic_ns() - run->start_ns) / NS_PER_US);
+        run_start_recording(run);
         tally_rebase(&run->tally, set->counters->readings);
         run_fold(run, run->start_ns, false);
         run_schedule(run);
@@ -139,7 +140,8 @@ static void open_work(struct job *job)
         });
         if (!counters)
                 (void)error_no_memory(err);
-        else if ((run->process ? run_open_process : run_open_cpus)(run, counters, err) >= 0)
+        else if (run_prepare_recording(run, counters, err) >= 0 &&
+                 (run->process ? run_open_process : run_open_cpus)(run, counters, err) >= 0)
                 run->opened = steal(counters);
 }
 
@@ -199,7 +201,7 @@ void run_open(struct run *run)
 
         run->set = counter_set_acquire(manager, run->plan, run->ticket.share_key,
                                        manager_lane(manager, run->config, run->plan));
-        if (!run->set)
+        if (!run->set || run_make_recording(run) < 0)
                 run_abort_no_memory(run);
         else if (run->queued_at_us > 0)
                 /* Background runs pause only after this one is let in, and must do so first. */

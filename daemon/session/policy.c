@@ -61,6 +61,8 @@ int policy_check_config(enum role role, const struct config *config, struct erro
                 wish = "measure a cgroup";
         else if (config->claim == CLAIM_EXCLUSIVE)
                 wish = "make an exclusive claim";
+        else if (config->buffer_kb > LIMIT_USER_BUFFER_KB)
+                wish = "ask for a buffer_kb above 4096";
         else
                 return 0;
 

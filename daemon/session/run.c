@@ -44,6 +44,7 @@ static void run_free(struct run *run)
 
         account->n_runs--;
         account->drains_per_hour -= run->drains_per_hour;
+        run_free_recording(run);
         peer_clear(&run->peer);
         plan_free(run->plan);
         process_free(run->process);
@@ -219,6 +220,8 @@ void run_conclude(struct run *run)
         if (run->exit_event)
                 event_free(steal(run->exit_event));
         arbiter_leave(&manager->arbiter, &run->ticket);
+        if (run->recording && run->counted)
+                run_finish_recording(run);
         if (run->n_pending == 0)
                 run_let_go(run);
         manager_arbitrate(manager);

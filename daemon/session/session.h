@@ -12,6 +12,7 @@
 #include "daemon/session/account.h"
 #include "daemon/session/arbiter.h"
 #include "daemon/session/client.h"
+#include "daemon/symbols/kallsyms.h"
 
 struct always_on;
 struct counter_set;
@@ -44,6 +45,10 @@ struct manager {
         size_t n_kept;
         struct always_on *always_on;
         struct manager_health health;
+        /* Kept while any run records, and for a while after. */
+        struct kallsyms kallsyms;
+        size_t n_recordings;
+        struct timer kallsyms_timer;
 
         /* Operations and runs, for which a shutdown waits. */
         size_t n_outstanding;

@@ -17,10 +17,12 @@ enum {
 };
 
 extern const char migration_sessions[];
+extern const char migration_samples[];
 
 /* A file's user_version is the number of these that it has had. */
 static const char *const migrations[] = {
         migration_sessions,
+        migration_samples,
 };
 
 static int take_lock(struct file *file, const char *path, struct error *err)

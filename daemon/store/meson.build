@@ -11,11 +11,14 @@ daemon_sources += files(
   'list.c',
   'load.c',
   'marks.c',
+  'profile_cache.c',
   'query.c',
   'result_blob.c',
   'results.c',
   'retention.c',
   'runs.c',
+  'sample_pages.c',
+  'samples.c',
   'series.c',
   'sessions.c',
   'space.c',
@@ -28,4 +31,8 @@ daemon_sources += files(
 daemon_sources += embed.process(
   files('../../schemas/migrations/001-sessions.sql'),
   extra_args: 'migration_sessions',
+)
+daemon_sources += embed.process(
+  files('../../schemas/migrations/002-samples.sql'),
+  extra_args: 'migration_samples',
 )

@@ -50,6 +50,8 @@ static void add_event(struct buffer *out, const struct result_event *event)
         buffer_add_varint(out, event->samples);
         buffer_add_varint(out, event->lost);
         buffer_add_varint(out, event->throttled);
+        buffer_add_varint(out, event->has_remainder);
+        buffer_add_varint(out, event->remainder);
 }
 
 static void add_lists(struct buffer *out, const struct result *result)
@@ -155,6 +157,8 @@ static void take_event(struct decoder *decoder, struct result_event *event)
         event->samples = cursor_varint(&decoder->bytes);
         event->lost = cursor_varint(&decoder->bytes);
         event->throttled = cursor_varint(&decoder->bytes);
+        event->has_remainder = take_number(decoder, 1);
+        event->remainder = cursor_varint(&decoder->bytes);
 }
 
 static void take_metric(struct decoder *decoder, struct result *result)

@@ -24,12 +24,13 @@ static void write_events(struct db *db, const struct result *result)
         for (size_t i = 0; i < result->n_events; i++) {
                 const struct result_event *event = &result->events[i];
 
-                db_run(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                db_run(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                        DB_RUN_KEY(*result), db_int(i), db_text(event->name), db_text(event->unit),
                        db_real(event->scale), db_text(event->reason),
                        event->has_children ? db_int(event->children) : DB_NULL,
                        event->sampled ? db_int(event->samples) : DB_NULL, db_int(event->lost),
-                       db_int(event->throttled));
+                       db_int(event->throttled),
+                       event->has_remainder ? db_int(event->remainder) : DB_NULL);
 
                 for (size_t row = 0; row < result->n_rows; row++)
                         db_run(db, "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -196,7 +197,7 @@ static void read_events(struct db *db, struct result *result)
 {
         struct row row = db_query(db,
                                   "SELECT name, unit, scale, reason, children, samples, lost,"
-                                  " throttled FROM events WHERE session = ? AND run = ?"
+                                  " throttled, remainder FROM events WHERE session = ? AND run = ?"
                                   " ORDER BY event",
                                   DB_RUN_KEY(*result));
 
@@ -216,6 +217,8 @@ static void read_events(struct db *db, struct result *result)
                         .samples = row_int(&row, 5),
                         .lost = row_int(&row, 6),
                         .throttled = row_int(&row, 7),
+                        .has_remainder = !row_is_null(&row, 8),
+                        .remainder = row_int(&row, 8),
                 };
         }
 }

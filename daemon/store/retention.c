@@ -36,11 +36,16 @@ struct bulk_table {
                         "SELECT rowid, end_ns, bytes FROM " table                                  \
                         " WHERE session = ? AND run = ? AND end_ns <= ? ORDER BY end_ns",          \
                         "DELETE FROM " table " WHERE rowid = ?",                                   \
-                        "UPDATE runs SET " trimmed " = ?3 WHERE session = ?1 AND run = ?2",        \
+                        "UPDATE runs SET " trimmed " = max(" trimmed ", ?3)"                       \
+                        " WHERE session = ?1 AND run = ?2",                                        \
         }
 
 static const struct bulk_table bulk_tables[] = {
         TIMED_TABLE("chunks", "trimmed_ns"),
+        /* In this order, so that no chunk outlives its dictionary. */
+        TIMED_TABLE("sample_chunks", "samples_trimmed_ns"),
+        TIMED_TABLE("sample_dictionaries", "samples_trimmed_ns"),
+        { SWEEP("sample_names") },
 };
 
 static int64_t boot_clock_us(void)

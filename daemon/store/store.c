@@ -2,6 +2,7 @@
 #include "daemon/store/store.h"
 
 #include "daemon/store/load.h"
+#include "daemon/store/profile_cache.h"
 #include "daemon/store/writer.h"
 
 enum {
@@ -21,6 +22,7 @@ struct store {
         struct writer *writer;
         struct reader quick_reader;
         struct reader long_reader;
+        struct profile_cache profiles;
 };
 
 DEFINE_CLEANUP(struct store, store_free)
@@ -37,7 +39,7 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
         store->shared.file.lock_fd = -1;
         backlog_init(&store->shared.backlog);
         health_init(&store->shared.health);
-        if (string_set(&store->path, path) < 0)
+        if (string_set(&store->path, path) < 0 || profile_cache_init(&store->profiles, loop) < 0)
                 return error_no_memory(err);
 
         int r = mailbox_new(&store->shared.mailbox, loop);
@@ -82,6 +84,7 @@ void store_free(struct store *store)
         writer_free(store->writer);
         health_clear(&store->shared.health);
         backlog_clear(&store->shared.backlog);
+        profile_cache_clear(&store->profiles);
         file_close(&store->shared.file);
         free(store->path);
         free(store);
@@ -112,6 +115,11 @@ void store_health(struct store *store, struct store_health *ret)
 uint64_t store_bytes_of(struct store *store, uid_t uid)
 {
         return health_bytes_of(&store->shared.health, uid);
+}
+
+struct profile_cache *store_profile_cache(struct store *store)
+{
+        return &store->profiles;
 }
 
 uint64_t store_next_id(struct store *store)

@@ -16,6 +16,7 @@ void holds_drop(struct hold *hold)
 
         target_root_free(hold->root);
         close_cleanup(&hold->fd);
+        close_cleanup(&hold->debug_fd);
         *hold = (struct hold){ 0 };
 }
 
@@ -39,7 +40,9 @@ static bool hold_open(struct holds *holds, struct hold *hold, const struct sight
 {
         const struct object *object = sighting->object;
 
-        *hold = (struct hold){ .object = object, .fd = -1, .inner_pid = sighting->pid };
+        *hold = (struct hold){
+                .object = object, .fd = -1, .debug_fd = -1, .inner_pid = sighting->pid
+        };
         if (target_root_new(&hold->root, holds->priv, sighting->pid) == 0)
                 hold->inner_pid = hold->root->inner_pid;
         else if (sighting->parent > 0)
@@ -54,7 +57,15 @@ static bool hold_open(struct holds *holds, struct hold *hold, const struct sight
                                                              .end = sighting->end,
                                                              .inode = object->identity.inode,
                                                              .path = object->path });
-        return hold->fd >= 0;
+        if (hold->fd < 0)
+                return false;
+
+        /* When a container ends, its mounts go even from a root that is held. */
+        if (object->identity.build_id_size > 0)
+                hold->debug_fd =
+                        target_open_debug_file(holds->priv, root, object->identity.build_id,
+                                               object->identity.build_id_size);
+        return true;
 }
 
 struct hold *holds_take(struct holds *holds, const struct sighting *sighting)

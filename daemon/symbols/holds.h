@@ -8,7 +8,7 @@
 #include "daemon/symbols/objects.h"
 
 enum {
-        HOLDS_MAX = 64
+        HOLDS_MAX = 48
 };
 
 /* Where an object was seen mapped. */
@@ -29,6 +29,8 @@ struct hold {
         pid_t inner_pid;
         /* -1 for a JIT. */
         int fd;
+        /* Negative if it has none, or its build id was not known. */
+        int debug_fd;
         uint64_t used_ns;
 };
 

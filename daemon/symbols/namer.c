@@ -233,10 +233,12 @@ static int load_file(struct round *round, struct hold *hold)
         if (!reply.is_stripped)
                 return 0;
 
-        CLEANUP(close)
-        int fd = target_open_debug_file(namer->priv, holds_root(&namer->holds, hold),
-                                        reply.build_id, reply.build_id_size);
-        if (fd >= 0 && call_child(round, SYMBOLS_LOAD_DEBUG_FILE, fd, &reply) == -EPIPE)
+        if (hold->debug_fd < 0)
+                hold->debug_fd =
+                        target_open_debug_file(namer->priv, holds_root(&namer->holds, hold),
+                                               reply.build_id, reply.build_id_size);
+        if (hold->debug_fd >= 0 &&
+            call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd, &reply) == -EPIPE)
                 return -EPIPE;
         return 0;
 }

@@ -22,7 +22,7 @@ static void check_sample(const struct ring_record *record, uint8_t options)
         struct ring_frame frames[16];
         struct ring_sample sample;
 
-        ring_attr_for_samples(&attr, &request, false);
+        ring_attr_for_samples(&attr, &request);
         if (ring_sample_decode(&sample, record, &attr) < 0)
                 return;
 

@@ -24,13 +24,13 @@ static struct cursor next_part(struct cursor *in, struct buffer *packed)
 static void read_all(struct names *names, const struct dictionary *dictionary,
                      const struct chunk *chunk, enum profile_kind by)
 {
-        struct listing listing = { .names = names_ref(names) };
+        struct sample_listing listing = { .names = names_ref(names) };
         struct profile_query query = { .by = by };
         struct profile_rows page;
 
         for (size_t i = 0; i < chunk->n_samples; i++)
-                listing_add(&listing, dictionary, chunk, &chunk->samples[i]);
-        listing_clear(&listing);
+                sample_listing_add(&listing, dictionary, chunk, &chunk->samples[i]);
+        sample_listing_clear(&listing);
 
         sample_filter_init(&query.filter);
         CLEANUP(profile_free) struct profile *profile = profile_new(&query, names);

@@ -3,6 +3,7 @@ workloads = [
   'burn',
   'crew',
   'loop',
+  'odd-code',
   'relay',
   'touch-pages',
 ]
@@ -16,6 +17,35 @@ foreach name : workloads
     name.underscorify() + '.c',
     c_args: workload_args,
     link_args: workload_args + ['-Wl,-z,now'],
+    include_directories: root_include,
+    dependencies: threads,
+  )
+endforeach
+
+# Programs whose stacks are sampled. `shares` comes in each way that code can be linked.
+framed_args = workload_args + ['-fno-omit-frame-pointer', '-mno-omit-leaf-frame-pointer', '-O0']
+libshares = shared_library(
+  'shares',
+  'shares_functions.c',
+  c_args: framed_args,
+  link_args: workload_args,
+  include_directories: root_include,
+)
+shares_sources = ['shares.c', 'shares_functions.c']
+foreach name, how : {
+  'maze': {'sources': 'maze.c'},
+  'shares': {},
+  'shares-fixed': {'link_args': '-no-pie'},
+  'shares-frameless': {'c_args': ['-O2', '-fomit-frame-pointer']},
+  'shares-library': {'sources': 'shares.c', 'link_with': libshares, 'link_args': '-Wl,-rpath,$ORIGIN'},
+  'shares-without-id': {'link_args': '-Wl,--build-id=none'},
+}
+  executable(
+    name,
+    how.get('sources', shares_sources),
+    c_args: [framed_args, how.get('c_args', [])],
+    link_args: [workload_args, '-Wl,--build-id', how.get('link_args', [])],
+    link_with: how.get('link_with', []),
     include_directories: root_include,
     dependencies: threads,
   )

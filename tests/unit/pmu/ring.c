@@ -58,7 +58,7 @@ static struct perf_event_attr attr_for(struct event_request request)
 {
         struct perf_event_attr attr = { 0 };
 
-        ring_attr_for_samples(&attr, &request, false);
+        ring_attr_for_samples(&attr, &request);
         return attr;
 }
 

@@ -166,13 +166,13 @@ static void test_samples_beyond_the_last_row_are_still_counted(void **state)
         struct bench *bench = *state;
 
         begin(bench, PROFILE_BY_SYMBOL, false);
-        for (uint64_t i = 0; i < PROFILE_MAX_SITES + 1000; i++)
+        for (uint64_t i = 0; i < PROFILE_MAX_SPOTS + 1000; i++)
                 ADD(bench, 1, PROGRAM, NAMELESS + i);
 
         const struct profile_row *rows = finish(bench);
         assert_true(rows[0].is_other);
         assert_int_equal(rows[0].self.samples, 1000);
-        assert_int_equal(bench->page.n_all_rows, PROFILE_MAX_SITES + 1);
+        assert_int_equal(bench->page.n_all_rows, PROFILE_MAX_SPOTS + 1);
         assert_true(profile_stacks_cut_short(&bench->page.totals));
 }
 

@@ -1,4 +1,4 @@
-#include "daemon/samples/table.h"
+#include "daemon/base/table.h"
 
 enum {
         MIN_SLOTS = 64

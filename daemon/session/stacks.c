@@ -1,0 +1,248 @@
+#include "daemon/session/stacks.h"
+
+#include "daemon/symbols/survey.h"
+
+enum {
+        REMEMBERED_FRAMES = 64
+};
+
+/* The last sample on one CPU. */
+struct recent {
+        /* The spaces' at the time. 0: there has been none. */
+        uint64_t version;
+        pid_t pid;
+        pid_t tid;
+        uint32_t task;
+        /* NULL if nothing is known of its mappings. */
+        const struct space *space;
+        /* Outermost first, each with its node. */
+        size_t n_frames;
+        struct ring_frame frames[REMEMBERED_FRAMES];
+        uint32_t nodes[REMEMBERED_FRAMES];
+};
+
+struct stacks {
+        struct dictionary *dictionary;
+        struct spaces *spaces;
+        struct priv *priv;
+        bool hides_kernel;
+
+        struct recent *recents[LIMIT_CPUS];
+        struct lookup *lookups;
+        size_t n_lookups;
+        struct buffer log;
+        uint8_t logged[NAMES_MAX_OBJECTS / NBBY];
+};
+
+struct stacks *stacks_new(struct dictionary *dictionary, struct spaces *spaces, struct priv *priv,
+                          bool hides_kernel)
+{
+        struct stacks *stacks = calloc(1, sizeof(*stacks));
+        if (!stacks)
+                return NULL;
+
+        stacks->dictionary = dictionary;
+        stacks->spaces = spaces;
+        stacks->priv = priv;
+        stacks->hides_kernel = hides_kernel;
+        return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+        if (!stacks)
+                return;
+
+        stacks_forget(stacks);
+        buffer_clear(&stacks->log);
+        free(stacks->lookups);
+        free(stacks);
+}
+
+void stacks_forget(struct stacks *stacks)
+{
+        for (size_t i = 0; i < LIMIT_CPUS; i++)
+                free(steal(stacks->recents[i]));
+}
+
+struct lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret)
+{
+        *n_ret = stacks->n_lookups;
+        stacks->n_lookups = 0;
+        return steal(stacks->lookups);
+}
+
+int stacks_pack_objects(struct stacks *stacks, struct buffer *out, ZSTD_CCtx *compressor)
+{
+        return names_log_pack(&stacks->log, out, compressor);
+}
+
+static const struct thread *find_thread(struct stacks *stacks, const struct ring_record *record)
+{
+        if (record->pid <= 0)
+                return NULL;
+
+        const struct thread *thread = spaces_find_thread(stacks->spaces, record->pid, record->tid);
+        if (thread || stacks->spaces->n_threads >= SPACES_MAX_THREADS)
+                return thread;
+
+        survey_process(stacks->spaces, stacks->priv, record->pid);
+        return spaces_find_thread(stacks->spaces, record->pid, record->tid);
+}
+
+static int switch_task(struct stacks *stacks, struct recent *recent,
+                       const struct ring_record *record)
+{
+        const struct thread *thread = find_thread(stacks, record);
+        struct task task = { .pid = record->pid, .tid = record->tid };
+
+        if (thread) {
+                memcpy(task.process, thread->space->name, sizeof(task.process));
+                memcpy(task.thread, thread->name, sizeof(task.thread));
+        } else if (record->pid == 0) {
+                task = (struct task){ .process = "swapper", .thread = "swapper" };
+        }
+
+        int number = table_intern(&stacks->dictionary->tasks, &task);
+        if (number < 0)
+                return number;
+
+        bool is_too_early = thread && record->time_ns < thread->space->known_since_ns;
+        recent->version = is_too_early ? 0 : stacks->spaces->version;
+        recent->pid = record->pid;
+        recent->tid = record->tid;
+        recent->task = (uint32_t)number;
+        recent->space = thread && !is_too_early ? thread->space : NULL;
+        recent->n_frames = 0;
+        return 0;
+}
+
+static struct mapping find_mapping(const struct stacks *stacks, const struct space *space,
+                                   const struct ring_frame *frame)
+{
+        bool is_user = frame->context == CONTEXT_USER;
+        const struct mapping *mapping =
+                is_user && space ? space_find_mapping(space, frame->address - frame->is_return)
+                                 : NULL;
+
+        if (mapping)
+                return *mapping;
+        return (struct mapping){
+                .object = &fixed_objects[frame->context == CONTEXT_KERNEL ? OBJECT_KERNEL
+                                                                          : OBJECT_UNKNOWN],
+        };
+}
+
+static void note_new_node(struct stacks *stacks, const struct space *space,
+                          const struct mapping *mapping, const struct node *node)
+{
+        const struct object *object = mapping->object;
+
+        if (object->path && !isset(stacks->logged, object->id)) {
+                setbit(stacks->logged, object->id);
+                names_log_object(&stacks->log, object->id, object->path);
+        }
+        if (object->kind == OBJECT_KIND_OPAQUE)
+                return;
+
+        struct lookup *lookup = ARRAY_APPEND(stacks->lookups, stacks->n_lookups);
+        if (lookup)
+                *lookup = (struct lookup){
+                        .sighting = { object, space ? space->pid : 0, space ? space->parent : 0,
+                                      mapping->start, mapping->end },
+                        .offset = node_code_offset(node),
+                };
+}
+
+static int add_frame(struct stacks *stacks, const struct space *space, struct ring_frame frame,
+                     uint32_t caller)
+{
+        struct dictionary *dictionary = stacks->dictionary;
+        uint32_t n_before = dictionary->nodes.n_entries;
+        struct mapping mapping = find_mapping(stacks, space, &frame);
+
+        if (stacks->hides_kernel &&
+            (frame.context != CONTEXT_USER || address_may_be_kernel(frame.address))) {
+                /* The kernel's frames fold into one. In a user's chain, such an address is rubbish.
+                 */
+                bool is_rubbish = frame.context == CONTEXT_USER && frame.is_return;
+
+                mapping = (struct mapping){
+                        .object = &fixed_objects[is_rubbish ? OBJECT_UNKNOWN : OBJECT_WITHHELD]
+                };
+                frame = (struct ring_frame){ 0 };
+                if (caller > 0 &&
+                    dictionary_placement(dictionary, dictionary_node(dictionary, caller))->object ==
+                            OBJECT_WITHHELD &&
+                    !is_rubbish)
+                        return (int)caller;
+        }
+
+        int placement = table_intern(&dictionary->placements,
+                                     &(struct placement){ mapping.bias, mapping.object->id });
+        if (placement < 0)
+                return placement;
+
+        struct node node = { frame.address - mapping.bias, caller, (uint32_t)placement,
+                             frame.is_return };
+        int number = dictionary_add_node(dictionary, &node);
+        if (dictionary->nodes.n_entries > n_before)
+                note_new_node(stacks, space, &mapping, &node);
+        return number;
+}
+
+static bool frames_equal(const struct ring_frame *a, const struct ring_frame *b)
+{
+        return a->address == b->address && a->context == b->context && a->is_return == b->is_return;
+}
+
+/* frames is innermost first. */
+static int add_frames(struct stacks *stacks, struct recent *recent, const struct ring_frame *frames,
+                      size_t n_frames)
+{
+        size_t depth = 0;
+
+        while (depth < MIN(n_frames, recent->n_frames) &&
+               frames_equal(&frames[n_frames - 1 - depth], &recent->frames[depth]))
+                depth++;
+        recent->n_frames = depth;
+
+        int node = depth > 0 ? (int)recent->nodes[depth - 1] : 0;
+        for (; depth < n_frames; depth++) {
+                const struct ring_frame *frame = &frames[n_frames - 1 - depth];
+
+                node = add_frame(stacks, recent->space, *frame, (uint32_t)node);
+                if (node < 0)
+                        break;
+                if (depth < REMEMBERED_FRAMES) {
+                        recent->frames[depth] = *frame;
+                        recent->nodes[recent->n_frames++] = (uint32_t)node;
+                }
+        }
+        return node;
+}
+
+int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lane *lane,
+                  const struct ring_record *record, const struct ring_sample *details)
+{
+        struct recent *recent = stacks->recents[lane->cpu];
+        struct ring_frame frames[STACK_MAX_FRAMES];
+        int r = 0;
+
+        if (!recent && !(recent = stacks->recents[lane->cpu] = calloc(1, sizeof(*recent))))
+                return -ENOMEM;
+        if (recent->version != stacks->spaces->version || recent->tid != record->tid ||
+            recent->pid != record->pid)
+                r = switch_task(stacks, recent, record);
+        if (r == 0 && lane->fields & LANE_PC)
+                r = add_frames(stacks, recent, frames,
+                               ring_sample_frames(frames, ARRAY_SIZE(frames), record, details));
+        if (r < 0)
+                return r;
+
+        sample->task = recent->task;
+        sample->node = (uint32_t)r;
+        r = table_intern(&stacks->dictionary->lanes, lane);
+        sample->lane = (uint32_t)r;
+        return MIN(r, 0);
+}
