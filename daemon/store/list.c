@@ -84,21 +84,18 @@ static void search_state(struct search *search, enum state state, const struct o
         }
 }
 
-static void search_span(struct search *search, const struct list_query *wanted, const char *id)
+static void search_span(struct search *search, const struct list_query *wanted)
 {
         struct db_value since = db_int(wanted->since_us != 0 ? wanted->since_us : INT64_MIN);
         struct db_value until = db_int(wanted->until_us != 0 ? wanted->until_us : INT64_MAX);
 
-        /* Without a lower bound, the last page would look at every older session. */
-        if (wanted->since_us != 0) {
-                buffer_add_format(&search->sql, " AND %s >= ", id);
+        /* Without this, the last page would look at every older session. */
+        if (wanted->since_us != 0)
                 search_add(search,
-                           "(SELECT min(oldest) FROM ("
-                           "  SELECT min(session) AS oldest FROM live_runs UNION ALL"
-                           "  SELECT min(id) FROM sessions INDEXED BY sessions_by_state"
-                           "  WHERE state IN ('staged', 'stopped') AND active_at_us >= ?))",
+                           " AND id IN (SELECT session FROM live_runs UNION ALL"
+                           "  SELECT id FROM sessions INDEXED BY sessions_by_state"
+                           "  WHERE state IN ('staged', 'stopped') AND active_at_us >= ?)",
                            since);
-        }
         search_add(search, " AND (created_at_us BETWEEN ?", since);
         search_add(search, " AND ?", until);
         search_add(search,
@@ -125,7 +122,7 @@ static void search_build(struct search *search, const struct listing *listing,
         if (wanted->by_state)
                 search_state(search, wanted->state, overlay);
         if (wanted->since_us != 0 || wanted->until_us != 0)
-                search_span(search, wanted, id);
+                search_span(search, wanted);
         if (wanted->cursor != 0) {
                 buffer_add_format(&search->sql, " AND %s", id);
                 search_add(search, " <= ?", db_int(MIN(wanted->cursor, INT64_MAX)));

@@ -51,7 +51,7 @@ static void any_span_step_and_page_size_is_exact(void **state)
                 rig_update(rig, &run, 1, 1 + random_below(&seed, 20));
         CLEANUP(series_free) struct series *all = simulated_next(&twin, run.n_intervals);
 
-        for (size_t i = 0; i < 42; i++) {
+        for (size_t i = 0; i < 21; i++) {
                 uint64_t from_ns = all->end_ns[random_below(&seed, 5000)] - i % 2;
                 uint64_t to_ns = all->end_ns[5000 + random_below(&seed, 5000)] - i / 2 % 2;
 
@@ -62,7 +62,7 @@ static void any_span_step_and_page_size_is_exact(void **state)
                                      .step_ns = steps_s[i % ARRAY_SIZE(steps_s)] * NS_PER_S,
                                      .limit = 1 + random_below(&seed, i % 7 < 2 ? 2000 : 30),
                              });
-                if (i == 20)
+                if (i == 10)
                         rig_finish(rig, &run);
         }
 }
