@@ -1,0 +1,32 @@
+"""The checks that every other test leans on do fail when they should."""
+
+import pytest
+
+from harness import schema
+from harness.host import Host
+
+pytestmark = pytest.mark.plain
+
+STARTED = {"session": 1, "state": "running", "run": 1}
+
+
+def check_start(result):
+    schema.check_message({"jsonrpc": "2.0", "id": 1, "result": result}, "session.start")
+
+
+@pytest.mark.parametrize("change, complaint", [
+    ({"state": "walking"}, "breaks the schema"),
+    ({"run": "1"}, "breaks the schema"),
+    ({"extra": 1}, "does not describe session.start.extra"),
+])
+def test_a_reply_that_strays_from_the_schema_fails(change, complaint):
+    check_start(STARTED)
+    with pytest.raises(AssertionError, match=complaint):
+        check_start(STARTED | change)
+
+
+def test_a_sanitizers_report_fails_the_test_whatever_the_exit_status(build):
+    host = Host(build)
+    host.run("echo '==1==ERROR: LeakSanitizer: detected memory leaks' >&2")
+    with pytest.raises(AssertionError, match="LeakSanitizer"):
+        host.close()
