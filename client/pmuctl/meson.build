@@ -1,0 +1,58 @@
+pmuctl_command_dir = get_option('libexecdir') / 'pmud'
+
+# What commands are made of. One that needs a large library is a program of its own:
+#   executable('pmuctl-NAME', ..., dependencies: [pmuctl_parts, ...], install_dir: pmuctl_command_dir)
+# It is built in this directory, and its main() returns command_main(&its_command, argv).
+pmuctl_parts = declare_dependency(
+  link_with: static_library(
+    'pmuctl-parts',
+    files(
+      'base/cli.c',
+      'base/command.c',
+      'base/field.c',
+      'base/json_file.c',
+      'base/memory.c',
+      'base/options.c',
+      'base/output.c',
+      'base/private.c',
+      'base/program.c',
+      'base/range.c',
+      'base/session_id.c',
+      'base/signals.c',
+      'base/times.c',
+      'measure/child.c',
+      'measure/config.c',
+      'measure/control.c',
+      'measure/measurement.c',
+      'measure/statistics.c',
+      'render/counts.c',
+      'render/describe.c',
+      'render/format.c',
+      'render/holders.c',
+      'render/intervals.c',
+      'render/progress.c',
+      'render/repeats.c',
+      'render/result.c',
+      'render/table.c',
+      'render/terminal.c',
+    ),
+    c_args: [
+      '-DPMUD_PREFIX="@0@"'.format(get_option('prefix')),
+      '-DPMUD_BINDIR="@0@"'.format(get_option('bindir')),
+      '-DPMUD_COMMANDDIR="@0@"'.format(pmuctl_command_dir),
+    ],
+    dependencies: libpmud_static,
+  ),
+  dependencies: [libpmud_static, libm],
+)
+
+pmuctl = executable(
+  'pmuctl',
+  files(
+    'commands/call.c',
+    'commands/stat.c',
+    'main.c',
+  ),
+  dependencies: pmuctl_parts,
+  install: true,
+)

@@ -1,0 +1,43 @@
+#include "client/pmuctl/base/memory.h"
+
+#include <stdio.h>
+
+#include "proto/text.h"
+
+void exit_no_memory(void)
+{
+        fputs("pmuctl: out of memory\n", stderr);
+        exit(EXIT_FAILURE);
+}
+
+char *string_format_list(const char *format, va_list arguments)
+{
+        char *text;
+
+        if (vasprintf(&text, format, arguments) < 0)
+                exit_no_memory();
+        return text;
+}
+
+char *string_format(const char *format, ...)
+{
+        va_list arguments;
+
+        va_start(arguments, format);
+        char *text = string_format_list(format, arguments);
+        va_end(arguments);
+        return text;
+}
+
+char *string_from_buffer(struct buffer *buffer)
+{
+        return allocated(buffer_steal(buffer));
+}
+
+char *string_printable(const char *text)
+{
+        struct buffer buffer = { 0 };
+
+        text_add_printable(&buffer, text ? text : "");
+        return string_from_buffer(&buffer);
+}

@@ -1,0 +1,13 @@
+/* A daemon for one command, with the caller's own rights and a database under $XDG_STATE_HOME. */
+#pragma once
+
+#include "proto/error.h"
+
+struct private_daemon;
+
+/* Its socket takes connections at once. It ends with pmuctl, however pmuctl ends. */
+int private_daemon_start(struct private_daemon **ret, struct error *err);
+const char *private_daemon_socket(const struct private_daemon *daemon);
+
+/* Ends it, waits for it and frees it. If it failed, its log is copied to stderr. */
+int private_daemon_stop(struct private_daemon *daemon, struct error *err);

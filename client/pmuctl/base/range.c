@@ -1,0 +1,69 @@
+#include "client/pmuctl/base/range.h"
+
+#include "client/pmuctl/base/times.h"
+#include "proto/timestamp.h"
+
+static int option_in_run(void *member, const char *value, struct error *err)
+{
+        struct bound *bound = member;
+
+        bound->given = true;
+        bound->on_clock = duration_parse(value, &bound->offset_ns) < 0;
+        if (bound->on_clock && moment_parse(value, wall_clock_us(), &bound->clock_us) < 0) {
+                error_hint(err, "Write it like 90s (into the run), 03:00 or '2026-01-31 12:00'.");
+                return error_set(err, ERROR_USAGE, "'%s' is not a time", value);
+        }
+        return 0;
+}
+
+static int option_ago(void *member, const char *value, struct error *err)
+{
+        struct bound *bound = member;
+
+        *bound = (struct bound){ .given = true, .on_clock = true };
+        return option_past(&bound->clock_us, value, err);
+}
+
+#define AT(member) offsetof(struct range_options, member)
+
+const struct option_spec range_specs[] = {
+        { 0, "from", "TIME", option_in_run, AT(from),
+          "begin this far into the run (90s), or at 03:00" },
+        { 0, "to", "TIME", option_in_run, AT(to), "end there" },
+        { 0, "since", "TIME", option_ago, AT(from), "begin this long ago (2h), or at 03:00" },
+        { 0, "until", "TIME", option_ago, AT(to), "end then" },
+        { 0 },
+};
+
+static uint64_t bound_offset_ns(const struct bound *bound, int64_t started_at_us)
+{
+        if (!bound->on_clock)
+                return bound->offset_ns;
+
+        uint64_t offset_us = (uint64_t)MAX(bound->clock_us - started_at_us, 0);
+        return MIN(offset_us, INT64_MAX / NS_PER_US) * NS_PER_US;
+}
+
+int range_to_params(const struct range_options *range, const struct json_object *result,
+                    struct json_object *params, struct error *err)
+{
+        int64_t started_at_us;
+
+        if (!range_is_given(range))
+                return 0;
+        if (timestamp_parse(field_text(result, "started_at") ?: "", &started_at_us) < 0)
+                return error_set(err, ERROR_BAD_STATE, "the session has not run yet");
+
+        uint64_t from_ns = bound_offset_ns(&range->from, started_at_us);
+        uint64_t to_ns = bound_offset_ns(&range->to, started_at_us);
+
+        if (range->to.given && to_ns <= from_ns)
+                return error_set(err, ERROR_USAGE, "the range ends before %s",
+                                 from_ns > 0 ? "it begins" : "the run began");
+
+        if (range->from.given)
+                field_set_number(params, "from_ns", from_ns);
+        if (range->to.given)
+                field_set_number(params, "to_ns", to_ns);
+        return 0;
+}

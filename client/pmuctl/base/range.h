@@ -1,0 +1,30 @@
+/* The options that choose a span of a run. */
+#pragma once
+
+#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/base/options.h"
+
+/* A time since the run began, or one on the clock. */
+struct bound {
+        bool given;
+        bool on_clock;
+        uint64_t offset_ns;
+        int64_t clock_us;
+};
+
+struct range_options {
+        struct bound from;
+        struct bound to;
+};
+
+/* --from, --to, --since and --until. */
+extern const struct option_spec range_specs[];
+
+static inline bool range_is_given(const struct range_options *range)
+{
+        return range->from.given || range->to.given;
+}
+
+/* Sets `from_ns` and `to_ns`, where they were given, for the run whose result this is. */
+int range_to_params(const struct range_options *range, const struct json_object *result,
+                    struct json_object *params, struct error *err);

@@ -1,0 +1,174 @@
+#include <inttypes.h>
+
+#include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/measure/config.h"
+#include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/measure/measurement.h"
+#include "client/pmuctl/measure/statistics.h"
+#include "client/pmuctl/render/describe.h"
+#include "client/pmuctl/render/intervals.h"
+#include "client/pmuctl/render/progress.h"
+#include "client/pmuctl/render/repeats.h"
+#include "client/pmuctl/render/result.h"
+
+enum {
+        /* Every run's result is kept in memory. */
+        MAX_REPEATS = 10000,
+};
+
+struct stat_options {
+        struct config_options config;
+        bool per_cpu;
+        uint64_t n_repeats;
+        uint64_t wait_ns;
+};
+
+#define AT(member) offsetof(struct stat_options, member)
+
+static const struct option_spec stat_specs[] = {
+        { 'A', "no-aggr", NULL, option_flag, AT(per_cpu), "show each CPU" },
+        { 'r', "repeat", "N", option_positive, AT(n_repeats), "run N times; show mean and spread" },
+        WAIT_OPTION(AT(wait_ns)),
+        { 0 },
+};
+
+struct live_rows {
+        struct cli *cli;
+        bool per_cpu;
+        struct table table;
+};
+
+static int print_interval(struct json_object *interval, void *context, struct error *err)
+{
+        struct live_rows *rows = context;
+
+        if (rows->cli->json) {
+                cli_print_json(rows->cli, interval);
+        } else {
+                intervals_add(&rows->table, interval, rows->per_cpu);
+                table_print(&rows->table, cli_output(rows->cli));
+        }
+        return output_flush(&rows->cli->output, err);
+}
+
+static int check(const struct stat_options *options, const struct json_object *config,
+                 struct error *err)
+{
+        if (options->per_cpu && !config_has_cpus(config))
+                return error_set(err, ERROR_USAGE, "-A needs CPUs to show: add -a, -C or -G");
+        if (options->n_repeats > MAX_REPEATS)
+                return error_set(err, ERROR_USAGE, "-r can be at most %d", MAX_REPEATS);
+        if (options->n_repeats > 1 && !field(config, "command") && !field(config, "duration_ms"))
+                return error_set(err, ERROR_USAGE, "-r needs a command or --duration");
+        return 0;
+}
+
+/* Puts the results under `runs`. One that was cut short counts only if it is the first. */
+static int repeat(struct measurement *measurement, uint64_t n_repeats, struct json_object *all,
+                  struct error *err)
+{
+        CLEANUP(progress_clear) struct progress progress = { 0 };
+
+        for (uint64_t run = 1; run <= n_repeats; run++) {
+                CLEANUP_JSON struct json_object *result = NULL;
+
+                /* A command or live rows would write over the line. */
+                if (!measurement->command[0] && !measurement->on_interval && n_repeats > 1)
+                        progress_show(&progress, "run %" PRIu64 " of %" PRIu64, run, n_repeats);
+
+                int r = measurement_run(measurement, &result, err);
+                bool cut_short = r < 0 || measurement_is_interrupted(measurement);
+
+                if (result && (!cut_short || run == 1))
+                        field_append(all, "runs", steal(result));
+                if (cut_short)
+                        return r;
+        }
+        return 0;
+}
+
+/* The last run's result, with all runs and their statistics added. */
+static struct json_object *summarize(struct json_object *all)
+{
+        struct json_object *last = field_item(all, "runs", field_length(all, "runs") - 1);
+        struct json_object *summary = object_new();
+
+        json_object_object_foreach(last, key, value)
+                field_set(summary, key, json_object_get(value));
+        field_set(summary, "runs", json_object_get(field(all, "runs")));
+        statistics_add(summary);
+        return summary;
+}
+
+static void report(struct cli *cli, const struct stat_options *options,
+                   const struct json_object *config, struct json_object *all)
+{
+        CLEANUP(free) char *subject = describe_config(config, NULL);
+        CLEANUP_JSON struct json_object *result =
+                options->n_repeats > 0 ? summarize(all)
+                                       : json_object_get(field_item(all, "runs", 0));
+
+        if (cli->json) {
+                cli_print_json(cli, result);
+                return;
+        }
+
+        /* Apart from the command's own output, live rows or the terminal's ^C. */
+        if ((cli->wrapping && !cli->output_path) || cli->output.used || cli->signals->interruption)
+                fputc('\n', cli_output(cli));
+        if (field_length(all, "runs") > 1)
+                repeats_print(cli_output(cli), result, subject, options->per_cpu);
+        else
+                result_print(cli_output(cli), result, subject, options->per_cpu);
+}
+
+static int stat_run(struct cli *cli, const void *values, char **arguments, struct error *err)
+{
+        const struct stat_options *options = values;
+        CLEANUP_JSON struct json_object *config = NULL;
+        CLEANUP_JSON struct json_object *all = object_new();
+
+        int r = config_from_options(&options->config, arguments, &config, err);
+        if (r == 0)
+                r = check(options, config, err);
+        if (r < 0)
+                return r;
+
+        struct live_rows rows = { cli, options->per_cpu };
+        struct measurement measurement = {
+                .cli = cli,
+                .config = config,
+                .command = arguments,
+                .wait_ns = options->wait_ns,
+                .on_interval = options->config.interval_ns > 0 ? print_interval : NULL,
+                .context = &rows,
+        };
+
+        r = repeat(&measurement, MAX(options->n_repeats, 1), all, err);
+        if (field_length(all, "runs") > 0)
+                report(cli, options, config, all);
+        table_clear(&rows.table);
+        measurement_end(&measurement, r);
+        return r;
+}
+
+const struct command stat_command = {
+        .name = "stat",
+        .arguments = "[-- COMMAND...]",
+        .wraps = true,
+        .description =
+                "Counts events and prints the totals. Unless an option names the target, it is\n"
+                "the command with its children, or without a command all CPUs. It ends with the\n"
+                "command, the target or --duration, or on Ctrl-C. With -I it prints each "
+                "interval.\n"
+                "Around a command the report goes to stderr, and the exit status is the "
+                "command's.\n",
+        .examples = "  pmuctl stat -- make -j8\n"
+                    "  pmuctl stat -e page-faults,task-clock -r 10 -- ./server --selftest\n"
+                    "  pmuctl stat -a -A -I 1000 -M ipc\n"
+                    "  pmuctl stat -p 1234 --per-thread --duration 10s\n"
+                    "  pmuctl stat --claim exclusive --wait 1m --name before -- ./benchmark\n",
+        .options_size = sizeof(struct stat_options),
+        .groups = { { config_specs, AT(config) }, { stat_specs } },
+        .run = stat_run,
+};

@@ -1,0 +1,105 @@
+#include "client/pmuctl/base/program.h"
+#include "client/pmuctl/commands/commands.h"
+#include "proto/text.h"
+
+/*
+ * Without a struct command, it is the program pmuctl-NAME. Commands that need large libraries are
+ * built that way, since loading those would slow down every other command.
+ */
+static const struct entry {
+        const char *name;
+        const struct command *command;
+        const char *summary;
+        /* Begins a group in the help. */
+        const char *heading;
+} entries[] = {
+        { "stat", &stat_command, "count events of a command, a process, a cgroup or CPUs",
+          "Measure" },
+        { "call", &call_command, "call a JSON-RPC method" },
+};
+
+static int print_help(void)
+{
+        puts("Usage: pmuctl [OPTIONS] COMMAND [ARGUMENTS]\n\n"
+             "Measures with the machine's performance counters, through pmud.");
+        for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+                if (entries[i].heading)
+                        printf("\n%s:\n", entries[i].heading);
+                printf("  %-10s%s\n", entries[i].name, entries[i].summary);
+        }
+
+        puts("\nOptions, before or after the command:");
+        options_print(common_options, stdout);
+        puts("\nExamples:\n"
+             "  pmuctl stat -- make -j8\n"
+             "  pmuctl --private stat -e page-faults -- ls\n"
+             "  pmuctl show last\n\n"
+             "An ID is a session's number, its name or 'last', with .RUN for one of its runs.\n"
+             "'pmuctl COMMAND --help' tells more of a command.");
+        return command_flush_help();
+}
+
+static const struct entry *find_entry(const char *name, struct error *err)
+{
+        struct near_miss miss = { .word = name };
+
+        for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+                if (string_equal(entries[i].name, name))
+                        return &entries[i];
+                near_miss_consider(&miss, entries[i].name);
+        }
+
+        if (miss.best[0])
+                error_hint(err, "Did you mean '%s'?", miss.best);
+        error_format(err, ERROR_USAGE, "unknown command '%s'", name);
+        return NULL;
+}
+
+static int fail(struct error *err)
+{
+        if (err->kind == ERROR_USAGE && !err->hint[0])
+                error_hint(err, "See 'pmuctl --help'.");
+        command_print_error(err);
+        return err->kind == ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static int dispatch(const char *name, char **argv)
+{
+        CLEANUP(free) char *program = NULL;
+        struct error err = { 0 };
+
+        const struct entry *entry = find_entry(name, &err);
+        if (entry && entry->command)
+                return command_main(entry->command, argv);
+
+        if (entry && program_find_command(&program, name, &err) == 0) {
+                execv(program, argv);
+                error_format(&err, ERROR_INTERNAL, "cannot run %s: %m", program);
+        }
+        return fail(&err);
+}
+
+int main(int argc, char **argv)
+{
+        struct error err = { 0 };
+        struct cli cli = { 0 };
+        char **words;
+
+        if (options_parse(&(struct option_set){ common_options, &cli }, 1, argv, true, &words,
+                          &err) < 0)
+                return fail(&err);
+
+        bool asks_help = string_equal(words[0], "help");
+        if (asks_help && words[1])
+                return dispatch(words[1],
+                                (char *[]){ argv[0], words[1], (char[]){ "--help" }, NULL });
+        if (words[0] && !asks_help)
+                return dispatch(words[0], argv);
+        if (cli.help || asks_help)
+                return print_help();
+        if (cli.version)
+                return command_print_version();
+
+        error_format(&err, ERROR_USAGE, "no command given");
+        return fail(&err);
+}

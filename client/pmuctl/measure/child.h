@@ -1,0 +1,26 @@
+/* The wrapped command. It is forked first and held, so that counters are ready before its exec. */
+#pragma once
+
+#include "client/pmuctl/base/signals.h"
+
+/* Starts zeroed. */
+struct child {
+        /* 0 while there is none. */
+        pid_t pid;
+        /* Valid while it is held. */
+        int gate_fd;
+        bool held;
+        const char *program;
+        struct signals *signals;
+};
+
+/* The command finds socket in PMUD_SOCKET. */
+int child_fork(struct child *child, char *const *command, const char *socket,
+               struct signals *signals, struct error *err);
+/* Lets it exec, with the session in PMUD_SESSION. Fails if the exec does. */
+int child_release(struct child *child, uint64_t session, struct error *err);
+
+/* Leaves it a zombie, so that its pid stays its own while the daemon takes the last reading. */
+bool child_has_exited(const struct child *child);
+/* Waits for it, and gives its status as a shell would. One that is still held ends unrun, as 0. */
+int child_reap(struct child *child);

@@ -1,0 +1,223 @@
+#include "client/pmuctl/measure/config.h"
+
+#include "client/pmuctl/base/json_file.h"
+#include "client/pmuctl/base/memory.h"
+
+static int option_claim(void *member, const char *value, struct error *err)
+{
+        static const char *const claims[] = { "shared", "exclusive", "background", NULL };
+
+        return option_choose(member, value, claims, err);
+}
+
+static int option_fit(void *member, const char *value, struct error *err)
+{
+        static const char *const fits[] = { "multiplex", "rotate", "exact", NULL };
+
+        return option_choose(member, value, fits, err);
+}
+
+static int option_task(void *member, const char *value, struct error *err)
+{
+        if (strchr(value, ',') || *(uint64_t *)member > 0) {
+                error_hint(err, "Give each its own session, or measure their cgroup with -G.");
+                return error_set(err, ERROR_USAGE, "a session has a single target");
+        }
+        return option_positive(member, value, err);
+}
+
+#define AT(member) offsetof(struct config_options, member)
+
+const struct option_spec config_specs[] = {
+        { 'e', "event", "EVENTS", option_list, AT(events), "events, in perf's syntax" },
+        { 'M', "metrics", "NAMES", option_list, AT(metrics),
+          "metrics or bundles, with their events" },
+        { 'a', "all-cpus", NULL, option_flag, AT(all_cpus), "measure all CPUs" },
+        { 'C', "cpu", "CPUS", option_text, AT(cpus), "measure these CPUs, such as 0-3,8" },
+        { 'p', "pid", "PID", option_task, AT(pid), "measure a running process" },
+        { 't', "tid", "TID", option_task, AT(tid), "measure one thread" },
+        { 'G', "cgroup", "CGROUP", option_text, AT(cgroup), "measure a cgroup or a systemd unit" },
+        { 0, "per-thread", NULL, option_flag, AT(per_thread), "count each thread of the process" },
+        { 'i', "no-inherit", NULL, option_flag, AT(no_inherit), "leave child processes out" },
+        { 0, "split-children", NULL, option_flag, AT(split_children),
+          "tell the children's part of hardware events too" },
+        { 'I', "interval", "MS", option_interval, AT(interval_ns),
+          "read the counters this often (1000)" },
+        { 0, "duration", "TIME", option_duration, AT(duration_ns),
+          "stop after this long, such as 10s" },
+        { 0, "claim", "CLAIM", option_claim, AT(claim),
+          "shared (the default), exclusive or background" },
+        { 0, "fit", "FIT", option_fit, AT(fit), "multiplex (the default), rotate or exact" },
+        { 0, "slice", "MS", option_interval, AT(slice_ns),
+          "each group's turn under --fit rotate (100)" },
+        { 0, "name", "NAME", option_text, AT(name), "a name by which to find the session" },
+        { 0, "label", "KEY=VALUE", option_label, AT(labels), "a label by which to find it" },
+        { 0, "config", "FILE", option_text, AT(file),
+          "a config in JSON, which other options override" },
+        { 0 },
+};
+
+/* As in perf, -a may accompany -C and -G, which narrow it. */
+static int check_target(const struct config_options *options, struct error *err)
+{
+        bool all_cpus = options->all_cpus && !options->cpus && !options->cgroup;
+
+        if (all_cpus + !!options->cpus + !!options->pid + !!options->tid + !!options->cgroup > 1)
+                return error_set(err, ERROR_USAGE, "give only one of -a, -C, -p, -t and -G");
+        return 0;
+}
+
+/* NULL if no option names one. */
+static struct json_object *target_named(const struct config_options *options)
+{
+        CLEANUP_JSON struct json_object *target = object_new();
+
+        if (options->cgroup)
+                field_set_text(target, "cgroup", options->cgroup);
+        else if (options->cpus || options->all_cpus)
+                field_set_text(target, "cpus", options->cpus ? options->cpus : "all");
+        else if (options->pid)
+                field_set_number(target, "pid", options->pid);
+        else if (options->tid)
+                field_set_number(target, "tid", options->tid);
+        else
+                return NULL;
+        return steal(target);
+}
+
+static int set_target(struct json_object *config, const struct config_options *options,
+                      bool has_command, struct error *err)
+{
+        struct json_object *target = target_named(options);
+
+        if (target)
+                field_set(config, "target", target);
+        else if (!field(config, "target") && has_command)
+                field_set_flag(field_object(config, "target"), "on_exec", true);
+        else if (!field(config, "target"))
+                field_set_text(field_object(config, "target"), "cpus", "all");
+
+        if (!options->per_thread && !options->no_inherit && !options->split_children)
+                return 0;
+
+        target = field(config, "target");
+        if (!field(target, "pid") && !field_flag(target, "on_exec"))
+                return error_set(err, ERROR_USAGE, "--%s needs a process: -p or a command",
+                                 options->per_thread   ? "per-thread"
+                                 : options->no_inherit ? "no-inherit"
+                                                       : "split-children");
+        if (options->per_thread)
+                field_set_flag(target, "per_thread", true);
+        if (options->no_inherit)
+                field_set_flag(target, "children", false);
+        if (options->split_children)
+                field_set_flag(target, "split_children", true);
+        return 0;
+}
+
+/* Events are left to the daemon to split, since commas also stand inside them. */
+static void set_list(struct json_object *config, const char *key, const struct text_list *list,
+                     const char *separators)
+{
+        if (list->n_items > 0)
+                json_object_object_del(config, key);
+
+        for (size_t i = 0; i < list->n_items; i++) {
+                CLEANUP(free) char *copy = allocated(strdup(list->items[i]));
+
+                for (char *rest = copy; rest;)
+                        field_append(config, key,
+                                     allocated(json_object_new_string(strsep(&rest, separators))));
+        }
+}
+
+void labels_set(struct json_object *object, const struct text_list *labels)
+{
+        for (size_t i = 0; i < labels->n_items; i++) {
+                const char *label = labels->items[i];
+                CLEANUP(free) char *key = allocated(strndup(label, strcspn(label, "=")));
+
+                field_set_text(field_object(object, "labels"), key, label + strlen(key) + 1);
+        }
+}
+
+static void add_word(struct buffer *line, const char *word)
+{
+        CLEANUP(free) char *text = string_printable(word);
+        bool quoted = !text[0] || strpbrk(text, " !\"#$&'()*;<>?[\\]`{|}~");
+
+        buffer_add_text(line, quoted ? "'" : "");
+        for (const char *c = text; *c; c++) {
+                if (*c == '\'')
+                        buffer_add_text(line, "'\\''");
+                else
+                        buffer_add(line, c, 1);
+        }
+        buffer_add_text(line, quoted ? "'" : "");
+}
+
+/* Quoted for a shell, in valid UTF-8, and cut to what a session keeps. */
+static void set_command(struct json_object *config, char *const *command)
+{
+        struct buffer line = { 0 };
+        size_t size = LIMIT_COMMAND_BYTES - strlen("...");
+
+        for (size_t i = 0; command[i] && line.size <= LIMIT_COMMAND_BYTES; i++) {
+                buffer_add_text(&line, i > 0 ? " " : "");
+                add_word(&line, command[i]);
+        }
+
+        if (line.size > LIMIT_COMMAND_BYTES) {
+                while ((line.data[size] & 0xc0) == 0x80)
+                        size--;
+                buffer_resize(&line, size);
+                buffer_add_text(&line, "...");
+        }
+
+        CLEANUP(free) char *text = string_from_buffer(&line);
+        field_set_text(config, "command", text);
+}
+
+static void set_time(struct json_object *config, const char *key, uint64_t ns)
+{
+        if (ns > 0)
+                field_set_number(config, key, ms_from_ns(ns));
+}
+
+int config_from_options(const struct config_options *options, char *const *command,
+                        struct json_object **ret, struct error *err)
+{
+        CLEANUP_JSON struct json_object *config = options->file ? NULL : object_new();
+
+        int r = check_target(options, err);
+        if (r == 0 && options->file)
+                r = json_file_read(options->file, &config, err);
+        if (r == 0)
+                r = set_target(config, options, command[0], err);
+        if (r < 0)
+                return r;
+
+        set_list(config, "events", &options->events, "");
+        set_list(config, "metrics", &options->metrics, ",");
+        set_time(config, "interval_ms", options->interval_ns);
+        set_time(config, "duration_ms", options->duration_ns);
+        set_time(config, "slice_ms", options->slice_ns);
+        field_set_text(config, "claim", options->claim);
+        field_set_text(config, "fit", options->fit);
+        field_set_text(config, "name", options->name);
+        labels_set(config, &options->labels);
+        if (command[0])
+                set_command(config, command);
+        if (!field(config, "auto_metrics"))
+                field_set_flag(config, "auto_metrics", true);
+
+        *ret = steal(config);
+        return 0;
+}
+
+bool config_has_cpus(const struct json_object *config)
+{
+        const struct json_object *target = field(config, "target");
+
+        return field(target, "cpus") || field(target, "cgroup");
+}

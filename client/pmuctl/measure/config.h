@@ -1,0 +1,49 @@
+/* The options that say what to measure, and the session config that they stand for. */
+#pragma once
+
+#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/base/options.h"
+
+struct config_options {
+        struct text_list events;
+        struct text_list metrics;
+
+        bool all_cpus;
+        const char *cpus;
+        uint64_t pid;
+        uint64_t tid;
+        const char *cgroup;
+        bool per_thread;
+        bool no_inherit;
+        bool split_children;
+
+        uint64_t interval_ns;
+        uint64_t duration_ns;
+        const char *claim;
+        const char *fit;
+        uint64_t slice_ns;
+        const char *name;
+        struct text_list labels;
+        const char *file;
+};
+
+extern const struct option_spec config_specs[];
+
+/*
+ * Gives the config of the file, with the other options laid over it. command may be empty. If it is
+ * the target, then `target` has `on_exec` and no `pid` yet.
+ */
+int config_from_options(const struct config_options *options, char *const *command,
+                        struct json_object **ret, struct error *err);
+
+/* Whether its counts are kept by CPU. */
+bool config_has_cpus(const struct json_object *config);
+
+/* Adds KEY=VALUE texts under `labels`. */
+void labels_set(struct json_object *object, const struct text_list *labels);
+
+/* Rounded up, so that no time becomes none. */
+static inline uint64_t ms_from_ns(uint64_t ns)
+{
+        return howmany(ns, NS_PER_MS);
+}

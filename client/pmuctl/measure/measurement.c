@@ -1,0 +1,258 @@
+#include "client/pmuctl/measure/measurement.h"
+
+#include <inttypes.h>
+
+#include "client/pmuctl/base/command.h"
+#include "client/pmuctl/measure/control.h"
+
+/* After Ctrl-C, how long the command's own way out is still counted. */
+#define EXIT_PATIENCE_NS NS_PER_S
+
+/* A run that is under way. */
+struct run {
+        struct measurement *measurement;
+        struct json_object *params;
+        /* Its session.wait, and what that has answered. */
+        uint64_t wait_id;
+        struct json_object *ended;
+};
+
+static void run_clear_cleanup(struct run *run)
+{
+        json_object_put(run->params);
+        json_object_put(run->ended);
+}
+
+bool measurement_is_interrupted(const struct measurement *measurement)
+{
+        return measurement->cli->signals && measurement->cli->signals->interruption;
+}
+
+static struct json_object *params_new(const struct measurement *measurement)
+{
+        struct json_object *params = object_new();
+
+        if (measurement->session > 0)
+                field_set_number(params, "session", measurement->session);
+        return params;
+}
+
+static int stage(struct measurement *measurement, struct error *err)
+{
+        CLEANUP_JSON struct json_object *params = params_new(measurement);
+        CLEANUP_JSON struct json_object *staged = NULL;
+        struct json_object *target = field(measurement->config, "target");
+        bool first = measurement->session == 0;
+
+        if (first)
+                measurement->command_is_target = measurement->command[0] &&
+                                                 field_flag(target, "on_exec") &&
+                                                 !field(target, "pid");
+        if (measurement->command_is_target)
+                field_set_number(target, "pid", (uint64_t)measurement->child.pid);
+        else if (!first)
+                return 0;
+
+        field_set_flag(measurement->config, "attached", true);
+        field_set(params, "config", json_object_get(measurement->config));
+        int r = cli_call(measurement->cli, "session.stage", params, &staged, err);
+        if (r < 0)
+                return r;
+
+        measurement->session = field_number(staged, "session");
+        if (!first || !measurement->on_interval)
+                return 0;
+
+        CLEANUP_JSON struct json_object *session = params_new(measurement);
+        return cli_call(measurement->cli, "session.subscribe", session, NULL, err);
+}
+
+/* A session that never measured anything would only litter the history. */
+static void discard(struct measurement *measurement)
+{
+        struct cli *cli = measurement->cli;
+
+        if (measurement->n_runs > 0 || measurement->session == 0 || cli->disconnected)
+                return;
+
+        CLEANUP_JSON struct json_object *params = params_new(measurement);
+        struct json_object *error_data = steal(cli->error_data);
+        struct error ignored;
+
+        cli_call(cli, "session.stop", params, NULL, &ignored);
+        cli_call(cli, "session.delete", params, NULL, &ignored);
+        json_object_put(cli->error_data);
+        cli->error_data = error_data;
+}
+
+static void note_status(struct cli *cli, int status)
+{
+        if (cli->exit_status == 0)
+                cli->exit_status = status;
+}
+
+static int run_begin(struct run *run, struct error *err)
+{
+        struct measurement *measurement = run->measurement;
+        struct cli *cli = measurement->cli;
+
+        int r = cli_connect(cli, err);
+        if (r == 0)
+                r = cli_catch_signals(cli, err);
+        if (r == 0 && measurement->command[0])
+                r = child_fork(&measurement->child, measurement->command, cli_socket(cli),
+                               cli->signals, err);
+        if (r == 0)
+                r = stage(measurement, err);
+        if (r < 0)
+                return r;
+
+        run->params = params_new(measurement);
+        r = session_start(cli, run->params, measurement->wait_ns, NULL, err);
+        if (r < 0)
+                return r;
+        field_set_number(run->params, "run", measurement->n_runs + 1);
+
+        r = measurement->command[0] ? child_release(&measurement->child, measurement->session, err)
+                                    : 0;
+        measurement->exec_failed = r < 0;
+        if (r < 0)
+                cli->exit_status = child_reap(&measurement->child);
+        return r;
+}
+
+/* -EAGAIN if none has come. */
+static int take_notification(struct measurement *measurement, struct error *err)
+{
+        CLEANUP_JSON struct json_object *notification = NULL;
+
+        int r = cli_take_notification(measurement->cli, &notification, err);
+        if (r < 0)
+                return r;
+
+        struct json_object *params = field(notification, "params");
+        if (field_number(params, "dropped") > 0)
+                cli_note("%" PRIu64
+                         " intervals came too fast to be shown; the session has them all",
+                         field_number(params, "dropped"));
+        if (!field_is(notification, "method", "session.interval"))
+                return 0;
+        return measurement->on_interval(params, measurement->context, err);
+}
+
+static int run_take_news(struct run *run, struct error *err)
+{
+        struct measurement *measurement = run->measurement;
+        int r = run->ended ? 0 : cli_take_reply(measurement->cli, run->wait_id, &run->ended, err);
+
+        if ((r == 0 || r == -EAGAIN) && measurement->on_interval)
+                r = take_notification(measurement, err);
+        return r == -EAGAIN ? 0 : r;
+}
+
+/* Until the run has ended by itself, or it is time to stop it. */
+static int run_follow(struct run *run, struct error *err)
+{
+        const struct child *child = &run->measurement->child;
+        struct cli *cli = run->measurement->cli;
+
+        int r = cli_send(cli, "session.wait", run->params, &run->wait_id, err);
+        while (r == 0 && !run->ended && !(child->pid && child_has_exited(child))) {
+                uint64_t deadline_ns =
+                        signals_deadline(cli->signals, child->pid ? EXIT_PATIENCE_NS : 0);
+
+                if (monotonic_ns() >= deadline_ns)
+                        break;
+                signals_wait(cli->signals, pmud_connection_fd(cli->connection),
+                             pmud_connection_has_pending(cli->connection) ? 0 : deadline_ns);
+                r = run_take_news(run, err);
+        }
+
+        pmud_discard_reply(cli->connection, run->wait_id);
+        return r;
+}
+
+static int run_finish(struct run *run, struct json_object **ret, struct error *err)
+{
+        struct measurement *measurement = run->measurement;
+        int r = session_stop(measurement->cli, run->params, ret, err);
+
+        /* A daemon that shuts down answers those who wait, and then hangs up. */
+        if (!*ret)
+                *ret = steal(run->ended);
+        if (r < 0)
+                return r;
+
+        while (r == 0 && measurement->on_interval &&
+               pmud_connection_has_pending(measurement->cli->connection))
+                r = take_notification(measurement, err);
+        return r;
+}
+
+static int check_ending(const struct measurement *measurement, const struct json_object *result,
+                        int r, struct error *err)
+{
+        if (field_is(result, "ending", "shutdown")) {
+                err->hint[0] = '\0';
+                return error_set(err, ERROR_INTERNAL, "pmud shut down before the run was over");
+        }
+        if (r == 0 &&
+            (field_is(result, "ending", "storage") || field_is(result, "ending", "limit"))) {
+                error_hint(err, "pmud's log says more.");
+                return error_set(err, ERROR_LIMIT, "the run was cut short for want of storage");
+        }
+        if (r < 0 && !result && measurement->cli->disconnected)
+                error_hint(err,
+                           "Once pmud is back, 'pmuctl show %" PRIu64 "' has what was counted.",
+                           measurement->session);
+        return r;
+}
+
+/* The report waits for the command, so that the two do not write at once. */
+static void await_command(struct measurement *measurement)
+{
+        struct child *child = &measurement->child;
+        struct signals *signals = measurement->cli->signals;
+
+        while (child->pid && monotonic_ns() < signals_deadline(signals, EXIT_PATIENCE_NS) &&
+               !child_has_exited(child))
+                signals_wait(signals, -1, signals_deadline(signals, EXIT_PATIENCE_NS));
+}
+
+int measurement_run(struct measurement *measurement, struct json_object **ret, struct error *err)
+{
+        CLEANUP(run_clear) struct run run = { .measurement = measurement };
+        struct error later = { 0 };
+
+        *ret = NULL;
+        note_status(measurement->cli, child_reap(&measurement->child));
+
+        int r = run_begin(&run, err);
+        if (r < 0) {
+                discard(measurement);
+                return r;
+        }
+        measurement->n_runs++;
+
+        r = run_follow(&run, err);
+        int finished = run_finish(&run, ret, r < 0 ? &later : err);
+
+        await_command(measurement);
+        return check_ending(measurement, *ret, r < 0 ? r : finished, err);
+}
+
+void measurement_end(struct measurement *measurement, int r)
+{
+        struct cli *cli = measurement->cli;
+        struct error reported_at_close;
+
+        if (!measurement->command[0])
+                return;
+
+        output_flush(&cli->output, &reported_at_close);
+        note_status(cli, child_reap(&measurement->child));
+        if (r == -EINTR)
+                cli->exit_status = EXIT_SIGNALED + cli->signals->interruption;
+        else if (r < 0 && !measurement->exec_failed)
+                cli->exit_status = EXIT_PMUCTL_FAILED;
+}

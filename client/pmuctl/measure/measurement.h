@@ -1,0 +1,41 @@
+/* An attached session that lasts as long as a wrapped command, its duration or its target. */
+#pragma once
+
+#include "client/pmuctl/base/cli.h"
+#include "client/pmuctl/measure/child.h"
+
+/* Set the first two paragraphs, and zero the rest. */
+struct measurement {
+        struct cli *cli;
+        /* From config_from_options(), and still the caller's. */
+        struct json_object *config;
+        /* May be empty. */
+        char *const *command;
+        uint64_t wait_ns;
+
+        /* If it is set, it gets each interval as it ends. An error ends the run. */
+        int (*on_interval)(struct json_object *interval, void *context, struct error *err);
+        void *context;
+
+        /* Known once it is staged. */
+        uint64_t session;
+        uint64_t n_runs;
+        bool command_is_target;
+        struct child child;
+        bool exec_failed;
+};
+
+/*
+ * Makes one more run. Gives the result even with an error, wherever something was counted: print
+ * it, and then return the error.
+ */
+int measurement_run(struct measurement *measurement, struct json_object **ret, struct error *err);
+
+/* Whether Ctrl-C or a signal has asked for the end. */
+bool measurement_is_interrupted(const struct measurement *measurement);
+
+/*
+ * Call it last, with what is about to be returned. It waits for a command that has outlived its
+ * run, and sets the exit status: the first run's that was not 0.
+ */
+void measurement_end(struct measurement *measurement, int r);

@@ -1,0 +1,71 @@
+#include "client/pmuctl/render/describe.h"
+
+#include <inttypes.h>
+
+#include "client/pmuctl/base/memory.h"
+
+char *describe_target(const struct json_object *target)
+{
+        const char *cpus = field_text(target, "cpus");
+
+        if (string_equal(cpus, "all"))
+                return string_format("all CPUs");
+        if (cpus)
+                return string_format("CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
+        if (field_text(target, "cgroup"))
+                return string_format("cgroup %s", field_text(target, "cgroup"));
+        if (field(target, "pid"))
+                return string_format("process %" PRIu64, field_number(target, "pid"));
+        if (field(target, "tid"))
+                return string_format("thread %" PRIu64, field_number(target, "tid"));
+        return string_format("%s", field_flag(target, "self") ? "its own threads" : "");
+}
+
+char *describe_subject(const struct json_object *target, const char *command, bool wrapped)
+{
+        CLEANUP(free) char *place = describe_target(target);
+
+        if (command && (field_flag(target, "on_exec") || field_flag(target, "self")))
+                return string_format("%s", command);
+        if (command && wrapped)
+                return string_format("%s during %s", place, command);
+        if (command && (field(target, "pid") || field(target, "tid")))
+                return string_format("%s, %s", place, command);
+        return steal(place);
+}
+
+char *describe_config(const struct json_object *config, const char *command)
+{
+        const char *wrapped = field_text(config, "command");
+
+        return describe_subject(field(config, "target"), wrapped ?: command, wrapped);
+}
+
+char *describe_list(const struct json_object *object, const char *key, const char *separator)
+{
+        struct buffer text = { 0 };
+
+        FIELD_FOREACH(item, object, key)
+                buffer_add_format(&text, "%s%s", text.size > 0 ? separator : "",
+                                  field_text(item, "event") ?: json_object_get_string(item));
+        return string_from_buffer(&text);
+}
+
+char *describe_labels(const struct json_object *labels)
+{
+        struct buffer text = { 0 };
+
+        if (json_object_is_type(labels, json_type_object)) {
+                json_object_object_foreach(labels, key, value)
+                        buffer_add_format(&text, "%s%s=%s", text.size > 0 ? " " : "", key,
+                                          json_object_get_string(value) ?: "");
+        }
+        return string_from_buffer(&text);
+}
+
+char *describe_owner(const struct json_object *object)
+{
+        if (field_text(object, "user"))
+                return string_format("%s", field_text(object, "user"));
+        return string_format("uid %" PRIu64, field_number(object, "uid"));
+}

@@ -1,0 +1,17 @@
+/* Parts of a config in a few words. The caller frees the text, which is not yet printable. */
+#pragma once
+
+#include "client/pmuctl/base/field.h"
+
+/* "all CPUs", "process 123" and so on. Empty for NULL. */
+char *describe_target(const struct json_object *target);
+/* What a session measures. Unless it was wrapped, the command of a CPU target is just its client.
+ */
+char *describe_subject(const struct json_object *target, const char *command, bool wrapped);
+char *describe_config(const struct json_object *config, const char *command);
+/* The strings of an array under key, or the `event` of its objects, joined by separator. */
+char *describe_list(const struct json_object *object, const char *key, const char *separator);
+/* "a=1 b=2" */
+char *describe_labels(const struct json_object *labels);
+/* The `user` of an object, or else its `uid`. */
+char *describe_owner(const struct json_object *object);

@@ -1,0 +1,43 @@
+#include "client/pmuctl/render/intervals.h"
+
+#include "client/pmuctl/render/counts.h"
+#include "proto/cpuset.h"
+
+enum {
+        /* Room for the counts to come, so that live rows seldom shift. */
+        MIN_COUNT_WIDTH = 11,
+};
+
+static void add_columns(struct table *table, const struct json_object *interval)
+{
+        table_column(table, "TIME (s)", ALIGN_RIGHT);
+        table_column(table, "CPU", ALIGN_RIGHT);
+
+        size_t first = table->n_columns;
+        grid_add_columns(table, interval, true);
+        for (size_t i = first; i < table->n_columns; i++)
+                if (table->columns[i].alignment == ALIGN_RIGHT)
+                        table->columns[i].width = MIN_COUNT_WIDTH;
+}
+
+static void add_row(struct table *table, const struct json_object *interval, int cpu)
+{
+        table_cell_format(table, "%.3f", field_real(interval, "time_ns") / NS_PER_S);
+        table_cell(table, cpu == ALL_CPUS ? NULL : figure("%d", cpu).text);
+        grid_add_cells(table, interval, cpu, true);
+}
+
+void intervals_add(struct table *table, const struct json_object *interval, bool per_cpu)
+{
+        struct cpuset cpus = { 0 };
+
+        if (table->n_columns == 0)
+                add_columns(table, interval);
+        if (per_cpu)
+                span_cpus(interval, &cpus);
+
+        if (cpuset_count(&cpus) == 0)
+                add_row(table, interval, ALL_CPUS);
+        CPUSET_FOREACH(cpu, &cpus)
+                add_row(table, interval, cpu);
+}

@@ -1,0 +1,8 @@
+/* A row for each interval of a run, or for each of its CPUs. */
+#pragma once
+
+#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/render/table.h"
+
+/* The table starts zeroed. It may be printed after each interval. */
+void intervals_add(struct table *table, const struct json_object *interval, bool per_cpu);

@@ -1,0 +1,208 @@
+#include "client/pmuctl/render/result.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/counts.h"
+#include "client/pmuctl/render/terminal.h"
+#include "proto/cpuset.h"
+
+enum {
+        MAX_SUBJECT_WIDTH = 200,
+        MAX_GAPS_SHOWN = 20,
+};
+
+uint64_t span_ns(const struct json_object *span)
+{
+        if (field(span, "time_ns"))
+                return field_number(span, "time_ns") - field_number(span, "from_ns");
+        return field_number(span, "elapsed_ns");
+}
+
+static struct figure ending_phrase(const struct json_object *result)
+{
+        static const char *const phrases[][2] = {
+                { "stopped", "until it was stopped" },
+                { "duration", "until its time was up" },
+                { "target_exited", "until the target exited" },
+                { "disconnected", "until its client hung up" },
+                { "limit", "until it reached a limit" },
+                { "storage", "until the store was full" },
+                { "shutdown", "until pmud shut down" },
+                { "interrupted", "until pmud died" },
+        };
+
+        if (!field(result, "ending"))
+                return figure("so far; it is %s", field_text(result, "state") ?: "");
+        for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
+                if (field_is(result, "ending", phrases[i][0]))
+                        return figure("%s", phrases[i][1]);
+        return figure("(%s)", format_word(field_text(result, "ending")).text);
+}
+
+void result_print_heading(FILE *out, const struct json_object *result, const char *subject)
+{
+        CLEANUP(free) char *shown = string_printable(subject);
+        uint64_t run = field_number(result, "run");
+
+        display_shorten(shown, MAX_SUBJECT_WIDTH);
+        print_line(out, "Session %" PRIu64 "%s%s%s", field_number(result, "session"),
+                   run > 1 ? figure(", run %" PRIu64, run).text : "", shown[0] ? ": " : "", shown);
+
+        if (field(result, "elapsed_ns"))
+                print_line(out, "Ran for %s %s", format_duration(span_ns(result)).text,
+                           ending_phrase(result).text);
+        else
+                print_line(out, "Has not run yet; it is %s", field_text(result, "state") ?: "");
+}
+
+static void add_optional_count(struct table *table, const struct json_object *event,
+                               const char *key, bool wanted)
+{
+        table_cell(table, wanted ? format_count(field_number(event, key)).text : NULL);
+}
+
+static bool has_children(const struct json_object *span)
+{
+        FIELD_FOREACH(event, span, "events")
+                if (field_number(event, "children") > 0)
+                        return true;
+        return false;
+}
+
+static void print_events(FILE *out, const struct json_object *span)
+{
+        CLEANUP(table_clear) struct table table = { 0 };
+        bool children = has_children(span);
+
+        table_column(&table, "EVENT", ALIGN_LEFT);
+        table_column(&table, "COUNT", ALIGN_RIGHT);
+        table_column(&table, NULL, ALIGN_SUFFIX);
+        table_column(&table, "RATE", ALIGN_RIGHT);
+        table_column(&table, NULL, ALIGN_SUFFIX);
+        table_column(&table, "IN CHILDREN", ALIGN_RIGHT);
+        table_column(&table, "SAMPLES", ALIGN_RIGHT);
+        table_column(&table, "LOST", ALIGN_RIGHT);
+        table_column(&table, "THROTTLED", ALIGN_RIGHT);
+        table_column(&table, NULL, ALIGN_LEFT);
+
+        FIELD_FOREACH(event, span, "events") {
+                CLEANUP(free) char *quality = quality_describe(event);
+                /* A count with a gap, divided by the whole time, would be too low a rate. */
+                bool whole = !field_is(event, "quality", "partial");
+
+                table_cell(&table, field_text(event, "name"));
+                table_cell(&table, format_event_count(event, event, "count").text);
+                table_cell(&table, field(event, "count") ? event_unit(event) : NULL);
+                rate_cells(&table, event, whole ? field_real(event, "count") : NAN,
+                           (double)span_ns(span));
+                table_cell(&table,
+                           children ? format_event_count(event, event, "children").text : "");
+                add_optional_count(&table, event, "samples", field(event, "samples"));
+                add_optional_count(&table, event, "lost", field(event, "lost"));
+                add_optional_count(&table, event, "throttled",
+                                   field_number(event, "throttled") > 0);
+                table_cell(&table, quality);
+        }
+        table_print_section(&table, out);
+}
+
+static void print_metrics(FILE *out, const struct json_object *span)
+{
+        CLEANUP(table_clear) struct table table = { 0 };
+
+        table_column(&table, "METRIC", ALIGN_LEFT);
+        table_column(&table, "VALUE", ALIGN_RIGHT);
+        table_column(&table, NULL, ALIGN_SUFFIX);
+        table_column(&table, NULL, ALIGN_LEFT);
+
+        FIELD_FOREACH(metric, span, "metrics") {
+                CLEANUP(free) char *quality = quality_describe(metric);
+
+                table_cell(&table, field_text(metric, "name"));
+                table_cell(&table, format_real(field_real(metric, "value"), 2).text);
+                table_cell(&table, field(metric, "value") ? field_text(metric, "unit") : NULL);
+                table_cell(&table, quality);
+        }
+        table_print_section(&table, out);
+}
+
+void result_print_totals(FILE *out, const struct json_object *span)
+{
+        print_events(out, span);
+        print_metrics(out, span);
+}
+
+void result_print_cpus(FILE *out, const struct json_object *span)
+{
+        CLEANUP(table_clear) struct table table = { .n_keys = 1 };
+        struct cpuset cpus;
+
+        span_cpus(span, &cpus);
+        table_column(&table, "CPU", ALIGN_RIGHT);
+        grid_add_columns(&table, span, true);
+        CPUSET_FOREACH(cpu, &cpus) {
+                table_cell_format(&table, "%d", cpu);
+                grid_add_cells(&table, span, cpu, true);
+        }
+        table_print_section(&table, out);
+}
+
+/* Every event that has threads has the same ones, in the same order. */
+void result_print_threads(FILE *out, const struct json_object *result)
+{
+        CLEANUP(table_clear) struct table table = { .n_keys = 2 };
+        const struct json_object *model = NULL;
+        size_t index = 0;
+
+        FIELD_FOREACH(event, result, "events")
+                if (field_length(event, "threads") > field_length(model, "threads"))
+                        model = event;
+
+        table_column(&table, "TID", ALIGN_RIGHT);
+        table_column(&table, "THREAD", ALIGN_LEFT);
+        grid_add_columns(&table, result, false);
+        FIELD_FOREACH(thread, model, "threads") {
+                table_cell_format(&table, "%" PRIu64, field_number(thread, "tid"));
+                table_cell(&table, field_text(thread, "name"));
+                FIELD_FOREACH(event, result, "events")
+                        grid_add_count(&table, event, field_item(event, "threads", index));
+                index++;
+        }
+        table_print_section(&table, out);
+}
+
+void result_print_gaps(FILE *out, const struct json_object *result)
+{
+        CLEANUP(table_clear) struct table table = { 0 };
+        size_t n_gaps = field_length(result, "gaps");
+
+        table_column(&table, "GAP", ALIGN_LEFT);
+        table_column(&table, "FROM", ALIGN_RIGHT);
+        table_column(&table, "FOR", ALIGN_RIGHT);
+        table_column(&table, "CPUS", ALIGN_LEFT);
+
+        for (size_t i = 0; i < MIN(n_gaps, MAX_GAPS_SHOWN); i++) {
+                const struct json_object *gap = field_item(result, "gaps", i);
+                uint64_t from_ns = field_number(gap, "from_ns");
+
+                table_cell(&table, format_word(field_text(gap, "cause")).text);
+                table_cell(&table, format_duration(from_ns).text);
+                table_cell(&table, format_duration(field_number(gap, "to_ns") - from_ns).text);
+                table_cell(&table, field_text(gap, "cpus"));
+        }
+        table_print_section(&table, out);
+        if (n_gaps > MAX_GAPS_SHOWN)
+                fprintf(out, "and %zu more, which --json lists\n", n_gaps - MAX_GAPS_SHOWN);
+}
+
+void result_print(FILE *out, const struct json_object *result, const char *subject, bool per_cpu)
+{
+        result_print_heading(out, result, subject);
+        result_print_totals(out, result);
+        if (per_cpu)
+                result_print_cpus(out, result);
+        result_print_threads(out, result);
+        result_print_gaps(out, result);
+}
