@@ -1,5 +1,10 @@
 #include "daemon/model/series.h"
 
+/* Narrow grids begin with room for several, since most series grow for a second. */
+enum {
+        FIRST_CELLS = 128
+};
+
 struct series *series_new(size_t n_cells, uint64_t from_ns)
 {
         struct series *series = calloc(1, sizeof(*series));
@@ -23,7 +28,7 @@ void series_free(struct series *series)
 
 static int series_grow(struct series *series)
 {
-        size_t capacity = MAX(series->capacity * 2, 1);
+        size_t capacity = MAX(series->capacity * 2, FIRST_CELLS / (series->n_cells + 1) + 1);
 
         uint64_t *end_ns = reallocarray(series->end_ns, capacity, sizeof(*end_ns));
         if (!end_ns)

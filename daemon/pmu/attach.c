@@ -13,6 +13,9 @@ enum {
         /* Each attempt waits this much longer than the one before. */
         PATIENCE_STEP_MS = 20,
         LOOK_EVERY_MS = 2,
+        /* Telling the children's part doubles the descriptors, so past this it must be asked for.
+         */
+        MAX_THREADS_COUNTED_TWICE = 64,
 };
 
 struct threads {
@@ -58,6 +61,10 @@ static int threads_list(struct threads *ret, const struct process *process, stru
 static int open_threads(struct site_list *sites, const struct counters *counters, const pid_t *tids,
                         size_t n_tids, struct error *err)
 {
+        bool is_crowd =
+                n_tids > MAX_THREADS_COUNTED_TWICE && !counters->source.plan->splits_children;
+        unsigned flags = SITE_AWAITS_EXEC | (is_crowd ? SITE_WITHOUT_PROCESS : 0);
+
         for (size_t i = 0; i < n_tids; i++) {
                 struct error cause = { 0 };
                 struct site *site = NULL;
@@ -65,7 +72,7 @@ static int open_threads(struct site_list *sites, const struct counters *counters
 
                 /* A fork between a leader and its next member can make the kernel refuse that. */
                 for (int k = 0; r == -EINVAL && k < OPEN_ATTEMPTS; k++)
-                        r = site_open(&site, &counters->source, SITE_TASK, tids[i], NULL, true,
+                        r = site_open(&site, &counters->source, SITE_TASK, tids[i], NULL, flags,
                                       &cause);
                 if (r == -ESRCH)
                         continue;

@@ -67,7 +67,7 @@ static int open_cpu(const struct counters *counters, enum site_kind kind, int cp
         CLEANUP(site_free) struct site *site = NULL;
         struct error cause = { 0 };
 
-        int r = site_open(&site, &counters->source, kind, cpu, pmu_cpus, false, &cause);
+        int r = site_open(&site, &counters->source, kind, cpu, pmu_cpus, 0, &cause);
         if (r == -ENODEV)
                 return 0;
         if (r < 0) {

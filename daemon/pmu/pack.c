@@ -277,8 +277,7 @@ int plan_pack(struct plan *plan, const struct machine *machine, const struct con
                 struct packing packing = {
                         .plan = plan,
                         .pmu = pmu,
-                        .n_copies = 1U + target->per_thread +
-                                    (target->split_children && target->children),
+                        .n_copies = 1U + target->per_thread + plan->splits_children,
                         .has_watchdog = pmu->kind == PMU_CORE && machine_has_watchdog(machine),
                         .trial = { .kernel = machine->kernel, .place = place },
                         .bins = bins,

@@ -158,6 +158,7 @@ int plan_new(struct plan **ret, const struct machine *machine, const struct conf
 
         plan->n_references = 1;
         plan->target = config->target.kind;
+        plan->splits_children = config->target.split_children && config->target.children;
         plan->events = calloc(LIMIT_EVENTS, sizeof(*plan->events));
         if (!plan->events)
                 return error_no_memory(err);

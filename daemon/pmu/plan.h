@@ -53,6 +53,7 @@ struct blueprint;
 struct plan {
         unsigned n_references;
         enum target_kind target;
+        bool splits_children;
         struct event_list list;
         /* Parallel to list.events. */
         struct plan_event *events;

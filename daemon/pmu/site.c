@@ -81,7 +81,7 @@ static enum site_kind blueprint_site_kind(const struct blueprint *blueprint,
 }
 
 int site_open(struct site **ret, const struct site_source *source, enum site_kind kind, int id,
-              const struct cpuset *pmu_cpus, bool exec_ahead, struct error *err)
+              const struct cpuset *pmu_cpus, unsigned flags, struct error *err)
 {
         const struct plan *plan = source->plan;
         struct place place = { .tid = pmu_cpus ? -1 : id, .cgroup_fd = source->cgroup_fd };
@@ -92,14 +92,15 @@ int site_open(struct site **ret, const struct site_source *source, enum site_kin
 
         for (size_t i = 0; i < plan->n_blueprints; i++) {
                 if (blueprint_site_kind(&plan->blueprints[i], plan) != kind ||
-                    (pmu_cpus && !cpuset_has(&pmu_cpus[i], id)))
+                    (pmu_cpus && !cpuset_has(&pmu_cpus[i], id)) ||
+                    ((flags & SITE_WITHOUT_PROCESS) && plan->blueprints[i].scope == SCOPE_PROCESS))
                         continue;
 
                 place.cpu = pmu_cpus ? id : plan->blueprints[i].cpu;
                 int r = site_add_group(site, i, err);
                 if (r >= 0)
-                        r = group_open(site->groups[i], source->machine, plan, place, exec_ahead,
-                                       err);
+                        r = group_open(site->groups[i], source->machine, plan, place,
+                                       flags & SITE_AWAITS_EXEC, err);
                 if (r >= 0 && plan->blueprints[i].sampling)
                         r = rings_attach(source->rings, site->groups[i], place, err);
                 if (r < 0)

@@ -77,12 +77,19 @@ DEFINE_CLEANUP(struct site, site_free)
 /* Adds a blueprint's group without descriptors, and draws on the budget for them. */
 int site_add_group(struct site *site, size_t blueprint, struct error *err);
 
+enum {
+        /* The target's exec is still to come, so groups that wait for it may do so. */
+        SITE_AWAITS_EXEC = 1 << 0,
+        /* Leaves out the groups of SCOPE_PROCESS. */
+        SITE_WITHOUT_PROCESS = 1 << 1,
+};
+
 /*
  * Opens all that counts here, disabled, and blocks. pmu_cpus, by blueprint, says where each counts,
  * and is NULL for a thread. Fails as group_open() does.
  */
 int site_open(struct site **ret, const struct site_source *source, enum site_kind kind, int id,
-              const struct cpuset *pmu_cpus, bool exec_ahead, struct error *err);
+              const struct cpuset *pmu_cpus, unsigned flags, struct error *err);
 
 /* Starts zeroed, and owns its sites. */
 struct site_list {

@@ -4,10 +4,10 @@
 
 /* With time for the commit, a kill then loses less than a second. */
 #define WATCH_NS (900 * NS_PER_MS)
-#define MAX_SLACK_NS (5 * NS_PER_MS)
+#define MAX_SLACK_NS (10 * NS_PER_MS)
 
 enum {
-        SLACK_SHARE = 20,
+        SLACK_SHARE = 10,
         MAX_UNWRITTEN_CELLS = 32768,
 };
 
@@ -15,14 +15,12 @@ static enum ending run_due_ending(struct run *run)
 {
         struct manager *manager = run->manager;
         int cgroup_fd = run->set->counters->source.cgroup_fd;
-        struct store_health health;
         struct error ignored = { 0 };
 
         if (cgroup_fd >= 0 && cgroup_is_removed(cgroup_fd))
                 return ENDING_TARGET_EXITED;
 
-        store_health(manager->setup.store, &health);
-        if (health.exhausted)
+        if (store_is_exhausted(manager->setup.store))
                 return ENDING_STORAGE;
 
         /* Retention is what bounds the always-on sessions. */

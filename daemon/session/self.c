@@ -55,8 +55,8 @@ static void handing_work(struct job *job)
         if (process_find(&thread, run->manager->setup.priv, &handing->operation.client->peer,
                          handing->tid, true, err) < 0 ||
             handing_check(handing, thread, err) < 0 ||
-            site_open(&site, &run->set->counters->source, SITE_TASK, thread->identity.tid, NULL,
-                      false, err) < 0 ||
+            site_open(&site, &run->set->counters->source, SITE_TASK, thread->identity.tid, NULL, 0,
+                      err) < 0 ||
             handing_check(handing, thread, err) < 0)
                 return;
 

@@ -50,7 +50,7 @@ int run_open_thread_rows(struct run *run, struct counters *counters, struct erro
                 struct site *site;
 
                 int r = site_open(&site, &counters->source, SITE_THREAD,
-                                  counters->sites.sites[i]->id, NULL, true, &cause);
+                                  counters->sites.sites[i]->id, NULL, SITE_AWAITS_EXEC, &cause);
                 if (r == -ESRCH)
                         continue;
                 if (r < 0) {
@@ -161,7 +161,7 @@ static void survey_threads(struct job *job)
 
                 if (!threads_contain(survey->known, survey->n_known, survey->alive[i]) &&
                     site_open(&site, &run->set->counters->source, SITE_THREAD, survey->alive[i],
-                              NULL, false, &ignored) >= 0)
+                              NULL, 0, &ignored) >= 0)
                         site_list_add(&survey->opened, site);
         }
         if (survey->opened.n_sites == 0)

@@ -98,16 +98,19 @@ void store_set_retention(struct store *store, const struct retention *retention)
         writer_set_retention(store->writer, retention, health.n_sessions > 0);
 }
 
+bool store_is_exhausted(struct store *store)
+{
+        return writer_queued_bytes(store->writer) >= MAX_QUEUED_BYTES ||
+               store->shared.backlog.bytes >= MAX_BACKLOG_BYTES;
+}
+
 void store_health(struct store *store, struct store_health *ret)
 {
-        uint64_t queued_bytes = writer_queued_bytes(store->writer);
-        uint64_t held_bytes = store->shared.backlog.bytes;
-
         *ret = (struct store_health){
                 .path = store->path,
                 .file_bytes = file_bytes(&store->shared.file),
-                .backlog_bytes = queued_bytes + held_bytes,
-                .exhausted = queued_bytes >= MAX_QUEUED_BYTES || held_bytes >= MAX_BACKLOG_BYTES,
+                .backlog_bytes = writer_queued_bytes(store->writer) + store->shared.backlog.bytes,
+                .exhausted = store_is_exhausted(store),
         };
         health_read(&store->shared.health, ret);
 }

@@ -42,6 +42,8 @@ struct store_health {
 };
 
 void store_health(struct store *store, struct store_health *ret);
+/* That one field, without looking at the file. */
+bool store_is_exhausted(struct store *store);
 /* What a uid's sessions take up, as of the last commit. */
 uint64_t store_bytes_of(struct store *store, uid_t uid);
 /* Never gives an id that any committed session has had. */

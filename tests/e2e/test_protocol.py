@@ -372,3 +372,8 @@ def test_properties_and_status_tell_of_this_machine_and_daemon(machine, daemon, 
     assert [(entry["session"], entry["name"]) for entry in status["running"]] == [(session, "mine")]
     assert (status["pid"], status["cost"]["counters"]) == (daemon.pid, daemon.counters())
     assert status["outsiders"] is not None and rpc.status()["outsiders"] is None
+
+
+def test_the_schema_has_no_method_that_the_daemon_lacks(rpc):
+    for method in rpc.call("rpc.discover")["methods"]:
+        assert "'zzz'" in rpc.fails("invalid_params", method["name"], zzz=1).message

@@ -207,3 +207,13 @@ def test_a_systemd_units_name_stands_for_its_cgroup(service, machine, workloads)
     result = rpc.wait(session)
     assert result["ending"] == "target_exited"
     assert first_count(result) == pytest.approx(2000, abs=30)
+
+
+def test_a_crowd_of_threads_takes_one_descriptor_each(rpc, machine, workloads):
+    crew = Crew(machine, workloads, 99)
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid})
+    assert rpc.status()["cost"]["counters"] == 100
+    assert "children" not in rpc.stop(session)["events"][0]
+
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid, "split_children": True})
+    assert rpc.stop(session)["events"][0]["children"] == 0

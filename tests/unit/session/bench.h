@@ -73,7 +73,8 @@ static inline int bench_try_open(struct bench *bench)
         struct site *site;
 
         if (plan_is_for_task(bench->plan)) {
-                int r = site_open(&site, &counters->source, SITE_TASK, TASK, NULL, true, err);
+                int r = site_open(&site, &counters->source, SITE_TASK, TASK, NULL, SITE_AWAITS_EXEC,
+                                  err);
                 return r < 0 ? r : counters_add(counters, site);
         }
 
