@@ -15,6 +15,18 @@ static const struct entry {
 } entries[] = {
         { "stat", &stat_command, "count events of a command, a process, a cgroup or CPUs",
           "Measure" },
+        { "yield", &yield_command, "keep the counters clear for another tool" },
+        { "stage", &stage_command, "check a measurement and store it", "Measure step by step" },
+        { "start", &start_command, "start a run of a session" },
+        { "read", &read_command, "print what a run has counted so far" },
+        { "mark", &mark_command, "name the phase of a run that ends now" },
+        { "stop", &stop_command, "stop a run and print its result" },
+        { "sessions", &sessions_command, "list and find sessions", "Look back" },
+        { "show", &show_command, "show a run, over time and in its parts" },
+        { "delete", &delete_command, "delete sessions" },
+        { "info", &info_command, "show the CPUs, the PMUs and what works", "The machine" },
+        { "list", &list_command, "list events and metrics" },
+        { "status", &status_command, "show who holds the counters, and pmud's health" },
         { "call", &call_command, "call a JSON-RPC method" },
 };
 

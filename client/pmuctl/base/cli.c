@@ -35,6 +35,15 @@ void cli_print_json(struct cli *cli, struct json_object *value)
         fprintf(cli_output(cli), "%s\n", object_text(value));
 }
 
+void cli_print(struct cli *cli, struct json_object *answer,
+               void (*render)(FILE *out, const struct json_object *answer))
+{
+        if (cli->json)
+                cli_print_json(cli, answer);
+        else
+                render(cli_output(cli), answer);
+}
+
 int cli_catch_signals(struct cli *cli, struct error *err)
 {
         return cli->signals ? 0 : signals_new(&cli->signals, err);

@@ -37,6 +37,9 @@ void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
 FILE *cli_output(struct cli *cli);
 /* Writes a value to the output, on one line. */
 void cli_print_json(struct cli *cli, struct json_object *value);
+/* Writes an answer as JSON under --json, and otherwise through its renderer. */
+void cli_print(struct cli *cli, struct json_object *answer,
+               void (*render)(FILE *out, const struct json_object *answer));
 
 /* From now on Ctrl-C and SIGTERM set cli->signals->interruption instead of ending pmuctl. */
 int cli_catch_signals(struct cli *cli, struct error *err);

@@ -137,7 +137,8 @@ static int run(const struct command *command, struct cli *cli, const void *optio
         /* The answer goes out before an error about it, and before the wait for a daemon. */
         bool written = output_close(&cli->output, &output_err) == 0;
         status = r < 0 ? fail(command, cli, &err) : EXIT_SUCCESS;
-        if (r < 0 && field_length(cli->error_data, "holders") > 0)
+        /* The message names only the first. */
+        if (r < 0 && field_length(cli->error_data, "holders") > 1)
                 holders_print(stderr, cli->error_data, "holders");
         if (cli->exit_status)
                 status = cli->exit_status;

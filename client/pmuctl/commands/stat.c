@@ -26,7 +26,7 @@ struct stat_options {
 #define AT(member) offsetof(struct stat_options, member)
 
 static const struct option_spec stat_specs[] = {
-        { 'A', "no-aggr", NULL, option_flag, AT(per_cpu), "show each CPU" },
+        PER_CPU_OPTION(AT(per_cpu)),
         { 'r', "repeat", "N", option_positive, AT(n_repeats), "run N times; show mean and spread" },
         WAIT_OPTION(AT(wait_ns)),
         { 0 },

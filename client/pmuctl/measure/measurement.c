@@ -150,6 +150,15 @@ static int run_take_news(struct run *run, struct error *err)
         return r == -EAGAIN ? 0 : r;
 }
 
+/* When an interruption ends the run. */
+static uint64_t stop_deadline_ns(const struct measurement *measurement)
+{
+        if (measurement->outlasts_interruption)
+                return NO_DEADLINE;
+        return signals_deadline(measurement->cli->signals,
+                                measurement->child.pid ? EXIT_PATIENCE_NS : 0);
+}
+
 /* Until the run has ended by itself, or it is time to stop it. */
 static int run_follow(struct run *run, struct error *err)
 {
@@ -158,8 +167,7 @@ static int run_follow(struct run *run, struct error *err)
 
         int r = cli_send(cli, "session.wait", run->params, &run->wait_id, err);
         while (r == 0 && !run->ended && !(child->pid && child_has_exited(child))) {
-                uint64_t deadline_ns =
-                        signals_deadline(cli->signals, child->pid ? EXIT_PATIENCE_NS : 0);
+                uint64_t deadline_ns = stop_deadline_ns(run->measurement);
 
                 if (monotonic_ns() >= deadline_ns)
                         break;
@@ -214,9 +222,9 @@ static void await_command(struct measurement *measurement)
         struct child *child = &measurement->child;
         struct signals *signals = measurement->cli->signals;
 
-        while (child->pid && monotonic_ns() < signals_deadline(signals, EXIT_PATIENCE_NS) &&
+        while (child->pid && monotonic_ns() < stop_deadline_ns(measurement) &&
                !child_has_exited(child))
-                signals_wait(signals, -1, signals_deadline(signals, EXIT_PATIENCE_NS));
+                signals_wait(signals, -1, stop_deadline_ns(measurement));
 }
 
 int measurement_run(struct measurement *measurement, struct json_object **ret, struct error *err)

@@ -12,6 +12,8 @@ struct measurement {
         /* May be empty. */
         char *const *command;
         uint64_t wait_ns;
+        /* After Ctrl-C the run goes on for as long as the command does. */
+        bool outlasts_interruption;
 
         /* If it is set, it gets each interval as it ends. An error ends the run. */
         int (*on_interval)(struct json_object *interval, void *context, struct error *err);

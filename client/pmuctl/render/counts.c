@@ -71,9 +71,10 @@ char *quality_describe(const struct json_object *count)
         return string_format("%s", word.text);
 }
 
-static void add_column(struct table *table, const char *name, const char *unit)
+void grid_add_column(struct table *table, const char *name, const char *unit)
 {
-        CLEANUP(free) char *title = unit && unit[0] ? string_format("%s (%s)", name, unit) : NULL;
+        CLEANUP(free)
+        char *title = unit && unit[0] ? string_format("%s (%s)", name ?: "", unit) : NULL;
 
         table_column(table, title ? title : name, ALIGN_RIGHT);
         table_column(table, NULL, ALIGN_SUFFIX);
@@ -82,14 +83,13 @@ static void add_column(struct table *table, const char *name, const char *unit)
 void grid_add_columns(struct table *table, const struct json_object *span, bool metrics)
 {
         FIELD_FOREACH(event, span, "events")
-                add_column(table, field_text(event, "name") ?: "", event_unit(event));
+                grid_add_column(table, field_text(event, "name"), event_unit(event));
         FIELD_FOREACH(metric, metrics ? span : NULL, "metrics")
-                add_column(table, field_text(metric, "name") ?: "", field_text(metric, "unit"));
+                grid_add_column(table, field_text(metric, "name"), field_text(metric, "unit"));
 }
 
-/* The word for its quality follows a number, or stands in its place. */
-static void add_value(struct table *table, const struct json_object *count, const char *key,
-                      const char *number)
+void grid_add_value(struct table *table, const struct json_object *count, const char *key,
+                    const char *number)
 {
         struct figure word = quality_word(count);
         bool by_word = !field(count, key) && word.text[0];
@@ -101,7 +101,7 @@ static void add_value(struct table *table, const struct json_object *count, cons
 void grid_add_count(struct table *table, const struct json_object *event,
                     const struct json_object *count)
 {
-        add_value(table, count, "count", format_event_count(event, count, "count").text);
+        grid_add_value(table, count, "count", format_event_count(event, count, "count").text);
 }
 
 /* The parts are in order, and mostly at the index of their CPU. */
@@ -126,7 +126,8 @@ void grid_add_cells(struct table *table, const struct json_object *span, int cpu
         FIELD_FOREACH(metric, metrics ? span : NULL, "metrics") {
                 const struct json_object *part = cpu_part(metric, cpu);
 
-                add_value(table, part, "value", format_real(field_real(part, "value"), 2).text);
+                grid_add_value(table, part, "value",
+                               format_real(field_real(part, "value"), 2).text);
         }
 }
 

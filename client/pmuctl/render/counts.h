@@ -29,6 +29,10 @@ char *quality_describe(const struct json_object *count);
  * that has the caller's own columns first.
  */
 void grid_add_columns(struct table *table, const struct json_object *span, bool metrics);
+void grid_add_column(struct table *table, const char *name, const char *unit);
+/* The word for its quality follows the number, or replaces it if the one under key is null. */
+void grid_add_value(struct table *table, const struct json_object *count, const char *key,
+                    const char *number);
 /* A NULL count leaves the cell empty. */
 void grid_add_count(struct table *table, const struct json_object *event,
                     const struct json_object *count);

@@ -73,9 +73,9 @@ struct figure format_duration(uint64_t ns)
         if (ns < NS_PER_MS)
                 return figure("%.1f us", (double)ns / NS_PER_US);
         if (ns < NS_PER_S)
-                return figure("%.3f ms", (double)ns / NS_PER_MS);
+                return figure("%.*f ms", ns % NS_PER_MS ? 3 : 0, (double)ns / NS_PER_MS);
         if (s < 120)
-                return figure("%.3f s", (double)ns / NS_PER_S);
+                return figure("%.*f s", ns % NS_PER_S ? 3 : 0, (double)ns / NS_PER_S);
         if (s < 3600)
                 return figure("%" PRIu64 "m %02" PRIu64 "s", s / 60, s % 60);
         if (s < 86400)

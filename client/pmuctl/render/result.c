@@ -34,7 +34,7 @@ static struct figure ending_phrase(const struct json_object *result)
         };
 
         if (!field(result, "ending"))
-                return figure("so far; it is %s", field_text(result, "state") ?: "");
+                return figure("so far, and is %s", field_text(result, "state") ?: "");
         for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
                 if (field_is(result, "ending", phrases[i][0]))
                         return figure("%s", phrases[i][1]);
@@ -51,10 +51,10 @@ void result_print_heading(FILE *out, const struct json_object *result, const cha
                    run > 1 ? figure(", run %" PRIu64, run).text : "", shown[0] ? ": " : "", shown);
 
         if (field(result, "elapsed_ns"))
-                print_line(out, "Ran for %s %s", format_duration(span_ns(result)).text,
-                           ending_phrase(result).text);
+                print_line(out, "%s for %s %s", field(result, "ending") ? "Ran" : "Has run",
+                           format_duration(span_ns(result)).text, ending_phrase(result).text);
         else
-                print_line(out, "Has not run yet; it is %s", field_text(result, "state") ?: "");
+                print_line(out, "Has not run yet, and is %s", field_text(result, "state") ?: "");
 }
 
 static void add_optional_count(struct table *table, const struct json_object *event,
@@ -82,6 +82,7 @@ static void print_events(FILE *out, const struct json_object *span)
         table_column(&table, "RATE", ALIGN_RIGHT);
         table_column(&table, NULL, ALIGN_SUFFIX);
         table_column(&table, "IN CHILDREN", ALIGN_RIGHT);
+        table_column(&table, NULL, ALIGN_SUFFIX);
         table_column(&table, "SAMPLES", ALIGN_RIGHT);
         table_column(&table, "LOST", ALIGN_RIGHT);
         table_column(&table, "THROTTLED", ALIGN_RIGHT);
@@ -99,6 +100,7 @@ static void print_events(FILE *out, const struct json_object *span)
                            (double)span_ns(span));
                 table_cell(&table,
                            children ? format_event_count(event, event, "children").text : "");
+                table_cell(&table, children && field(event, "children") ? event_unit(event) : NULL);
                 add_optional_count(&table, event, "samples", field(event, "samples"));
                 add_optional_count(&table, event, "lost", field(event, "lost"));
                 add_optional_count(&table, event, "throttled",
@@ -169,6 +171,14 @@ void result_print_threads(FILE *out, const struct json_object *result)
                 FIELD_FOREACH(event, result, "events")
                         grid_add_count(&table, event, field_item(event, "threads", index));
                 index++;
+        }
+
+        if (model && has_children(result)) {
+                table_cell(&table, NULL);
+                table_cell(&table, "(child processes)");
+                FIELD_FOREACH(event, result, "events")
+                        grid_add_value(&table, event, "children",
+                                       format_event_count(event, event, "children").text);
         }
         table_print_section(&table, out);
 }

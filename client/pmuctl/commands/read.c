@@ -1,0 +1,37 @@
+#include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/render/result.h"
+
+static const struct option_spec read_specs[] = {
+        PER_CPU_OPTION(0),
+        { 0 },
+};
+
+static int read_run(struct cli *cli, const void *options, char **arguments, struct error *err)
+{
+        const bool *per_cpu = options;
+        CLEANUP_JSON struct json_object *result = NULL;
+
+        int r = session_id_call(cli, "session.read", arguments[0], &result, err);
+        if (r < 0)
+                return r;
+
+        if (cli->json)
+                cli_print_json(cli, result);
+        else
+                result_print(cli_output(cli), result, NULL, *per_cpu);
+        return 0;
+}
+
+const struct command read_command = {
+        .name = "read",
+        .arguments = "ID",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .description = "Prints what a run has counted so far, and leaves it running.\n",
+        .examples = "  pmuctl read last\n"
+                    "  pmuctl read web --json | jq '.events[0].count'\n",
+        .options_size = sizeof(bool),
+        .groups = { { read_specs } },
+        .run = read_run,
+};

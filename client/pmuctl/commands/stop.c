@@ -1,0 +1,42 @@
+#include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/render/result.h"
+
+static const struct option_spec stop_specs[] = {
+        PER_CPU_OPTION(0),
+        { 0 },
+};
+
+static int stop_run(struct cli *cli, const void *options, char **arguments, struct error *err)
+{
+        const bool *per_cpu = options;
+        CLEANUP_JSON struct json_object *params = NULL;
+        CLEANUP_JSON struct json_object *result = NULL;
+
+        int r = session_id_parse(cli, arguments[0], &params, err);
+        if (r == 0)
+                r = session_stop(cli, params, &result, err);
+
+        if (result && cli->json)
+                cli_print_json(cli, result);
+        else if (result)
+                result_print(cli_output(cli), result, NULL, *per_cpu);
+        return r;
+}
+
+const struct command stop_command = {
+        .name = "stop",
+        .arguments = "ID",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .description =
+                "Stops a run, or cancels a start that waits, and prints the result once it is on\n"
+                "disk. It may be repeated. A result that cannot be stored is still printed, and\n"
+                "the command fails.\n",
+        .examples = "  pmuctl stop last\n"
+                    "  pmuctl stop 7.2 -A\n",
+        .options_size = sizeof(bool),
+        .groups = { { stop_specs } },
+        .run = stop_run,
+};

@@ -1,0 +1,16 @@
+/* Values over time, in one line of text. */
+#pragma once
+
+#include <stdio.h>
+
+#include "client/pmuctl/base/field.h"
+
+enum {
+        SPARKLINE_WIDTH = 40,
+};
+
+/* A character for each value, from 0 up to the highest. NAN is a space. The caller frees it. */
+char *sparkline(const double *values, size_t n_values, bool utf8);
+
+/* After an empty line, each event's rate over a page of session.series with several intervals. */
+void sparklines_print(FILE *out, const struct json_object *series);
