@@ -5,7 +5,9 @@
 #include "daemon/pmu/ring_record.h"
 
 enum {
-        WORD = sizeof(uint64_t)
+        WORD = sizeof(uint64_t),
+        CACHE_LINE = 64,
+        PREFETCH_BYTES = 1024,
 };
 
 int ring_map(struct ring *ring, int fd, size_t size)
@@ -81,6 +83,10 @@ const struct perf_event_header *ring_take(struct ring *ring,
         const struct perf_event_header *header = (const void *)ring_word(ring, 0);
         size_t size = header->size;
         size_t to_end = ring->size - (ring->tail & (ring->size - 1));
+
+        /* Another CPU wrote the records, long ago. */
+        for (size_t at = 0; at < MIN(size, PREFETCH_BYTES); at += CACHE_LINE)
+                __builtin_prefetch(ring_word(ring, (PREFETCH_BYTES + at) / WORD));
 
         ring->tail += size;
         if (size <= to_end)

@@ -118,7 +118,7 @@ static uint64_t words_next(struct words *words)
         return word ? *word : 0;
 }
 
-static void words_copy(struct words *words, void *ret, size_t size)
+static inline void words_copy(struct words *words, void *ret, size_t size)
 {
         const uint64_t *at = words_take(words, size / sizeof(uint64_t), 1);
 

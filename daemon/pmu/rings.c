@@ -30,7 +30,7 @@ struct outlet {
         struct ring ring;
         /* The event that was mapped. Others are redirected to it. */
         int fd;
-        /* Of one that writes to it. */
+        /* The one that last wrote to it. */
         int stream;
         /* The rest is the state of a drain. */
         uint64_t next_ns;
@@ -435,6 +435,17 @@ static void gather_due(struct rings *rings, uint64_t until_ns)
                 sift_down(rings, i);
 }
 
+/* For an id that is not known, gives another stream of the outlet. */
+static struct stream *find_stream(struct rings *rings, struct outlet *outlet, uint64_t id)
+{
+        if (TABLE_AT(&rings->streams, struct stream, outlet->stream)->id != id) {
+                int index = table_find(&rings->streams, &id);
+
+                outlet->stream = index >= 0 ? index : outlet->stream;
+        }
+        return TABLE_AT(&rings->streams, struct stream, outlet->stream);
+}
+
 static void deliver(struct rings *rings, struct outlet *outlet, rings_reader *reader, void *context)
 {
         struct ring *ring = &outlet->ring;
@@ -444,16 +455,13 @@ static void deliver(struct rings *rings, struct outlet *outlet, rings_reader *re
         if (is_side_band(rings, outlet)) {
                 reader(context, &record, NULL);
         } else if (record.kind != RING_OTHER) {
-                int index = table_find(&rings->streams, &record.event_id);
+                struct stream *stream = find_stream(rings, outlet, record.event_id);
 
-                /* Without its event a sample cannot be decoded, but it must still be accounted for.
-                 */
-                if (index < 0 && record.kind == RING_SAMPLE) {
-                        record = (struct ring_record){ .kind = RING_DROPPED, .n_lost = 1 };
-                        index = outlet->stream;
-                }
-                if (index >= 0)
-                        reader(context, &record, TABLE_AT(&rings->streams, struct stream, index));
+                /* Without its event a sample cannot be decoded, but it must be accounted for. */
+                if (stream->id == record.event_id)
+                        reader(context, &record, stream);
+                else if (record.kind == RING_SAMPLE)
+                        reader(context, &(struct ring_record){ RING_DROPPED, .n_lost = 1 }, stream);
         }
 
         /* The kernel tells of a loss only with the next record, and samples may come before that.

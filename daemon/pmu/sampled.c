@@ -83,7 +83,7 @@ static int check_leader(struct plan *plan, const struct machine *machine,
 }
 
 /* What one CPU writes in a second. The rate of anything but a clock is anybody's guess. */
-static uint64_t bytes_per_second(const struct plan *plan, const struct plan_member *leader)
+static uint64_t estimate_bytes_per_second(const struct plan *plan, const struct plan_member *leader)
 {
         const struct event_request *request = &plan->events[leader->event].request;
         uint64_t size = SAMPLE_BYTES + request->callchain * STACK_BYTES +
@@ -94,6 +94,14 @@ static uint64_t bytes_per_second(const struct plan *plan, const struct plan_memb
                 return request->frequency_hz * size;
         return is_clock(&leader->encoding->attr) ? NS_PER_S / request->period * size
                                                  : USUAL_RING_BYTES;
+}
+
+/* Two seconds' worth need no wake-up of their own. At high rates it must outlast a busy CPU. */
+static uint64_t ring_bytes_for(uint64_t bytes_per_second)
+{
+        uint64_t roomy = MIN(MAX(2 * bytes_per_second, MIN_RING_BYTES), USUAL_RING_BYTES);
+
+        return MIN(MAX(roomy, bytes_per_second / 5), LIMIT_USER_BUFFER_KB * 1024);
 }
 
 static int check_self(const struct plan *plan, struct error *err)
@@ -124,14 +132,13 @@ int plan_check_sampling(struct plan *plan, const struct machine *machine,
                 int r = check_leader(plan, machine, &plan->groups[i].members[0], place, err);
                 if (r < 0)
                         return r;
-                wanted += bytes_per_second(plan, &plan->groups[i].members[0]);
+                wanted += estimate_bytes_per_second(plan, &plan->groups[i].members[0]);
         }
         if (!plan_is_sampled(plan))
                 return 0;
 
         plan->ring_is_fixed = config->buffer_kb > 0;
-        wanted = plan->ring_is_fixed ? (uint64_t)config->buffer_kb * 1024
-                                     : MIN(MAX(wanted, MIN_RING_BYTES), USUAL_RING_BYTES);
+        wanted = plan->ring_is_fixed ? (uint64_t)config->buffer_kb * 1024 : ring_bytes_for(wanted);
         for (plan->ring_bytes = (size_t)getpagesize(); plan->ring_bytes < wanted;)
                 plan->ring_bytes *= 2;
         return 0;

@@ -67,9 +67,25 @@ static void history_update(struct history *history, const struct sample *sample)
         };
 }
 
+/* Most values are one byte, and most of the cost of packing would be the calls. */
+static inline void add_byte(struct buffer *column, uint8_t value)
+{
+        if (column->size + 1 < column->capacity)
+                column->data[column->size++] = (char)value;
+        else
+                buffer_add(column, &value, 1);
+}
+
+static inline void add_number(struct buffer *column, uint64_t value)
+{
+        for (; value >= 0x80; value >>= 7)
+                add_byte(column, (uint8_t)(value | 0x80));
+        add_byte(column, (uint8_t)value);
+}
+
 static void add_difference(struct buffer *column, uint64_t value, uint64_t expected)
 {
-        buffer_add_varint(column, zigzag_encode((int64_t)(value - expected)));
+        add_number(column, zigzag_encode((int64_t)(value - expected)));
 }
 
 static uint64_t read_difference(struct cursor *column, uint64_t expected)
@@ -81,16 +97,16 @@ static void encode_words(struct buffer *columns, const struct sample *sample, co
 {
         uint64_t address = 0;
 
-        buffer_add_varint(&columns[SHAPES],
-                          sample->n_counts * (SAMPLE_MAX_BRANCHES + 1) + sample->n_branches);
+        add_number(&columns[SHAPES],
+                   sample->n_counts * (SAMPLE_MAX_BRANCHES + 1) + sample->n_branches);
         for (size_t i = 0; i < sample->n_counts; i++, words += COUNT_WORDS) {
-                buffer_add_varint(&columns[SHAPES], words[0]);
-                buffer_add_varint(&columns[WORDS], words[1]);
+                add_number(&columns[SHAPES], words[0]);
+                add_number(&columns[WORDS], words[1]);
         }
         for (size_t i = 0; i < sample->n_branches; i++, words += BRANCH_WORDS) {
                 add_difference(&columns[WORDS], words[1], address);
                 add_difference(&columns[WORDS], words[0], words[1]);
-                buffer_add_varint(&columns[SHAPES], words[2]);
+                add_number(&columns[SHAPES], words[2]);
                 address = words[0];
         }
 }
@@ -101,11 +117,11 @@ static void encode_sample(struct buffer *columns, const struct sample *sample,
         uint64_t lateness =
                 zigzag_encode((int64_t)(sample->time_ns - history->time_ns - history->step_ns));
 
-        buffer_add_varint(&columns[LANES], sample->lane);
-        buffer_add(&columns[TIME_NOISE], &(uint8_t){ (uint8_t)lateness }, 1);
-        buffer_add_varint(&columns[TIMES], lateness >> 8);
-        buffer_add_varint(&columns[TASKS], sample->task == history->task ? 0 : sample->task + 1);
-        buffer_add_varint(&columns[NODES], sample->node);
+        add_number(&columns[LANES], sample->lane);
+        add_byte(&columns[TIME_NOISE], (uint8_t)lateness);
+        add_number(&columns[TIMES], lateness >> 8);
+        add_number(&columns[TASKS], sample->task == history->task ? 0 : sample->task + 1);
+        add_number(&columns[NODES], sample->node);
         add_difference(&columns[PERIODS], sample->period, history->period);
         history_update(history, sample);
 }

@@ -6,8 +6,8 @@
 #include "daemon/symbols/survey.h"
 
 enum {
-        /* Five minutes at the least rate. It bounds what a page must read, and a trim must keep. */
-        SEGMENT_MAX_CHUNKS = 600,
+        /* Five minutes at a low rate. It bounds what a page must read, and a trim must keep. */
+        SEGMENT_MAX_CHUNKS = 400,
         MAX_THROTTLINGS = 256,
 };
 

@@ -6,7 +6,7 @@
 #include "daemon/samples/names.h"
 
 /* With time for naming and the commit, a kill then loses less than a second. */
-#define FLUSH_NS (600 * NS_PER_MS)
+#define FLUSH_NS (750 * NS_PER_MS)
 
 enum {
         /* While the namer is held up, what lies beyond this goes without names. */

@@ -15,6 +15,12 @@ struct recent {
         uint32_t task;
         /* NULL if nothing is known of its mappings. */
         const struct space *space;
+        struct lane lane;
+        uint32_t lane_number;
+        /* The mapping of the last frame that was looked up, and its placement. */
+        struct mapping mapping;
+        enum ring_context context;
+        uint32_t placement;
         /* Outermost first, each with its node. */
         size_t n_frames;
         struct ring_frame frames[REMEMBERED_FRAMES];
@@ -113,24 +119,40 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
         recent->tid = record->tid;
         recent->task = (uint32_t)number;
         recent->space = thread && !is_too_early ? thread->space : NULL;
+        recent->mapping = (struct mapping){ 0 };
         recent->n_frames = 0;
         return 0;
 }
 
-static struct mapping find_mapping(const struct stacks *stacks, const struct space *space,
-                                   const struct ring_frame *frame)
+static int set_mapping(struct stacks *stacks, struct recent *recent, struct mapping mapping,
+                       enum ring_context context)
 {
-        bool is_user = frame->context == CONTEXT_USER;
-        const struct mapping *mapping =
-                is_user && space ? space_find_mapping(space, frame->address - frame->is_return)
-                                 : NULL;
+        int placement = table_intern(&stacks->dictionary->placements,
+                                     &(struct placement){ mapping.bias, mapping.object->id });
+        if (placement < 0)
+                return placement;
 
-        if (mapping)
-                return *mapping;
-        return (struct mapping){
-                .object = &fixed_objects[frame->context == CONTEXT_KERNEL ? OBJECT_KERNEL
-                                                                          : OBJECT_UNKNOWN],
-        };
+        recent->mapping = mapping;
+        recent->context = context;
+        recent->placement = (uint32_t)placement;
+        return 0;
+}
+
+static int find_mapping(struct stacks *stacks, struct recent *recent,
+                        const struct ring_frame *frame)
+{
+        const struct mapping kernel = { .end = UINT64_MAX,
+                                        .object = &fixed_objects[OBJECT_KERNEL] };
+        const struct mapping unknown = { .object = &fixed_objects[OBJECT_UNKNOWN] };
+        const struct mapping *found = frame->context == CONTEXT_KERNEL ? &kernel : NULL;
+        uint64_t address = frame->address - frame->is_return;
+
+        if (frame->context == recent->context && address >= recent->mapping.start &&
+            address < recent->mapping.end)
+                return 0;
+        if (frame->context == CONTEXT_USER && recent->space)
+                found = space_find_mapping(recent->space, address);
+        return set_mapping(stacks, recent, found ? *found : unknown, frame->context);
 }
 
 static void note_new_node(struct stacks *stacks, const struct space *space,
@@ -154,41 +176,43 @@ static void note_new_node(struct stacks *stacks, const struct space *space,
                 };
 }
 
-static int add_frame(struct stacks *stacks, const struct space *space, struct ring_frame frame,
+/* In the recent mapping. */
+static int add_node(struct stacks *stacks, const struct recent *recent, struct ring_frame frame,
+                    uint32_t caller)
+{
+        struct node node = { frame.address - recent->mapping.bias, caller, recent->placement,
+                             frame.is_return };
+        uint32_t n_before = stacks->dictionary->nodes.n_entries;
+
+        int number = dictionary_add_node(stacks->dictionary, &node);
+        if (stacks->dictionary->nodes.n_entries > n_before)
+                note_new_node(stacks, recent->space, &recent->mapping, &node);
+        return number;
+}
+
+/* The kernel's frames fold into one. In the user part of a chain, such an address is rubbish. */
+static int add_withheld_frame(struct stacks *stacks, struct recent *recent,
+                              const struct ring_frame *frame, uint32_t caller)
+{
+        const struct dictionary *dictionary = stacks->dictionary;
+        bool is_rubbish = frame->context == CONTEXT_USER && frame->is_return;
+        const struct object *object = &fixed_objects[is_rubbish ? OBJECT_UNKNOWN : OBJECT_WITHHELD];
+
+        if (caller > 0 && !is_rubbish &&
+            dictionary_placement(dictionary, dictionary_node(dictionary, caller))->object ==
+                    OBJECT_WITHHELD)
+                return (int)caller;
+        return set_mapping(stacks, recent, (struct mapping){ .object = object }, frame->context)
+                       ?: add_node(stacks, recent, (struct ring_frame){ 0 }, caller);
+}
+
+static int add_frame(struct stacks *stacks, struct recent *recent, const struct ring_frame *frame,
                      uint32_t caller)
 {
-        struct dictionary *dictionary = stacks->dictionary;
-        uint32_t n_before = dictionary->nodes.n_entries;
-        struct mapping mapping = find_mapping(stacks, space, &frame);
-
         if (stacks->hides_kernel &&
-            (frame.context != CONTEXT_USER || address_may_be_kernel(frame.address))) {
-                /* The kernel's frames fold into one. In a user's chain, such an address is rubbish.
-                 */
-                bool is_rubbish = frame.context == CONTEXT_USER && frame.is_return;
-
-                mapping = (struct mapping){
-                        .object = &fixed_objects[is_rubbish ? OBJECT_UNKNOWN : OBJECT_WITHHELD]
-                };
-                frame = (struct ring_frame){ 0 };
-                if (caller > 0 &&
-                    dictionary_placement(dictionary, dictionary_node(dictionary, caller))->object ==
-                            OBJECT_WITHHELD &&
-                    !is_rubbish)
-                        return (int)caller;
-        }
-
-        int placement = table_intern(&dictionary->placements,
-                                     &(struct placement){ mapping.bias, mapping.object->id });
-        if (placement < 0)
-                return placement;
-
-        struct node node = { frame.address - mapping.bias, caller, (uint32_t)placement,
-                             frame.is_return };
-        int number = dictionary_add_node(dictionary, &node);
-        if (dictionary->nodes.n_entries > n_before)
-                note_new_node(stacks, space, &mapping, &node);
-        return number;
+            (frame->context != CONTEXT_USER || address_may_be_kernel(frame->address)))
+                return add_withheld_frame(stacks, recent, frame, caller);
+        return find_mapping(stacks, recent, frame) ?: add_node(stacks, recent, *frame, caller);
 }
 
 static bool frames_equal(const struct ring_frame *a, const struct ring_frame *b)
@@ -211,7 +235,7 @@ static int add_frames(struct stacks *stacks, struct recent *recent, const struct
         for (; depth < n_frames; depth++) {
                 const struct ring_frame *frame = &frames[n_frames - 1 - depth];
 
-                node = add_frame(stacks, recent->space, *frame, (uint32_t)node);
+                node = add_frame(stacks, recent, frame, (uint32_t)node);
                 if (node < 0)
                         break;
                 if (depth < REMEMBERED_FRAMES) {
@@ -222,15 +246,32 @@ static int add_frames(struct stacks *stacks, struct recent *recent, const struct
         return node;
 }
 
+/* NULL without memory. */
+static struct recent *find_recent(struct stacks *stacks, const struct lane *lane)
+{
+        struct recent **recent = &stacks->recents[lane->cpu];
+
+        if (*recent && (*recent)->lane.event == lane->event)
+                return *recent;
+
+        int number = table_intern(&stacks->dictionary->lanes, lane);
+        if (number < 0 || (!*recent && !(*recent = calloc(1, sizeof(**recent)))))
+                return NULL;
+        (*recent)->lane = *lane;
+        (*recent)->lane_number = (uint32_t)number;
+        return *recent;
+}
+
 int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lane *lane,
                   const struct ring_record *record, const struct ring_sample *details)
 {
-        struct recent *recent = stacks->recents[lane->cpu];
         struct ring_frame frames[STACK_MAX_FRAMES];
         int r = 0;
 
-        if (!recent && !(recent = stacks->recents[lane->cpu] = calloc(1, sizeof(*recent))))
+        struct recent *recent = find_recent(stacks, lane);
+        if (!recent)
                 return -ENOMEM;
+
         if (recent->version != stacks->spaces->version || recent->tid != record->tid ||
             recent->pid != record->pid)
                 r = switch_task(stacks, recent, record);
@@ -240,9 +281,8 @@ int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lan
         if (r < 0)
                 return r;
 
+        sample->lane = recent->lane_number;
         sample->task = recent->task;
         sample->node = (uint32_t)r;
-        r = table_intern(&stacks->dictionary->lanes, lane);
-        sample->lane = (uint32_t)r;
-        return MIN(r, 0);
+        return 0;
 }

@@ -58,12 +58,12 @@ static void test_a_range_that_is_found_has_one_answer_throughout(void **state)
                 uint64_t random = seed;
                 struct symbol symbol;
 
-                for (char name = 'a'; name < 'k'; name++) {
+                for (const char *name = "abcdefghij"; *name; name++) {
                         uint64_t start = random_below(&random, 64),
                                  size = random_below(&random, 16);
 
-                        memset(model + start, name, size);
-                        assert_int_equal(symtab_add(&symtab, start, size, 0, &name, 1), 0);
+                        memset(model + start, *name, size);
+                        assert_int_equal(symtab_add(&symtab, start, size, 0, name, 1), 0);
                 }
                 symtab_sort(&symtab);
 
