@@ -58,7 +58,7 @@ the key.
 	The _size_ of all that its sessions have stored.
 
 *run_bytes* = 1G
-	The _size_ that a single run may store.
+	The _size_ of the samples that a single run may store.
 
 # [retention]
 

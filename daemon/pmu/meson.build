@@ -23,6 +23,7 @@ daemon_sources += files(
   'ring.c',
   'ring_record.c',
   'rings.c',
+  'rings_read.c',
   'sampled.c',
   'site.c',
   'snapshot.c',

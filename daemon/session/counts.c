@@ -37,6 +37,7 @@ void result_note_gap(struct result *result, const struct gap *gap)
 
                 if (known->cause == gap->cause && known->to_ns >= gap->from_ns &&
                     string_equal(known->cpus, gap->cpus)) {
+                        known->from_ns = MIN(known->from_ns, gap->from_ns);
                         known->to_ns = MAX(known->to_ns, gap->to_ns);
                         return;
                 }

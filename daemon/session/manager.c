@@ -85,9 +85,12 @@ void manager_release(struct manager *manager)
 struct worker *manager_lane(const struct manager *manager, const struct config *config,
                             const struct plan *plan)
 {
-        /* Closing a tracepoint takes 50 ms, and attaching may have to wait for threads to settle.
+        /*
+         * Closing a tracepoint takes 50 ms, attaching may have to wait for threads to settle, and a
+         * recording first reads the mappings of all that runs.
          */
-        bool attaches = config->target.kind == TARGET_PID && !config->target.on_exec;
+        bool attaches = (config->target.kind == TARGET_PID || plan_records(plan)) &&
+                        !config->target.on_exec;
 
         return attaches || plan_has_tracepoints(plan) ? manager->slow_lane : manager->quick_lane;
 }

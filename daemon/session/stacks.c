@@ -3,7 +3,8 @@
 #include "daemon/symbols/survey.h"
 
 enum {
-        REMEMBERED_FRAMES = 64
+        REMEMBERED_FRAMES = 64,
+        LOOKUP_SLOTS = 4093,
 };
 
 /* The last sample on one CPU. */
@@ -36,6 +37,8 @@ struct stacks {
         struct recent *recents[LIMIT_CPUS];
         struct lookup *lookups;
         size_t n_lookups;
+        /* By offset, where a look-up of it may be. Many stacks pass through the same places. */
+        uint32_t lookup_slots[LOOKUP_SLOTS];
         struct buffer log;
         uint8_t logged[NAMES_MAX_OBJECTS / NBBY];
 };
@@ -159,20 +162,25 @@ static void note_new_node(struct stacks *stacks, const struct space *space,
                           const struct mapping *mapping, const struct node *node)
 {
         const struct object *object = mapping->object;
+        uint64_t offset = node_code_offset(node);
+        uint32_t *slot = &stacks->lookup_slots[offset % LOOKUP_SLOTS];
 
         if (object->path && !isset(stacks->logged, object->id)) {
                 setbit(stacks->logged, object->id);
                 names_log_object(&stacks->log, object->id, object->path);
         }
-        if (object->kind == OBJECT_KIND_OPAQUE)
+        if (object->kind == OBJECT_KIND_OPAQUE ||
+            (*slot < stacks->n_lookups && stacks->lookups[*slot].offset == offset &&
+             stacks->lookups[*slot].sighting.object == object))
                 return;
 
+        *slot = (uint32_t)stacks->n_lookups;
         struct lookup *lookup = ARRAY_APPEND(stacks->lookups, stacks->n_lookups);
         if (lookup)
                 *lookup = (struct lookup){
                         .sighting = { object, space ? space->pid : 0, space ? space->parent : 0,
                                       mapping->start, mapping->end },
-                        .offset = node_code_offset(node),
+                        .offset = offset,
                 };
 }
 

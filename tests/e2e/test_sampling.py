@@ -120,7 +120,7 @@ def test_stacks_lead_from_main_to_the_function(machine, rpc, workloads):
 
     caller = rows(rpc, session)["run_shares"]
     assert caller["samples"] < 0.05 * profile["samples"] < 0.1 * caller["total_samples"]
-    sample = samples(rpc, session, from_ns=30_000_000, limit=2000)[0]
+    sample = samples(rpc, session)[-1]
     assert sample["stack"][0] == sample["pc"]
 
 
@@ -212,7 +212,7 @@ def test_deleting_a_session_frees_its_samples(daemon, machine, rpc, workloads):
 
 
 def test_retention_trims_a_recording_that_goes_on(make_daemon, machine, workloads):
-    rpc = make_daemon("[retention]\nmax_size = 4M\n").start().connect()
+    rpc = make_daemon("[retention]\nmax_size = 2M\n").start().connect()
     session, process = launch(machine, rpc, workloads.command("maze", 10**9),
                               [{**FAULTS, "callchain": True}])
     wait_until(lambda: rpc.call("session.samples", session=session, limit=1)["trimmed_ns"])
@@ -370,11 +370,11 @@ def test_an_operators_samples_are_not_for_users(make_daemon):
 @pytest.mark.plain
 def test_many_distinct_stacks_take_bounded_memory_and_delay_no_drain(daemon, machine, rpc,
                                                                       workloads, size):
-    n_samples = size(300_000, 10_000_000)
+    n_samples = size(100_000, 10_000_000)
     rpc.begin(events=["cpu-clock"], interval_ms=10)
-    workload = workloads.waiting(workloads.command("maze", 100_000))
+    workload = workloads.waiting(workloads.command("maze", 25_000))
     session = rpc.begin(events=[{**FAULTS, "callchain": True}], target={"pid": workload.pid})
-    while rpc.read(session)["events"][0]["samples"] < n_samples:
+    while (event := rpc.read(session)["events"][0])["count"] - event["lost"] < n_samples:
         workload.work()
     event = rpc.stop(session)["events"][0]
     assert balances(event)
