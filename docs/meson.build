@@ -1,5 +1,6 @@
 # One a line. Each is made from NAME.SECTION.scd.
 man_pages = [
+  'pmuctl.1',
   'pmud.8',
   'pmud.conf.5',
 ]

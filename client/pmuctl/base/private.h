@@ -10,4 +10,4 @@ int private_daemon_start(struct private_daemon **ret, struct error *err);
 const char *private_daemon_socket(const struct private_daemon *daemon);
 
 /* Ends it, waits for it and frees it. If it failed, its log is copied to stderr. */
-int private_daemon_stop(struct private_daemon *daemon, struct error *err);
+int private_daemon_stop(struct private_daemon *stopped, struct error *err);

@@ -111,10 +111,13 @@ static int run_begin(struct run *run, struct error *err)
         r = session_start(cli, run->params, measurement->wait_ns, NULL, err);
         if (r < 0)
                 return r;
-        field_set_number(run->params, "run", measurement->n_runs + 1);
 
-        r = measurement->command[0] ? child_release(&measurement->child, measurement->session, err)
-                                    : 0;
+        field_set_number(run->params, "run", measurement->n_runs + 1);
+        r = cli_send(cli, "session.wait", run->params, &run->wait_id, err);
+        if (r < 0 || !measurement->command[0])
+                return r;
+
+        r = child_release(&measurement->child, measurement->session, err);
         measurement->exec_failed = r < 0;
         if (r < 0)
                 cli->exit_status = child_reap(&measurement->child);
@@ -164,8 +167,8 @@ static int run_follow(struct run *run, struct error *err)
 {
         const struct child *child = &run->measurement->child;
         struct cli *cli = run->measurement->cli;
+        int r = 0;
 
-        int r = cli_send(cli, "session.wait", run->params, &run->wait_id, err);
         while (r == 0 && !run->ended && !(child->pid && child_has_exited(child))) {
                 uint64_t deadline_ns = stop_deadline_ns(run->measurement);
 

@@ -30,7 +30,7 @@ static struct figure group_digits(const char *number)
                 if (left > 1 && left % 3 == 1)
                         *end++ = ',';
         }
-        memcpy(end, number, strlen(number));
+        memcpy(end, number, strlen(number) + 1);
         return grouped;
 }
 

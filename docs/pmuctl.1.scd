@@ -1,0 +1,296 @@
+pmuctl(1)
+
+# NAME
+
+pmuctl - measure with the machine's performance counters, through pmud
+
+# SYNOPSIS
+
+*pmuctl* [*--socket* _PATH_ | *--private*] _COMMAND_ [_OPTIONS_] [_ARGUMENTS_]
+
+# DESCRIPTION
+
+*pmuctl* asks *pmud*(8) for measurements and shows their results. Each
+measurement is a _session_, each start of it is a _run_, and pmud stores them
+all.
+
+An _ID_ is a session's number, its name, or *last*. A name means your newest
+session of that name, and *last* your newest of all. _ID_._RUN_ is one run;
+otherwise it is the last. If a session is named "v1.2", that ID means it, and
+not run 2 of "v1".
+
+A _TIME_ that is a length has a unit: *ns*, *us*, *ms*, *s*, *m*, *h*, *d* or
+*w*, as in 1.5s or 1h30m. A point in time is written 03:00 (the last one),
+2026-01-31, "2026-01-31 12:00", *today*, *yesterday*, *now*, or as in RFC 3339.
+Without an offset it is local time.
+
+# COMMON OPTIONS
+
+These may stand before the command or after it.
+
+*--json*
+	Write JSON on one line, in the shape that the protocol gives. It is the
+	same in every locale, and counts are exact 64-bit integers. The layout of
+	tables may change between versions; the JSON only gains fields.
+
+*-o*, *--output* _FILE_
+	Write to _FILE_, or with *-* to stdout. The file keeps its old contents
+	until there is something to write.
+
+*--socket* _PATH_
+	pmud's socket. The default is *PMUD_SOCKET*, or else _/run/pmud/pmud.sock_.
+
+*--private*
+	Run a pmud for this one command, with your own rights and a history of its
+	own. It ends with pmuctl, and its log is shown only if it fails. The
+	kernel's *perf_event_paranoid* then applies to you: at 2, ask for user mode
+	alone, as in *-e page-faults:u*; at 3, nothing can be counted. A second
+	private command waits up to 3 s for the first and then fails, unless it has
+	another *XDG_STATE_HOME*.
+
+*-h*, *--help*
+	Print the options and examples, of pmuctl or of a command.
+
+*--version*
+	Print the version.
+
+# MEASURING
+
+*stat* [_OPTIONS_] [*--* _COMMAND_...]
+	Count events, and print the totals and metrics. It ends with the command,
+	the target or *--duration*, or on Ctrl-C. It takes the options under WHAT TO
+	MEASURE, and:
+
+	*-A*, *--no-aggr*
+		Also show each CPU.
+
+	*-r*, *--repeat* _N_
+		Make _N_ runs of one session, and show their mean and spread. The
+		spread is the standard deviation as a share of the mean. The JSON is
+		the last run's result, plus _runs_ and _statistics_. A later run that
+		is interrupted is left out.
+
+	*--wait* _TIME_
+		If the counters are taken, say by whom, and queue for this long.
+
+	With *-I* it prints a row for each interval as it ends. With *--json* those
+	are lines of JSON, and the result is the last line.
+
+*yield* [*-C* _CPUS_] [*--wait* _TIME_] [*--name* _NAME_] *--* _COMMAND_...
+	Keep the counters clear while a tool such as perf opens its own. Background
+	sessions pause, and others wait or are refused.
+
+# WHAT TO MEASURE
+
+Unless an option names the target, it is the command if there is one, and
+otherwise all CPUs.
+
+*-e*, *--event* _EVENTS_
+	Events in perf's syntax, separated by commas. May be repeated. The default
+	is the software basics, plus cycles, instructions, branches and
+	branch-misses where they exist.
+
+*-M*, *--metrics* _NAMES_
+	Metrics or bundles, which bring their events. Obvious ones, such as _ipc_,
+	are shown unasked.
+
+*-a*, *--all-cpus*
+	All CPUs.
+
+*-C*, *--cpu* _CPUS_
+	Those CPUs, such as 0-3,8.
+
+*-p*, *--pid* _PID_
+	A running process with all its threads, and the children that it starts.
+
+*-t*, *--tid* _TID_
+	One thread.
+
+*-G*, *--cgroup* _CGROUP_
+	A path below the cgroup v2 mount, or a systemd unit's name.
+
+*--per-thread*
+	Count each thread of the process.
+
+*-i*, *--no-inherit*
+	Leave child processes out.
+
+*--split-children*
+	Tell the children's part of hardware events too, which takes twice the
+	counters. Software events always have it.
+
+*-I*, *--interval* _MS_
+	Read and store the counters this often. The default is 1000.
+
+*--duration* _TIME_
+	End the run after this long. A command is left to finish.
+
+*--claim* *shared*|*exclusive*|*background*
+	Run beside others where the events fit (the default); alone; or whenever
+	there is room.
+
+*--fit* *multiplex*|*rotate*|*exact*
+	If the PMU cannot hold all events, let the kernel share its counters (the
+	default); run one fitting group at a time; or refuse.
+
+*--slice* _MS_
+	Each group's turn under *--fit rotate*. The default is 100.
+
+*--name* _NAME_, *--label* _KEY_=_VALUE_
+	To find the session again. Labels may be repeated.
+
+*--config* _FILE_
+	A session's config as the protocol takes it, or *-* for stdin. It is strict
+	JSON, with or without a byte order mark and CRLF. Other options override
+	its fields; labels are added.
+
+# MEASURING STEP BY STEP
+
+*stage* [_OPTIONS_] [*--session* _ID_]
+	Check a measurement, store it, and print the session's number. It takes the
+	options under WHAT TO MEASURE. The plan goes to stderr, on a terminal or if
+	some count will not be exact. With *--session* it replaces that session's
+	config.
+
+*start* _ID_ [*--wait* _TIME_]
+	Start a new run, which goes on after pmuctl has exited. With _ID_._RUN_ it
+	is safe to repeat.
+
+*read* _ID_ [*-A*]
+	Print what has been counted so far.
+
+*mark* [_ID_] _LABEL_ [*--units* _N_]
+	Name the phase that ends now, in which _N_ units of work were done, and
+	print its counts. Without _ID_ the session is *PMUD_SESSION*, and nothing is
+	printed unless *--json* or *-o* is given.
+
+*stop* _ID_ [*-A*]
+	Stop the run, and print its result once it is on disk. It may be repeated.
+	A result that cannot be stored is still printed, and the command fails.
+
+# LOOKING BACK
+
+*sessions* [_OPTIONS_]
+	List sessions, newest first.
+
+	*--name* _NAME_, *--label* _KEY_=_VALUE_, *--owner* _USER_, *--state* _STATE_
+		Only those that match. The states are _staged_, _queued_, _running_,
+		_paused_ and _stopped_.
+
+	*--since* _TIME_, *--until* _TIME_
+		Only those staged or running after, or before, that time. A length
+		means that long ago.
+
+	*-n*, *--limit* _N_, *--all*
+		The newest _N_, or all. The default is 50, and with *--json* all.
+
+*show* _ID_ [_OPTIONS_]
+	Show a run: totals, metrics, each event's rate over time, threads, gaps,
+	marks and regions with their counts per unit, and where it came from.
+
+	*--from* _TIME_, *--to* _TIME_
+		Take the totals and the plot from the intervals that end in this
+		range. A length counts from the run's start. The JSON gains _range_.
+
+	*--since* _TIME_, *--until* _TIME_
+		The same, but a length means that long ago.
+
+	*--step* _TIME_
+		List the counts in steps of this length. The JSON gains _intervals_.
+
+	*-A*
+		Also show each CPU.
+
+*delete* _ID_...
+	Delete sessions with all their runs.
+
+# THE MACHINE
+
+*info*
+	Show the CPUs and PMUs, what works here, and your role.
+
+*list* [*--events* | *--metrics*] [*--names*] [_PATTERN_]
+	List events, metrics and bundles, and whether each works here or why not.
+	_PATTERN_ is a glob or a part of the name. *--names* prints only the names
+	that work.
+
+*status*
+	Show who runs and who waits, which other programs hold counters, and pmud's
+	health and cost.
+
+*call* _METHOD_ [_JSON_]
+	Call a JSON-RPC method and print its result. _JSON_ is an object of params,
+	or *-* for stdin. With *--json* an error is printed as JSON too.
+
+# READING THE TABLES
+
+A count without a remark is exact. One that is not known is "-" or a word,
+never 0.
+
+_scaled_
+	It shared a counter, and is extrapolated from the time that it was counted.
+
+_partial_
+	It has a gap, which is listed and not extrapolated.
+
+_not counted_, _unsupported_
+	There is no number, and the reason follows.
+
+Clocks are shown in milliseconds. RATE is per second of elapsed time; for a
+clock that is a number of CPUs. IN CHILDREN is the part of the count that child
+processes made. A plot runs from 0 to its PEAK, and is blank where nothing is
+known.
+
+# AROUND A COMMAND
+
+Counting begins at the command's exec. It gets its arguments, streams, other
+descriptors and signal dispositions as if it had been run directly, and
+*PMUD_SESSION* and *PMUD_SOCKET* in its environment. The report goes to stderr.
+
+SIGINT, SIGTERM, SIGHUP and SIGQUIT are passed on to it. If it is still there a
+second later, pmuctl stops the run, prints the report, and goes on waiting.
+
+# EXIT STATUS
+
+0 is success, 1 a failure, and 2 a wrong command line. A failed write to the
+output is a failure, and so is a run that pmud had to cut short. Ctrl-C is a
+normal end.
+
+Around a command the status is the command's, or with *-r* the first that was
+not 0. It is 125 if pmuctl failed, 126 if the command could not be run, 127 if
+it was not found, and 128+_N_ if signal _N_ ended it.
+
+# ENVIRONMENT
+
+*PMUD_SOCKET*
+	pmud's socket.
+
+*PMUD_SESSION*
+	The session of *mark*.
+
+*XDG_STATE_HOME*
+	*--private* keeps its database in _pmud/pmud.db_ below it. The default is
+	_~/.local/state_.
+
+# EXAMPLES
+
+Count a build, ten times:
+
+	pmuctl stat -r 10 --name build -- make -B
+
+Watch each CPU:
+
+	pmuctl stat -a -A -I 1000 -M sched
+
+Get the counts per request from a script:
+
+	pmuctl stat -- sh -c './load 500; pmuctl mark --units 500 requests'++
+pmuctl show last
+
+See what an always-on session counted at three in the morning:
+
+	pmuctl show baseline --since 02:50 --until 03:10 --step 1m
+
+# SEE ALSO
+
+*pmud*(8), *pmud.conf*(5), *perf-list*(1)
