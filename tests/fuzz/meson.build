@@ -5,6 +5,7 @@ fuzz_targets = [
   'formula',
   'helper',
   'perf_map',
+  'reply',
   'request',
   'ring',
   'sample_chunk',
@@ -15,6 +16,7 @@ fuzz_targets = [
 fuzz_dependencies = {}
 fuzz_dependencies += {'event': fake_kernel}
 fuzz_dependencies += {'perf_map': symbols_child}
+fuzz_dependencies += {'reply': libpmud_static}
 
 foreach name : fuzz_targets
   executable(
