@@ -15,6 +15,7 @@ static const struct entry {
 } entries[] = {
         { "stat", &stat_command, "count events of a command, a process, a cgroup or CPUs",
           "Measure" },
+        { "record", &record_command, "sample where events happen" },
         { "yield", &yield_command, "keep the counters clear for another tool" },
         { "stage", &stage_command, "check a measurement and store it", "Measure step by step" },
         { "start", &start_command, "start a run of a session" },
@@ -23,6 +24,8 @@ static const struct entry {
         { "stop", &stop_command, "stop a run and print its result" },
         { "sessions", &sessions_command, "list and find sessions", "Look back" },
         { "show", &show_command, "show a run, over time and in its parts" },
+        { "report", &report_command, "sum a run's samples by symbol, object, process or stack" },
+        { "export", NULL, "write a run as CSV, SQLite, a trace, a page or a profile" },
         { "delete", &delete_command, "delete sessions" },
         { "info", &info_command, "show the CPUs, the PMUs and what works", "The machine" },
         { "list", &list_command, "list events and metrics" },

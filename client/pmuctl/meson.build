@@ -24,7 +24,10 @@ pmuctl_parts = declare_dependency(
       'measure/config.c',
       'measure/control.c',
       'measure/measurement.c',
+      'measure/sampling.c',
       'measure/statistics.c',
+      'profile/activity.c',
+      'profile/filter.c',
       'render/counts.c',
       'render/describe.c',
       'render/format.c',
@@ -32,6 +35,7 @@ pmuctl_parts = declare_dependency(
       'render/intervals.c',
       'render/machine.c',
       'render/phases.c',
+      'render/profile.c',
       'render/progress.c',
       'render/repeats.c',
       'render/result.c',
@@ -59,6 +63,8 @@ pmuctl = executable(
     'commands/list.c',
     'commands/mark.c',
     'commands/read.c',
+    'commands/record.c',
+    'commands/report.c',
     'commands/sessions.c',
     'commands/show.c',
     'commands/stage.c',
@@ -71,4 +77,41 @@ pmuctl = executable(
   ),
   dependencies: pmuctl_parts,
   install: true,
+)
+
+export_page = []
+foreach name : [
+  'flame.css',
+  'flame.js',
+  'format.js',
+  'heat.js',
+  'page.css',
+  'page.js',
+  'plots.js',
+  'timeline.js',
+]
+  export_page += embed.process('export/page' / name, extra_args: name.underscorify())
+endforeach
+
+executable(
+  'pmuctl-export',
+  export_page,
+  files(
+    'commands/export.c',
+    'export/destination.c',
+    'export/flame.c',
+    'export/folded.c',
+    'export/html.c',
+    'export/lines.c',
+    'export/markup.c',
+    'export/pprof.c',
+    'export/sheet.c',
+    'export/sheets.c',
+    'export/source.c',
+    'export/sqlite.c',
+    'export/trace.c',
+  ),
+  dependencies: [pmuctl_parts, dependency('sqlite3'), dependency('zlib')],
+  install: true,
+  install_dir: pmuctl_command_dir,
 )

@@ -9,6 +9,8 @@ extern const struct command info_command;
 extern const struct command list_command;
 extern const struct command mark_command;
 extern const struct command read_command;
+extern const struct command record_command;
+extern const struct command report_command;
 extern const struct command sessions_command;
 extern const struct command show_command;
 extern const struct command stage_command;

@@ -1,0 +1,255 @@
+#include <inttypes.h>
+
+#include "client/pmuctl/base/range.h"
+#include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/profile/activity.h"
+#include "client/pmuctl/profile/filter.h"
+#include "client/pmuctl/render/describe.h"
+#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/render/profile.h"
+#include "client/pmuctl/render/result.h"
+#include "client/pmuctl/render/terminal.h"
+
+enum {
+        DEFAULT_ROWS = 40,
+        DEFAULT_STACKS = 10,
+        FIRST_PAGE_ROWS = 200,
+        PAGE_ROWS = 1000,
+};
+
+struct report_options {
+        const char *by;
+        bool by_total;
+        /* 0: not given. */
+        size_t max_rows;
+        struct range_options range;
+        struct filter_options filter;
+};
+
+static int option_by(void *member, const char *value, struct error *err)
+{
+        static const char *const choices[] = { "symbol", "object", "process", "stack", NULL };
+
+        return option_choose(member, value, choices, err);
+}
+
+static int option_limit(void *member, const char *value, struct error *err)
+{
+        uint64_t limit = 0;
+        int r = option_number(&limit, value, err);
+
+        *(size_t *)member = limit ?: SIZE_MAX;
+        return r;
+}
+
+#define AT(member) offsetof(struct report_options, member)
+
+static const struct option_spec report_specs[] = {
+        { 0, "by", "WHAT", option_by, AT(by), "symbol (the default), object, process or stack" },
+        { 0, "children", NULL, option_flag, AT(by_total), "sort by total share, not by self" },
+        { 'n', "limit", "N", option_limit, AT(max_rows),
+          "show N rows (40, or 10 stacks); 0 is all" },
+        { 0 },
+};
+
+/*
+ * The daemon gives the rows with most samples first. A share is of the events that samples stand
+ * for, and under -F a few samples can stand for many, so a late page may hold a leading row.
+ */
+struct ranking {
+        const struct report_options *options;
+        size_t max_rows;
+        struct json_object *params;
+        struct activity *activity;
+        /* The first page, whose rows become the best of all so far. */
+        struct json_object *profile;
+        uint64_t n_rows_seen;
+        uint64_t period_seen;
+};
+
+static int compare_by(const void *a, const void *b, const char *key)
+{
+        const struct json_object *x = *(struct json_object *const *)a;
+        const struct json_object *y = *(struct json_object *const *)b;
+
+        if (field_number(x, key) != field_number(y, key))
+                return field_number(x, key) > field_number(y, key) ? -1 : 1;
+        if (field_number(x, "total_period") != field_number(y, "total_period"))
+                return field_number(x, "total_period") > field_number(y, "total_period") ? -1 : 1;
+        return strcmp(field_text(x, "name") ?: "", field_text(y, "name") ?: "");
+}
+
+static int compare_self(const void *a, const void *b)
+{
+        return compare_by(a, b, "period");
+}
+
+static int compare_total(const void *a, const void *b)
+{
+        return compare_by(a, b, "total_period");
+}
+
+static void keep_best(struct ranking *ranking)
+{
+        struct json_object *rows = field_array(ranking->profile, "rows");
+        size_t n_rows = json_object_array_length(rows);
+
+        json_object_array_sort(rows, ranking->options->by_total ? compare_total : compare_self);
+        if (n_rows > ranking->max_rows)
+                json_object_array_del_idx(rows, ranking->max_rows, n_rows - ranking->max_rows);
+}
+
+/* Whether no row that is still to come could be among the best. */
+static bool is_settled(const struct ranking *ranking, bool fixed_period)
+{
+        const struct json_object *last =
+                field_item(ranking->profile, "rows", ranking->max_rows - 1);
+        uint64_t period_left = field_number(ranking->profile, "period") - ranking->period_seen;
+
+        return last && !ranking->options->by_total &&
+               (fixed_period || period_left <= field_number(last, "period"));
+}
+
+static bool has_fixed_period(const struct json_object *page)
+{
+        uint64_t period = field_number(page, "period") / MAX(field_number(page, "samples"), 1);
+
+        FIELD_FOREACH(row, page, "rows")
+                if (field_number(row, "period") != period * field_number(row, "samples"))
+                        return false;
+        return field_number(page, "period") == period * field_number(page, "samples");
+}
+
+static int on_page(struct json_object *page, void *context, struct error *err)
+{
+        struct ranking *ranking = context;
+
+        FIELD_FOREACH(row, page, "rows") {
+                ranking->n_rows_seen++;
+                ranking->period_seen += field_number(row, "period");
+                if (ranking->profile)
+                        field_append(ranking->profile, "rows", json_object_get(row));
+        }
+        if (!ranking->profile)
+                ranking->profile = json_object_get(page);
+
+        activity_set(ranking->activity, ranking->n_rows_seen, field_number(page, "row_count"));
+        field_set_number(ranking->params, "limit", PAGE_ROWS);
+        if (field_length(ranking->profile, "rows") < ranking->max_rows)
+                return 0;
+
+        bool fixed = has_fixed_period(page);
+        keep_best(ranking);
+        return is_settled(ranking, fixed);
+}
+
+static void add_shares(struct json_object *profile)
+{
+        double whole = field_real(profile, "period");
+
+        FIELD_FOREACH(row, profile, "rows") {
+                field_set_real(row, "self_share", field_real(row, "period") / whole);
+                field_set_real(row, "total_share", field_real(row, "total_period") / whole);
+        }
+}
+
+static size_t max_rows_of(const struct cli *cli, const struct report_options *options)
+{
+        if (options->max_rows > 0 || cli->json)
+                return options->max_rows ?: SIZE_MAX;
+        return string_equal(options->by, "stack") ? DEFAULT_STACKS : DEFAULT_ROWS;
+}
+
+static int fetch_profile(struct cli *cli, const struct report_options *options,
+                         struct json_object *params, struct json_object **ret, struct error *err)
+{
+        CLEANUP(activity_end) struct activity *activity = activity_begin("reading samples");
+        struct ranking ranking = { options, max_rows_of(cli, options), params, activity };
+
+        field_set_text(params, "by", options->by);
+        field_set_number(params, "limit", FIRST_PAGE_ROWS);
+        int r = cli_call_pages(cli, "session.profile", params, on_page, &ranking, err);
+        CLEANUP_JSON struct json_object *profile = ranking.profile;
+        if (r < 0)
+                return r;
+
+        keep_best(&ranking);
+        add_shares(profile);
+        json_object_object_del(profile, "next");
+        *ret = steal(profile);
+        return 0;
+}
+
+static void print_report(FILE *out, const struct json_object *run, const struct json_object *params,
+                         const struct json_object *profile)
+{
+        const struct json_object *event = field_item(run, "events", field_number(params, "event"));
+        uint64_t n_samples = field_number(profile, "samples");
+        CLEANUP(free)
+        char *subject = describe_config(field(run, "config"),
+                                        field_text(field(run, "provenance"), "command"));
+
+        result_print_heading(out, run, subject);
+        if (n_samples < field_number(event, "samples"))
+                fprintf(out, "%s of ", format_count(n_samples).text);
+        n_samples = MAX(n_samples, field_number(event, "samples"));
+        print_line(out, "%s sample%s of %s", format_count(n_samples).text, plural(n_samples),
+                   field_text(event, "name") ?: "");
+
+        profile_print(out, profile, field_text(params, "by"));
+        if (field(profile, "notes"))
+                fputc('\n', out);
+        FIELD_FOREACH(note, profile, "notes")
+                print_line(out, "Note: %s.", json_object_get_string(note));
+}
+
+static int report_run(struct cli *cli, const void *values, char **arguments, struct error *err)
+{
+        const struct report_options *options = values;
+        CLEANUP_JSON struct json_object *run = NULL;
+        CLEANUP_JSON struct json_object *profile = NULL;
+
+        int r = session_id_call(cli, "session.get", arguments[0], &run, err);
+        if (r < 0)
+                return r;
+
+        CLEANUP_JSON struct json_object *params = session_params(run);
+        r = filter_to_params(&options->filter, run, params, err);
+        if (r == 0)
+                r = range_to_params(&options->range, run, params, err);
+        if (r < 0)
+                return r;
+
+        filter_choose_event(run, params);
+        r = fetch_profile(cli, options, params, &profile, err);
+        if (r < 0)
+                return r;
+
+        profile_add_notes(profile, run, params, profile);
+        if (string_equal(options->by, "stack") && !run_has_stacks(run))
+                notes_add(profile, "the session has no stacks; record with -g");
+        if (cli->json)
+                cli_print_json(cli, profile);
+        else
+                print_report(cli_output(cli), run, params, profile);
+        return 0;
+}
+
+const struct command report_command = {
+        .name = "report",
+        .arguments = "ID",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .description =
+                "Sums a run's samples by symbol, object, process or stack. SELF is the share of\n"
+                "the sampled event that fell in the row itself. TOTAL includes what it called,\n"
+                "and needs 'pmuctl record -g'.\n",
+        .examples = "  pmuctl report last\n"
+                    "  pmuctl report last --children -n 10\n"
+                    "  pmuctl report 7 --by process --from 10s --to 20s -C 0-3\n"
+                    "  pmuctl report 7 --by stack -p 1234\n",
+        .options_size = sizeof(struct report_options),
+        .groups = { { report_specs }, { range_specs, AT(range) }, { filter_specs, AT(filter) } },
+        .run = report_run,
+};

@@ -1,0 +1,45 @@
+/* A line for each stack, as flamegraph.pl, inferno and speedscope read them. */
+#include <inttypes.h>
+
+#include "client/pmuctl/export/formats.h"
+#include "proto/text.h"
+
+struct folding {
+        struct export *export;
+        struct buffer line;
+};
+
+/* The format has no way to quote its separator. */
+static void add_name(struct buffer *line, const char *name)
+{
+        size_t begin = line->size;
+
+        text_add_printable(line, name && name[0] ? name : "[unknown]");
+        for (size_t i = begin; i < line->size; i++)
+                if (line->data[i] == ';')
+                        line->data[i] = ':';
+}
+
+static int on_stack(struct json_object *row, void *context, struct error *err)
+{
+        struct folding *folding = context;
+        struct buffer *line = &folding->line;
+
+        add_name(line, field_text(row, "process") ?: field_text(row, "name"));
+        FIELD_FOREACH(frame, row, "frames") {
+                buffer_add_text(line, ";");
+                add_name(line, field_text(frame, "name"));
+        }
+        buffer_add_format(line, " %" PRIu64 "\n",
+                          field_number(row, folding->export->by_period ? "period" : "samples"));
+        return destination_drain(&folding->export->destination, line, err);
+}
+
+int folded_export(struct export *export, struct error *err)
+{
+        struct folding folding = { export };
+        int r = source_stacks(&export->source, false, on_stack, &folding, err);
+
+        buffer_clear(&folding.line);
+        return r;
+}

@@ -1,0 +1,295 @@
+/*
+ * One page that needs nothing else. This file writes the run into it as JSON, at a step that keeps
+ * it small, and the scripts in page/ draw that.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/export/flame.h"
+#include "client/pmuctl/export/formats.h"
+#include "client/pmuctl/export/markup.h"
+#include "client/pmuctl/render/format.h"
+#include "proto/json_writer.h"
+
+enum {
+        PLOT_POINTS = 1000,
+        /* With --step. */
+        MAX_PLOT_POINTS = 10000,
+        /* In all plots together, and in all heat maps together. */
+        MAX_VALUES = 200000,
+        MIN_POINTS = 24,
+};
+
+#define NS_PER_MINUTE (60 * NS_PER_S)
+#define NS_PER_DAY (1440 * NS_PER_MINUTE)
+/* Past this, JavaScript would round. */
+#define MAX_SAFE_INTEGER ((UINT64_C(1) << 53) - 1)
+
+extern const char page_css[], format_js[], timeline_js[], plots_js[], heat_js[], page_js[];
+
+struct page {
+        struct export *export;
+        struct buffer text;
+        struct json_writer json;
+        const struct cpuset *cpus;
+};
+
+/* From a minute on, the daemon answers these from its summaries. */
+static uint64_t round_step_ns(uint64_t least_ns)
+{
+        static const uint64_t steps_ms[] = { 1,   2,    5,    10,   20,    50,    100,  200,
+                                             500, 1000, 2000, 5000, 10000, 15000, 30000 };
+        static const uint64_t steps_minutes[] = { 1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720 };
+
+        for (size_t i = 0; i < ARRAY_SIZE(steps_ms); i++)
+                if (steps_ms[i] * NS_PER_MS >= least_ns)
+                        return steps_ms[i] * NS_PER_MS;
+        for (size_t i = 0; i < ARRAY_SIZE(steps_minutes); i++)
+                if (steps_minutes[i] * NS_PER_MINUTE >= least_ns)
+                        return steps_minutes[i] * NS_PER_MINUTE;
+        return roundup(least_ns, NS_PER_DAY);
+}
+
+/* The step for intervals that hold n_values each. 0 if they can be shown as they are stored. */
+static uint64_t choose_step_ns(const struct source *source, size_t n_values)
+{
+        uint64_t wanted_ns = source->options->step_ns;
+        uint64_t interval_ns =
+                field_number(field(source->run, "config"), "interval_ms") * NS_PER_MS;
+        size_t n_points =
+                MIN(MAX_VALUES / MAX(n_values, 1), wanted_ns > 0 ? MAX_PLOT_POINTS : PLOT_POINTS);
+        uint64_t least_ns = (source->to_ns - source->from_ns) / MAX(n_points, MIN_POINTS);
+
+        return MAX(wanted_ns, interval_ns) >= least_ns ? wanted_ns : round_step_ns(least_ns);
+}
+
+/* Copies a value, but for the parts per CPU and per thread. Large integers become strings. */
+static void put_copy(struct json_writer *json, const char *key, struct json_object *value)
+{
+        if (json_object_is_type(value, json_type_object)) {
+                json_begin_object(json, key);
+                json_object_object_foreach(value, name, member)
+                        if (!json_object_is_type(member, json_type_array) ||
+                            !(string_equal(name, "cpus") || string_equal(name, "threads")))
+                                put_copy(json, name, member);
+                json_end_object(json);
+        } else if (json_object_is_type(value, json_type_array)) {
+                json_begin_array(json, key);
+                for (size_t i = 0; i < json_object_array_length(value); i++)
+                        put_copy(json, NULL, json_object_array_get_idx(value, i));
+                json_end_array(json);
+        } else if (json_object_is_type(value, json_type_int) &&
+                   json_object_get_uint64(value) > MAX_SAFE_INTEGER) {
+                json_put_string(json, key, object_text(value));
+        } else {
+                json_put_json(json, key, object_text(value));
+        }
+}
+
+static int page_flush(struct page *page, struct error *err)
+{
+        CLEANUP(buffer_clear) struct buffer safe = { .failed = page->text.failed };
+
+        markup_add_json(&safe, page->text.data ?: "");
+        buffer_resize(&page->text, 0);
+        return destination_drain(&page->export->destination, &safe, err);
+}
+
+static void put_rounded(struct json_writer *json, double value, int digits)
+{
+        json_put_json(json, NULL, isfinite(value) ? figure("%.*g", digits, value).text : "null");
+}
+
+static void span_begin(struct json_writer *json, const struct json_object *span)
+{
+        json_begin_object(json, NULL);
+        json_put_u64(json, "from", field_number(span, "from_ns"));
+        json_put_u64(json, "to", field_number(span, "time_ns"));
+}
+
+/* By index, the qualities that are not exact. */
+static void put_flaws(struct json_writer *json, const struct json_object *span)
+{
+        struct json_object *entry;
+
+        json_begin_object(json, "flaws");
+        for (size_t i = 0; (entry = span_entry(span, i)); i++)
+                if (!field_is(entry, "quality", "exact"))
+                        json_put_string(json, figure("%zu", i).text, field_text(entry, "quality"));
+        json_end_object(json);
+}
+
+/* Each event's count, then each metric's value. */
+static void put_values(struct json_writer *json, const struct json_object *span)
+{
+        struct json_object *entry;
+
+        json_begin_array(json, "values");
+        for (size_t i = 0; (entry = span_entry(span, i)); i++)
+                if (field(entry, "count"))
+                        put_copy(json, NULL, field(entry, "count"));
+                else
+                        put_rounded(json, field_real(entry, "value"), 6);
+        json_end_array(json);
+        put_flaws(json, span);
+}
+
+static int on_interval(struct json_object *interval, void *context, struct error *err)
+{
+        struct page *page = context;
+
+        span_begin(&page->json, interval);
+        put_values(&page->json, interval);
+        json_end_object(&page->json);
+        return page_flush(page, err);
+}
+
+/* An entry lists its CPUs in order, but only those on which it counts. */
+static void put_column(struct page *page, const struct json_object *entry)
+{
+        size_t next = 0;
+
+        json_begin_array(&page->json, NULL);
+        CPUSET_FOREACH(cpu, page->cpus) {
+                struct json_object *part = field_item(entry, "cpus", next);
+
+                if (field_number(part, "cpu") == (uint64_t)cpu)
+                        next++;
+                else
+                        part = NULL;
+                put_rounded(&page->json, field_real(part, field(part, "count") ? "count" : "value"),
+                            4);
+        }
+        json_end_array(&page->json);
+}
+
+static int on_heat_interval(struct json_object *interval, void *context, struct error *err)
+{
+        struct page *page = context;
+        struct json_object *entry;
+
+        span_begin(&page->json, interval);
+        json_begin_array(&page->json, "values");
+        for (size_t i = 0; (entry = span_entry(interval, i)); i++)
+                put_column(page, entry);
+        json_end_array(&page->json);
+        put_flaws(&page->json, interval);
+        json_end_object(&page->json);
+        return page_flush(page, err);
+}
+
+static int put_series(struct page *page, const char *key, bool per_cpu, struct error *err)
+{
+        struct source *source = &page->export->source;
+        size_t n_series =
+                field_length(source->run, "events") + field_length(source->run, "metrics");
+        uint64_t step_ns =
+                choose_step_ns(source, n_series * (per_cpu ? cpuset_count(page->cpus) : 1));
+
+        if (!per_cpu && source->options->step_ns > 0 && step_ns != source->options->step_ns)
+                notes_add(source->export,
+                          "the step is %s, the finest at which the page holds "
+                          "this range",
+                          format_duration(step_ns).text);
+
+        json_begin_object(&page->json, key);
+        json_put_u64(&page->json, "step", step_ns);
+        json_begin_array(&page->json, "spans");
+        int r = source_intervals(source, step_ns, per_cpu, per_cpu ? on_heat_interval : on_interval,
+                                 page, err);
+        json_end_array(&page->json);
+        json_end_object(&page->json);
+        return r;
+}
+
+static void put_run(struct page *page)
+{
+        static const char *const keys[] = {
+                "session", "run",    "run_count",  "name",       "labels",
+                "state",   "ending", "started_at", "elapsed_ns", "events",
+                "metrics", "gaps",   "provenance", "config",     "export",
+        };
+        const struct source *source = &page->export->source;
+        struct json_writer *json = &page->json;
+
+        for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+                put_copy(json, keys[i], field(source->run, keys[i]));
+
+        json_begin_array(json, "cpus");
+        CPUSET_FOREACH(cpu, page->cpus)
+                json_put_i64(json, NULL, cpu);
+        json_end_array(json);
+
+        json_begin_array(json, "marks");
+        FIELD_FOREACH(mark, source->run, "marks") {
+                if (!source_overlaps(source, mark, "time_ns"))
+                        continue;
+                span_begin(json, mark);
+                json_put_string(json, "label", field_text(mark, "label"));
+                put_copy(json, "units", field(mark, "units"));
+                put_values(json, mark);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static int write_data(struct page *page, struct error *err)
+{
+        const struct source *source = &page->export->source;
+
+        json_begin_object(&page->json, NULL);
+
+        int r = put_series(page, "plots", false, err);
+        if (r == 0 && cpuset_count(page->cpus) > 0 && !source->options->sum_cpus)
+                r = put_series(page, "heat", true, err);
+        if (r < 0)
+                return r;
+
+        /* Last, for the notes that the others leave. */
+        put_run(page);
+        json_end_object(&page->json);
+        return page_flush(page, err);
+}
+
+static int add_head(struct buffer *html, struct source *source, struct error *err)
+{
+        CLEANUP(free) char *title = source_title(source);
+        int r = 0;
+
+        buffer_add_text(html, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+                              "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src "
+                              "'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+                              "<meta name=\"viewport\" content=\"width=device-width\">\n"
+                              "<meta name=\"generator\" content=\"pmuctl " PMUD_VERSION "\">\n"
+                              "<title>");
+        markup_add_text(html, title);
+        buffer_add_format(html,
+                          "</title>\n<style>\n%s</style>\n<body>\n"
+                          "<noscript>The tables and plots need JavaScript.</noscript>\n",
+                          page_css);
+        if (run_is_sampled(source->run))
+                r = flame_add(html, source, err);
+        buffer_add_text(html, "<script id=\"data\" type=\"application/json\">");
+        return r;
+}
+
+int html_export(struct export *export, struct error *err)
+{
+        CLEANUP(buffer_clear) struct buffer html = { 0 };
+        struct page page = { export, .json.out = &page.text, .cpus = &export->source.cpus };
+
+        int r = add_head(&html, &export->source, err);
+        if (r == 0)
+                r = destination_drain(&export->destination, &html, err);
+        if (r == 0)
+                r = write_data(&page, err);
+        buffer_clear(&page.text);
+        if (r < 0)
+                return r;
+
+        buffer_add_format(&html,
+                          "</script>\n<script>\n'use strict';\n%s%s%s%s%s</script>\n</html>\n",
+                          format_js, timeline_js, plots_js, heat_js, page_js);
+        return destination_drain(&export->destination, &html, err);
+}

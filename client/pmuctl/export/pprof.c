@@ -1,0 +1,266 @@
+/*
+ * pprof's profile.proto, in gzip. The fields of a message may come in any order, so each string,
+ * function, location and mapping is written when a stack first needs it.
+ */
+#define ZLIB_CONST
+#include <inttypes.h>
+#include <search.h>
+#include <zlib.h>
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/export/formats.h"
+
+/* clang-format off */
+enum {
+        PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION,
+        PROFILE_FUNCTION, PROFILE_STRING, PROFILE_TIME_NANOS = 9, PROFILE_DURATION_NANOS,
+        PROFILE_PERIOD_TYPE, PROFILE_PERIOD, PROFILE_COMMENT,
+};
+enum { VALUE_TYPE_TYPE = 1, VALUE_TYPE_UNIT };
+enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
+enum { LABEL_KEY = 1, LABEL_STRING };
+enum { MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS };
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
+enum { LINE_FUNCTION = 1 };
+enum { FUNCTION_ID = 1, FUNCTION_NAME };
+enum { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_BITS = 3 };
+/* clang-format on */
+
+enum {
+        GZIP_WINDOW_BITS = MAX_WBITS + 16,
+        GZIP_MEMORY_LEVEL = 8,
+};
+
+/* Gives each distinct key a number, from 1. */
+struct numbering {
+        void *tree;
+        uint64_t n_keys;
+};
+
+struct numbered {
+        uint64_t number;
+        char key[];
+};
+
+struct profile {
+        struct destination *destination;
+        z_stream gzip;
+        struct buffer pending;
+        struct numbering strings, mappings, functions, locations;
+        uint64_t n_samples;
+        uint64_t period;
+};
+
+static int compare_keys(const void *a, const void *b)
+{
+        return strcmp(((const struct numbered *)a)->key, ((const struct numbered *)b)->key);
+}
+
+/* Gives whether the key is new. */
+static bool numbering_add(struct numbering *numbering, const char *key, uint64_t *ret)
+{
+        size_t size = strlen(key) + 1;
+        struct numbered *entry = allocated(malloc(sizeof(*entry) + size));
+
+        memcpy(entry->key, key, size);
+        struct numbered **found = allocated(tsearch(entry, &numbering->tree, compare_keys));
+        bool is_new = *found == entry;
+
+        if (is_new)
+                entry->number = ++numbering->n_keys;
+        else
+                free(entry);
+        *ret = (*found)->number;
+        return is_new;
+}
+
+static void put_number(struct buffer *message, unsigned field, uint64_t number)
+{
+        buffer_add_varint(message, field << WIRE_BITS | WIRE_VARINT);
+        buffer_add_varint(message, number);
+}
+
+static void put_bytes(struct buffer *message, unsigned field, const char *data, size_t size)
+{
+        buffer_add_varint(message, field << WIRE_BITS | WIRE_BYTES);
+        buffer_add_varint(message, size);
+        buffer_add(message, data, size);
+}
+
+/* Clears the part. */
+static void put_message(struct buffer *message, unsigned field, struct buffer *part)
+{
+        message->failed |= part->failed;
+        put_bytes(message, field, part->data, part->size);
+        buffer_clear(part);
+}
+
+/* pprof prints these as they are. */
+static uint64_t string_index(struct profile *profile, const char *text)
+{
+        CLEANUP(free) char *printable = string_printable(text);
+        uint64_t number;
+
+        if (numbering_add(&profile->strings, printable, &number))
+                put_bytes(&profile->pending, PROFILE_STRING, printable, strlen(printable));
+        return number - 1;
+}
+
+static uint64_t mapping_id(struct profile *profile, const struct json_object *frame)
+{
+        uint64_t file = string_index(profile, field_text(frame, "object"));
+        uint64_t build_id = string_index(profile, field_text(frame, "build_id"));
+        CLEANUP(free) char *key = string_format("%" PRIu64 " %" PRIu64, file, build_id);
+        struct buffer mapping = { 0 };
+        uint64_t id;
+
+        if (!numbering_add(&profile->mappings, key, &id))
+                return id;
+
+        /* It begins at 0, which makes a location's address its offset in the file. */
+        put_number(&mapping, MAPPING_ID, id);
+        put_number(&mapping, MAPPING_LIMIT, UINT64_MAX);
+        put_number(&mapping, MAPPING_FILE, file);
+        put_number(&mapping, MAPPING_BUILD_ID, build_id);
+        put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+        put_message(&profile->pending, PROFILE_MAPPING, &mapping);
+        return id;
+}
+
+static uint64_t function_id(struct profile *profile, const char *name)
+{
+        struct buffer function = { 0 };
+        uint64_t id;
+
+        if (!numbering_add(&profile->functions, name, &id))
+                return id;
+
+        put_number(&function, FUNCTION_ID, id);
+        put_number(&function, FUNCTION_NAME, string_index(profile, name));
+        put_message(&profile->pending, PROFILE_FUNCTION, &function);
+        return id;
+}
+
+/* A NULL frame is an unknown place. */
+static uint64_t location_id(struct profile *profile, const struct json_object *frame)
+{
+        uint64_t mapping = mapping_id(profile, frame);
+        uint64_t function = function_id(profile, field_text(frame, "name") ?: "[unknown]");
+        const char *offset = field_text(frame, "offset") ?: "0";
+        CLEANUP(free)
+        char *key = string_format("%" PRIu64 " %" PRIu64 " %s", mapping, function, offset);
+        struct buffer location = { 0 }, line = { 0 };
+        uint64_t id, address;
+
+        if (!numbering_add(&profile->locations, key, &id))
+                return id;
+
+        put_number(&location, LOCATION_ID, id);
+        put_number(&location, LOCATION_MAPPING, mapping);
+        if (number_parse(offset, &address) == 0)
+                put_number(&location, LOCATION_ADDRESS, address);
+        put_number(&line, LINE_FUNCTION, function);
+        put_message(&location, LOCATION_LINE, &line);
+        put_message(&profile->pending, PROFILE_LOCATION, &location);
+        return id;
+}
+
+static int compress_pending(struct profile *profile, int flush, struct error *err)
+{
+        z_stream *gzip = &profile->gzip;
+        uint8_t block[BUFSIZ];
+        int r;
+
+        if (profile->pending.failed)
+                exit_no_memory();
+
+        gzip->next_in = (const uint8_t *)profile->pending.data;
+        gzip->avail_in = (unsigned)profile->pending.size;
+        do {
+                gzip->next_out = block;
+                gzip->avail_out = sizeof(block);
+                deflate(gzip, flush);
+                r = destination_write(profile->destination, block, sizeof(block) - gzip->avail_out,
+                                      err);
+        } while (r == 0 && gzip->avail_out == 0);
+
+        buffer_resize(&profile->pending, 0);
+        return r;
+}
+
+static int on_stack(struct json_object *row, void *context, struct error *err)
+{
+        struct profile *profile = context;
+        struct buffer sample = { 0 }, label = { 0 };
+
+        for (size_t i = MAX(field_length(row, "frames"), 1); i-- > 0;)
+                put_number(&sample, SAMPLE_LOCATION,
+                           location_id(profile, field_item(row, "frames", i)));
+        put_number(&sample, SAMPLE_VALUE, field_number(row, "samples"));
+        put_number(&sample, SAMPLE_VALUE, MIN(field_number(row, "period"), INT64_MAX));
+
+        put_number(&label, LABEL_KEY, string_index(profile, "process"));
+        put_number(&label, LABEL_STRING, string_index(profile, field_text(row, "process")));
+        put_message(&sample, SAMPLE_LABEL, &label);
+        put_message(&profile->pending, PROFILE_SAMPLE, &sample);
+
+        profile->n_samples += field_number(row, "samples");
+        profile->period = add_saturating(profile->period, field_number(row, "period"));
+        return compress_pending(profile, Z_NO_FLUSH, err);
+}
+
+static void put_value_type(struct profile *profile, unsigned field, const char *type,
+                           const char *unit)
+{
+        struct buffer value_type = { 0 };
+
+        put_number(&value_type, VALUE_TYPE_TYPE, string_index(profile, type));
+        put_number(&value_type, VALUE_TYPE_UNIT, string_index(profile, unit));
+        put_message(&profile->pending, field, &value_type);
+}
+
+static void put_description(struct profile *profile, const struct source *source)
+{
+        const char *event = field_text(source->profiled_event, "name");
+        const char *unit = field_is(source->profiled_event, "unit", "ns") ? "nanoseconds" : "count";
+        CLEANUP(free) char *title = source_title(source);
+        struct buffer *out = &profile->pending;
+
+        put_value_type(profile, PROFILE_SAMPLE_TYPE, "samples", "count");
+        put_value_type(profile, PROFILE_SAMPLE_TYPE, event, unit);
+        put_value_type(profile, PROFILE_PERIOD_TYPE, event, unit);
+        put_number(out, PROFILE_PERIOD, profile->period / MAX(profile->n_samples, 1));
+        put_number(out, PROFILE_TIME_NANOS,
+                   (uint64_t)source->started_at_us * NS_PER_US + source->from_ns);
+        put_number(out, PROFILE_DURATION_NANOS, source->to_ns - source->from_ns);
+
+        put_number(out, PROFILE_COMMENT, string_index(profile, title));
+        FIELD_FOREACH(note, source->export, "notes")
+                put_number(out, PROFILE_COMMENT,
+                           string_index(profile, json_object_get_string(note)));
+}
+
+int pprof_export(struct export *export, struct error *err)
+{
+        struct profile profile = { &export->destination };
+
+        if (deflateInit2(&profile.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                         GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+                exit_no_memory();
+
+        /* The format demands that string 0 is empty. */
+        string_index(&profile, "");
+        int r = source_stacks(&export->source, true, on_stack, &profile, err);
+        if (r == 0) {
+                put_description(&profile, &export->source);
+                r = compress_pending(&profile, Z_FINISH, err);
+        }
+
+        deflateEnd(&profile.gzip);
+        buffer_clear(&profile.pending);
+        tdestroy(profile.strings.tree, free);
+        tdestroy(profile.mappings.tree, free);
+        tdestroy(profile.functions.tree, free);
+        tdestroy(profile.locations.tree, free);
+        return r;
+}

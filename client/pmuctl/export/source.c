@@ -1,0 +1,218 @@
+#include "client/pmuctl/export/source.h"
+
+#include <inttypes.h>
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/render/counts.h"
+#include "proto/timestamp.h"
+
+enum {
+        /* Parsed, a count takes nearly a kilobyte. */
+        COUNTS_PER_PAGE = 10000,
+        ROWS_PER_PAGE = 1000,
+};
+
+struct walk {
+        struct source *source;
+        const char *key;
+        item_handler *handle;
+        void *context;
+        struct json_object *last_page;
+        uint64_t n_items;
+};
+
+static struct json_object *params_new(const struct source *source, size_t limit)
+{
+        struct json_object *params = NULL;
+
+        if (json_object_deep_copy(source->params, &params, NULL) < 0)
+                exit_no_memory();
+        field_set_number(params, "limit", limit);
+        return params;
+}
+
+static int find_span(struct source *source, struct error *err)
+{
+        CLEANUP_JSON struct json_object *params = params_new(source, 1);
+        CLEANUP_JSON struct json_object *page = NULL;
+        uint64_t elapsed_ns = field_number(source->run, "elapsed_ns");
+
+        field_set_flag(params, "cpus", false);
+        int r = cli_call(source->cli, "session.series", params, &page, err);
+        if (r < 0)
+                return r;
+
+        source->to_ns = MIN(field_number(params, "to_ns") ?: UINT64_MAX, elapsed_ns);
+        source->from_ns = MAX(field_number(params, "from_ns"), field_number(page, "trimmed_ns"));
+        source->from_ns = MIN(source->from_ns, source->to_ns);
+
+        /* Else the export of a fast session could chase its end for ever. */
+        if (!field(source->run, "ending")) {
+                field_set_number(source->params, "to_ns", MAX(source->to_ns, source->from_ns + 1));
+                notes_add(source->export, "the run is still going, so its totals are ahead of "
+                                          "what is stored");
+        }
+
+        field_set_number(source->export, "from_ns", source->from_ns);
+        field_set_number(source->export, "to_ns", source->to_ns);
+        field_set(source->export, "trimmed_ns", json_object_get(field(page, "trimmed_ns")));
+        if (source->options->step_ns > 0)
+                field_set_number(source->export, "step_ns", source->options->step_ns);
+        return 0;
+}
+
+int source_open(struct source *source, struct cli *cli, const char *id,
+                const struct source_options *options, struct error *err)
+{
+        source->cli = cli;
+        source->options = options;
+
+        int r = session_id_call(cli, "session.get", id, &source->run, err);
+        if (r < 0)
+                return r;
+        if (timestamp_parse(field_text(source->run, "started_at") ?: "", &source->started_at_us) <
+            0)
+                return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has not run yet",
+                                 field_number(source->run, "session"));
+
+        span_cpus(source->run, &source->cpus);
+        source->export = field_object(source->run, "export");
+        source->params = session_params(source->run);
+        r = range_to_params(&options->range, source->run, source->params, err);
+        return r < 0 ? r : find_span(source, err);
+}
+
+void source_clear(struct source *source)
+{
+        activity_end(steal(source->activity));
+        json_object_put(steal(source->run));
+        json_object_put(steal(source->params));
+}
+
+char *source_title(const struct source *source)
+{
+        const char *name = field_text(source->run, "name");
+        struct buffer title = { 0 };
+
+        if (name)
+                buffer_add_format(&title, "%s (", name);
+        buffer_add_format(&title, "session %" PRIu64, field_number(source->run, "session"));
+        if (field_number(source->run, "run_count") > 1)
+                buffer_add_format(&title, ".%" PRIu64, field_number(source->run, "run"));
+        buffer_add_text(&title, name ? ")" : "");
+        return string_from_buffer(&title);
+}
+
+bool source_overlaps(const struct source *source, const struct json_object *span,
+                     const char *end_key)
+{
+        return field_number(span, end_key) >= source->from_ns &&
+               field_number(span, "from_ns") <= source->to_ns;
+}
+
+struct json_object *span_entry(const struct json_object *span, size_t index)
+{
+        size_t n_events = field_length(span, "events");
+
+        return index < n_events ? field_item(span, "events", index)
+                                : field_item(span, "metrics", index - n_events);
+}
+
+static void show_progress(const struct walk *walk, const struct json_object *last_item)
+{
+        const struct source *source = walk->source;
+        uint64_t time_ns = MAX(field_number(last_item, "time_ns"), source->from_ns);
+
+        if (field(walk->last_page, "row_count"))
+                activity_set(source->activity, walk->n_items,
+                             field_number(walk->last_page, "row_count"));
+        else
+                activity_set(source->activity, time_ns - source->from_ns,
+                             source->to_ns - source->from_ns);
+}
+
+static int on_page(struct json_object *page, void *context, struct error *err)
+{
+        struct walk *walk = context;
+        const struct signals *signals = walk->source->cli->signals;
+
+        if (signals && signals->interruption)
+                return error_set(err, ERROR_INTERNAL, "interrupted");
+
+        json_object_put(walk->last_page);
+        walk->last_page = json_object_get(page);
+        FIELD_FOREACH(item, page, walk->key) {
+                int r = walk->handle(item, walk->context, err);
+                if (r < 0)
+                        return r;
+                walk->n_items++;
+                show_progress(walk, item);
+        }
+        return 0;
+}
+
+static int walk_in_time(struct walk *walk, const char *method, struct json_object *params,
+                        struct error *err)
+{
+        struct source *source = walk->source;
+
+        int r = cli_call_pages(source->cli, method, params, on_page, walk, err);
+        CLEANUP_JSON struct json_object *page = walk->last_page;
+
+        /* The last page knows best: retention also works during an export. */
+        if (field_number(page, "trimmed_ns") > field_number(params, "from_ns") &&
+            !source->trimming_noted) {
+                notes_add(source->export,
+                          "retention has trimmed the first %s of the run, so the %s do not sum "
+                          "to its totals",
+                          format_duration(field_number(page, "trimmed_ns")).text, walk->key);
+                source->trimming_noted = true;
+        }
+        return r;
+}
+
+int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
+                     void *context, struct error *err)
+{
+        struct walk walk = { source, "intervals", handle, context };
+        size_t n_series =
+                field_length(source->run, "events") + field_length(source->run, "metrics");
+        size_t n_counts = MAX(n_series, 1) * (per_cpu ? cpuset_count(&source->cpus) + 1 : 1);
+        CLEANUP_JSON struct json_object *params =
+                params_new(source, COUNTS_PER_PAGE / n_counts + 1);
+
+        field_set_number(params, "step_ns", step_ns);
+        field_set_flag(params, "cpus", per_cpu);
+        return walk_in_time(&walk, "session.series", params, err);
+}
+
+int source_samples(struct source *source, item_handler *handle, void *context, struct error *err)
+{
+        struct walk walk = { source, "samples", handle, context };
+        CLEANUP_JSON struct json_object *params = params_new(source, ROWS_PER_PAGE);
+
+        int r = filter_to_params(&source->options->filter, source->run, params, err);
+        return r < 0 ? r : walk_in_time(&walk, "session.samples", params, err);
+}
+
+int source_stacks(struct source *source, bool addresses, item_handler *handle, void *context,
+                  struct error *err)
+{
+        struct walk walk = { source, "rows", handle, context };
+        CLEANUP_JSON struct json_object *params = params_new(source, ROWS_PER_PAGE);
+
+        int r = filter_to_params(&source->options->filter, source->run, params, err);
+        if (r < 0)
+                return r;
+
+        filter_choose_event(source->run, params);
+        field_set_text(params, "by", "stack");
+        field_set_flag(params, "addresses", addresses);
+        r = cli_call_pages(source->cli, "session.profile", params, on_page, &walk, err);
+        CLEANUP_JSON struct json_object *page = walk.last_page;
+
+        source->profiled_event = field_item(source->run, "events", field_number(params, "event"));
+        profile_add_notes(source->export, source->run, params, page);
+        return r;
+}

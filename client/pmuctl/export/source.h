@@ -1,0 +1,61 @@
+/* The run that is being exported, and its intervals, samples and stacks, a page at a time. */
+#pragma once
+
+#include "client/pmuctl/base/cli.h"
+#include "client/pmuctl/base/range.h"
+#include "client/pmuctl/profile/activity.h"
+#include "client/pmuctl/profile/filter.h"
+#include "proto/cpuset.h"
+
+struct source_options {
+        struct range_options range;
+        struct filter_options filter;
+        uint64_t step_ns;
+        bool sum_cpus;
+};
+
+struct source {
+        struct cli *cli;
+        const struct source_options *options;
+        /*
+         * The answer of session.get, with `export`: the span that was asked for, and `notes` on
+         * whatever keeps the export from being the whole run.
+         */
+        struct json_object *run;
+        struct json_object *export;
+        int64_t started_at_us;
+        /* Those that are counted apart: none for a process. */
+        struct cpuset cpus;
+        /* The part of the run that was asked for and is still stored. */
+        uint64_t from_ns;
+        uint64_t to_ns;
+
+        /* The session, the run and the range. */
+        struct json_object *params;
+        /* After source_stacks(): the totals of the event whose stacks they were. */
+        struct json_object *profiled_event;
+        bool trimming_noted;
+        struct activity *activity;
+};
+
+/* The source starts zeroed. */
+int source_open(struct source *source, struct cli *cli, const char *id,
+                const struct source_options *options, struct error *err);
+void source_clear(struct source *source);
+
+/* "nightly (session 7.2)". The caller frees it. */
+char *source_title(const struct source *source);
+/* Whether a mark or a gap, which lasts from its `from_ns` to end_key, touches the range. */
+bool source_overlaps(const struct source *source, const struct json_object *span,
+                     const char *end_key);
+/* The event of an interval or a result, or past the last of them the metric. NULL past those. */
+struct json_object *span_entry(const struct json_object *span, size_t index);
+
+typedef int item_handler(struct json_object *item, void *context, struct error *err);
+
+int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
+                     void *context, struct error *err);
+int source_samples(struct source *source, item_handler *handle, void *context, struct error *err);
+/* The rows of session.profile by stack, of one event. */
+int source_stacks(struct source *source, bool addresses, item_handler *handle, void *context,
+                  struct error *err);

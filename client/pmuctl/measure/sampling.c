@@ -1,0 +1,142 @@
+#include "client/pmuctl/measure/sampling.h"
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/session_id.h"
+
+enum {
+        /* Not in step with the kernel's tick, and not so fast that idle CPUs are throttled. */
+        DEFAULT_FREQUENCY_HZ = 999,
+};
+
+#define AT(member) offsetof(struct sampling_options, member)
+
+const struct option_spec sampling_specs[] = {
+        { 'F', "freq", "HZ", option_positive, AT(frequency_hz), "take HZ samples a second (999)" },
+        { 'c', "count", "N", option_positive, AT(period), "take a sample every N events" },
+        { 'g', "call-graph", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
+        { 'b', "branch-any", NULL, option_flag, AT(branches), "record the last branches" },
+        { 0, "buffer", "KIB", option_positive, AT(buffer_kb), "the size of each CPU's ring" },
+        { 0, "timebase", "EVENT", option_text, AT(timebase),
+          "sample EVENT, and read the others with it" },
+        { 0 },
+};
+
+static bool is_sampled(const struct json_object *event)
+{
+        return field(event, "period") || field(event, "frequency");
+}
+
+static void make_sampled(struct json_object *event, const struct sampling_options *options)
+{
+        if (!is_sampled(event) && !field(event, "pc"))
+                field_set_flag(event, "pc", true);
+
+        if (options->period > 0) {
+                json_object_object_del(event, "frequency");
+                field_set_number(event, "period", options->period);
+        } else if (options->frequency_hz > 0 || !is_sampled(event)) {
+                json_object_object_del(event, "period");
+                field_set_number(event, "frequency", options->frequency_hz ?: DEFAULT_FREQUENCY_HZ);
+        }
+
+        if (options->callchain)
+                field_set_flag(event, "callchain", true);
+        if (options->branches)
+                field_set_flag(event, "branches", true);
+}
+
+static struct json_object *sampled_new(const char *name, const struct sampling_options *options)
+{
+        struct json_object *event = object_new();
+
+        field_set_text(event, "event", name);
+        make_sampled(event, options);
+        return event;
+}
+
+/* A virtual machine may have a PMU that counts but cannot interrupt, so it has to be tried. */
+static int cycles_can_be_sampled(struct cli *cli, bool *ret, struct error *err)
+{
+        CLEANUP_JSON struct json_object *properties = NULL;
+        CLEANUP_JSON struct json_object *params = object_new();
+        CLEANUP_JSON struct json_object *staged = NULL;
+        struct json_object *config = field_object(params, "config");
+
+        *ret = false;
+        int r = cli_call(cli, "pmu.properties", NULL, &properties, err);
+        if (r < 0 || !field_flag(field(properties, "features"), "hardware"))
+                return r;
+
+        field_append(config, "events",
+                     sampled_new("cycles", &(struct sampling_options){ .period = INT32_MAX }));
+        field_set_number(field_object(config, "target"), "pid", (uint64_t)getpid());
+        r = cli_call(cli, "session.stage", params, &staged, err);
+        if (r < 0)
+                return r;
+
+        CLEANUP_JSON struct json_object *session = session_params(staged);
+        *ret = !field_is(field_item(field(staged, "plan"), "events", 0), "quality", "unsupported");
+        return cli_call(cli, "session.delete", session, NULL, err);
+}
+
+static void add_timebase(struct json_object *config, const struct sampling_options *options)
+{
+        CLEANUP_JSON struct json_object *named = object_new();
+        struct json_object *timebase = sampled_new(options->timebase, options);
+
+        field_set(named, "events", json_object_get(field(config, "events")));
+        json_object_object_del(config, "events");
+
+        field_set_flag(timebase, "timebase", true);
+        field_append(config, "events", timebase);
+        FIELD_FOREACH(event, named, "events")
+                field_append(config, "events", json_object_get(event));
+}
+
+/* Where a --config file has sampled events of its own, its tallies stay tallies. */
+static void sample_named(struct json_object *config, const struct sampling_options *options)
+{
+        bool has_sampled = false;
+
+        FIELD_FOREACH(event, config, "events")
+                has_sampled |= is_sampled(event);
+
+        FIELD_FOREACH(event, config, "events") {
+                if (has_sampled && !is_sampled(event))
+                        continue;
+                if (json_object_is_type(event, json_type_object))
+                        make_sampled(event, options);
+                else
+                        json_object_array_put_idx(
+                                field(config, "events"), event_index,
+                                sampled_new(json_object_get_string(event), options));
+        }
+}
+
+int sampling_apply(struct cli *cli, const struct sampling_options *options,
+                   struct json_object *config, bool *ret_fallback, struct error *err)
+{
+        bool has_cycles;
+
+        *ret_fallback = false;
+        if (options->frequency_hz > 0 && options->period > 0)
+                return error_set(err, ERROR_USAGE, "-F and -c exclude each other");
+        if (options->buffer_kb > 0)
+                field_set_number(config, "buffer_kb", options->buffer_kb);
+
+        if (options->timebase) {
+                add_timebase(config, options);
+                return 0;
+        }
+        if (field_length(config, "events") > 0) {
+                sample_named(config, options);
+                return 0;
+        }
+
+        int r = cycles_can_be_sampled(cli, &has_cycles, err);
+        if (r < 0)
+                return r;
+        field_append(config, "events", sampled_new(has_cycles ? "cycles" : "cpu-clock", options));
+        *ret_fallback = !has_cycles;
+        return 0;
+}

@@ -1,0 +1,23 @@
+/* The options that say how to sample, and what they make of a config's events. */
+#pragma once
+
+#include "client/pmuctl/base/cli.h"
+#include "client/pmuctl/base/options.h"
+
+struct sampling_options {
+        uint64_t frequency_hz;
+        uint64_t period;
+        bool callchain;
+        bool branches;
+        uint64_t buffer_kb;
+        const char *timebase;
+};
+
+extern const struct option_spec sampling_specs[];
+
+/*
+ * Makes a config from config_from_options() sample. If it names no event, that is cycles or else
+ * cpu-clock, and then ret_fallback is set.
+ */
+int sampling_apply(struct cli *cli, const struct sampling_options *options,
+                   struct json_object *config, bool *ret_fallback, struct error *err);

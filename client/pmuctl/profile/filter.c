@@ -1,0 +1,172 @@
+#include "client/pmuctl/profile/filter.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+#include "client/pmuctl/base/cli.h"
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/format.h"
+#include "proto/cpuset.h"
+
+static int option_id(void *member, const char *value, struct error *err)
+{
+        uint64_t id;
+        int r = option_number(&id, value, err);
+
+        return r < 0 ? r : option_text(member, value, err);
+}
+
+static int option_cpus(void *member, const char *value, struct error *err)
+{
+        struct cpuset cpus;
+
+        if (cpuset_parse(&cpus, value) < 0 || cpuset_count(&cpus) == 0)
+                return error_set(err, ERROR_USAGE, "'%s' is not a list of CPUs like 0-3,8", value);
+        return option_text(member, value, err);
+}
+
+#define AT(member) offsetof(struct filter_options, member)
+
+const struct option_spec filter_specs[] = {
+        { 'e', "event", "EVENT", option_text, AT(event), "only the samples of this event" },
+        { 'C', "cpu", "CPUS", option_cpus, AT(cpus), "only the samples of these CPUs" },
+        { 'p', "pid", "PID", option_id, AT(pid), "only the samples of this process" },
+        { 't', "tid", "TID", option_id, AT(tid), "only the samples of this thread" },
+        { 0 },
+};
+
+bool filter_is_given(const struct filter_options *filter)
+{
+        return filter->event || filter->cpus || filter->pid || filter->tid;
+}
+
+bool run_is_sampled(const struct json_object *run)
+{
+        FIELD_FOREACH(event, run, "events")
+                if (field(event, "samples"))
+                        return true;
+        return false;
+}
+
+bool run_has_stacks(const struct json_object *run)
+{
+        FIELD_FOREACH(event, field(run, "config"), "events")
+                if (field_flag(event, "callchain"))
+                        return true;
+        return false;
+}
+
+/* The caller frees the text. */
+static char *sampled_names(const struct json_object *run, size_t except)
+{
+        struct buffer names = { 0 };
+
+        FIELD_FOREACH(event, run, "events")
+                if (field(event, "samples") && event_index != except)
+                        buffer_add_format(&names, "%s%s", names.size > 0 ? ", " : "",
+                                          field_text(event, "name") ?: "");
+        return string_from_buffer(&names);
+}
+
+static int set_event(const struct json_object *run, const char *name, struct json_object *params,
+                     struct error *err)
+{
+        FIELD_FOREACH(event, run, "events")
+                if (field(event, "samples") && field_is(event, "name", name)) {
+                        field_set_number(params, "event", event_index);
+                        return 0;
+                }
+
+        CLEANUP(free) char *names = sampled_names(run, SIZE_MAX);
+        error_hint(err, "It samples %s.", names);
+        return error_set(err, ERROR_NOT_FOUND, "session %" PRIu64 " does not sample '%s'",
+                         field_number(run, "session"), name);
+}
+
+static void set_id(struct json_object *params, const char *key, const char *text)
+{
+        uint64_t id;
+
+        if (text && number_parse(text, &id) == 0)
+                field_set_number(params, key, id);
+}
+
+int filter_to_params(const struct filter_options *filter, const struct json_object *run,
+                     struct json_object *params, struct error *err)
+{
+        if (!run_is_sampled(run)) {
+                error_hint(err, "'pmuctl record' takes samples, and 'pmuctl show' gives counts.");
+                return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has no samples",
+                                 field_number(run, "session"));
+        }
+
+        field_set_text(params, "cpus", filter->cpus);
+        set_id(params, "pid", filter->pid);
+        set_id(params, "tid", filter->tid);
+        return filter->event ? set_event(run, filter->event, params, err) : 0;
+}
+
+void filter_choose_event(const struct json_object *run, struct json_object *params)
+{
+        if (field(params, "event"))
+                return;
+
+        FIELD_FOREACH(event, run, "events") {
+                bool has_samples = field_number(event, "samples") > 0;
+
+                if (has_samples || (field(event, "samples") && !field(params, "event")))
+                        field_set_number(params, "event", event_index);
+                if (has_samples)
+                        return;
+        }
+}
+
+void notes_add(struct json_object *target, const char *format, ...)
+{
+        char note[sizeof(struct error)];
+        va_list arguments;
+
+        va_start(arguments, format);
+        vsnprintf(note, sizeof(note), format, arguments);
+        va_end(arguments);
+        field_append(target, "notes", allocated(json_object_new_string(note)));
+}
+
+void notes_print(const struct json_object *target)
+{
+        FIELD_FOREACH(note, target, "notes")
+                cli_note("%s", json_object_get_string(note));
+}
+
+void profile_add_notes(struct json_object *target, const struct json_object *run,
+                       const struct json_object *params, const struct json_object *page)
+{
+        size_t index = field_number(params, "event");
+        const struct json_object *event = field_item(run, "events", index);
+        uint64_t n_lost = field_number(event, "lost");
+        CLEANUP(free) char *others = sampled_names(run, index);
+
+        if (others[0])
+                notes_add(target, "the profile is of %s; --event chooses another: %s",
+                          field_text(event, "name") ?: "", others);
+        if (n_lost > 0)
+                notes_add(
+                        target,
+                        "the run lost %s of %s"
+                        " samples, so shares may be off; "
+                        "record with a larger --buffer or a lower rate",
+                        format_count(n_lost).text,
+                        format_count(add_saturating(n_lost, field_number(event, "samples"))).text);
+        if (field_number(event, "throttled") > 0)
+                notes_add(target, "the kernel throttled sampling, so shares may be off; record at "
+                                  "a lower rate");
+        if (field_number(page, "trimmed_ns") > field_number(params, "from_ns"))
+                notes_add(target, "retention has removed the samples of the first %s",
+                          format_duration(field_number(page, "trimmed_ns")).text);
+        if (field_flag(page, "stacks_cut_short"))
+                notes_add(target,
+                          "%s of %s stacks look cut short for want of frame "
+                          "pointers; build with -fno-omit-frame-pointer",
+                          format_count(field_number(page, "short_stacks")).text,
+                          format_count(field_number(page, "stacks")).text);
+}
