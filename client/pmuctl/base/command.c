@@ -146,7 +146,8 @@ static int run(const struct command *command, struct cli *cli, const void *optio
                 status = fail(command, cli, &output_err);
 
         cli_disconnect(cli);
-        if (cli->daemon && private_daemon_stop(steal(cli->daemon), &daemon_err) < 0)
+        if (cli->daemon &&
+            private_daemon_stop(steal(cli->daemon), cli->disconnected, &daemon_err) < 0)
                 status = fail(command, cli, &daemon_err);
         json_object_put(cli->error_data);
         signals_free(cli->signals);

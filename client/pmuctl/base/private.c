@@ -24,8 +24,8 @@ enum {
         LISTEN_FD = 3,
         LOCK_FD = 4,
         /* Long enough for a daemon that is ending, and for the other side of a pipeline. */
-        LOCK_PATIENCE_MS = 3000,
-        LOCK_RETRY_MS = 10,
+        PATIENCE_MS = 3000,
+        RETRY_MS = 10,
 };
 
 struct private_daemon {
@@ -86,12 +86,12 @@ static int lock_take(struct private_daemon *daemon, struct error *err)
                 return error_set(err, ERROR_STORAGE, "cannot open %s: %m", path);
 
         /* Waiting for good would deadlock a private command inside another. */
-        for (int waited_ms = 0; waited_ms < LOCK_PATIENCE_MS; waited_ms += LOCK_RETRY_MS) {
+        for (int waited_ms = 0; waited_ms < PATIENCE_MS; waited_ms += RETRY_MS) {
                 if (flock(daemon->lock_fd, LOCK_EX | LOCK_NB) == 0)
                         return 0;
                 if (errno != EWOULDBLOCK)
                         return error_set(err, ERROR_STORAGE, "cannot lock %s: %m", path);
-                usleep(LOCK_RETRY_MS * 1000);
+                usleep(RETRY_MS * 1000);
         }
 
         error_hint(err,
@@ -231,12 +231,22 @@ static void log_print(int fd)
                 fwrite(chunk, 1, (size_t)size, stderr);
 }
 
-int private_daemon_stop(struct private_daemon *stopped, struct error *err)
+static bool exits_within(pid_t pid, int timeout_ms, int *ret_status)
+{
+        for (int waited_ms = 0; waitpid(pid, ret_status, WNOHANG) == 0; waited_ms += RETRY_MS) {
+                if (waited_ms >= timeout_ms)
+                        return false;
+                usleep(RETRY_MS * 1000);
+        }
+        return true;
+}
+
+int private_daemon_stop(struct private_daemon *stopped, bool hung_up, struct error *err)
 {
         CLEANUP(private_daemon_free) struct private_daemon *daemon = stopped;
         int status = 0;
 
-        if (waitpid(daemon->pid, &status, WNOHANG) == 0) {
+        if (!exits_within(daemon->pid, hung_up ? PATIENCE_MS : 0, &status)) {
                 kill(daemon->pid, SIGTERM);
                 TEMP_FAILURE_RETRY(waitpid(daemon->pid, &status, 0));
         }

@@ -9,5 +9,8 @@ struct private_daemon;
 int private_daemon_start(struct private_daemon **ret, struct error *err);
 const char *private_daemon_socket(const struct private_daemon *daemon);
 
-/* Ends it, waits for it and frees it. If it failed, its log is copied to stderr. */
-int private_daemon_stop(struct private_daemon *stopped, struct error *err);
+/*
+ * Ends it, waits for it and frees it. If it failed, its log is copied to stderr. One that has hung
+ * up is probably on its way out, and is first given time to say why.
+ */
+int private_daemon_stop(struct private_daemon *stopped, bool hung_up, struct error *err);
