@@ -76,6 +76,34 @@ These may stand before the command or after it.
 	With *-I* it prints a row for each interval as it ends. With *--json* those
 	are lines of JSON, and the result is the last line.
 
+*record* [_OPTIONS_] [*--* _COMMAND_...]
+	Take samples for *report* and *export*, and print the totals with the
+	samples that were kept, lost and throttled. Without *-e* it samples cycles,
+	or cpu-clock on a machine that cannot, and says so. It takes the options of
+	*stat*, though *-I* prints no rows and *-r* prints each run, and:
+
+	*-F*, *--freq* _HZ_
+		Take this many samples a second. The default is 999.
+
+	*-c*, *--count* _N_
+		Take a sample every _N_ events instead; for a clock, nanoseconds.
+
+	*-g*, *--call-graph*
+		Record each sample's stack. That takes frame pointers.
+
+	*-b*, *--branch-any*
+		Record the last branches, where the PMU can.
+
+	*--buffer* _KIB_
+		The size of each CPU's ring. By default it is sized from the rate.
+
+	*--timebase* _EVENT_
+		Sample only this event. The events of *-e* and *-M* are counted, and
+		each sample holds what they have counted since the one before:
+		*export --table sample_counts*.
+
+	If a *--config* file has sampled events, its other events stay tallies.
+
 *yield* [*-C* _CPUS_] [*--wait* _TIME_] [*--name* _NAME_] *--* _COMMAND_...
 	Keep the counters clear while a tool such as perf opens its own. Background
 	sessions pause, and others wait or are refused.
@@ -201,6 +229,51 @@ otherwise all CPUs.
 	*-A*
 		Also show each CPU.
 
+*report* _ID_ [_OPTIONS_]
+	Sum a run's samples. SELF is the share of the sampled event that fell in
+	the row itself, and TOTAL includes what it called. Notes tell of lost and
+	throttled samples, and of stacks that look cut short for want of frame
+	pointers. It takes the range options of *show*, and:
+
+	*--by* *symbol*|*object*|*process*|*stack*
+		What a row stands for. The default is *symbol*.
+
+	*--children*
+		Sort by TOTAL.
+
+	*-n*, *--limit* _N_
+		The first _N_ rows, or with 0 all. The default is 40 rows or 10 stacks,
+		and with *--json* all. The JSON is the protocol's profile, plus _notes_
+		and each row's _self_share_ and _total_share_, from 0 to 1.
+
+	*-e*, *--event* _EVENT_
+		Which sampled event. The default is the first that has samples.
+
+	*-C*, *--cpu* _CPUS_, *-p*, *--pid* _PID_, *-t*, *--tid* _TID_
+		Only the samples of those CPUs, that process or that thread.
+
+*export* _ID_ [_OPTIONS_]
+	Write a run for other programs. A file named by *-o* is replaced only by a
+	whole export. It takes the range options and *--step* of *show*, for samples
+	the *-e*, *-C*, *-p* and *-t* of *report*, and:
+
+	*-f*, *--format* _FORMAT_
+		*csv* or *jsonl* for one table, *sqlite* for all, *trace* for Perfetto,
+		*html* for a page with plots, and for stacks *folded*, *pprof* or *svg*.
+		The default is what the name of the *-o* file ends in, or else *csv*.
+		*--json* means *jsonl*.
+
+	*--table* _TABLE_
+		For *csv* and *jsonl*: _counts_ (the default), _metrics_, _totals_,
+		_metric_totals_, _threads_, _marks_, _mark_counts_, _regions_, _gaps_,
+		_samples_, _sample_counts_ or _session_.
+
+	*-A*, *--sum-cpus*
+		Give each CPU's counts (the default), or all CPUs as one.
+
+	*--period*
+		For *folded*: weigh a stack by its events, not by its samples.
+
 *delete* _ID_...
 	Delete sessions with all their runs.
 
@@ -290,6 +363,12 @@ pmuctl show last
 See what an always-on session counted at three in the morning:
 
 	pmuctl show baseline --since 02:50 --until 03:10 --step 1m
+
+Find where a program spends its time, and draw that:
+
+	pmuctl record -g -- ./server --selftest++
+pmuctl report last++
+pmuctl export last -o report.html
 
 # SEE ALSO
 
