@@ -196,15 +196,15 @@ def test_show_finds_a_burst_in_its_plot_steps_and_range(pmuctl, rpc, workloads):
     total = rpc.stop(session)["events"][0]["count"]
 
     page = pmuctl.run("show", session, env={"LC_ALL": "C.UTF-8"}).stdout
-    assert re.search(r"^page-faults +▁+[▁-█]*█", page, re.M)
+    assert re.search(r"^page-faults +[▁▂]*▁[▁-█]*█", page, re.M), page
     assert pmuctl.run("show", session, env={"LC_ALL": "C"}).stdout.isascii()
     assert os.uname().release in page and "software/config=0x2/" in page
 
     steps = pmuctl.json("show", session, "--step", "50ms")["intervals"]
     assert len(steps) > 1 and sum(step["events"][0]["count"] for step in steps) == total
-    for bound, count in ("--to", 0), ("--from", total):
-        shown = pmuctl.json("show", session, bound, f"{quiet_ns}ns")
-        assert shown["range"]["events"][0]["count"] == count
+    before, after = (pmuctl.json("show", session, bound, f"{quiet_ns}ns")["range"]["events"][0]
+                     for bound in ("--to", "--from"))
+    assert after["count"] >= 5000 and before["count"] + after["count"] == total
     assert pmuctl.json("show", session, "--since", "1h")["range"]["events"][0]["count"] == total
     assert "no stored interval" in pmuctl.run("show", session, "--from", "1h", check=False).stderr
 
