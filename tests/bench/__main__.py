@@ -6,13 +6,14 @@ import platform
 import re
 from pathlib import Path
 
-from . import counting, growth
+from . import counting, growth, sampling
 from .report import Settings, print_header
 from .rig import output
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.drain, counting.storage, counting.idle, counting.stat, counting.round_trip,
-    counting.hundred, growth.sessions, growth.month, growth.threads, growth.cpus)}
+    counting.hundred, sampling.record, sampling.collect, sampling.report,
+    growth.sessions, growth.month, growth.threads, growth.cpus)}
 
 
 def main() -> None:

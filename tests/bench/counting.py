@@ -113,7 +113,7 @@ def round_trip(settings: Settings) -> None:
 
 
 def hundred(settings: Settings) -> None:
-    seconds = max(settings.seconds // 2, 1)
+    seconds = settings.seconds
 
     def pmud() -> Figures:
         before_ns = reaped_cpu_ns()

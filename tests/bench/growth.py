@@ -49,7 +49,8 @@ def sessions(settings: Settings) -> None:
 
     with contextlib.ExitStack() as stack:
         directories = {size: with_history(stack, size, 3) for size in (10_000, 100_000)}
-        print_growth("100,000 made-up sessions", at_two_sizes(measure, 100_000, settings.rounds * 3),
+        print_growth("100,000 made-up sessions",
+                     at_two_sizes(measure, 100_000, settings.rounds * 3),
                      start_up="ms", sessions="ms", show="ms", memory="MB")
         print_bound("Latest drain while all are listed",
                     [delay_during(directories[100_000], "sessions", "--all", "--json")], "ms", 1e7)
@@ -72,7 +73,7 @@ def month(settings: Settings) -> None:
 
 def threads(settings: Settings) -> None:
     def measure(size: int) -> Figures:
-        with spawn(program("crew"), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as crew, \
+        with spawn(program("crew"), streams=subprocess.PIPE) as crew, \
                 scratch() as directory, Daemon(directory) as daemon:
             assert crew.stdin and crew.stdout
             crew.stdin.write(b"+" * size)

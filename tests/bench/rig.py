@@ -26,9 +26,9 @@ def scratch() -> Iterator[Path]:
         yield Path(directory)
 
 
-def spawn(*argv: object, **options: Any) -> "subprocess.Popen[bytes]":
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return subprocess.Popen(list(map(str, argv)), **(quiet | options))
+def spawn(*argv: object, streams: int = subprocess.DEVNULL) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(list(map(str, argv)), stdin=streams, stdout=streams,
+                            stderr=subprocess.DEVNULL)
 
 
 def output(*argv: object) -> str:

@@ -52,7 +52,7 @@ def collect(client, numbers):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_no_order_of_calls_loses_an_answer_a_count_or_a_descriptor(daemon, rpc, machine, size, seed):
+def test_no_order_of_calls_loses_an_answer_or_a_count(daemon, rpc, machine, size, seed):
     rng = random.Random(seed)
     targets = [machine.spawn(["sleep", "1000"]) for _ in range(2)]
     clients = [daemon.connect() for _ in range(4)]

@@ -1,0 +1,88 @@
+"""What recording and reporting cost."""
+
+import contextlib
+import re
+from typing import Iterator
+
+from .report import Figures, Settings, alternate, print_ratio
+from .rig import Daemon, database_bytes, output, program, reaped_cpu_ns, scratch, spawn, wall_ns
+
+# Without the last option, perf also copies each binary into ~/.debug.
+RECORD = ["perf", "record", "--no-bpf-event", "--no-buildid-cache"]
+
+
+@contextlib.contextmanager
+def busy_process(n_threads: int) -> Iterator[int]:
+    """It is reaped only afterwards, so that its CPU time is not taken for the collector's."""
+    with spawn(program("shares"), 10**7, f"--threads={n_threads}") as process:
+        try:
+            yield process.pid
+        finally:
+            process.kill()
+
+
+def perf_samples(path: object) -> int:
+    statistics = output("perf", "report", "--stats", "-i", path)
+    return int(re.findall(r"SAMPLE events: +(\d+)", statistics)[0])
+
+
+def pmud_samples(daemon: Daemon) -> int:
+    return int(daemon.call("session.read", session="last")["events"][0]["samples"])
+
+
+def record(settings: Settings) -> None:
+    with scratch() as directory, Daemon(directory) as daemon:
+        results = alternate(
+            {"pmud": lambda: {"wall": wall_ns(*daemon.pmuctl, "record", "--", "true")},
+             "perf": lambda: {"wall": wall_ns(*RECORD, "-o", directory / "out", "--", "true")}},
+            settings.rounds * 5, 0.1)
+    print_ratio("`record -- true`", results, "wall", "ms", "perf", 0.2)
+
+
+def collect(settings: Settings) -> None:
+    """Each is charged for its whole life, and pmud for the naming that perf leaves until later."""
+    arguments = ["-e", "cpu-clock", "-F", 10_000, "-g", "-p"]
+
+    def pmud() -> Figures:
+        with scratch() as directory:
+            Daemon(directory).__exit__()
+            before_ns = reaped_cpu_ns()
+            with Daemon(directory) as daemon:
+                wall_ns(*daemon.pmuctl, "record", *arguments, pid,
+                        "--duration", f"{settings.seconds}s")
+                n_samples = pmud_samples(daemon)
+            return {"cpu": (reaped_cpu_ns() - before_ns) / n_samples,
+                    "bytes": database_bytes(directory) / n_samples}
+
+    def perf() -> Figures:
+        with scratch() as directory:
+            before_ns, path = reaped_cpu_ns(), directory / "out"
+            wall_ns(*RECORD, "-z", "-o", path, *arguments, pid, "--", "sleep", settings.seconds)
+            used_ns, n_samples = reaped_cpu_ns() - before_ns, perf_samples(path)
+            return {"cpu": used_ns / n_samples, "bytes": path.stat().st_size / n_samples}
+
+    with busy_process(1) as pid:
+        results = alternate({"pmud": pmud, "perf": perf}, settings.rounds)
+    print_ratio("Collector CPU per sample, stacks at 10 kHz", results, "cpu", "ns", "perf", 1)
+    print_ratio("Bytes per sample, whole file", results, "bytes", "B", "perf", 1)
+
+
+def report(settings: Settings) -> None:
+    """A new daemon answers each report, so that none comes from a cache."""
+    arguments = ["-e", "cpu-clock", "-F", 25_000, "-g", "-p"]
+
+    def pmud() -> Figures:
+        with Daemon(directory) as daemon:
+            return {"wall": wall_ns(*daemon.pmuctl, "report", "last") * 1e6 / pmud_samples(daemon)}
+
+    def perf() -> Figures:
+        return {"wall": wall_ns("perf", "report", "--stdio", "-i", path) * 1e6 / n_perf_samples}
+
+    with scratch() as directory:
+        path = directory / "out"
+        with busy_process(2) as pid, Daemon(directory) as recorder:
+            wall_ns(*recorder.pmuctl, "record", *arguments, pid, "--duration", "20s")
+            wall_ns(*RECORD, "-z", "-o", path, *arguments, pid, "--", "sleep", 20)
+        n_perf_samples = perf_samples(path)
+        results = alternate({"pmud": pmud, "perf": perf}, settings.rounds)
+    print_ratio("Report, per million samples", results, "wall", "ms", "perf", 0.2)
