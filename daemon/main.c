@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <getopt.h>
+#include <malloc.h>
 #include <stdio.h>
 
 #include "daemon/base/log.h"
@@ -112,5 +113,8 @@ int main(int argc, char **argv)
                 log_error("unexpected argument '%s'", argv[optind]);
                 return usage_error();
         }
+
+        /* Left to itself, glibc raises this at each large free, and then keeps what is freed. */
+        mallopt(M_MMAP_THRESHOLD, 256 << 10);
         return run(&paths, only_check);
 }

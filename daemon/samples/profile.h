@@ -6,7 +6,7 @@
 
 enum {
         /* By stack, every distinct beginning of a stack counts. */
-        PROFILE_MAX_ROWS = 1 << 19,
+        PROFILE_MAX_ROWS = 400000,
         PROFILE_MAX_SPOTS = 1 << 18,
         PROFILE_MAX_PROCESSES = 1 << 16,
         /* They keep the time that the event loop spends on writing a page short. */

@@ -211,8 +211,9 @@ def test_deleting_a_session_frees_its_samples(daemon, machine, rpc, workloads):
     wait_until(lambda: n_rows() == 0, "the rows to go")
 
 
+@pytest.mark.slow
 def test_retention_trims_a_recording_that_goes_on(make_daemon, machine, workloads):
-    rpc = make_daemon("[retention]\nmax_size = 2M\n").start().connect()
+    rpc = make_daemon("[retention]\nmax_size = 1M\n").start().connect()
     session, process = launch(machine, rpc, workloads.command("maze", 10**9),
                               [{**FAULTS, "callchain": True}])
     wait_until(lambda: rpc.call("session.samples", session=session, limit=1)["trimmed_ns"])
@@ -368,8 +369,7 @@ def test_an_operators_samples_are_not_for_users(make_daemon):
 
 
 @pytest.mark.plain
-def test_many_distinct_stacks_take_bounded_memory_and_delay_no_drain(daemon, machine, rpc,
-                                                                      workloads, size):
+def test_endless_stacks_take_bounded_memory_and_delay_no_drain(daemon, rpc, workloads, size):
     n_samples = size(100_000, 10_000_000)
     rpc.begin(events=["cpu-clock"], interval_ms=10)
     workload = workloads.waiting(workloads.command("maze", 25_000))
@@ -382,6 +382,6 @@ def test_many_distinct_stacks_take_bounded_memory_and_delay_no_drain(daemon, mac
     for by in "symbol", "object", "process", "stack":
         page = rpc.receive(rpc.send("session.profile", session=session, by=by, limit=20), 600)
         assert page["samples"] == event["samples"]
-    assert daemon.memory_bytes("VmHWM") < 64 * 2**20
+    assert daemon.memory_bytes("VmHWM") < 64e6
     if n_samples > 10**6:
         assert rpc.status()["cost"]["max_drain_delay_ns"] < 100e6

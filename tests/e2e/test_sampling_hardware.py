@@ -101,7 +101,8 @@ def test_a_cgroup_is_sampled_without_its_neighbours(machine, rpc, workloads):
 
 def test_the_unit_names_a_short_program_in_a_users_home(machine, service):
     user, home = User(1234, ["pmu"]), "/home/sampled"
-    machine.run(f"install -d -o 1234 -m 700 {home}; install -o 1234 {machine.workloads}/loop {home}")
+    machine.run(f"install -d -o 1234 -m 700 {home}")
+    machine.run(f"install -o 1234 {machine.workloads}/loop {home}")
     try:
         rpc = service.connect(user)
         session = record(machine, rpc, [f"{home}/loop", 5_000_000],
