@@ -89,6 +89,8 @@ def test_a_cpu_is_charged_with_what_ran_on_it(machine, rpc, workloads):
 
 def test_intervals_sum_to_a_total_that_an_independent_counter_confirms(rpc, workloads):
     workload = workloads.waiting(workloads.touch_pages(5000))
+    # After one round it makes no fault while it idles, between the two counters' starts.
+    workload.work()
     with Counter("page-faults", workload.pid) as independent:
         session = rpc.begin(events=["page-faults", "task-clock"], target={"pid": workload.pid},
                             interval_ms=10)
