@@ -96,7 +96,7 @@ def cpus(settings: Settings) -> None:
     def measure(size: int) -> Figures:
         with scratch() as directory:
             figures = output(program("simulated"), directory / "pmud.db", size).split()
-        return dict(zip(("CPU_per_drain", "memory"), map(float, figures)))
+        return dict(zip(("CPU_per_drain", "heap"), map(float, figures)))
 
     print_growth("256 CPUs × 20 events, simulated", at_two_sizes(measure, 256, settings.rounds),
-                 CPU_per_drain="µs", memory="MB")
+                 CPU_per_drain="µs", heap="MB")

@@ -1,9 +1,9 @@
 /*
  * simulated DATABASE CPUS: runs 20 events on a simulated machine for 3 s at 100 ms, through the
- * real session layer and store. Prints the CPU nanoseconds of a drain, and the peak resident bytes.
+ * real session layer and store. Prints the CPU nanoseconds of a drain, and the size of the heap.
  */
 #include <event2/event.h>
-#include <sys/resource.h>
+#include <malloc.h>
 
 #include "daemon/rpc/config_json.h"
 #include "daemon/session/client.h"
@@ -64,7 +64,6 @@ static void simulation_run(struct simulation *simulation, struct manager *manage
         struct error failure = { 0 };
         struct config *config;
         struct client *client;
-        struct rusage usage;
 
         if (config_from_text(&config, CONFIG, &failure) < 0 ||
             client_new(&client, manager, &(struct peer){ .uid = geteuid() },
@@ -82,8 +81,8 @@ static void simulation_run(struct simulation *simulation, struct manager *manage
         uint64_t used_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns - simulation->faking_ns;
 
         manager_health(manager, &health);
-        getrusage(RUSAGE_SELF, &usage);
-        printf("%.0f %ld\n", (double)used_ns / (double)health.n_drains, usage.ru_maxrss * 1024);
+        struct mallinfo2 heap = mallinfo2();
+        printf("%.0f %zu\n", (double)used_ns / (double)health.n_drains, heap.arena + heap.hblkhd);
         event_free(tick);
         client_hang_up(client);
 }
