@@ -1,0 +1,63 @@
+"""The manual says what the product does."""
+
+import re
+
+import pytest
+
+from harness import SOURCE_ROOT, wait_until
+from harness.machine import User
+
+DOCS = SOURCE_ROOT / "docs"
+PAGES = [SOURCE_ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+MEMBER = User(61_001, [61_002])
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.root
+def test_the_tutorial_runs_as_written_with_the_rights_that_it_asks_for(machine, make_daemon):
+    tutorial = (DOCS / "tutorial.md").read_text()
+    daemon = make_daemon("[access]\nusers = @61002\n" + blocks(tutorial, "ini")[0]).start()
+    environment = {"PATH": f"{machine.pmuctl.parent}:/usr/bin:/bin", "PMUD_SOCKET": daemon.socket}
+
+    for part, user in zip(tutorial.split("you need to be in `pmu-admin`"), (MEMBER, None),
+                          strict=True):
+        for script in blocks(part, "sh"):
+            machine.run(f"cd {machine.directory}\n{script}", user, environment)
+
+    assert "sort" in machine.read(machine.directory / "flame.svg")
+    assert "page-faults" in machine.read(machine.directory / "afternoon.csv")
+    wait_until(lambda: daemon.connect().sessions(name="machine", state="running"), "always on")
+
+
+def test_troubleshooting_quotes_messages_that_exist():
+    sources = [path.read_text() for folder in ("daemon", "client")
+               for path in (SOURCE_ROOT / folder).rglob("*.c")]
+    strings = re.sub(r'"\s+"', "", "".join(sources))
+    rows = re.findall(r"^\| (`.*?`) \|", (DOCS / "troubleshooting.md").read_text(), re.M)
+    pieces = [piece.strip() for row in rows for quote in re.findall(r"`(.*?)`", row)
+              for piece in quote.split("…")]
+    assert len(pieces) > 20
+    assert [piece for piece in pieces if piece not in strings] == []
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
