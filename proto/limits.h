@@ -25,4 +25,6 @@ enum {
         LIMIT_THREADS = 16384,
         /* What one SCM_RIGHTS message holds. */
         LIMIT_MESSAGE_DESCRIPTORS = 253,
+        /* One place is the beacon's. */
+        LIMIT_HANDED_COUNTERS = LIMIT_MESSAGE_DESCRIPTORS - 1,
 };

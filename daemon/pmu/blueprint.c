@@ -22,6 +22,7 @@ struct drawing {
         const struct target *target;
         enum scope scope;
         bool counts_lost;
+        bool removes_on_exec;
 };
 
 void blueprints_free(struct blueprint *blueprints, size_t n_blueprints)
@@ -45,6 +46,8 @@ static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct 
                 attr->freq = request->frequency_hz > 0;
                 attr->sample_period = request->period ?: request->frequency_hz;
                 attr->wakeup_events = 1;
+                /* The daemon's own descriptor would go on signalling, and kill the new program. */
+                attr->remove_on_exec = drawing->removes_on_exec;
         }
 }
 
@@ -155,12 +158,19 @@ static int drawing_add_sampled(const struct drawing *drawing, const struct plan_
         return r;
 }
 
+/* Whoever holds such a counter can make it stop, which only a clock beside it shows. */
+static bool plan_hands_out_overflows(const struct plan *plan)
+{
+        return plan->target == TARGET_SELF && plan_is_sampled(plan);
+}
+
 static int drawing_add_scope(struct drawing *drawing, enum scope scope)
 {
         const struct plan *plan = drawing->plan;
+        bool needs_clock = plan->n_turns > 0 || plan_hands_out_overflows(plan);
 
         drawing->scope = scope;
-        int r = plan->n_turns > 0 ? drawing_add(drawing, NULL, -1) : 0;
+        int r = needs_clock ? drawing_add(drawing, NULL, -1) : 0;
         for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
                 if (!plan->groups[i].sampled)
                         r = drawing_add(drawing, &plan->groups[i], -1);
@@ -181,7 +191,7 @@ static bool kernel_knows(struct kernel *kernel, struct perf_event_attr attr)
         return trial_alone(kernel, nobody, &attr) != -EINVAL;
 }
 
-/* It came with Linux 5.13. */
+/* It came with Linux 5.13, together with remove_on_exec, which no trial can ask for. */
 static bool kernel_has_inherit_thread(struct kernel *kernel)
 {
         return kernel_knows(kernel, (struct perf_event_attr){ .inherit = 1, .inherit_thread = 1 });
@@ -229,6 +239,8 @@ int plan_draw_blueprints(struct plan *plan, const struct machine *machine,
         struct drawing drawing = { .plan = plan, .machine = machine, .target = target };
 
         drawing.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
+        drawing.removes_on_exec =
+                plan_hands_out_overflows(plan) && kernel_has_inherit_thread(machine->kernel);
 
         int r = drawing_add_scope(&drawing, SCOPE_TARGET);
         if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&

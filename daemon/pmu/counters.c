@@ -283,6 +283,10 @@ static bool counters_read_site(struct counters *counters, struct site *site, uin
         if (!is_thread)
                 counters_note_hole(counters, &hole);
 
+        /* A thread that holds the counters would not know that they have been off. */
+        if (counters->source.plan->target == TARGET_SELF)
+                return !pass.incomplete;
+
         /* A pinned group that has lost its counter stays off until it is asked again. */
         for (enum scope scope = SCOPE_TARGET; counters->on && scope <= SCOPE_THREAD; scope++)
                 site_switch(counters, site, scope, true);

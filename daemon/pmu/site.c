@@ -214,6 +214,21 @@ static void pass_add_delta(const struct site_pass *pass, const struct blueprint 
         }
 }
 
+/* A thread can arm its counter for so many overflows, after which that stops. */
+static bool group_has_stood_still(const struct site *site, const struct group *group,
+                                  const struct group_delta *delta, uint64_t clock_ns)
+{
+        const struct blueprint *blueprint = group->blueprint;
+
+        if (site->source->plan->target != TARGET_SELF || blueprint->turn > 0 ||
+            blueprint->members[0].attr.sample_period == 0)
+                return false;
+
+        /* The clock is read first, so it can gain on the group for a while, but never pass it. */
+        return clock_ns > delta->enabled_ns &&
+               site->groups[0]->enabled_ns > group->enabled_ns + SKEW_NS;
+}
+
 static void site_read_scope(struct site *site, struct site_pass *pass, enum scope scope,
                             struct hybrid_times *hybrid)
 {
@@ -241,6 +256,10 @@ static void site_read_scope(struct site *site, struct site_pass *pass, enum scop
 
                 if (!blueprint->pmu)
                         clock_ns = delta.enabled_ns;
+                if (group_has_stood_still(site, site->groups[i], &delta, clock_ns)) {
+                        pass->failed = true;
+                        pass_add_missed(pass, blueprint, pass->from_ns);
+                }
                 if (blueprint->turn > 0)
                         delta.enabled_ns = clock_ns;
                 if (state == GROUP_BROKEN && site->broken_ns == 0)

@@ -10,6 +10,7 @@
 static const struct field descriptors_params[] = {
         SESSION_PARAMS,
         { "tid", FIELD_NUMBER, 1, INT32_MAX, .required = true, .hint = TID_HINT },
+        { "beacon", FIELD_FLAG },
         { 0 },
 };
 
@@ -18,6 +19,7 @@ struct handout {
         struct request request;
         struct call *call;
         pid_t tid;
+        bool wants_beacon;
 };
 
 static void write_run(struct json_writer *json, const struct answer *answer)
@@ -27,20 +29,17 @@ static void write_run(struct json_writer *json, const struct answer *answer)
 }
 
 /* The session may close its own before the socket has room. */
-static int duplicate_counters(int **ret, const struct answer *answer, struct error *err)
+static int duplicate_descriptors(int **ret, size_t n_fds, const struct answer *answer,
+                                 struct error *err)
 {
-        if (answer->n_counters > LIMIT_MESSAGE_DESCRIPTORS) {
-                error_hint(err, "Split the events between two sessions.");
-                return error_set(err, ERROR_LIMIT, "a thread can be handed %d counters, not %zu",
-                                 LIMIT_MESSAGE_DESCRIPTORS, answer->n_counters);
-        }
-
-        int *fds = calloc(answer->n_counters + 1, sizeof(*fds));
+        int *fds = calloc(n_fds + 1, sizeof(*fds));
         if (!fds)
                 return error_no_memory(err);
 
-        for (size_t i = 0; i < answer->n_counters; i++) {
-                fds[i] = fcntl(answer->counters[i].fd, F_DUPFD_CLOEXEC, 0);
+        for (size_t i = 0; i < n_fds; i++) {
+                int fd = i < answer->n_counters ? answer->counters[i].fd : answer->beacon_fd;
+
+                fds[i] = fcntl(fd, F_DUPFD_CLOEXEC, 0);
                 if (fds[i] < 0) {
                         descriptors_free(fds, i);
                         error_hint(err, "Try again, or raise pmud's LimitNOFILE.");
@@ -55,11 +54,12 @@ static void on_handed(struct request *request, const struct answer *answer)
 {
         CLEANUP(free) struct handout *handout = CONTAINER_OF(request, struct handout, request);
         struct error err = { 0 };
+        size_t n_fds = answer->n_counters + handout->wants_beacon;
         int *fds = NULL;
 
         if (answer->error) {
                 call_answer(&handout->call->request, answer);
-        } else if (duplicate_counters(&fds, answer, &err) < 0) {
+        } else if (duplicate_descriptors(&fds, n_fds, answer, &err) < 0) {
                 call_fail(handout->call, &err);
         } else {
                 struct json_writer *json = call_begin_result(handout->call);
@@ -67,7 +67,7 @@ static void on_handed(struct request *request, const struct answer *answer)
                 write_run(json, answer);
                 json_put_i64(json, "tid", handout->tid);
                 handed_counters_write(json, answer);
-                call_end_result_with_descriptors(handout->call, fds, answer->n_counters);
+                call_end_result_with_descriptors(handout->call, fds, n_fds);
         }
 }
 
@@ -89,6 +89,7 @@ static int on_descriptors(struct call *call, json_object *params, struct error *
                 .request.finish = on_handed,
                 .call = call,
                 .tid = (pid_t)field_number(params, "tid", 0),
+                .wants_beacon = field_flag(params, "beacon", false),
         };
         client_descriptors(call->connection->client, &handout->request, &ref, handout->tid);
         return 0;

@@ -164,8 +164,11 @@ void handed_counters_write(struct json_writer *json, const struct answer *answer
 
         json_begin_array(json, "events");
         for (size_t i = 0; i < answer->plan->list.n_events; i++) {
+                uint64_t period = answer->plan->events[i].request.period;
+
                 json_begin_object(json, NULL);
                 write_expectation(json, answer->plan, i);
+                json_put_u64_if(json, "period", period > 0, period);
                 json_end_object(json);
         }
         json_end_array(json);

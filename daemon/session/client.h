@@ -61,6 +61,8 @@ struct answer {
         const struct mark *mark;
         const struct handed_counter *counters;
         size_t n_counters;
+        /* Still the session's, like the counters'. */
+        int beacon_fd;
 };
 
 /* Embedded in the caller's own struct. Callbacks must not call back into the session layer. */
@@ -97,7 +99,7 @@ void client_subscribe(struct client *client, struct request *request,
 /* Gives mark, and result for its layout. */
 void client_mark(struct client *client, struct request *request, const struct session_ref *ref,
                  const char *label, uint64_t units);
-/* Gives session, run, plan, config and counters. */
+/* Gives session, run, plan, config, counters and beacon_fd. */
 void client_descriptors(struct client *client, struct request *request,
                         const struct session_ref *ref, pid_t tid);
 /* Gives session and run. */

@@ -45,6 +45,7 @@ static void run_free(struct run *run)
         account->n_runs--;
         account->drains_per_hour -= run->drains_per_hour;
         run_free_recording(run);
+        beacon_free(run->beacon);
         peer_clear(&run->peer);
         plan_free(run->plan);
         process_free(run->process);
@@ -251,6 +252,7 @@ void run_end(struct run *run, enum ending ending)
                 return;
 
         run->phase = RUN_STOPPING;
+        beacon_put_out(run->beacon);
         run->schedule.end_ns = run->paused ? monotonic_ns() : counter_set_deactivate(run->set);
 
         /* Whoever waited for the process can be quicker to say stop than its pidfd is. */
@@ -269,6 +271,7 @@ void run_abort(struct run *run, const struct error *err)
                 run->error = *err;
         if (run->phase == RUN_QUEUED)
                 store_set_queued(run->manager->setup.store, session_id(run->session), false);
+        beacon_put_out(run->beacon);
         if (run->phase == RUN_COUNTING && !run->paused)
                 counter_set_deactivate(run->set);
         if (run->phase != RUN_OVER)

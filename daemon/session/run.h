@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "daemon/base/beacon.h"
 #include "daemon/pmu/attach.h"
 #include "daemon/session/counter_set.h"
 #include "daemon/session/operation.h"
@@ -79,6 +80,8 @@ struct run {
         uint64_t cpu_base_ns;
         /* NULL unless it records samples. */
         struct recording *recording;
+        /* Tells threads that hold its counters that they count. NULL until one is handed some. */
+        struct beacon *beacon;
 
         uint64_t start_ns;
         struct schedule schedule;

@@ -104,7 +104,7 @@ static void handing_done(struct job *job)
         struct operation *operation = &handing->operation;
         struct site_list opened = handing->opened;
         struct run *run = handing->run;
-        struct handed_counter counters[LIMIT_MESSAGE_DESCRIPTORS];
+        struct handed_counter counters[LIMIT_HANDED_COUNTERS];
 
         if (handing->error.kind) {
                 operation_fail(operation, &handing->error);
@@ -118,6 +118,7 @@ static void handing_done(struct job *job)
                         .config = run->config,
                         .counters = counters,
                         .n_counters = site_list_counters(opened.sites[0], counters),
+                        .beacon_fd = run->beacon->fd,
                 };
 
                 if (handing_install(handing, steal(opened.sites[0])) < 0)
@@ -135,12 +136,22 @@ static int plan_check_handable(const struct plan *plan, struct error *err)
 
         for (size_t i = 0; i < plan->n_groups; i++)
                 n_counters += plan->groups[i].n_members;
-        if (n_counters <= LIMIT_MESSAGE_DESCRIPTORS)
+        if (n_counters <= LIMIT_HANDED_COUNTERS)
                 return 0;
 
         error_hint(err, "Split the events over several sessions.");
         return error_set(err, ERROR_LIMIT, "a thread can be handed %d counters, not %zu",
-                         LIMIT_MESSAGE_DESCRIPTORS, n_counters);
+                         LIMIT_HANDED_COUNTERS, n_counters);
+}
+
+static int run_light_beacon(struct run *run, struct error *err)
+{
+        int r = run->beacon ? 0 : beacon_new(&run->beacon);
+        if (r >= 0)
+                return 0;
+
+        return error_set(err, r == -EMFILE ? ERROR_LIMIT : ERROR_INTERNAL,
+                         "cannot make the run's beacon: %s", strerror(-r));
 }
 
 static void descriptors_act(struct operation *operation)
@@ -150,7 +161,8 @@ static void descriptors_act(struct operation *operation)
         struct error err = { 0 };
 
         if (session_check_self(operation->session, &err) < 0 ||
-            (run && plan_check_handable(run->plan, &err) < 0)) {
+            (run &&
+             (plan_check_handable(run->plan, &err) < 0 || run_light_beacon(run, &err) < 0))) {
                 operation_fail(operation, &err);
                 return;
         }
