@@ -1,4 +1,4 @@
-libpmud_dependencies = [proto, json_c]
+libpmud_dependencies = [proto, json_c, threads]
 
 # pmuctl links this one, so that it starts sooner and runs from any prefix.
 libpmud_archive = static_library(
@@ -8,6 +8,14 @@ libpmud_archive = static_library(
     'failure.c',
     'message.c',
     'request.c',
+    'self/counters.c',
+    'self/flush.c',
+    'self/handout.c',
+    'self/overflow.c',
+    'self/read.c',
+    'self/region.c',
+    'self/self.c',
+    'self/thread.c',
     'socket.c',
   ),
   dependencies: libpmud_dependencies,
@@ -20,7 +28,13 @@ libpmud_shared = shared_library(
   'pmud',
   link_whole: libpmud_archive,
   dependencies: libpmud_dependencies,
-  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libpmud.map',
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'libpmud.map',
+    # A thread's exit calls into the library, maybe after dlclose().
+    '-Wl,-z,nodelete',
+    # No symbol is looked up inside a region or a signal handler.
+    '-Wl,-z,now',
+  ],
   link_depends: 'libpmud.map',
   version: meson.project_version(),
   soversion: '0',

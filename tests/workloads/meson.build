@@ -50,3 +50,13 @@ foreach name, how : {
     dependencies: threads,
   )
 endforeach
+
+# These use the shared libpmud, and are sanitized as it is.
+foreach name : ['count-self', 'puppet']
+  executable(
+    name,
+    name.underscorify() + '.c',
+    link_args: '-Wl,-z,now',
+    dependencies: [libpmud, proto, threads],
+  )
+endforeach

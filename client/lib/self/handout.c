@@ -1,0 +1,145 @@
+/* Makes a struct counters of the reply to session.descriptors, and takes it apart again. */
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "client/lib/self/counters.h"
+#include "client/lib/self/reply.h"
+
+#define HYBRID_SKEW_NS (50 * NS_PER_US)
+
+static size_t page_bytes(void)
+{
+        return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+/*
+ * A descriptor can be polled only if it has a ring. The kernel overwrites one that is read-only, so
+ * nobody has to drain it. Past the limit on locked memory, reads are system calls.
+ */
+static void counter_map(struct counter *counter, bool is_core)
+{
+        bool has_period = counter->overflow.period > 0;
+        size_t size = page_bytes() * (has_period ? 2 : 1);
+
+        if (!has_period && !(is_core && CPU_READS_COUNTERS))
+                return;
+
+        void *page = mmap(NULL, size, PROT_READ, MAP_SHARED, counter->fd, 0);
+        if (page == MAP_FAILED)
+                return;
+
+        counter->page = page;
+        counter->mapped_bytes = size;
+        /* The fault that maps it in must not fall into a region. */
+        (void)counter->page->lock;
+}
+
+static void counters_add_group(struct counters *counters, struct counter *leader, unsigned turn)
+{
+        bool is_first = turn > 0;
+
+        for (size_t i = 0; i < counters->n_groups; i++)
+                is_first &= counters->groups[i].turn != turn;
+        counters->groups[counters->n_groups++] = (struct group){
+                .members = leader, .turn = turn, .times_turn = is_first, .parked = turn > 1
+        };
+}
+
+static bool counters_add(struct counters *counters, const json_object *handout, int fd)
+{
+        const json_object *item = reply_item(handout, "counters", counters->n_all);
+        struct counter *counter = &counters->all[counters->n_all++];
+        uint64_t group = reply_number(item, "group");
+        uint64_t turn = reply_number(item, "turn");
+
+        counter->fd = fd;
+        counter->event = reply_number(item, "event");
+        if (group == counters->n_groups)
+                counters_add_group(counters, counter, (unsigned)turn);
+        if (counter->event >= counters->n_events || turn > counters->n_turns ||
+            counters->n_groups == 0 || group != counters->n_groups - 1)
+                return false;
+        counters->groups[group].n_members++;
+
+        const json_object *described = reply_item(handout, "events", counter->event);
+        bool is_narrow = string_equal(reply_text(described, "quality"), "partial");
+        struct event *event = &counters->events[counter->event];
+
+        counter->adds = event->best != PMUD_QUALITY_UNSUPPORTED;
+        counter->overflow = (struct overflow){
+                .period = reply_number(described, "period"),
+                .every = 1,
+                .is_breakpoint = string_equal(reply_text(item, "pmu"), "breakpoint"),
+        };
+        counter_map(counter, string_equal(reply_text(item, "kind"), "core"));
+
+        event->best = PMUD_QUALITY_EXACT;
+        event->counter = counter->adds ? NULL : counter;
+        event->turn = (unsigned)turn;
+        event->sharing = (struct sharing){
+                .skew_ns = counter->adds ? HYBRID_SKEW_NS : 0,
+                .quality = is_narrow ? PMUD_QUALITY_PARTIAL : PMUD_QUALITY_SCALED,
+        };
+        return true;
+}
+
+static int counters_map_beacon(struct counters *counters, struct pmud_message *reply,
+                               struct pmud_error **error)
+{
+        CLEANUP(close) int fd = pmud_message_take_fd(reply, counters->n_all);
+
+        void *beacon = mmap(NULL, page_bytes(), PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+        if (beacon == MAP_FAILED)
+                return failure_set(error, -ENOMEM, NULL, "cannot map the session's beacon: %s",
+                                   strerror(errno));
+        counters->beacon = beacon;
+        return 0;
+}
+
+int counters_init(struct counters *counters, struct pmud_message *reply, struct pmud_error **error)
+{
+        CLEANUP(json_object_put)
+        json_object *handout = json_tokener_parse(pmud_message_json(reply));
+        size_t n_counters = reply_length(handout, "counters");
+
+        *counters = (struct counters){
+                .n_events = reply_length(handout, "events"),
+                .n_turns = (unsigned)reply_number(handout, "turns"),
+                .turn = 1,
+                .slice_ns = reply_number(handout, "slice_ms") * NS_PER_MS,
+        };
+        if (n_counters > LIMIT_HANDED_COUNTERS || pmud_message_n_fds(reply) != n_counters + 1)
+                return failure_bad_reply(error, "session.descriptors");
+
+        counters->events = calloc(counters->n_events + 1, sizeof(*counters->events));
+        counters->groups = calloc(n_counters + 1, sizeof(*counters->groups));
+        counters->all = calloc(n_counters + 1, sizeof(*counters->all));
+        if (!counters->events || !counters->groups || !counters->all)
+                return failure_no_memory(error);
+
+        for (size_t i = 0; i < counters->n_events; i++)
+                counters->events[i].best = PMUD_QUALITY_UNSUPPORTED;
+        for (size_t i = 0; i < n_counters; i++)
+                if (!counters_add(counters, handout, pmud_message_take_fd(reply, i)))
+                        return failure_bad_reply(error, "session.descriptors");
+        return counters_map_beacon(counters, reply, error);
+}
+
+void counters_clear(struct counters *counters, bool forked)
+{
+        for (size_t i = counters->n_all; i-- > 0;) {
+                struct counter *counter = &counters->all[i];
+
+                /* The daemon's copy of the descriptor would keep the signals coming. */
+                if (!forked && counter->overflow.period > 0)
+                        fcntl(counter->fd, F_SETFL, 0);
+                if (!forked && counter->page)
+                        munmap((void *)counter->page, counter->mapped_bytes);
+                close(counter->fd);
+        }
+        if (counters->beacon)
+                munmap((void *)counters->beacon, page_bytes());
+        free(counters->events);
+        free(counters->groups);
+        free(counters->all);
+}

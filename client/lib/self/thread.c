@@ -1,0 +1,140 @@
+#include "client/lib/self/thread.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "client/lib/message.h"
+#include "client/lib/self/region.h"
+#include "client/lib/self/self.h"
+
+DEFINE_CLEANUP(struct pmud_thread, thread_free)
+
+int thread_check(const struct pmud_thread *thread, struct pmud_error **error)
+{
+        int r = self_check(thread ? thread->self : NULL, error);
+        if (r < 0 || thread_is_own(thread))
+                return r;
+
+        return failure_set(error, -EBADFD, "Each thread opens its own with pmud_thread_open().",
+                           "these counters belong to thread %d", thread->tid);
+}
+
+void thread_free(struct pmud_thread *thread)
+{
+        if (!thread)
+                return;
+
+        pthread_setspecific(thread->self->key, NULL);
+        if (thread->ledger)
+                ledger_leave(thread->ledger);
+        counters_clear(&thread->counters, !*thread->unforked);
+        self_free(thread->self);
+        free(thread->base);
+        free(thread->stopped_at);
+        free(thread->scratch);
+        free(thread);
+}
+
+static int thread_fetch_counters(struct pmud_thread *thread, struct pmud_error **error)
+{
+        CLEANUP(exchange_end) struct exchange exchange = { 0 };
+        CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
+        char params[96];
+
+        snprintf(params, sizeof(params),
+                 "{\"session\":%" PRIu64 ",\"run\":1,\"tid\":%d,\"beacon\":true}",
+                 thread->self->session, thread->tid);
+        int r = exchange_begin(&exchange, thread->self, error);
+        if (r >= 0)
+                r = exchange_call(&exchange, "session.descriptors", params, &reply, error);
+        if (r >= 0)
+                r = counters_init(&thread->counters, reply, error);
+        if (r >= 0 && thread->counters.n_events != thread->self->n_events)
+                return failure_bad_reply(error, "session.descriptors");
+        return r;
+}
+
+static bool counters_are_one_read(const struct counters *counters)
+{
+        bool is_one = counters->n_groups == 1 && counters->n_all == counters->n_events;
+
+        for (size_t i = 0; is_one && i < counters->n_all; i++) {
+                const struct counter *counter = &counters->all[i];
+
+                is_one = counter->event == i && !counter->page && counter->overflow.period == 0;
+        }
+        return is_one;
+}
+
+static int thread_new(struct pmud_thread **ret, struct pmud_self *self, struct pmud_error **error)
+{
+        size_t size = sizeof(struct pmud_thread) + self->n_events * sizeof(struct shortcut);
+
+        CLEANUP(thread_free) struct pmud_thread *thread = calloc(1, size);
+        if (!thread)
+                return failure_no_memory(error);
+
+        atomic_fetch_add(&self->n_references, 1);
+        *thread = (struct pmud_thread){
+                .owner = cpu_thread(),
+                .unforked = self->unforked,
+                .base = calloc(self->n_events + 1, sizeof(*thread->base)),
+                .stopped_at = calloc(self->n_events + 1, sizeof(*thread->stopped_at)),
+                .scratch = calloc(self->n_events + 1, sizeof(*thread->scratch)),
+                .self = self,
+                .tid = gettid(),
+        };
+        if (!thread->base || !thread->stopped_at || !thread->scratch ||
+            pthread_setspecific(self->key, thread) != 0)
+                return failure_no_memory(error);
+
+        int r = thread_fetch_counters(thread, error);
+        if (r < 0)
+                return r;
+
+        thread->is_one_read = counters_are_one_read(&thread->counters);
+        thread->slice_end_ns = monotonic_ns() + thread->counters.slice_ns;
+        /* The first use of this must not be a page fault inside a region. */
+        counters_read(&thread->counters, true, thread->scratch);
+        pmud_thread_clear(thread);
+        *ret = steal(thread);
+        return 0;
+}
+
+int pmud_thread_open(struct pmud_thread **ret, struct pmud_self *self, struct pmud_error **error)
+{
+        *ret = NULL;
+        int r = self_check(self, error);
+        if (r < 0)
+                return r;
+
+        *ret = pthread_getspecific(self->key);
+        return *ret ? 0 : thread_new(ret, self, error);
+}
+
+static int thread_flush(struct pmud_thread *thread, struct pmud_error **error)
+{
+        CLEANUP(exchange_end) struct exchange exchange = { 0 };
+
+        if (!thread->ledger || !*thread->unforked)
+                return 0;
+
+        int r = exchange_begin(&exchange, thread->self, error);
+        return r < 0 ? r : ledger_flush(thread->ledger, &exchange, error);
+}
+
+int pmud_thread_close(struct pmud_thread *thread, struct pmud_error **error)
+{
+        if (!thread || thread->owner != cpu_thread())
+                return thread_check(thread, error);
+
+        int r = thread_flush(thread, error);
+        thread_free(thread);
+        return r;
+}
+
+/* What cannot be stored now stays in the ledger, for the session's next flush. */
+void thread_on_exit(void *thread)
+{
+        pmud_thread_close(thread, NULL);
+}

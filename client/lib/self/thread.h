@@ -1,0 +1,50 @@
+/* One thread's view of its counters. Reads change nothing here, so they are safe anywhere. */
+#pragma once
+
+#include "client/lib/self/counters.h"
+
+/* All that pmud_read_raw() needs of an event that has nothing special about it. */
+struct shortcut {
+        /* NULL for any other event. */
+        counter_page *page;
+        uint64_t base_raw;
+        uint64_t base_idle_ns;
+};
+
+struct pmud_thread {
+        uintptr_t owner;
+        /* The session's. */
+        const bool *unforked;
+        struct counters counters;
+        /* By event: the totals from which reads count, and those at pmud_thread_stop(). */
+        struct pmud_count *base;
+        struct pmud_count *stopped_at;
+        bool stopped;
+        /* By event: room for the totals of the moment. */
+        struct pmud_count *scratch;
+        /* The events are one group, in its order, that only a system call can read. */
+        bool is_one_read;
+
+        struct pmud_self *self;
+        pid_t tid;
+        /* NULL until it has a region. */
+        struct ledger *ledger;
+        size_t n_open_regions;
+        uint64_t n_slices;
+        uint64_t slice_end_ns;
+
+        /* By event. */
+        struct shortcut shortcuts[];
+};
+
+/* Whether the caller is the thread that is counted. */
+ALWAYS_INLINE bool thread_is_own(const struct pmud_thread *thread)
+{
+        return thread->owner == cpu_thread() && *thread->unforked;
+}
+
+/* Fails unless it is the caller's. */
+int thread_check(const struct pmud_thread *thread, struct pmud_error **error);
+/* On that thread, without flushing. */
+void thread_free(struct pmud_thread *thread);
+void thread_on_exit(void *thread);
