@@ -80,7 +80,7 @@ These may stand before the command or after it.
 	Take samples for *report* and *export*, and print the totals with the
 	samples that were kept, lost and throttled. Without *-e* it samples cycles,
 	or cpu-clock on a machine that cannot, and says so. It takes the options of
-	*stat*, though *-I* prints no rows and *-r* prints each run, and:
+	*stat*, and:
 
 	*-F*, *--freq* _HZ_
 		Take this many samples a second. The default is 999.

@@ -46,7 +46,7 @@ static int option_limit(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct report_options, member)
 
 static const struct option_spec report_specs[] = {
-        { 0, "by", "WHAT", option_by, AT(by), "symbol (the default), object, process or stack" },
+        { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
         { 0, "children", NULL, option_flag, AT(by_total), "sort by total share, not by self" },
         { 'n', "limit", "N", option_limit, AT(max_rows),
           "show N rows (40, or 10 stacks); 0 is all" },

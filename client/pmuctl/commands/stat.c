@@ -1,9 +1,9 @@
+#include "client/pmuctl/commands/stat.h"
+
 #include <inttypes.h>
 
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/measure/config.h"
 #include "client/pmuctl/measure/control.h"
-#include "client/pmuctl/measure/measurement.h"
 #include "client/pmuctl/measure/statistics.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/intervals.h"
@@ -16,16 +16,9 @@ enum {
         MAX_REPEATS = 10000,
 };
 
-struct stat_options {
-        struct config_options config;
-        bool per_cpu;
-        uint64_t n_repeats;
-        uint64_t wait_ns;
-};
-
 #define AT(member) offsetof(struct stat_options, member)
 
-static const struct option_spec stat_specs[] = {
+const struct option_spec stat_specs[] = {
         PER_CPU_OPTION(AT(per_cpu)),
         { 'r', "repeat", "N", option_positive, AT(n_repeats), "run N times; show mean and spread" },
         WAIT_OPTION(AT(wait_ns)),
@@ -122,15 +115,13 @@ static void report(struct cli *cli, const struct stat_options *options,
                 result_print(cli_output(cli), result, subject, options->per_cpu);
 }
 
-static int stat_run(struct cli *cli, const void *values, char **arguments, struct error *err)
+int stat_measure(struct cli *cli, const struct stat_options *options, struct json_object *config,
+                 char **command, plan_checker *check_plan, struct json_object **ret,
+                 struct error *err)
 {
-        const struct stat_options *options = values;
-        CLEANUP_JSON struct json_object *config = NULL;
         CLEANUP_JSON struct json_object *all = object_new();
 
-        int r = config_from_options(&options->config, arguments, &config, err);
-        if (r == 0)
-                r = check(options, config, err);
+        int r = check(options, config, err);
         if (r < 0)
                 return r;
 
@@ -138,8 +129,9 @@ static int stat_run(struct cli *cli, const void *values, char **arguments, struc
         struct measurement measurement = {
                 .cli = cli,
                 .config = config,
-                .command = arguments,
+                .command = command,
                 .wait_ns = options->wait_ns,
+                .check_plan = check_plan,
                 .on_interval = options->config.interval_ns > 0 ? print_interval : NULL,
                 .context = &rows,
         };
@@ -149,7 +141,18 @@ static int stat_run(struct cli *cli, const void *values, char **arguments, struc
                 report(cli, options, config, all);
         table_clear(&rows.table);
         measurement_end(&measurement, r);
+        if (ret)
+                *ret = json_object_get(field_item(all, "runs", field_length(all, "runs") - 1));
         return r;
+}
+
+static int stat_run(struct cli *cli, const void *values, char **arguments, struct error *err)
+{
+        const struct stat_options *options = values;
+        CLEANUP_JSON struct json_object *config = NULL;
+
+        int r = config_from_options(&options->config, arguments, &config, err);
+        return r < 0 ? r : stat_measure(cli, options, config, arguments, NULL, NULL, err);
 }
 
 const struct command stat_command = {

@@ -60,8 +60,10 @@ static int stage(struct measurement *measurement, struct error *err)
                 return r;
 
         measurement->session = field_number(staged, "session");
-        if (!first || !measurement->on_interval)
-                return 0;
+        if (measurement->check_plan)
+                r = measurement->check_plan(field(staged, "plan"), err);
+        if (r < 0 || !first || !measurement->on_interval)
+                return r;
 
         CLEANUP_JSON struct json_object *session = params_new(measurement);
         return cli_call(measurement->cli, "session.subscribe", session, NULL, err);

@@ -4,6 +4,8 @@
 #include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/measure/child.h"
 
+typedef int plan_checker(const struct json_object *plan, struct error *err);
+
 /* Set the first two paragraphs, and zero the rest. */
 struct measurement {
         struct cli *cli;
@@ -15,6 +17,8 @@ struct measurement {
         /* After Ctrl-C the run goes on for as long as the command does. */
         bool outlasts_interruption;
 
+        /* If it is set, it may refuse the plan before anything runs. */
+        plan_checker *check_plan;
         /* If it is set, it gets each interval as it ends. An error ends the run. */
         int (*on_interval)(struct json_object *interval, void *context, struct error *err);
         void *context;
