@@ -248,6 +248,7 @@ def test_call_passes_results_and_errors_on(pmuctl, rpc):
     ("pmuctl stat -e cs,task-c", ["cs,task-clock"]),
     ("pmuctl stat -M page_fault_r", ["page_fault_rate"]),
     ("pmuctl show la", ["last"]),
+    ("pmuctl export last --format s", ["sqlite", "svg"]),
 ])
 def test_bash_completes_commands_options_and_names(daemon, machine, line, expected):
     script = ('. "$0"; COMP_LINE=$1 COMP_POINT=${#1}; _pmuctl pmuctl "${1##* }"; '
