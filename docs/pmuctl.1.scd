@@ -104,6 +104,28 @@ These may stand before the command or after it.
 
 	If a *--config* file has sampled events, its other events stay tallies.
 
+*top* [*-e* _EVENTS_] [*-M* _NAMES_] [*-C* _CPUS_ | *-G* _CGROUP_] [*-I* _MS_] [*-n* _N_]
+	Watch rates and metrics live, in total and for each CPU, with their last 120
+	intervals, and see who holds the counters. It is for operators. Its session
+	is a background one: it pauses, and says so, while another needs the
+	counters. It reconnects when pmud comes back, and deletes its session when
+	it ends; the next *top* deletes that of one that was killed.
+
+	_busy_ is the share of time that a CPU worked, from _/proc/stat_. A star
+	marks a value that is not exact. CPUs that do not fit a row each are shown
+	as a grid of the chosen rate or metric, in numbers or else in bars.
+
+	The arrows choose a rate or metric, *s* sorts the CPUs by it, *g* switches
+	between table and grid, PgUp, PgDn, Home and End scroll, and *q* quits.
+	*NO_COLOR* turns colors off.
+
+	*-n*, *--count* _N_
+		End after _N_ updates.
+
+	With *--json* it needs no terminal, and prints a line for each update:
+	_state_ (_running_, _paused_, _reconnecting_ or _no_answer_), _interval_
+	(null unless it is running) and _holders_.
+
 *yield* [*-C* _CPUS_] [*--wait* _TIME_] [*--name* _NAME_] *--* _COMMAND_...
 	Keep the counters clear while a tool such as perf opens its own. Background
 	sessions pause, and others wait or are refused.
@@ -273,6 +295,25 @@ otherwise all CPUs.
 
 	*--period*
 		For *folded*: weigh a stack by its events, not by its samples.
+
+*diff* _ID_ _ID_ [_OPTIONS_]
+	Show what changed from the first session, A, to the second, B: for each
+	event and metric, and with their shares of the total for each phase, region
+	and symbol. An _ID_ without _RUN_ means all of a session's runs here. With
+	two or more on each side, +/- is the 95% confidence interval of the change
+	(Welch's), and a change within it is called _noise_. It warns if machines,
+	configs or qualities differ.
+
+	*--fail-above* _NAME_=_N_%, *--fail-below* _NAME_=_N_%
+		Exit with 1 if the mean rose, or fell, by more than _N_ percent of A.
+		_NAME_ is an event as it was spelled, a metric, _elapsed_, or
+		_EVENT_@_PLACE_ for a phase, region or symbol. Both may be repeated. A
+		gate also fails if its number is missing, unknown or _partial_ in any
+		run, or if a run is unfinished.
+
+	*--limit* _N_
+		Show the _N_ symbols that changed most. The default is 20. The JSON has
+		them all.
 
 *delete* _ID_...
 	Delete sessions with all their runs.

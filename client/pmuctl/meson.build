@@ -19,7 +19,14 @@ pmuctl_parts = declare_dependency(
       'base/range.c',
       'base/session_id.c',
       'base/signals.c',
+      'base/timed_call.c',
       'base/times.c',
+      'diff/gate.c',
+      'diff/load.c',
+      'diff/print.c',
+      'diff/quantities.c',
+      'diff/warnings.c',
+      'diff/welch.c',
       'measure/child.c',
       'measure/config.c',
       'measure/control.c',
@@ -59,6 +66,7 @@ pmuctl = executable(
   files(
     'commands/call.c',
     'commands/delete.c',
+    'commands/diff.c',
     'commands/info.c',
     'commands/list.c',
     'commands/mark.c',
@@ -112,6 +120,22 @@ executable(
     'export/trace.c',
   ),
   dependencies: [pmuctl_parts, dependency('sqlite3'), dependency('zlib')],
+  install: true,
+  install_dir: pmuctl_command_dir,
+)
+
+executable(
+  'pmuctl-top',
+  files(
+    'commands/top.c',
+    'top/busy.c',
+    'top/cpu_pane.c',
+    'top/feed.c',
+    'top/history.c',
+    'top/paint.c',
+    'top/screen.c',
+  ),
+  dependencies: [pmuctl_parts, dependency('ncursesw')],
   install: true,
   install_dir: pmuctl_command_dir,
 )

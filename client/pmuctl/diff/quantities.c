@@ -1,0 +1,201 @@
+#include "client/pmuctl/diff/quantities.h"
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/diff/welch.h"
+
+const char *const side_keys[N_SIDES] = { "a", "b" };
+const char *const quantity_keys[N_QUANTITY_KINDS] = { "events", "metrics", "phases", "regions",
+                                                      "symbols" };
+
+struct quantity {
+        enum quantity_kind kind;
+        /* Its names, and for each side that has it the worst quality so far. */
+        struct json_object *row;
+        struct spread values[N_SIDES];
+        struct spread shares[N_SIDES];
+
+        /* Of the run that is being read. */
+        bool observed;
+        double sum;
+        double whole;
+};
+
+struct quantities {
+        struct quantity *items;
+        size_t n_items;
+        /* From a quantity's identity to its index. */
+        struct json_object *indexes;
+        /* From a sampled event to the number of runs that have its profile. */
+        struct json_object *profiles[N_SIDES];
+};
+
+struct quantities *quantities_new(void)
+{
+        struct quantities *quantities = allocated(calloc(1, sizeof(*quantities)));
+
+        quantities->indexes = object_new();
+        for (enum side side = SIDE_A; side < N_SIDES; side++)
+                quantities->profiles[side] = object_new();
+        return quantities;
+}
+
+void quantities_free(struct quantities *quantities)
+{
+        for (size_t i = 0; i < quantities->n_items; i++)
+                json_object_put(quantities->items[i].row);
+        for (enum side side = SIDE_A; side < N_SIDES; side++)
+                json_object_put(quantities->profiles[side]);
+        json_object_put(quantities->indexes);
+        free(quantities->items);
+        free(quantities);
+}
+
+static struct quantity *find_or_add(struct quantities *quantities, const struct observation *seen)
+{
+        CLEANUP(free)
+        char *identity = string_format("%d %zu %zu %s%s", seen->kind, seen->repeat,
+                                       strlen(seen->name), seen->name, seen->place ?: "");
+
+        if (field(quantities->indexes, identity))
+                return &quantities->items[field_number(quantities->indexes, identity)];
+        field_set_number(quantities->indexes, identity, quantities->n_items);
+
+        struct quantity *quantity = allocated(ARRAY_APPEND(quantities->items, quantities->n_items));
+        quantity->kind = seen->kind;
+        quantity->row = object_new();
+        field_set_text(quantity->row, "name", seen->name);
+        field_set_text(quantity->row, "place", seen->place);
+        field_set(quantity->row, "unit", NULL);
+        field_set_real(quantity->row, "scale", seen->scale);
+        for (enum side side = SIDE_A; side < N_SIDES; side++)
+                field_set(quantity->row, side_keys[side], NULL);
+        return quantity;
+}
+
+void quantities_observe(struct quantities *quantities, enum side side,
+                        const struct observation *observation)
+{
+        struct quantity *quantity = find_or_add(quantities, observation);
+        struct json_object *summary = field_object(quantity->row, side_keys[side]);
+
+        quantity->observed = true;
+        quantity->sum += observation->value;
+        quantity->whole = observation->whole;
+        field_set_text(quantity->row, "unit", observation->unit);
+
+        const char *worst = field_text(summary, "quality");
+        if (!worst || quality_rank(observation->quality) > quality_rank(worst)) {
+                field_set_text(summary, "quality", observation->quality);
+                field_set_text(summary, "reason", observation->reason);
+        }
+}
+
+void quantities_note_profile(struct quantities *quantities, enum side side, const char *event)
+{
+        struct json_object *profiles = quantities->profiles[side];
+
+        field_set_number(profiles, event, field_number(profiles, event) + 1);
+}
+
+void quantities_end_run(struct quantities *quantities, enum side side)
+{
+        for (size_t i = 0; i < quantities->n_items; i++) {
+                struct quantity *quantity = &quantities->items[i];
+
+                if (quantity->observed && isfinite(quantity->sum)) {
+                        spread_add(&quantity->values[side], quantity->sum);
+                        if (quantity->whole > 0)
+                                spread_add(&quantity->shares[side],
+                                           quantity->sum / quantity->whole);
+                }
+                quantity->observed = false;
+                quantity->sum = 0;
+        }
+}
+
+static void add_runs_without_samples(struct quantity *symbol, enum side side, uint64_t n_profiles)
+{
+        while (symbol->values[side].n < n_profiles) {
+                spread_add(&symbol->values[side], 0);
+                spread_add(&symbol->shares[side], 0);
+        }
+}
+
+static const char *verdict(double change, double margin)
+{
+        if (isnan(change))
+                return "unknown";
+        if (change == 0)
+                return "same";
+        if (isnan(margin))
+                return "untested";
+        if (fabs(change) <= margin)
+                return "noise";
+        return change > 0 ? "higher" : "lower";
+}
+
+static void complete_row(const struct quantity *quantity)
+{
+        const struct spread *a = &quantity->values[SIDE_A], *b = &quantity->values[SIDE_B];
+        double change = spread_mean(b) - spread_mean(a), margin = welch_margin(a, b);
+        struct json_object *row = quantity->row;
+
+        for (enum side side = SIDE_A; side < N_SIDES; side++) {
+                if (!field(row, side_keys[side]) && quantity->values[side].n == 0)
+                        continue;
+
+                struct json_object *summary = field_object(row, side_keys[side]);
+                spread_write(&quantity->values[side], summary);
+                if (field(row, "place"))
+                        field_set_real(summary, "share", spread_mean(&quantity->shares[side]));
+        }
+
+        field_set_real(row, "change", change);
+        field_set_real(row, "relative_change", change == 0 ? 0 : change / fabs(a->mean));
+        field_set_real(row, "margin", margin);
+        field_set_text(row, "verdict", verdict(change, margin));
+}
+
+/* The change as a share of the larger whole, by which events of different units can be ranked. */
+static double weight(const struct json_object *row)
+{
+        double whole = 0;
+
+        for (enum side side = SIDE_A; side < N_SIDES; side++) {
+                const struct json_object *summary = field(row, side_keys[side]);
+
+                whole = fmax(whole, field_real(summary, "mean") / field_real(summary, "share"));
+        }
+        return fmax(fabs(field_real(row, "change")) / whole, 0);
+}
+
+static int compare_symbols(const void *first, const void *second)
+{
+        const struct json_object *x = *(struct json_object *const *)first;
+        const struct json_object *y = *(struct json_object *const *)second;
+        double difference = weight(y) - weight(x);
+
+        return (difference > 0) - (difference < 0)
+                       ?: strcmp(field_text(x, "place"), field_text(y, "place"));
+}
+
+void quantities_write(struct quantities *quantities, struct json_object *comparison)
+{
+        for (size_t i = 0; i < N_QUANTITY_KINDS; i++)
+                field_array(comparison, quantity_keys[i]);
+
+        for (size_t i = 0; i < quantities->n_items; i++) {
+                struct quantity *quantity = &quantities->items[i];
+                const char *name = field_text(quantity->row, "name");
+
+                for (enum side side = SIDE_A; side < N_SIDES; side++)
+                        if (quantity->kind == QUANTITY_SYMBOL)
+                                add_runs_without_samples(
+                                        quantity, side,
+                                        field_number(quantities->profiles[side], name));
+                complete_row(quantity);
+                field_append(comparison, quantity_keys[quantity->kind],
+                             json_object_get(quantity->row));
+        }
+        json_object_array_sort(field(comparison, "symbols"), compare_symbols);
+}

@@ -1,0 +1,160 @@
+#include "client/pmuctl/top/history.h"
+
+#include <math.h>
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/result.h"
+
+static void drop_frames(struct history *history)
+{
+        for (size_t i = 0; i < HISTORY_FRAMES; i++) {
+                free(history->frames[i].values);
+                history->frames[i] = (struct frame){ 0 };
+        }
+}
+
+static void measure_clear(struct measure *measure)
+{
+        free(measure->name);
+        free(measure->unit);
+        free(measure->remark);
+        *measure = (struct measure){ 0 };
+}
+
+void history_clear(struct history *history)
+{
+        drop_frames(history);
+        for (size_t i = 0; i < MAX_MEASURES; i++)
+                measure_clear(&history->measures[i]);
+}
+
+/* NULL if the frame has no place for it. */
+static struct value *frame_value(const struct frame *frame, size_t measure, int cpu)
+{
+        if (measure >= frame->n_measures || cpu >= (int)frame->n_cpu_ids)
+                return NULL;
+        return &frame->values[measure * (frame->n_cpu_ids + 1) + (size_t)(cpu - ALL_CPUS)];
+}
+
+static struct frame frame_new(size_t n_measures, const struct cpuset *cpus)
+{
+        struct frame frame = { .n_measures = n_measures };
+
+        CPUSET_FOREACH(cpu, cpus)
+                frame.n_cpu_ids = (size_t)cpu + 1;
+
+        size_t n_values = n_measures * (frame.n_cpu_ids + 1);
+        frame.values = allocated(calloc(MAX(n_values, 1), sizeof(*frame.values)));
+        for (size_t i = 0; i < n_values; i++)
+                frame.values[i].number = NAN;
+        return frame;
+}
+
+/* A daemon that has come back may count other things, and then the old values are not theirs. */
+static void name_measure(struct history *history, size_t index, const char *name, const char *unit,
+                         const char *remark)
+{
+        struct measure *measure = &history->measures[index];
+        char *printable = string_printable(name);
+
+        if (measure->name && !string_equal(measure->name, printable))
+                drop_frames(history);
+        measure_clear(measure);
+        *measure = (struct measure){ printable, string_printable(unit), string_printable(remark) };
+        history->n_measures = index + 1;
+}
+
+static void add_busy(struct history *history, const struct frame *frame)
+{
+        busy_meter_read(&history->busy);
+        frame_value(frame, 0, ALL_CPUS)->number =
+                (float)busy_of_cpus(&history->busy, &history->cpus);
+        CPUSET_FOREACH(cpu, &history->cpus)
+                frame_value(frame, 0, cpu)->number = (float)busy_of_cpu(&history->busy, cpu);
+}
+
+static void set_value(struct value *value, const struct json_object *part, const char *key,
+                      double factor)
+{
+        if (value)
+                *value = (struct value){ (float)(field_real(part, key) * factor),
+                                         field(part, key) && !field_is(part, "quality", "exact") };
+}
+
+static void add_measure(struct history *history, const struct frame *frame,
+                        const struct json_object *whole, const char *key, double factor,
+                        const char *unit)
+{
+        CLEANUP(free) char *remark = quality_describe(whole);
+        size_t index = history->n_measures;
+
+        if (index == frame->n_measures)
+                return;
+
+        name_measure(history, index, field_text(whole, "name"), unit, remark);
+        set_value(frame_value(frame, index, ALL_CPUS), whole, key, factor);
+        FIELD_FOREACH(part, whole, "cpus")
+                set_value(
+                        frame_value(frame, index, (int)MIN(field_number(part, "cpu"), LIMIT_CPUS)),
+                        part, key, factor);
+}
+
+static void add_interval(struct history *history, const struct frame *frame,
+                         const struct json_object *interval)
+{
+        FIELD_FOREACH(metric, interval, "metrics")
+                add_measure(history, frame, metric, "value", 1, field_text(metric, "unit"));
+
+        FIELD_FOREACH(event, interval, "events") {
+                double per_ns = field_real(event, "scale") / (double)span_ns(interval);
+                CLEANUP(free) char *unit = string_format("%s/s", event_unit(event));
+
+                if (!field_is(event, "unit", "ns"))
+                        add_measure(history, frame, event, "count", per_ns * NS_PER_S, unit);
+                else if (history->with_clocks)
+                        add_measure(history, frame, event, "count", per_ns, "CPUs");
+        }
+}
+
+void history_add(struct history *history, const struct json_object *interval)
+{
+        size_t n_measures = history->with_busy + field_length(interval, "metrics") +
+                            field_length(interval, "events");
+
+        if (interval) {
+                span_cpus(interval, &history->cpus);
+                history->n_measures = 0;
+        }
+        if (interval && history->with_busy) {
+                name_measure(history, 0, "busy", "%", NULL);
+                history->measures[0].full = 100;
+        }
+
+        struct frame frame = frame_new(MIN(n_measures, MAX_MEASURES), &history->cpus);
+        if (history->with_busy)
+                add_busy(history, &frame);
+        add_interval(history, &frame, interval);
+
+        struct frame *oldest = &history->frames[history->n_added++ % HISTORY_FRAMES];
+        free(oldest->values);
+        *oldest = frame;
+}
+
+struct value history_value(const struct history *history, size_t measure, int cpu, size_t age)
+{
+        const struct value *value = NULL;
+
+        if (age < MIN(history->n_added, HISTORY_FRAMES))
+                value = frame_value(&history->frames[(history->n_added - 1 - age) % HISTORY_FRAMES],
+                                    measure, cpu);
+        return value ? *value : (struct value){ NAN };
+}
+
+double history_peak(const struct history *history, size_t measure, int cpu, size_t n_frames)
+{
+        double peak = NAN;
+
+        for (size_t age = 0; age < n_frames; age++)
+                peak = fmax(peak, history_value(history, measure, cpu, age).number);
+        return peak;
+}

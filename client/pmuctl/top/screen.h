@@ -1,0 +1,17 @@
+/* top's screen and keyboard. */
+#pragma once
+
+#include "client/pmuctl/top/feed.h"
+#include "client/pmuctl/top/history.h"
+
+struct screen;
+
+/* Takes over the terminal of stdin and stdout, until it is freed. */
+int screen_new(struct screen **ret, struct error *err);
+void screen_free(struct screen *screen);
+DEFINE_CLEANUP(struct screen, screen_free)
+
+void screen_paint(struct screen *screen, const struct feed *feed, const struct history *history);
+
+/* Acts on the keys that have been pressed, and on a resize. False if one means to quit. */
+bool screen_take_keys(struct screen *screen, const struct history *history);
