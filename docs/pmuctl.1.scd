@@ -332,6 +332,40 @@ otherwise all CPUs.
 	Show who runs and who waits, which other programs hold counters, and pmud's
 	health and cost.
 
+*doctor*
+	Check the daemon, your rights, limits and the store, and count work whose
+	answer is known: 2,000 page faults, and a loop of 20 million instructions.
+	Each finding is _ok_, a _warning_ or _failed_, and comes with its remedy.
+	The exit status is 1 if one has failed. Without a daemon, or if you are
+	denied, it says what it can. The PMU, _pmu_ in the JSON, is:
+
+	_working_
+		Instructions were counted to within -1% and +5%, and cycles plausibly.
+
+	_absent_
+		The kernel offers none. This is a warning.
+
+	_busy_
+		A session or another program has its counters. This is a warning.
+
+	_lying_
+		It had counters the whole time and was wrong, three times in a row.
+
+	_unknown_
+		It could not be tried.
+
+*exporter* [*--listen* _ADDRESS_ | *--once*]
+	Serve _/metrics_ to Prometheus: each CPU's counts of the always-on sessions
+	with their quality and coverage, and pmud's health. It must run as an
+	operator, as _pmud-exporter.service_ does. It has no *--json*.
+
+	*--listen* _ADDRESS_
+		_HOST_:_PORT_, [_HOST_]:_PORT_, or for loopback just _PORT_. The
+		default is 127.0.0.1:9731. With port 0 it picks one, and prints it.
+
+	*--once*
+		Print the page, and exit.
+
 *call* _METHOD_ [_JSON_]
 	Call a JSON-RPC method and print its result. _JSON_ is an object of params,
 	or *-* for stdin. With *--json* an error is printed as JSON too.

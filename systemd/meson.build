@@ -18,6 +18,15 @@ configure_file(
   },
   install_dir: systemd_unit_dir,
 )
+configure_file(
+  input: 'pmud-exporter.service.in',
+  output: 'pmud-exporter.service',
+  configuration: {
+    'pmuctl': prefix / get_option('bindir') / 'pmuctl',
+    'protect_home': protect_home,
+  },
+  install_dir: systemd_unit_dir,
+)
 install_data('pmud.socket', install_dir: systemd_unit_dir)
 install_data('sysusers.conf', rename: 'pmud.conf', install_dir: sysusers_dir)
 meson.add_install_script('activate', systemd_unit_dir, sysusers_dir / 'pmud.conf')

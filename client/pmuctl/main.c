@@ -32,6 +32,8 @@ static const struct entry {
         { "info", &info_command, "show the CPUs, the PMUs and what works", "The machine" },
         { "list", &list_command, "list events and metrics" },
         { "status", &status_command, "show who holds the counters, and pmud's health" },
+        { "doctor", &doctor_command, "check that counting works, and say what to mend" },
+        { "exporter", NULL, "serve the always-on sessions to Prometheus" },
         { "call", &call_command, "call a JSON-RPC method" },
 };
 

@@ -27,6 +27,10 @@ pmuctl_parts = declare_dependency(
       'diff/quantities.c',
       'diff/warnings.c',
       'diff/welch.c',
+      'doctor/counting.c',
+      'doctor/findings.c',
+      'doctor/surroundings.c',
+      'doctor/trial.c',
       'measure/child.c',
       'measure/config.c',
       'measure/control.c',
@@ -67,6 +71,7 @@ pmuctl = executable(
     'commands/call.c',
     'commands/delete.c',
     'commands/diff.c',
+    'commands/doctor.c',
     'commands/info.c',
     'commands/list.c',
     'commands/mark.c',
@@ -136,6 +141,19 @@ executable(
     'top/screen.c',
   ),
   dependencies: [pmuctl_parts, dependency('ncursesw')],
+  install: true,
+  install_dir: pmuctl_command_dir,
+)
+
+executable(
+  'pmuctl-exporter',
+  files(
+    'commands/exporter.c',
+    'exporter/collector.c',
+    'exporter/exposition.c',
+    'exporter/server.c',
+  ),
+  dependencies: [pmuctl_parts, libevent, dependency('libevent_extra')],
   install: true,
   install_dir: pmuctl_command_dir,
 )

@@ -6,6 +6,7 @@
 extern const struct command call_command;
 extern const struct command delete_command;
 extern const struct command diff_command;
+extern const struct command doctor_command;
 extern const struct command info_command;
 extern const struct command list_command;
 extern const struct command mark_command;

@@ -1,0 +1,71 @@
+/* A program of its own, so that only it loads libevent. */
+#include "client/pmuctl/base/command.h"
+#include "client/pmuctl/exporter/server.h"
+
+struct exporter_options {
+        const char *address;
+        bool once;
+};
+
+#define AT(member) offsetof(struct exporter_options, member)
+
+static const struct option_spec exporter_specs[] = {
+        { 0, "listen", "ADDRESS", option_text, AT(address),
+          "[HOST:]PORT to serve on (" DEFAULT_LISTEN_ADDRESS ")" },
+        { 0, "once", NULL, option_flag, AT(once), "print the page instead, and exit" },
+        { 0 },
+};
+
+static int print_page(struct collector *collector, struct error *err)
+{
+        CLEANUP(free) char *page = NULL;
+
+        int r = collector_collect(collector, &page, err);
+        fputs(page, cli_output(collector->cli));
+        return r;
+}
+
+static int exporter_run(struct cli *cli, const void *values, char **arguments, struct error *err)
+{
+        const struct exporter_options *options = values;
+        struct collector collector = { cli };
+
+        if (cli->json) {
+                error_hint(
+                        err,
+                        "'pmuctl status --json' and 'pmuctl read --json' have the same numbers.");
+                return error_set(err, ERROR_USAGE, "the exporter writes only Prometheus's format");
+        }
+        if (cli->private)
+                return error_set(err, ERROR_USAGE, "a private pmud has no always-on sessions");
+        if (options->once && options->address)
+                return error_set(err, ERROR_USAGE, "--once and --listen exclude each other");
+        if (!options->once && cli->output_path)
+                return error_set(err, ERROR_USAGE, "-o needs --once");
+
+        int r = options->once
+                        ? print_page(&collector, err)
+                        : server_run(&collector, options->address ?: DEFAULT_LISTEN_ADDRESS, err);
+        collector_clear(&collector);
+        return r;
+}
+
+static const struct command exporter_command = {
+        .name = "exporter",
+        .description =
+                "Serves /metrics to Prometheus: the counts of the always-on sessions of "
+                "pmud.conf,\n"
+                "for each CPU, and pmud's health. It must run as an operator. It has no passwords\n"
+                "and no TLS, and listens on loopback unless it is given a host.\n",
+        .examples = "  systemctl enable --now pmud-exporter\n"
+                    "  pmuctl exporter --listen 0.0.0.0:9731\n"
+                    "  pmuctl exporter --once | promtool check metrics\n",
+        .options_size = sizeof(struct exporter_options),
+        .groups = { { exporter_specs } },
+        .run = exporter_run,
+};
+
+int main(int argc, char **argv)
+{
+        return command_main(&exporter_command, argv);
+}

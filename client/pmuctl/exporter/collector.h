@@ -1,0 +1,16 @@
+/* Asks the daemon for all that /metrics shows. */
+#pragma once
+
+#include "client/pmuctl/base/cli.h"
+
+/* Set cli, and zero the rest. */
+struct collector {
+        struct cli *cli;
+        /* By session name: what it has counted in earlier runs, so that no counter falls. */
+        struct json_object *ledgers;
+};
+
+void collector_clear(struct collector *collector);
+
+/* Gives a page, which the caller frees, even with an error: it then says what could not be had. */
+int collector_collect(struct collector *collector, char **ret, struct error *err);
