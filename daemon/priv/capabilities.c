@@ -1,29 +1,41 @@
 #include "daemon/priv/capabilities.h"
 
+#include <sys/capability.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
+
+DEFINE_CLEANUP(*(cap_t)NULL, cap_free)
 
 int capabilities_get(uint64_t *ret)
 {
-        struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-        struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-        if (syscall(SYS_capget, &header, data) < 0)
+        CLEANUP(cap_free) cap_t sets = cap_get_proc();
+        if (!sets)
                 return -errno;
-        *ret = (uint64_t)data[1].permitted << 32 | data[0].permitted;
+
+        *ret = 0;
+        for (cap_value_t number = 0; number < cap_max_bits(); number++) {
+                cap_flag_value_t value;
+
+                if (cap_get_flag(sets, number, CAP_PERMITTED, &value) == 0 && value == CAP_SET)
+                        *ret |= CAPABILITY(number);
+        }
         return 0;
 }
 
 /* Emptying the inheritable set empties the ambient one too. */
 static int capabilities_set(uint64_t set)
 {
-        struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-        struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {
-                { .effective = (uint32_t)set, .permitted = (uint32_t)set },
-                { .effective = (uint32_t)(set >> 32), .permitted = (uint32_t)(set >> 32) },
-        };
+        CLEANUP(cap_free) cap_t sets = cap_init();
+        if (!sets)
+                return -errno;
 
-        return syscall(SYS_capset, &header, data) < 0 ? -errno : 0;
+        for (cap_value_t number = 0; number < cap_max_bits(); number++) {
+                cap_flag_value_t value = set & CAPABILITY(number) ? CAP_SET : CAP_CLEAR;
+
+                if (cap_set_flag(sets, CAP_PERMITTED, 1, &number, value) < 0 ||
+                    cap_set_flag(sets, CAP_EFFECTIVE, 1, &number, value) < 0)
+                        return -errno;
+        }
+        return cap_set_proc(sets) < 0 ? -errno : 0;
 }
 
 static int bounding_set_clear(uint64_t held)
@@ -32,8 +44,8 @@ static int bounding_set_clear(uint64_t held)
         if (r < 0)
                 return r;
 
-        for (unsigned long number = 0; prctl(PR_CAPBSET_READ, number, 0UL, 0UL, 0UL) >= 0; number++)
-                if (prctl(PR_CAPBSET_DROP, number, 0UL, 0UL, 0UL) < 0)
+        for (cap_value_t number = 0; number < cap_max_bits(); number++)
+                if (cap_drop_bound(number) < 0)
                         return -errno;
         return 0;
 }

@@ -19,3 +19,4 @@ daemon_sources += files(
   'tracing.c',
   'walk.c',
 )
+daemon_dependencies += dependency('libcap')
