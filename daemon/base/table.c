@@ -11,6 +11,13 @@ void table_clear(struct table *table)
         table->n_entries = table->n_slots = 0;
 }
 
+void table_empty(struct table *table)
+{
+        if (table->n_entries > 0)
+                memset(table->slots, 0, table->n_slots * sizeof(*table->slots));
+        table->n_entries = 0;
+}
+
 static void *table_entry(const struct table *table, uint32_t index)
 {
         return (char *)table->entries + index * table->entry_size;

@@ -24,6 +24,8 @@ struct table {
 
 /* Empties it, and frees its memory. */
 void table_clear(struct table *table);
+/* Keeps its memory, for as many entries again. */
+void table_empty(struct table *table);
 
 /*
  * The key's number. A new entry is zero beyond its key, and may move the others. -ENOSPC if the

@@ -31,7 +31,15 @@ void dictionary_clear(struct dictionary *dictionary)
         table_clear(&dictionary->tasks);
         table_clear(&dictionary->placements);
         table_clear(&dictionary->nodes);
-        dictionary_init(dictionary);
+}
+
+void dictionary_empty(struct dictionary *dictionary)
+{
+        table_empty(&dictionary->lanes);
+        table_empty(&dictionary->tasks);
+        table_empty(&dictionary->placements);
+        table_empty(&dictionary->nodes);
+        memset(dictionary->n_packed, 0, sizeof(dictionary->n_packed));
 }
 
 bool dictionary_has_room(const struct dictionary *dictionary)

@@ -71,8 +71,9 @@ struct dictionary {
 };
 
 void dictionary_init(struct dictionary *dictionary);
-/* Frees its memory, and leaves it ready for the next segment. */
 void dictionary_clear(struct dictionary *dictionary);
+/* For the next segment. */
+void dictionary_empty(struct dictionary *dictionary);
 
 /* Whether one more sample is sure to fit. */
 bool dictionary_has_room(const struct dictionary *dictionary);

@@ -244,7 +244,7 @@ static int add_heaps(struct profile *profile, const struct dictionary *dictionar
 
         for (uint32_t i = 0; i < profile->heaps.n_entries && r == 0; i++)
                 r = add_heap(profile, dictionary, TABLE_AT(&profile->heaps, struct heap, i));
-        table_clear(&profile->heaps);
+        table_empty(&profile->heaps);
         free(steal(profile->node_spots));
         return r;
 }
@@ -297,6 +297,7 @@ static int compare_rows(const void *a, const void *b, void *profile)
 
 int profile_sort(struct profile *profile)
 {
+        table_clear(&profile->heaps);
         profile->order = calloc(profile->rows.n_entries, sizeof(*profile->order));
         if (!profile->order)
                 return -ENOMEM;

@@ -84,7 +84,7 @@ DEFINE_CLEANUP(struct profile, profile_free)
 
 int profile_add_chunk(struct profile *profile, const struct dictionary *dictionary,
                       const struct chunk *chunk);
-/* Before the dictionary is cleared. */
+/* Before the dictionary is emptied. */
 int profile_end_segment(struct profile *profile, const struct dictionary *dictionary);
 /* After the last segment has ended. Equal samples always give the same order. */
 int profile_sort(struct profile *profile);

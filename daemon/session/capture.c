@@ -134,7 +134,7 @@ static void hand_over(struct capture *capture)
                 ends_segment |= !harvest->batch || ++capture->n_chunks == SEGMENT_MAX_CHUNKS;
         }
         if (ends_segment) {
-                dictionary_clear(&capture->dictionary);
+                dictionary_empty(&capture->dictionary);
                 stacks_forget(capture->stacks);
                 capture->segment++;
                 capture->n_chunks = 0;

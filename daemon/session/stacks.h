@@ -25,7 +25,7 @@ void stacks_free(struct stacks *stacks);
 /* Sets the sample's lane, task and node. For a process that is not known, it reads /proc. */
 int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lane *lane,
                   const struct ring_record *record, const struct ring_sample *details);
-/* The dictionary has been cleared. */
+/* The dictionary has been emptied. */
 void stacks_forget(struct stacks *stacks);
 
 /* Both give what is new since their last call. The caller frees the look-ups. */

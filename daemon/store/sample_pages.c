@@ -75,7 +75,7 @@ static void scan_enter_segment(struct scan *scan, uint64_t segment)
 {
         if (scan->profile)
                 check(scan->db, profile_end_segment(scan->profile, &scan->dictionary));
-        dictionary_clear(&scan->dictionary);
+        dictionary_empty(&scan->dictionary);
         scan->segment = segment;
 
         struct row row = db_query(scan->db,

@@ -4,7 +4,7 @@ import pytest
 
 from harness import wait_until
 from harness.machine import User
-from harness.recording import CLOCK, record, rows, samples
+from harness.recording import record, rows, samples
 
 CYCLES = {"event": "cycles:u", "period": 100_000, "pc": True, "timebase": True}
 
@@ -72,13 +72,17 @@ def test_throttling_is_counted_and_leaves_a_gap(machine, rpc, workloads):
 
 
 def test_a_cpu_that_comes_back_is_sampled_with_names(machine, rpc, workloads, set_online):
-    session = rpc.begin(events=[{**CLOCK, "frequency": 500}], interval_ms=100)
+    session = rpc.begin(events=[{"event": "page-faults:u", "period": 1, "pc": True}],
+                        interval_ms=100)
     set_online(False)
     wait_until(lambda: rpc.read(session)["gaps"], "the gap")
     set_online(True)
-    back_ns = rpc.read(session)["elapsed_ns"]
-    machine.spawn(["taskset", "-c", "1", *workloads.command("shares", 60_000)])
-    wait_until(lambda: "sixty" in rows(rpc, session, cpus="1", from_ns=back_ns), "named samples")
+
+    def is_named():
+        machine.run(["taskset", "-c", "1", *workloads.touch_pages(10)])
+        return "touch_pages" in rows(rpc, session, cpus="1")
+
+    wait_until(is_named, "named samples")
 
 
 @pytest.mark.guest

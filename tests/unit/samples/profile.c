@@ -69,7 +69,7 @@ static void end_chunk(struct bench *bench, bool ends_segment)
         if (!ends_segment)
                 return;
         assert_int_equal(profile_end_segment(bench->profile, &bench->dictionary), 0);
-        dictionary_clear(&bench->dictionary);
+        dictionary_empty(&bench->dictionary);
 }
 
 /* The offsets are outermost first, and end with 0. */
