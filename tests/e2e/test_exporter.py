@@ -12,7 +12,7 @@ import urllib.request
 
 import pytest
 
-from harness import TIMEOUT_S, wait_until
+from harness import SOURCE_ROOT, TIMEOUT_S, wait_until
 from harness.machine import User
 from harness.mock import Mock
 
@@ -228,17 +228,27 @@ def test_prometheus_sums_two_daemons_and_sees_a_burst(machine, make_daemon, work
         assert query(f"sum({faults})") <= sum(
             daemon.connect().read("base")["events"][0]["count"] for daemon in daemons)
 
+        page = (SOURCE_ROOT / "docs/prometheus.md").read_text()
+        rate, ipc, counted, trouble = map(query, re.findall(r"`(.*(?:rate\(|==).*)`", page))
+        assert rate > 0 and counted > 0 and ipc == trouble == 0
 
-def test_the_unit_is_off_by_default_confined_and_an_operator(machine, service):
+
+def test_the_unit_is_off_by_default_confined_and_counts_once_through_a_restart(machine, service):
+    def instructions():
+        page = machine.run("busybox wget -qO- http://127.0.0.1:9731/metrics", check=False).stdout
+        return total(parse(page), 'pmud_event_total{session="base",event="instructions"')
+
     assert machine.run("systemctl is-enabled pmud-exporter", check=False).stdout == "disabled\n"
     try:
         machine.run("mkdir -p /etc/pmud; busybox ip link set lo up")
         machine.write("/etc/pmud/pmud.conf", "[session base]\nevents = instructions\n")
         service.systemctl("restart", "pmud")
         service.systemctl("start", "pmud-exporter")
-        page = wait_until(lambda: machine.run("busybox wget -qO- http://127.0.0.1:9731/metrics | "
-                                              "grep -e ^pmud_event_total", check=False).stdout)
-        assert total(parse(page), 'pmud_event_total{session="base",event="instructions"') > 0
+        before = wait_until(instructions)
         machine.run("systemd-analyze security --threshold=12 pmud-exporter")
+
+        service.systemctl("restart", "pmud")
+        wait_until(lambda: instructions() > before)
+        assert instructions() <= service.connect().read("base")["events"][0]["count"]
     finally:
         machine.run("systemctl stop pmud-exporter; rm /etc/pmud/pmud.conf")

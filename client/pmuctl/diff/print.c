@@ -158,7 +158,8 @@ void comparison_print(FILE *out, const struct json_object *comparison, size_t ma
             field_length(field(comparison, "b"), "runs") > 1)
                 fputs("\nA and B are means. +/- is the change's 95% confidence interval.\n", out);
         else
-                fputs("\nTo tell a change from noise, repeat both sides: 'pmuctl stat -r 10'.\n",
+                fputs("\nTo tell a change from noise, measure both sides several times, as with -r "
+                      "10.\n",
                       out);
         print_gates(out, comparison);
 }

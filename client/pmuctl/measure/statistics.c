@@ -1,51 +1,33 @@
 #include "client/pmuctl/measure/statistics.h"
 
-#include <math.h>
+#include "client/pmuctl/measure/spread.h"
 
-/* Welford's method, which keeps a small spread beside a large mean. */
-struct spread {
-        size_t n;
-        double mean;
-        double squares;
+struct sample {
+        struct spread spread;
         /* The values themselves, so that 64-bit counts stay exact. */
         struct json_object *min;
         struct json_object *max;
 };
 
-static void spread_add(struct spread *spread, struct json_object *value)
+static void sample_add(struct sample *sample, struct json_object *value)
 {
         if (!value)
                 return;
 
         double real = json_object_get_double(value);
-        double before = real - spread->mean;
 
-        spread->n++;
-        spread->mean += before / (double)spread->n;
-        spread->squares += before * (real - spread->mean);
-        if (!spread->min || real < json_object_get_double(spread->min))
-                spread->min = value;
-        if (!spread->max || real > json_object_get_double(spread->max))
-                spread->max = value;
+        spread_add(&sample->spread, real);
+        if (!sample->min || real < json_object_get_double(sample->min))
+                sample->min = value;
+        if (!sample->max || real > json_object_get_double(sample->max))
+                sample->max = value;
 }
 
-static void spread_write(const struct spread *spread, struct json_object *summary)
+static void sample_write(const struct sample *sample, struct json_object *summary)
 {
-        double n = (double)spread->n;
-
-        field_set_number(summary, "runs", spread->n);
-        field_set_real(summary, "mean", n > 0 ? spread->mean : NAN);
-        field_set_real(summary, "stddev", n > 1 ? sqrt(spread->squares / (n - 1)) : NAN);
-        field_set(summary, "min", json_object_get(spread->min));
-        field_set(summary, "max", json_object_get(spread->max));
-}
-
-/* One that is new to this pmuctl is the worst. */
-static size_t quality_rank(const struct json_object *count)
-{
-        static const char *const best_first[] = { "exact", "scaled", "partial", "not_counted" };
-
-        return (size_t)name_find(best_first, ARRAY_SIZE(best_first), field_text(count, "quality"));
+        spread_write(&sample->spread, summary);
+        field_set(summary, "min", json_object_get(sample->min));
+        field_set(summary, "max", json_object_get(sample->max));
 }
 
 static struct json_object *summarize(const struct json_object *result, const char *list,
@@ -54,13 +36,14 @@ static struct json_object *summarize(const struct json_object *result, const cha
         static const char *const kept[] = { "name", "unit", "scale", "quality", "reason" };
         const struct json_object *worst = field_item(result, list, index);
         struct json_object *summary = object_new();
-        struct spread spread = { 0 };
+        struct sample sample = { 0 };
 
         FIELD_FOREACH(run, result, "runs") {
                 const struct json_object *item = field_item(run, list, index);
 
-                spread_add(&spread, field(item, key));
-                if (item && quality_rank(item) > quality_rank(worst))
+                sample_add(&sample, field(item, key));
+                if (item && quality_rank(field_text(item, "quality")) >
+                                    quality_rank(field_text(worst, "quality")))
                         worst = item;
         }
 
@@ -70,18 +53,18 @@ static struct json_object *summarize(const struct json_object *result, const cha
                 if (json_object_object_get_ex(worst, kept[i], &value))
                         field_set(summary, kept[i], json_object_get(value));
         }
-        spread_write(&spread, summary);
+        sample_write(&sample, summary);
         return summary;
 }
 
 void statistics_add(struct json_object *result)
 {
         struct json_object *statistics = field_object(result, "statistics");
-        struct spread elapsed = { 0 };
+        struct sample elapsed = { 0 };
 
         FIELD_FOREACH(run, result, "runs")
-                spread_add(&elapsed, field(run, "elapsed_ns"));
-        spread_write(&elapsed, field_object(statistics, "elapsed_ns"));
+                sample_add(&elapsed, field(run, "elapsed_ns"));
+        sample_write(&elapsed, field_object(statistics, "elapsed_ns"));
 
         field_array(statistics, "events");
         for (size_t i = 0; i < field_length(result, "events"); i++)

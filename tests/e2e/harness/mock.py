@@ -1,4 +1,4 @@
-"""A stand-in for pmud on machines that we lack. All that it sends is held against the schema."""
+"""A stand-in for pmud on machines that we lack. What it sends is held against the schema."""
 
 import contextlib
 import json
@@ -61,7 +61,7 @@ class Mock:
 
     def _answer(self, daemon: socket.socket, client: socket.socket,
                 methods: dict[int, str]) -> None:
-        checked = set()
+        seen_interval = False
         with contextlib.suppress(OSError), daemon.makefile("rb") as lines:
             for line in lines:
                 message: Json = json.loads(line)
@@ -70,9 +70,9 @@ class Mock:
                     if "error" not in message:
                         self._rewrite(method, message.get("result", message.get("params")))
                     # Checking hundreds of CPUs takes longer than an interval.
-                    if method not in checked:
+                    if not (seen_interval and method == "session.interval"):
                         schema.check_message(message, method)
-                    checked.add(method)
+                    seen_interval |= method == "session.interval"
                 except Exception as failure:
                     self._failure = failure
                     break
