@@ -155,6 +155,7 @@ def test_a_run_that_goes_on_is_exported_up_to_now_and_said_to(pmuctl, rpc):
     wait_until(lambda: rpc.series(session), "an interval")
     finished = pmuctl.run("export", session)
     assert "still going" in finished.stderr and finished.stdout.count("\n") > 1
+    assert pmuctl.run("export", session, "--from", "1h").stdout.count("\n") == 1
 
 
 def test_users_text_is_no_formula_and_no_terminal_command(pmuctl, table, rpc):

@@ -164,6 +164,7 @@ static void add_header(struct buffer *out, const struct source *source, const st
                        size_t height)
 {
         CLEANUP(free) char *title = source_title(source);
+        uint64_t n_samples = MAX(field_number(source->profiled_event, "samples"), root->n_samples);
 
         buffer_add_format(out,
                           "<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"flame\" width=\"100%%\" "
@@ -171,8 +172,9 @@ static void add_header(struct buffer *out, const struct source *source, const st
                           "<rect class=\"backdrop\" width=\"100%%\" height=\"100%%\"/>\n"
                           "<text class=\"heading\" x=\"4\" y=\"22\">",
                           height, flame_css);
-        buffer_add_format(out, "%s sample%s of ", format_count(root->n_samples).text,
-                          plural(root->n_samples));
+        if (root->n_samples < n_samples)
+                buffer_add_format(out, "%s of ", format_count(root->n_samples).text);
+        buffer_add_format(out, "%s sample%s of ", format_count(n_samples).text, plural(n_samples));
         markup_add_text(out, field_text(source->profiled_event, "name"));
         buffer_add_text(out, " in ");
         markup_add_text(out, title);

@@ -49,7 +49,8 @@ static int find_span(struct source *source, struct error *err)
 
         /* Else the export of a fast session could chase its end for ever. */
         if (!field(source->run, "ending")) {
-                field_set_number(source->params, "to_ns", MAX(source->to_ns, source->from_ns + 1));
+                field_set_number(source->params, "to_ns",
+                                 MAX(source->to_ns, field_number(params, "from_ns") + 1));
                 notes_add(source->export, "the run is still going, so its totals are ahead of "
                                           "what is stored");
         }
