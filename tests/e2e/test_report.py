@@ -6,10 +6,12 @@ import os
 import re
 import shlex
 import sqlite3
+import time
 from xml.etree import ElementTree
 
 import pytest
 from harness import schema
+from harness.mock import Mock
 
 SHARES = {"sixty": 60, "thirty": 30, "ten": 10}
 CLOCK = ["-e", "cpu-clock", "-F", 5000]
@@ -160,15 +162,10 @@ def test_what_cannot_be_recorded_or_reported_is_refused(pmuctl):
     assert pmuctl.run("report", "last", "--by", "line", check=False).status == 2
 
 
-def test_a_terminal_shows_progress_while_the_daemon_is_slow(machine, daemon, pmuctl, shares):
-    relay = machine.directory / "slow"
-    delay = 'while read -r l; do case $l in *profile*) sleep 1;; esac; printf "%s\\n" "$l"; done'
-    machine.write(f"{relay}.sh", f"{delay} | socat - UNIX:{daemon.socket}")
-    server = machine.spawn(["socat", "-d", "-d", f"UNIX-LISTEN:{relay}", f"EXEC:sh {relay}.sh"])
-    server.wait_for_stderr("listening on")
-
-    process = on_terminal(machine, [str(machine.pmuctl), "--socket", str(relay), "report", "last"])
-    assert process.wait() == 0
+def test_a_terminal_shows_progress_while_the_daemon_is_slow(machine, daemon, shares):
+    with Mock(daemon, lambda method, _: time.sleep(1.5 * (method == "session.profile"))) as slow:
+        process = on_terminal(machine, slow.pmuctl.argv("report", "last"))
+        assert process.wait() == 0
     assert re.search(r"reading samples: [\d.]+ s.*\r\x1b\[KSession", process.stdout)
 
 
