@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#define NO_UID ((uid_t)-1)
+
 TAILQ_HEAD(job_queue, job);
 
 struct mailbox {
@@ -17,7 +19,10 @@ struct mailbox {
 struct worker {
         pthread_mutex_t lock;
         pthread_cond_t changed;
+        /* By round. Each uid has at most one job in a round. */
         struct job_queue jobs;
+        /* That of the last job begun. */
+        uint64_t round;
         bool working;
         bool quitting;
         bool has_thread;
@@ -110,6 +115,7 @@ static void *worker_run(void *context)
                         continue;
                 }
                 TAILQ_REMOVE(&worker->jobs, job, link);
+                worker->round = job->round;
                 worker->working = true;
                 pthread_mutex_unlock(&worker->lock);
 
@@ -187,10 +193,36 @@ void worker_free(struct worker *worker)
         free(worker);
 }
 
-void worker_submit(struct worker *worker, struct job *job)
+/* The job behind which one of this uid belongs, or NULL if it goes first. */
+static struct job *worker_find_place(struct worker *worker, uid_t uid, uint64_t *round_ret)
 {
+        struct job *ahead = TAILQ_LAST(&worker->jobs, job_queue);
+        struct job *own = ahead;
+
+        while (own && uid != NO_UID && own->uid != uid)
+                own = TAILQ_PREV(own, job_queue, link);
+
+        *round_ret = (own ? own->round : worker->round) + 1;
+        while (ahead && ahead->round > *round_ret)
+                ahead = TAILQ_PREV(ahead, job_queue, link);
+        return ahead;
+}
+
+void worker_submit_for(struct worker *worker, struct job *job, uid_t uid)
+{
+        job->uid = uid;
+
         pthread_mutex_lock(&worker->lock);
-        TAILQ_INSERT_TAIL(&worker->jobs, job, link);
+        struct job *ahead = worker_find_place(worker, uid, &job->round);
+        if (ahead)
+                TAILQ_INSERT_AFTER(&worker->jobs, ahead, job, link);
+        else
+                TAILQ_INSERT_HEAD(&worker->jobs, job, link);
         pthread_mutex_unlock(&worker->lock);
         pthread_cond_broadcast(&worker->changed);
+}
+
+void worker_submit(struct worker *worker, struct job *job)
+{
+        worker_submit_for(worker, job, NO_UID);
 }

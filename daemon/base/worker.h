@@ -13,6 +13,10 @@ struct job {
         void (*work)(struct job *job);
         /* Then runs on the loop. Without it the loop is not woken, and work frees the job. */
         void (*done)(struct job *job);
+
+        /* The rest is the worker's. */
+        uid_t uid;
+        uint64_t round;
         TAILQ_ENTRY(job) link;
 };
 
@@ -24,11 +28,13 @@ int mailbox_new(struct mailbox **ret, struct event_base *loop);
 void mailbox_free(struct mailbox *mailbox);
 void mailbox_post(struct mailbox *mailbox, struct job *job);
 
-/* One thread that does jobs in the order given. */
+/* One thread that does jobs one after another. */
 struct worker;
 
 int worker_new(struct worker **ret, struct event_base *loop, const char *name);
 /* Finishes every job first, with those that their done callbacks submit. */
 void worker_free(struct worker *worker);
-/* Any thread may submit. */
+/* Any thread may submit. The job waits for all that were submitted before it. */
 void worker_submit(struct worker *worker, struct job *job);
+/* Uids take turns, so that none can crowd the others out. Each one's jobs keep their order. */
+void worker_submit_for(struct worker *worker, struct job *job, uid_t uid);

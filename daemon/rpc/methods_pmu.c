@@ -88,7 +88,7 @@ static int probe_submit(struct call *call, json_object *params,
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_EVENTS, MAX_EVENTS),
         };
-        worker_submit(call->services->prober, &steal(probe)->job);
+        worker_submit_for(call->services->prober, &steal(probe)->job, call->connection->seat.uid);
         return 0;
 }
 

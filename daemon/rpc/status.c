@@ -186,6 +186,6 @@ int status_run(struct call *call, json_object *params, struct error *err)
                 .wants_outsiders = client_role(call->connection->client) == ROLE_OPERATOR &&
                                    field_flag(params, "outsiders", true),
         };
-        worker_submit(call->services->housekeeper, &survey->job);
+        worker_submit_for(call->services->housekeeper, &survey->job, call->connection->seat.uid);
         return 0;
 }

@@ -12,7 +12,7 @@ struct account {
         uint64_t n_runs;
         uint64_t drains_per_hour;
         struct budget descriptors;
-        /* Only the first is being worked on, so that no uid can crowd the others out. */
+        /* Only the first is being worked on, so that stages cannot crowd out the uid's stops. */
         TAILQ_HEAD(, preparation) preparations;
         SLIST_ENTRY(account) link;
 };

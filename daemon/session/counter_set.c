@@ -11,7 +11,7 @@ void counter_set_name(uint64_t id, char ret[static 32])
 }
 
 struct counter_set *counter_set_acquire(struct manager *manager, struct plan *plan,
-                                        uint64_t share_key, struct worker *lane)
+                                        uint64_t share_key, struct worker *lane, uid_t uid)
 {
         struct counter_set *set;
 
@@ -32,10 +32,16 @@ struct counter_set *counter_set_acquire(struct manager *manager, struct plan *pl
         set->share_key = share_key;
         set->plan = plan_ref(plan);
         set->lane = lane;
+        set->uid = uid;
         set->n_users = 1;
         set->surveyed_ns = monotonic_ns();
         TAILQ_INSERT_TAIL(&manager->sets, set, link);
         return set;
+}
+
+void counter_set_submit(struct counter_set *set, struct job *job)
+{
+        worker_submit_for(set->lane, job, set->uid);
 }
 
 static void close_work(struct job *job)
@@ -63,7 +69,7 @@ static void close_done(struct job *job)
 void counter_set_release(struct counter_set *set, struct job *then)
 {
         if (--set->n_users > 0) {
-                worker_submit(set->lane, then);
+                counter_set_submit(set, then);
                 return;
         }
 
@@ -71,7 +77,7 @@ void counter_set_release(struct counter_set *set, struct job *then)
         set->manager->n_kept -= set->n_kept;
         set->close_job = (struct job){ .work = close_work, .done = close_done };
         set->after_close = then;
-        worker_submit(set->lane, &set->close_job);
+        counter_set_submit(set, &set->close_job);
 }
 
 uint64_t counter_set_activate(struct counter_set *set)
@@ -148,7 +154,7 @@ void counter_set_keep(struct counter_set *set)
         counter_set_name(set->id, keeping->name);
         set->n_kept = n_fds;
         manager->n_kept += n_fds;
-        worker_submit(set->lane, &keeping->job);
+        counter_set_submit(set, &keeping->job);
 }
 
 struct discard {
@@ -173,5 +179,5 @@ void counter_set_discard(struct counter_set *set, struct site_list *sites)
 
         *discard = (struct discard){ .job.work = discard_work, .sites = *sites };
         *sites = (struct site_list){ 0 };
-        worker_submit(set->lane, &discard->job);
+        counter_set_submit(set, &discard->job);
 }

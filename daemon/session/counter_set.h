@@ -12,6 +12,8 @@ struct counter_set {
         uint64_t share_key;
         struct plan *plan;
         struct worker *lane;
+        /* Its first user, whose turns in the lane it takes. */
+        uid_t uid;
         /* NULL until a run has opened them. */
         struct counters *counters;
         bool opening;
@@ -33,7 +35,9 @@ struct counter_set {
 
 /* Joins the set with that key, if the key is not 0 and there is one. NULL without memory. */
 struct counter_set *counter_set_acquire(struct manager *manager, struct plan *plan,
-                                        uint64_t share_key, struct worker *lane);
+                                        uint64_t share_key, struct worker *lane, uid_t uid);
+/* Jobs that touch its counters go through here, which keeps them in order. */
+void counter_set_submit(struct counter_set *set, struct job *job);
 /* The last user's release closes the counters. Then the job is done, as a plain job of the lane. */
 void counter_set_release(struct counter_set *set, struct job *then);
 

@@ -169,7 +169,7 @@ static void run_pass_lane(struct run *run, void (*work)(struct job *job))
 {
         run->job = (struct job){ .work = work, .done = on_lane_passed };
         run->n_pending++;
-        worker_submit(run->set->lane, &run->job);
+        counter_set_submit(run->set, &run->job);
 }
 
 static void run_advance_opening(struct run *run)
@@ -200,7 +200,8 @@ void run_open(struct run *run)
         run->phase = RUN_OPENING;
 
         run->set = counter_set_acquire(manager, run->plan, run->ticket.share_key,
-                                       manager_lane(manager, run->config, run->plan));
+                                       manager_lane(manager, run->config, run->plan),
+                                       run->session->record->uid);
         if (!run->set || run_make_recording(run) < 0)
                 run_abort_no_memory(run);
         else if (run->queued_at_us > 0)

@@ -116,7 +116,7 @@ static void preparation_give_way(struct preparation *preparation)
 
         struct preparation *next = TAILQ_FIRST(&account->preparations);
         if (next)
-                worker_submit(next->lane, &next->job);
+                worker_submit_for(next->lane, &next->job, account->uid);
 }
 
 static void preparation_done(struct job *job)
@@ -129,7 +129,7 @@ static void preparation_done(struct job *job)
         /* Only its names showed that it would hold up the others. */
         if (!preparation->lane) {
                 preparation->lane = preparation->manager->slow_lane;
-                worker_submit(preparation->lane, job);
+                worker_submit_for(preparation->lane, job, preparation->account->uid);
                 return;
         }
         preparation->done(preparation);
@@ -143,7 +143,7 @@ void preparation_submit(struct preparation *preparation)
         preparation->lane = preparation->manager->quick_lane;
         TAILQ_INSERT_TAIL(&account->preparations, preparation, link);
         if (TAILQ_FIRST(&account->preparations) == preparation)
-                worker_submit(preparation->lane, &preparation->job);
+                worker_submit_for(preparation->lane, &preparation->job, account->uid);
 }
 
 void preparation_clear(struct preparation *preparation)

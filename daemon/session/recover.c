@@ -154,7 +154,8 @@ static int recovery_find_counters(struct recovery *recovery, struct error *err)
         struct manager *manager = run->manager;
 
         run->set = counter_set_acquire(manager, run->plan, run->ticket.share_key,
-                                       manager_lane(manager, run->config, run->plan));
+                                       manager_lane(manager, run->config, run->plan),
+                                       run->session->record->uid);
         if (!run->set)
                 return error_no_memory(err);
 

@@ -198,7 +198,7 @@ static void run_let_go(struct run *run)
         if (run->set)
                 counter_set_release(steal(run->set), &run->job);
         else
-                worker_submit(run->manager->quick_lane, &run->job);
+                worker_submit_for(run->manager->quick_lane, &run->job, run->session->record->uid);
 }
 
 void run_release(struct run *run)

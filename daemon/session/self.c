@@ -175,7 +175,7 @@ static void descriptors_act(struct operation *operation)
         handing->role = client_role(operation->client);
         handing->job = (struct job){ .work = handing_work, .done = handing_done };
         run->n_pending++;
-        worker_submit(run->set->lane, &handing->job);
+        counter_set_submit(run->set, &handing->job);
 }
 
 void client_descriptors(struct client *client, struct request *request,

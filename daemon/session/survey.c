@@ -289,5 +289,5 @@ void run_survey(struct run *run)
 
         set->surveying = true;
         run->n_pending++;
-        worker_submit(set->lane, &steal(survey)->job);
+        counter_set_submit(set, &steal(survey)->job);
 }

@@ -229,5 +229,5 @@ int store_list(struct store *store, struct viewer viewer, const struct list_quer
                 listing_free(&listing->query);
                 return r;
         }
-        return store_query(store, &listing->query);
+        return store_query(store, viewer, &listing->query);
 }

@@ -100,7 +100,7 @@ int store_load(struct store *store, struct viewer viewer, const struct session_r
                 load_free(&load->query);
                 return -ENOMEM;
         }
-        return store_query(store, &load->query);
+        return store_query(store, viewer, &load->query);
 }
 
 static void read_unfinished(const struct row *row, struct unfinished_run *run)

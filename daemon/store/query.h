@@ -27,12 +27,13 @@ struct query {
         /* The rest is the store's. */
         struct store *store;
         struct reader *reader;
+        uid_t uid;
         struct job job;
         struct error error;
 };
 
 /* Takes the query, even if it fails. */
-int store_query(struct store *store, struct query *query);
+int store_query(struct store *store, struct viewer viewer, struct query *query);
 
 /* A thread with a connection, each made when it is first needed. */
 struct reader {

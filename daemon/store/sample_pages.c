@@ -276,5 +276,5 @@ int store_samples(struct store *store, struct viewer viewer, const struct sessio
                 paging_free(&paging->query);
                 return -ENOMEM;
         }
-        return store_query(store, &paging->query);
+        return store_query(store, viewer, &paging->query);
 }

@@ -225,5 +225,5 @@ int store_series(struct store *store, struct viewer viewer, const struct session
                 paging_free(&paging->query);
                 return -ENOMEM;
         }
-        return store_query(store, &paging->query);
+        return store_query(store, viewer, &paging->query);
 }

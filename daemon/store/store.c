@@ -212,10 +212,10 @@ static void pass_to_reader(struct job *job)
         struct query *query = CONTAINER_OF(job, struct query, job);
 
         job->work = run_query;
-        worker_submit(query->reader->worker, job);
+        worker_submit_for(query->reader->worker, job, query->uid);
 }
 
-int store_query(struct store *store, struct query *query)
+int store_query(struct store *store, struct viewer viewer, struct query *query)
 {
         bool quick = query->kind->quick;
         struct reader *reader = quick ? &store->quick_reader : &store->long_reader;
@@ -231,6 +231,7 @@ int store_query(struct store *store, struct query *query)
 
         query->store = store;
         query->reader = reader;
+        query->uid = viewer.uid;
         query->job = (struct job){ .work = pass_to_reader };
         store->n_unanswered++;
         writer_after(store->writer, &query->job);

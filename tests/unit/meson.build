@@ -3,7 +3,7 @@ cmocka = dependency('cmocka')
 # Each directory adds {'name': {'sources': files(...), 'dependencies': [...]}}. The dependencies
 # default to the daemon.
 unit_tests = {}
-foreach part : ['proto', 'priv', 'pmu', 'metrics', 'samples', 'store', 'symbols', 'session', 'rpc', 'client']
+foreach part : ['proto', 'base', 'priv', 'pmu', 'metrics', 'samples', 'store', 'symbols', 'session', 'rpc', 'client']
   subdir(part)
 endforeach
 
