@@ -98,7 +98,8 @@ void known_suggest(const struct machine *machine, const char *word, struct error
 {
         struct near_miss miss = { .word = word };
 
-        known_walk(machine, strchr(word, ':'), candidate_consider, &miss);
+        known_walk(machine, strchr(word, ':') && !machine->hides_tracepoints, candidate_consider,
+                   &miss);
         if (miss.best[0])
                 error_hint(err, "Did you mean '%s'?", miss.best);
         else

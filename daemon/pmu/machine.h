@@ -64,6 +64,8 @@ struct machine {
         char *cpu_model;
         /* NULL in a build without libpfm4. */
         struct vendor *vendor;
+        /* Set in a copy that resolves a user's names, since only operators may see these. */
+        bool hides_tracepoints;
 };
 
 /* Disturbs no counter that is running. */

@@ -63,7 +63,10 @@ static int preparation_plan(struct preparation *preparation, struct place place)
         struct error *err = &preparation->error;
 
         if (!preparation->plan) {
-                int r = plan_new(&preparation->plan, machine, preparation->config, place, err);
+                struct machine seen = *machine;
+
+                seen.hides_tracepoints = preparation->role != ROLE_OPERATOR;
+                int r = plan_new(&preparation->plan, &seen, preparation->config, place, err);
                 if (r >= 0)
                         r = metrics_expand(preparation->plan, preparation->manager->setup.metrics,
                                            machine, preparation->config, err);

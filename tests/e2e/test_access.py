@@ -298,3 +298,11 @@ def test_stored_bytes_are_limited_for_each_uid(make_daemon):
     for entry in alice.sessions():
         alice.call("session.delete", session=entry["session"])
     alice.begin(**config)
+
+
+def test_a_typo_shows_a_user_no_tracepoint(alice, rpc, worker_of):
+    config = {"events": ["sched:sched_swich"], "target": {"pid": worker_of(ALICE).pid}}
+    if not rpc.call("pmu.properties")["features"]["tracepoints"]:
+        pytest.skip("this kernel has no tracepoints")
+    assert "sched:sched_switch" in refusal(rpc, "invalid_params", config).hint
+    assert "sched_switch" not in str(refusal(alice, "invalid_params", config))
