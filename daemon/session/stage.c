@@ -176,14 +176,32 @@ static void on_prepared(struct preparation *preparation)
                 change_fail_no_memory(operation);
 }
 
+/* These calls change all runs, so one that names an earlier run must have meant something else. */
+static int change_check_run(const struct operation *operation, const char *what, struct error *err)
+{
+        const struct record *record = operation->session->record;
+        uint32_t named = operation->ref.run;
+
+        if (named == 0 || named == record->n_runs)
+                return 0;
+
+        error_hint(err, "Only the whole session can be %s. For that, leave out `run`.", what);
+        if (named > record->n_runs)
+                return error_set(err, ERROR_NOT_FOUND, "session %" PRIu64 " has no run %u",
+                                 record->session, named);
+        return error_set(err, ERROR_BAD_STATE, "run %u is not the last of session %" PRIu64, named,
+                         record->session);
+}
+
 static int stage_check_again(const struct stage *stage, struct error *err)
 {
         struct session *session = stage->operation.session;
 
-        if (session->record->n_runs == 0)
-                return 0;
+        int r = change_check_run(&stage->operation, "staged again", err);
+        if (r < 0 || session->record->n_runs == 0)
+                return r;
 
-        int r = session_decode_config(session, err);
+        r = session_decode_config(session, err);
         if (r < 0 || session->config->fixed_hash == stage->config->fixed_hash)
                 return r;
 
@@ -256,9 +274,14 @@ static void on_deleted(void *context, const struct error *err)
 static void delete_act(struct operation *operation)
 {
         struct session *session = operation->session;
+        struct error err = { 0 };
 
         if (session->run) {
                 operation_refuse_state(operation, "deleted", "Stop it first.");
+                return;
+        }
+        if (change_check_run(operation, "deleted", &err) < 0) {
+                operation_fail(operation, &err);
                 return;
         }
 

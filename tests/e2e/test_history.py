@@ -126,6 +126,20 @@ def test_a_deleted_session_is_gone_and_its_id_is_never_reused(daemon, rpc, recor
     assert rpc.stage(events=EVENTS) > recorded
 
 
+def test_naming_another_run_than_the_last_deletes_and_stages_nothing(rpc, recorded):
+    rpc.start(recorded)
+    rpc.wait(recorded)
+    before = rpc.get(recorded)
+    config = before["config"] | {"target": {"pid": 1}}
+    for run, kind in [(1, "bad_state"), (3, "not_found")]:
+        assert rpc.fails(kind, "session.delete", session=recorded, run=run).hint
+        rpc.fails(kind, "session.stage", session=recorded, run=run, config=config)
+    assert rpc.get(recorded) == before
+
+    rpc.call("session.delete", session=recorded, run=2)
+    assert rpc.sessions() == []
+
+
 @pytest.mark.parametrize("ending", ["stop", "kill"])
 def test_history_is_the_same_under_the_next_daemon(daemon, rpc, recorded, ending):
     rpc.stage(events=EVENTS, name="né\n\"", labels={"k": "\x1b[2J"})
