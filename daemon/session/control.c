@@ -183,6 +183,10 @@ static void stop_act(struct operation *operation)
         struct session *session = operation->session;
         struct run *run = operation_run(operation);
 
+        /* A repeat of the stop that cancelled that run gets the same answer. */
+        if (!run && session->cancelled && operation->ref.run == session->record->n_runs + 1)
+                operation->ref.run = 0;
+
         if (run)
                 stop_run((struct control *)operation, run);
         else if (session_state(session) == STATE_STAGED && !session->cancelled)

@@ -110,6 +110,12 @@ def test_stop_cancels_a_queued_start(rpc):
     assert (status["running"], status["queue"]) == ([], [])
 
 
+def test_the_stop_of_a_queued_run_may_be_repeated(rpc):
+    rpc.begin(**EXCLUSIVE)
+    session, _ = enqueue(rpc, events=CLOCK)
+    assert rpc.stop(session, run=1) == rpc.stop(session, run=1)
+
+
 def test_a_waiter_that_hangs_up_lets_those_behind_it_run(daemon, rpc):
     rpc.begin(events=CLOCK)
     leaver = daemon.connect()
