@@ -229,8 +229,12 @@ static int packing_run(struct packing *packing, const struct machine *machine, e
 
         if (r >= 0 && !packing->pmu->unlimited)
                 r = packing_add_demand(packing, machine, fits);
-        /* What the kernel must multiplex stays in small groups, which leave no counter idle. */
-        if (r >= 0 && (fits || rotates))
+        /*
+         * What the kernel must multiplex stays in small groups, which leave no counter idle. So do
+         * uncore events: AMD's drivers open a group of any size, and never run one that is too
+         * large.
+         */
+        if (r >= 0 && (fits || rotates) && packing->pmu->kind != PMU_UNCORE)
                 r = packing_merge_bins(packing, rotates);
         if (r < 0)
                 return error_set(err, r == -EMFILE ? ERROR_LIMIT : ERROR_INTERNAL,

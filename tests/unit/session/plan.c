@@ -108,6 +108,16 @@ static void uncore_events_are_not_for_tasks(void **state)
                         "not for a task");
 }
 
+static void uncore_events_share_a_group_only_if_asked(void **state)
+{
+        BENCH(bench, fake_uncore);
+
+        assert_int_equal(
+                bench_plan(&bench, "uncore_imc_0/event=1/,uncore_imc_0/event=2/")->n_groups, 2);
+        assert_int_equal(
+                bench_plan(&bench, "{uncore_imc_0/event=1/,uncore_imc_0/event=2/}")->n_groups, 1);
+}
+
 static void absent_and_offline_cpus_are_named(void **state)
 {
         BENCH(bench, fake_sparse);
@@ -147,6 +157,7 @@ int main(void)
                 cmocka_unit_test(rotation_keeps_groups_whole_and_leaves_room_for_pinned_events),
                 cmocka_unit_test(an_unsupported_event_has_a_reason_and_spares_the_others),
                 cmocka_unit_test(uncore_events_are_not_for_tasks),
+                cmocka_unit_test(uncore_events_share_a_group_only_if_asked),
                 cmocka_unit_test(absent_and_offline_cpus_are_named),
                 cmocka_unit_test(only_the_same_counters_have_the_same_fingerprint),
         };
