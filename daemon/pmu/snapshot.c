@@ -1,5 +1,34 @@
 #include "daemon/pmu/snapshot.h"
 
+#include <fcntl.h>
+
+/* A stamp is the open file's signal number, which a tally has no other use for. */
+enum {
+        N_STAMPS = 64
+};
+
+static int counters_stamped_fd(const struct counters *counters)
+{
+        for (size_t i = 0; i < counters->sites.n_sites; i++)
+                for (size_t k = 0; k < counters->source.plan->n_blueprints; k++)
+                        if (counters->sites.sites[i]->groups[k])
+                                return counters->sites.sites[i]->groups[k]->members[0].fd;
+        return -1;
+}
+
+static unsigned counters_read_stamp(const struct counters *counters)
+{
+        int stamp = fcntl(counters_stamped_fd(counters), F_GETSIG);
+
+        return (unsigned)MAX(stamp, 0);
+}
+
+void counters_stamp(struct counters *counters)
+{
+        fcntl(counters_stamped_fd(counters), F_SETSIG,
+              (counters_read_stamp(counters) + 1) % N_STAMPS);
+}
+
 void reading_save(const struct reading *reading, struct buffer *out)
 {
         buffer_add_varint(out, reading->raw);
@@ -55,6 +84,7 @@ void counters_save(struct counters *counters, struct buffer *out)
                 reading_save(&counters->readings[i], out);
         for (size_t i = 0; i < counters->n_events; i++)
                 reading_save(&counters->own[i], out);
+        buffer_add_varint(out, counters_read_stamp(counters));
 }
 
 struct offer {
@@ -153,5 +183,5 @@ int counters_restore(struct counters *counters, struct cursor *in, int *fds, siz
                 reading_restore(&counters->readings[i], in);
         for (size_t i = 0; i < counters->n_events; i++)
                 reading_restore(&counters->own[i], in);
-        return in->failed ? -ESTALE : 0;
+        return cursor_varint(in) != counters_read_stamp(counters) || in->failed ? -ESTALE : 0;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/base/log.h"
+#include "daemon/pmu/snapshot.h"
 
 void counter_set_name(uint64_t id, char ret[static 32])
 {
@@ -80,6 +81,16 @@ void counter_set_release(struct counter_set *set, struct job *then)
         counter_set_submit(set, &set->close_job);
 }
 
+static void counter_set_switch(struct counter_set *set, bool on)
+{
+        if (set->n_kept > 0)
+                counters_stamp(set->counters);
+        if (on)
+                counters_enable(set->counters, set->awaits_exec);
+        else
+                counters_disable(set->counters);
+}
+
 uint64_t counter_set_activate(struct counter_set *set)
 {
         struct counters *counters = set->counters;
@@ -88,7 +99,7 @@ uint64_t counter_set_activate(struct counter_set *set)
         if (set->n_active++ > 0)
                 counters_read(counters);
         else
-                counters_enable(counters, set->awaits_exec);
+                counter_set_switch(set, true);
         set->awaits_exec = false;
         return counters->read_ns;
 }
@@ -98,7 +109,7 @@ uint64_t counter_set_deactivate(struct counter_set *set)
         uint64_t now_ns = monotonic_ns();
 
         if (--set->n_active == 0)
-                counters_disable(set->counters);
+                counter_set_switch(set, false);
         return now_ns;
 }
 

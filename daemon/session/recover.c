@@ -15,7 +15,7 @@
 
 /* A daemon that finds another ends the run, and keeps its stored result. */
 enum {
-        RESUME_VERSION = 1
+        RESUME_VERSION = 2
 };
 
 void run_save(struct run *run, struct buffer *out)
@@ -161,7 +161,8 @@ static int recovery_find_counters(struct recovery *recovery, struct error *err)
 
         if (run->set->counters ? run->set->id != recovery->set_id
                                : recovery_adopt_counters(recovery, run->set) < 0)
-                return error_set(err, ERROR_NOT_FOUND, "its counters were not kept");
+                return error_set(err, ERROR_NOT_FOUND,
+                                 "its counters were not kept as it last stored them");
         return run_watch_process(run) < 0 ? error_no_memory(err) : 0;
 }
 

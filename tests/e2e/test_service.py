@@ -126,6 +126,34 @@ def test_run_goes_on_across_a_restart(service, workloads):
     assert_one_whole_run(service, session, 20_000)
 
 
+@pytest.mark.parametrize("stored", [True, False])
+def test_run_goes_on_across_a_kill_only_if_its_pause_was_stored(service, machine, workloads,
+                                                                stored):
+    rpc = service.connect()
+    worker = workloads.waiting(workloads.touch_pages(10_000))
+    session = rpc.begin(events=["page-faults"], target={"pid": worker.pid}, claim="background")
+    holder = rpc.stage(events=[], claim="exclusive", attached=True)
+    shell = machine.spawn(["sqlite3", "/var/lib/pmud/pmud.db"])
+    if stored:
+        rpc.start(holder)
+    else:
+        shell.write(b".timeout 60000\nBEGIN IMMEDIATE;\n.shell echo locked >&2\n")
+        shell.wait_for_stderr("locked")
+        rpc.fails("storage", "session.start", session=holder)
+
+    before = service.pid
+    machine.run(f"kill -9 {before} {shell.pid}")
+    wait_until(lambda: service.pid not in (0, before), "the restart")
+    rpc = service.connect()
+    worker.work()
+    result = rpc.stop(session)
+    if stored:
+        assert [gap["cause"] for gap in result["gaps"]] == ["paused"]
+        assert result["events"][0]["count"] == pytest.approx(10_000, abs=10)
+    else:
+        assert result["ending"] == "interrupted"
+
+
 def test_dead_helper_is_replaced_and_the_run_goes_on(service, machine, workloads):
     worker, session = begin_counting_faults(service, workloads)
     before = service.pid
