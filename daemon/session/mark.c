@@ -74,6 +74,7 @@ static int marking_cut(struct marking *marking, struct run *run)
                 return -ENOMEM;
 
         run_update(run);
+        tally_settle_phase(tally);
         mark->from_ns = run->phase_from_ns;
         mark->time_ns = result->elapsed_ns;
         for (size_t i = 0; i < result->n_events; i++)

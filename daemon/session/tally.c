@@ -122,6 +122,21 @@ void tally_fold(struct tally *tally, const struct reading *readings, bool last)
         }
 }
 
+void tally_settle_phase(struct tally *tally)
+{
+        for (size_t i = 0; i < tally->n_cells; i++) {
+                const struct count *phase = &tally->phase[i];
+                struct tally_cell *cell = &tally->cells[i];
+                struct count span = { .quality = QUALITY_SCALED };
+
+                if (cell->carry_ns == 0 || phase->running_ns == 0)
+                        continue;
+                span.value = scale_saturating(phase->raw, cell->carry_ns, phase->running_ns);
+                cell->carry_ns = 0;
+                tally_add(tally, i, &span);
+        }
+}
+
 void tally_skip(struct tally *tally)
 {
         for (size_t i = 0; i < tally->n_cells; i++) {

@@ -28,6 +28,8 @@ void tally_clear(struct tally *tally);
 void tally_rebase(struct tally *tally, const struct reading *readings);
 /* Adds what was counted since the last fold. The last one settles time that is still carried. */
 void tally_fold(struct tally *tally, const struct reading *readings, bool last);
+/* Settles carried time at the phase's own rate, so that the next phase does not get it. */
+void tally_settle_phase(struct tally *tally);
 /* Adds a span in which nothing was counted. */
 void tally_skip(struct tally *tally);
 

@@ -91,6 +91,21 @@ static void time_that_is_still_carried_at_the_end_counts_at_the_average_rate(voi
         assert_count(meter.total, 3000, QUALITY_SCALED);
 }
 
+static void time_that_is_carried_at_a_mark_stays_in_its_phase(void **state)
+{
+        METER(meter);
+
+        meter_drain(&meter, 1000, 100, 100);
+        meter_drain(&meter, 0, 200, 0);
+        tally_settle_phase(&meter.tally);
+        assert_count(meter.tally.phase[0], 3000, QUALITY_SCALED);
+
+        tally_restart(&meter.tally, meter.tally.phase);
+        meter_drain(&meter, 7, 100, 100);
+        assert_count(meter.tally.phase[0], 7, QUALITY_EXACT);
+        assert_count(meter.total, 3007, QUALITY_SCALED);
+}
+
 static void a_sliver_of_running_time_does_not_speak_for_a_long_wait(void **state)
 {
         METER(meter);
@@ -186,6 +201,7 @@ int main(void)
                 cmocka_unit_test(an_event_that_never_got_a_counter_is_not_zero),
                 cmocka_unit_test(time_without_a_counter_carries_into_the_next_interval),
                 cmocka_unit_test(time_that_is_still_carried_at_the_end_counts_at_the_average_rate),
+                cmocka_unit_test(time_that_is_carried_at_a_mark_stays_in_its_phase),
                 cmocka_unit_test(a_sliver_of_running_time_does_not_speak_for_a_long_wait),
                 cmocka_unit_test(large_counts_scale_without_overflow),
                 cmocka_unit_test(a_gap_is_partial_and_is_not_extrapolated),
