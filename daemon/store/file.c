@@ -18,11 +18,13 @@ enum {
 
 extern const char migration_sessions[];
 extern const char migration_samples[];
+extern const char migration_earlier_stagings[];
 
 /* A file's user_version is the number of these that it has had. */
 static const char *const migrations[] = {
         migration_sessions,
         migration_samples,
+        migration_earlier_stagings,
 };
 
 static int take_lock(struct file *file, const char *path, struct error *err)

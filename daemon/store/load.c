@@ -56,6 +56,8 @@ static void load_run(struct query *query, struct db *db, const struct overlay *o
         if (load->detail == DETAIL_RESULT)
                 return;
 
+        if (load->lookup.run != 0)
+                session_read_staging(db, answer->record, key.run);
         read_runs(db, overlay, answer);
         marks_read(db, answer);
         regions_read(db, answer);

@@ -36,3 +36,7 @@ daemon_sources += embed.process(
   files('../../schemas/migrations/002-samples.sql'),
   extra_args: 'migration_samples',
 )
+daemon_sources += embed.process(
+  files('../../schemas/migrations/003-earlier-stagings.sql'),
+  extra_args: 'migration_earlier_stagings',
+)

@@ -51,6 +51,23 @@ static void write_details(struct db *db, const struct record *record)
         }
 }
 
+/* The runs so far keep the target and the command that they had. */
+static void keep_staging(struct db *db, uint64_t session)
+{
+        if (db_run(db,
+                   "INSERT OR IGNORE INTO earlier_stagings"
+                   " SELECT id, n_runs, host, kernel, cpu_model, command, config"
+                   " FROM sessions WHERE id = ? AND n_runs > 0",
+                   db_int(session)) <= 0)
+                return;
+
+        db_run(db,
+               "UPDATE sessions SET bytes = bytes + ? + length(CAST("
+               "  printf('%s%s%s%s%s', host, kernel, cpu_model, command, config) AS BLOB))"
+               " WHERE id = ?",
+               db_int(ROW_BYTES), db_int(session));
+}
+
 static void put_session_apply(struct write *write, struct db *db)
 {
         const struct record *record = CONTAINER_OF(write, struct put_session, write)->record;
@@ -58,6 +75,7 @@ static void put_session_apply(struct write *write, struct db *db)
         int64_t old_bytes = record_bytes(db, record->session);
 
         if (old_bytes > 0) {
+                keep_staging(db, record->session);
                 db_run(db, "DELETE FROM labels WHERE session = ?", session);
                 db_run(db, "DELETE FROM encodings WHERE session = ?", session);
         }
@@ -197,4 +215,19 @@ void session_read_encodings(struct db *db, struct record *record)
                         .config = { row_int(&row, 4), row_int(&row, 5), row_int(&row, 6) },
                 };
         }
+}
+
+void session_read_staging(struct db *db, struct record *record, uint32_t run)
+{
+        char **texts[] = { &record->host, &record->kernel, &record->cpu_model, &record->command,
+                           &record->config };
+        struct row row = db_query(db,
+                                  "SELECT host, kernel, cpu_model, command, config"
+                                  " FROM earlier_stagings WHERE session = ? AND last_run >= ?"
+                                  " ORDER BY last_run LIMIT 1",
+                                  db_int(record->session), db_int(run));
+
+        while (row_next(&row))
+                for (int i = 0; i < (int)ARRAY_SIZE(texts); i++)
+                        db_check(db, string_set(texts[i], row_text(&row, i)) >= 0);
 }

@@ -16,3 +16,5 @@ bool session_remove(struct db *db, uint64_t session);
 /* Without encodings. NULL after a failure. */
 struct record *session_read(struct db *db, const struct overlay *overlay, uint64_t session);
 void session_read_encodings(struct db *db, struct record *record);
+/* Puts back what the record said when that run was made, if it has been staged again since. */
+void session_read_staging(struct db *db, struct record *record, uint32_t run);

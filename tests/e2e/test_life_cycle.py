@@ -176,6 +176,29 @@ def test_after_a_run_only_the_target_may_change(rpc, workloads):
     assert rpc.read(session, run=1)["events"] == first["events"]
 
 
+def test_each_run_keeps_the_target_and_command_that_it_had(rpc):
+    def stage(pid, **session):
+        config = {"events": ["cs"], "target": {"pid": pid}, "command": f"number {pid}"}
+        return rpc.call("session.stage", config=config, **session)["session"]
+
+    def staged(**run):
+        detail = rpc.get(session, **run)
+        return detail["config"]["target"]["pid"], detail["provenance"]["command"]
+
+    first, second = rpc.status()["pid"], rpc.status()["helper"]["pid"]
+    session = stage(first)
+    for pid in (None, second, first):
+        rpc.start(session)
+        rpc.stop(session)
+        if pid:
+            stage(pid, session=session)
+    stage(first, session=session)
+
+    assert [staged(run=run) for run in (1, 2, 3)] == \
+        [(pid, f"number {pid}") for pid in (first, first, second)]
+    assert staged() == (first, f"number {first}")
+
+
 def test_a_session_outlives_its_connection(daemon, rpc):
     starter = daemon.connect()
     session = starter.begin(events=CLOCK)
