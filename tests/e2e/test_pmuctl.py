@@ -155,6 +155,7 @@ def test_a_config_file_may_have_a_bom_and_crlf_and_options_override_it(pmuctl, r
     ("", "does not hold a JSON object"),
     ('{\n"name": "a",\n}', "config.json:3:"),
     ("{'name': 'a'}", "invalid JSON"),
+    ('{"name": "a",}', "trailing commas"),
     ("{}\n{}", "config.json:2: text follows"),
     ('{"labels": {"a": "1", "a": "2"}}', "same key twice"),
     ('{"interval_ms": 18446744073709551616}', "64 bits"),

@@ -68,9 +68,14 @@ static int text_check(const char *path, const char *text, size_t size, struct er
 
         if (text[framer_skip_space(text, size)] != '{')
                 return error_set(err, ERROR_PARSE, "%s does not hold a JSON object", path);
-        if (framer_scan(&framer, text, size, true, err) < 0)
+        if (framer_scan(&framer, text, size, true, err) < 0) {
+                /* The framer's own hint is about requests. */
+                if (err->kind == ERROR_PARSE)
+                        error_hint(err, "The file must be plain JSON in UTF-8, without comments or "
+                                        "trailing commas.");
                 return error_set(err, err->kind, "%s:%zu: %s", path, line_at(text, framer.size),
                                  err->message);
+        }
         if (framer.flaw)
                 return error_set(err, ERROR_PARSE, "%s holds %s", path, framer.flaw);
 
