@@ -12,6 +12,7 @@ ALWAYS_INLINE bool group_read_by_page(const struct group *group, struct group_re
             (!reading.timed && reading.enabled_ns != reading.running_ns))
                 return false;
 
+        ret->source = SOURCE_DIRECT;
         ret->enabled_ns = reading.enabled_ns;
         ret->running_ns = reading.running_ns;
         ret->raws[0] = reading.raw;
@@ -25,44 +26,67 @@ ALWAYS_INLINE bool group_read_by_page(const struct group *group, struct group_re
         return true;
 }
 
-/* Gives what the members' totals have in common. */
-ALWAYS_INLINE struct pmud_count group_read(const struct group *group, bool own,
-                                           struct group_record *record)
+/* False if the group is pinned and has lost its counters. */
+ALWAYS_INLINE bool group_read_by_syscall(const struct group *group, struct group_record *ret)
 {
-        struct pmud_count common = { .method = PMUD_METHOD_DIRECT };
+        size_t size = RECORD_WORDS(group->n_members) * sizeof(uint64_t);
 
-        if (own && group->parked) {
-                record->enabled_ns = group->parked_enabled_ns;
-                record->running_ns = group->parked_running_ns;
+        return cpu_read(group->members[0].fd, ret, size) == (ssize_t)size;
+}
+
+ALWAYS_INLINE void group_read(const struct group *group, bool own, struct group_record *ret)
+{
+        if (unlikely(own && group->parked)) {
+                ret->source = SOURCE_DIRECT;
+                ret->enabled_ns = group->parked_enabled_ns;
+                ret->running_ns = group->parked_running_ns;
                 for (size_t i = 0; i < group->n_members; i++)
-                        record->raws[i] = group->members[i].parked_raw;
-        } else if (!own || !group_read_by_page(group, record)) {
-                common.method = PMUD_METHOD_SYSCALL;
-                if (unlikely(!group_read_by_syscall(group, record))) {
-                        memset(record, 0, sizeof(*record));
-                        common.quality = PMUD_QUALITY_NOT_COUNTED;
-                }
+                        ret->raws[i] = group->members[i].parked_raw;
+        } else if (!likely(own && group_read_by_page(group, ret)) &&
+                   !group_read_by_syscall(group, ret)) {
+                ret->source = SOURCE_NONE;
         }
-        common.enabled_ns = record->enabled_ns;
-        common.running_ns = record->running_ns;
-        return common;
+}
+
+void counters_snap(const struct counters *counters, bool own, uint64_t *snapshot)
+{
+        const struct group *end = counters->groups + counters->n_groups;
+
+        for (const struct group *group = counters->groups; group < end; group++) {
+                group_read(group, own, (struct group_record *)snapshot);
+                snapshot += RECORD_WORDS(group->n_members);
+        }
+}
+
+ALWAYS_INLINE struct pmud_count record_count(const struct group_record *record, size_t member)
+{
+        if (unlikely(record->source == SOURCE_NONE))
+                return (struct pmud_count){ .quality = PMUD_QUALITY_NOT_COUNTED,
+                                            .method = PMUD_METHOD_SYSCALL };
+
+        return (struct pmud_count){
+                .raw = record->raws[member],
+                .enabled_ns = record->enabled_ns,
+                .running_ns = record->running_ns,
+                .method =
+                        record->source == SOURCE_DIRECT ? PMUD_METHOD_DIRECT : PMUD_METHOD_SYSCALL,
+        };
 }
 
 /* Each type of core has a counter that is enabled throughout, and runs for its own share. */
 ALWAYS_INLINE void total_take(struct pmud_count *total, const struct counter *counter,
-                              const struct pmud_count *common, uint64_t raw)
+                              struct pmud_count count)
 {
         if (likely(!counter->adds)) {
-                *total = *common;
-                total->raw = raw;
+                *total = count;
                 return;
         }
 
-        total->raw += raw;
-        total->enabled_ns = MAX(total->enabled_ns, common->enabled_ns);
-        total->running_ns += common->running_ns;
-        total->quality = MAX(total->quality, common->quality);
-        total->method = MAX(total->method, common->method);
+        total->raw += count.raw;
+        total->enabled_ns = MAX(total->enabled_ns, count.enabled_ns);
+        total->running_ns += count.running_ns;
+        total->quality = MAX(total->quality, count.quality);
+        total->method = MAX(total->method, count.method);
 }
 
 ALWAYS_INLINE void total_judge(struct pmud_count *total, const struct event *event, bool ended)
@@ -75,20 +99,21 @@ ALWAYS_INLINE void total_judge(struct pmud_count *total, const struct event *eve
                 total->quality = MAX(total->quality, PMUD_QUALITY_PARTIAL);
 }
 
-uint64_t counters_read(const struct counters *counters, bool own, struct pmud_count *totals)
+uint64_t counters_sum(const struct counters *counters, const uint64_t *snapshot,
+                      struct pmud_count *totals)
 {
-        struct group_record record;
         uint64_t turns_ns = 0;
 
         for (size_t g = 0; g < counters->n_groups; g++) {
+                const struct group_record *record = (const struct group_record *)snapshot;
                 const struct group *group = &counters->groups[g];
-                struct pmud_count common = group_read(group, own, &record);
 
                 for (size_t i = 0; i < group->n_members; i++)
-                        total_take(&totals[group->members[i].event], &group->members[i], &common,
-                                   record.raws[i]);
+                        total_take(&totals[group->members[i].event], &group->members[i],
+                                   record_count(record, i));
                 if (group->times_turn)
-                        turns_ns += common.enabled_ns;
+                        turns_ns += record_count(record, 0).enabled_ns;
+                snapshot += RECORD_WORDS(group->n_members);
         }
 
         bool ended = counters_have_ended(counters);
@@ -97,10 +122,18 @@ uint64_t counters_read(const struct counters *counters, bool own, struct pmud_co
         return turns_ns;
 }
 
+uint64_t counters_read(const struct counters *counters, bool own, struct pmud_count *totals)
+{
+        uint64_t snapshot[LIMIT_HANDED_COUNTERS * RECORD_WORDS(1)];
+
+        counters_snap(counters, own, snapshot);
+        return counters_sum(counters, snapshot, totals);
+}
+
 struct pmud_count counters_read_event(const struct counters *counters, bool own, size_t event)
 {
         struct pmud_count total = { 0 };
-        struct group_record record;
+        union record_room room;
 
         for (size_t g = 0; g < counters->n_groups; g++) {
                 const struct group *group = &counters->groups[g];
@@ -109,8 +142,8 @@ struct pmud_count counters_read_event(const struct counters *counters, bool own,
                         if (group->members[i].event != event)
                                 continue;
 
-                        struct pmud_count common = group_read(group, own, &record);
-                        total_take(&total, &group->members[i], &common, record.raws[i]);
+                        group_read(group, own, &room.record);
+                        total_take(&total, &group->members[i], record_count(&room.record, i));
                 }
         }
         total_judge(&total, &counters->events[event], counters_have_ended(counters));
@@ -130,16 +163,16 @@ void counters_enable(const struct counters *counters, const struct counter *lead
 /* A signal handler may read at any point, so `parked` is set last and cleared first. */
 static void group_park(struct group *group)
 {
-        struct group_record record;
+        union record_room room;
 
         ioctl(group->members[0].fd, PERF_EVENT_IOC_DISABLE, 0);
-        if (!group_read_by_syscall(group, &record))
+        if (!group_read_by_syscall(group, &room.record))
                 return;
 
-        group->parked_enabled_ns = record.enabled_ns;
-        group->parked_running_ns = record.running_ns;
+        group->parked_enabled_ns = room.record.enabled_ns;
+        group->parked_running_ns = room.record.running_ns;
         for (size_t i = 0; i < group->n_members; i++)
-                group->members[i].parked_raw = record.raws[i];
+                group->members[i].parked_raw = room.record.raws[i];
         atomic_signal_fence(memory_order_seq_cst);
         group->parked = true;
 }

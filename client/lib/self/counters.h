@@ -1,6 +1,8 @@
 /* The descriptors that the daemon handed to one thread, read as the kernel's totals by event. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "client/lib/self/count.h"
 #include "client/lib/self/page.h"
 #include "proto/limits.h"
@@ -21,8 +23,10 @@ struct counter {
         /* On a hybrid machine, an earlier counter has the same event. */
         bool adds;
         /* NULL if it could not be mapped, or there is no use in that. A period adds a ring. */
-        counter_page *page;
+        counter_page *mapping;
         size_t mapped_bytes;
+        /* The mapping, if the thread may read the counter through it. */
+        counter_page *page;
         struct overflow overflow;
         /* While its group is parked. */
         uint64_t parked_raw;
@@ -59,6 +63,8 @@ struct counters {
         size_t n_groups;
         struct counter *all;
         size_t n_all;
+        /* A snapshot is each group's record in turn. */
+        size_t snapshot_words;
         unsigned n_turns;
         unsigned turn;
         uint64_t slice_ns;
@@ -66,10 +72,20 @@ struct counters {
 
 /* What a read with PERF_FORMAT_GROUP gives. */
 struct group_record {
-        uint64_t n_members;
+        /* The number of members from the kernel, or one of the sources below. */
+        uint64_t source;
         uint64_t enabled_ns;
         uint64_t running_ns;
-        uint64_t raws[LIMIT_HANDED_COUNTERS];
+        uint64_t raws[];
+};
+
+#define SOURCE_DIRECT 0
+#define SOURCE_NONE UINT64_MAX
+#define RECORD_WORDS(n_members) (sizeof(struct group_record) / sizeof(uint64_t) + (n_members))
+
+union record_room {
+        struct group_record record;
+        uint64_t words[RECORD_WORDS(LIMIT_HANDED_COUNTERS)];
 };
 
 /* Takes the descriptors of a reply to session.descriptors. Clear the counters even if it fails. */
@@ -83,18 +99,18 @@ ALWAYS_INLINE bool counters_have_ended(const struct counters *counters)
         return atomic_load_explicit(counters->beacon, memory_order_relaxed) == 0;
 }
 
-/* False if the group is pinned and has lost its counters. */
-ALWAYS_INLINE bool group_read_by_syscall(const struct group *group, struct group_record *ret)
-{
-        size_t size = offsetof(struct group_record, raws) + group->n_members * sizeof(*ret->raws);
-
-        return cpu_read(group->members[0].fd, ret, size) == (ssize_t)size;
-}
-
 /*
- * Fills totals, by event. `own` says that the caller is the counted thread. Gives the time for
- * which there has been a turn: a rotated event's own enabled time is only that of its turns.
+ * Does as little as it can, since the counters see it. `own` says that the caller is the counted
+ * thread.
  */
+void counters_snap(const struct counters *counters, bool own, uint64_t *snapshot);
+/*
+ * Fills totals, by event. Gives the time for which there has been a turn: a rotated event's own
+ * enabled time is only that of its turns.
+ */
+uint64_t counters_sum(const struct counters *counters, const uint64_t *snapshot,
+                      struct pmud_count *totals);
+/* Both of the above. */
 uint64_t counters_read(const struct counters *counters, bool own, struct pmud_count *totals);
 /* Reads no more groups than it must. */
 struct pmud_count counters_read_event(const struct counters *counters, bool own, size_t event);

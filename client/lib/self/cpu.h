@@ -23,7 +23,10 @@
 
 ALWAYS_INLINE uint64_t cpu_counter(uint32_t number)
 {
-        return __builtin_ia32_rdpmc((int)number);
+        uint64_t low, high;
+
+        __asm__ volatile("rdpmc" : "=a"(low), "=d"(high) : "c"(number));
+        return high << 32 | low;
 }
 
 ALWAYS_INLINE uint64_t cpu_clock(void)

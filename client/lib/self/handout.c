@@ -28,10 +28,10 @@ static void counter_map(struct counter *counter, bool is_core)
         if (page == MAP_FAILED)
                 return;
 
-        counter->page = page;
+        counter->mapping = page;
         counter->mapped_bytes = size;
-        /* The fault that maps it in must not fall into a region. */
-        (void)counter->page->lock;
+        if (is_core && counter->mapping->cap_user_rdpmc)
+                counter->page = page;
 }
 
 static void counters_add_group(struct counters *counters, struct counter *leader, unsigned turn)
@@ -122,6 +122,7 @@ int counters_init(struct counters *counters, struct pmud_message *reply, struct 
         for (size_t i = 0; i < n_counters; i++)
                 if (!counters_add(counters, handout, pmud_message_take_fd(reply, i)))
                         return failure_bad_reply(error, "session.descriptors");
+        counters->snapshot_words = counters->n_groups * RECORD_WORDS(0) + n_counters;
         return counters_map_beacon(counters, reply, error);
 }
 
@@ -133,8 +134,8 @@ void counters_clear(struct counters *counters, bool forked)
                 /* The daemon's copy of the descriptor would keep the signals coming. */
                 if (!forked && counter->overflow.period > 0)
                         fcntl(counter->fd, F_SETFL, 0);
-                if (!forked && counter->page)
-                        munmap((void *)counter->page, counter->mapped_bytes);
+                if (!forked && counter->mapping)
+                        munmap((void *)counter->mapping, counter->mapped_bytes);
                 close(counter->fd);
         }
         if (counters->beacon)

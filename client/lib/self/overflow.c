@@ -37,7 +37,7 @@ static int overflow_find(struct counter **ret, const struct pmud_thread *thread,
         if (event->turn > 0)
                 return failure_set(error, -EOPNOTSUPP, "Use fewer events, or another fit.",
                                    "'%s' is rotated, and so cannot notify", described->name);
-        if (!event->counter->page)
+        if (!event->counter->mapping)
                 return failure_set(error, -EDQUOT, "Raise the limit with 'ulimit -l'.",
                                    "no locked memory was left for '%s'", described->name);
         if (counters_have_ended(&thread->counters))
@@ -51,7 +51,7 @@ static int overflow_find(struct counter **ret, const struct pmud_thread *thread,
 static uint32_t overflow_n_left(const struct counter *counter)
 {
         const struct overflow *overflow = &counter->overflow;
-        uint64_t n_seen = (counter->page->data_head - overflow->armed_head) /
+        uint64_t n_seen = (counter->mapping->data_head - overflow->armed_head) /
                           sizeof(struct perf_event_header);
 
         return overflow->limit - (uint32_t)MIN(n_seen, overflow->limit);
@@ -90,10 +90,10 @@ static void overflow_release(struct pmud_thread *thread, struct counter *counter
 
         if (limit > 0) {
                 thread->counters.events[counter->event].best = PMUD_QUALITY_PARTIAL;
-                thread->shortcuts[counter->event].page = NULL;
+                thread->shortcuts[counter->event].owner = 0;
         }
         counter->overflow.limit = limit;
-        counter->overflow.armed_head = counter->page->data_head;
+        counter->overflow.armed_head = counter->mapping->data_head;
         counters_enable(&thread->counters, counter, more);
 }
 

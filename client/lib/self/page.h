@@ -7,11 +7,12 @@
 #pragma once
 
 #include <linux/perf_event.h>
-#include <stdatomic.h>
 
 #include "client/lib/self/cpu.h"
 
-typedef const volatile struct perf_event_mmap_page counter_page;
+typedef const struct perf_event_mmap_page counter_page;
+
+#define page_barrier() __asm__ volatile("" : : : "memory")
 
 struct page_reading {
         uint64_t raw;
@@ -21,16 +22,11 @@ struct page_reading {
         bool timed;
 };
 
-ALWAYS_INLINE uint64_t page_count(int64_t offset, uint64_t counter, unsigned width)
+ALWAYS_INLINE uint64_t sign_extend(uint64_t counter, unsigned width)
 {
         unsigned spare = -width & 63;
-        uint64_t count = (uint64_t)offset + (uint64_t)((int64_t)(counter << spare) >> spare);
 
-        /*
-         * If the daemon reads a running counter just before it is mapped, the kernel takes the
-         * first offset from a value that it has not sign-extended.
-         */
-        return unlikely((int64_t)count < 0) ? count + (UINT64_MAX >> spare) + 1 : count;
+        return (uint64_t)((int64_t)(counter << spare) >> spare);
 }
 
 ALWAYS_INLINE uint64_t page_age_ns(counter_page *page, uint64_t cycles)
@@ -45,27 +41,34 @@ ALWAYS_INLINE uint64_t page_age_ns(counter_page *page, uint64_t cycles)
         return page->time_offset + (cycles >> shift) * multiplier + (low * multiplier >> shift);
 }
 
-/* False while the event is not on a counter that the thread may read. clock may be NULL. */
+/* For a page with cap_user_rdpmc. False while its event is on no counter. clock may be NULL. */
 ALWAYS_INLINE bool page_read(counter_page *page, uint64_t (*counter)(uint32_t),
                              uint64_t (*clock)(void), struct page_reading *ret)
 {
         uint32_t sequence;
 
         do {
+                page_barrier();
                 sequence = page->lock;
-                atomic_signal_fence(memory_order_seq_cst);
+                page_barrier();
 
                 uint32_t index = page->index;
-                if (!CPU_READS_COUNTERS || unlikely(index == 0 || !page->cap_user_rdpmc))
+                if (!CPU_READS_COUNTERS || unlikely(index == 0))
                         return false;
 
                 ret->timed = clock && page->cap_user_time;
                 uint64_t age_ns = ret->timed ? page_age_ns(page, clock()) : 0;
                 ret->enabled_ns = page->time_enabled + age_ns;
                 ret->running_ns = page->time_running + age_ns;
-                ret->raw = page_count(page->offset, counter(index - 1), page->pmc_width);
+                ret->raw =
+                        (uint64_t)page->offset + sign_extend(counter(index - 1), page->pmc_width);
 
-                atomic_signal_fence(memory_order_seq_cst);
+                page_barrier();
         } while (unlikely(page->lock != sequence));
-        return true;
+
+        /*
+         * If the daemon reads a running counter just before it is mapped, the kernel takes the
+         * offset from a value that it has not sign-extended, until the next context switch.
+         */
+        return likely((int64_t)ret->raw >= 0);
 }

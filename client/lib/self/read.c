@@ -35,27 +35,29 @@ NOINLINE static void thread_read(const struct pmud_thread *thread, struct pmud_c
                                          thread->stopped ? &thread->stopped_at[i] : &counts[i]);
 }
 
-/* Software events, which all have the same times and quality. False if they are not exact. */
+/* Software events, which all have the same times. False if they are not exact. */
 ALWAYS_INLINE bool thread_read_one_group(const struct pmud_thread *thread,
                                          struct pmud_count *restrict counts)
 {
         const struct pmud_count *base = thread->base;
         size_t n_events = thread->counters.n_events;
-        struct group_record record;
+        size_t size = RECORD_WORDS(n_events) * sizeof(uint64_t);
+        union record_room room;
 
-        if (!group_read_by_syscall(thread->counters.groups, &record))
+        if (unlikely(cpu_read(thread->one_read_fd, &room, size) != (ssize_t)size))
                 return false;
 
-        uint64_t running_ns = record.running_ns - base->running_ns;
-        if (record.enabled_ns - base->enabled_ns != running_ns ||
-            base->quality != PMUD_QUALITY_EXACT || counters_have_ended(&thread->counters))
+        uint64_t running_ns = room.record.running_ns - base->running_ns;
+        if (unlikely(room.record.enabled_ns - base->enabled_ns != running_ns ||
+                     counters_have_ended(&thread->counters)))
                 return false;
 
-        for (size_t i = 0; i < n_events; i++)
-                counts[i] = (struct pmud_count){ .raw = record.raws[i] - base[i].raw,
-                                                 .enabled_ns = running_ns,
-                                                 .running_ns = running_ns,
-                                                 .method = PMUD_METHOD_SYSCALL };
+        for (size_t i = 0; i < n_events; i++) {
+                counts[i].raw = room.record.raws[i] - base[i].raw;
+                counts[i].enabled_ns = counts[i].running_ns = running_ns;
+                counts[i].quality = PMUD_QUALITY_EXACT;
+                counts[i].method = PMUD_METHOD_SYSCALL;
+        }
         return true;
 }
 
@@ -67,8 +69,7 @@ int pmud_read(const struct pmud_thread *thread, struct pmud_count *counts, size_
         if (unlikely(n_counts < thread->counters.n_events))
                 return -ENOBUFS;
 
-        if (!likely(thread->is_one_read && !thread->stopped &&
-                    thread_read_one_group(thread, counts)))
+        if (unlikely(thread->one_read_fd < 0) || unlikely(!thread_read_one_group(thread, counts)))
                 thread_read(thread, counts);
         if (ret_time_ns)
                 *ret_time_ns = monotonic_ns();
@@ -99,7 +100,7 @@ int pmud_read_raw(const struct pmud_thread *thread, size_t event, uint64_t *ret)
                 return -EINVAL;
 
         const struct shortcut *shortcut = &thread->shortcuts[event];
-        if (unlikely(!shortcut->page || !thread_is_own(thread) ||
+        if (unlikely(shortcut->owner != cpu_thread() ||
                      !page_read(shortcut->page, cpu_counter, NULL, &now) ||
                      counters_have_ended(&thread->counters)))
                 return thread_read_raw(thread, event, ret);
@@ -116,28 +117,50 @@ uint64_t pmud_count_estimate(const struct pmud_count *count)
         return scale_saturating(count->raw, count->enabled_ns, count->running_ns);
 }
 
+/* Whether the events are one group, in its order, that only a system call can read. */
+static bool counters_are_one_read(const struct counters *counters)
+{
+        bool is_one = counters->n_groups == 1 && counters->n_all == counters->n_events;
+
+        for (size_t i = 0; is_one && i < counters->n_all; i++) {
+                const struct counter *counter = &counters->all[i];
+
+                is_one = counter->event == i && !counter->page && counter->overflow.period == 0;
+        }
+        return is_one;
+}
+
 static void thread_lay_shortcuts(struct pmud_thread *thread)
 {
+        bool is_one_read = counters_are_one_read(&thread->counters) && !thread->stopped &&
+                           thread->base->quality == PMUD_QUALITY_EXACT;
+
+        thread->one_read_fd = is_one_read ? thread->counters.all->fd : -1;
         for (size_t i = 0; i < thread->counters.n_events; i++) {
                 const struct event *event = &thread->counters.events[i];
                 const struct pmud_count *base = &thread->base[i];
                 bool is_plain = event->counter && event->turn == 0 && !thread->stopped &&
                                 event->sharing.quality == PMUD_QUALITY_SCALED &&
                                 MAX(event->best, base->quality) == PMUD_QUALITY_EXACT;
+                counter_page *page = is_plain ? event->counter->page : NULL;
 
-                thread->shortcuts[i].base_raw = base->raw;
-                thread->shortcuts[i].base_idle_ns = count_idle_ns(base);
-                thread->shortcuts[i].page = is_plain ? event->counter->page : NULL;
+                thread->shortcuts[i] = (struct shortcut){
+                        .owner = page ? thread->owner : 0,
+                        .page = page,
+                        .base_raw = base->raw,
+                        .base_idle_ns = count_idle_ns(base),
+                };
         }
 }
 
 int pmud_thread_start(struct pmud_thread *thread)
 {
+        struct pmud_count now[LIMIT_EVENTS];
+
         int r = thread_check(thread, NULL);
         if (r < 0 || !thread->stopped)
                 return r;
 
-        struct pmud_count *now = thread->scratch;
         thread_read_totals(thread, now);
         for (size_t i = 0; i < thread->counters.n_events; i++) {
                 const struct pmud_count *then = &thread->stopped_at[i];

@@ -1,12 +1,13 @@
 #include "client/lib/self/region.h"
 
+#include "client/lib/self/memory.h"
 #include "client/lib/self/thread.h"
 #include "proto/text.h"
 
 static void region_free(struct pmud_region *region)
 {
         free(region->name);
-        free(region->began);
+        free(region->first_snapshot);
         free(region);
 }
 
@@ -45,23 +46,17 @@ static struct ledger *self_find_ledger(struct pmud_self *self, pid_t tid)
         return ledger;
 }
 
-static struct pmud_region *region_new(const char *name, size_t n_events)
+static struct pmud_region *region_new(const char *name, const struct counters *counters)
 {
-        CLEANUP(region_free)
-        struct pmud_region *region =
-                calloc(1, sizeof(*region) + n_events * sizeof(*region->events));
+        size_t size = sizeof(struct pmud_region) + counters->n_events * sizeof(struct region_event);
+
+        CLEANUP(region_free) struct pmud_region *region = touched_new(size);
         if (!region)
                 return NULL;
 
         region->name = strdup(name);
-        region->began = malloc((n_events + 1) * sizeof(*region->began));
-        if (!region->name || !region->began)
-                return NULL;
-
-        /* Their first use must not be a page fault inside a region. */
-        explicit_bzero(region->began, n_events * sizeof(*region->began));
-        explicit_bzero(region->events, n_events * sizeof(*region->events));
-        return steal(region);
+        region->first_snapshot = touched_new(counters->snapshot_words * sizeof(uint64_t));
+        return region->name && region->first_snapshot ? steal(region) : NULL;
 }
 
 static int thread_find_region(struct pmud_region **ret, struct pmud_thread *thread,
@@ -84,7 +79,7 @@ static int thread_find_region(struct pmud_region **ret, struct pmud_thread *thre
                                    "a session can have no more than %d regions, over all threads",
                                    LIMIT_REGIONS);
         if (!*link) {
-                *link = region_new(name, self->n_events);
+                *link = region_new(name, &thread->counters);
                 if (!*link)
                         return failure_no_memory(error);
                 self->n_regions++;
@@ -157,7 +152,7 @@ void pmud_region_begin(struct pmud_region *region)
                 return;
 
         region->thread->n_open_regions++;
-        counters_read(&region->thread->counters, true, region->began);
+        counters_snap(&region->thread->counters, true, region->first_snapshot);
 }
 
 /* There is one writer, so this needs no locked instruction. */
@@ -168,10 +163,11 @@ ALWAYS_INLINE void total_add(_Atomic uint64_t *total, uint64_t more)
         atomic_store_explicit(total, sum, memory_order_relaxed);
 }
 
-static void region_add_event(struct pmud_region *region, size_t index, const struct event *event,
-                             const struct pmud_count *ended)
+static void region_add_event(struct pmud_region *region, size_t index, const struct event *event)
 {
-        struct pmud_count span = count_between(&region->began[index], ended, &event->sharing);
+        const struct pmud_count *ended = &region->thread->ended[index];
+        struct pmud_count span =
+                count_between(&region->thread->began[index], ended, &event->sharing);
         struct region_event *sum = &region->events[index];
         bool has_gap = ended->quality == PMUD_QUALITY_PARTIAL;
 
@@ -191,9 +187,13 @@ static void region_add_event(struct pmud_region *region, size_t index, const str
         total_add(&sum->units, region->open_units);
 }
 
-static void region_add_call(struct pmud_region *region, const struct pmud_count *ended)
+static void region_add_call(struct pmud_region *region)
 {
-        const struct counters *counters = &region->thread->counters;
+        struct pmud_thread *thread = region->thread;
+        const struct counters *counters = &thread->counters;
+
+        counters_sum(counters, region->first_snapshot, thread->began);
+        counters_sum(counters, thread->snapshot, thread->ended);
 
         total_add(&region->sequence, 1);
         atomic_thread_fence(memory_order_release);
@@ -204,7 +204,7 @@ static void region_add_call(struct pmud_region *region, const struct pmud_count 
                 const struct event *event = &counters->events[i];
 
                 if (event->turn == 0 || event->turn == counters->turn)
-                        region_add_event(region, i, event, &ended[i]);
+                        region_add_event(region, i, event);
         }
 
         atomic_thread_fence(memory_order_release);
@@ -217,14 +217,16 @@ void pmud_region_end(struct pmud_region *region, uint64_t units)
         if (!region_is_own(region) || region->depth == 0)
                 return;
 
+        struct pmud_thread *thread = region->thread;
+        if (--region->depth == 0)
+                counters_snap(&thread->counters, true, thread->snapshot);
+
         region->open_calls++;
         region->open_units += units;
-        if (--region->depth > 0)
+        if (region->depth > 0)
                 return;
 
-        struct pmud_thread *thread = region->thread;
-        counters_read(&thread->counters, true, thread->scratch);
-        region_add_call(region, thread->scratch);
+        region_add_call(region);
         if (--thread->n_open_regions == 0 && thread->counters.n_turns > 0)
                 thread_rotate(thread);
 }

@@ -29,8 +29,7 @@ struct pmud_region {
         size_t depth;
         uint64_t open_calls;
         uint64_t open_units;
-        /* By event. */
-        struct pmud_count *began;
+        uint64_t *first_snapshot;
 
         /* Odd while the totals change. */
         _Atomic uint64_t sequence;

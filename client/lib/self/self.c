@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "client/lib/message.h"
+#include "client/lib/self/memory.h"
 #include "client/lib/self/options.h"
 #include "client/lib/self/region.h"
 #include "client/lib/self/thread.h"
@@ -81,28 +81,12 @@ void self_free(struct pmud_self *self)
                 pmud_connection_free(self->connection);
                 pthread_mutex_unlock(&self->connection_lock);
         }
-        if (self->unforked)
-                munmap(self->unforked, sizeof(*self->unforked));
+        wiped_on_fork_free(self->unforked, sizeof(*self->unforked));
         ledgers_free(self->ledgers);
         json_object_put(self->staged);
         free(self->events);
         free(self->socket);
         free(self);
-}
-
-static int self_watch_forks(struct pmud_self *self, struct pmud_error **error)
-{
-        void *page = mmap(NULL, sizeof(*self->unforked), PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (page == MAP_FAILED)
-                return failure_no_memory(error);
-
-        self->unforked = page;
-        *self->unforked = true;
-        if (madvise(page, sizeof(*self->unforked), MADV_WIPEONFORK) < 0)
-                return failure_set(error, -EOPNOTSUPP, "libpmud needs Linux 4.14 or later.",
-                                   "cannot watch for forks: %s", strerror(errno));
-        return 0;
 }
 
 static int self_new(struct pmud_self **ret, const struct pmud_self_options *options,
@@ -114,22 +98,23 @@ static int self_new(struct pmud_self **ret, const struct pmud_self_options *opti
 
         *self = (struct pmud_self){
                 .n_references = 1,
+                .unforked = wiped_on_fork_new(sizeof(*self->unforked)),
                 .timeout_ms = options->timeout_ms < 0 ? INT_MAX
                                                       : options->timeout_ms ?: DEFAULT_TIMEOUT_MS,
                 .connection_lock = PTHREAD_MUTEX_INITIALIZER,
                 .ledgers_lock = PTHREAD_MUTEX_INITIALIZER,
         };
-        if (string_set(&self->socket, options->socket ?: pmud_default_socket()) < 0)
+        if (!self->unforked ||
+            string_set(&self->socket, options->socket ?: pmud_default_socket()) < 0)
                 return failure_no_memory(error);
+        *self->unforked = true;
 
         self->has_key = pthread_key_create(&self->key, thread_on_exit) == 0;
         if (!self->has_key)
                 return failure_set(error, -EDQUOT, "Close the sessions that are not in use.",
                                    "the process has no thread-specific key left");
 
-        int r = self_watch_forks(self, error);
-        if (r >= 0)
-                r = pmud_connect(&self->connection, self->socket, self->timeout_ms, error);
+        int r = pmud_connect(&self->connection, self->socket, self->timeout_ms, error);
         if (r < 0)
                 return r;
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "client/lib/message.h"
+#include "client/lib/self/memory.h"
 #include "client/lib/self/region.h"
 #include "client/lib/self/self.h"
 
@@ -19,6 +20,11 @@ int thread_check(const struct pmud_thread *thread, struct pmud_error **error)
                            "these counters belong to thread %d", thread->tid);
 }
 
+static size_t thread_shortcuts_bytes(const struct pmud_thread *thread)
+{
+        return (thread->self->n_events + 1) * sizeof(*thread->shortcuts);
+}
+
 void thread_free(struct pmud_thread *thread)
 {
         if (!thread)
@@ -28,10 +34,10 @@ void thread_free(struct pmud_thread *thread)
         if (thread->ledger)
                 ledger_leave(thread->ledger);
         counters_clear(&thread->counters, !*thread->unforked);
+        wiped_on_fork_free(thread->shortcuts, thread_shortcuts_bytes(thread));
         self_free(thread->self);
         free(thread->base);
-        free(thread->stopped_at);
-        free(thread->scratch);
+        free(thread->snapshot);
         free(thread);
 }
 
@@ -54,48 +60,42 @@ static int thread_fetch_counters(struct pmud_thread *thread, struct pmud_error *
         return r;
 }
 
-static bool counters_are_one_read(const struct counters *counters)
+static int thread_make_room(struct pmud_thread *thread, struct pmud_error **error)
 {
-        bool is_one = counters->n_groups == 1 && counters->n_all == counters->n_events;
+        size_t n_events = thread->counters.n_events;
 
-        for (size_t i = 0; is_one && i < counters->n_all; i++) {
-                const struct counter *counter = &counters->all[i];
+        thread->shortcuts = wiped_on_fork_new(thread_shortcuts_bytes(thread));
+        thread->snapshot = touched_new(thread->counters.snapshot_words * sizeof(uint64_t));
+        thread->base = touched_new(4 * n_events * sizeof(*thread->base));
+        if (!thread->shortcuts || !thread->snapshot || !thread->base)
+                return failure_no_memory(error);
 
-                is_one = counter->event == i && !counter->page && counter->overflow.period == 0;
-        }
-        return is_one;
+        thread->stopped_at = thread->base + n_events;
+        thread->began = thread->base + 2 * n_events;
+        thread->ended = thread->base + 3 * n_events;
+        return 0;
 }
 
 static int thread_new(struct pmud_thread **ret, struct pmud_self *self, struct pmud_error **error)
 {
-        size_t size = sizeof(struct pmud_thread) + self->n_events * sizeof(struct shortcut);
-
-        CLEANUP(thread_free) struct pmud_thread *thread = calloc(1, size);
+        CLEANUP(thread_free) struct pmud_thread *thread = malloc(sizeof(*thread));
         if (!thread)
                 return failure_no_memory(error);
 
         atomic_fetch_add(&self->n_references, 1);
         *thread = (struct pmud_thread){
-                .owner = cpu_thread(),
-                .unforked = self->unforked,
-                .base = calloc(self->n_events + 1, sizeof(*thread->base)),
-                .stopped_at = calloc(self->n_events + 1, sizeof(*thread->stopped_at)),
-                .scratch = calloc(self->n_events + 1, sizeof(*thread->scratch)),
-                .self = self,
-                .tid = gettid(),
+                .owner = cpu_thread(), .unforked = self->unforked, .self = self, .tid = gettid()
         };
-        if (!thread->base || !thread->stopped_at || !thread->scratch ||
-            pthread_setspecific(self->key, thread) != 0)
+        if (pthread_setspecific(self->key, thread) != 0)
                 return failure_no_memory(error);
 
         int r = thread_fetch_counters(thread, error);
+        if (r >= 0)
+                r = thread_make_room(thread, error);
         if (r < 0)
                 return r;
 
-        thread->is_one_read = counters_are_one_read(&thread->counters);
         thread->slice_end_ns = monotonic_ns() + thread->counters.slice_ns;
-        /* The first use of this must not be a page fault inside a region. */
-        counters_read(&thread->counters, true, thread->scratch);
         pmud_thread_clear(thread);
         *ret = steal(thread);
         return 0;

@@ -5,7 +5,8 @@
 
 /* All that pmud_read_raw() needs of an event that has nothing special about it. */
 struct shortcut {
-        /* NULL for any other event. */
+        /* 0 for any other event. */
+        uintptr_t owner;
         counter_page *page;
         uint64_t base_raw;
         uint64_t base_idle_ns;
@@ -15,26 +16,27 @@ struct pmud_thread {
         uintptr_t owner;
         /* The session's. */
         const bool *unforked;
+        /* By event, in memory that fork() wipes. */
+        struct shortcut *shortcuts;
         struct counters counters;
         /* By event: the totals from which reads count, and those at pmud_thread_stop(). */
         struct pmud_count *base;
         struct pmud_count *stopped_at;
         bool stopped;
-        /* By event: room for the totals of the moment. */
-        struct pmud_count *scratch;
-        /* The events are one group, in its order, that only a system call can read. */
-        bool is_one_read;
+        /* The leader, if pmud_read() needs no more than one read of it. Else -1. */
+        int one_read_fd;
 
         struct pmud_self *self;
         pid_t tid;
         /* NULL until it has a region. */
         struct ledger *ledger;
         size_t n_open_regions;
+        /* Room for a region's last snapshot, and for its totals at both ends. */
+        uint64_t *snapshot;
+        struct pmud_count *began;
+        struct pmud_count *ended;
         uint64_t n_slices;
         uint64_t slice_end_ns;
-
-        /* By event. */
-        struct shortcut shortcuts[];
 };
 
 /* Whether the caller is the thread that is counted. */
