@@ -1,5 +1,6 @@
 """What counting costs."""
 
+import json
 import os
 import statistics
 import time
@@ -110,6 +111,18 @@ def round_trip(settings: Settings) -> None:
             {"pmud": lambda: {"wall": float(output(*timer, daemon.socket, session))},
              "echo and reads": lambda: {"wall": float(output(*timer))}}, settings.rounds * 3, 0.1)
     print_ratio("`session.read` round trip", results, "wall", "µs", "echo and reads", 3)
+
+
+def library(settings: Settings) -> None:
+    with scratch() as directory, Daemon(directory) as daemon:
+        rounds = [json.loads(output(program("library-read"), daemon.socket, EVENTS))
+                  for _ in range(settings.rounds * 3)]
+    results = {name: {"wall": [each[name] for each in rounds]} for name in rounds[0]}
+    work = "libpmud read of 6 software events"
+    print_ratio(work, results, "wall", "ns", "bare read", 1.03)
+    if "PAPI" in results:
+        print_ratio(work, results, "wall", "ns", "PAPI", None)
+    print_ratio("An empty region of them", results, "wall", "ns", "bare read", None, own="region")
 
 
 def hundred(settings: Settings) -> None:

@@ -8,3 +8,11 @@ bench_programs = {
 foreach name, dependencies : bench_programs
   executable(name, name.underscorify() + '.c', dependencies: dependencies)
 endforeach
+
+papi = cc.find_library('papi', has_headers: 'papi.h', required: false)
+executable(
+  'library-read',
+  'library_read.c',
+  c_args: '-DHAVE_PAPI=@0@'.format(papi.found().to_int()),
+  dependencies: [libpmud, proto, papi],
+)
