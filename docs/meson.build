@@ -1,5 +1,6 @@
 # One a line. Each is made from NAME.SECTION.scd.
 man_pages = [
+  'libpmud.3',
   'pmuctl.1',
   'pmud.8',
   'pmud.conf.5',
@@ -17,4 +18,9 @@ foreach page : scdoc.found() ? man_pages : []
     install: true,
     install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
   )
+endforeach
+
+# The tests build these against an installed copy. Here they are only kept compiling.
+foreach name : get_option('tests') ? ['call', 'overflow', 'regions'] : []
+  executable('example-' + name, 'examples' / name + '.c', dependencies: libpmud)
 endforeach

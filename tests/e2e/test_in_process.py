@@ -2,7 +2,11 @@
 
 import errno
 import json
+import mmap
+import os
 import signal
+import socket
+import threading
 import time
 
 import pytest
@@ -32,6 +36,7 @@ def regions_of(rpc, puppet):
              region["events"][0]["quality"]) for region in rpc.get(puppet.session)["regions"]]
 
 
+@pytest.mark.plain
 def test_a_read_gives_the_whole_set_and_the_time(puppet):
     puppet.open(puppet.hits, "page-faults", "task-clock")
     puppet.do("hit", 123)
@@ -288,6 +293,30 @@ def test_closing_leaves_no_descriptor_behind(machine, puppet, daemon):
     assert daemon.counters() == 0
     assert "beacon" not in machine.read(f"/proc/{daemon.pid}/maps")
     puppet.exit()
+
+
+def test_the_beacon_comes_only_if_asked_for_and_cannot_be_changed(daemon):
+    def descriptors(**params):
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(str(daemon.socket))
+            connection.sendall(json.dumps({
+                "jsonrpc": "2.0", "id": 1, "method": "session.descriptors",
+                "params": {"session": session, "tid": threading.get_native_id(), **params},
+            }).encode())
+            return [open(fd, "r+b", buffering=0) for fd in socket.recv_fds(connection, 4096, 9)[1]]
+
+    rpc = daemon.connect()
+    session = rpc.begin(events=["page-faults"], target={"self": True})
+    assert len(descriptors()) == 1
+    _, beacon = descriptors(beacon=True)
+
+    for change in (lambda: beacon.truncate(0), lambda: beacon.write(b"x"),
+                   lambda: mmap.mmap(beacon.fileno(), 4)):
+        with pytest.raises(PermissionError):
+            change()
+    assert any(os.pread(beacon.fileno(), 4, 0))
+    rpc.stop(session)
+    assert os.pread(beacon.fileno(), 4, 0) == bytes(4)
 
 
 def open_with_period(puppet, period):

@@ -4,3 +4,7 @@ unit_tests += {
   'pmuctl-welch': {'sources': files('test_welch.c'), 'dependencies': pmuctl_parts},
   'pmuctl-times': {'sources': files('test_times.c'), 'dependencies': pmuctl_parts},
 }
+
+foreach name : ['counters', 'page']
+  unit_tests += {'library-' + name: {'sources': files(name + '.c'), 'dependencies': libpmud_static}}
+endforeach
