@@ -14,7 +14,7 @@
 
 enum {
         NO_BREAK_SPACE = 0xa0,
-        BYTE_ORDER_MARK = 0xfeff,
+        ZERO_WIDTH_NO_BREAK_SPACE = 0xfeff,
 };
 
 struct reader {
@@ -79,7 +79,7 @@ static int take_line(struct reader *reader, char *line)
                 bool is_space = point == ' ' || point == '\t' || point == NO_BREAK_SPACE;
                 if (!in_comment && is_space && size > 0)
                         line[size++] = ' ';
-                else if (!in_comment && !is_space && point != BYTE_ORDER_MARK)
+                else if (!in_comment && !is_space && point != ZERO_WIDTH_NO_BREAK_SPACE)
                         size = (size_t)((char *)mempcpy(line + size, reader->at, length) - line);
                 reader->at += MAX(length, 1);
         }

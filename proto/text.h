@@ -3,6 +3,8 @@
 
 #include "proto/buffer.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* The length of the valid UTF-8 character at the start of text, or 0. Stores its code point. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *ret);
 

@@ -4,10 +4,10 @@
 #include <strings.h>
 
 #include "daemon/metrics/formula.h"
-#include "proto/framer.h"
+#include "proto/json_document.h"
+#include "proto/limits.h"
 #include "proto/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 enum {
@@ -16,7 +16,6 @@ enum {
 };
 
 DEFINE_CLEANUP(json_object, json_object_put)
-DEFINE_CLEANUP(json_tokener, json_tokener_free)
 
 /* A table ends in a member without a key. */
 struct member {
@@ -261,53 +260,14 @@ static int definitions_read_array(struct definitions *definitions, json_object *
         return 0;
 }
 
-static size_t line_at(const char *text, size_t offset)
-{
-        size_t line = 1;
-
-        for (size_t i = 0; i < offset; i++)
-                line += text[i] == '\n';
-        return line;
-}
-
-static int syntax_check(const char *origin, const char *text, size_t size, struct error *err)
-{
-        size_t offset = framer_skip_space(text, size);
-        struct framer framer = { 0 };
-
-        int r = framer_scan(&framer, text + offset, size - offset, true, err);
-        offset += framer.size;
-        if (r > 0)
-                offset += framer_skip_space(text + offset, size - offset);
-
-        if (r <= 0 || offset < size)
-                return error_set(err, r < 0 ? err->kind : ERROR_PARSE, "%s:%zu: %s", origin,
-                                 line_at(text, offset),
-                                 r < 0 ? err->message : "the file must be one JSON object");
-        if (framer.flaw)
-                return error_set(err, ERROR_PARSE, "%s: it holds %s", origin, framer.flaw);
-        return 0;
-}
-
 int definitions_read(struct definitions *definitions, const char *origin, const char *text,
                      size_t size, struct error *err)
 {
-        size_t mark_size = strlen(BYTE_ORDER_MARK);
+        CLEANUP(json_object_put) json_object *file = NULL;
 
-        if (size >= mark_size && memcmp(text, BYTE_ORDER_MARK, mark_size) == 0) {
-                text += mark_size;
-                size -= mark_size;
-        }
-
-        int r = syntax_check(origin, text, size, err);
+        int r = json_document_parse(&file, origin, text, size, err);
         if (r < 0)
                 return r;
-
-        CLEANUP(json_tokener_free) json_tokener *tokener = json_tokener_new();
-        if (!tokener)
-                return error_no_memory(err);
-        CLEANUP(json_object_put)
-        json_object *file = json_tokener_parse_ex(tokener, text, (int)size);
 
         r = members_check(file_members, file, err);
         if (r == 0)

@@ -10,8 +10,7 @@
 #include "daemon/base/log.h"
 #include "daemon/rpc/dispatch.h"
 #include "daemon/rpc/notifications.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "proto/text.h"
 
 enum {
         STEPS_PER_TURN = 16,

@@ -1,6 +1,7 @@
 #include "daemon/rpc/dispatch.h"
 
 #include "daemon/rpc/methods.h"
+#include "proto/json_document.h"
 
 #define EXAMPLE                                                                                    \
         "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"session.read\",\"params\":{\"session\":7}}"
@@ -50,22 +51,6 @@ static int read_id(json_object *request, const struct framer *frame,
         return 0;
 }
 
-static size_t count_values(json_object *value)
-{
-        size_t n = 1;
-
-        if (json_object_is_type(value, json_type_array)) {
-                for (size_t i = 0; i < json_object_array_length(value); i++)
-                        n += count_values(json_object_array_get_idx(value, i));
-        } else if (json_object_is_type(value, json_type_object)) {
-                json_object_object_foreach(value, key, member) {
-                        (void)key;
-                        n += count_values(member);
-                }
-        }
-        return n;
-}
-
 static int check_members(json_object *request, struct error *err)
 {
         static const char *const members[] = { "jsonrpc", "id", "method", "params" };
@@ -93,8 +78,7 @@ static int check_envelope(json_object *request, const struct framer *frame, stru
             !json_object_is_type(params, json_type_array))
                 return invalid(err, "'params' must be an object");
 
-        /* json-c keeps only the last of them. */
-        if (!frame->flaw && count_values(request) != frame->n_values) {
+        if (!frame->flaw && json_lost_a_key(request, frame->n_values)) {
                 error_hint(err, "Give each key once.");
                 return error_set(err, ERROR_INVALID_REQUEST,
                                  "an object in the request has the same key twice");

@@ -30,7 +30,7 @@ static void test_errors_name_the_file_and_the_cause(void **state)
         static const char *const cases[][3] = {
                 { "", "mine.json:1: ", "" },
                 { "{\n\"metrics\": [\n,]}", "mine.json:3: ", "" },
-                { "{}\n{}", "mine.json:2: the file must be one JSON object", "" },
+                { "{}\n{}", "mine.json:2: text follows the JSON object", "" },
                 { "[]", "mine.json: it must be a JSON object", "" },
                 { "{\"metric\": []}", "mine.json: unknown key 'metric'", "'metrics'" },
                 { "{\"metrics\": {}}", "'metrics' must be a JSON array", "" },

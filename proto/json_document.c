@@ -1,0 +1,92 @@
+#include "proto/json_document.h"
+
+#include "proto/framer.h"
+#include "proto/text.h"
+
+static size_t count_values(json_object *value)
+{
+        size_t n = 1;
+
+        if (json_object_is_type(value, json_type_array)) {
+                for (size_t i = 0; i < json_object_array_length(value); i++)
+                        n += count_values(json_object_array_get_idx(value, i));
+        } else if (json_object_is_type(value, json_type_object)) {
+                json_object_object_foreach(value, key, member) {
+                        (void)key;
+                        n += count_values(member);
+                }
+        }
+        return n;
+}
+
+bool json_lost_a_key(json_object *value, size_t n_values)
+{
+        return count_values(value) != n_values;
+}
+
+static size_t line_at(const char *text, size_t offset)
+{
+        size_t line = 1;
+
+        for (size_t i = 0; i < offset; i++)
+                line += text[i] == '\n';
+        return line;
+}
+
+static int document_check(struct framer *framer, const char *origin, const char *text, size_t size,
+                          struct error *err)
+{
+        size_t start = framer_skip_space(text, size);
+
+        if (start == size || text[start] != '{')
+                return error_set(err, ERROR_PARSE, "%s:%zu: the file does not hold a JSON object",
+                                 origin, line_at(text, start));
+        if (framer_scan(framer, text, size, true, err) < 0) {
+                /* The framer's own hint is about requests. */
+                if (err->kind == ERROR_PARSE)
+                        error_hint(err, "The file must be plain JSON in UTF-8, without comments or "
+                                        "trailing commas.");
+                return error_set(err, err->kind, "%s:%zu: %s", origin, line_at(text, framer->size),
+                                 err->message);
+        }
+        if (framer->flaw)
+                return error_set(err, ERROR_PARSE, "%s holds %s", origin, framer->flaw);
+
+        size_t end = framer->size + framer_skip_space(text + framer->size, size - framer->size);
+        if (end < size)
+                return error_set(err, ERROR_PARSE, "%s:%zu: text follows the JSON object", origin,
+                                 line_at(text, end));
+        return 0;
+}
+
+int json_document_parse(json_object **ret, const char *origin, const char *text, size_t size,
+                        struct error *err)
+{
+        size_t mark_size = strlen(BYTE_ORDER_MARK);
+        struct framer framer = { 0 };
+
+        if (size >= mark_size && memcmp(text, BYTE_ORDER_MARK, mark_size) == 0) {
+                text += mark_size;
+                size -= mark_size;
+        }
+
+        int r = document_check(&framer, origin, text, size, err);
+        if (r < 0)
+                return r;
+
+        json_tokener *tokener = json_tokener_new_ex(LIMIT_REQUEST_DEPTH + 1);
+        if (!tokener)
+                return error_no_memory(err);
+        json_object *object = json_tokener_parse_ex(tokener, text, (int)size);
+        json_tokener_free(tokener);
+        if (!object)
+                return error_no_memory(err);
+
+        if (json_lost_a_key(object, framer.n_values)) {
+                json_object_put(object);
+                return error_set(err, ERROR_PARSE, "%s has the same key twice in one object",
+                                 origin);
+        }
+        *ret = object;
+        return 0;
+}
