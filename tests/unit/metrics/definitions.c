@@ -31,7 +31,7 @@ static void test_errors_name_the_file_and_the_cause(void **state)
                 { "", "mine.json:1: ", "" },
                 { "{\n\"metrics\": [\n,]}", "mine.json:3: ", "" },
                 { "{}\n{}", "mine.json:2: text follows the JSON object", "" },
-                { "[]", "mine.json: it must be a JSON object", "" },
+                { "[]", "mine.json:1: the file does not hold a JSON object", "" },
                 { "{\"metric\": []}", "mine.json: unknown key 'metric'", "'metrics'" },
                 { "{\"metrics\": {}}", "'metrics' must be a JSON array", "" },
                 { "{\"metrics\": [7]}", "mine.json: metric 1: it must be", "" },
