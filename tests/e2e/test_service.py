@@ -42,6 +42,9 @@ def test_unit_is_confined(service, machine):
     assert re.findall(r"Cap\w+:\t(\w+)", status) == ["0" * 16] * 5
     assert "\nUid:\t0\t" not in status
 
+    one_uids_descriptors = 65536
+    assert int(unit_property(service, "LimitNOFILE")) >= 4 * one_uids_descriptors
+
 
 def test_sandbox_leaves_every_kind_of_target_and_event_working(service, machine, workloads):
     assert service.pmuctl.count("cycles:u", workloads.loop(2_000_000)) >= 2_000_000
