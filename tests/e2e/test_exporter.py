@@ -249,6 +249,8 @@ def test_the_unit_is_off_by_default_confined_and_counts_once_through_a_restart(m
 
         service.systemctl("restart", "pmud")
         wait_until(lambda: instructions() > before)
-        assert instructions() <= service.connect().read("base")["events"][0]["count"]
+        rpc = service.connect()
+        (holder,) = rpc.status()["running"]
+        assert instructions() <= rpc.read(holder["session"])["events"][0]["count"]
     finally:
         machine.run("systemctl stop pmud-exporter; rm /etc/pmud/pmud.conf")

@@ -168,3 +168,17 @@ def test_what_cannot_work_is_refused_before_the_screen_is_taken(make_daemon):
             (pmuctl.under(User(5001)), ["--json"], 1, "operator")]:
         refused = caller.run("top", arguments, check=False)
         assert refused.status == status and cause in refused.stderr
+
+
+@pytest.mark.guest
+def test_it_gives_up_the_pmu_to_a_session_that_needs_all_of_it(pmuctl, rpc):
+    def next_frame(state):
+        return wait_until(lambda: (got := json.loads(top.read_line()))["state"] == state and got)
+
+    top = pmuctl.spawn("top", "--json", "-I", 200)
+    assert "ipc" in [metric["name"] for metric in next_frame("running")["interval"]["metrics"]]
+
+    session = rpc.begin(events=["instructions"] * 6, target={"cpus": "all"})
+    assert next_frame("paused")["interval"] is None
+    assert {event["quality"] for event in rpc.stop(session)["events"]} == {"exact"}
+    next_frame("running")
