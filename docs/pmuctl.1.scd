@@ -435,9 +435,11 @@ Get the counts per request from a script:
 	pmuctl stat -- sh -c './load 500; pmuctl mark --units 500 requests'++
 pmuctl show last
 
-See what an always-on session counted at three in the morning:
+See what an always-on session counted at three in the morning. It is pmud's own,
+so it goes by its number:
 
-	pmuctl show baseline --since 02:50 --until 03:10 --step 1m
+	pmuctl sessions --name baseline++
+pmuctl show 12 --since 02:50 --until 03:10 --step 1m
 
 Find where a program spends its time, and draw that:
 
