@@ -1,5 +1,6 @@
 """Processes, threads and cgroups as targets."""
 
+import os
 import time
 from pathlib import Path
 
@@ -28,6 +29,11 @@ def cpu_ns(pid):
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
+def stolen_ns():
+    """What a hypervisor has taken from all CPUs. task-clock counts it, and CPU time does not."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
+
+
 def first_count(result):
     return result["events"][0]["count"]
 
@@ -50,11 +56,11 @@ def test_attaching_counts_threads_old_and_new(rpc, machine, workloads):
 def test_task_clock_is_the_cpu_time_of_four_workers(rpc, workloads, churn):
     workload = workloads.waiting(workloads.burn(300, threads=4, churn=churn))
     session = rpc.begin(events=["task-clock"], target={"pid": workload.pid}, interval_ms=5)
-    before_ns = cpu_ns(workload.pid)
+    before_ns, stolen_before_ns = cpu_ns(workload.pid), stolen_ns()
     workload.work()
     used_ns = cpu_ns(workload.pid) - before_ns
     event = rpc.stop(session)["events"][0]
-    assert event["count"] == pytest.approx(used_ns, rel=0.02)
+    assert 0.98 * used_ns <= event["count"] <= 1.02 * used_ns + stolen_ns() - stolen_before_ns
     assert event["quality"] == "exact"
 
 
@@ -64,14 +70,15 @@ def test_attaching_to_workers_that_are_already_busy(rpc, workloads, churn):
     workload.process.write(b".")
     wait_until(lambda: cpu_ns(workload.pid) > 20e6, "the workers")
     session = rpc.stage(events=["task-clock", "page-faults"], target={"pid": workload.pid})
-    earliest_ns = cpu_ns(workload.pid)
+    earliest_ns, stolen_before_ns = cpu_ns(workload.pid), stolen_ns()
     rpc.start(session)
     latest_ns = cpu_ns(workload.pid)
     assert workload.process.read_line() == b"done\n"
     end_ns = cpu_ns(workload.pid)
 
     event = rpc.stop(session)["events"][0]
-    assert 0.98 * (end_ns - latest_ns) <= event["count"] <= 1.02 * (end_ns - earliest_ns)
+    most_ns = 1.02 * (end_ns - earliest_ns) + stolen_ns() - stolen_before_ns
+    assert 0.98 * (end_ns - latest_ns) <= event["count"] <= most_ns
 
 
 def test_threads_that_outrun_the_attach_are_never_silently_missed(rpc, machine, workloads):
