@@ -21,6 +21,8 @@ struct counter_set {
         /* The users that are counting. */
         size_t n_active;
         bool awaits_exec;
+        /* The start of the run with which latecomers fall in step. */
+        uint64_t origin_ns;
         /* How many descriptors the keeper has. */
         size_t n_kept;
         bool surveying;

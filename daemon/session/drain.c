@@ -8,6 +8,8 @@
 
 enum {
         SLACK_SHARE = 10,
+        /* Later runs on the same counters fall in step, to share wake-ups, reads and commits. */
+        MAX_RUNS_OUT_OF_STEP = 4,
         MAX_UNWRITTEN_CELLS = 32768,
 };
 
@@ -45,10 +47,10 @@ static void run_watch(struct run *run)
         run_checkpoint(run, NULL);
 }
 
-/* The first multiple of the period, counted from the start, that is after now. */
+/* The first multiple of the period, counted from the origin, that is after now. */
 static uint64_t run_next_ns(const struct run *run, uint64_t period_ns, uint64_t now_ns)
 {
-        return now_ns + period_ns - (now_ns - run->start_ns) % period_ns;
+        return now_ns + period_ns - (now_ns - run->origin_ns) % period_ns;
 }
 
 static uint64_t run_interval_ns(const struct run *run)
@@ -147,6 +149,9 @@ void run_schedule(struct run *run)
         /* The library does the turning for its own threads. */
         bool rotates = run->plan->n_turns > 0 && config->target.kind != TARGET_SELF;
 
+        if (run->set->n_users <= MAX_RUNS_OUT_OF_STEP || run->set->origin_ns == 0)
+                run->set->origin_ns = run->start_ns;
+        run->origin_ns = MIN(run->set->origin_ns, now_ns);
         run->schedule = (struct schedule){
                 .drain_ns = run_next_ns(run, run_interval_ns(run), now_ns),
                 .watch_ns = run_next_ns(run, run_watch_period_ns(run), now_ns),

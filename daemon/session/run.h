@@ -84,6 +84,8 @@ struct run {
         struct beacon *beacon;
 
         uint64_t start_ns;
+        /* What its deadlines count from. */
+        uint64_t origin_ns;
         struct schedule schedule;
         struct result *result;
         struct tally tally;
