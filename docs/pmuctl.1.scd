@@ -15,7 +15,8 @@ measurement is a _session_, each start of it is a _run_, and pmud stores them
 all.
 
 An _ID_ is a session's number, its name, or *last*. A name means your newest
-session of that name, and *last* your newest of all. _ID_._RUN_ is one run;
+session of that name or, for an operator who has none, the always-on one. *last*
+is your newest of all. _ID_._RUN_ is one run;
 otherwise it is the last. If a session is named "v1.2", that ID means it, and
 not run 2 of "v1".
 
@@ -435,11 +436,9 @@ Get the counts per request from a script:
 	pmuctl stat -- sh -c './load 500; pmuctl mark --units 500 requests'++
 pmuctl show last
 
-See what an always-on session counted at three in the morning. It is pmud's own,
-so it goes by its number:
+See what an always-on session counted at three in the morning:
 
-	pmuctl sessions --name baseline++
-pmuctl show 12 --since 02:50 --until 03:10 --step 1m
+	pmuctl show baseline --since 02:50 --until 03:10 --step 1m
 
 Find where a program spends its time, and draw that:
 

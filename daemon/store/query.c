@@ -50,11 +50,20 @@ static struct row find_session(const struct lookup *lookup, struct db *db)
                 return db_query(db,
                                 "SELECT id, n_runs FROM sessions WHERE id = ? AND (uid = ? OR ?)",
                                 db_int(lookup->id), uid, db_int(lookup->viewer.sees_all));
-        if (lookup->name)
+        if (lookup->name) {
+                /* The always-on sessions are the daemon's, and nobody calls under its uid. */
+                bool falls_back = lookup->viewer.sees_all &&
+                                  !db_number(db,
+                                             "SELECT 1 FROM sessions INDEXED BY sessions_by_name"
+                                             " WHERE name = ? AND uid = ?",
+                                             db_text(lookup->name), uid);
+
                 return db_query(db,
                                 "SELECT id, n_runs FROM sessions INDEXED BY sessions_by_name"
-                                " WHERE name = ? AND uid = ? ORDER BY id DESC",
-                                db_text(lookup->name), uid);
+                                " WHERE name = ? AND (uid = ? OR (? AND always_on))"
+                                " ORDER BY id DESC",
+                                db_text(lookup->name), uid, db_int(falls_back));
+        }
         return db_query(db, "SELECT id, n_runs FROM sessions WHERE uid = ? ORDER BY id DESC", uid);
 }
 

@@ -105,7 +105,10 @@ struct viewer {
 };
 
 struct session_ref {
-        /* 0: by name, the viewer's own newest. If name is NULL too, the viewer's newest of all. */
+        /*
+         * 0: by name, the viewer's own newest, or failing that an always-on one. If name is NULL
+         * too, the viewer's newest of all.
+         */
         uint64_t id;
         const char *name;
         /* 0: the last. A run that does not exist is not_found. */

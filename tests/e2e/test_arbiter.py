@@ -257,3 +257,16 @@ def test_status_names_outside_processes_that_hold_counters(daemon, rpc):
     assert not {os.getpid(), daemon.pid} & set(outsiders())
     with Counter("cpu-clock", cpu=0), Counter("page-faults", pid=0):
         assert outsiders()[os.getpid()] == 2
+
+
+def test_a_crowd_of_identical_runs_is_drained_together_and_each_sums_to_its_total(rpc):
+    sessions = [rpc.begin(events=["cpu-clock"], target={"cpus": "0"}, interval_ms=50)
+                for _ in range(8)]
+    wait_until(lambda: len(rpc.series(sessions[-1])) >= 4, "some drains")
+    middles = []
+    for session in sessions[-2:]:
+        result = rpc.stop(session)
+        counts = [interval["events"][0]["count"] for interval in rpc.series(session)]
+        assert sum(counts) == result["events"][0]["count"]
+        middles.append(counts[1:-1])
+    assert set(middles[0]) & set(middles[1])

@@ -4,12 +4,13 @@ import re
 
 import pytest
 
-from harness import SOURCE_ROOT, wait_until
+from harness import SOURCE_ROOT
 from harness.machine import User
 
 DOCS = SOURCE_ROOT / "docs"
 PAGES = [SOURCE_ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
 MEMBER = User(61_001, [61_002])
+OPERATOR = User(61_003, [61_004])
 
 
 def blocks(text, language):
@@ -24,17 +25,19 @@ def anchors(page):
 @pytest.mark.root
 def test_the_tutorial_runs_as_written_with_the_rights_that_it_asks_for(machine, make_daemon):
     tutorial = (DOCS / "tutorial.md").read_text()
-    daemon = make_daemon("[access]\nusers = @61002\n" + blocks(tutorial, "ini")[0]).start()
+    access = "[access]\nusers = @61002\noperators = @61004\n"
+    daemon = make_daemon(access + blocks(tutorial, "ini")[0]).start()
     environment = {"PATH": f"{machine.pmuctl.parent}:/usr/bin:/bin", "PMUD_SOCKET": daemon.socket}
 
-    for part, user in zip(tutorial.split("you need to be in `pmu-admin`"), (MEMBER, None),
+    for part, user in zip(tutorial.split("you need to be in `pmu-admin`"), (MEMBER, OPERATOR),
                           strict=True):
         for script in blocks(part, "sh"):
             machine.run(f"cd {machine.directory}\n{script}", user, environment)
 
     assert "sort" in machine.read(machine.directory / "flame.svg")
     assert "page-faults" in machine.read(machine.directory / "afternoon.csv")
-    wait_until(lambda: daemon.connect().sessions(name="machine", state="running"), "always on")
+    assert "cpus_utilized" in daemon.pmuctl.under(OPERATOR).run("show", "machine").stdout
+    assert daemon.pmuctl.under(MEMBER).run("show", "machine", check=False).status == 1
 
 
 def test_troubleshooting_quotes_messages_that_exist():
