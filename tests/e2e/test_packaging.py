@@ -100,3 +100,8 @@ def test_package_asks_for_the_libraries_that_the_build_needs():
     control = (SOURCE_ROOT / "debian/control").read_text()
     assert set(re.findall(r"(?m)^(\S+-dev)$", needed)) - {"libc6-dev"} == \
         set(re.findall(r"(?m)^ (\S+-dev)\b", control))
+
+
+def test_units_run_nothing_that_a_minimal_system_lacks():
+    units = "".join(path.read_text() for path in SOURCE_ROOT.glob("systemd/*.service.in"))
+    assert set(re.findall(r"(?m)^Exec\w+=(\S+)", units)) == {"@pmud@", "@pmuctl@", "/bin/sh"}
