@@ -83,7 +83,7 @@ def test_debian_packages_are_clean_and_complete_and_count(machine, clone, assert
     machine.run("for deb in *.deb; do dpkg-deb -x $deb root; done; dpkg-deb -e pmud_*.deb scripts")
     root = machine.directory / "root"
     for pattern in ["lib/systemd/system/pmud.service", "lib/systemd/system/pmud.socket",
-                    "usr/libexec/pmud/pmud-symbols",
+                    "usr/libexec/pmud/pmud-symbols", "usr/share/doc/pmud/examples/regions.c",
                     "usr/share/man/man1/pmuctl.1.gz", "usr/share/man/man8/pmud.8.gz",
                     "usr/lib/*/libpmud.so.0", "usr/lib/*/pkgconfig/*pmud.pc", "usr/include/pmud.h"]:
         assert list(root.glob(pattern)), pattern
