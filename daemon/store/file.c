@@ -181,7 +181,8 @@ void file_fix_modes(const struct file *file)
                 return;
         for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
                 snprintf(path, sizeof(path), "%s%s", file->path, suffixes[i]);
-                fchmodat(AT_FDCWD, path, status.st_mode & 0666, AT_SYMLINK_NOFOLLOW);
+                /* The file may be absent, and opening the database reports any other fault. */
+                (void)!fchmodat(AT_FDCWD, path, status.st_mode & 0666, AT_SYMLINK_NOFOLLOW);
         }
 }
 
