@@ -159,6 +159,15 @@ def test_symbols_are_compared_in_counts_and_shares(machine, pmuctl, rpc, workloa
     assert "that changed less" in pmuctl.run("diff", "a", "b", "--limit=1").stdout
 
 
+def test_symbols_of_one_side_only_come_largest_first(machine, pmuctl, rpc, workloads, measure):
+    measure("counted", 0)
+    record(machine, rpc, workloads.touch_pages(1000),
+           [{"event": "page-faults", "period": 1, "callchain": True}])
+
+    shares = [symbol["b"]["share"] for symbol in pmuctl.json("diff", "counted", "last")["symbols"]]
+    assert shares[0] > 0.5 > shares[-1] and shares == sorted(shares, reverse=True)
+
+
 def test_it_warns_of_other_machines_configs_and_quality(daemon, measure):
     def move_second_session(method, result):
         if method == "session.get" and result["name"] == "b":

@@ -169,12 +169,20 @@ static double weight(const struct json_object *row)
         return fmax(fabs(field_real(row, "change")) / whole, 0);
 }
 
+static double larger_share(const struct json_object *row)
+{
+        return fmax(field_real(field(row, "a"), "share"), field_real(field(row, "b"), "share"));
+}
+
+/* Symbols of an event that only one side sampled have no change, and follow by their share. */
 static int compare_symbols(const void *first, const void *second)
 {
         const struct json_object *x = *(struct json_object *const *)first;
         const struct json_object *y = *(struct json_object *const *)second;
         double difference = weight(y) - weight(x);
 
+        if (difference == 0)
+                difference = larger_share(y) - larger_share(x);
         return (difference > 0) - (difference < 0)
                        ?: strcmp(field_text(x, "place"), field_text(y, "place"));
 }
