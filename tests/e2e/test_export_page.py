@@ -183,6 +183,13 @@ def test_a_step_that_is_too_fine_is_widened_and_said_to_be(view_run):
     assert "The step is 5m" in page.find(".note").text and page.texts("#cpus") == []
 
 
+def test_totals_that_do_not_fit_side_by_side_are_not_cut_off(view, pmuctl, driver):
+    pmuctl.run("record", "-e", "cpu-clock", "-M", "memory", "--", "true")
+    view(pmuctl)
+    assert driver.execute_script("""return [...document.querySelectorAll('#totals .table')]
+        .map(table => table.scrollWidth > table.clientWidth)""") == [False, False]
+
+
 def test_64_bits_survive(view_run):
     counts = {"odd": 2**53 + 1, "full": 2**64 - 1}
     page, _ = view_run(Run(list(counts), 1, 1, lambda event, *_: counts[event]))
