@@ -1,6 +1,7 @@
 #include "client/pmuctl/render/phases.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/result.h"
@@ -20,8 +21,10 @@ static void add_per_unit(struct table *table, const struct json_object *event,
                          const struct json_object *count, double units)
 {
         double value = field_real(count, "count") * field_real(event, "scale") / units;
+        /* Misses per unit are often a small fraction, which must keep its first three digits. */
+        int decimals = value > 0 && value < 0.1 ? 2 - (int)floor(log10(value)) : 2;
 
-        grid_add_value(table, count, "count", format_real(value, 2).text);
+        grid_add_value(table, count, "count", format_real(value, decimals).text);
 }
 
 static void print_marks_per_unit(FILE *out, const struct json_object *detail)
