@@ -210,6 +210,20 @@ def test_show_finds_a_burst_in_its_plot_steps_and_range(pmuctl, rpc, workloads):
     assert "no stored interval" in pmuctl.run("show", session, "--from", "1h", check=False).stderr
 
 
+def test_a_range_before_the_run_tells_how_to_find_an_earlier_one(pmuctl):
+    pmuctl.run("stat", "--", "true")
+    refusal = pmuctl.run("show", "last", "--since", "2h", "--until", "1h", check=False).stderr
+    assert "before the run began" in refusal and "pmuctl sessions --until" in refusal
+
+
+def test_a_small_count_per_unit_keeps_three_digits(pmuctl, rpc):
+    session = rpc.begin(events=["page-faults"], target={"self": True}, attached=True)
+    rpc.call("session.add_regions", session=session, tid=os.getpid(), regions=[
+        {"name": "parse", "calls": 1, "units": 10_000, "events": [{"count": 149}]}])
+    rpc.stop(session)
+    assert re.search(r"^parse .* 0\.0149$", pmuctl.run("show", session).stdout, re.M)
+
+
 def test_show_lists_regions_per_unit(pmuctl, rpc):
     session = rpc.begin(events=["page-faults"], target={"self": True}, attached=True)
     rpc.call("session.add_regions", session=session, tid=os.getpid(), regions=[

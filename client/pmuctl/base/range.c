@@ -57,6 +57,9 @@ int range_to_params(const struct range_options *range, const struct json_object 
         uint64_t from_ns = bound_offset_ns(&range->from, started_at_us);
         uint64_t to_ns = bound_offset_ns(&range->to, started_at_us);
 
+        if (range->to.on_clock && to_ns == 0)
+                error_hint(err, "Name an earlier run as ID.RUN, or find the session of that time "
+                                "with 'pmuctl sessions --until TIME'.");
         if (range->to.given && to_ns <= from_ns)
                 return error_set(err, ERROR_USAGE, "the range ends before %s",
                                  from_ns > 0 ? "it begins" : "the run began");
