@@ -53,7 +53,9 @@ def install(machine, source, prefix):
 
 
 def test_clone_installs_and_counts(machine, clone, assert_counts):
-    assert_counts(install(machine, clone, "/usr/local"))
+    prefix = install(machine, clone, "/usr/local")
+    assert (prefix / "lib/pkgconfig/libpmud.pc").exists()
+    assert_counts(prefix)
 
 
 def test_release_tarball_installs_and_counts(machine, clone, assert_counts):
