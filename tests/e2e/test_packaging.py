@@ -94,6 +94,7 @@ def test_debian_packages_are_clean_and_complete_and_count(machine, clone, assert
     assert scripts["postinst"].index("systemd-sysusers") < scripts["postinst"].index("restart")
     assert "_dh_action 'pmud.service' >" in scripts["postinst"], "the socket must stay"
     assert "stop" not in scripts.get("preinst", ""), "a stop would drop the stored counters"
+    assert "stop pmud-exporter.service" in scripts["prerm"]
     assert_counts(root / "usr")
 
 
