@@ -87,7 +87,7 @@ def run_pytest(job: Job, marks: str, *options: object) -> None:
     report.unlink(missing_ok=True)
     finished = job.capture(sys.executable, "-m", "pytest", "-q", "--tb=short", "--durations=10",
                            "-p", "no:cacheprovider", f"--junit-xml={report}", *options,
-                           "-m", f"({marks}) and not slow" if job.quick else marks)
+                           "-m", f"({marks}) and not slow" if job.quick else marks, "tests/e2e")
     tally = Tally()
     reasons: collections.Counter[str] = collections.Counter()
 
