@@ -50,7 +50,7 @@ static int document_check(struct framer *framer, const char *origin, const char 
                                  err->message);
         }
         if (framer->flaw)
-                return error_set(err, ERROR_PARSE, "%s holds %s", origin, framer->flaw);
+                return error_set(err, ERROR_PARSE, "%s: it holds %s", origin, framer->flaw);
 
         size_t end = framer->size + framer_skip_space(text + framer->size, size - framer->size);
         if (end < size)
@@ -84,8 +84,7 @@ int json_document_parse(json_object **ret, const char *origin, const char *text,
 
         if (json_lost_a_key(object, framer.n_values)) {
                 json_object_put(object);
-                return error_set(err, ERROR_PARSE, "%s has the same key twice in one object",
-                                 origin);
+                return error_set(err, ERROR_PARSE, "%s: an object has the same key twice", origin);
         }
         *ret = object;
         return 0;
