@@ -25,10 +25,14 @@ def print_growth(work: str, results: Results, **units: str) -> None:
 
 
 def delay_during(directory: Path, *arguments: object) -> float:
-    """The latest that a 10 ms drain comes while pmuctl does that."""
+    """The latest that a 10 ms drain comes while pmuctl does that, for up to 20 s."""
     with Daemon(directory) as daemon:
         daemon.begin(interval_ms=10)
-        wall_ns(*daemon.pmuctl, *arguments)
+        with spawn(*daemon.pmuctl, *arguments) as process:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                if process.wait(20) != 0:
+                    raise RuntimeError(f"pmuctl {arguments[0]} failed")
+            process.terminate()
         return float(daemon.cost()["max_drain_delay_ns"])
 
 

@@ -129,6 +129,13 @@ def one_cpu(set_online):
 
 
 @pytest.fixture
+def true_counts(request, machine):
+    """The emulator lets a counter see what the other CPU runs, so there that one is offline."""
+    if machine.emulated:
+        request.getfixturevalue("one_cpu")
+
+
+@pytest.fixture
 def rpc(daemon):
     return daemon.connect()
 

@@ -185,6 +185,7 @@ def test_it_warns_of_other_machines_configs_and_quality(daemon, measure):
 
 
 @pytest.mark.hardware
+@pytest.mark.usefixtures("true_counts")
 def test_the_gate_sees_three_percent_more_instructions(pmuctl, workloads):
     for name, n_instructions in ("a", 20_000_000), ("b", 20_600_000):
         pmuctl.run("stat", "--name", name, "-e", "instructions:u", "--",

@@ -41,6 +41,7 @@ def test_properties_describe_the_emulated_pmu(rpc):
 
 
 @pytest.mark.hardware
+@pytest.mark.usefixtures("true_counts")
 def test_a_longer_loop_reads_longer_by_its_instructions(rpc, workloads):
     short, long = (measure(rpc, workloads, n, ["instructions:u"])["events"][0]
                    for n in (20_000_000, 220_000_000))
@@ -56,6 +57,7 @@ def test_the_default_events_include_cycles_and_instructions(rpc):
 
 
 @pytest.mark.hardware
+@pytest.mark.usefixtures("true_counts")
 def test_more_events_than_counters_are_scaled_and_near_the_truth(machine, rpc, workloads,
                                                                  n_counters):
     truth = 200_000_000 if machine.emulated else 4_000_000_000
@@ -79,6 +81,7 @@ def test_an_exact_fit_refuses_more_events_than_counters_and_says_how_to_split(rp
 
 
 @pytest.mark.guest
+@pytest.mark.usefixtures("true_counts")
 def test_an_exact_fit_uses_every_counter(rpc, workloads):
     events = ["instructions:u"] * 6 + ["cycles:u", "page-faults"]
     result = measure(rpc, workloads, 20_000_000, events, fit="exact")

@@ -14,6 +14,7 @@ def followed(ticks, index):
 
 
 @pytest.mark.hardware
+@pytest.mark.usefixtures("true_counts")
 def test_cycles_are_sampled_in_the_right_function_with_instructions(machine, rpc, workloads):
     result = record(machine, rpc, workloads.loop(40_000_000), [CYCLES, "instructions:u"])
     cycles, instructions = result["events"]
@@ -27,6 +28,7 @@ def test_cycles_are_sampled_in_the_right_function_with_instructions(machine, rpc
 
 
 @pytest.mark.hardware
+@pytest.mark.usefixtures("true_counts")
 def test_a_clock_leads_hardware_followers(machine, rpc, workloads):
     result = record(machine, rpc, workloads.loop(40_000_000),
                     [{"event": "cpu-clock", "period": 10**6, "timebase": True}, "instructions:u"])

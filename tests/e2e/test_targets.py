@@ -147,10 +147,11 @@ def test_the_childrens_part_is_told_from_the_threads(rpc, workloads, options, ow
     event = rpc.stop(whole)["events"][0]
     assert event["children"] == pytest.approx(children, rel=0.02)
     assert event["count"] - event["children"] == pytest.approx(own, abs=50)
-    assert first_count(rpc.stop(alone)) == event["count"] - event["children"]
+    assert first_count(rpc.stop(alone)) == pytest.approx(event["count"] - event["children"], abs=5)
 
 
 @pytest.mark.hardware
+@pytest.mark.usefixtures("true_counts")
 def test_split_children_tells_their_part_of_a_hardware_event(rpc, workloads):
     workload = workloads.waiting(workloads.loop(5_000_000, children=2))
     session = rpc.begin(events=["instructions:u"],

@@ -29,6 +29,7 @@ def test_burn_uses_the_cpu_time_asked_of_each_thread(workloads):
 
 
 @pytest.mark.guest
+@pytest.mark.usefixtures("true_counts")
 def test_loop_runs_the_instructions_asked(machine, workloads):
     counted = machine.run(["perf", "stat", "-x,", "-e", "instructions:u",
                            *workloads.loop(100_000_000)])

@@ -37,7 +37,7 @@ foreach name, how : {
   'shares': {},
   'shares-fixed': {'link_args': '-no-pie'},
   'shares-frameless': {'c_args': ['-O2', '-fomit-frame-pointer']},
-  'shares-library': {'sources': 'shares.c', 'link_with': libshares, 'link_args': '-Wl,-rpath,$ORIGIN'},
+  'shares-library': {'sources': 'shares.c', 'link_with': libshares},
   'shares-without-id': {'link_args': '-Wl,--build-id=none'},
 }
   executable(
