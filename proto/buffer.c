@@ -96,11 +96,13 @@ void buffer_add_format(struct buffer *buffer, const char *format, ...)
 
 void buffer_add_varint(struct buffer *buffer, uint64_t value)
 {
-        uint8_t *end = (uint8_t *)buffer_reserve(buffer, MAX_VARINT_BYTES);
+        bool has_room = buffer->size + MAX_VARINT_BYTES < buffer->capacity && !buffer->failed;
         size_t size = 0;
 
-        if (!end)
+        if (!has_room && !buffer_reserve(buffer, MAX_VARINT_BYTES))
                 return;
+
+        uint8_t *end = (uint8_t *)buffer->data + buffer->size;
         for (; value >= 0x80; value >>= 7)
                 end[size++] = (uint8_t)(value | 0x80);
         end[size++] = (uint8_t)value;

@@ -62,6 +62,8 @@ void client_unref(struct client *client)
                 return;
 
         peer_clear(&client->peer);
+        free(client->user);
+        free(client->command);
         free(client);
 }
 

@@ -41,20 +41,18 @@ static int preparation_find_process(struct preparation *preparation)
 static void preparation_describe(struct preparation *preparation)
 {
         CLEANUP(process_free) struct process *caller = NULL;
-        const struct process *process = preparation->process;
         struct error ignored = { 0 };
         struct passwd entry, *found = NULL;
         char strings[4096];
 
-        getpwuid_r(preparation->peer->uid, &entry, strings, sizeof(strings), &found);
-        string_set(&preparation->user, found ? found->pw_name : NULL);
-
-        if (!preparation->config->command && !process && preparation->peer->pid > 0 &&
+        if (preparation->wants_user) {
+                getpwuid_r(preparation->peer->uid, &entry, strings, sizeof(strings), &found);
+                string_set(&preparation->user, found ? found->pw_name : NULL);
+        }
+        if (preparation->wants_command && preparation->peer->pid > 0 &&
             process_find(&caller, preparation->manager->setup.priv, preparation->peer, 0, false,
                          &ignored) >= 0)
-                process = caller;
-        string_set(&preparation->command,
-                   preparation->config->command ?: (process ? process->command : NULL));
+                preparation->command = steal(caller->command);
 }
 
 static int preparation_plan(struct preparation *preparation, struct place place)
@@ -81,8 +79,7 @@ static int preparation_plan(struct preparation *preparation, struct place place)
                 preparation->lane = NULL;
                 return 0;
         }
-        if (preparation->is_stage)
-                preparation_describe(preparation);
+        preparation_describe(preparation);
         return plan_arrange(preparation->plan, machine, preparation->config, place, err);
 }
 

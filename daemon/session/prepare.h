@@ -12,15 +12,15 @@ struct preparation {
         enum role role;
         /* The process that was staged. Its pid is 0 to look up the one that the config names. */
         struct process_identity identity;
-        /* Also finds the user and the command. */
-        bool is_stage;
+        bool wants_user;
+        bool wants_command;
         void (*done)(struct preparation *preparation);
         void *context;
 
         struct error error;
         struct plan *plan;
         struct process *process;
-        /* For a new record. NULL where unknown. */
+        /* The peer's, if wanted. NULL where unknown. */
         char *user;
         char *command;
 

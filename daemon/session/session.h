@@ -74,6 +74,9 @@ struct client {
         struct manager *manager;
         struct peer peer;
         struct account *account;
+        /* Looked up by its first stage that needs them. */
+        char *user;
+        char *command;
         /* NULL once it has hung up. */
         const struct listener *listener;
         void *context;

@@ -74,7 +74,7 @@ static struct record *stage_make_record(const struct stage *stage)
         const struct config *config = stage->config;
         struct record borrowed = {
                 .uid = client->peer.uid,
-                .user = preparation->user,
+                .user = client->user,
                 .always_on = client->internal,
                 .created_at_us = wall_clock_us(),
         };
@@ -89,7 +89,9 @@ static struct record *stage_make_record(const struct stage *stage)
         borrowed.config = config->text;
         borrowed.process = preparation->process ? preparation->process->identity
                                                 : (struct process_identity){ 0 };
-        borrowed.command = preparation->command;
+        borrowed.command =
+                config->command
+                        ?: (preparation->process ? preparation->process->command : client->command);
         borrowed.host = machine->host;
         borrowed.kernel = machine->release;
         borrowed.cpu_model = machine->cpu_model;
@@ -170,6 +172,9 @@ static void on_prepared(struct preparation *preparation)
                 return;
         }
 
+        operation->client->user = operation->client->user ?: steal(preparation->user);
+        operation->client->command = operation->client->command ?: steal(preparation->command);
+
         stage->record = stage_make_record(stage);
         struct record *copy = stage->record ? record_copy(stage->record) : NULL;
         if (!copy || store_put_session(operation_store(operation), copy, on_stored, stage) < 0)
@@ -231,14 +236,18 @@ static void stage_act(struct operation *operation)
 
         if (session)
                 session->changing = true;
-        stage->preparation = (struct preparation){ .manager = client->manager,
-                                                   .account = client->account,
-                                                   .config = stage->config,
-                                                   .peer = &client->peer,
-                                                   .role = client_role(client),
-                                                   .is_stage = true,
-                                                   .done = on_prepared,
-                                                   .context = stage };
+        stage->preparation =
+                (struct preparation){ .manager = client->manager,
+                                      .account = client->account,
+                                      .config = stage->config,
+                                      .peer = &client->peer,
+                                      .role = client_role(client),
+                                      .wants_user = !client->user,
+                                      .wants_command = !client->command &&
+                                                       !stage->config->command &&
+                                                       !target_is_task(&stage->config->target),
+                                      .done = on_prepared,
+                                      .context = stage };
         preparation_submit(&stage->preparation);
 }
 

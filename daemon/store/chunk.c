@@ -13,6 +13,8 @@ enum {
         N_GUESSES = 4,
         /* A column this long earns a block, and so a Huffman table, of its own. */
         MIN_BLOCK_BYTES = 512,
+        /* A shorter chunk gets none: making one would cost the most, and it is soon merged. */
+        MIN_CODED_BYTES = 1024,
         /* These two keep the compressor small. Long repeats are rare in counts anyway. */
         WINDOW_LOG = 15,
         HASH_LOG = 10,
@@ -270,7 +272,7 @@ int chunk_writer_finish(struct chunk_writer *writer, struct buffer *out)
         if (!context || header.failed)
                 return -ENOMEM;
 
-        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, 1);
+        ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, size < MIN_CODED_BYTES ? -1 : 1);
         ZSTD_CCtx_setParameter(context, ZSTD_c_windowLog, WINDOW_LOG);
         ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, HASH_LOG);
         ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);

@@ -35,6 +35,9 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
         if (!store)
                 return error_no_memory(err);
 
+        /* Its statistics would take a global lock for every allocation. */
+        sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+
         store->loop = loop;
         store->shared.file.lock_fd = -1;
         backlog_init(&store->shared.backlog);
