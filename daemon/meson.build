@@ -10,6 +10,7 @@ subdir('samples')
 subdir('metrics')
 subdir('store')
 subdir('symbols')
+subdir('recorder')
 subdir('session')
 subdir('rpc')
 

@@ -1,7 +1,7 @@
 /* A run's side of its recorder: samples go to the store, and what became of them to the result. */
 #include <stdio.h>
 
-#include "daemon/session/recorder.h"
+#include "daemon/recorder/recorder.h"
 #include "daemon/session/run.h"
 #include "daemon/store/samples.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/session/recorder.h"
+#include "daemon/recorder/recorder.h"
 
 #include <stdatomic.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/session/capture.h"
+#include "daemon/recorder/capture.h"
 
 struct event_base;
 

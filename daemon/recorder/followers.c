@@ -1,4 +1,4 @@
-#include "daemon/session/followers.h"
+#include "daemon/recorder/followers.h"
 
 #include <search.h>
 

@@ -1,8 +1,8 @@
-#include "daemon/session/capture.h"
+#include "daemon/recorder/capture.h"
 
+#include "daemon/recorder/followers.h"
+#include "daemon/recorder/stacks.h"
 #include "daemon/samples/chunk.h"
-#include "daemon/session/followers.h"
-#include "daemon/session/stacks.h"
 #include "daemon/symbols/survey.h"
 
 enum {

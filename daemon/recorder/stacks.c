@@ -1,4 +1,4 @@
-#include "daemon/session/stacks.h"
+#include "daemon/recorder/stacks.h"
 
 #include "daemon/symbols/survey.h"
 

@@ -1,0 +1,1 @@
+daemon_sources += files('capture.c', 'followers.c', 'recorder.c', 'stacks.c')
