@@ -53,6 +53,9 @@ const char *cli_socket(const struct cli *cli);
 /* params stay the caller's. Both they and ret may be NULL. */
 int cli_call(struct cli *cli, const char *method, struct json_object *params,
              struct json_object **ret, struct error *err);
+/* cli_call() for commands that must outlast a daemon that hangs: -ETIMEDOUT at the deadline. */
+int cli_call_until(struct cli *cli, const char *method, struct json_object *params,
+                   uint64_t deadline_ns, struct json_object **ret, struct error *err);
 /* For params that are JSON text already, and a reply that is to be passed on as it came. */
 int cli_call_text(struct cli *cli, const char *method, const char *params,
                   struct pmud_message **ret, struct error *err);

@@ -3,6 +3,8 @@
 
 #include "proto/util.h"
 
+#define NS_PER_MINUTE (60 * NS_PER_S)
+
 /* "250ms", "1.5s", "1h30m" or "0". -EINVAL or -ERANGE. */
 int duration_parse(const char *text, uint64_t *ret_ns);
 

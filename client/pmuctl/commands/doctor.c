@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "client/pmuctl/base/timed_call.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/doctor/counting.h"
 #include "client/pmuctl/doctor/findings.h"

@@ -3,6 +3,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/sheet.h"
+#include "client/pmuctl/profile/notes.h"
 
 enum {
         HAS_INTERVALS = 1 << 0,

@@ -1,10 +1,10 @@
-#include <inttypes.h>
 
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
+#include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/profile.h"
@@ -187,8 +187,7 @@ static void print_report(FILE *out, const struct json_object *run, const struct 
         const struct json_object *event = field_item(run, "events", field_number(params, "event"));
         uint64_t n_samples = field_number(profile, "samples");
         CLEANUP(free)
-        char *subject = describe_config(field(run, "config"),
-                                        field_text(field(run, "provenance"), "command"));
+        char *subject = describe_run(run);
 
         result_print_heading(out, run, subject);
         if (n_samples < field_number(event, "samples"))

@@ -1,5 +1,6 @@
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/base/times.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/format.h"
@@ -8,8 +9,6 @@
 #include "client/pmuctl/render/result.h"
 #include "client/pmuctl/render/sessions.h"
 #include "client/pmuctl/render/sparkline.h"
-
-#define NS_PER_MINUTE (60 * NS_PER_S)
 
 enum {
         MAX_STEPS = 10000,
@@ -131,8 +130,7 @@ static void print_page(FILE *out, const struct view *view)
         const struct json_object *span = view->range ?: detail;
         uint64_t trimmed_ns = field_number(view->plot, "trimmed_ns");
         CLEANUP(free)
-        char *subject = describe_config(field(detail, "config"),
-                                        field_text(field(detail, "provenance"), "command"));
+        char *subject = describe_run(detail);
 
         result_print_heading(out, detail, subject);
         if (view->range)

@@ -2,6 +2,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/diff/quantities.h"
+#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/format.h"
 #include "proto/text.h"
 

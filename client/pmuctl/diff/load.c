@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/measure/quality.h"
 
 /* The run that is being read, as session.get gives it. */
 struct source {
@@ -14,11 +15,6 @@ struct source {
 static void observe(const struct source *source, struct observation observation)
 {
         quantities_observe(source->quantities, source->side, &observation);
-}
-
-static const char *worse_quality(const char *a, const char *b)
-{
-        return quality_rank(a) > quality_rank(b) ? a : b;
 }
 
 /* The total of an event, and the pattern for its parts. */
@@ -71,7 +67,7 @@ static void observe_event(const struct source *source, size_t index)
                 /* Under rotation an event sees only some calls, and in each run others. */
                 if (field_number(count, "calls") < field_number(region, "calls")) {
                         part.value *= field_real(region, "calls") / field_real(count, "calls");
-                        part.quality = worse_quality(part.quality, "scaled");
+                        part.quality = quality_worse(part.quality, "scaled");
                 }
                 observe(source, part);
         }
@@ -125,7 +121,7 @@ static int observe_profile_page(struct json_object *page, void *context, struct 
 
         symbol.whole = field_real(page, "period");
         if (field_number(page, "trimmed_ns") > 0)
-                symbol.quality = worse_quality(symbol.quality, "partial");
+                symbol.quality = quality_worse(symbol.quality, "partial");
 
         FIELD_FOREACH(row, page, "rows") {
                 symbol.place = field_text(row, "name") ?: "";

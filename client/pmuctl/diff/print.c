@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/diff/quantities.h"
+#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/terminal.h"
@@ -22,8 +22,7 @@ static void print_side(FILE *out, const struct json_object *comparison, enum sid
         size_t n_runs = field_length(description, "runs");
         uint64_t first = json_object_get_uint64(field_item(description, "runs", 0));
         CLEANUP(free)
-        char *subject = describe_config(field(description, "config"),
-                                        field_text(field(description, "provenance"), "command"));
+        char *subject = describe_run(description);
 
         print_line(
                 out, "%c: session %" PRIu64 "%s%s%s, %s: %s", 'A' + side,
@@ -61,7 +60,7 @@ static void add_verdict(struct table *table, const struct json_object *row)
 {
         const char *a = field_text(field(row, "a"), "quality") ?: "exact";
         const char *b = field_text(field(row, "b"), "quality") ?: "exact";
-        const char *worst = quality_rank(a) > quality_rank(b) ? a : b;
+        const char *worst = quality_worse(a, b);
         const char *verdict =
                 field_is(row, "verdict", "untested") ? "" : field_text(row, "verdict");
 

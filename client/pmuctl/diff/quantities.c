@@ -2,6 +2,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/diff/welch.h"
+#include "client/pmuctl/measure/quality.h"
 
 const char *const side_keys[N_SIDES] = { "a", "b" };
 const char *const quantity_keys[N_QUANTITY_KINDS] = { "events", "metrics", "phases", "regions",

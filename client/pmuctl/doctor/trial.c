@@ -6,7 +6,6 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
-#include "client/pmuctl/base/timed_call.h"
 
 struct worker {
         pid_t pid;

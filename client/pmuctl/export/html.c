@@ -2,13 +2,13 @@
  * One page that needs nothing else. This file writes the run into it as JSON, at a step that keeps
  * it small, and the scripts in page/ draw that.
  */
-#include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/times.h"
 #include "client/pmuctl/export/flame.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
+#include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/format.h"
 #include "proto/json_writer.h"
 
@@ -21,7 +21,6 @@ enum {
         MIN_POINTS = 24,
 };
 
-#define NS_PER_MINUTE (60 * NS_PER_S)
 #define NS_PER_DAY (1440 * NS_PER_MINUTE)
 /* Past this, JavaScript would round. */
 #define MAX_SAFE_INTEGER ((UINT64_C(1) << 53) - 1)

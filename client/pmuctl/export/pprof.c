@@ -9,6 +9,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
+#include "client/pmuctl/render/counts.h"
 
 /* clang-format off */
 enum {
@@ -222,7 +223,7 @@ static void put_value_type(struct profile *profile, unsigned field, const char *
 static void put_description(struct profile *profile, const struct source *source)
 {
         const char *event = field_text(source->profiled_event, "name");
-        const char *unit = field_is(source->profiled_event, "unit", "ns") ? "nanoseconds" : "count";
+        const char *unit = event_is_clock(source->profiled_event) ? "nanoseconds" : "count";
         CLEANUP(free) char *title = source_title(source);
         struct buffer *out = &profile->pending;
 

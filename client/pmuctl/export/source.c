@@ -4,6 +4,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/timestamp.h"
 

@@ -2,7 +2,6 @@
  * Trace Event JSON, for Perfetto. Each event and metric is a counter track of the session, and of
  * each CPU. A counter cannot say "unknown", so it has no point there, and a slice says why.
  */
-#include <inttypes.h>
 #include <math.h>
 
 #include "client/pmuctl/base/memory.h"

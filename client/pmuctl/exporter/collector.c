@@ -5,8 +5,8 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
-#include "client/pmuctl/base/timed_call.h"
 #include "client/pmuctl/exporter/exposition.h"
+#include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/format.h"
 #include "proto/timestamp.h"
 
@@ -106,7 +106,7 @@ static void ledger_close_run(struct json_object *ledger)
 static void add_count(struct exposition *page, struct json_object *ledger, const char *of_event,
                       const struct json_object *event, const struct json_object *part)
 {
-        bool is_clock = field_is(event, "unit", "ns");
+        bool is_clock = event_is_clock(event);
         struct figure cpu = figure("%" PRIu64, field_number(part, "cpu"));
         CLEANUP(free) char *of_cpu = labels_with(of_event, "cpu", part == event ? NULL : cpu.text);
         CLEANUP(free)

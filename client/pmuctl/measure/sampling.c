@@ -1,6 +1,5 @@
 #include "client/pmuctl/measure/sampling.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 
 enum {

@@ -39,11 +39,3 @@ static inline void spread_write(const struct spread *spread, struct json_object 
         field_set_real(summary, "mean", spread_mean(spread));
         field_set_real(summary, "stddev", sqrt(spread_variance(spread)));
 }
-
-/* Higher is worse. One that is new to this pmuctl is the worst. */
-static inline size_t quality_rank(const char *quality)
-{
-        static const char *const best_first[] = { "exact", "scaled", "partial", "not_counted" };
-
-        return (size_t)name_find(best_first, ARRAY_SIZE(best_first), quality);
-}

@@ -1,5 +1,6 @@
 #include "client/pmuctl/measure/statistics.h"
 
+#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/measure/spread.h"
 
 struct sample {

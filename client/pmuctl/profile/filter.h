@@ -1,4 +1,4 @@
-/* The options that choose among a run's samples, and what a reader of a profile must be told. */
+/* The options that choose among a run's samples. */
 #pragma once
 
 #include "client/pmuctl/base/field.h"
@@ -19,17 +19,11 @@ bool filter_is_given(const struct filter_options *filter);
 /* In these, run is an answer of session.get. */
 bool run_is_sampled(const struct json_object *run);
 bool run_has_stacks(const struct json_object *run);
+/* "a, b", without the event at index except. The caller frees the text. */
+char *run_sampled_names(const struct json_object *run, size_t except);
 
 /* Adds the params of session.samples. It fails if the run samples nothing. */
 int filter_to_params(const struct filter_options *filter, const struct json_object *run,
                      struct json_object *params, struct error *err);
 /* Shares of several events cannot be summed. Unless params name one, this takes the first. */
 void filter_choose_event(const struct json_object *run, struct json_object *params);
-
-/* Adds to the array `notes` of target what qualifies a page of session.profile. */
-void profile_add_notes(struct json_object *target, const struct json_object *run,
-                       const struct json_object *params, const struct json_object *page);
-
-void notes_add(struct json_object *target, const char *format, ...) PRINTF_LIKE(2, 3);
-/* To stderr. */
-void notes_print(const struct json_object *target);

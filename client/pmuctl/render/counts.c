@@ -5,7 +5,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "proto/cpuset.h"
 
-static bool event_is_clock(const struct json_object *event)
+bool event_is_clock(const struct json_object *event)
 {
         return field_is(event, "unit", "ns");
 }

@@ -8,7 +8,9 @@
 #include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/table.h"
 
-/* Clocks count nanoseconds, and are shown in "ms". Empty for a plain number. */
+/* Whether it counts nanoseconds. */
+bool event_is_clock(const struct json_object *event);
+/* Clocks are shown in "ms". Empty for a plain number. */
 const char *event_unit(const struct json_object *event);
 /* What to multiply a count by to get event_unit(). */
 double event_factor(const struct json_object *event);

@@ -41,6 +41,12 @@ char *describe_config(const struct json_object *config, const char *command)
         return describe_subject(field(config, "target"), wrapped ?: command, wrapped);
 }
 
+char *describe_run(const struct json_object *run)
+{
+        return describe_config(field(run, "config"),
+                               field_text(field(run, "provenance"), "command"));
+}
+
 char *describe_list(const struct json_object *object, const char *key, const char *separator)
 {
         struct buffer text = { 0 };

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/result.h"
 #include "client/pmuctl/render/terminal.h"

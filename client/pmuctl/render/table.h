@@ -1,5 +1,4 @@
-/* Aligned columns. Any text may go in: it is made printable, and measured as a terminal shows it.
- */
+/* Aligned columns. Any text may go in: it is made printable, and measured as it will show. */
 #pragma once
 
 #include <stdio.h>

@@ -1,6 +1,5 @@
 #include "client/pmuctl/top/feed.h"
 
-#include "client/pmuctl/base/timed_call.h"
 #include "client/pmuctl/render/format.h"
 #include "proto/timestamp.h"
 

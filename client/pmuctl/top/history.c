@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/result.h"
 
 static void drop_frames(struct history *history)
@@ -109,7 +110,7 @@ static void add_interval(struct history *history, const struct frame *frame,
                 double per_ns = field_real(event, "scale") / (double)span_ns(interval);
                 CLEANUP(free) char *unit = string_format("%s/s", event_unit(event));
 
-                if (!field_is(event, "unit", "ns"))
+                if (!event_is_clock(event))
                         add_measure(history, frame, event, "count", per_ns * NS_PER_S, unit);
                 else if (history->with_clocks)
                         add_measure(history, frame, event, "count", per_ns, "CPUs");

@@ -1,0 +1,58 @@
+#include "client/pmuctl/profile/notes.h"
+
+#include <stdarg.h>
+
+#include "client/pmuctl/base/cli.h"
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/profile/filter.h"
+#include "client/pmuctl/render/format.h"
+
+void notes_add(struct json_object *target, const char *format, ...)
+{
+        char note[sizeof(struct error)];
+        va_list arguments;
+
+        va_start(arguments, format);
+        vsnprintf(note, sizeof(note), format, arguments);
+        va_end(arguments);
+        field_append(target, "notes", allocated(json_object_new_string(note)));
+}
+
+void notes_print(const struct json_object *target)
+{
+        FIELD_FOREACH(note, target, "notes")
+                cli_note("%s", json_object_get_string(note));
+}
+
+void profile_add_notes(struct json_object *target, const struct json_object *run,
+                       const struct json_object *params, const struct json_object *page)
+{
+        size_t index = field_number(params, "event");
+        const struct json_object *event = field_item(run, "events", index);
+        uint64_t n_lost = field_number(event, "lost");
+        CLEANUP(free) char *others = run_sampled_names(run, index);
+
+        if (others[0])
+                notes_add(target, "the profile is of %s; --event chooses another: %s",
+                          field_text(event, "name") ?: "", others);
+        if (n_lost > 0)
+                notes_add(
+                        target,
+                        "the run lost %s of %s"
+                        " samples, so shares may be off; "
+                        "record with a larger --buffer or a lower rate",
+                        format_count(n_lost).text,
+                        format_count(add_saturating(n_lost, field_number(event, "samples"))).text);
+        if (field_number(event, "throttled") > 0)
+                notes_add(target, "the kernel throttled sampling, so shares may be off; record at "
+                                  "a lower rate");
+        if (field_number(page, "trimmed_ns") > field_number(params, "from_ns"))
+                notes_add(target, "retention has removed the samples of the first %s",
+                          format_duration(field_number(page, "trimmed_ns")).text);
+        if (field_flag(page, "stacks_cut_short"))
+                notes_add(target,
+                          "%s of %s stacks look cut short for want of frame "
+                          "pointers; build with -fno-omit-frame-pointer",
+                          format_count(field_number(page, "short_stacks")).text,
+                          format_count(field_number(page, "stacks")).text);
+}
