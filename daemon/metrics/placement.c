@@ -111,8 +111,7 @@ static int placement_take(struct placement *placement, struct pmu_event *event, 
         if (list->n_events >= LIMIT_EVENTS) {
                 error_hint(err, "Split the events and metrics over several sessions.");
                 return error_set(err, ERROR_LIMIT,
-                                 "with its metrics the session has more than %d "
-                                 "events",
+                                 "with its metrics the session has more than %d events",
                                  LIMIT_EVENTS);
         }
 

@@ -13,7 +13,7 @@ static bool compress_block(ZSTD_CCtx *compressor, ZSTD_outBuffer *out, const str
         return ZSTD_compressStream2(compressor, out, &in, end) == 0;
 }
 
-int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *columns,
+int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer *columns,
                  size_t n_columns)
 {
         CLEANUP(buffer_clear) struct buffer sizes = { 0 };
@@ -39,11 +39,9 @@ int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *colum
         ZSTD_CCtx_setPledgedSrcSize(compressor, total);
 
         bool ok = compress_block(compressor, &frame, &sizes, ZSTD_e_flush);
-        for (size_t i = 0; i < n_columns; i++) {
+        for (size_t i = 0; i < n_columns; i++)
                 ok = ok && compress_block(compressor, &frame, &columns[i],
                                           i + 1 < n_columns ? ZSTD_e_flush : ZSTD_e_end);
-                buffer_resize(&columns[i], 0);
-        }
         if (!ok)
                 return -ENOMEM;
 

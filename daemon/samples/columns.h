@@ -9,8 +9,8 @@ enum {
         COLUMNS_MAX_BYTES = 16 << 20
 };
 
-/* Adds the frame to out, and empties the columns for their next use. */
-int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *columns,
+/* Adds the frame to out. */
+int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer *columns,
                  size_t n_columns);
 
 /* The cursors lead into plain, which may be used again. -EBADMSG for damaged data. */

@@ -13,6 +13,7 @@ daemon_sources += files(
   'marks.c',
   'profile_cache.c',
   'query.c',
+  'reader.c',
   'result_blob.c',
   'results.c',
   'retention.c',

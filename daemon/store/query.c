@@ -2,33 +2,15 @@
 
 #include <inttypes.h>
 
-#include "daemon/store/committer.h"
-
-void reader_run(struct reader *reader, struct query *query)
+void refuse_absent_session(struct db *db, uint64_t session)
 {
-        struct shared *shared = reader->shared;
-        struct overlay overlay = { 0 };
-
-        if (!reader->db && db_open(&reader->db, shared->file.path, &query->error) < 0)
-                return;
-
-        struct db *db = reader->db;
-        db_run(db, "BEGIN");
-        if (db_check(db, overlay_take(&overlay, &shared->backlog) == 0))
-                query->kind->run(query, db, &overlay);
-        overlay_clear(&overlay);
-
-        if (db_end(db, &query->error) < 0 && db_is_corrupt(db))
-                health_set_corrupt(&shared->health, &query->error);
-        /* It would keep the writer from opening the file anew, or miss what that then writes. */
-        if (db->read_only)
-                db_free(steal(reader->db));
+        db_refuse(db, ERROR_NOT_FOUND, "there is no session %" PRIu64, session);
 }
 
-void reader_stop(struct reader *reader)
+void refuse_absent_run(struct db *db, struct run_key key)
 {
-        worker_free(steal(reader->worker));
-        db_free(steal(reader->db));
+        db_refuse(db, ERROR_NOT_FOUND, "session %" PRIu64 " has no run %" PRIu32, key.session,
+                  key.run);
 }
 
 int lookup_init(struct lookup *lookup, struct viewer viewer, const struct session_ref *ref)
@@ -74,7 +56,7 @@ static void refuse_session(const struct lookup *lookup, struct db *db)
 
         error_hint(&db->error, "'pmuctl sessions' lists the sessions that you can see.");
         if (lookup->id != 0)
-                db_refuse(db, ERROR_NOT_FOUND, "there is no session %" PRIu64, lookup->id);
+                refuse_absent_session(db, lookup->id);
         else if (lookup->name)
                 db_refuse(db, ERROR_NOT_FOUND, "you have no session named '%s'", lookup->name);
         else
@@ -96,8 +78,7 @@ struct run_key lookup_resolve(const struct lookup *lookup, struct db *db)
 
         if (lookup->run > key.run) {
                 error_hint(&db->error, "Runs count from 1, and it has had %" PRIu32 ".", key.run);
-                db_refuse(db, ERROR_NOT_FOUND, "session %" PRIu64 " has no run %" PRIu32,
-                          key.session, lookup->run);
+                refuse_absent_run(db, (struct run_key){ key.session, lookup->run });
         }
         key.run = lookup->run;
         return key;

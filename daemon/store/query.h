@@ -35,18 +35,6 @@ struct query {
 /* Takes the query, even if it fails. */
 int store_query(struct store *store, struct viewer viewer, struct query *query);
 
-/* A thread with a connection, each made when it is first needed. */
-struct reader {
-        struct shared *shared;
-        struct worker *worker;
-        struct db *db;
-};
-
-/* Runs the query on this thread, and leaves the outcome in its error. */
-void reader_run(struct reader *reader, struct query *query);
-/* Finishes every query first. The reader can be used again. */
-void reader_stop(struct reader *reader);
-
 /* A session_ref that owns its name, with who asks. */
 struct lookup {
         struct viewer viewer;
@@ -65,6 +53,10 @@ struct run_key {
 };
 
 #define DB_RUN_KEY(key) db_int((key).session), db_int((key).run)
+
+/* Writes and queries say not_found in the same words. */
+void refuse_absent_session(struct db *db, uint64_t session);
+void refuse_absent_run(struct db *db, struct run_key key);
 
 /* Refuses with not_found. */
 struct run_key lookup_resolve(const struct lookup *lookup, struct db *db);

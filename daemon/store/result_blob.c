@@ -1,8 +1,6 @@
 /* Every field is a varint, in the order of the structs. A run outlives upgrades in this format. */
 #include "daemon/store/result_blob.h"
 
-#include <stdio.h>
-
 #include "proto/limits.h"
 
 enum {

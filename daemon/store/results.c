@@ -108,15 +108,10 @@ static size_t write_blob(struct db *db, const struct result *result, const struc
         return ROW_BYTES + resume->size + blob.size;
 }
 
-static void refuse_run(struct db *db, uint64_t session, uint32_t run)
-{
-        db_refuse(db, ERROR_NOT_FOUND, "session %" PRIu64 " has no run %" PRIu32, session, run);
-}
-
 bool result_require_run(struct db *db, struct run_key key)
 {
         if (!db_number(db, "SELECT 1 FROM runs WHERE session = ? AND run = ?", DB_RUN_KEY(key)))
-                refuse_run(db, key.session, key.run);
+                refuse_absent_run(db, key);
         return !db_failed(db);
 }
 
@@ -127,7 +122,7 @@ int64_t result_write(struct db *db, const struct result *result, const struct bu
                 "SELECT ending IS NOT NULL, result_bytes FROM runs WHERE session = ? AND run = ?",
                 DB_RUN_KEY(*result));
         if (!row_next(&row)) {
-                refuse_run(db, result->session, result->run);
+                refuse_absent_run(db, (struct run_key){ result->session, result->run });
                 return 0;
         }
 
@@ -306,7 +301,7 @@ static struct result *read_stored(struct db *db, struct run_key key)
                                   " FROM runs WHERE session = ? AND run = ?",
                                   DB_RUN_KEY(key));
         if (!row_next(&row)) {
-                refuse_run(db, key.session, key.run);
+                refuse_absent_run(db, key);
                 return NULL;
         }
         if (row_is_null(&row, 0))

@@ -64,7 +64,7 @@ static void begin_apply(struct write *write, struct db *db)
                 db_query(db, "SELECT n_runs FROM sessions WHERE id = ?", db_int(write->session));
 
         if (!row_next(&row))
-                db_refuse(db, ERROR_NOT_FOUND, "there is no session %" PRIu64, write->session);
+                refuse_absent_session(db, write->session);
         else if (row_int(&row, 0) >= write->run)
                 db_refuse(db, ERROR_BAD_STATE, "session %" PRIu64 " has had a run %" PRIu32,
                           write->session, write->run);

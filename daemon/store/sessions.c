@@ -1,7 +1,5 @@
 #include "daemon/store/sessions.h"
 
-#include <inttypes.h>
-
 struct put_session {
         struct write write;
         struct record *record;
@@ -58,7 +56,7 @@ static void keep_staging(struct db *db, uint64_t session)
                    "INSERT OR IGNORE INTO earlier_stagings"
                    " SELECT id, n_runs, host, kernel, cpu_model, command, config"
                    " FROM sessions WHERE id = ? AND n_runs > 0",
-                   db_int(session)) <= 0)
+                   db_int(session)) == 0)
                 return;
 
         db_run(db,
@@ -122,19 +120,14 @@ int store_put_session(struct store *store, struct record *record, store_written 
 static void delete_apply(struct write *write, struct db *db)
 {
         if (!session_remove(db, write->session))
-                db_refuse(db, ERROR_NOT_FOUND, "there is no session %" PRIu64, write->session);
-}
-
-static void delete_free(struct write *write)
-{
-        free(write);
+                refuse_absent_session(db, write->session);
 }
 
 int store_delete_session(struct store *store, uint64_t session, store_written *done, void *context)
 {
         static const struct write_kind kind = {
                 .apply = delete_apply,
-                .free = delete_free,
+                .free = write_free_bare,
                 .deletes = true,
         };
 

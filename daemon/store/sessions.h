@@ -10,7 +10,7 @@ enum {
 
 /* Adds to what the session and its owner take up. Negative for what is removed. */
 void session_charge(struct db *db, uint64_t session, int64_t bytes);
-/* Says whether there was one. Its chunks are left for retention to sweep up. */
+/* Says whether there was one. Its chunks and samples are left for retention to sweep up. */
 bool session_remove(struct db *db, uint64_t session);
 
 /* Without encodings. NULL after a failure. */

@@ -3,6 +3,7 @@
 
 #include "daemon/store/load.h"
 #include "daemon/store/profile_cache.h"
+#include "daemon/store/reader.h"
 #include "daemon/store/writer.h"
 
 enum {
@@ -175,14 +176,9 @@ static void sync_apply(struct write *write, struct db *db)
         db_touch(db);
 }
 
-static void sync_free(struct write *write)
-{
-        free(write);
-}
-
 int store_sync(struct store *store, store_written *done, void *context)
 {
-        static const struct write_kind kind = { .apply = sync_apply, .free = sync_free };
+        static const struct write_kind kind = { .apply = sync_apply, .free = write_free_bare };
 
         struct write *write = malloc(sizeof(*write));
         if (!write)

@@ -42,7 +42,7 @@ struct store_health {
 };
 
 void store_health(struct store *store, struct store_health *ret);
-/* That one field, without looking at the file. */
+/* Only whether it is exhausted, without looking at the file. */
 bool store_is_exhausted(struct store *store);
 /* What a uid's sessions take up, as of the last commit. */
 uint64_t store_bytes_of(struct store *store, uid_t uid);
@@ -71,20 +71,19 @@ int store_begin_run(struct store *store, struct result *result, const struct buf
                     store_written *done, void *context);
 
 /*
- * Writes that stay in memory if they fail, and are tried again until they succeed. Their callback
- * reports the first attempt.
- */
-
-/*
  * Replaces the run's result and resume data, and appends intervals (may be NULL), all or nothing.
  * A result with an ending finishes the run, and is synced to disk before the callback.
+ * Unlike those above, it stays in memory if it fails, and is tried again until it succeeds. The
+ * callback reports the first attempt.
  */
 int store_update_run(struct store *store, struct result *result, struct series *intervals,
                      const struct buffer *resume, store_written *done, void *context);
-/* Whether a start waits in the queue. It shows in the session's state until the next restart. */
-int store_set_queued(struct store *store, uint64_t session, bool queued);
+
 /* Tries the backlog now. Succeeds once all earlier writes are on disk. */
 int store_sync(struct store *store, store_written *done, void *context);
+
+/* Whether a start waits in the queue. It shows in the session's state, but is never written. */
+int store_set_queued(struct store *store, uint64_t session, bool queued);
 
 /* A run that the last daemon did not finish. */
 struct unfinished_run {
@@ -106,8 +105,8 @@ struct viewer {
 
 struct session_ref {
         /*
-         * 0: by name, the viewer's own newest, or failing that an always-on one. If name is NULL
-         * too, the viewer's newest of all.
+         * 0: by name, the viewer's own newest, or failing that an always-on one if the viewer sees
+         * all. If name is NULL too, the viewer's newest of any name.
          */
         uint64_t id;
         const char *name;

@@ -59,6 +59,12 @@ struct reply {
 /* Takes the write, even if it fails. */
 int store_write(struct store *store, struct write *write, store_written *done, void *context);
 
+/* The free of a kind whose writes are a struct write and no more. */
+static inline void write_free_bare(struct write *write)
+{
+        free(write);
+}
+
 static inline size_t write_size(const struct write *write)
 {
         return write->kind->size ? write->kind->size(write) : 0;

@@ -7,6 +7,7 @@
 #include "daemon/samples/names.h"
 
 enum {
+        /* Of all paths together. */
         MAX_PATH_BYTES = 4 << 20
 };
 

@@ -1,6 +1,5 @@
 #include "daemon/symbols/sandboxed.h"
 
-#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <poll.h>
