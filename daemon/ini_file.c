@@ -48,13 +48,12 @@ char *ini_lower(char *text)
         return text;
 }
 
-/* A comment may be in any encoding. */
 static bool starts_comment(const char *line, size_t size, char c)
 {
         return c && strchr(COMMENT_MARKS, c) && (size == 0 || strchr(SPACES, line[size - 1]));
 }
 
-/* Copies the next line without its indentation, its comment and its end. */
+/* Copies the next line without its indentation, end and comment, which need not be UTF-8. */
 static int take_line(struct reader *reader, char *line)
 {
         bool in_comment = false;

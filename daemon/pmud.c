@@ -374,8 +374,7 @@ static int pmud_run(struct pmud *pmud, struct settings *settings, struct error *
         }
 
         if (event_base_dispatch(pmud->services.loop) < 0) {
-                /* Without the loop nothing can be wound up. It is a crash, and is recovered from.
-                 */
+                /* Nothing can be wound up without it, so recover as from a crash. */
                 log_error("the event loop has failed");
                 abort();
         }

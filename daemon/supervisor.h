@@ -1,5 +1,4 @@
-/* What the daemon gets from systemd, and what it tells it. Without systemd, all this does nothing.
- */
+/* What the daemon gets from systemd, and tells it. Without systemd, all this does nothing. */
 #pragma once
 
 #include "daemon/session/manager.h"

@@ -13,8 +13,7 @@ enum {
         /* Each attempt waits this much longer than the one before. */
         PATIENCE_STEP_MS = 20,
         LOOK_EVERY_MS = 2,
-        /* Telling the children's part doubles the descriptors, so past this it must be asked for.
-         */
+        /* The children's part doubles the descriptors, so past this it must be asked for. */
         MAX_THREADS_COUNTED_TWICE = 64,
 };
 
@@ -183,11 +182,5 @@ pid_t process_live_thread(const struct process *process, struct kernel *kernel)
 
 uint64_t process_cpu_ns(const struct process *process)
 {
-        struct timespec used;
-        clockid_t clock;
-
-        if (clock_getcpuclockid(process->identity.pid, &clock) != 0 ||
-            clock_gettime(clock, &used) < 0)
-                return 0;
-        return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+        return pid_cpu_ns(process->identity.pid);
 }

@@ -1,5 +1,6 @@
 #include "daemon/pmu/blueprint.h"
 
+#include "daemon/pmu/encoding.h"
 #include "daemon/pmu/ring_record.h"
 #include "daemon/pmu/trial.h"
 
@@ -96,13 +97,11 @@ static int blueprint_add(struct blueprint *blueprint, const struct drawing *draw
         return 0;
 }
 
-/* Software events are free to count twice. Breakpoints and hardware events are not. */
+/* What is scarce is counted a second time only if that was asked for. */
 static bool drawing_takes(const struct drawing *drawing, const struct plan_member *member)
 {
-        uint32_t type = member->encoding->attr.type;
-
         return drawing->scope != SCOPE_PROCESS || drawing->target->split_children ||
-               type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT;
+               !encoding_is_scarce(member->encoding);
 }
 
 /* group is NULL for the clock. */
@@ -133,8 +132,7 @@ static int drawing_add(const struct drawing *drawing, const struct plan_group *g
                 r = blueprint_add(blueprint, drawing, NULL, false);
         }
 
-        /* The one sign that a CPU has been offline is that its groups fall apart. That takes two.
-         */
+        /* The one sign that a CPU has been offline is a group falling apart. That takes two. */
         if (r >= 0 && blueprint->n_members == 1 && !plan_is_for_task(plan) &&
             (!group || group->pmu->kind != PMU_UNCORE))
                 r = blueprint_add(blueprint, drawing, NULL, false);
@@ -222,8 +220,7 @@ static uint64_t plan_fingerprint(const struct plan *plan)
                 for (size_t k = 0; k < blueprint->n_members; k++) {
                         struct perf_event_attr attr = blueprint->members[k].attr;
 
-                        /* A build against newer headers must find the same runs after an upgrade.
-                         */
+                        /* A build against newer headers must find the same runs. */
                         attr.size = 0;
                         hash = hash_number(hash, blueprint->members[k].event);
                         hash = hash_bytes(hash, &attr, PERF_ATTR_SIZE_VER7);

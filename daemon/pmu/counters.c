@@ -136,8 +136,7 @@ static void site_switch(const struct counters *counters, struct site *site, enum
         const struct plan *plan = counters->source.plan;
 
         for (size_t n = 0; site->broken_ns == 0 && n < plan->n_blueprints; n++) {
-                /* A timebase goes on last and off first, so that its deltas stay within the totals.
-                 */
+                /* A timebase goes on last and off first, to keep its deltas within the totals. */
                 size_t i = on || !plan_records(plan) ? n : plan->n_blueprints - 1 - n;
                 const struct blueprint *blueprint = &plan->blueprints[i];
                 bool is_due = blueprint->turn == 0 || blueprint->turn == counters->turn;

@@ -9,7 +9,6 @@ enum {
         INTEL_FIXED_INSTRUCTIONS = 0x0100,
         INTEL_FIXED_CYCLES = 0x0200,
         INTEL_REF_CYCLES = 0x0300,
-        INTEL_SLOTS = 0x0400,
         INTEL_FIRST_TOPDOWN = 0x8000,
         INTEL_TOPDOWN_INDEX = 0x0700,
         /* User, kernel, interrupt and enable, which the kernel sets by itself. */
@@ -34,6 +33,12 @@ static const struct {
         /* The event; long and rdpmc. */
         [DESIGN_ARM] = { 0xffff, 0x3 },
 };
+
+bool encoding_is_scarce(const struct encoding *encoding)
+{
+        return encoding->attr.type != PERF_TYPE_SOFTWARE &&
+               encoding->attr.type != PERF_TYPE_TRACEPOINT;
+}
 
 static uint32_t generic_fixed_counter(uint64_t config)
 {

@@ -31,7 +31,3 @@ struct priv;
 
 /* The running kernel, reached through the helper where that takes privilege. Free with free(). */
 int kernel_new(struct kernel **ret, struct priv *priv);
-
-/* A file's text without its final newline. The caller frees it. */
-int kernel_read_text(struct kernel *kernel, char **ret, const char *path_format, ...)
-        PRINTF_LIKE(3, 4);

@@ -64,7 +64,7 @@ struct machine {
         char *cpu_model;
         /* NULL in a build without libpfm4. */
         struct vendor *vendor;
-        /* Set in a copy that resolves a user's names, since only operators may see these. */
+        /* Set in a copy that resolves a user's names: only operators may see tracepoints. */
         bool hides_tracepoints;
 };
 

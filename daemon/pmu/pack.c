@@ -1,6 +1,5 @@
 #include "daemon/pmu/pack.h"
 
-#include "daemon/pmu/generic.h"
 #include "daemon/pmu/trial.h"
 
 /* The work on one PMU. */
@@ -67,13 +66,8 @@ static int packing_open_bin(struct packing *packing, const struct plan_group *fi
                 if (plan->groups[i].pmu == packing->pmu && group_is_fixed(&plan->groups[i]))
                         r = packing_try(packing, &plan->groups[i]);
 
-        /* The kernel's own check overlooks the watchdog, so a cycle count stands in for it. */
-        if (r > 0 && packing->has_watchdog) {
-                struct perf_event_attr cycles = { .type = PERF_TYPE_HARDWARE, .exclude_kernel = 1 };
-
-                cycles.config = generic_config_for(packing->pmu, PERF_COUNT_HW_CPU_CYCLES);
-                r = trial_add(&packing->trial, &cycles) != -EINVAL;
-        }
+        if (r > 0 && packing->has_watchdog)
+                r = trial_add_watchdog(&packing->trial, packing->pmu) != -EINVAL;
         packing->overflows |= r == 0;
         return r;
 }

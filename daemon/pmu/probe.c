@@ -1,5 +1,6 @@
 #include "daemon/pmu/probe.h"
 
+#include "daemon/pmu/encoding.h"
 #include "daemon/pmu/generic.h"
 #include "daemon/pmu/sysfs.h"
 #include "daemon/pmu/trial.h"
@@ -8,7 +9,6 @@ enum {
         /* A PMU that accepts a group this large does not check groups. */
         MAX_GROUP = 64,
         ARM_BRANCH_MISSES = 0x10,
-        INTEL_SLOTS = 0x400,
 };
 
 /* Begins a trial with attr, on the first of the PMU's CPUs or else on this task. */
@@ -108,10 +108,8 @@ static bool group_fits_pmu(const struct machine *machine, const struct pmu_event
                 if (trial_add(&trial, &events[i]->encodings[encoding].attr) < 0)
                         return false;
 
-        /* The kernel's own check overlooks the watchdog, so a cycle count stands in for it. */
-        struct perf_event_attr cycles = hardware_attr(pmu, PERF_COUNT_HW_CPU_CYCLES);
         return pmu->kind != PMU_CORE || !machine_has_watchdog(machine) ||
-               trial_add(&trial, &cycles) == 0;
+               trial_add_watchdog(&trial, pmu) == 0;
 }
 
 bool probe_group_fits(const struct machine *machine, const struct pmu_event *const *events,

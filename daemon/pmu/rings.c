@@ -269,7 +269,7 @@ static int follow_threads(struct rings *rings, const struct process *process, st
                 if (process_threads(process, &tids, &n_tids) == -ENOMEM)
                         return error_no_memory(err);
                 for (size_t i = 0; i < n_tids; i++) {
-                        if (n_known > 0 && threads_contain(known, n_known, tids[i]))
+                        if (threads_contain(known, n_known, tids[i]))
                                 continue;
                         CPUSET_FOREACH(cpu, &rings->source->machine->present) {
                                 int r = follow_place(rings, cpu, tids[i], err);

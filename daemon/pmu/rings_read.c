@@ -113,8 +113,7 @@ static void deliver(struct rings *rings, struct outlet *outlet, rings_reader *re
                         reader(context, &(struct ring_record){ RING_DROPPED, .n_lost = 1 }, stream);
         }
 
-        /* The kernel tells of a loss only with the next record, and samples may come before that.
-         */
+        /* The kernel tells of a loss only with the next record, and samples may come first. */
         if (outlet->overflowed && ring->tail == ring->head) {
                 outlet->overflowed = false;
                 reader(context, &(struct ring_record){ .kind = RING_LOST }, NULL);

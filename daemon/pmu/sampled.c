@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/pmu/encoding.h"
 #include "daemon/pmu/pack.h"
 #include "daemon/pmu/ring_record.h"
 #include "daemon/pmu/sysfs.h"
@@ -157,12 +158,6 @@ static bool leads_timebase(const struct plan *plan, const struct plan_group *gro
         return group->sampled && plan->events[group->members[0].event].request.timebase;
 }
 
-static bool is_scarce(const struct encoding *encoding)
-{
-        return encoding->attr.type != PERF_TYPE_SOFTWARE &&
-               encoding->attr.type != PERF_TYPE_TRACEPOINT;
-}
-
 static int refuse_follower(const struct plan *plan, const struct plan_group *group, size_t event,
                            struct error *err)
 {
@@ -238,7 +233,7 @@ static int try_group(const struct plan *plan, const struct machine *machine,
                                                      member->encoding, place, r, err);
         }
         for (size_t i = 1; i < group->n_members; i++)
-                if (is_scarce(group->members[i].encoding) &&
+                if (encoding_is_scarce(group->members[i].encoding) &&
                     trial_add(&trial, &group->members[i].encoding->attr) < 0)
                         return 0;
         return 1;
@@ -253,8 +248,8 @@ static void drop_own_counters(struct plan *plan)
 
                 for (size_t i = 0; i < group->n_members; i++) {
                         struct plan_member member = group->members[i];
-                        bool is_single =
-                                is_follower(plan, member.event) && is_scarce(member.encoding);
+                        bool is_single = is_follower(plan, member.event) &&
+                                         encoding_is_scarce(member.encoding);
 
                         member.shadow &= !is_single;
                         if (!is_single || group->sampled)

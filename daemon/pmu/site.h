@@ -1,24 +1,8 @@
 /* The groups that count at one place: on a CPU, or for a thread. */
 #pragma once
 
-#include <stdatomic.h>
-
+#include "daemon/pmu/budget.h"
 #include "daemon/pmu/group.h"
-
-/* A number of descriptors that counters may take. Any thread may draw on it. */
-struct budget {
-        atomic_size_t used;
-        /* 0: no limit. */
-        atomic_size_t limit;
-        /* Where the limit is set, for the error. */
-        const char *setting;
-        /* One that is drawn on as well, or NULL. */
-        struct budget *parent;
-};
-
-int budget_draw(struct budget *first, size_t n, struct error *err);
-/* From this budget up to, and without, until, which may be NULL. */
-void budget_refund(struct budget *budget, const struct budget *until, size_t n);
 
 /* What one event has counted in one row, over all the descriptors that it has had. */
 struct reading {

@@ -1,4 +1,4 @@
-/* Files and directories of the kernel, beside kernel_read_text(). */
+/* Reads the kernel's files and directories, through a struct kernel. */
 #pragma once
 
 #include "daemon/pmu/kernel.h"
@@ -7,6 +7,9 @@
 #define SYSFS_PMUS "/sys/bus/event_source/devices"
 #define SYSFS_TRACEPOINTS "/sys/kernel/tracing/events"
 
+/* A file's text without its final newline. The caller frees it. */
+int kernel_read_text(struct kernel *kernel, char **ret, const char *path_format, ...)
+        PRINTF_LIKE(3, 4);
 /* A file that holds one unsigned number. */
 int kernel_read_number(struct kernel *kernel, uint64_t *ret, const char *path_format, ...)
         PRINTF_LIKE(3, 4);

@@ -1,5 +1,7 @@
 #include "daemon/pmu/trial.h"
 
+#include "daemon/pmu/generic.h"
+
 int trial_add(struct trial *trial, const struct perf_event_attr *attr)
 {
         struct perf_event_attr idle = *attr;
@@ -24,6 +26,17 @@ int trial_add(struct trial *trial, const struct perf_event_attr *attr)
         return 0;
 }
 
+int trial_add_watchdog(struct trial *trial, const struct pmu *pmu)
+{
+        const struct perf_event_attr cycles = {
+                .type = PERF_TYPE_HARDWARE,
+                .config = generic_config_for(pmu, PERF_COUNT_HW_CPU_CYCLES),
+                .exclude_kernel = 1,
+        };
+
+        return trial_add(trial, &cycles);
+}
+
 void trial_clear(struct trial *trial)
 {
         /* The leader goes last: without it the others would begin to count. */
@@ -42,18 +55,15 @@ int trial_alone(struct kernel *kernel, struct place place, const struct perf_eve
 int trial_place(struct place *place, const struct machine *machine, const struct pmu *pmu,
                 const struct cpuset *target_cpus)
 {
-        struct cpuset cpus, online;
+        struct cpuset cpus;
 
         if (place->tid >= 0)
                 return 0;
 
         int r = machine_pmu_cpus(machine, pmu, &cpus);
-        if (r >= 0)
-                r = machine_online_cpus(machine, &online);
         if (r < 0)
                 return r;
 
-        cpuset_intersect(&cpus, &online);
         cpuset_intersect(&cpus, target_cpus);
         place->cpu = cpuset_next(&cpus, 0);
         return place->cpu < 0 ? -ENXIO : 0;

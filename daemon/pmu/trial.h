@@ -15,6 +15,8 @@ struct trial {
 };
 
 int trial_add(struct trial *trial, const struct perf_event_attr *attr);
+/* The kernel's own check overlooks the NMI watchdog, so this adds a cycle count in its place. */
+int trial_add_watchdog(struct trial *trial, const struct pmu *pmu);
 /* Closes all, so that the next event leads a new group. */
 void trial_clear(struct trial *trial);
 static inline void trial_clear_cleanup(struct trial *trial)

@@ -3,6 +3,5 @@
 
 #include "proto/error.h"
 
-/* -ENOENT is not_found, in words that do not tell a process that has exited from one that never
- * was. */
+/* -ENOENT is not_found, in the same words whether the process has exited or never was. */
 int process_explain_failure(int negative_errno, pid_t id, bool is_thread, struct error *err);

@@ -82,8 +82,7 @@ static int peer_has_capabilities(const struct peer *peer, struct priv *priv,
         if (relation == -EPIPE || relation == -EMFILE)
                 return relation;
 
-        /* What the caller's pid has gained since, by exec or by being reused, is not the caller's.
-         */
+        /* What its pid has gained since, by exec or by being reused, is not the caller's. */
         if (task_read_status(&caller, AT_FDCWD, "/proc/%d", peer->pid) < 0 || !caller.is_dumpable ||
             !peer_has_ids(peer, &caller.rights) || !peer_is_present(peer))
                 return 0;

@@ -256,6 +256,16 @@ int process_threads(const struct process *process, pid_t **ret, size_t *n_ret)
         return procfs_list(ret, n_ret, process->directory_fd, "task");
 }
 
+uint64_t pid_cpu_ns(pid_t pid)
+{
+        struct timespec used;
+        clockid_t clock;
+
+        if (pid == 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+                return 0;
+        return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+}
+
 int process_thread_label(const struct process *process, pid_t tid, struct thread_label *ret)
 {
         struct task_status status;

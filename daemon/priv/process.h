@@ -79,6 +79,9 @@ bool process_gained_privilege(const struct process *process);
 /* Its threads, ascending, in the daemon's pid namespace. The caller frees them. It is quick. */
 int process_threads(const struct process *process, pid_t **ret, size_t *n_ret);
 
+/* The CPU time of all the threads of a process. 0 if that is unknown, or the pid is 0. */
+uint64_t pid_cpu_ns(pid_t pid);
+
 struct thread_label {
         /* As the process itself knows it. */
         pid_t inner_tid;

@@ -33,7 +33,7 @@ struct call {
         struct request request;
         const struct method *method;
         const struct services *services;
-        /* Lasts as long as the call. Its client lasts only while the method's run does. */
+        /* Lasts as long as the call. Its client may be NULL once the method's run has returned. */
         struct connection *connection;
         struct batch *batch;
         bool is_waiting;

@@ -88,6 +88,5 @@ void connection_dismiss(struct connection *connection);
 bool connection_is_full(const struct connection *connection);
 /* Whether anybody will read what is written to it. */
 bool connection_is_heard(const struct connection *connection);
-/* Must follow the end of a call, and any addition to the output. Does not enter the session layer.
- */
+/* Must follow a call's end, and any addition to the output. Does not enter the session layer. */
 void connection_changed(struct connection *connection, size_t added_bytes);

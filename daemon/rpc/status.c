@@ -106,24 +106,13 @@ static void write_helper(struct json_writer *json, struct priv *priv)
         json_end_object(json);
 }
 
-static uint64_t process_cpu_ns(pid_t pid)
-{
-        struct timespec used;
-        clockid_t clock;
-
-        if (pid == 0 || clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
-                return 0;
-        return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-}
-
 static void write_cost(struct json_writer *json, const struct survey *survey)
 {
         struct manager_health health;
 
         manager_health(survey->call->services->manager, &health);
         json_begin_object(json, "cost");
-        json_put_u64(json, "cpu_ns",
-                     process_cpu_ns(getpid()) + process_cpu_ns(priv_pid(survey->priv)));
+        json_put_u64(json, "cpu_ns", pid_cpu_ns(getpid()) + pid_cpu_ns(priv_pid(survey->priv)));
         json_put_u64_if(json, "memory_bytes", survey->memory_bytes > 0, survey->memory_bytes);
         json_put_u64_if(json, "descriptors", survey->n_descriptors > 0, survey->n_descriptors);
         json_put_u64(json, "counters", health.n_counters);
