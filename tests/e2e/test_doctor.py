@@ -1,7 +1,5 @@
 """pmuctl doctor."""
 
-import signal
-
 import pytest
 
 from harness.machine import User
@@ -97,7 +95,7 @@ def test_without_a_daemon_it_says_how_to_get_one(make_daemon):
 @pytest.mark.slow
 @pytest.mark.plain
 def test_a_daemon_that_hangs_is_found_out(daemon):
-    daemon.process.signal(signal.SIGSTOP)
+    daemon.suspend()
     assert says(examine(daemon.pmuctl)[1]["daemon"], "failed", "did not answer", "journalctl")
 
 

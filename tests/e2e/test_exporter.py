@@ -140,7 +140,7 @@ def test_counters_go_on_rising_through_new_runs(machine, make_daemon, workloads)
 
 @pytest.mark.slow
 def test_a_daemon_that_hangs_is_down(daemon):
-    daemon.process.signal(signal.SIGSTOP)
+    daemon.suspend()
     finished = daemon.pmuctl.run("exporter", "--once", check=False)
     assert parse(finished.stdout) == {"pmud_up": 0} and "did not answer" in finished.stderr
 
@@ -210,14 +210,14 @@ def test_prometheus_sums_two_daemons_and_sees_a_burst(machine, make_daemon, work
 
     daemons = [counting(make_daemon) for _ in range(2)]
     with Exporter(daemons[0].pmuctl) as first, Exporter(daemons[1].pmuctl) as second:
-        with socket.create_server(("127.0.0.1", 0)) as unused:
-            port = unused.getsockname()[1]
         machine.write(machine.directory / "prometheus.yml", json.dumps({
             "global": {"scrape_interval": "250ms"},
             "scrape_configs": [{"job_name": "pmud", "static_configs": [
                 {"targets": [f"127.0.0.1:{exporter.port}" for exporter in (first, second)]}]}]}))
-        machine.spawn(["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=tsdb",
-                       f"--web.listen-address=127.0.0.1:{port}"])
+        server = machine.spawn(["prometheus", "--config.file=prometheus.yml",
+                                "--storage.tsdb.path=tsdb", "--web.listen-address=127.0.0.1:0"])
+        listening = re.compile(r'"Listening on" address=127\.0\.0\.1:(\d+)\s')
+        port = wait_until(lambda: listening.search(server.stderr), "Prometheus to listen")[1]
         wait_until(lambda: query("sum(pmud_up)") == 2, "both to be scraped")
 
         faults = 'pmud_event_total{event="page-faults"}'

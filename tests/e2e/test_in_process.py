@@ -4,7 +4,6 @@ import errno
 import json
 import mmap
 import os
-import signal
 import socket
 import threading
 import time
@@ -153,16 +152,20 @@ def test_closing_stores_the_regions_of_threads_that_go_on(puppet, rpc):
 
 
 def test_a_flush_never_catches_a_region_half_written(puppet, rpc):
+    def race():
+        """Gives how many regions were seen while it lasted, which may be none."""
+        answered = puppet.process.stdout
+        puppet.send("race", 100)
+        n_seen = 0
+        while puppet.process.running and puppet.process.stdout == answered:
+            for _, calls, units, count, quality in regions_of(rpc, puppet):
+                assert (units, count, quality) == (3 * calls, calls, "exact")
+                n_seen += 1
+        assert json.loads(puppet.process.read_line())["r"] == 0
+        return n_seen
+
     puppet.open(puppet.hits)
-    answered = puppet.process.stdout
-    puppet.send("race", 100)
-    n_seen = 0
-    while puppet.process.running and puppet.process.stdout == answered:
-        for _, calls, units, count, quality in regions_of(rpc, puppet):
-            assert (units, count, quality) == (3 * calls, calls, "exact")
-            n_seen += 1
-    assert json.loads(puppet.process.read_line())["r"] == 0
-    assert n_seen > 0
+    wait_until(race, "a look during a race")
 
 
 def test_more_regions_than_one_request_holds_are_all_stored(puppet, rpc):
@@ -245,13 +248,13 @@ def test_counting_outlives_a_killed_daemon_and_the_next_one_gets_the_regions(pup
 
 def test_a_frozen_daemon_costs_a_timeout_and_loses_nothing(puppet, daemon, rpc):
     puppet.open(puppet.hits, timeout_ms=1500)
-    daemon.process.signal(signal.SIGSTOP)
+    daemon.suspend()
     puppet.region("work", 9)
     assert puppet.attempt("flush")["kind"] == "timeout"
     puppet.region("work", 1)
     assert puppet.read() == [(10, EXACT)]
 
-    daemon.process.signal(signal.SIGCONT)
+    daemon.resume()
     wait_until(lambda: puppet.attempt("flush")["r"] == 0, "a flush")
     assert regions_of(rpc, puppet) == [("work", 2, 0, 10, "exact")]
 
@@ -409,7 +412,7 @@ def test_no_signal_comes_after_the_thread_is_closed(puppet):
 def test_no_signal_follows_the_program_through_exec(puppet, daemon, workloads):
     puppet.open({"event": "page-faults:u", "period": 100})
     puppet.do("notify", 0, 0, 0, 0, puppet.signal)
-    daemon.process.signal(signal.SIGSTOP)
+    daemon.suspend()
     puppet.send("exec", *workloads.touch_pages(1000))
     assert puppet.process.wait() == 0
 

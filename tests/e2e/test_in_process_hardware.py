@@ -10,7 +10,7 @@ USER = User(4242)
 INSTRUCTIONS = "instructions:u"
 USER_ACCESS = "/proc/sys/kernel/perf_user_access"
 
-# A little over what docs/library.md states, which depends on the compiler.
+# A little over what docs/performance.md states, which depends on the compiler.
 REGION_INSTRUCTIONS = 130
 READ_INSTRUCTIONS = 60
 

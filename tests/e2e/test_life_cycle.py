@@ -1,6 +1,7 @@
 """Stage, start, read, stop: what each does, and what it refuses in the wrong state."""
 
 import datetime
+import os
 
 import pytest
 
@@ -176,7 +177,7 @@ def test_after_a_run_only_the_target_may_change(rpc, workloads):
     assert rpc.read(session, run=1)["events"] == first["events"]
 
 
-def test_each_run_keeps_the_target_and_command_that_it_had(rpc):
+def test_each_run_keeps_the_target_and_command_that_it_had(rpc, workloads):
     def stage(pid, **session):
         config = {"events": ["cs"], "target": {"pid": pid}, "command": f"number {pid}"}
         return rpc.call("session.stage", config=config, **session)["session"]
@@ -185,7 +186,7 @@ def test_each_run_keeps_the_target_and_command_that_it_had(rpc):
         detail = rpc.get(session, **run)
         return detail["config"]["target"]["pid"], detail["provenance"]["command"]
 
-    first, second = rpc.status()["pid"], rpc.status()["helper"]["pid"]
+    first, second = os.getpid(), workloads.waiting(workloads.loop(2)).pid
     session = stage(first)
     for pid in (None, second, first):
         rpc.start(session)

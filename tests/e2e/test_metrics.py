@@ -3,13 +3,12 @@
 import json
 import re
 import signal
-from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import SOURCE_ROOT, wait_until
 
-MANUAL = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+MANUAL = (SOURCE_ROOT / "docs/metrics.md").read_text()
 
 
 def by_name(entries):

@@ -5,13 +5,11 @@ import json
 import os
 import re
 import sqlite3
-from pathlib import Path
 
 import pytest
-from harness import schema, wait_until
+from harness import SOURCE_ROOT, schema, wait_until
 
-SOURCE = Path(__file__).parents[2]
-COMPLETION = SOURCE / "client/completion"
+COMPLETION = SOURCE_ROOT / "client/completion"
 SELF = ["-p", os.getpid(), "-e", "task-clock"]
 
 
@@ -35,7 +33,7 @@ def test_every_command_has_help_with_examples(alone):
 
 
 def test_the_man_page_has_every_command_and_option(alone):
-    page = (SOURCE / "docs/pmuctl.1.scd").read_text()
+    page = (SOURCE_ROOT / "docs/pmuctl.1.scd").read_text()
     for command in commands(alone):
         options = re.findall(r"^  (?:-., |    )(--[a-z-]+)", alone(command, "-h").stdout, re.M)
         assert [word for word in [command, *options] if f"*{word}*" not in page] == []

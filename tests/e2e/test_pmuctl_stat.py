@@ -35,7 +35,7 @@ def test_the_table_shows_the_stored_counts_in_any_locale(pmuctl, rpc, workloads)
     report = pmuctl.run("stat", "--", workloads.touch_pages(2000),
                         env={"LC_ALL": "de_DE.UTF-8"}).stderr
     counts = {event["name"]: event["count"] for event in rpc.get("last")["events"]}
-    assert re.search(rf"^page-faults +{counts['page-faults']:,} +[\d.]+ k?/s", report, re.M)
+    assert re.search(rf"^page-faults +{counts['page-faults']:,} +[\d.]+ [kM]?/s", report, re.M)
     assert re.search(rf"^task-clock +{counts['task-clock'] / 1e6:,.2f} ms .* CPUs", report, re.M)
     assert "cpus_utilized" in report
 

@@ -253,7 +253,8 @@ def test_a_subscriber_that_falls_behind_is_told_what_it_missed(daemon, rpc):
     session = rpc.begin(events=["cs"] * 100, interval_ms=1)
     listener = daemon.connect()
     listener.call("session.subscribe", session=session)
-    wait_until(lambda: rpc.status()["cost"]["drains"] > 200, "megabytes of intervals")
+    unheard = rpc.status()["cost"]["drains"]
+    wait_until(lambda: rpc.status()["cost"]["drains"] > unheard + 200, "megabytes of intervals")
     rpc.stop(session)
     listener.stream.close_input()
 

@@ -107,7 +107,9 @@ def test_a_report_says_when_frame_pointers_are_missing(pmuctl, workloads):
 
 
 def test_lost_samples_are_shown_and_add_up(daemon, pmuctl, workloads):
-    script = f'kill -STOP {daemon.pid}; "$@"; kill -CONT {daemon.pid}'
+    script = f"""kill -STOP {daemon.pid}
+        while grep -q '^State:.[^T]' /proc/{daemon.pid}/task/*/status; do sleep 0.01; done
+        "$@"; kill -CONT {daemon.pid}"""
     said = pmuctl.run("record", FAULTS, "--buffer", 4, "--", "sh", "-c", script, "sh",
                       workloads.touch_pages(10_000)).stderr
     count, kept, lost = (int(number.replace(",", "")) for number in re.search(

@@ -1,7 +1,6 @@
 """Taking samples, and reading them back."""
 
 import os
-import signal
 import time
 
 import pytest
@@ -31,9 +30,9 @@ def test_samples_and_lost_ones_add_up_to_the_count(machine, rpc, workloads, conf
 def test_what_a_suspended_daemon_misses_is_counted_as_lost(daemon, rpc, workloads):
     workload = workloads.waiting(workloads.touch_pages(100_000))
     session = rpc.begin(events=[FAULTS], target={"pid": workload.pid}, buffer_kb=1)
-    daemon.process.signal(signal.SIGSTOP)
+    daemon.suspend()
     workload.work()
-    daemon.process.signal(signal.SIGCONT)
+    daemon.resume()
     event = rpc.stop(session)["events"][0]
     assert balances(event)
     assert event["lost"] > 90_000 and event["samples"] > 0
@@ -231,7 +230,10 @@ def test_recordings_leave_no_descriptor_behind(daemon, machine, rpc, workloads):
         return daemon.descriptors()
 
     baseline = once()
-    assert once() == baseline and daemon.counters() == 0
+    for _ in range(3):
+        once()
+    wait_until(lambda: daemon.descriptors() <= baseline, "descriptors to close", timeout=10)
+    assert daemon.counters() == 0
 
 
 @pytest.mark.parametrize("event, kind, words", [
@@ -279,6 +281,8 @@ def assert_deltas_sum_to_totals(rpc, result, indexes):
 
 def test_a_follower_adds_up_in_every_thread_of_a_process(rpc, workloads):
     workload = workloads.waiting(workloads.touch_pages(10_000, threads=2))
+    # After one round it makes no fault while it idles, between the two counters' starts.
+    workload.work()
     events = [timebase(), "page-faults", {"event": "context-switches", "follow": False}]
     session = rpc.begin(events=events, target={"pid": workload.pid})
     with Counter("page-faults", pid=workload.pid) as independent:

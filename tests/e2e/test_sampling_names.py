@@ -76,11 +76,11 @@ def test_another_file_at_the_path_gives_no_names(daemon, machine, rpc, name, rep
     program = copy(machine, name)
     session, process = launch(machine, rpc, ["sh", "-c", 'read -r _; exec "$0" 30', program],
                               [CLOCK])
-    daemon.process.signal(signal.SIGSTOP)
+    daemon.suspend()
     process.write(b"\n")
     process.wait()
     machine.run([replace, copy(machine, "shares-fixed"), program])
-    daemon.process.signal(signal.SIGCONT)
+    daemon.resume()
     rpc.stop(session)
     assert symbols_in(rpc, session, program) == {None}
     assert re.fullmatch(rf"{name}\+0x[0-9a-f]+", next(iter(rows(rpc, session))))
@@ -161,4 +161,4 @@ def test_a_child_that_dies_or_hangs_costs_only_names(daemon, machine, rpc, numbe
     process.write(b"\n")
     rpc.wait(session)
     assert "sixty" in symbols_in(rpc, session, third)
-    assert children_named(daemon, "pmud-symbols") == []
+    wait_until(lambda: not children_named(daemon, "pmud-symbols"), "the child to go", timeout=10)

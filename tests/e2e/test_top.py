@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import signal
 
 import pytest
 
@@ -105,8 +104,9 @@ def test_it_outlasts_the_daemon(machine, daemon):
         daemon.start()
 
     terminal.shows(r"^page-faults +\d")
-    assert len(daemon.connect().sessions()) == 1
-    daemon.process.signal(signal.SIGSTOP)
+    rpc = daemon.connect()
+    wait_until(lambda: len(rpc.sessions()) == 1, "its earlier sessions to go", timeout=10)
+    daemon.suspend()
     terminal.shows("^No answer from pmud")
     terminal.quit()
 

@@ -116,6 +116,19 @@ class Daemon(Endpoint):
         self.process.signal(signal.SIGKILL)
         self.process.wait()
 
+    def suspend(self) -> None:
+        """Returns once every thread has stopped: until then, one may still drain a ring."""
+        def has_stopped() -> bool:
+            states = self.machine.run(f"grep -h ^State: /proc/{self.pid}/task/*/status",
+                                      check=False).stdout
+            return set(re.findall(r"State:\t(.)", states)) == {"T"}
+
+        self.process.signal(signal.SIGSTOP)
+        wait_until(has_stopped, "the daemon's threads to stop")
+
+    def resume(self) -> None:
+        self.process.signal(signal.SIGCONT)
+
     def restart(self) -> None:
         self.stop()
         self.start()
@@ -142,7 +155,7 @@ class Daemon(Endpoint):
     def close(self) -> None:
         """Fails if it has crashed, or does not exit cleanly now."""
         if self.running:
-            self.process.signal(signal.SIGCONT)
+            self.resume()
             self.stop()
         for process in self._lives:
             assert process.wait() >= 0 or process.status == -signal.SIGKILL, f"crashed: {process}"
