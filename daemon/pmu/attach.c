@@ -172,12 +172,15 @@ pid_t process_live_thread(const struct process *process, struct kernel *kernel)
         if (process->identity.tid > 0)
                 return process->identity.tid;
 
-        if (process_threads(process, &threads.tids, &threads.n_tids) >= 0 && threads.n_tids > 1)
-                for (size_t i = 0; i < threads.n_tids; i++)
-                        if (trial_alone(kernel, (struct place){ -1, threads.tids[i], -1 },
-                                        &dummy_attr) != -ESRCH)
-                                return threads.tids[i];
-        return process->identity.pid;
+        /* Any other may end at any moment, and one can have a lower id once ids have wrapped. */
+        pid_t tid = process->identity.pid;
+        if (process_threads(process, &threads.tids, &threads.n_tids) < 0 || threads.n_tids <= 1)
+                return tid;
+
+        for (size_t i = 0; i < threads.n_tids; tid = threads.tids[i++])
+                if (trial_alone(kernel, (struct place){ -1, tid, -1 }, &dummy_attr) != -ESRCH)
+                        break;
+        return tid;
 }
 
 uint64_t process_cpu_ns(const struct process *process)

@@ -10,19 +10,19 @@ static int64_t wall_clock_at_us(uint64_t deadline_ns)
         return wall_clock_us() + ((int64_t)deadline_ns - (int64_t)monotonic_ns()) / 1000;
 }
 
-static struct holder run_describe(const struct run *run, bool foreign)
+static struct holder run_describe(const struct run *run, bool waits, bool foreign)
 {
         const struct record *record = run->session->record;
         bool counts = run->phase >= RUN_COUNTING;
         struct holder holder = {
                 .foreign = foreign,
-                .state = run_state(run),
+                .state = waits ? STATE_QUEUED : run_state(run),
                 .claim = run->config->claim,
                 .uid = record->uid,
                 .user = record->user,
         };
 
-        if (run->phase == RUN_QUEUED)
+        if (waits)
                 holder.deadline_us = wall_clock_at_us(run->wait_until_ns);
         else if (run->config->duration_ms > 0)
                 holder.deadline_us = (counts ? run->result->started_at_us : wall_clock_us()) +
@@ -54,15 +54,20 @@ int holders_gather(struct manager *manager, const struct peer *peer, enum role r
                 TAILQ_FOREACH(other, &manager->arbiter, link) {
                         const struct run *run = CONTAINER_OF(other, struct run, ticket);
 
-                        if ((other->state == TICKET_WAITING) != waiting ||
+                        /* Whoever sees a run listed as running may rely on its counting. */
+                        bool opens = !ticket && run->phase == RUN_OPENING;
+                        bool waits = other->state == TICKET_WAITING || opens;
+
+                        if (waits != waiting || (opens && run->queued_at_us == 0) ||
                             (ticket && !arbiter_is_blocked_by(&manager->arbiter, ticket, other)))
                                 continue;
 
                         struct holder *holder = ARRAY_APPEND(holders, n_holders);
                         if (!holder)
                                 return -ENOMEM;
-                        *holder = run_describe(run, role != ROLE_OPERATOR &&
-                                                            run->session->record->uid != peer->uid);
+                        *holder = run_describe(run, waits,
+                                               role != ROLE_OPERATOR &&
+                                                       run->session->record->uid != peer->uid);
                 }
         }
 
