@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--seconds", type=int, default=20, help="the length of a run (20)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contender (3)")
-    parser.add_argument("--long-seconds", type=int, default=300, help="for `storage` (300)")
+    parser.add_argument("--long-seconds", type=int, default=1200, help="for `storage` (1200)")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()!r}")

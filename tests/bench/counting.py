@@ -66,12 +66,12 @@ def drain(settings: Settings) -> None:
 
 
 def storage(settings: Settings) -> None:
-    """At 1 s, a hundred sessions stand in for a run a hundred times as long."""
+    """At 1 s, many sessions at once stand in for one long run."""
     duration_ms = settings.long_seconds * 1000
     with scratch() as fast, scratch() as slow:
         with Daemon(fast) as first, Daemon(slow) as second:
             sessions = [(first, [first.begin(interval_ms=10, duration_ms=duration_ms)]),
-                        (second, [second.begin(duration_ms=duration_ms) for _ in range(100)])]
+                        (second, [second.begin(duration_ms=duration_ms) for _ in range(200)])]
             n_values = []
             for daemon, ids in sessions:
                 for session in ids:
