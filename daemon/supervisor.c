@@ -8,8 +8,6 @@
 
 #include "proto/text.h"
 
-#define US_PER_S UINT64_C(1000000)
-
 static void keeper_drop(struct keeper *keeper, const char *name)
 {
         sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", name);

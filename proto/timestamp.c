@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 
-#define US_PER_S INT64_C(1000000)
 #define EARLIEST_US (INT64_C(-62167219200) * US_PER_S)
 #define LATEST_US (INT64_C(253402300800) * US_PER_S - 1)
 

@@ -19,6 +19,10 @@
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
+/* Signed, as times of the wall clock are. */
+#define US_PER_S INT64_C(1000000)
+/* As a deadline. */
+#define NEVER UINT64_MAX
 
 /* CLEANUP(f) calls f on a pointer as it leaves scope. Each f needs one DEFINE_CLEANUP. */
 #define CLEANUP(function) __attribute__((cleanup(function##_cleanup), unused))

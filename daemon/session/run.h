@@ -28,8 +28,6 @@ enum run_phase {
         RUN_OVER,
 };
 
-#define NEVER UINT64_MAX
-
 /* On the monotonic clock. */
 struct schedule {
         uint64_t drain_ns;

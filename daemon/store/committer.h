@@ -5,8 +5,6 @@
 #include "daemon/store/file.h"
 #include "daemon/store/health.h"
 
-#define NEVER UINT64_MAX
-
 /* What the store's threads share. It outlives them. */
 struct shared {
         struct file file;

@@ -2,7 +2,6 @@
 
 #include "daemon/store/sessions.h"
 
-#define US_PER_S INT64_C(1000000)
 #define DAY_US (86400 * US_PER_S)
 /* Less than this is a correction rather than a step. */
 #define MAX_DRIFT_US (60 * US_PER_S)

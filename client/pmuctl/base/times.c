@@ -4,8 +4,6 @@
 
 #include "proto/timestamp.h"
 
-#define US_PER_S INT64_C(1000000)
-
 static const struct {
         const char *name;
         uint64_t ns;
