@@ -118,6 +118,8 @@ static int attempt(struct site_list *sites, const struct counters *counters,
         CLEANUP(threads_clear) struct threads before = { 0 };
         CLEANUP(threads_clear) struct threads after = { 0 };
 
+        uint64_t cpu_ns = process_cpu_ns(process);
+
         int r = threads_list(&before, process, err);
         if (r >= 0)
                 r = open_threads(sites, counters, before.tids, before.n_tids, err);
@@ -125,8 +127,10 @@ static int attempt(struct site_list *sites, const struct counters *counters,
                 r = threads_list(&after, process, err);
         if (r < 0)
                 return r;
+
+        /* A listing can skip threads when one ends under it, so only an idle process is certain. */
         if (!any_newcomer_lives(&before, &after, &after) && sites_are_readable(sites))
-                return ATTACHMENT_CLEAN;
+                return process_cpu_ns(process) == cpu_ns ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
 
         for (unsigned waited_ms = 0; waited_ms < patience_ms; waited_ms += LOOK_EVERY_MS) {
                 CLEANUP(threads_clear) struct threads now = { 0 };

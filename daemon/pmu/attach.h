@@ -7,7 +7,7 @@
 enum attachment {
         /* No thread was born meanwhile, so each is counted exactly once. */
         ATTACHMENT_CLEAN,
-        /* Those born meanwhile have ended, but they may have left offspring that is not counted. */
+        /* No thread is known to be missed, but the process was busy, so one may be. */
         ATTACHMENT_CONTENDED,
         /* Some that were born meanwhile live on, counted or not. */
         ATTACHMENT_UNSURE,

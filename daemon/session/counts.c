@@ -197,13 +197,15 @@ int run_checkpoint(struct run *run, store_written *done)
                                 resume.size > 0 && !resume.failed ? &resume : NULL, done, run);
 }
 
-/* A process uses a little CPU time that no counter sees, as its threads are born and die. */
+/* A process uses CPU time that no counter sees: a little as threads come and go, much at exit. */
 static bool run_has_missed_threads(const struct run *run)
 {
         const struct counters *counters = run->set->counters;
         uint64_t counted_ns = 0;
 
-        if (run->attachment != ATTACHMENT_CONTENDED || run->has_paused || counters->n_events == 0)
+        if (run->attachment != ATTACHMENT_CONTENDED || run->has_paused ||
+            run->plan->n_groups == 0 || run->config->target.on_exec ||
+            process_has_exited(run->process))
                 return run->attachment == ATTACHMENT_UNSURE;
 
         for (size_t i = 0; i < counters->n_events; i++)
