@@ -51,7 +51,10 @@ def test_a_report_gives_self_and_total_shares(pmuctl, shares):
     assert percent_of(rows, "total_share")["main"] > 95
 
     page = pmuctl.run("report", "last", "-n", 3).stdout
-    assert re.findall(r"^ *[\d.]+% +[\d.]+% +[\d,]+ +shares +(\w+)$", page, re.M) == list(SHARES)
+    # These three call nothing, so they get a column of totals only if an interrupt was sampled.
+    assert re.findall(r"^(?: *[\d.]+%)+ +[\d,]+ +shares +(\w+)$", page, re.M) == list(SHARES)
+    assert re.search(r"^ *[\d.]+% +[\d.]+% +[\d,]+ +shares +main$",
+                     pmuctl.run("report", "last", "--children").stdout, re.M)
     assert "more rows" in page and "frame pointers" not in page
     assert pmuctl.json("report", "last", "--children")["rows"][0]["total_share"] > 0.95
 
