@@ -39,6 +39,7 @@ def test_a_clock_leads_hardware_followers(machine, rpc, workloads):
 
 
 @pytest.mark.guest
+@pytest.mark.usefixtures("true_counts")
 def test_followers_may_fill_the_pmu_but_not_overfill_it(machine, rpc, workloads):
     result = record(machine, rpc, workloads.loop(10_000_000), [CYCLES] + ["instructions:u"] * 6,
                     fit="exact")
