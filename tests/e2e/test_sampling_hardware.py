@@ -45,7 +45,7 @@ def test_followers_may_fill_the_pmu_but_not_overfill_it(machine, rpc, workloads)
                     fit="exact")
     for event in result["events"][1:]:
         assert event["quality"] == "exact"
-        assert 10_000_000 < event["count"] - event["remainder"] < 11_000_000
+        assert event["count"] - event["remainder"] == pytest.approx(10_000_000, rel=0.03)
 
     error = rpc.fails("unsupported", "session.stage", config={
         "events": [CYCLES] + ["instructions:u"] * 7, "target": {"cpus": "all"}})
