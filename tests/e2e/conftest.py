@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import SOURCE_ROOT  # noqa: E402
+from harness import SOURCE_ROOT, stalls  # noqa: E402
 from harness.counter import can_count, host_has_pmu  # noqa: E402
 from harness.daemon import Daemon, Service  # noqa: E402
 from harness.guest import Emulator, Guest, build_payload  # noqa: E402
@@ -23,6 +23,10 @@ def pytest_addoption(parser):
                      help="the build directory to test on the host")
     parser.addoption("--soak", action="store_true", help="use full sizes")
     parser.addoption("--guest-built", action="store_true", help="do not run tests/vm/build first")
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(stalls)
 
 
 def pytest_generate_tests(metafunc):
@@ -91,6 +95,9 @@ def make_daemon(request, machine):
 
     with contextlib.ExitStack() as stack:
         def make(config="", **options):
+            if request.node.get_closest_marker("punctual") and not machine.emulated:
+                memory = stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm"))
+                options |= {"database": Path(memory, "pmud.db"), "urgent": True}
             made = Daemon(machine, machine.directory / f"d{next(numbers)}", config, **options)
             request.node.daemons.append(made)
             return stack.enter_context(contextlib.closing(made))

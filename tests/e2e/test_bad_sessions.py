@@ -67,5 +67,5 @@ def test_refusals_and_finished_sessions_leave_no_descriptor_behind(daemon, rpc, 
     baseline = daemon.descriptors()
     for _ in range(5):
         use_and_misuse()
-    wait_until(lambda: daemon.descriptors() <= baseline, "descriptors to close", timeout=10)
+    wait_until(lambda: daemon.descriptors() <= baseline, "descriptors to close")
     assert daemon.counters() == 0

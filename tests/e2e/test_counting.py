@@ -68,6 +68,7 @@ def test_events_keep_their_order_and_spelling_and_may_repeat(machine, rpc, workl
     assert user >= 1000 > kernel
 
 
+@pytest.mark.punctual
 def test_each_cpus_clock_is_the_elapsed_time(machine, rpc):
     result = rpc.wait(rpc.begin(events=["cpu-clock"], duration_ms=2000))
     (clock,) = result["events"]
@@ -123,6 +124,7 @@ def test_cpu_totals_lie_between_independent_readings_around_them(machine, rpc, w
     assert sum(counts(interval)[0] for interval in rpc.series(session)) == total
 
 
+@pytest.mark.punctual
 def test_the_schedule_does_not_slide(rpc):
     period_ns = 10_000_000
     session = rpc.begin(events=["cpu-clock"], interval_ms=10, duration_ms=2000)

@@ -61,8 +61,10 @@ def stand_in(machine):
 @pytest.fixture
 def result(rpc):
     """Of a run on all CPUs, with many intervals and an event that is counted twice."""
-    return rpc.wait(rpc.begin(events=["cpu-clock", "cs", "cs"], metrics=["context_switch_rate"],
-                              interval_ms=2, duration_ms=200))
+    session = rpc.begin(events=["cpu-clock", "cs", "cs"], metrics=["context_switch_rate"],
+                        interval_ms=2)
+    wait_until(lambda: len(rpc.series(session, cpus=False)) >= 30, "the intervals")
+    return rpc.stop(session)
 
 
 def test_every_table_format_sums_to_each_cpus_totals(table, result):
@@ -79,9 +81,11 @@ def test_a_step_and_summed_cpus_give_fewer_rows_with_the_same_sums(table, result
 
 
 def test_adjacent_ranges_share_the_rows_between_them(table, result):
-    whole, before, after = (table(result["session"], "jsonl", "counts", *options)
-                            for options in ([], ["--to", "100ms"], ["--from", "100ms"]))
-    assert after and before + after == whole
+    whole = table(result["session"], "jsonl")
+    middle = f"{int(whole[len(whole) // 2]['time_ns']) - 1}ns"
+    before, after = (table(result["session"], "jsonl", "counts", bound, middle)
+                     for bound in ("--to", "--from"))
+    assert before and after and before + after == whole
 
 
 def test_a_rows_time_is_the_clock_at_the_end_of_its_interval(table, result):

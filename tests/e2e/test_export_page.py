@@ -98,6 +98,15 @@ def view_run(view, machine):
     return open_run
 
 
+def length_ns(interval):
+    return interval["time_ns"] - interval["from_ns"]
+
+
+def rate(interval):
+    return interval["events"][0]["count"] / length_ns(interval)
+
+
+@pytest.mark.punctual
 def test_a_burst_of_load_stands_out_in_its_plot(view, pmuctl, rpc, workloads):
     workload = workloads.waiting(workloads.touch_pages(50_000))
     session = rpc.begin(events=["page-faults", "task-clock"], metrics=["cpus_utilized"],
@@ -108,14 +117,15 @@ def test_a_burst_of_load_stands_out_in_its_plot(view, pmuctl, rpc, workloads):
     rpc.call("session.mark", session=session, label="burst")
     time.sleep(0.2)
     result = rpc.stop(session)
-    peak = max(rpc.series(session),
-               key=lambda each: each["events"][0]["count"] / (each["time_ns"] - each["from_ns"])
-               * (each["time_ns"] - each["from_ns"] > 10**7))
+    intervals = rpc.series(session)
+    # A short interval is hard to point at, but may set the scale.
+    peak = max((each for each in intervals if length_ns(each) > 10**7), key=rate)
+    height = rate(peak) / max(map(rate, intervals))
     at_peak = (peak["from_ns"] + peak["time_ns"]) / 2 / result["elapsed_ns"]
 
     page = view(pmuctl)
     assert page.texts(".lane h3") == ["page-faults", "task-clock", "cpus_utilized"]
-    assert page.is_filled("page-faults", at_peak, 0.3)
+    assert page.is_filled("page-faults", at_peak, height / 2)
     assert not any(page.is_filled("page-faults", x, 0.05) for x in (0.01, 0.99))
     said = page.read_out("[data-name=page-faults] .area", at_peak)
     assert f"{peak['events'][0]['count']:,} in" in said

@@ -1,8 +1,10 @@
 """The checks that every other test leans on do fail when they should."""
 
+import sys
+
 import pytest
 
-from harness import schema
+from harness import SOURCE_ROOT, schema
 from harness.host import Host
 
 pytestmark = pytest.mark.plain
@@ -30,3 +32,30 @@ def test_a_sanitizers_report_fails_the_test_whatever_the_exit_status(build):
     host.run("echo '==1==ERROR: LeakSanitizer: detected memory leaks' >&2")
     with pytest.raises(AssertionError, match="LeakSanitizer"):
         host.close()
+
+
+FAILS_ONCE = """
+import signal, time
+from harness.stalls import WITNESS
+
+attempts = []
+
+def test_it(pytestconfig):
+    witness = pytestconfig.stash[WITNESS]
+    attempts.append(None)
+    if {stalls}:
+        witness._process.send_signal(signal.SIGSTOP)
+        time.sleep(1)
+        witness._process.send_signal(signal.SIGCONT)
+    else:
+        witness.watch = lambda period_s: 0.2
+    assert len(attempts) > 1
+"""
+
+
+@pytest.mark.parametrize("stalls, outcome", [(True, "1 passed"), (False, "1 failed")])
+def test_a_failure_is_repeated_only_after_a_stall(machine, stalls, outcome):
+    machine.write(machine.directory / "test_it.py", FAILS_ONCE.format(stalls=stalls))
+    finished = machine.run([sys.executable, "-m", "pytest", "-p", "harness.stalls"], check=False,
+                           env={"PYTHONPATH": SOURCE_ROOT / "tests/e2e"})
+    assert outcome in finished.stdout

@@ -26,8 +26,9 @@ def now():
 @pytest.fixture
 def recorded(rpc):
     """A finished session of some tens of intervals."""
-    session = rpc.begin(events=EVENTS, interval_ms=5, duration_ms=200)
-    rpc.wait(session)
+    session = rpc.begin(events=EVENTS, interval_ms=5)
+    wait_until(lambda: len(rpc.series(session, cpus=False)) >= 30, "the intervals")
+    rpc.stop(session)
     return session
 
 
@@ -128,7 +129,7 @@ def test_a_deleted_session_is_gone_and_its_id_is_never_reused(daemon, rpc, recor
 
 def test_naming_another_run_than_the_last_deletes_and_stages_nothing(rpc, recorded):
     rpc.start(recorded)
-    rpc.wait(recorded)
+    rpc.stop(recorded)
     before = rpc.get(recorded)
     config = before["config"] | {"target": {"pid": 1}}
     for run, kind in [(1, "bad_state"), (3, "not_found")]:
@@ -149,11 +150,12 @@ def test_history_is_the_same_under_the_next_daemon(daemon, rpc, recorded, ending
     assert (rpc.get(recorded), rpc.series(recorded), rpc.sessions()) == before
 
 
-def test_a_session_runs_again_under_the_next_daemon(daemon, recorded):
+def test_a_session_runs_again_under_the_next_daemon(daemon, rpc):
+    session = rpc.wait(rpc.begin(events=EVENTS, duration_ms=10))["session"]
     daemon.restart()
     rpc = daemon.connect()
-    assert rpc.start(recorded)["run"] == 2
-    assert rpc.wait(recorded)["ending"] == "duration"
+    assert rpc.start(session)["run"] == 2
+    assert rpc.wait(session)["ending"] == "duration"
 
 
 def test_a_shutdown_ends_runs_with_their_last_counts(daemon, rpc, workloads):
@@ -170,6 +172,7 @@ def test_a_shutdown_ends_runs_with_their_last_counts(daemon, rpc, workloads):
     assert rpc.receive(waiting) == result
 
 
+@pytest.mark.punctual
 def test_a_killed_run_is_interrupted_with_all_but_its_last_second(daemon, rpc):
     session = rpc.begin(events=EVENTS, interval_ms=10)
     time.sleep(1.9)
@@ -183,6 +186,7 @@ def test_a_killed_run_is_interrupted_with_all_but_its_last_second(daemon, rpc):
     assert totals(intervals) == totals([result])
 
 
+@pytest.mark.punctual
 def test_a_run_killed_before_its_first_reading_has_no_count(daemon, rpc):
     session = rpc.begin(events=EVENTS, interval_ms=3_600_000)
     daemon.kill()

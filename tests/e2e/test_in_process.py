@@ -246,6 +246,7 @@ def test_counting_outlives_a_killed_daemon_and_the_next_one_gets_the_regions(pup
     assert regions_of(rpc, puppet) == [("work", 1, 0, 9, "exact")]
 
 
+@pytest.mark.punctual
 def test_a_frozen_daemon_costs_a_timeout_and_loses_nothing(puppet, daemon, rpc):
     puppet.open(puppet.hits, timeout_ms=1500)
     daemon.suspend()

@@ -82,6 +82,7 @@ def test_the_man_page_describes_every_function(installed):
     assert set(re.findall(r"\*(pmud_\w+)\*\(", page)) == installed.functions
 
 
+@pytest.mark.punctual
 def test_the_regions_example_shows_a_fault_for_each_row(installed, machine, daemon, pmuctl):
     finished = machine.run([installed.example("regions")], env={"PMUD_SOCKET": daemon.socket})
     assert finished.stdout.endswith(" page faults\n")
@@ -97,6 +98,7 @@ def test_the_regions_example_works_on_without_a_daemon(installed, machine):
     assert finished.stdout == "" and "absent.sock" in finished.stderr
 
 
+@pytest.mark.punctual
 def test_the_overflow_example_gets_three_signals(installed, machine, daemon):
     finished = machine.run([installed.example("overflow")], env={"PMUD_SOCKET": daemon.socket})
     assert finished.stdout == "3 signals\n"

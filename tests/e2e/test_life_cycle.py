@@ -217,6 +217,7 @@ def test_an_attached_run_ends_with_the_connection_that_started_it(daemon, rpc):
     assert (result["ending"], result["events"][0]["quality"]) == ("disconnected", "exact")
 
 
+@pytest.mark.punctual
 def test_a_run_with_a_duration_ends_by_itself(rpc):
     result = rpc.wait(rpc.begin(events=CLOCK, duration_ms=150))
     assert result["ending"] == "duration"

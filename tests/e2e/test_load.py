@@ -18,15 +18,12 @@ from harness import wait_until
 EVENTS = ["cpu-clock", "page-faults", "context-switches"]
 
 
-def stop_runs_until_hung_up(rpc):
-    """Gives the results that were acknowledged."""
-    acknowledged = []
+def stop_runs_until_hung_up(rpc, acknowledged):
     with contextlib.suppress(ConnectionError):
         while True:
             session = rpc.begin(events=EVENTS, interval_ms=1)
             rpc.wait(session, timeout_ms=3)
             acknowledged.append(rpc.stop(session))
-    return acknowledged
 
 
 def integrity_of_a_copy(daemon, scratch):
@@ -41,12 +38,17 @@ def test_kills_at_random_moments_lose_no_acknowledged_stop(daemon, size, tmp_pat
     dice = random.Random(1)
     everything = []
     for _ in range(size(8, 200)):
+        acknowledged = []
         with ThreadPoolExecutor() as pool:
             clients = [daemon.connect() for _ in range(3)]
-            workers = [pool.submit(stop_runs_until_hung_up, client) for client in clients]
+            workers = [pool.submit(stop_runs_until_hung_up, client, acknowledged)
+                       for client in clients]
+            # However slow the disk is, there must be something to lose.
+            wait_until(lambda: everything or acknowledged or any(each.done() for each in workers))
             time.sleep(dice.uniform(0, 0.3))
             daemon.kill()
-        acknowledged = [result for worker in workers for result in worker.result()]
+        for worker in workers:
+            worker.result()
         assert integrity_of_a_copy(daemon, tmp_path / "copy") == "ok"
 
         rpc = daemon.start().connect()
@@ -106,6 +108,7 @@ class Crowd:
 
 
 @pytest.mark.plain
+@pytest.mark.punctual
 def test_a_crowd_of_bad_clients_delays_no_drain_and_leaves_nothing_behind(make_daemon, size):
     n_connections, duration_s = size((100, 1), (1000, 20))
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)

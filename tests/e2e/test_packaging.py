@@ -9,7 +9,7 @@ from harness import SOURCE_ROOT
 
 pytestmark = [pytest.mark.slow, pytest.mark.plain]
 
-BUILD_TIMEOUT_S = 600
+BUILD_TIMEOUT_S = 1800
 QUICK_BUILD = "--buildtype=plain -Dtests=false"
 
 

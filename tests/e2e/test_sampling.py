@@ -181,6 +181,7 @@ def test_a_run_at_its_byte_limit_ends_whole(make_daemon, machine, workloads):
     assert rpc.call("session.profile", session=session)["samples"] == result["events"][0]["samples"]
 
 
+@pytest.mark.punctual
 def test_a_kill_keeps_all_but_the_last_second_with_names(daemon, machine, rpc, workloads):
     workload = workloads.waiting(workloads.command("shares", 60_000))
     session = rpc.begin(events=[CLOCK], target={"pid": workload.pid})
@@ -232,7 +233,7 @@ def test_recordings_leave_no_descriptor_behind(daemon, machine, rpc, workloads):
     baseline = once()
     for _ in range(3):
         once()
-    wait_until(lambda: daemon.descriptors() <= baseline, "descriptors to close", timeout=10)
+    wait_until(lambda: daemon.descriptors() <= baseline, "descriptors to close")
     assert daemon.counters() == 0
 
 

@@ -37,7 +37,9 @@ def test_shares_are_right_and_outlast_the_program_and_the_daemon(daemon, machine
     daemon.restart()
 
     found = rows(daemon.connect(), session)
-    total = sum(row["samples"] for row in found.values())
+    # The rest is in the kernel, more of it the busier the machine is.
+    total = sum(found[function]["samples"] for function in ("sixty", "thirty", "ten"))
+    assert total > 0.8 * sum(row["samples"] for row in found.values())
     for function, share in ("sixty", 60), ("thirty", 30), ("ten", 10):
         assert 100 * found[function]["samples"] / total == pytest.approx(share, abs=3)
         assert found[function]["frame"]["object"] == str(files[name == "shares-library"])
@@ -161,4 +163,4 @@ def test_a_child_that_dies_or_hangs_costs_only_names(daemon, machine, rpc, numbe
     process.write(b"\n")
     rpc.wait(session)
     assert "sixty" in symbols_in(rpc, session, third)
-    wait_until(lambda: not children_named(daemon, "pmud-symbols"), "the child to go", timeout=10)
+    wait_until(lambda: not children_named(daemon, "pmud-symbols"), "the child to go")

@@ -39,6 +39,7 @@ def test_the_script_works_unchanged_against_the_installed_service(machine, servi
     assert_told_the_whole_story(machine.run([script], timeout=180).stdout, 0)
 
 
+@pytest.mark.punctual
 def test_a_pipeline_follows_a_run_to_its_end(machine, daemon, rpc):
     followed = machine.run([EXAMPLES / "follow.sh", "page-faults"],
                            env={"PMUD_SOCKET": daemon.socket})

@@ -30,8 +30,9 @@ def cpu_ns(pid):
 
 
 def stolen_ns():
-    """What a hypervisor has taken from all CPUs. task-clock counts it, and CPU time does not."""
-    return int(Path("/proc/stat").read_text().split()[8]) * 10**9 // os.sysconf("SC_CLK_TCK")
+    """What interrupts and a hypervisor have taken. task-clock counts it, and CPU time may not."""
+    ticks = sum(map(int, Path("/proc/stat").read_text().split()[6:9]))
+    return ticks * 10**9 // os.sysconf("SC_CLK_TCK")
 
 
 def first_count(result):
@@ -73,6 +74,9 @@ def test_attaching_to_workers_that_are_already_busy(rpc, workloads, churn):
     earliest_ns, stolen_before_ns = cpu_ns(workload.pid), stolen_ns()
     rpc.start(session)
     latest_ns = cpu_ns(workload.pid)
+    # After a slow start, too little of that round is left to be judged within 2%.
+    if latest_ns > 1e9:
+        workload.work()
     assert workload.process.read_line() == b"done\n"
     end_ns = cpu_ns(workload.pid)
 

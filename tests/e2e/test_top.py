@@ -105,7 +105,7 @@ def test_it_outlasts_the_daemon(machine, daemon):
 
     terminal.shows(r"^page-faults +\d")
     rpc = daemon.connect()
-    wait_until(lambda: len(rpc.sessions()) == 1, "its earlier sessions to go", timeout=10)
+    wait_until(lambda: len(rpc.sessions()) == 1, "its earlier sessions to go")
     daemon.suspend()
     terminal.shows("^No answer from pmud")
     terminal.quit()

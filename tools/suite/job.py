@@ -28,7 +28,7 @@ class Job:
         self.name = name
         self.quick = quick
         self.tally = Tally()
-        # What the reader must see: the output of what failed, and the reasons for skips.
+        # What the reader must see: the output of what failed, and each skip and repeat.
         self.remarks: list[str] = []
         self._niceness = niceness
         self._log = LOGS / f"{name}.log"

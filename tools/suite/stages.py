@@ -92,6 +92,8 @@ def run_pytest(job: Job, marks: str, *options: object) -> None:
     reasons: collections.Counter[str] = collections.Counter()
 
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
+        job.remarks += [f"{case.attrib['name']} was repeated: {entry.attrib['value']}"
+                        for entry in case.iterfind("properties/property[@name='repeated']")]
         if case.find("failure") is not None or case.find("error") is not None:
             tally.failed += 1
         elif (skipped := case.find("skipped")) is not None:

@@ -10,6 +10,7 @@ from . import schema, wait_until
 from .machine import Environment, Machine, User
 from .process import Process
 from .rpc import Rpc
+from .witness import hurry
 
 
 class Pmuctl:
@@ -67,14 +68,18 @@ class Daemon(Endpoint):
 
     def __init__(self, machine: Machine, directory: Path, config: str = "",
                  user: Optional[User] = None, wrapper: Sequence[object] = (),
-                 database: Optional[Path] = None) -> None:
-        """`wrapper` is a command, such as prlimit, that goes on to exec the daemon."""
+                 database: Optional[Path] = None, urgent: bool = False) -> None:
+        """`wrapper` is a command, such as prlimit, that goes on to exec the daemon.
+
+        An `urgent` daemon, which must be on the host, never waits for a CPU behind other load.
+        """
         super().__init__(machine, directory / "pmud.sock")
         self.directory = directory
         self.database = database or directory / "pmud.db"
         self.config = directory / "pmud.conf"
         self.user = user
         self.wrapper = wrapper
+        self.urgent = urgent
         self._lives: list[Process] = []
         machine.run(["mkdir", "-m", "1777", directory])
         machine.write(self.config, config)
@@ -103,6 +108,9 @@ class Daemon(Endpoint):
     def start(self) -> "Daemon":
         self.spawn()
         wait_until(self._answers, "the daemon to answer")
+        if self.urgent:
+            for tid in map(int, self.machine.names_in(f"/proc/{self.pid}/task")):
+                hurry(tid, 1)
         return self
 
     def stop(self) -> None:
