@@ -41,6 +41,7 @@ struct merger {
         /* The summary's next interval. */
         struct count *sums;
         bool has_sums;
+        uint64_t from_ns;
         uint64_t end_ns;
 };
 
@@ -144,9 +145,10 @@ static void merger_add(struct merger *merger, const struct interval *interval)
         size_t n_cells = shape_cells(merger->shape);
 
         chunk_writer_add(merger->data, interval->end_ns, interval->grid);
-        if (merger->has_sums && step_index(interval->end_ns, SUMMARY_STEP_NS) !=
-                                        step_index(merger->end_ns, SUMMARY_STEP_NS))
+        if (merger->has_sums && interval_leaves_step(interval, merger->from_ns, SUMMARY_STEP_NS))
                 merger_summarize(merger);
+        if (!merger->has_sums)
+                merger->from_ns = interval->from_ns;
 
         for (size_t i = 0; i < n_cells; i++) {
                 if (!merger->has_sums)

@@ -8,10 +8,16 @@
 /* A chunk's summary is a chunk too: its intervals, merged by this step. */
 #define SUMMARY_STEP_NS (60 * NS_PER_S)
 
-/* Which step an interval belongs to. One that ends on a multiple still belongs to that before. */
-static inline uint64_t step_index(uint64_t end_ns, uint64_t step_ns)
+/*
+ * An interval belongs to the step in which it begins: a drain is always a little late, so the last
+ * of a step ends in the next. One of no length stays with that before, as no cursor could part
+ * them.
+ */
+static inline bool interval_leaves_step(const struct interval *interval, uint64_t step_from_ns,
+                                        uint64_t step_ns)
 {
-        return end_ns > 0 ? (end_ns - 1) / step_ns : 0;
+        return interval->from_ns / step_ns != step_from_ns / step_ns &&
+               interval->end_ns > interval->from_ns;
 }
 
 /* Appends the series to packed, as chunks. */

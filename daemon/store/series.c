@@ -21,6 +21,7 @@ struct paging {
         /* The step being summed. */
         struct count *sums;
         bool has_sums;
+        uint64_t from_ns;
         uint64_t end_ns;
 };
 
@@ -50,11 +51,10 @@ static void close_step(struct paging *paging, struct db *db)
 static void take_interval(struct paging *paging, struct db *db, const struct interval *interval)
 {
         struct series *intervals = paging->page.intervals;
-        uint64_t step_ns = paging->wanted.step_ns;
         /* A page cannot hold a hole in time, so the next begins after it. */
         bool hole = paging->has_sums && interval->from_ns > paging->end_ns;
 
-        if (hole || step_index(interval->end_ns, step_ns) != step_index(paging->end_ns, step_ns))
+        if (hole || interval_leaves_step(interval, paging->from_ns, paging->wanted.step_ns))
                 close_step(paging, db);
         if (hole || intervals->n_intervals >= paging->wanted.limit) {
                 paging->page.next = paging->end_ns + 1;
@@ -62,8 +62,10 @@ static void take_interval(struct paging *paging, struct db *db, const struct int
                 return;
         }
 
-        if (!paging->has_sums && intervals->n_intervals == 0)
-                intervals->from_ns = interval->from_ns;
+        if (!paging->has_sums)
+                paging->from_ns = interval->from_ns;
+        if (intervals->n_intervals == 0)
+                intervals->from_ns = paging->from_ns;
         for (size_t i = 0; i < shape_cells(paging->shape); i++)
                 if (paging->has_sums)
                         count_extend(&paging->sums[i], &interval->grid[i]);
@@ -96,8 +98,7 @@ static bool summary_will_do(const struct paging *paging, uint64_t from_ns, uint6
 
         if (from_ns + 1 < paging->first_ns || end_ns > paging->last_ns)
                 return false;
-        return step_ns % SUMMARY_STEP_NS == 0 ||
-               step_index(from_ns, step_ns) == step_index(end_ns, step_ns);
+        return step_ns % SUMMARY_STEP_NS == 0 || from_ns / step_ns == end_ns / step_ns;
 }
 
 /* Takes the chunks that end next: one, unless intervals of no length follow it. */
@@ -140,7 +141,6 @@ static bool begin_page(struct paging *paging, struct db *db)
         size_t max_intervals = MAX(STORE_MAX_PAGE_CELLS / MAX(n_cells, 1), 1);
 
         wanted->limit = wanted->limit > 0 ? MIN(wanted->limit, max_intervals) : max_intervals;
-        /* This still merges intervals that end at once, which no cursor could part. */
         wanted->step_ns = MAX(wanted->step_ns, 1);
         paging->first_ns = wanted->from_ns > 0 ? add_saturating(wanted->from_ns, 1) : 0;
         paging->first_ns = MIN(MAX(paging->first_ns, wanted->cursor), INT64_MAX);

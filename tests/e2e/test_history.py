@@ -104,7 +104,7 @@ def test_a_range_has_the_intervals_that_end_in_it(rpc, recorded):
 def test_a_step_merges_intervals_and_keeps_their_sum(rpc, recorded, limit):
     fine = rpc.series(recorded)
     coarse = rpc.series(recorded, step_ns=50_000_000, limit=limit)
-    assert len(coarse) == len({(each["time_ns"] - 1) // 50_000_000 for each in fine})
+    assert len(coarse) == len({each["from_ns"] // 50_000_000 for each in fine})
     for merged in coarse:
         parts = [each for each in fine if merged["from_ns"] < each["time_ns"] <= merged["time_ns"]]
         assert totals([merged]) == totals(parts)

@@ -14,7 +14,7 @@ static void assert_query(struct rig *rig, const struct series *all, struct serie
                 if (all->end_ns[i] <= query.from_ns)
                         continue;
                 if (n == 0 ||
-                    (all->end_ns[i] - 1) / step_ns > (wanted->end_ns[n - 1] - 1) / step_ns) {
+                    series_begin_ns(all, i) / step_ns > series_begin_ns(all, i - 1) / step_ns) {
                         memset(series_append(wanted, 0), 0, all->n_cells * sizeof(struct count));
                         n++;
                 }
@@ -79,6 +79,25 @@ static void whole_minutes_are_read_from_summaries(void **state)
         struct series_query query = { .step_ns = 10 * MINUTE_NS };
         assert_int_equal(rig_assert_series_sums_to(rig, run.result, query), 17);
         assert_int_equal(rig_series(rig, 1, (struct series_query){ 0 }), ERROR_STORAGE);
+}
+
+static void late_drains_still_fill_every_step(void **state)
+{
+        struct rig *rig = *state;
+        CLEANUP(simulated_clear) struct simulated run = rig_begin(rig, 1, NS_PER_S);
+
+        rig_update(rig, &run, 30, 6);
+        rig_finish(rig, &run);
+
+        for (uint64_t step_s = 30; step_s <= 60; step_s += 30) {
+                rig_series(rig, 1, (struct series_query){ .step_ns = step_s * NS_PER_S });
+                const struct series *page = rig->paged.intervals;
+
+                assert_int_equal(page->n_intervals, 180 / step_s);
+                for (size_t i = 0; i < page->n_intervals; i++)
+                        assert_in_range(page->end_ns[i], (i + 1) * step_s * NS_PER_S + 1,
+                                        (i + 1) * step_s * NS_PER_S + NS_PER_S / 2);
+        }
 }
 
 static void without_cpus_each_event_has_one_row(void **state)
@@ -172,6 +191,7 @@ int main(void)
 {
         const struct CMUnitTest tests[] = {
                 rig_test(any_span_step_and_page_size_is_exact),
+                rig_test(late_drains_still_fill_every_step),
                 rig_test(whole_minutes_are_read_from_summaries),
                 rig_test(without_cpus_each_event_has_one_row),
                 rig_test(a_wide_grid_gets_short_pages),
