@@ -44,8 +44,9 @@ These may stand before the command or after it.
 *--private*
 	Run a pmud for this one command, with your own rights and a history of its
 	own. It ends with pmuctl, and its log is shown only if it fails. The
-	kernel's *perf_event_paranoid* then applies to you: at 2, ask for user mode
-	alone, as in *-e page-faults:u*; at 3, nothing can be counted. A second
+	kernel's *perf_event_paranoid* then applies to you: at 2, only user mode is
+	counted, so the default events get *:u* and those that you name need it, as
+	in *-e page-faults:u*; at 3, nothing can be counted. A second
 	private command waits up to 3 s for the first and then fails, unless it has
 	another *XDG_STATE_HOME*.
 

@@ -43,6 +43,7 @@ void catalog_page_clear(struct catalog_page *page);
 struct features {
         bool software;
         bool hardware;
+        bool kernel_mode;
         bool cpus;
         bool cgroups;
         bool tracepoints;

@@ -37,7 +37,7 @@ static bool cgroups_work(struct kernel *kernel, const struct perf_event_attr *at
 
 static void targets_probe(struct features *features, const struct machine *machine)
 {
-        const struct perf_event_attr attr = {
+        struct perf_event_attr attr = {
                 .size = sizeof(attr),
                 .type = PERF_TYPE_SOFTWARE,
                 .config = PERF_COUNT_SW_PAGE_FAULTS,
@@ -50,6 +50,9 @@ static void targets_probe(struct features *features, const struct machine *machi
         features->software = probe_event(machine, pmu, &attr, &place) == 0;
         features->cpus = features->software && place.cpu >= 0;
         features->cgroups = features->cpus && cgroups_work(machine->kernel, &attr, place.cpu);
+
+        attr.exclude_kernel = 0;
+        features->kernel_mode = probe_event(machine, pmu, &attr, &place) == 0;
 }
 
 static bool user_read_is_allowed(struct kernel *kernel, const struct pmu *pmu)

@@ -112,40 +112,52 @@ static int plan_add_request(struct plan *plan, const struct machine *machine,
         return 0;
 }
 
-static bool event_exists(const struct plan *plan, const struct machine *machine, const char *name,
-                         struct place place)
+/* Whether the event opens on every PMU that has it: 0 or -errno. */
+static int plan_try_event(const struct plan *plan, const struct machine *machine, const char *name,
+                          struct place place)
 {
         struct event_list list = { 0 };
         struct error ignored = { 0 };
 
-        bool exists = event_list_parse(&list, machine, name, &ignored) >= 0 &&
-                      list.events[0].n_encodings > 0;
-        for (size_t i = 0; exists && i < list.events[0].n_encodings; i++) {
+        int r = event_list_parse(&list, machine, name, &ignored);
+        if (r >= 0 && list.events[0].n_encodings == 0)
+                r = -ENOENT;
+        for (size_t i = 0; r >= 0 && i < list.events[0].n_encodings; i++) {
                 const struct encoding *encoding = &list.events[0].encodings[i];
 
                 if (trial_place(&place, machine, encoding->pmu, &plan->cpus) >= 0)
-                        exists = trial_alone(machine->kernel, place, &encoding->attr) >= 0;
+                        r = trial_alone(machine->kernel, place, &encoding->attr);
         }
         event_list_clear(&list);
-        return exists;
+        return MIN(r, 0);
 }
 
 static int plan_add_defaults(struct plan *plan, const struct machine *machine, struct place place,
                              struct error *err)
 {
-        static const char *const hardware[] = { "cycles", "instructions", "branches",
-                                                "branch-misses" };
+        static const char *const hardware[][2] = {
+                { "cycles", "cycles:u" },
+                { "instructions", "instructions:u" },
+                { "branches", "branches:u" },
+                { "branch-misses", "branch-misses:u" },
+        };
         static const struct event_request tally = { .follow = true };
+        const char *software = "task-clock,context-switches,cpu-migrations,page-faults";
+        bool user_only = false;
 
-        int r = plan_add_request(plan, machine, &tally,
-                                 plan_is_for_task(plan) ? "task-clock" : "cpu-clock", err);
-        if (r >= 0)
-                r = plan_add_request(plan, machine, &tally,
-                                     "context-switches,cpu-migrations,page-faults", err);
+        if (!plan_is_for_task(plan)) {
+                software = "cpu-clock,context-switches,cpu-migrations,page-faults";
+        } else if (plan_try_event(plan, machine, "task-clock", place) == -EACCES &&
+                   plan_try_event(plan, machine, "task-clock:u", place) == 0) {
+                /* Switches and migrations happen in the kernel, so they would read 0. */
+                software = "task-clock:u,page-faults:u";
+                user_only = true;
+        }
 
+        int r = plan_add_request(plan, machine, &tally, software, err);
         for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(hardware); i++)
-                if (event_exists(plan, machine, hardware[i], place))
-                        r = plan_add_request(plan, machine, &tally, hardware[i], err);
+                if (plan_try_event(plan, machine, hardware[i][user_only], place) == 0)
+                        r = plan_add_request(plan, machine, &tally, hardware[i][user_only], err);
         return r;
 }
 

@@ -121,6 +121,7 @@ static void write_features(struct json_writer *json, const struct machine *machi
         json_begin_object(json, "features");
         json_put_bool(json, "software", features.software);
         json_put_bool(json, "hardware", features.hardware);
+        json_put_bool(json, "kernel_mode", features.kernel_mode);
         json_put_bool(json, "cpus", features.cpus);
         json_put_bool(json, "cgroups", features.cgroups);
         json_put_bool(json, "tracepoints", features.tracepoints);

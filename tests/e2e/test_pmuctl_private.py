@@ -103,3 +103,14 @@ def test_what_the_kernel_forbids_is_explained_and_not_narrowed(machine, private)
                            user=User(54321), check=False)
     assert (finished.status, finished.stdout) == (125, "")
     assert "perf_event_paranoid" in finished.stderr
+
+
+@pytest.mark.root
+@pytest.mark.parametrize("command, name", [("stat", "page-faults:u"), ("record", ":u")])
+def test_default_events_say_that_they_are_user_mode_only(machine, private, command, name):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
+        pytest.skip("only at perf_event_paranoid 2 may a user count just user mode")
+    finished = machine.run([*private, command, "--json", "-o", "-", "--", "true"], user=User(54321))
+    counts = {event["name"]: event["count"] for event in finished.json()["events"]}
+    assert all(each.endswith(":u") and "switches" not in each for each in counts)
+    assert any(each.endswith(name) and count > 0 for each, count in counts.items())

@@ -54,28 +54,44 @@ static struct json_object *sampled_new(const char *name, const struct sampling_o
 }
 
 /* A virtual machine may have a PMU that counts but cannot interrupt, so it has to be tried. */
-static int cycles_can_be_sampled(struct cli *cli, bool *ret, struct error *err)
+static int event_can_be_sampled(struct cli *cli, const char *name, bool *ret, struct error *err)
 {
-        CLEANUP_JSON struct json_object *properties = NULL;
         CLEANUP_JSON struct json_object *params = object_new();
         CLEANUP_JSON struct json_object *staged = NULL;
         struct json_object *config = field_object(params, "config");
 
-        *ret = false;
-        int r = cli_call(cli, "pmu.properties", NULL, &properties, err);
-        if (r < 0 || !field_flag(field(properties, "features"), "hardware"))
-                return r;
-
         field_append(config, "events",
-                     sampled_new("cycles", &(struct sampling_options){ .period = INT32_MAX }));
+                     sampled_new(name, &(struct sampling_options){ .period = INT32_MAX }));
         field_set_number(field_object(config, "target"), "pid", (uint64_t)getpid());
-        r = cli_call(cli, "session.stage", params, &staged, err);
+        int r = cli_call(cli, "session.stage", params, &staged, err);
         if (r < 0)
                 return r;
 
         CLEANUP_JSON struct json_object *session = session_params(staged);
         *ret = !field_is(field_item(field(staged, "plan"), "events", 0), "quality", "unsupported");
         return cli_call(cli, "session.delete", session, NULL, err);
+}
+
+static int add_default(struct cli *cli, const struct sampling_options *options,
+                       struct json_object *config, bool *ret_fallback, struct error *err)
+{
+        CLEANUP_JSON struct json_object *properties = NULL;
+        bool has_cycles = false;
+
+        int r = cli_call(cli, "pmu.properties", NULL, &properties, err);
+        if (r < 0)
+                return r;
+
+        const struct json_object *features = field(properties, "features");
+        bool user_only = field_flag(features, "software") && !field_flag(features, "kernel_mode");
+        const char *cycles = user_only ? "cycles:u" : "cycles";
+        const char *clock = user_only ? "cpu-clock:u" : "cpu-clock";
+
+        if (field_flag(features, "hardware"))
+                r = event_can_be_sampled(cli, cycles, &has_cycles, err);
+        field_append(config, "events", sampled_new(has_cycles ? cycles : clock, options));
+        *ret_fallback = !has_cycles;
+        return r;
 }
 
 static void add_timebase(struct json_object *config, const struct sampling_options *options)
@@ -115,8 +131,6 @@ static void sample_named(struct json_object *config, const struct sampling_optio
 int sampling_apply(struct cli *cli, const struct sampling_options *options,
                    struct json_object *config, bool *ret_fallback, struct error *err)
 {
-        bool has_cycles;
-
         *ret_fallback = false;
         if (options->frequency_hz > 0 && options->period > 0)
                 return error_set(err, ERROR_USAGE, "-F and -c exclude each other");
@@ -131,11 +145,5 @@ int sampling_apply(struct cli *cli, const struct sampling_options *options,
                 sample_named(config, options);
                 return 0;
         }
-
-        int r = cycles_can_be_sampled(cli, &has_cycles, err);
-        if (r < 0)
-                return r;
-        field_append(config, "events", sampled_new(has_cycles ? "cycles" : "cpu-clock", options));
-        *ret_fallback = !has_cycles;
-        return 0;
+        return add_default(cli, options, config, ret_fallback, err);
 }

@@ -18,15 +18,11 @@ static void add_pair(struct table *table, const char *key, char *value)
 static char *describe_features(const struct json_object *properties, bool working)
 {
         static const char *const features[][2] = {
-                { "software", "software events" },
-                { "hardware", "hardware events" },
-                { "vendor_events", "vendor names" },
-                { "tracepoints", "tracepoints" },
-                { "breakpoints", "breakpoints" },
-                { "cpus", "CPU targets" },
-                { "cgroups", "cgroup targets" },
-                { "branches", "branch records" },
-                { "user_read", "reads without a system call" },
+                { "software", "software events" },   { "hardware", "hardware events" },
+                { "vendor_events", "vendor names" }, { "kernel_mode", "kernel mode" },
+                { "tracepoints", "tracepoints" },    { "breakpoints", "breakpoints" },
+                { "cpus", "CPU targets" },           { "cgroups", "cgroup targets" },
+                { "branches", "branch records" },    { "user_read", "reads without a system call" },
         };
         struct buffer text = { 0 };
 
