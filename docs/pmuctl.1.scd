@@ -90,7 +90,7 @@ These may stand before the command or after it.
 	*-c*, *--count* _N_
 		Take a sample every _N_ events instead; for a clock, nanoseconds.
 
-	*-g*, *--call-graph*
+	*-g*, *--stacks*, *--call-graph* fp
 		Record each sample's stack. That takes frame pointers.
 
 	*-b*, *--branch-any*

@@ -152,7 +152,8 @@ def test_a_timebases_readings_and_remainder_make_the_total(pmuctl, machine, work
 
 def test_a_config_file_keeps_its_tallies_and_repeats_make_runs(pmuctl, rpc):
     config = {"events": ["cs", {"event": "page-faults", "period": 7}]}
-    pmuctl.run("record", "--config", "-", "-g", "-r", 2, "--", "true", input=json.dumps(config))
+    pmuctl.run("record", "--config", "-", "--call-graph", "fp", "-r", 2, "true",
+               input=json.dumps(config))
     stored = rpc.get("last")
     assert stored["run_count"] == 2
     assert stored["config"]["events"] == \

@@ -9,10 +9,21 @@ enum {
 
 #define AT(member) offsetof(struct sampling_options, member)
 
+/* In perf it takes a value, which must not be mistaken for the command. */
+static int option_call_graph(void *member, const char *value, struct error *err)
+{
+        if (string_equal(value, "fp"))
+                return option_flag(member, NULL, err);
+
+        error_hint(err, "Build with -fno-omit-frame-pointer, and use -g.");
+        return error_set(err, ERROR_USAGE, "only 'fp' is supported, not '%s'", value);
+}
+
 const struct option_spec sampling_specs[] = {
         { 'F', "freq", "HZ", option_positive, AT(frequency_hz), "take HZ samples a second (999)" },
         { 'c', "count", "N", option_positive, AT(period), "take a sample every N events" },
-        { 'g', "call-graph", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
+        { 'g', "stacks", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
+        { 0, "call-graph", "fp", option_call_graph, AT(callchain), "the same, as perf spells it" },
         { 'b', "branch-any", NULL, option_flag, AT(branches), "record the last branches" },
         { 0, "buffer", "KIB", option_positive, AT(buffer_kb), "the size of each CPU's ring" },
         { 0, "timebase", "EVENT", option_text, AT(timebase),
