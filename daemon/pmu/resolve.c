@@ -12,7 +12,10 @@
 #define UNCORE_PREFIX "uncore_"
 
 enum {
+        /* Every core has it, but sysfs leaves it out. */
+        ARM_SOFTWARE_INCREMENT = 0,
         ARM_COMMON_EVENTS = 0x40,
+        ARM_EVENT_MASK = 0xffff,
 };
 
 /* The functions that try one kind of name give 1 if it is of their kind, 0 if not, or -errno. */
@@ -217,19 +220,6 @@ static int tracepoint_find(struct kernel *kernel, uint64_t *ret, const char *nam
         return r == -ENOTDIR ? -ENOENT : r;
 }
 
-/* Arm opens any event, and counts 0 for one that it lacks. Of the common ones sysfs tells. */
-static int add_vendor(const struct resolver *resolver, const struct pmu *pmu,
-                      struct perf_event_attr attr)
-{
-        bool is_common = pmu->design == DESIGN_ARM && attr.config < ARM_COMMON_EVENTS;
-
-        int r = is_common ? terms_has_event(resolver->machine, pmu, attr.config) : 1;
-        if (r < 0)
-                return sysfs_failure(resolver->err, r, pmu->name);
-        return r ? add_encoding(resolver, pmu, attr)
-                 : set_unsupported(resolver, "this core does not implement the event");
-}
-
 static int try_vendor(const struct resolver *resolver, const char *name)
 {
         const struct machine *machine = resolver->machine;
@@ -245,7 +235,7 @@ static int try_vendor(const struct resolver *resolver, const char *name)
         if (!pmu && attr.type == PERF_TYPE_RAW && machine->n_core_pmus == 1)
                 pmu = machine_core_pmu(machine);
         if (pmu)
-                return add_vendor(resolver, pmu, attr);
+                return add_encoding(resolver, pmu, attr);
         return set_unsupported(resolver, machine->n_core_pmus == 0
                                                  ? NO_CORE_PMU
                                                  : "libpfm4 does not say which PMU counts it");
@@ -283,6 +273,31 @@ static int try_tracepoint_or_vendor(const struct resolver *resolver, const char 
         return sysfs_failure(resolver->err, found, name);
 }
 
+/* Arm opens any number, and counts 0 for an event that it lacks. Of the common ones sysfs tells. */
+static int check_implemented(const struct resolver *resolver)
+{
+        for (size_t i = 0; i < resolver->event->n_encodings; i++) {
+                const struct encoding *encoding = &resolver->event->encodings[i];
+                const struct pmu *pmu = encoding->pmu;
+                uint64_t number = encoding->attr.config & ARM_EVENT_MASK;
+                uint32_t type = encoding->attr.type;
+
+                if (pmu->design != DESIGN_ARM || type == PERF_TYPE_HARDWARE ||
+                    type == PERF_TYPE_HW_CACHE || number == ARM_SOFTWARE_INCREMENT ||
+                    number >= ARM_COMMON_EVENTS)
+                        continue;
+
+                int r = terms_has_event(resolver->machine, pmu, number);
+                if (r < 0)
+                        return sysfs_failure(resolver->err, r, pmu->name);
+                if (r == 0) {
+                        r = set_unsupported(resolver, "a core here does not implement the event");
+                        return MIN(r, 0);
+                }
+        }
+        return 0;
+}
+
 int resolve_name(struct pmu_event *event, const struct machine *machine, const char *name,
                  struct error *err)
 {
@@ -294,7 +309,7 @@ int resolve_name(struct pmu_event *event, const struct machine *machine, const c
         for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
                 int r = kinds[i](&resolver, name);
                 if (r != 0)
-                        return MIN(r, 0);
+                        return r < 0 ? r : check_implemented(&resolver);
         }
 
         known_suggest(machine, name, err);
@@ -360,7 +375,7 @@ int resolve_terms(struct pmu_event *event, const struct machine *machine, const 
         if (r == 0 && machine->n_core_pmus == 0 && strcasecmp(prefix, "cpu") == 0)
                 r = set_unsupported(&resolver, NO_CORE_PMU);
         if (r != 0)
-                return MIN(r, 0);
+                return r < 0 ? r : check_implemented(&resolver);
 
         /* Any event can be renamed, as in cycles/name=clock/. */
         if (terms->n_items == 0)

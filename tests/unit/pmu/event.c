@@ -218,6 +218,20 @@ static void test_old_arm_kernels_get_each_pmus_own_event(void **state)
         }
 }
 
+static void test_an_arm_number_that_a_core_lacks_is_unsupported(void **state)
+{
+        RIG(rig, fake_big_little);
+        const struct pmu_event *events = rig_parse(&rig, "r4,r1d,armv8_cortex_a53/event=0x1d/,"
+                                                         "armv8_cortex_a72/event=0x1d/,r8,r0,rc0");
+
+        for (size_t i = 0; i < 3; i++) {
+                assert_int_equal(events[i].n_encodings, 0);
+                assert_contains(events[i].unsupported, "does not implement");
+        }
+        for (size_t i = 3; i < 7; i++)
+                assert_null(events[i].unsupported);
+}
+
 static void test_fixed_counters_follow_the_encoding(void **state)
 {
         static const struct {
@@ -318,6 +332,7 @@ int main(void)
                 cmocka_unit_test(test_lists_have_limits),
                 cmocka_unit_test(test_hybrid_events_go_to_each_type_of_core),
                 cmocka_unit_test(test_old_arm_kernels_get_each_pmus_own_event),
+                cmocka_unit_test(test_an_arm_number_that_a_core_lacks_is_unsupported),
                 cmocka_unit_test(test_fixed_counters_follow_the_encoding),
                 cmocka_unit_test(test_tracepoints_are_found_by_name),
                 cmocka_unit_test(test_breakpoints_have_perfs_defaults),
