@@ -168,7 +168,8 @@ static int plan_try_member(struct plan *plan, const struct machine *machine, str
         struct error cause = { 0 };
 
         int r = trial_add(trial, attr);
-        if (r >= 0)
+        /* Slots may be free by the start, or be held by the very run that is being recovered. */
+        if (r >= 0 || (r == -ENOSPC && attr->type == PERF_TYPE_BREAKPOINT))
                 return 0;
 
         if (r == -EINVAL && trial->n_fds > 0 &&
@@ -277,4 +278,52 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
                 return r;
 
         return plan_draw_blueprints(plan, machine, config) < 0 ? error_no_memory(err) : 0;
+}
+
+/* What is drawn for each CPU, or each type of core, takes one slot on any of them. */
+static size_t plan_breakpoint_slots(const struct plan *plan, size_t event)
+{
+        bool taken[SCOPE_THREAD + 1][2] = { 0 };
+        size_t n_slots = 0;
+
+        for (size_t i = 0; i < plan->n_blueprints; i++) {
+                const struct blueprint *blueprint = &plan->blueprints[i];
+
+                for (size_t k = 0; k < blueprint->n_members; k++) {
+                        const struct blueprint_member *member = &blueprint->members[k];
+                        if (member->event != event || member->attr.type != PERF_TYPE_BREAKPOINT)
+                                continue;
+
+                        n_slots += !taken[blueprint->scope][member->shadow];
+                        taken[blueprint->scope][member->shadow] = true;
+                }
+        }
+        return n_slots;
+}
+
+int plan_check_breakpoints(const struct plan *plan, const struct machine *machine,
+                           struct error *err)
+{
+        /* Tried on this thread, since the target's slots may be in use until the start. */
+        CLEANUP(trial_clear)
+        struct trial trial = { .kernel = machine->kernel, .place = { -1, 0, -1 } };
+        size_t n_needed = 0, n_events = 0;
+        bool fits = true;
+
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                size_t n_slots = plan_breakpoint_slots(plan, i);
+
+                for (size_t k = 0; fits && k < n_slots; k++)
+                        fits = trial_add(&trial, &plan->list.events[i].encodings[0].attr) !=
+                               -ENOSPC;
+                n_needed += n_slots;
+                n_events += n_slots > 0;
+        }
+        if (fits)
+                return 0;
+
+        error_hint(err, "Breakpoints cannot take turns, so split them over several runs.%s",
+                   n_needed > n_events ? " Rows for threads or children take more slots." : "");
+        return error_set(err, ERROR_LIMIT, "the breakpoints need %zu slots, and only %zu are free",
+                         n_needed, trial.n_fds);
 }

@@ -87,6 +87,9 @@ int plan_new(struct plan **ret, const struct machine *machine, const struct conf
 /* Tries the events out at the target, without disturbing what runs, and groups them. */
 int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
                  struct place place, struct error *err);
+/* Refuses an arranged plan with more breakpoints than fit at once: they cannot take turns. */
+int plan_check_breakpoints(const struct plan *plan, const struct machine *machine,
+                           struct error *err);
 
 struct plan *plan_ref(struct plan *plan);
 /* Drops a reference. */

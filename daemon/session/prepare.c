@@ -80,7 +80,8 @@ static int preparation_plan(struct preparation *preparation, struct place place)
                 return 0;
         }
         preparation_describe(preparation);
-        return plan_arrange(preparation->plan, machine, preparation->config, place, err);
+        int r = plan_arrange(preparation->plan, machine, preparation->config, place, err);
+        return r < 0 ? r : plan_check_breakpoints(preparation->plan, machine, err);
 }
 
 static void preparation_work(struct job *job)
