@@ -75,7 +75,6 @@ void counter_set_release(struct counter_set *set, struct job *then)
         }
 
         TAILQ_REMOVE(&set->manager->sets, set, link);
-        set->manager->n_kept -= set->n_kept;
         set->close_job = (struct job){ .work = close_work, .done = close_done };
         set->after_close = then;
         counter_set_submit(set, &set->close_job);
@@ -137,10 +136,25 @@ static void keeping_work(struct job *job)
                             strerror(-r));
 }
 
+/* A user gets at most half of what the other uids leave, so that there is room for the next. */
+static size_t counter_set_room_to_keep(const struct counter_set *set)
+{
+        const struct manager *manager = set->manager;
+        size_t capacity = manager->setup.keeper->capacity;
+        size_t n_own = 0, n_others = 0;
+        const struct counter_set *other;
+
+        TAILQ_FOREACH(other, &manager->sets, link)
+                if (other != set)
+                        *(other->uid == set->uid ? &n_own : &n_others) += other->n_kept;
+
+        size_t share = (capacity - MIN(n_others, capacity)) / (set->is_rationed ? 2 : 1);
+        return share - MIN(n_own, share);
+}
+
 void counter_set_keep(struct counter_set *set)
 {
-        struct manager *manager = set->manager;
-        struct keeper *keeper = manager->setup.keeper;
+        struct keeper *keeper = set->manager->setup.keeper;
         size_t n_fds = counters_n_descriptors(set->counters);
 
         CLEANUP(free) int *fds = counters_descriptors(set->counters);
@@ -149,11 +163,10 @@ void counter_set_keep(struct counter_set *set)
                 return;
 
         /* systemd would drop those past its limit without a word. */
-        manager->n_kept -= set->n_kept;
-        if (manager->n_kept + n_fds > keeper->capacity) {
-                log_warning("%zu more counters exceed FileDescriptorStoreMax=%zu, so a restart "
-                            "will end their run",
-                            n_fds, keeper->capacity);
+        if (n_fds > counter_set_room_to_keep(set)) {
+                log_warning("%zu more counters exceed the share of uid %u in "
+                            "FileDescriptorStoreMax=%zu, so a restart will end their run",
+                            n_fds, set->uid, keeper->capacity);
                 n_fds = 0;
         }
 
@@ -164,7 +177,6 @@ void counter_set_keep(struct counter_set *set)
                                      .n_fds = n_fds };
         counter_set_name(set->id, keeping->name);
         set->n_kept = n_fds;
-        manager->n_kept += n_fds;
         counter_set_submit(set, &keeping->job);
 }
 

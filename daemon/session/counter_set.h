@@ -25,6 +25,8 @@ struct counter_set {
         uint64_t origin_ns;
         /* How many descriptors the keeper has. */
         size_t n_kept;
+        /* It is a user's, and may not take all of the keeper's room. */
+        bool is_rationed;
         bool surveying;
         /* When vacant CPUs were last looked for. */
         uint64_t surveyed_ns;

@@ -183,6 +183,7 @@ static void run_advance_opening(struct run *run)
                 run_pass_lane(run, open_work);
         } else if (run_could_survive(run) && !run_survives(run) && !run->asked_keeper) {
                 run->asked_keeper = true;
+                set->is_rationed = run->role != ROLE_OPERATOR;
                 counter_set_keep(set);
                 run_pass_lane(run, NULL);
         } else {

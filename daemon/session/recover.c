@@ -143,7 +143,6 @@ static int recovery_adopt_counters(struct recovery *recovery, struct counter_set
                                                  -1);
         set->id = recovery->set_id;
         set->n_kept = counters_n_descriptors(counters);
-        set->manager->n_kept += set->n_kept;
         set->counters = steal(counters);
         return 0;
 }

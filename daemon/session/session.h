@@ -42,7 +42,6 @@ struct manager {
         uint64_t forgotten[256];
         TAILQ_HEAD(, counter_set) sets;
         uint64_t last_set_id;
-        size_t n_kept;
         struct always_on *always_on;
         struct manager_health health;
         /* Kept while any run records, and for a while after. */

@@ -173,6 +173,23 @@ def test_systemd_is_given_a_runs_counters_and_told_to_drop_them(supervised):
 
 
 @pytest.mark.root
+def test_a_user_cannot_fill_what_systemd_keeps(supervised, workloads):
+    daemon, _ = supervised("FDSTORE=40")
+    daemon.reload("[access]\nusers = 61001 61002\n")
+
+    def survives(user, n_counters):
+        rpc = daemon.connect(user)
+        target = {"tid": workloads.waiting(workloads.touch_pages(1), user).pid}
+        session = rpc.begin(events=["cs"] * n_counters, target=target)
+        return next(each["survives_restart"] for each in rpc.status()["running"]
+                    if each.get("session") == session)
+
+    assert [survives(User(61001), n) for n in (15, 6, 5, 1)] == [True, False, True, False]
+    assert [survives(User(61002), n) for n in (11, 10)] == [False, True]
+    assert [survives(None, n) for n in (10, 1)] == [True, False]
+
+
+@pytest.mark.root
 def test_after_its_helper_dies_it_exits_once_that_ends_no_run(supervised):
     daemon, _ = supervised()
     rpc = daemon.connect()
