@@ -22,6 +22,7 @@ struct drawing {
         const struct machine *machine;
         const struct target *target;
         enum scope scope;
+        bool draws_twin;
         bool counts_lost;
         bool removes_on_exec;
 };
@@ -90,7 +91,7 @@ static int blueprint_add(struct blueprint *blueprint, const struct drawing *draw
         attr->inherit = target->kind == TARGET_PID && drawing->scope != SCOPE_THREAD;
         attr->inherit_thread =
                 attr->inherit && (drawing->scope == SCOPE_PROCESS || !target->children);
-        if (member && target->kind == TARGET_SELF)
+        if (member && blueprint->is_handed)
                 attr_prepare_for_handing(attr, drawing, member);
         if (blueprint->sampling)
                 attr_prepare_for_recording(attr, drawing, blueprint->sampling, leads);
@@ -124,6 +125,7 @@ static int drawing_add(const struct drawing *drawing, const struct plan_group *g
                         blueprint->sampling = &plan->events[group->members[0].event].request;
                 blueprint->pmu = group->pmu;
                 blueprint->turn = group->turn;
+                blueprint->is_handed = plan->target == TARGET_SELF && !drawing->draws_twin;
                 for (size_t i = 0; r >= 0 && i < group->n_members; i++)
                         if (drawing_takes(drawing, &group->members[i]))
                                 r = blueprint_add(blueprint, drawing, &group->members[i],
@@ -139,12 +141,28 @@ static int drawing_add(const struct drawing *drawing, const struct plan_group *g
         return r;
 }
 
+static int drawing_add_with_twin(const struct drawing *drawing, const struct plan_group *group)
+{
+        struct plan *plan = drawing->plan;
+        struct drawing twin = *drawing;
+
+        int r = drawing_add(drawing, group, -1);
+        if (r < 0)
+                return r;
+
+        plan->blueprints[plan->n_blueprints - 1].members[0].shadow = true;
+        twin.draws_twin = true;
+        return drawing_add(&twin, group, -1);
+}
+
 static int drawing_add_sampled(const struct drawing *drawing, const struct plan_group *group)
 {
         const struct machine *machine = drawing->machine;
         struct cpuset cpus = machine->present;
         int r = 0;
 
+        if (plan_group_has_twin(drawing->plan, group))
+                return drawing_add_with_twin(drawing, group);
         if (!plan_is_for_task(drawing->plan) || !plan_records(drawing->plan))
                 return drawing_add(drawing, group, -1);
 
@@ -156,19 +174,21 @@ static int drawing_add_sampled(const struct drawing *drawing, const struct plan_
         return r;
 }
 
-/* Whoever holds such a counter can make it stop, which only a clock beside it shows. */
-static bool plan_hands_out_overflows(const struct plan *plan)
+/* Whoever holds a counter that overflows can make it stop, which only a clock beside it shows. */
+static bool plan_needs_clock(const struct plan *plan)
 {
-        return plan->target == TARGET_SELF && plan_is_sampled(plan);
+        for (size_t i = 0; plan->target == TARGET_SELF && i < plan->n_groups; i++)
+                if (plan->groups[i].sampled && !plan_group_has_twin(plan, &plan->groups[i]))
+                        return true;
+        return plan->n_turns > 0;
 }
 
 static int drawing_add_scope(struct drawing *drawing, enum scope scope)
 {
         const struct plan *plan = drawing->plan;
-        bool needs_clock = plan->n_turns > 0 || plan_hands_out_overflows(plan);
 
         drawing->scope = scope;
-        int r = needs_clock ? drawing_add(drawing, NULL, -1) : 0;
+        int r = plan_needs_clock(plan) ? drawing_add(drawing, NULL, -1) : 0;
         for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
                 if (!plan->groups[i].sampled)
                         r = drawing_add(drawing, &plan->groups[i], -1);
@@ -236,8 +256,8 @@ int plan_draw_blueprints(struct plan *plan, const struct machine *machine,
         struct drawing drawing = { .plan = plan, .machine = machine, .target = target };
 
         drawing.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
-        drawing.removes_on_exec =
-                plan_hands_out_overflows(plan) && kernel_has_inherit_thread(machine->kernel);
+        drawing.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
+                                  kernel_has_inherit_thread(machine->kernel);
 
         int r = drawing_add_scope(&drawing, SCOPE_TARGET);
         if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&

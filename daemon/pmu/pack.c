@@ -36,10 +36,15 @@ static bool group_is_fixed(const struct plan_group *group)
         return group->pinned || group->sampled;
 }
 
+static unsigned packing_n_copies(const struct packing *packing, const struct plan_group *group)
+{
+        return group->sampled ? 1U + plan_group_has_twin(packing->plan, group) : packing->n_copies;
+}
+
 /* 1 if it fits beside what the trial holds, 0 if not. */
 static int packing_try(struct packing *packing, const struct plan_group *group)
 {
-        for (unsigned copy = 0; copy < (group->sampled ? 1 : packing->n_copies); copy++) {
+        for (unsigned copy = 0; copy < packing_n_copies(packing, group); copy++) {
                 for (size_t i = 0; i < group->n_members; i++) {
                         const struct encoding *encoding = group->members[i].encoding;
                         if (encoding->pmu != packing->pmu)
@@ -188,7 +193,7 @@ static int packing_add_demand(const struct packing *packing, const struct machin
                 for (size_t i = 0; i < group->n_members; i++) {
                         if (group->members[i].encoding->pmu != pmu)
                                 continue;
-                        demand->n_events += group->sampled ? 1 : packing->n_copies;
+                        demand->n_events += packing_n_copies(packing, group);
                         demand->fixed_counters |= group->members[i].encoding->fixed_counter;
                 }
         }

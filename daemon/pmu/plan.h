@@ -106,5 +106,15 @@ static inline bool plan_records(const struct plan *plan)
         return plan->ring_bytes > 0;
 }
 
+/*
+ * A handed counter that overflows can be throttled, which leaves no sign outside its holder's ring.
+ * So its total comes from a twin without a period. Breakpoints are never throttled.
+ */
+static inline bool plan_group_has_twin(const struct plan *plan, const struct plan_group *group)
+{
+        return plan->target == TARGET_SELF && group->sampled &&
+               group->members[0].encoding->attr.type != PERF_TYPE_BREAKPOINT;
+}
+
 bool plan_has_tracepoints(const struct plan *plan);
 bool plan_is_sampled(const struct plan *plan);

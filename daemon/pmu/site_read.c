@@ -91,7 +91,7 @@ static bool group_has_stood_still(const struct site *site, const struct group *g
 {
         const struct blueprint *blueprint = group->blueprint;
 
-        if (site->source->plan->target != TARGET_SELF || blueprint->turn > 0 ||
+        if (!blueprint->is_handed || blueprint->turn > 0 || blueprint->members[0].shadow ||
             blueprint->members[0].attr.sample_period == 0)
                 return false;
 

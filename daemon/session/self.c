@@ -72,7 +72,7 @@ static size_t site_list_counters(const struct site *site, struct handed_counter 
         for (size_t i = 0; i < plan->n_blueprints; i++) {
                 const struct blueprint *blueprint = &plan->blueprints[i];
 
-                for (size_t k = 0; blueprint->pmu && k < blueprint->n_members; k++)
+                for (size_t k = 0; blueprint->is_handed && k < blueprint->n_members; k++)
                         ret[n_counters++] = (struct handed_counter){
                                 .event = blueprint->members[k].event,
                                 .group = n_groups,
@@ -80,7 +80,7 @@ static size_t site_list_counters(const struct site *site, struct handed_counter 
                                 .pmu = blueprint->members[k].encoding->pmu,
                                 .fd = site->groups[i]->members[k].fd,
                         };
-                n_groups += blueprint->pmu != NULL;
+                n_groups += blueprint->is_handed;
         }
         return n_counters;
 }

@@ -327,6 +327,28 @@ def open_with_period(puppet, period):
     puppet.open({"event": puppet.hits, "period": period})
 
 
+def test_the_total_does_not_rest_on_a_counter_that_is_throttled(machine, daemon, rpc):
+    """This event rises by millions at once, which gets it throttled on any machine."""
+    event = "sched:sched_stat_runtime"
+    operator = Puppet(machine, daemon.socket)
+    if operator.open({"event": event, "period": 100}, event)["events"][0].get("reason"):
+        pytest.skip("needs tracepoints")
+    operator.do("hit", 50_000_000)
+    overflowing, plain = rpc.stop(operator.session)["events"]
+    assert overflowing["count"] == pytest.approx(plain["count"], rel=0.02)
+    assert plain["count"] > 1e6 and overflowing["quality"] == "exact"
+
+
+def test_the_total_goes_on_after_the_last_armed_overflow(puppet, rpc):
+    puppet.open({"event": "page-faults", "period": 100})
+    puppet.do("notify", 0, 0, 0, 3, puppet.signal, 0)
+    puppet.do("touch", 5000)
+    assert puppet.do("signals")["n"] == 3
+    result = rpc.stop(puppet.session)
+    assert 5000 <= result["events"][0]["count"] < 7500
+    assert (result["events"][0]["quality"], result["gaps"]) == ("exact", [])
+
+
 def signals_after(puppet, n_hits):
     before = puppet.do("signals")["n"]
     puppet.do("hit", n_hits)
