@@ -52,6 +52,7 @@ void counters_free(struct counters *counters)
                 return;
 
         site_list_clear(&counters->sites);
+        exec_watch_free(counters->execs);
         rings_free(counters->source.rings);
         close_cleanup(&counters->source.cgroup_fd);
         free(counters->cpus);

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "daemon/pmu/exec_watch.h"
 #include "daemon/pmu/site.h"
 
 /* A span in which a row was not counted, on the monotonic clock. */
@@ -20,6 +21,8 @@ struct hole {
 struct counters {
         struct site_source source;
         struct site_list sites;
+        /* May be NULL. It is freed with them. */
+        struct exec_watch *execs;
         size_t n_events;
         size_t n_rows;
         /* Each row's CPU, or NULL. */

@@ -10,6 +10,7 @@ daemon_sources += files(
   'encoding.c',
   'event.c',
   'event_failure.c',
+  'exec_watch.c',
   'features.c',
   'generic.c',
   'group.c',

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <linux/perf_event.h>
 
 #include "daemon/model/config.h"
@@ -14,6 +15,8 @@ enum {
         RING_SAMPLE_TIME_WORD = 4,
         /* Pid and tid, time, event id. */
         RING_TRAILER_WORDS = 3,
+        /* A ring with less room than this may have refused a mapping. */
+        RING_MAPPING_BYTES = PATH_MAX + 128,
         BUILD_ID_MAX_BYTES = 20,
 };
 

@@ -1,13 +1,7 @@
 /* Waits for a run's rings, and merges them by time. */
-#include <limits.h>
 #include <sys/epoll.h>
 
 #include "daemon/pmu/rings_private.h"
-
-enum {
-        /* A ring with less room than this may have refused a mapping. */
-        MAPPING_RECORD_BYTES = PATH_MAX + 128
-};
 
 /* Programs map files in bursts. */
 #define SIDE_BAND_REST_NS (2 * NS_PER_MS)
@@ -76,7 +70,7 @@ static void gather_due(struct rings *rings, uint64_t until_ns)
                         continue;
 
                 size_t room = outlet->ring.size - ring_refresh(&outlet->ring);
-                outlet->overflowed |= is_side_band(rings, outlet) && room < MAPPING_RECORD_BYTES;
+                outlet->overflowed |= is_side_band(rings, outlet) && room < RING_MAPPING_BYTES;
                 if (outlet_is_due(outlet, until_ns))
                         rings->due[rings->n_due++] = outlet;
         }

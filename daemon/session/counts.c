@@ -72,6 +72,22 @@ static void run_note_holes(struct run *run, uint64_t from_ns, uint64_t until_ns)
         }
 }
 
+static void run_check_execs(struct run *run, uint64_t until_ns)
+{
+        struct exec_watch *execs = run->set->counters->execs;
+
+        if (!execs || run->blind)
+                return;
+
+        exec_watch_read(execs);
+        if (execs->privileged_ns == 0 || execs->privileged_ns > until_ns)
+                return;
+
+        run->blind = true;
+        run->blind_cause = GAP_PRIVILEGED_EXEC;
+        run->sighted_ns = MAX(execs->privileged_ns, run->start_ns) - run->start_ns;
+}
+
 void run_fold(struct run *run, uint64_t until_ns, bool last)
 {
         struct result *result = run->result;
@@ -82,6 +98,7 @@ void run_fold(struct run *run, uint64_t until_ns, bool last)
         struct gap gap = { .from_ns = result->elapsed_ns, .to_ns = until_ns - run->start_ns };
         result->elapsed_ns = gap.to_ns;
 
+        run_check_execs(run, until_ns);
         if (!run->paused) {
                 tally_fold(&run->tally, run->set->counters->readings, last);
                 run_note_holes(run, from_ns, until_ns);

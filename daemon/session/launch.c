@@ -116,12 +116,21 @@ static int run_check_process(const struct run *run, struct error *err)
 /* A check on either side of the opens leaves no moment for an exec or a reused pid to slip by. */
 static int run_open_process(struct run *run, struct counters *counters, struct error *err)
 {
+        const struct process_identity *identity = &run->process->identity;
+        const struct target *target = &run->config->target;
+
         int r = run_check_process(run, err);
-        if (r < 0 || run->config->target.kind == TARGET_SELF)
+        if (r < 0 || target->kind == TARGET_SELF)
                 return r;
 
         r = counters_attach(counters, run->process, &run->attachment, err);
-        if (r >= 0 && run->config->target.per_thread)
+        if (r < 0)
+                return r;
+
+        if (run->plan->n_groups > 0)
+                counters->execs = exec_watch_new(&counters->source, &counters->sites, target,
+                                                 identity->tid ?: identity->pid);
+        if (target->per_thread)
                 r = run_open_thread_rows(run, counters, err);
         return r < 0 ? r : run_check_process(run, err);
 }

@@ -105,10 +105,24 @@ static void on_process_exit(int fd, short what, void *run)
         run_end(run, ENDING_TARGET_EXITED);
 }
 
+static void on_execs(int fd, short what, void *watch)
+{
+        exec_watch_wake(watch);
+}
+
 int run_watch_process(struct run *run)
 {
+        struct exec_watch *execs = run->set->counters->execs;
+
         if (!run->process)
                 return 0;
+
+        if (execs) {
+                run->exec_event = event_new(run->manager->setup.loop, execs->epoll_fd,
+                                            EV_READ | EV_PERSIST, on_execs, execs);
+                if (!run->exec_event || event_add(run->exec_event, NULL) < 0)
+                        return -ENOMEM;
+        }
 
         run->exit_event = event_new(run->manager->setup.loop, run->process->pidfd, EV_READ,
                                     on_process_exit, run);
@@ -220,6 +234,8 @@ void run_conclude(struct run *run)
         timer_cancel(manager->timers, &run->timer);
         if (run->exit_event)
                 event_free(steal(run->exit_event));
+        if (run->exec_event)
+                event_free(steal(run->exec_event));
         arbiter_leave(&manager->arbiter, &run->ticket);
         if (run->recording && run->counted)
                 run_finish_recording(run);

@@ -63,6 +63,7 @@ struct run {
         struct plan *plan;
         struct process *process;
         struct event *exit_event;
+        struct event *exec_event;
         struct ticket ticket;
         /* 0: it does not queue. */
         uint64_t wait_until_ns;
@@ -124,7 +125,7 @@ enum state run_state(const struct run *run);
 bool run_is_at_rest(const struct run *run);
 bool run_could_survive(const struct run *run);
 bool run_survives(const struct run *run);
-/* Has it end when its process does. */
+/* Has it end when its process does, and keep up with that one's execs. */
 int run_watch_process(struct run *run);
 
 /* Pauses or resumes it, as its ticket says. */

@@ -63,12 +63,27 @@ int run_open_thread_rows(struct run *run, struct counters *counters, struct erro
         return 0;
 }
 
+/* The watch, if it has seen the end of this site's thread. Its id may be another's by now. */
+static struct exec_watch *run_find_main_ended(const struct run *run, const struct site *site)
+{
+        struct exec_watch *execs = run->set->counters->execs;
+
+        if (!execs || site->id != execs->main_tid)
+                return NULL;
+        exec_watch_read(execs);
+        return execs->main_has_ended ? execs : NULL;
+}
+
 static void run_label_thread(struct run *run, const struct site *site)
 {
         struct result_thread *thread = &run->result->threads[site->row];
         struct thread_label label;
 
-        if (process_thread_label(run->process, site->id, &label) < 0)
+        int r = process_thread_label(run->process, site->id, &label);
+        const struct exec_watch *ended = run_find_main_ended(run, site);
+        if (ended && ended->main_name[0])
+                memcpy(thread->name, ended->main_name, sizeof(thread->name));
+        if (ended || r < 0)
                 return;
 
         memcpy(thread->name, label.name, sizeof(thread->name));
@@ -186,9 +201,18 @@ static void survey_apply_threads(struct survey *survey, struct site_list *gone)
                 struct site *site = counters->sites.sites[i];
 
                 if (site->kind != run_surveyed_kind(run) ||
-                    !threads_contain(survey->known, survey->n_known, site->id) ||
-                    threads_contain(survey->alive, survey->n_alive, site->id))
+                    !threads_contain(survey->known, survey->n_known, site->id))
                         continue;
+
+                struct exec_watch *ended = run_find_main_ended(run, site);
+                if (ended) {
+                        /* A thread that has taken its id by an exec gets a row at the next look. */
+                        run_label_thread(run, site);
+                        ended->main_has_ended = false;
+                        ended->main_name[0] = '\0';
+                } else if (threads_contain(survey->alive, survey->n_alive, site->id)) {
+                        continue;
+                }
 
                 counters_remove(counters, i);
                 if (site->kind == SITE_THREAD)

@@ -170,6 +170,39 @@ def test_exec_of_a_setuid_program_is_not_counted_and_says_so(daemon, workloads, 
     assert [gap["cause"] for gap in result["gaps"]] == ["privileged_exec"]
 
 
+@pytest.mark.parametrize("script", ['"$@"; true', '(sh -c \'"$@"; true\' - "$@"); true',
+                                    'for i in $(seq 400); do /bin/true; done; "$@"; true'])
+def test_a_setuid_program_among_the_children_leaves_a_gap(daemon, workloads, setuid_copy, script):
+    def stat(command):
+        result = daemon.pmuctl.under(ALICE).json("stat", "-e", "page-faults", "--",
+                                                 "sh", "-c", script, "-", command)
+        return result["events"][0]["quality"], [gap["cause"] for gap in result["gaps"]]
+
+    if os.sysconf("SC_NPROCESSORS_CONF") > 64:
+        pytest.skip("children are watched on at most 64 CPUs")
+    assert stat(workloads.touch_pages(1)) == ("exact", [])
+    assert stat(setuid_copy(workloads.touch_pages(1))) == ("partial", ["privileged_exec"])
+
+
+@pytest.mark.parametrize("kind", ["pid", "tid"])
+@pytest.mark.parametrize("mode", ["4755", "711"])
+def test_a_privileged_exec_is_found_after_the_process_is_gone(daemon, alice, machine, workloads,
+                                                              setuid_copy, kind, mode):
+    command = setuid_copy(workloads.touch_pages(1))
+    machine.run(["chmod", mode, command[0]])
+    shell = machine.spawn(["sh", "-c", 'echo; read _; exec "$@"', "-", *command], ALICE)
+    shell.read_line()
+    session = alice.begin(**faults(**{kind: shell.pid}))
+    daemon.suspend()
+    shell.write(b"\n")
+    assert shell.wait() == 0
+    daemon.resume()
+
+    result = alice.wait(session)
+    assert result["events"][0]["quality"] == "partial"
+    assert [gap["cause"] for gap in result["gaps"]] == ["privileged_exec"]
+
+
 def test_process_with_a_capability_is_denied(alice, workloads):
     capable = [*ALICE.prefix(), "--inh-caps=+net_raw", "--ambient-caps=+net_raw"]
     program = workloads.waiting([*capable, *workloads.touch_pages(1)])

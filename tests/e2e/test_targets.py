@@ -140,6 +140,23 @@ def test_each_thread_has_a_row_under_its_name(rpc, machine, workloads):
     assert rpc.get(session)["events"] == result["events"]
 
 
+def test_a_thread_that_makes_an_exec_does_not_take_over_the_main_row(rpc, machine, workloads):
+    crew = machine.spawn(workloads.command("crew", *workloads.touch_pages(5000), "--wait"))
+    crew.write(b"-")
+    crew.read_line()
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid, "per_thread": True})
+    crew.write(b"x")
+    assert crew.read_line() == b"ready\n"
+    wait_until(lambda: "touch-pages" in rows(rpc.read(session)), "the new program's row")
+    crew.write(b".")
+    assert crew.read_line() == b"done\n"
+
+    old, *_, new = rpc.stop(session)["events"][0]["threads"]
+    assert (old["tid"], old["name"], old["quality"]) == (crew.pid, "crew", "exact")
+    assert (new["tid"], new["name"], new["quality"]) == (crew.pid, "touch-pages", "partial")
+    assert old["count"] < 100 and new["count"] == pytest.approx(5000, abs=200)
+
+
 @pytest.mark.parametrize("options, own, children", [({"threads": 2}, 10_000, 0),
                                                     ({"children": 2}, 0, 10_000)])
 def test_the_childrens_part_is_told_from_the_threads(rpc, workloads, options, own, children):
@@ -224,7 +241,7 @@ def test_a_systemd_units_name_stands_for_its_cgroup(service, machine, workloads)
 def test_a_crowd_of_threads_takes_one_descriptor_each(rpc, machine, workloads):
     crew = Crew(machine, workloads, 99)
     session = rpc.begin(events=["page-faults"], target={"pid": crew.pid})
-    assert rpc.status()["cost"]["counters"] == 100
+    assert rpc.status()["cost"]["counters"] == 100 + 1  # That one watches for execs.
     assert "children" not in rpc.stop(session)["events"][0]
 
     session = rpc.begin(events=["page-faults"], target={"pid": crew.pid, "split_children": True})

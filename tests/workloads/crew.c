@@ -4,6 +4,7 @@
  *   +   start one more, and print its tid
  *   -   end the newest
  *   .   have worker K make K thousand page faults
+ *   x   have a new thread exec the command that follows 'crew'
  *   m   end the main thread, and leave the others running
  */
 #include <semaphore.h>
@@ -51,7 +52,13 @@ static void worker_start(struct worker *worker, uint64_t number)
         sem_wait(&worker->done);
 }
 
-int main(void)
+static void *become(void *command)
+{
+        execv(*(char **)command, command);
+        err(1, "cannot run the command");
+}
+
+int main(int argc, char **argv)
 {
         static struct worker workers[MAX_WORKERS];
         size_t n = 0;
@@ -64,6 +71,9 @@ int main(void)
                 } else if (order == '-' && n > 0) {
                         workers[--n].quits = true;
                         sem_post(&workers[n].go);
+                        pthread_join(workers[n].thread, NULL);
+                } else if (order == 'x' && argc > 1) {
+                        pthread_create(&workers[n].thread, NULL, become, argv + 1);
                         pthread_join(workers[n].thread, NULL);
                 }
                 for (size_t i = 0; order == '.' && i < n; i++) {
