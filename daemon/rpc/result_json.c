@@ -54,13 +54,32 @@ static void write_threads(struct json_writer *json, const struct result *result,
         json_end_array(json);
 }
 
+/* A difference of extrapolated counts would be mostly their error. */
+static void write_other_threads(struct json_writer *json, const struct result *result, size_t event)
+{
+        struct count total = result_sum(result, result->totals, event);
+        uint64_t listed = result->events[event].has_children ? result->events[event].children : 0;
+        bool is_known = count_is_known(&total) && total.value == total.raw;
+
+        for (size_t i = 0; i < result->n_threads; i++) {
+                const struct count *row = &result->threads[i].counts[event];
+
+                is_known &= row->value == row->raw;
+                listed = add_saturating(listed, row->value);
+        }
+        if (is_known)
+                json_put_u64(json, "other_threads", total.value - MIN(listed, total.value));
+}
+
 /* What is known only of a run as a whole. */
 static void write_run_details(struct json_writer *json, const struct result *result, size_t index)
 {
         const struct result_event *event = &result->events[index];
 
-        if (result->n_threads > 0)
+        if (result->n_threads > 0) {
                 write_threads(json, result, index);
+                write_other_threads(json, result, index);
+        }
         if (event->has_children)
                 json_put_u64(json, "children", event->children);
         if (event->sampled) {

@@ -140,6 +140,19 @@ def test_each_thread_has_a_row_under_its_name(rpc, machine, workloads):
     assert rpc.get(session)["events"] == result["events"]
 
 
+def test_threads_that_were_never_found_are_accounted_for(daemon, rpc, machine, workloads):
+    crew = Crew(machine, workloads, 1)
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid, "per_thread": True})
+    daemon.suspend()
+    for order in "+.-":
+        crew.order(order)
+    daemon.resume()
+
+    event = rpc.stop(session)["events"][0]
+    assert event["other_threads"] == pytest.approx(2000, abs=20)
+    assert event["other_threads"] + sum(row["count"] for row in event["threads"]) == event["count"]
+
+
 def test_a_thread_that_makes_an_exec_does_not_take_over_the_main_row(rpc, machine, workloads):
     crew = machine.spawn(workloads.command("crew", *workloads.touch_pages(5000), "--wait"))
     crew.write(b"-")
