@@ -6,7 +6,6 @@
 
 struct load {
         struct query query;
-        struct lookup lookup;
         enum detail detail;
         store_loaded *done;
         void *context;
@@ -39,7 +38,7 @@ static void load_run(struct query *query, struct db *db, const struct overlay *o
 {
         struct load *load = as_load(query);
         struct stored_session *answer = &load->answer;
-        struct run_key key = lookup_resolve(&load->lookup, db);
+        struct run_key key = lookup_resolve(&query->lookup, db);
 
         answer->record = session_read(db, overlay, key.session);
         if (!answer->record)
@@ -51,12 +50,12 @@ static void load_run(struct query *query, struct db *db, const struct overlay *o
         answer->result = result_read(db, overlay, key);
         if (!answer->result)
                 return;
-        if (load->lookup.run == 0)
+        if (query->lookup.run == 0)
                 answer->result->state = answer->record->state;
         if (load->detail == DETAIL_RESULT)
                 return;
 
-        if (load->lookup.run != 0)
+        if (query->lookup.run != 0)
                 session_read_staging(db, answer->record, key.run);
         read_runs(db, overlay, answer);
         marks_read(db, answer);
@@ -75,7 +74,6 @@ static void load_free(struct query *query)
         struct load *load = as_load(query);
         struct stored_session *answer = &load->answer;
 
-        lookup_clear(&load->lookup);
         record_free(answer->record);
         result_free(answer->result);
         free(answer->runs);
@@ -98,11 +96,7 @@ int store_load(struct store *store, struct viewer viewer, const struct session_r
         *load = (struct load){
                 .query.kind = &kind, .detail = detail, .done = done, .context = context
         };
-        if (lookup_init(&load->lookup, viewer, ref) < 0) {
-                load_free(&load->query);
-                return -ENOMEM;
-        }
-        return store_query(store, viewer, &load->query);
+        return store_query_session(store, viewer, ref, &load->query);
 }
 
 static void read_unfinished(const struct row *row, struct unfinished_run *run)

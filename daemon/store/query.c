@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "daemon/store/results.h"
+
 void refuse_absent_session(struct db *db, uint64_t session)
 {
         db_refuse(db, ERROR_NOT_FOUND, "there is no session %" PRIu64, session);
@@ -13,15 +15,21 @@ void refuse_absent_run(struct db *db, struct run_key key)
                   key.run);
 }
 
-int lookup_init(struct lookup *lookup, struct viewer viewer, const struct session_ref *ref)
+int store_query_session(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                        struct query *query)
 {
-        *lookup = (struct lookup){ .viewer = viewer, .id = ref->id, .run = ref->run };
-        return string_set(&lookup->name, ref->name);
+        query->lookup = (struct lookup){ .id = ref->id, .run = ref->run };
+        if (string_set(&query->lookup.name, ref->name) < 0) {
+                query_free(query);
+                return -ENOMEM;
+        }
+        return store_query(store, viewer, query);
 }
 
-void lookup_clear(struct lookup *lookup)
+void query_free(struct query *query)
 {
-        free(lookup->name);
+        free(query->lookup.name);
+        query->kind->free(query);
 }
 
 static struct row find_session(const struct lookup *lookup, struct db *db)
@@ -84,7 +92,7 @@ struct run_key lookup_resolve(const struct lookup *lookup, struct db *db)
         return key;
 }
 
-void query_require_written(struct db *db, const struct overlay *overlay, struct run_key key)
+static void require_written(struct db *db, const struct overlay *overlay, struct run_key key)
 {
         if (db_failed(db) || !overlay_find(overlay, key.session, key.run))
                 return;
@@ -93,4 +101,14 @@ void query_require_written(struct db *db, const struct overlay *overlay, struct 
                                "'pmuctl status' says what is in the way.");
         db_refuse(db, ERROR_STORAGE, "part of session %" PRIu64 " is still waiting to be written",
                   key.session);
+}
+
+struct run_key query_begin_page(const struct query *query, struct db *db,
+                                const struct overlay *overlay, struct result **ret)
+{
+        struct run_key key = lookup_resolve(&query->lookup, db);
+
+        require_written(db, overlay, key);
+        *ret = result_read(db, overlay, key);
+        return key;
 }

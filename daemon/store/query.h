@@ -6,6 +6,14 @@
 
 #include "daemon/store/backlog.h"
 
+/* Who asks, and about which session: a session_ref that owns its name. */
+struct lookup {
+        struct viewer viewer;
+        uint64_t id;
+        char *name;
+        uint32_t run;
+};
+
 struct query;
 
 struct query_kind {
@@ -27,24 +35,17 @@ struct query {
         /* The rest is the store's. */
         struct store *store;
         struct reader *reader;
-        uid_t uid;
+        struct lookup lookup;
         struct job job;
         struct error error;
 };
 
-/* Takes the query, even if it fails. */
+/* These take the query, even if they fail. */
 int store_query(struct store *store, struct viewer viewer, struct query *query);
+int store_query_session(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                        struct query *query);
 
-/* A session_ref that owns its name, with who asks. */
-struct lookup {
-        struct viewer viewer;
-        uint64_t id;
-        char *name;
-        uint32_t run;
-};
-
-int lookup_init(struct lookup *lookup, struct viewer viewer, const struct session_ref *ref);
-void lookup_clear(struct lookup *lookup);
+void query_free(struct query *query);
 
 /* The run is 0 if the session has had none. */
 struct run_key {
@@ -60,5 +61,9 @@ void refuse_absent_run(struct db *db, struct run_key key);
 
 /* Refuses with not_found. */
 struct run_key lookup_resolve(const struct lookup *lookup, struct db *db);
-/* Fails if some of the run's data is still in the backlog, where queries do not look. */
-void query_require_written(struct db *db, const struct overlay *overlay, struct run_key key);
+/*
+ * For a page of what a run has stored: gives the run's key and its result, which is NULL after a
+ * failure. It fails if some of the run is still in the backlog, where queries do not look.
+ */
+struct run_key query_begin_page(const struct query *query, struct db *db,
+                                const struct overlay *overlay, struct result **ret);

@@ -7,7 +7,6 @@
 #include <inttypes.h>
 
 #include "daemon/store/profile_cache.h"
-#include "daemon/store/results.h"
 #include "daemon/store/samples.h"
 
 enum {
@@ -20,7 +19,6 @@ _Static_assert(PROFILE_MAX_ROWS < 1 << POSITION_BITS && CHUNK_MAX_SAMPLES < 1 <<
 
 struct sample_paging {
         struct query query;
-        struct lookup lookup;
         struct sample_query wanted;
         struct sample_page page;
         store_sampled *done;
@@ -195,7 +193,7 @@ static void check_access(const struct sample_paging *paging, struct db *db, stru
         const struct result *result = paging->page.result;
         uint64_t event = paging->wanted.what.filter.event;
 
-        if (!paging->lookup.viewer.sees_all &&
+        if (!paging->query.lookup.viewer.sees_all &&
             db_number(db, "SELECT restricted FROM sample_chunks WHERE session = ? AND run = ?",
                       DB_RUN_KEY(key))) {
                 error_hint(&db->error, "Record it again, or ask an operator to read it.");
@@ -223,11 +221,9 @@ static uint64_t find_last_batch(struct db *db, struct run_key key)
 static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
         struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
-        struct run_key key = lookup_resolve(&paging->lookup, db);
+        struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
         uint64_t cursor = paging->wanted.cursor;
 
-        query_require_written(db, overlay, key);
-        paging->page.result = result_read(db, overlay, key);
         paging->page.trimmed_ns =
                 db_number(db, "SELECT samples_trimmed_ns FROM runs WHERE session = ? AND run = ?",
                           DB_RUN_KEY(key));
@@ -253,7 +249,6 @@ static void paging_free(struct query *query)
 {
         struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
 
-        lookup_clear(&paging->lookup);
         result_free(paging->page.result);
         sample_listing_clear(&paging->page.listing);
         profile_rows_clear(&paging->page.profile);
@@ -272,9 +267,5 @@ int store_samples(struct store *store, struct viewer viewer, const struct sessio
         *paging = (struct sample_paging){
                 .query.kind = &kind, .wanted = *query, .done = done, .context = context
         };
-        if (lookup_init(&paging->lookup, viewer, ref) < 0) {
-                paging_free(&paging->query);
-                return -ENOMEM;
-        }
-        return store_query(store, viewer, &paging->query);
+        return store_query_session(store, viewer, ref, &paging->query);
 }

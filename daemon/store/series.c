@@ -7,7 +7,6 @@
 
 struct paging {
         struct query query;
-        struct lookup lookup;
         struct series_query wanted;
         store_paged *done;
         void *context;
@@ -169,10 +168,8 @@ static void drop_cpus(struct result *result, struct db *db)
 static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
         struct paging *paging = as_paging(query);
-        struct run_key key = lookup_resolve(&paging->lookup, db);
+        struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
 
-        query_require_written(db, overlay, key);
-        paging->page.result = result_read(db, overlay, key);
         if (!paging->page.result || !begin_page(paging, db))
                 return;
         paging->page.trimmed_ns = db_number(
@@ -202,7 +199,6 @@ static void paging_free(struct query *query)
 {
         struct paging *paging = as_paging(query);
 
-        lookup_clear(&paging->lookup);
         result_free(paging->page.result);
         series_free(paging->page.intervals);
         free(paging->sums);
@@ -221,9 +217,5 @@ int store_series(struct store *store, struct viewer viewer, const struct session
         *paging = (struct paging){
                 .query.kind = &kind, .wanted = *query, .done = done, .context = context
         };
-        if (lookup_init(&paging->lookup, viewer, ref) < 0) {
-                paging_free(&paging->query);
-                return -ENOMEM;
-        }
-        return store_query(store, viewer, &paging->query);
+        return store_query_session(store, viewer, ref, &paging->query);
 }

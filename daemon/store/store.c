@@ -194,7 +194,7 @@ static void on_answer(struct job *job)
 
         query->store->n_unanswered--;
         query->kind->answer(query, error_or_null(&query->error));
-        query->kind->free(query);
+        query_free(query);
 }
 
 static void run_query(struct job *job)
@@ -211,7 +211,7 @@ static void pass_to_reader(struct job *job)
         struct query *query = CONTAINER_OF(job, struct query, job);
 
         job->work = run_query;
-        worker_submit_for(query->reader->worker, job, query->uid);
+        worker_submit_for(query->reader->worker, job, query->lookup.viewer.uid);
 }
 
 int store_query(struct store *store, struct viewer viewer, struct query *query)
@@ -223,14 +223,14 @@ int store_query(struct store *store, struct viewer viewer, struct query *query)
                 int r = worker_new(&reader->worker, store->loop,
                                    quick ? "pmud-load" : "pmud-query");
                 if (r < 0) {
-                        query->kind->free(query);
+                        query_free(query);
                         return r;
                 }
         }
 
         query->store = store;
         query->reader = reader;
-        query->uid = viewer.uid;
+        query->lookup.viewer = viewer;
         query->job = (struct job){ .work = pass_to_reader };
         store->n_unanswered++;
         writer_after(store->writer, &query->job);
