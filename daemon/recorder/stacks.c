@@ -190,10 +190,10 @@ static int add_node(struct stacks *stacks, const struct recent *recent, struct r
 {
         struct node node = { frame.address - recent->mapping.bias, caller, recent->placement,
                              frame.is_return };
-        uint32_t n_before = stacks->dictionary->nodes.n_entries;
+        uint32_t n_before = stacks->dictionary->n_nodes;
 
         int number = dictionary_add_node(stacks->dictionary, &node);
-        if (stacks->dictionary->nodes.n_entries > n_before)
+        if (stacks->dictionary->n_nodes > n_before)
                 note_new_node(stacks, recent->space, &recent->mapping, &node);
         return number;
 }

@@ -1,12 +1,12 @@
 /* The methods that read a run's samples. */
 #include <inttypes.h>
-#include <stdio.h>
 
 #include "daemon/rpc/methods.h"
 #include "daemon/store/samples.h"
 
 enum {
-        DEFAULT_ENTRIES = 1000
+        DEFAULT_ENTRIES = 1000,
+        ADDRESS_BYTES = sizeof("0xffffffffffffffff") - 1,
 };
 
 /* clang-format off */
@@ -30,12 +30,44 @@ static const struct field profile_params[] = {
         { 0 },
 };
 
+/* A page has tens of thousands, and printf would take longer than all the rest of it. */
+static char *append_address(char *end, uint64_t address)
+{
+        *end++ = '0';
+        *end++ = 'x';
+        for (int shift = (63 - __builtin_clzll(address | 1)) & ~3; shift >= 0; shift -= 4)
+                *end++ = "0123456789abcdef"[address >> shift & 0xf];
+        return end;
+}
+
 static void put_address(struct json_writer *json, const char *key, uint64_t address, bool is_known)
 {
-        char text[sizeof("0xffffffffffffffff")];
+        char text[ADDRESS_BYTES];
 
-        snprintf(text, sizeof(text), "0x%" PRIx64, address);
-        json_put_string(json, key, is_known ? text : NULL);
+        if (is_known)
+                json_put_text(json, key, text, (size_t)(append_address(text, address) - text));
+        else
+                json_put_null(json, key);
+}
+
+/* Most of a page is stacks, and they need none of the writer's escaping. */
+static void write_stack(struct json_writer *json, const uint64_t *words, size_t first, size_t n)
+{
+        json_begin_array(json, "stack");
+
+        char *end = buffer_reserve(json->out, n * (ADDRESS_BYTES + strlen(",\"\"")));
+        if (!end)
+                return;
+
+        for (size_t i = 0; i < n; i++) {
+                if (i > 0)
+                        *end++ = ',';
+                *end++ = '"';
+                end = append_address(end, words[first + i]);
+                *end++ = '"';
+        }
+        buffer_resize(json->out, (size_t)(end - json->out->data));
+        json_end_array(json);
 }
 
 static void put_id(struct json_writer *json, const char *key, int32_t id)
@@ -59,9 +91,10 @@ static void write_frame(struct json_writer *json, const char *key, const struct 
 {
         CLEANUP(buffer_clear) struct buffer name = { 0 };
 
-        add_frame_name(&name, frame);
+        if (!frame->symbol)
+                add_frame_name(&name, frame);
         json_begin_object(json, key);
-        json_put_string(json, "name", name.data ?: "");
+        json_put_string(json, "name", frame->symbol ?: name.data ?: "");
         json_put_string(json, "symbol", frame->symbol);
         json_put_string(json, "object", frame->object);
         json_put_string(json, "build_id", frame->build_id);
@@ -125,12 +158,8 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
 
         if (sample->lane.fields & LANE_PC)
                 write_frame(json, "frame", &sample->frame);
-        if (sample->lane.fields & LANE_STACK) {
-                json_begin_array(json, "stack");
-                for (size_t i = 0; i < sample->n_stack; i++)
-                        put_address(json, NULL, words[stack_at + i], true);
-                json_end_array(json);
-        }
+        if (sample->lane.fields & LANE_STACK)
+                write_stack(json, words, stack_at, sample->n_stack);
         if (sample->lane.fields & LANE_BRANCHES)
                 write_branches(json, words + branches_at, sample->n_branches);
         if (sample->n_counts > 0)
@@ -192,10 +221,10 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
         if (row->is_other) {
                 buffer_add_text(&name, "[other]");
         } else if (page->by == PROFILE_BY_OBJECT) {
-                buffer_add_text(&name, page->frames[row->first_frame].object);
+                buffer_add_text(&name, profile_row_frame(page, row, 0)->object);
         } else if (page->by == PROFILE_BY_SYMBOL) {
-                add_frame_name(&name, &page->frames[row->first_frame]);
-                write_frame(json, "frame", &page->frames[row->first_frame]);
+                add_frame_name(&name, profile_row_frame(page, row, 0));
+                write_frame(json, "frame", profile_row_frame(page, row, 0));
         } else {
                 buffer_add_text(&name, process);
                 json_put_string(json, "process", process);
@@ -205,10 +234,10 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
 
         if (page->by == PROFILE_BY_STACK) {
                 json_begin_array(json, "frames");
-                for (size_t i = row->first_frame; i < row->first_frame + row->n_frames; i++) {
+                for (size_t i = 0; i < row->n_frames; i++) {
                         buffer_add_text(&name, ";");
-                        add_frame_name(&name, &page->frames[i]);
-                        write_frame(json, NULL, &page->frames[i]);
+                        add_frame_name(&name, profile_row_frame(page, row, i));
+                        json_put_u64(json, NULL, page->frame_numbers[row->first_frame + i]);
                 }
                 json_end_array(json);
         }
@@ -219,6 +248,13 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
 {
         write_totals(json, page->result, &page->profile.totals);
         json_put_u64(json, "row_count", page->profile.n_all_rows);
+
+        if (page->profile.by == PROFILE_BY_STACK) {
+                json_begin_array(json, "frames");
+                for (size_t i = 0; i < page->profile.n_frames; i++)
+                        write_frame(json, NULL, &page->profile.frames[i]);
+                json_end_array(json);
+        }
 
         json_begin_array(json, "rows");
         for (size_t i = 0; i < page->profile.n_rows; i++) {

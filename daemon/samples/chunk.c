@@ -90,7 +90,7 @@ static void add_difference(struct buffer *column, uint64_t value, uint64_t expec
 
 static uint64_t read_difference(struct cursor *column, uint64_t expected)
 {
-        return expected + (uint64_t)zigzag_decode(cursor_varint(column));
+        return expected + (uint64_t)zigzag_decode(column_number(column));
 }
 
 static void encode_words(struct buffer *columns, const struct sample *sample, const uint64_t *words)
@@ -153,7 +153,7 @@ int chunk_pack(struct chunk *chunk, const struct dictionary *dictionary, struct 
 
 static bool decode_words(struct chunk *chunk, struct cursor *columns, struct sample *sample)
 {
-        uint64_t shape = cursor_varint(&columns[SHAPES]), address = 0;
+        uint64_t shape = column_number(&columns[SHAPES]), address = 0;
         uint64_t *words = chunk->words + chunk->n_words;
 
         if (shape / (SAMPLE_MAX_BRANCHES + 1) > LIMIT_EVENTS)
@@ -164,13 +164,13 @@ static bool decode_words(struct chunk *chunk, struct cursor *columns, struct sam
         chunk->n_words += sample_n_words(sample);
 
         for (size_t i = 0; i < sample->n_counts; i++, words += COUNT_WORDS) {
-                words[0] = cursor_varint(&columns[SHAPES]);
-                words[1] = cursor_varint(&columns[WORDS]);
+                words[0] = column_number(&columns[SHAPES]);
+                words[1] = column_number(&columns[WORDS]);
         }
         for (size_t i = 0; i < sample->n_branches; i++, words += BRANCH_WORDS) {
                 words[1] = read_difference(&columns[WORDS], address);
                 words[0] = address = read_difference(&columns[WORDS], words[1]);
-                words[2] = cursor_varint(&columns[SHAPES]);
+                words[2] = column_number(&columns[SHAPES]);
         }
         return true;
 }
@@ -178,12 +178,12 @@ static bool decode_words(struct chunk *chunk, struct cursor *columns, struct sam
 static bool decode_sample(struct sample *ret, struct cursor *columns, struct history *histories,
                           const struct dictionary *dictionary)
 {
-        uint64_t lane = cursor_varint(&columns[LANES]);
-        uint64_t task = cursor_varint(&columns[TASKS]);
-        uint64_t node = cursor_varint(&columns[NODES]);
+        uint64_t lane = column_number(&columns[LANES]);
+        uint64_t task = column_number(&columns[TASKS]);
+        uint64_t node = column_number(&columns[NODES]);
         const uint8_t *noise = cursor_take(&columns[TIME_NOISE], 1);
 
-        if (lane >= dictionary->lanes.n_entries || node > dictionary->nodes.n_entries || !noise)
+        if (lane >= dictionary->lanes.n_entries || node > dictionary->n_nodes || !noise)
                 return false;
 
         struct history *history = &histories[lane];
@@ -191,7 +191,7 @@ static bool decode_sample(struct sample *ret, struct cursor *columns, struct his
         if (task >= dictionary->tasks.n_entries)
                 return false;
 
-        uint64_t lateness = cursor_varint(&columns[TIMES]) << 8 | *noise;
+        uint64_t lateness = column_number(&columns[TIMES]) << 8 | *noise;
         *ret = (struct sample){
                 .time_ns = history->time_ns + history->step_ns + (uint64_t)zigzag_decode(lateness),
                 .period = read_difference(&columns[PERIODS], history->period),

@@ -16,3 +16,17 @@ int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer 
 /* The cursors lead into plain, which may be used again. -EBADMSG for damaged data. */
 int columns_unpack(struct cursor *columns, size_t n_columns, struct buffer *plain,
                    struct cursor packed);
+
+/* A varint. Nearly all are one or two bytes, and most of the cost would be the calls. */
+static inline uint64_t column_number(struct cursor *column)
+{
+        const uint8_t *bytes = column->data;
+
+        if (column->size < 2 || (bytes[0] & bytes[1] & 0x80))
+                return cursor_varint(column);
+
+        size_t has_second = bytes[0] >> 7;
+        column->data += 1 + has_second;
+        column->size -= 1 + has_second;
+        return (bytes[0] & 0x7fU) | (bytes[1] * has_second) << 7;
+}

@@ -21,7 +21,7 @@ void dictionary_init(struct dictionary *dictionary)
                 .lanes = TABLE_OF(struct lane, sizeof(struct lane), limit),
                 .tasks = TABLE_OF(struct task, sizeof(struct task), limit),
                 .placements = TABLE_OF(struct placement, sizeof(struct placement), limit),
-                .nodes = TABLE_OF(struct node, offsetof(struct node, depth), limit),
+                .node_index = TABLE_OF(struct node, sizeof(struct node), limit),
         };
 }
 
@@ -30,7 +30,9 @@ void dictionary_clear(struct dictionary *dictionary)
         table_clear(&dictionary->lanes);
         table_clear(&dictionary->tasks);
         table_clear(&dictionary->placements);
-        table_clear(&dictionary->nodes);
+        table_clear(&dictionary->node_index);
+        free(steal(dictionary->nodes));
+        dictionary->n_nodes = 0;
 }
 
 void dictionary_empty(struct dictionary *dictionary)
@@ -38,37 +40,61 @@ void dictionary_empty(struct dictionary *dictionary)
         table_empty(&dictionary->lanes);
         table_empty(&dictionary->tasks);
         table_empty(&dictionary->placements);
-        table_empty(&dictionary->nodes);
+        table_empty(&dictionary->node_index);
+        dictionary->n_nodes = 0;
         memset(dictionary->n_packed, 0, sizeof(dictionary->n_packed));
+}
+
+size_t dictionary_memory_bytes(const struct dictionary *dictionary)
+{
+        return table_memory_bytes(&dictionary->lanes) + table_memory_bytes(&dictionary->tasks) +
+               table_memory_bytes(&dictionary->placements) +
+               table_memory_bytes(&dictionary->node_index) +
+               dictionary->n_nodes * sizeof(*dictionary->nodes);
 }
 
 bool dictionary_has_room(const struct dictionary *dictionary)
 {
         uint32_t most = MAX(MAX(dictionary->lanes.n_entries, dictionary->tasks.n_entries),
-                            MAX(dictionary->placements.n_entries, dictionary->nodes.n_entries));
+                            MAX(dictionary->placements.n_entries, dictionary->n_nodes));
 
         return most + STACK_MAX_FRAMES <= DICTIONARY_MAX_ENTRIES;
 }
 
+/* Pages that no node reaches are never touched. */
+static bool reserve_nodes(struct dictionary *dictionary)
+{
+        if (!dictionary->nodes)
+                dictionary->nodes = malloc(DICTIONARY_MAX_ENTRIES * sizeof(*dictionary->nodes));
+        return dictionary->nodes;
+}
+
+static uint32_t depth_below(const struct dictionary *dictionary, uint32_t caller)
+{
+        return 1 + (caller ? dictionary_node(dictionary, caller)->depth : 0);
+}
+
 int dictionary_add_node(struct dictionary *dictionary, const struct node *node)
 {
-        int index = table_intern(&dictionary->nodes, node);
-        if (index < 0)
-                return index;
+        struct node key = *node;
 
-        struct node *entry = TABLE_AT(&dictionary->nodes, struct node, index);
-        if (entry->depth == 0)
-                entry->depth =
-                        1 + (node->caller ? dictionary_node(dictionary, node->caller)->depth : 0);
-        return index + 1;
+        if (!reserve_nodes(dictionary))
+                return -ENOMEM;
+        key.depth = depth_below(dictionary, node->caller);
+
+        int index = table_intern(&dictionary->node_index, &key);
+        if (index == (int)dictionary->n_nodes)
+                dictionary->nodes[dictionary->n_nodes++] = key;
+        return index < 0 ? index : index + 1;
 }
 
 /* A function is often near its caller. */
-static uint64_t expected_offset(const struct dictionary *dictionary, const struct node *node)
+static uint64_t expected_offset(const struct dictionary *dictionary, uint32_t caller,
+                                uint64_t placement)
 {
-        const struct node *caller = node->caller ? dictionary_node(dictionary, node->caller) : NULL;
+        const struct node *node = caller ? dictionary_node(dictionary, caller) : NULL;
 
-        return caller && caller->placement == node->placement ? caller->offset : 0;
+        return node && node->placement == placement ? node->offset : 0;
 }
 
 static void encode_entries(struct dictionary *dictionary, struct buffer *columns)
@@ -97,9 +123,10 @@ static void encode_entries(struct dictionary *dictionary, struct buffer *columns
                 buffer_add_varint(&columns[PLACEMENTS], placement->object);
                 buffer_add_varint(&columns[PLACEMENTS], placement->bias);
         }
-        while (next[NODES] < dictionary->nodes.n_entries) {
+        while (next[NODES] < dictionary->n_nodes) {
                 const struct node *node = dictionary_node(dictionary, ++next[NODES]);
-                uint64_t distance = node->offset - expected_offset(dictionary, node);
+                uint64_t distance =
+                        node->offset - expected_offset(dictionary, node->caller, node->placement);
 
                 buffer_add_varint(&columns[NODES], next[NODES] - node->caller);
                 buffer_add_varint(&columns[NODES],
@@ -134,9 +161,9 @@ static int add_new(struct table *table, const void *key)
 
 static int decode_lane(struct dictionary *dictionary, struct cursor *columns)
 {
-        uint64_t cpu = cursor_varint(&columns[LANES]);
-        uint64_t event = cursor_varint(&columns[LANES]);
-        uint64_t fields = cursor_varint(&columns[LANES]);
+        uint64_t cpu = column_number(&columns[LANES]);
+        uint64_t event = column_number(&columns[LANES]);
+        uint64_t fields = column_number(&columns[LANES]);
 
         if (cpu >= LIMIT_CPUS || event >= LIMIT_EVENTS)
                 return -EBADMSG;
@@ -145,9 +172,9 @@ static int decode_lane(struct dictionary *dictionary, struct cursor *columns)
 
 static int decode_task(struct dictionary *dictionary, struct cursor *columns)
 {
-        struct task task = { .pid = (int32_t)cursor_varint(&columns[TASKS]) };
+        struct task task = { .pid = (int32_t)column_number(&columns[TASKS]) };
 
-        task.tid = (int32_t)(cursor_varint(&columns[TASKS]) + (uint32_t)task.pid);
+        task.tid = (int32_t)(column_number(&columns[TASKS]) + (uint32_t)task.pid);
 
         const char *names = cursor_take(&columns[TASKS], 2 * TASK_NAME_BYTES);
         if (!names)
@@ -159,9 +186,9 @@ static int decode_task(struct dictionary *dictionary, struct cursor *columns)
 
 static int decode_placement(struct dictionary *dictionary, struct cursor *columns)
 {
-        struct placement placement = { .object = cursor_varint(&columns[PLACEMENTS]) };
+        struct placement placement = { .object = column_number(&columns[PLACEMENTS]) };
 
-        placement.bias = cursor_varint(&columns[PLACEMENTS]);
+        placement.bias = column_number(&columns[PLACEMENTS]);
         if (placement.object >= NAMES_MAX_OBJECTS)
                 return -EBADMSG;
         return add_new(&dictionary->placements, &placement);
@@ -169,27 +196,26 @@ static int decode_placement(struct dictionary *dictionary, struct cursor *column
 
 static int decode_node(struct dictionary *dictionary, struct cursor *columns)
 {
-        uint32_t number = dictionary->nodes.n_entries + 1;
-        uint64_t to_caller = cursor_varint(&columns[NODES]);
-        uint64_t placement = cursor_varint(&columns[NODES]);
+        uint32_t number = dictionary->n_nodes + 1;
+        uint64_t to_caller = column_number(&columns[NODES]);
+        uint64_t placement = column_number(&columns[NODES]);
 
-        if (to_caller == 0 || to_caller > number ||
+        if (number > DICTIONARY_MAX_ENTRIES || to_caller == 0 || to_caller > number ||
             placement >> 1 >= dictionary->placements.n_entries)
                 return -EBADMSG;
 
-        struct node node = {
-                .caller = number - (uint32_t)to_caller,
+        uint32_t caller = number - (uint32_t)to_caller, depth = depth_below(dictionary, caller);
+        if (depth > STACK_MAX_FRAMES)
+                return -EBADMSG;
+
+        uint64_t distance = (uint64_t)zigzag_decode(column_number(&columns[NODE_OFFSETS]));
+        dictionary->nodes[dictionary->n_nodes++] = (struct node){
+                .offset = expected_offset(dictionary, caller, placement >> 1) + distance,
+                .caller = caller,
                 .placement = placement >> 1,
                 .is_return = placement & 1,
+                .depth = depth,
         };
-        node.offset = expected_offset(dictionary, &node) +
-                      (uint64_t)zigzag_decode(cursor_varint(&columns[NODE_OFFSETS]));
-
-        int r = dictionary_add_node(dictionary, &node);
-        if (r == -ENOMEM)
-                return r;
-        if (r != (int)number || dictionary_node(dictionary, number)->depth > STACK_MAX_FRAMES)
-                return -EBADMSG;
         return 0;
 }
 
@@ -206,6 +232,8 @@ int dictionary_unpack(struct dictionary *dictionary, struct cursor packed)
 
         if (packed.size == 0)
                 return 0;
+        if (!reserve_nodes(dictionary))
+                return -ENOMEM;
 
         int r = columns_unpack(columns, N_COLUMNS, &plain, packed);
         for (size_t i = 0; i < ARRAY_SIZE(decoders); i++)

@@ -11,7 +11,7 @@
 #include "daemon/samples/columns.h"
 
 enum {
-        /* For each of the four tables. */
+        /* Of lanes, of tasks, of placements and of nodes. */
         DICTIONARY_MAX_ENTRIES = 1 << 17,
         STACK_MAX_FRAMES = 512,
         TASK_NAME_BYTES = 16,
@@ -49,11 +49,14 @@ struct placement {
 struct node {
         uint64_t offset;
         uint32_t caller;
-        uint32_t placement : 31;
+        uint32_t placement : 21;
         uint32_t is_return : 1;
-        /* Not part of the key. */
-        uint32_t depth;
+        /* From 1. The dictionary sets it. */
+        uint32_t depth : 10;
 };
+
+_Static_assert(DICTIONARY_MAX_ENTRIES <= 1 << 21 && STACK_MAX_FRAMES < 1 << 10,
+               "a node has the bits");
 
 /* A return address may be the first byte of the next function. */
 static inline uint64_t node_code_offset(const struct node *node)
@@ -65,7 +68,10 @@ struct dictionary {
         struct table lanes;
         struct table tasks;
         struct table placements;
-        struct table nodes;
+        struct node *nodes;
+        uint32_t n_nodes;
+        /* The nodes again, to find them by. Unpacking leaves it empty, and so is far quicker. */
+        struct table node_index;
         /* How many entries of each the earlier chunks have carried. */
         uint32_t n_packed[4];
 };
@@ -75,6 +81,8 @@ void dictionary_clear(struct dictionary *dictionary);
 /* For the next segment. */
 void dictionary_empty(struct dictionary *dictionary);
 
+size_t dictionary_memory_bytes(const struct dictionary *dictionary);
+
 /* Whether one more sample is sure to fit. */
 bool dictionary_has_room(const struct dictionary *dictionary);
 /* The node's number. Its caller must exist. */
@@ -82,7 +90,7 @@ int dictionary_add_node(struct dictionary *dictionary, const struct node *node);
 
 static inline const struct node *dictionary_node(const struct dictionary *dictionary, uint32_t node)
 {
-        return TABLE_AT(&dictionary->nodes, struct node, node - 1);
+        return &dictionary->nodes[node - 1];
 }
 
 static inline const struct placement *dictionary_placement(const struct dictionary *dictionary,
@@ -93,5 +101,5 @@ static inline const struct placement *dictionary_placement(const struct dictiona
 
 /* Adds the entries that are new since the last call to out, which stays empty if there are none. */
 int dictionary_pack(struct dictionary *dictionary, struct buffer *out, ZSTD_CCtx *compressor);
-/* -EBADMSG for damaged data. */
+/* -EBADMSG for damaged data. No node may be added afterwards. */
 int dictionary_unpack(struct dictionary *dictionary, struct cursor packed);

@@ -32,16 +32,16 @@ static void add_frame(struct sample_listing *listing, struct listed_sample *list
 static void add_stack(struct sample_listing *listing, struct listed_sample *listed,
                       const struct dictionary *dictionary, uint32_t number)
 {
+        uint64_t addresses[STACK_MAX_FRAMES];
+
         for (; number > 0; number = dictionary_node(dictionary, number)->caller) {
                 const struct node *node = dictionary_node(dictionary, number);
                 const struct placement *placement = dictionary_placement(dictionary, node);
-                uint64_t address = node->offset + placement->bias;
 
-                if (placement->object == OBJECT_WITHHELD)
-                        continue;
-                buffer_add(&listing->words, &address, sizeof(address));
-                listed->n_stack++;
+                if (placement->object != OBJECT_WITHHELD)
+                        addresses[listed->n_stack++] = node->offset + placement->bias;
         }
+        buffer_add(&listing->words, addresses, listed->n_stack * sizeof(*addresses));
 }
 
 int sample_listing_add(struct sample_listing *listing, const struct dictionary *dictionary,

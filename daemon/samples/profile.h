@@ -56,7 +56,7 @@ struct profile_row {
         /* By process or stack. */
         int32_t pid;
         char process[TASK_NAME_BYTES];
-        /* In the page's frames, outermost first. By symbol or object there is one. */
+        /* In the page's frame_numbers, outermost first. By symbol or object there is one. */
         size_t first_frame;
         size_t n_frames;
 };
@@ -69,9 +69,18 @@ struct profile_rows {
         size_t n_all_rows;
         struct profile_row *rows;
         size_t n_rows;
+        /* Each is there once, however many rows have it. */
         struct frame *frames;
         size_t n_frames;
+        uint32_t *frame_numbers;
+        size_t n_frame_numbers;
 };
+
+static inline const struct frame *profile_row_frame(const struct profile_rows *page,
+                                                    const struct profile_row *row, size_t index)
+{
+        return &page->frames[page->frame_numbers[row->first_frame + index]];
+}
 
 void profile_rows_clear(struct profile_rows *page);
 

@@ -13,7 +13,6 @@ enum {
 
 struct listing {
         struct query query;
-        struct viewer viewer;
         /* Its name and labels are the next two. */
         struct list_query wanted;
         char *name;
@@ -113,8 +112,8 @@ static void search_build(struct search *search, const struct listing *listing,
         /* A plus keeps SQLite from this index where another one narrows more. */
         const char *uid = wanted->name || wanted->by_state ? " AND +uid = ?" : " AND uid = ?";
 
-        if (!listing->viewer.sees_all)
-                search_add(search, uid, db_int(listing->viewer.uid));
+        if (!listing->query.lookup.viewer.sees_all)
+                search_add(search, uid, db_int(listing->query.lookup.viewer.uid));
         if (wanted->by_uid)
                 search_add(search, uid, db_int(wanted->uid));
         if (wanted->name)
@@ -221,9 +220,7 @@ int store_list(struct store *store, struct viewer viewer, const struct list_quer
         if (!listing)
                 return -ENOMEM;
 
-        *listing = (struct listing){
-                .query.kind = &kind, .viewer = viewer, .done = done, .context = context
-        };
+        *listing = (struct listing){ .query.kind = &kind, .done = done, .context = context };
         int r = listing_copy_query(listing, query);
         if (r < 0) {
                 listing_free(&listing->query);

@@ -2,6 +2,7 @@ daemon_dependencies += [dependency('sqlite3', version: '>= 3.37'), zstd]
 
 daemon_sources += files(
   'backlog.c',
+  'bookmarks.c',
   'chunk.c',
   'committer.c',
   'db.c',
@@ -11,7 +12,6 @@ daemon_sources += files(
   'list.c',
   'load.c',
   'marks.c',
-  'profile_cache.c',
   'query.c',
   'reader.c',
   'result_blob.c',

@@ -6,7 +6,7 @@
  */
 #include <inttypes.h>
 
-#include "daemon/store/profile_cache.h"
+#include "daemon/store/bookmarks.h"
 #include "daemon/store/samples.h"
 
 enum {
@@ -28,17 +28,10 @@ struct sample_paging {
 /* Goes through the chunks that may hold samples of the filter's span. */
 struct scan {
         struct db *db;
-        struct run_key key;
-        const struct sample_filter *filter;
-        uint64_t last_batch;
-        /* Told when a segment ends. May be NULL. */
-        struct profile *profile;
-
-        /* Of the chunk at hand, or before the first, of where to look. */
+        /* It has the chunk at hand. Its profile, if it has one, is told when a segment ends. */
+        struct bookmark *mark;
+        /* Where to look for the next chunk. */
         uint64_t batch;
-        uint64_t segment;
-        struct dictionary dictionary;
-        struct chunk *chunk;
         size_t n_chunks;
 };
 
@@ -49,143 +42,129 @@ static bool check(struct db *db, int r)
         return db_check(db, r >= 0);
 }
 
-static void scan_clear_cleanup(struct scan *scan)
+static struct scan scan_begin(struct db *db, struct bookmark *mark, uint64_t first_batch)
 {
-        dictionary_clear(&scan->dictionary);
-        free(scan->chunk);
+        struct row row = db_query(db,
+                                  "SELECT batch FROM sample_chunks WHERE session = ? AND run = ?"
+                                  " AND end_ns >= ? ORDER BY end_ns, rowid",
+                                  DB_RUN_KEY(mark->key.run),
+                                  db_int(MIN(mark->key.query.filter.from_ns, INT64_MAX)));
+
+        return (struct scan){ db, mark,
+                              row_next(&row) ? MAX(row_int(&row, 0), first_batch) : INT64_MAX };
 }
 
-static void scan_begin(struct scan *scan, uint64_t first_batch)
+static void enter_segment(struct db *db, struct bookmark *mark, uint64_t segment)
 {
-        struct row row =
-                db_query(scan->db,
-                         "SELECT batch FROM sample_chunks WHERE session = ? AND run = ?"
-                         " AND end_ns >= ? ORDER BY end_ns, rowid",
-                         DB_RUN_KEY(scan->key), db_int(MIN(scan->filter->from_ns, INT64_MAX)));
+        if (mark->profile)
+                check(db, profile_end_segment(mark->profile, &mark->dictionary));
+        dictionary_empty(&mark->dictionary);
+        mark->segment = segment;
 
-        scan->batch = row_next(&row) ? MAX(row_int(&row, 0), first_batch) : INT64_MAX;
-        dictionary_init(&scan->dictionary);
-        scan->chunk = chunk_new();
-        db_check(scan->db, scan->chunk);
-}
-
-static void scan_enter_segment(struct scan *scan, uint64_t segment)
-{
-        if (scan->profile)
-                check(scan->db, profile_end_segment(scan->profile, &scan->dictionary));
-        dictionary_empty(&scan->dictionary);
-        scan->segment = segment;
-
-        struct row row = db_query(scan->db,
+        struct row row = db_query(db,
                                   "SELECT data FROM sample_dictionaries"
                                   " WHERE session = ? AND run = ? AND segment = ? ORDER BY batch",
-                                  DB_RUN_KEY(scan->key), db_int(segment));
+                                  DB_RUN_KEY(mark->key.run), db_int(segment));
         while (row_next(&row))
-                check(scan->db, dictionary_unpack(&scan->dictionary, row_blob(&row, 0)));
+                check(db, dictionary_unpack(&mark->dictionary, row_blob(&row, 0)));
 }
 
 static bool scan_next(struct scan *scan)
 {
-        if (scan->n_chunks++ > 0)
-                scan->batch++;
-        if (scan->n_chunks % CHUNKS_PER_SNAPSHOT == 0)
-                db_yield(scan->db);
+        struct bookmark *mark = scan->mark;
+        struct db *db = scan->db;
+
+        if (++scan->n_chunks % CHUNKS_PER_SNAPSHOT == 0)
+                db_yield(db);
 
         struct row row =
-                db_query(scan->db,
+                db_query(db,
                          "SELECT batch, segment, first_ns, data FROM sample_chunks"
                          " WHERE session = ? AND run = ? AND batch BETWEEN ? AND ?"
                          " ORDER BY batch",
-                         DB_RUN_KEY(scan->key), db_int(scan->batch), db_int(scan->last_batch));
-        if (!row_next(&row) || row_int(&row, 2) >= scan->filter->to_ns)
+                         DB_RUN_KEY(mark->key.run), db_int(scan->batch), db_int(mark->key.batch));
+        if (!row_next(&row) || row_int(&row, 2) >= mark->key.query.filter.to_ns)
                 return false;
 
-        scan->batch = row_int(&row, 0);
-        if (row_int(&row, 1) != scan->segment)
-                scan_enter_segment(scan, row_int(&row, 1));
-        return !db_failed(scan->db) &&
-               check(scan->db, chunk_unpack(scan->chunk, &scan->dictionary, row_blob(&row, 3)));
+        scan->batch = row_int(&row, 0) + 1;
+        if (row_int(&row, 0) == mark->batch)
+                return true;
+
+        mark->batch = row_int(&row, 0);
+        if (row_int(&row, 1) != mark->segment)
+                enter_segment(db, mark, row_int(&row, 1));
+        return !db_failed(db) &&
+               check(db, chunk_unpack(mark->chunk, &mark->dictionary, row_blob(&row, 3)));
 }
 
-/* NULL after a failure. */
-static struct names *read_names(const struct scan *scan)
+static bool read_names(struct db *db, struct bookmark *mark)
 {
-        CLEANUP(names_unref) struct names *names = names_new();
-        if (!db_check(scan->db, names))
-                return NULL;
+        mark->names = names_new();
+        if (!db_check(db, mark->names))
+                return false;
 
-        struct row row = db_query(scan->db,
+        struct row row = db_query(db,
                                   "SELECT data FROM sample_names"
                                   " WHERE session = ? AND run = ? AND batch <= ? ORDER BY batch",
-                                  DB_RUN_KEY(scan->key), db_int(scan->last_batch));
+                                  DB_RUN_KEY(mark->key.run), db_int(mark->key.batch));
         while (row_next(&row))
-                check(scan->db, names_unpack(names, row_blob(&row, 0)));
-        return check(scan->db, names_finish(names)) ? steal(names) : NULL;
+                check(db, names_unpack(mark->names, row_blob(&row, 0)));
+        return check(db, names_finish(mark->names));
 }
 
-static void read_listing(struct sample_paging *paging, struct scan *scan, uint64_t batch,
-                         size_t position)
+static void read_listing(struct sample_paging *paging, struct db *db, struct bookmark *mark,
+                         uint64_t batch, size_t position)
 {
         struct sample_listing *listing = &paging->page.listing;
+        const struct chunk *chunk = mark->chunk;
 
-        listing->names = read_names(scan);
-        for (scan_begin(scan, batch); scan_next(scan);) {
-                const struct chunk *chunk = scan->chunk;
+        if (!mark->names && !read_names(db, mark))
+                return;
 
-                for (size_t i = scan->batch == batch ? position : 0; i < chunk->n_samples; i++) {
+        listing->names = names_ref(mark->names);
+        for (struct scan scan = scan_begin(db, mark, batch); scan_next(&scan);) {
+                for (size_t i = mark->batch == batch ? position : 0; i < chunk->n_samples; i++) {
                         const struct sample *sample = &chunk->samples[i];
 
-                        if (!sample_filter_passes(scan->filter, &scan->dictionary, sample))
+                        if (!sample_filter_passes(&mark->key.query.filter, &mark->dictionary,
+                                                  sample))
                                 continue;
                         if (sample_listing_is_full(listing, paging->wanted.limit)) {
-                                paging->page.next = scan->batch << POSITION_BITS | i;
+                                paging->page.next = mark->batch << POSITION_BITS | i;
                                 return;
                         }
-                        if (!check(scan->db,
-                                   sample_listing_add(listing, &scan->dictionary, chunk, sample)))
+                        if (!check(db,
+                                   sample_listing_add(listing, &mark->dictionary, chunk, sample)))
                                 return;
                 }
         }
 }
 
-/* NULL after a failure. */
-static struct profile *build_profile(struct scan *scan, const struct profile_query *query)
+static bool build_profile(struct db *db, struct bookmark *mark)
 {
-        CLEANUP(names_unref) struct names *names = read_names(scan);
-        CLEANUP(profile_free) struct profile *profile = names ? profile_new(query, names) : NULL;
-        if (!db_check(scan->db, profile))
-                return NULL;
+        if (read_names(db, mark))
+                mark->profile = profile_new(&mark->key.query, mark->names);
+        if (!db_check(db, mark->profile))
+                return false;
 
-        scan->profile = profile;
-        for (scan_begin(scan, 0); scan_next(scan);)
-                check(scan->db, profile_add_chunk(profile, &scan->dictionary, scan->chunk));
-        if (db_failed(scan->db) || !check(scan->db, profile_end_segment(profile, &scan->dictionary)
-                                                            ?: profile_sort(profile)))
-                return NULL;
-        return steal(profile);
+        for (struct scan scan = scan_begin(db, mark, 0); scan_next(&scan);)
+                check(db, profile_add_chunk(mark->profile, &mark->dictionary, mark->chunk));
+        if (db_failed(db) || !check(db, profile_end_segment(mark->profile, &mark->dictionary)))
+                return false;
+
+        bookmark_keep_only_profile(mark);
+        return check(db, profile_sort(mark->profile));
 }
 
-static void read_profile(struct sample_paging *paging, struct scan *scan, uint64_t batch,
+static void read_profile(struct sample_paging *paging, struct db *db, struct bookmark *mark,
                          size_t position)
 {
-        struct profile_cache *cache = store_profile_cache(paging->query.store);
         struct profile_rows *rows = &paging->page.profile;
 
-        if (batch > 0)
-                scan->last_batch = MIN(scan->last_batch, batch);
-
-        struct profile_key key = { scan->key, scan->last_batch, paging->wanted.what };
-        CLEANUP(profile_free)
-        struct profile *profile =
-                profile_cache_take(cache, &key) ?: build_profile(scan, &key.query);
-        if (!profile ||
-            !check(scan->db, profile_read(profile, rows, position, paging->wanted.limit)))
-                return;
-
-        if (position + rows->n_rows < rows->n_all_rows) {
-                paging->page.next = key.batch << POSITION_BITS | (position + rows->n_rows);
-                profile_cache_put(cache, &key, steal(profile));
-        }
+        if ((mark->profile || build_profile(db, mark)) &&
+            check(db, profile_read(mark->profile, rows, position, paging->wanted.limit)) &&
+            position + rows->n_rows < rows->n_all_rows)
+                paging->page.next = mark->key.batch << POSITION_BITS | (position + rows->n_rows);
 }
 
 static void check_access(const struct sample_paging *paging, struct db *db, struct run_key key)
@@ -218,30 +197,49 @@ static uint64_t find_last_batch(struct db *db, struct run_key key)
         return MAX(of_chunks, of_names);
 }
 
+static void read_page(struct sample_paging *paging, struct db *db, struct run_key run)
+{
+        const struct sample_query *wanted = &paging->wanted;
+        struct bookmarks *bookmarks = store_bookmarks(paging->query.store);
+        struct bookmark_key key = { run, find_last_batch(db, run), wanted->is_profile,
+                                    wanted->what };
+        uint64_t batch = wanted->cursor >> POSITION_BITS;
+        size_t position = wanted->cursor % (1 << POSITION_BITS);
+
+        if (wanted->is_profile && batch > 0)
+                key.batch = MIN(key.batch, batch);
+
+        CLEANUP(bookmark_free) struct bookmark *mark = bookmarks_take(bookmarks, &key);
+        if (!db_check(db, mark))
+                return;
+
+        if (wanted->is_profile)
+                read_profile(paging, db, mark, position);
+        else
+                read_listing(paging, db, mark, batch, position);
+        if (paging->page.next > 0 && !db_failed(db))
+                bookmarks_put(bookmarks, steal(mark));
+}
+
 static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
         struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
         struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
-        uint64_t cursor = paging->wanted.cursor;
 
         paging->page.trimmed_ns =
                 db_number(db, "SELECT samples_trimmed_ns FROM runs WHERE session = ? AND run = ?",
                           DB_RUN_KEY(key));
         check_access(paging, db, key);
-
-        CLEANUP(scan_clear) struct scan scan = { db, key, &paging->wanted.what.filter };
-        scan.last_batch = find_last_batch(db, key);
         if (!db_failed(db))
-                (paging->wanted.is_profile ? read_profile : read_listing)(
-                        paging, &scan, cursor >> POSITION_BITS, cursor % (1 << POSITION_BITS));
+                read_page(paging, db, key);
 }
 
 static void paging_answer(struct query *query, const struct error *err)
 {
         struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
 
-        if (paging->wanted.is_profile && paging->page.next > 0)
-                profile_cache_expire_later(store_profile_cache(query->store));
+        if (paging->page.next > 0)
+                bookmarks_expire_later(store_bookmarks(query->store));
         paging->done(paging->context, err, err ? NULL : &paging->page);
 }
 

@@ -1,8 +1,8 @@
 /* The loop's side of the store: hands work to the threads, and runs the callbacks. */
 #include "daemon/store/store.h"
 
+#include "daemon/store/bookmarks.h"
 #include "daemon/store/load.h"
-#include "daemon/store/profile_cache.h"
 #include "daemon/store/reader.h"
 #include "daemon/store/writer.h"
 
@@ -23,7 +23,7 @@ struct store {
         struct writer *writer;
         struct reader quick_reader;
         struct reader long_reader;
-        struct profile_cache profiles;
+        struct bookmarks bookmarks;
 };
 
 DEFINE_CLEANUP(struct store, store_free)
@@ -43,7 +43,7 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
         store->shared.file.lock_fd = -1;
         backlog_init(&store->shared.backlog);
         health_init(&store->shared.health);
-        if (string_set(&store->path, path) < 0 || profile_cache_init(&store->profiles, loop) < 0)
+        if (string_set(&store->path, path) < 0 || bookmarks_init(&store->bookmarks, loop) < 0)
                 return error_no_memory(err);
 
         int r = mailbox_new(&store->shared.mailbox, loop);
@@ -88,7 +88,7 @@ void store_free(struct store *store)
         writer_free(store->writer);
         health_clear(&store->shared.health);
         backlog_clear(&store->shared.backlog);
-        profile_cache_clear(&store->profiles);
+        bookmarks_clear(&store->bookmarks);
         file_close(&store->shared.file);
         free(store->path);
         free(store);
@@ -124,9 +124,9 @@ uint64_t store_bytes_of(struct store *store, uid_t uid)
         return health_bytes_of(&store->shared.health, uid);
 }
 
-struct profile_cache *store_profile_cache(struct store *store)
+struct bookmarks *store_bookmarks(struct store *store)
 {
-        return &store->profiles;
+        return &store->bookmarks;
 }
 
 uint64_t store_next_id(struct store *store)

@@ -1,5 +1,6 @@
 """Taking samples, and reading them back."""
 
+import itertools
 import os
 import time
 
@@ -69,6 +70,24 @@ def test_pages_give_every_sample_once_and_in_time_order(machine, rpc, workloads)
     assert samples(rpc, result["session"], limit=97) == everything
 
 
+def test_readers_that_take_turns_each_get_every_distinct_stack(machine, rpc, workloads):
+    """The stacks fill more than one dictionary, and each page goes on where the other was."""
+    session = record(machine, rpc, workloads.command("maze", 20_000),
+                     [{**FAULTS, "callchain": True}])["session"]
+    n_samples = rpc.read(session)["events"][0]["samples"]
+
+    def pages(limit):
+        page = {"next": None}
+        while "samples" not in page or page["next"]:
+            page = rpc.call("session.samples", session=session, limit=limit, cursor=page["next"])
+            yield [(sample["time_ns"], *sample["stack"]) for sample in page["samples"]]
+
+    turns = list(itertools.zip_longest(pages(2000), pages(700), fillvalue=[]))
+    first, second = ([sample for turn in turns for sample in turn[i]] for i in (0, 1))
+    assert first == second and len(first) == n_samples
+    assert len({sample[1:] for sample in first}) > n_samples - 200
+
+
 def test_filters_choose_the_same_samples_for_a_listing_and_a_profile(machine, rpc, workloads):
     session = record(machine, rpc, workloads.touch_pages(100, children=2),
                      [FAULTS, {**FAULTS, "period": 7}])["session"]
@@ -114,7 +133,10 @@ def test_stacks_lead_from_main_to_the_function(machine, rpc, workloads):
     profile = rpc.call("session.profile", session=session, by="stack")
     top = profile["rows"][0]
     assert top["name"].startswith("shares;") and top["name"].endswith(";run_shares;sixty")
-    assert "main" in [frame["symbol"] for frame in top["frames"]]
+    assert "main" in [profile["frames"][index]["symbol"] for index in top["frames"]]
+    for row in profile["rows"]:
+        names = [profile["frames"][index]["name"] for index in row["frames"]]
+        assert row["name"] == ";".join([row["process"], *names])
     assert not profile["stacks_cut_short"]
 
     caller = rows(rpc, session)["run_shares"]

@@ -4,6 +4,7 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
+#include "client/pmuctl/profile/frames.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/format.h"
@@ -125,6 +126,7 @@ static int on_page(struct json_object *page, void *context, struct error *err)
 {
         struct ranking *ranking = context;
 
+        profile_resolve_frames(page);
         FIELD_FOREACH(row, page, "rows") {
                 ranking->n_rows_seen++;
                 ranking->period_seen += field_number(row, "period");

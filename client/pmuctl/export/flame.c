@@ -58,30 +58,11 @@ static void frame_free(void *pointer)
         free(frame);
 }
 
-static struct frame *frame_callee(struct frame *caller, const char *name, const char *kind)
-{
-        struct frame wanted = { name ?: "[unknown]", kind };
-        struct frame **found = allocated(tsearch(&wanted, &caller->callees, compare_names));
-
-        if (*found == &wanted) {
-                size_t size = strlen(wanted.name) + 1;
-                struct frame *made = allocated(malloc(sizeof(*made) + size));
-
-                *made = (struct frame){ memcpy(made + 1, wanted.name, size), kind };
-                *found = made;
-        }
-        return *found;
-}
-
-static struct frame *frame_charge(struct frame *frame, const struct json_object *row)
-{
-        frame->n_samples += field_number(row, "samples");
-        frame->period = add_saturating(frame->period, field_number(row, "period"));
-        return frame;
-}
-
+/* Without a place it is a process. */
 static const char *kind_of(const struct json_object *place)
 {
+        if (!place)
+                return "process";
         if (field_is(place, "object", "[kernel]"))
                 return "kernel";
         if (field_is(place, "object", "[jit]"))
@@ -89,15 +70,39 @@ static const char *kind_of(const struct json_object *place)
         return field(place, "symbol") ? "user" : "unnamed";
 }
 
+static struct frame *frame_callee(struct frame *caller, const char *name,
+                                  const struct json_object *place)
+{
+        struct frame wanted = { name ?: "[unknown]" };
+        struct frame **found = allocated(tsearch(&wanted, &caller->callees, compare_names));
+
+        if (*found == &wanted) {
+                size_t size = strlen(wanted.name) + 1;
+                struct frame *made = allocated(malloc(sizeof(*made) + size));
+
+                *made = (struct frame){ memcpy(made + 1, wanted.name, size), kind_of(place) };
+                *found = made;
+        }
+        return *found;
+}
+
+static struct frame *frame_charge(struct frame *frame, uint64_t n_samples, uint64_t period)
+{
+        frame->n_samples += n_samples;
+        frame->period = add_saturating(frame->period, period);
+        return frame;
+}
+
 static int on_stack(struct json_object *row, void *context, struct error *err)
 {
-        struct frame *frame = frame_charge(context, row);
+        uint64_t n_samples = field_number(row, "samples"), period = field_number(row, "period");
         const char *process = field_text(row, "process") ?: field_text(row, "name");
+        struct frame *frame = frame_charge(context, n_samples, period);
 
-        frame = frame_charge(frame_callee(frame, process, "process"), row);
+        frame = frame_charge(frame_callee(frame, process, NULL), n_samples, period);
         FIELD_FOREACH(place, row, "frames")
-                frame = frame_charge(frame_callee(frame, field_text(place, "name"), kind_of(place)),
-                                     row);
+                frame = frame_charge(frame_callee(frame, field_text(place, "name"), place),
+                                     n_samples, period);
         return 0;
 }
 

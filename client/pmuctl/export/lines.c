@@ -36,28 +36,42 @@ static bool looks_like_formula(const char *text)
         return *text && strchr("=+-@", *text);
 }
 
+/* Nearly all text is printable as it is. */
+static const char *printable(const char *text, struct buffer *scratch)
+{
+        const char *end = text;
+
+        while (*end >= ' ' && *end <= '~')
+                end++;
+        if (!*end)
+                return text;
+
+        buffer_resize(scratch, 0);
+        text_add_printable(scratch, text);
+        return allocated(scratch->failed ? NULL : scratch->data);
+}
+
 static void csv_add_text(struct lines *lines, const char *text)
 {
-        buffer_resize(&lines->scratch, 0);
-        buffer_add_text(&lines->scratch, looks_like_formula(text) ? "'" : "");
-        text_add_printable(&lines->scratch, text);
+        const char *safe = printable(text, &lines->scratch);
+        bool needs_quotes = strpbrk(safe, ",;\"");
+        char *end = allocated(buffer_reserve(&lines->line, 2 * strlen(safe) + strlen("\"'\"")));
 
-        const char *safe = allocated(lines->scratch.failed ? NULL : lines->scratch.data);
-        if (!strpbrk(safe, ",;\"")) {
-                buffer_add_text(&lines->line, safe);
-                return;
-        }
-
-        buffer_add_text(&lines->line, "\"");
+        if (needs_quotes)
+                *end++ = '"';
+        if (looks_like_formula(text))
+                *end++ = '\'';
         for (; *safe; safe++) {
-                buffer_add(&lines->line, safe, 1);
-                if (*safe == '"')
-                        buffer_add_text(&lines->line, "\"");
+                /* A quote is doubled, without a branch that a stack's quotes would mislead. */
+                end[0] = end[1] = *safe;
+                end += 1 + (*safe == '"');
                 /* Where the list separator is a semicolon, a cell begins after each one. */
-                else if (*safe == ';' && looks_like_formula(safe + 1))
-                        buffer_add_text(&lines->line, "'");
+                if (*safe == ';' && looks_like_formula(safe + 1))
+                        *end++ = '\'';
         }
-        buffer_add_text(&lines->line, "\"");
+        if (needs_quotes)
+                *end++ = '"';
+        buffer_resize(&lines->line, (size_t)(end - lines->line.data));
 }
 
 static int csv_add_row(const struct sheet *sheet, const struct cell *cells, void *context,

@@ -166,6 +166,19 @@ static uint64_t location_id(struct profile *profile, const struct json_object *f
         return id;
 }
 
+/* The rows of a page share their frames, so each frame remembers its location. */
+static uint64_t frame_location(struct profile *profile, struct json_object *frame)
+{
+        uint64_t id = field_number(frame, "location");
+
+        if (id == 0) {
+                id = location_id(profile, frame);
+                if (json_object_is_type(frame, json_type_object))
+                        field_set_number(frame, "location", id);
+        }
+        return id;
+}
+
 static int compress_pending(struct profile *profile, int flush, struct error *err)
 {
         z_stream *gzip = &profile->gzip;
@@ -196,7 +209,7 @@ static int on_stack(struct json_object *row, void *context, struct error *err)
 
         for (size_t i = MAX(field_length(row, "frames"), 1); i-- > 0;)
                 put_number(&sample, SAMPLE_LOCATION,
-                           location_id(profile, field_item(row, "frames", i)));
+                           frame_location(profile, field_item(row, "frames", i)));
         put_number(&sample, SAMPLE_VALUE, field_number(row, "samples"));
         put_number(&sample, SAMPLE_VALUE, MIN(field_number(row, "period"), INT64_MAX));
 

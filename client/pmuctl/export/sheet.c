@@ -1,5 +1,6 @@
 #include "client/pmuctl/export/sheet.h"
 
+#include "client/pmuctl/base/memory.h"
 #include "proto/timestamp.h"
 
 struct walker {
@@ -10,47 +11,53 @@ struct walker {
         row_handler *handle;
         void *context;
 
-        struct json_object *objects[N_LEVELS];
+        const struct value *objects[N_LEVELS];
         size_t indexes[N_LEVELS];
         /* The text of a row's one COLUMN_CLOCK, which most rows share with the one before. */
         char clock[TIMESTAMP_BYTES];
         uint64_t clock_ns;
+        /* By column, the text of its cell. */
+        struct buffer texts[SHEET_MAX_COLUMNS];
 };
 
 /* An array or an object becomes its JSON text. */
-static struct cell cell_of(struct json_object *value, enum column_type type)
+static struct cell cell_of(const struct value *value, enum column_type type, struct buffer *text)
 {
         if (!value)
                 return (struct cell){ CELL_NULL };
-        if (json_object_is_type(value, json_type_string))
-                return (struct cell){ CELL_TEXT, .text = json_object_get_string(value) };
-        if (type == COLUMN_TEXT)
-                return (struct cell){ CELL_TEXT, .text = object_text(value) };
+        if (type == COLUMN_TEXT || value_is_string(value))
+                return (struct cell){ CELL_TEXT, .text = value_text(value, text) };
         if (type == COLUMN_REAL)
-                return (struct cell){ CELL_REAL, .real = json_object_get_double(value) };
-        return (struct cell){ CELL_INTEGER, .integer = json_object_get_uint64(value) };
+                return (struct cell){ CELL_REAL, .real = value_real(value) };
+        return (struct cell){ CELL_INTEGER, .integer = value_number(value) };
 }
 
-static struct cell cell_find(const struct walker *walker, const struct sheet_column *column)
+static struct cell cell_find(const struct walker *walker, const struct sheet_column *column,
+                             struct buffer *text)
 {
-        struct json_object *object = walker->objects[column->level];
+        const struct value *object = walker->objects[column->level];
         const char *key = column->key ?: column->name;
 
-        if (string_equal(key, KEY_INDEX))
+        if (key[0] == KEY_INDEX[0])
                 return (struct cell){ CELL_INTEGER, .integer = walker->indexes[column->level] };
         if (column->within)
-                object = field(object, column->within);
-        return cell_of(string_equal(key, KEY_SELF) ? object : field(object, key), column->type);
+                object = value_member(object, column->within);
+        return cell_of(key[0] == KEY_SELF[0] ? object : value_member(object, key), column->type,
+                       text);
 }
 
-static struct cell cell_read(struct walker *walker, const struct sheet_column *column)
+static struct cell cell_read(struct walker *walker, const struct sheet_column *column,
+                             struct buffer *text)
 {
         const struct source *source = walker->source;
-        struct cell cell = cell_find(walker, column);
+        struct cell cell = cell_find(walker, column, text);
 
-        if (cell.type == CELL_INTEGER && column->type == COLUMN_EVENT)
-                return cell_of(field(field_item(source->run, "events", cell.integer), "name"),
-                               COLUMN_TEXT);
+        if (cell.type == CELL_INTEGER && column->type == COLUMN_EVENT) {
+                const char *name =
+                        field_text(field_item(source->run, "events", cell.integer), "name");
+
+                return (struct cell){ name ? CELL_TEXT : CELL_NULL, .text = name };
+        }
         if (cell.type != CELL_INTEGER || column->type != COLUMN_CLOCK)
                 return cell;
 
@@ -66,12 +73,12 @@ static int give_row(struct walker *walker, const struct sheet *sheet, struct err
         struct cell cells[SHEET_MAX_COLUMNS];
 
         for (size_t i = 0; sheet->columns[i].name; i++)
-                cells[i] = cell_read(walker, &sheet->columns[i]);
+                cells[i] = cell_read(walker, &sheet->columns[i], &walker->texts[i]);
         return walker->handle(sheet, cells, walker->context, err);
 }
 
 static int descend(struct walker *walker, const struct sheet *sheet, size_t depth,
-                   struct json_object *object, size_t index, struct error *err)
+                   const struct value *object, size_t index, struct error *err)
 {
         walker->objects[AT_ITEM + depth] = object;
         walker->indexes[AT_ITEM + depth] = index;
@@ -79,21 +86,19 @@ static int descend(struct walker *walker, const struct sheet *sheet, size_t dept
                 return give_row(walker, sheet, err);
 
         const struct sheet_step *step = &sheet->steps[depth];
-        size_t n_entries = field_length(object, step->key);
+        const struct value *entries = value_member(object, step->key);
+        const struct value *entry = value_next_item(entries, NULL);
         int r = 0;
 
-        if (step->kind == STEP_SELF_AND_EACH || (step->kind == STEP_EACH_OR_SELF && n_entries == 0))
+        if (step->kind == STEP_SELF_AND_EACH || (step->kind == STEP_EACH_OR_SELF && !entry))
                 r = descend(walker, sheet, depth + 1, object, index, err);
-        for (size_t i = 0; r == 0 && i < n_entries; i++) {
-                struct json_object *entry = field_item(object, step->key, i);
-
-                if (entry)
+        for (size_t i = 0; r == 0 && entry; i++, entry = value_next_item(entries, entry))
+                if (!value_is_null(entry))
                         r = descend(walker, sheet, depth + 1, entry, i, err);
-        }
         return r;
 }
 
-static int on_item(struct json_object *item, void *context, struct error *err)
+static int on_item(const struct value *item, void *context, struct error *err)
 {
         struct walker *walker = context;
         int r = 0;
@@ -107,14 +112,22 @@ static int on_item(struct json_object *item, void *context, struct error *err)
 static int walk(struct walker *walker, struct source *source, struct error *err)
 {
         const struct source_options *options = source->options;
+        CLEANUP(free) char *run = allocated(strdup(object_text(source->run)));
+        CLEANUP(outline_clear) struct outline outline = { 0 };
+        int r;
 
-        walker->objects[AT_RUN] = source->run;
+        walker->objects[AT_RUN] = outline_read(&outline, run);
         if (walker->feed == FEED_INTERVALS)
-                return source_intervals(source, options->step_ns, !options->sum_cpus, on_item,
-                                        walker, err);
-        if (walker->feed == FEED_SAMPLES)
-                return source_samples(source, on_item, walker, err);
-        return on_item(source->run, walker, err);
+                r = source_interval_values(source, options->step_ns, !options->sum_cpus, on_item,
+                                           walker, err);
+        else if (walker->feed == FEED_SAMPLES)
+                r = source_samples(source, on_item, walker, err);
+        else
+                r = on_item(walker->objects[AT_RUN], walker, err);
+
+        for (size_t i = 0; i < SHEET_MAX_COLUMNS; i++)
+                buffer_clear(&walker->texts[i]);
+        return r;
 }
 
 int sheet_walk(const struct sheet *sheet, struct source *source, row_handler *handle, void *context,

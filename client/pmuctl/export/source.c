@@ -4,23 +4,41 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/profile/frames.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/timestamp.h"
 
 enum {
-        /* Parsed, a count takes nearly a kilobyte. */
         COUNTS_PER_PAGE = 10000,
         ROWS_PER_PAGE = 1000,
+        /* Such a page stays in the CPU's cache, and below the size at which malloc maps memory. */
+        SAMPLES_PER_PAGE = 200,
 };
 
+/* Over intervals or samples. */
 struct walk {
         struct source *source;
+        const char *method;
         const char *key;
+        value_handler *handle;
+        void *context;
+        struct outline outline;
+        /* Of the last page, which knows best: retention also works during an export. */
+        uint64_t trimmed_ns;
+};
+
+struct parsing {
+        item_handler *handle;
+        void *context;
+};
+
+struct stack_walk {
+        struct source *source;
         item_handler *handle;
         void *context;
         struct json_object *last_page;
-        uint64_t n_items;
+        uint64_t n_rows;
 };
 
 static struct json_object *params_new(const struct source *source, size_t limit)
@@ -121,63 +139,65 @@ struct json_object *span_entry(const struct json_object *span, size_t index)
                                 : field_item(span, "metrics", index - n_events);
 }
 
-static void show_progress(const struct walk *walk, const struct json_object *last_item)
+static int check_interruption(const struct source *source, struct error *err)
 {
+        const struct signals *signals = source->cli->signals;
+
+        return signals && signals->interruption ? error_set(err, ERROR_INTERNAL, "interrupted") : 0;
+}
+
+/* Leaves the next page's cursor in params. */
+static int walk_page(struct walk *walk, struct json_object *params, struct error *err)
+{
+        CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
         const struct source *source = walk->source;
-        uint64_t time_ns = MAX(field_number(last_item, "time_ns"), source->from_ns);
 
-        if (field(walk->last_page, "row_count"))
-                activity_set(source->activity, walk->n_items,
-                             field_number(walk->last_page, "row_count"));
-        else
-                activity_set(source->activity, time_ns - source->from_ns,
-                             source->to_ns - source->from_ns);
+        int r = cli_call_text(source->cli, walk->method, object_text(params), &reply, err)
+                        ?: check_interruption(source, err);
+        if (r < 0)
+                return r;
+
+        const struct value *page = outline_read(&walk->outline, pmud_message_json(reply));
+        if (!page)
+                return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
+
+        const struct value *items = value_member(page, walk->key);
+        const struct value *next = value_member(page, "next"), *last = NULL;
+
+        field_set(params, "cursor", next ? value_parse(next) : NULL);
+        walk->trimmed_ns = value_number(value_member(page, "trimmed_ns"));
+        for (const struct value *item; r == 0 && (item = value_next_item(items, last)); last = item)
+                r = walk->handle(item, walk->context, err);
+
+        uint64_t time_ns = MAX(value_number(value_member(last, "time_ns")), source->from_ns);
+        activity_set(source->activity, time_ns - source->from_ns, source->to_ns - source->from_ns);
+        return r;
 }
 
-static int on_page(struct json_object *page, void *context, struct error *err)
-{
-        struct walk *walk = context;
-        const struct signals *signals = walk->source->cli->signals;
-
-        if (signals && signals->interruption)
-                return error_set(err, ERROR_INTERNAL, "interrupted");
-
-        json_object_put(walk->last_page);
-        walk->last_page = json_object_get(page);
-        FIELD_FOREACH(item, page, walk->key) {
-                int r = walk->handle(item, walk->context, err);
-                if (r < 0)
-                        return r;
-                walk->n_items++;
-                show_progress(walk, item);
-        }
-        return 0;
-}
-
-static int walk_in_time(struct walk *walk, const char *method, struct json_object *params,
-                        struct error *err)
+static int walk_in_time(struct walk *walk, struct json_object *params, struct error *err)
 {
         struct source *source = walk->source;
+        int r;
 
-        int r = cli_call_pages(source->cli, method, params, on_page, walk, err);
-        CLEANUP_JSON struct json_object *page = walk->last_page;
+        do
+                r = walk_page(walk, params, err);
+        while (r == 0 && field(params, "cursor"));
+        outline_clear(&walk->outline);
 
-        /* The last page knows best: retention also works during an export. */
-        if (field_number(page, "trimmed_ns") > field_number(params, "from_ns") &&
-            !source->trimming_noted) {
+        if (walk->trimmed_ns > field_number(params, "from_ns") && !source->trimming_noted) {
                 notes_add(source->export,
                           "retention has trimmed the first %s of the run, so the %s do not sum "
                           "to its totals",
-                          format_duration(field_number(page, "trimmed_ns")).text, walk->key);
+                          format_duration(walk->trimmed_ns).text, walk->key);
                 source->trimming_noted = true;
         }
         return r;
 }
 
-int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
-                     void *context, struct error *err)
+int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu,
+                           value_handler *handle, void *context, struct error *err)
 {
-        struct walk walk = { source, "intervals", handle, context };
+        struct walk walk = { source, "session.series", "intervals", handle, context };
         size_t n_series =
                 field_length(source->run, "events") + field_length(source->run, "metrics");
         size_t n_counts = MAX(n_series, 1) * (per_cpu ? cpuset_count(&source->cpus) + 1 : 1);
@@ -186,22 +206,55 @@ int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item
 
         field_set_number(params, "step_ns", step_ns);
         field_set_flag(params, "cpus", per_cpu);
-        return walk_in_time(&walk, "session.series", params, err);
+        return walk_in_time(&walk, params, err);
 }
 
-int source_samples(struct source *source, item_handler *handle, void *context, struct error *err)
+static int parse_item(const struct value *value, void *context, struct error *err)
 {
-        struct walk walk = { source, "samples", handle, context };
-        CLEANUP_JSON struct json_object *params = params_new(source, ROWS_PER_PAGE);
+        const struct parsing *parsing = context;
+        CLEANUP_JSON struct json_object *item = value_parse(value);
+
+        if (!item)
+                return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
+        return parsing->handle(item, parsing->context, err);
+}
+
+int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
+                     void *context, struct error *err)
+{
+        return source_interval_values(source, step_ns, per_cpu, parse_item,
+                                      &(struct parsing){ handle, context }, err);
+}
+
+int source_samples(struct source *source, value_handler *handle, void *context, struct error *err)
+{
+        struct walk walk = { source, "session.samples", "samples", handle, context };
+        CLEANUP_JSON struct json_object *params = params_new(source, SAMPLES_PER_PAGE);
 
         int r = filter_to_params(&source->options->filter, source->run, params, err);
-        return r < 0 ? r : walk_in_time(&walk, "session.samples", params, err);
+        return r < 0 ? r : walk_in_time(&walk, params, err);
+}
+
+static int on_stacks(struct json_object *page, void *context, struct error *err)
+{
+        struct stack_walk *walk = context;
+        int r = check_interruption(walk->source, err);
+
+        json_object_put(walk->last_page);
+        walk->last_page = json_object_get(page);
+        profile_resolve_frames(page);
+        FIELD_FOREACH(row, page, "rows")
+                r = r ?: walk->handle(row, walk->context, err);
+
+        walk->n_rows += field_length(page, "rows");
+        activity_set(walk->source->activity, walk->n_rows, field_number(page, "row_count"));
+        return r;
 }
 
 int source_stacks(struct source *source, bool addresses, item_handler *handle, void *context,
                   struct error *err)
 {
-        struct walk walk = { source, "rows", handle, context };
+        struct stack_walk walk = { source, handle, context };
         CLEANUP_JSON struct json_object *params = params_new(source, ROWS_PER_PAGE);
 
         int r = filter_to_params(&source->options->filter, source->run, params, err);
@@ -211,7 +264,7 @@ int source_stacks(struct source *source, bool addresses, item_handler *handle, v
         filter_choose_event(source->run, params);
         field_set_text(params, "by", "stack");
         field_set_flag(params, "addresses", addresses);
-        r = cli_call_pages(source->cli, "session.profile", params, on_page, &walk, err);
+        r = cli_call_pages(source->cli, "session.profile", params, on_stacks, &walk, err);
         CLEANUP_JSON struct json_object *page = walk.last_page;
 
         source->profiled_event = field_item(source->run, "events", field_number(params, "event"));

@@ -3,6 +3,7 @@
 
 #include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/base/range.h"
+#include "client/pmuctl/export/outline.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
 #include "proto/cpuset.h"
@@ -52,10 +53,14 @@ bool source_overlaps(const struct source *source, const struct json_object *span
 struct json_object *span_entry(const struct json_object *span, size_t index);
 
 typedef int item_handler(struct json_object *item, void *context, struct error *err);
+typedef int value_handler(const struct value *item, void *context, struct error *err);
 
 int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
                      void *context, struct error *err);
-int source_samples(struct source *source, item_handler *handle, void *context, struct error *err);
+/* These two are for millions of items, which they leave in the text of their page. */
+int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu,
+                           value_handler *handle, void *context, struct error *err);
+int source_samples(struct source *source, value_handler *handle, void *context, struct error *err);
 /* The rows of session.profile by stack, of one event. */
 int source_stacks(struct source *source, bool addresses, item_handler *handle, void *context,
                   struct error *err);

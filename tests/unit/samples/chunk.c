@@ -56,7 +56,7 @@ static void add_random_sample(struct codec *codec)
         struct placement placement = { any_size(codec), random_below(seed, 9) };
         struct node node = {
                 .offset = any_size(codec),
-                .caller = random_below(seed, dictionary->nodes.n_entries + 1),
+                .caller = random_below(seed, dictionary->n_nodes + 1),
                 .placement = table_intern(&dictionary->placements, &placement),
                 .is_return = random_below(seed, 2),
         };
@@ -118,7 +118,9 @@ static void test_any_samples_come_back_as_they_were_and_in_time_order(void **sta
         assert_tables_equal(&codec->written.lanes, &codec->read.lanes);
         assert_tables_equal(&codec->written.tasks, &codec->read.tasks);
         assert_tables_equal(&codec->written.placements, &codec->read.placements);
-        assert_tables_equal(&codec->written.nodes, &codec->read.nodes);
+        assert_int_equal(codec->written.n_nodes, codec->read.n_nodes);
+        assert_memory_equal(codec->written.nodes, codec->read.nodes,
+                            codec->read.n_nodes * sizeof(struct node));
 }
 
 static void test_a_stack_is_stored_once(void **state)

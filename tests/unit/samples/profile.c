@@ -17,6 +17,8 @@ struct bench {
         struct chunk *chunk;
         struct profile *profile;
         struct profile_rows page;
+        /* Of the samples that are added next. */
+        struct task task;
 };
 
 static int setup(void **state)
@@ -34,6 +36,7 @@ static int setup(void **state)
         names_log_pack(&log, &packed, compressor);
         ZSTD_freeCCtx(compressor);
 
+        bench->task = (struct task){ 7, 7, "program" };
         bench->names = names_new();
         bench->chunk = chunk_new();
         dictionary_init(&bench->dictionary);
@@ -83,7 +86,7 @@ static void add(struct bench *bench, size_t n, uint32_t object, const uint64_t *
         struct sample sample = {
                 .period = 10,
                 .lane = table_intern(&dictionary->lanes, &(struct lane){ .fields = LANE_STACK }),
-                .task = table_intern(&dictionary->tasks, &(struct task){ 7, 7, "program" }),
+                .task = table_intern(&dictionary->tasks, &bench->task),
         };
         for (; *offsets; offsets++)
                 sample.node = dictionary_add_node(
@@ -108,7 +111,7 @@ static const struct profile_row *finish(struct bench *bench)
 
 static const struct frame *frame_of(const struct bench *bench, size_t row, size_t index)
 {
-        return &bench->page.frames[bench->page.rows[row].first_frame + index];
+        return profile_row_frame(&bench->page, &bench->page.rows[row], index);
 }
 
 static void test_a_total_counts_recursion_once_and_spans_segments(void **state)
@@ -176,6 +179,81 @@ static void test_samples_beyond_the_last_row_are_still_counted(void **state)
         assert_true(profile_stacks_cut_short(&bench->page.totals));
 }
 
+static void test_processes_with_the_same_stack_keep_rows_of_their_own(void **state)
+{
+        struct bench *bench = *state;
+
+        begin(bench, PROFILE_BY_STACK, false);
+        ADD(bench, 4, PROGRAM, MAIN + 1, WORK + 1);
+        bench->task = (struct task){ 8, 8, "child" };
+        ADD(bench, 2, PROGRAM, MAIN + 1, WORK + 1);
+        bench->task = (struct task){ 7, 9, "program" };
+        ADD(bench, 1, PROGRAM, MAIN + 1, WORK + 1);
+
+        const struct profile_row *rows = finish(bench);
+        assert_int_equal(bench->page.n_all_rows, 2);
+        assert_true(string_equal(rows[0].process, "program") && rows[0].self.samples == 5);
+        assert_true(string_equal(rows[1].process, "child") && rows[1].self.samples == 2);
+        assert_int_equal(bench->page.n_frames, 2);
+}
+
+static void test_a_stack_beyond_the_last_row_still_counts_for_its_callers(void **state)
+{
+        struct bench *bench = *state;
+        /* The other row, the process and main leave room for this many stacks of two more frames.
+         */
+        const uint64_t n_fitting = (PROFILE_MAX_ROWS - 3) / 2;
+
+        begin(bench, PROFILE_BY_STACK, true);
+        ADD(bench, 2, PROGRAM, MAIN + 1, MAIN + 1);
+        end_chunk(bench, true);
+        for (uint64_t i = 0; i < n_fitting + 1000; i++)
+                ADD(bench, 1, PROGRAM, MAIN + 1, NAMELESS + i, WORK + 1);
+        ADD(bench, 3, PROGRAM, MAIN + 1);
+
+        const struct profile_row *rows = finish(bench);
+        assert_true(rows[0].is_other && rows[0].self.samples == 1000);
+        assert_int_equal(rows[1].self.samples, 3);
+        assert_int_equal(rows[1].total.samples, 2 + n_fitting + 1000 + 3);
+}
+
+static void test_random_stacks_give_the_sums_that_counting_them_one_by_one_does(void **state)
+{
+        enum {
+                N_PLACES = 9,
+                MAX_DEPTH = 20
+        };
+        uint64_t seed = 1, self[N_PLACES] = { 0 }, total[N_PLACES] = { 0 }, n_short = 0;
+        struct bench *bench = *state;
+
+        begin(bench, PROFILE_BY_SYMBOL, false);
+        for (size_t n = 0; n < 100000; n++) {
+                size_t depth = 1 + random_below(&seed, MAX_DEPTH), place = 0;
+                uint64_t offsets[MAX_DEPTH + 1] = { 0 };
+                bool is_in_stack[N_PLACES] = { 0 };
+
+                for (size_t i = 0; i < depth; i++) {
+                        place = random_below(&seed, N_PLACES);
+                        offsets[i] = NAMELESS + 1 + place;
+                        total[place] += !is_in_stack[place];
+                        is_in_stack[place] = true;
+                }
+                self[place]++;
+                n_short += depth == 1;
+                add(bench, 1, PROGRAM, offsets);
+        }
+
+        const struct profile_row *rows = finish(bench);
+        assert_int_equal(bench->page.n_all_rows, N_PLACES);
+        assert_int_equal(bench->page.totals.n_short_stacks, n_short);
+        for (size_t i = 0; i < N_PLACES; i++) {
+                size_t place = frame_of(bench, i, 0)->offset - NAMELESS - 1;
+
+                assert_int_equal(rows[i].self.samples, self[place]);
+                assert_int_equal(rows[i].total.samples, total[place]);
+        }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -186,6 +264,9 @@ int main(void)
                 TEST(test_code_past_a_symbols_end_is_not_given_its_name),
                 TEST(test_addresses_keep_places_apart),
                 TEST(test_samples_beyond_the_last_row_are_still_counted),
+                TEST(test_processes_with_the_same_stack_keep_rows_of_their_own),
+                TEST(test_a_stack_beyond_the_last_row_still_counts_for_its_callers),
+                TEST(test_random_stacks_give_the_sums_that_counting_them_one_by_one_does),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
