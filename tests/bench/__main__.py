@@ -13,7 +13,7 @@ from .rig import output
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.drain, counting.storage, counting.idle, counting.stat, counting.round_trip,
     counting.library,
-    counting.hundred, sampling.record, sampling.collect, sampling.report,
+    counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
     growth.sessions, growth.month, growth.threads, growth.cpus)}
 
 

@@ -2,10 +2,13 @@
 
 import contextlib
 import re
+from pathlib import Path
 from typing import Iterator
 
-from .report import Figures, Settings, alternate, print_ratio
-from .rig import Daemon, database_bytes, output, program, reaped_cpu_ns, scratch, spawn, wall_ns
+from .growth import TENTH, delay_during, print_growth
+from .report import Figures, Settings, alternate, print_bound, print_ratio
+from .rig import (Daemon, database_bytes, field_sum, output, program, reaped_cpu_ns, scratch, spawn,
+                  wall_ns)
 
 # Without the last option, perf also copies each binary into ~/.debug.
 RECORD = ["perf", "record", "--no-bpf-event", "--no-buildid-cache"]
@@ -86,3 +89,46 @@ def report(settings: Settings) -> None:
         n_perf_samples = perf_samples(path)
         results = alternate({"pmud": pmud, "perf": perf}, settings.rounds)
     print_ratio("Report, per million samples", results, "wall", "ms", "perf", 0.2)
+
+
+def distinct(settings: Settings) -> None:
+    """Nearly every sample has a stack of its own, which is the worst case for a reader."""
+    size = 500_000
+    arguments = ["-e", "page-faults", "-c", 1, "-g", "--", program("maze")]
+    csv = ["--format", "csv", "--table", "samples"]
+
+    def pmud(n_faults: int) -> Figures:
+        name = f"maze-{n_faults}"
+        with Daemon(directory) as daemon:
+            return {"report": wall_ns(*daemon.pmuctl, "report", name),
+                    "flame_graph": wall_ns(*daemon.pmuctl, "export", name, "--format", "svg"),
+                    "CSV": wall_ns(*daemon.pmuctl, "export", name, *csv),
+                    "peak_memory": 1024 * field_sum([Path(f"/proc/{daemon.process.pid}/status")],
+                                                    "VmHWM")}
+
+    def perf() -> Figures:
+        return {"report": wall_ns("perf", "report", "--stdio", "-i", path),
+                "CSV": wall_ns("perf", "script", "-i", path)}
+
+    with scratch() as directory:
+        path = directory / "out"
+        with Daemon(directory) as recorder:
+            for n_faults in size, size // 10:
+                wall_ns(*recorder.pmuctl, "record", "--name", f"maze-{n_faults}",
+                        "--buffer", "32M", *arguments, n_faults)
+                if pmud_samples(recorder) < n_faults:
+                    raise RuntimeError("pmud lost samples")
+        wall_ns(*RECORD, "-z", "-m", "32M", "-o", path, *arguments, size // 10)
+        if perf_samples(path) < size // 10:
+            raise RuntimeError("perf lost samples")
+
+        results = alternate({"pmud": lambda: pmud(size), TENTH: lambda: pmud(size // 10),
+                             "perf": perf}, settings.rounds, 0.1)
+        delay_ns = delay_during(directory, "export", f"maze-{size}", *csv)
+
+    work = f"{size // 10:,} distinct stacks"
+    print_ratio(f"Report on {work}", results, "report", "ms", "perf", 0.2, TENTH)
+    print_ratio(f"CSV of {work}, beside `perf script`", results, "CSV", "ms", "perf", None, TENTH)
+    print_growth(f"{size:,} distinct stacks", results,
+                 report="ms", flame_graph="ms", CSV="ms", peak_memory="MB")
+    print_bound("Latest drain while they are exported as CSV", [delay_ns], "ms", 1e7)
