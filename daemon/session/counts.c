@@ -106,9 +106,8 @@ void run_fold(struct run *run, uint64_t until_ns, bool last)
         if (run->paused || run->blind) {
                 tally_skip(&run->tally);
                 gap.cause = run->paused ? GAP_PAUSED : run->blind_cause;
-                /* It went blind at some time since it was last looked at. */
                 if (!run->paused)
-                        gap.from_ns = MIN(gap.from_ns, run->sighted_ns);
+                        gap.from_ns = run->sighted_ns;
                 result_note_gap(result, &gap);
         }
 }

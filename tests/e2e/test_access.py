@@ -201,6 +201,7 @@ def test_a_privileged_exec_is_found_after_the_process_is_gone(daemon, alice, mac
     result = alice.wait(session)
     assert result["events"][0]["quality"] == "partial"
     assert [gap["cause"] for gap in result["gaps"]] == ["privileged_exec"]
+    assert result["gaps"][0]["from_ns"] > 0
 
 
 def test_process_with_a_capability_is_denied(alice, workloads):
