@@ -21,7 +21,7 @@ static struct priv *kernel_priv(struct kernel *kernel)
 static int running_event_open(struct kernel *kernel, const struct perf_event_attr *attr,
                               struct place place, int group_fd)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_OPEN_EVENT,
                 /* To the helper, 0 would mean the helper. */
                 .pid = place.tid ?: gettid(),
@@ -64,7 +64,7 @@ static int running_event_control(struct kernel *kernel, int fd, unsigned long re
 
 static int tracing_file_open(struct kernel *kernel, const char *path)
 {
-        struct request request = { .operation = OPERATION_OPEN_TRACING };
+        struct priv_request request = { .operation = OPERATION_OPEN_TRACING };
 
         if (!memccpy(request.file.path, path, '\0', sizeof(request.file.path)))
                 return -ENAMETOOLONG;

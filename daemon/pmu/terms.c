@@ -11,7 +11,7 @@
 static const char *const config_names[] = { "config", "config1", "config2" };
 
 /* Some bits of one of the configs, which need not be next to each other. */
-struct field {
+struct format_field {
         size_t config;
         uint64_t mask;
 };
@@ -176,14 +176,14 @@ static int config_find(const char *word)
 }
 
 /* Reads "config:0-7,32-35", whose bits are written as a list of CPUs is. */
-static bool field_parse(struct field *ret, char *text)
+static bool format_field_parse(struct format_field *ret, char *text)
 {
         int config = config_find(strsep(&text, ":"));
         struct cpuset bits;
 
         if (config < 0 || !text || cpuset_parse(&bits, text) < 0 || cpuset_next(&bits, 64) >= 0)
                 return false;
-        *ret = (struct field){ (size_t)config, bits.words[0] };
+        *ret = (struct format_field){ (size_t)config, bits.words[0] };
         return ret->mask != 0;
 }
 
@@ -211,7 +211,8 @@ static int encoder_refuse_term(const struct encoder *encoder, const char *key)
                          encoder->pmu->stem, key);
 }
 
-static int encoder_find_field(const struct encoder *encoder, struct field *ret, const char *key)
+static int encoder_find_field(const struct encoder *encoder, struct format_field *ret,
+                              const char *key)
 {
         CLEANUP(free) char *text = NULL;
         const char *format = listing_find(&encoder->formats, key);
@@ -220,7 +221,7 @@ static int encoder_find_field(const struct encoder *encoder, struct field *ret, 
                 int config = config_find(key);
                 if (config < 0)
                         return encoder_refuse_term(encoder, key);
-                *ret = (struct field){ (size_t)config, UINT64_MAX };
+                *ret = (struct format_field){ (size_t)config, UINT64_MAX };
                 return 0;
         }
 
@@ -228,7 +229,7 @@ static int encoder_find_field(const struct encoder *encoder, struct field *ret, 
                                  encoder->pmu->name, format);
         if (r < 0)
                 return sysfs_failure(encoder->err, r, encoder->pmu->name);
-        if (!field_parse(ret, text))
+        if (!format_field_parse(ret, text))
                 return error_set(encoder->err, ERROR_UNSUPPORTED,
                                  "term '%s' of PMU '%s' lies outside config, config1 and config2",
                                  format, encoder->pmu->stem);
@@ -247,7 +248,7 @@ static bool bits_deposit(uint64_t *word, uint64_t mask, uint64_t value)
 
 static int encoder_apply(struct encoder *encoder, const struct term *term)
 {
-        struct field field;
+        struct format_field field;
         uint64_t value = 1;
 
         if (!term->value && !listing_find(&encoder->formats, term->key) &&

@@ -86,7 +86,7 @@ int channel_serve(int fd, struct executor *executor)
 {
         CLEANUP(envelope_clear) struct envelope envelope = { 0 };
         CLEANUP(buffer_clear) struct buffer data = { 0 };
-        struct request request;
+        struct priv_request request;
 
         int r = message_receive(&envelope, fd, (struct iovec){ &request, sizeof(request) }, 0);
         if (r < 0)

@@ -1,6 +1,6 @@
 /*
- * One lane's SOCK_SEQPACKET socket. A request is a struct request with its descriptors. A reply is
- * an int32_t result, then data, with the descriptor if the operation gave one.
+ * One lane's SOCK_SEQPACKET socket. A request is a struct priv_request with its descriptors. A
+ * reply is an int32_t result, then data, with the descriptor if the operation gave one.
  */
 #pragma once
 

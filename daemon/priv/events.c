@@ -78,7 +78,7 @@ static bool attr_is_allowed(const struct perf_event_attr *attr)
 int perf_request_check(const struct priv_call *call, const int64_t *refused_types,
                        size_t n_refused_types)
 {
-        const struct request *request = call->request;
+        const struct priv_request *request = call->request;
 
         if (request->event.has_group > 1 || request->event.has_cgroup > 1 ||
             call->n_fds != (size_t)request->event.has_group + request->event.has_cgroup)
@@ -99,7 +99,7 @@ int perf_request_check(const struct priv_call *call, const int64_t *refused_type
 
 int perf_request_open(const struct priv_call *call)
 {
-        const struct request *request = call->request;
+        const struct priv_request *request = call->request;
         /* The kernel may write to it. */
         struct perf_event_attr attr = request->event.attr;
         int group_fd = request->event.has_group ? call->fds[0] : -1;

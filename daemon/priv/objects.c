@@ -54,7 +54,7 @@ static int program_open(int found, uint64_t inode)
         return steal_fd(fd);
 }
 
-int object_open_mapped(const struct request *request, int root_fd)
+int object_open_mapped(const struct priv_request *request, int root_fd)
 {
         int found = procfs_open(AT_FDCWD, O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                 request->pid, request->file.start, request->file.end);
@@ -63,11 +63,11 @@ int object_open_mapped(const struct request *request, int root_fd)
         if (r >= 0 || request->file.path[0] != '/')
                 return r;
 
-        found = walk_open(root_fd, request->file.path, &request->file.reader);
+        found = walk_open(root_fd, request->file.path, &request->file.walker);
         return program_open(found, request->file.inode);
 }
 
-int object_open_debug_file(const struct request *request, int root_fd)
+int object_open_debug_file(const struct priv_request *request, int root_fd)
 {
         CLEANUP(buffer_clear) struct buffer path = { 0 };
 
@@ -78,7 +78,7 @@ int object_open_debug_file(const struct request *request, int root_fd)
         if (path.failed)
                 return -ENOMEM;
 
-        int r = program_open(walk_open(root_fd, path.data, &request->file.reader), 0);
+        int r = program_open(walk_open(root_fd, path.data, &request->file.walker), 0);
         if (r >= 0)
                 return r;
 
@@ -86,12 +86,12 @@ int object_open_debug_file(const struct request *request, int root_fd)
         CLEANUP(close) int own_root = procfs_open(AT_FDCWD, O_PATH, "/");
         if (own_root < 0)
                 return own_root;
-        return program_open(walk_open(own_root, path.data, &request->file.reader), 0);
+        return program_open(walk_open(own_root, path.data, &request->file.walker), 0);
 }
 
-int object_open_perf_map(const struct request *request, int root_fd)
+int object_open_perf_map(const struct priv_request *request, int root_fd)
 {
-        CLEANUP(close) int directory = walk_open(root_fd, "/tmp", &request->file.reader);
+        CLEANUP(close) int directory = walk_open(root_fd, "/tmp", &request->file.walker);
         struct stat file;
 
         if (directory < 0)
@@ -104,7 +104,7 @@ int object_open_perf_map(const struct request *request, int root_fd)
                 return fd;
         if (fstat(fd, &file) < 0)
                 return -errno;
-        if (file.st_nlink > 1 || file.st_uid != request->file.reader.uid)
+        if (file.st_nlink > 1 || file.st_uid != request->file.walker.uid)
                 return -EACCES;
         return steal_fd(fd);
 }

@@ -3,6 +3,6 @@
 
 #include "daemon/priv/request.h"
 
-int object_open_mapped(const struct request *request, int root_fd);
-int object_open_debug_file(const struct request *request, int root_fd);
-int object_open_perf_map(const struct request *request, int root_fd);
+int object_open_mapped(const struct priv_request *request, int root_fd);
+int object_open_debug_file(const struct priv_request *request, int root_fd);
+int object_open_perf_map(const struct priv_request *request, int root_fd);

@@ -30,16 +30,16 @@ static int check_inner_id(const struct executor *executor, const struct priv_cal
         return call->request->inner_id > 0 ? check_task(executor, call) : -EBADMSG;
 }
 
-static bool path_is_terminated(const struct request *request)
+static bool path_is_terminated(const struct priv_request *request)
 {
         return memchr(request->file.path, '\0', sizeof(request->file.path));
 }
 
 static int check_file(const struct executor *executor, const struct priv_call *call)
 {
-        const struct request *request = call->request;
+        const struct priv_request *request = call->request;
 
-        if (call->n_fds != 1 || request->file.reader.n_groups > TASK_MAX_GROUPS ||
+        if (call->n_fds != 1 || request->file.walker.n_groups > TASK_MAX_GROUPS ||
             request->file.build_id_size > REQUEST_MAX_BUILD_ID_BYTES ||
             !path_is_terminated(request))
                 return -EBADMSG;
@@ -76,7 +76,7 @@ static int open_tracing(struct executor *executor, const struct priv_call *call)
 
 static int compare_users(struct executor *executor, const struct priv_call *call)
 {
-        const struct request *request = call->request;
+        const struct priv_request *request = call->request;
 
         return namespaces_compare_users(request->pid, request->caller.pid, request->caller.uid);
 }

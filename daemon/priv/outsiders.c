@@ -9,15 +9,15 @@
 #include "daemon/priv/procfs.h"
 #include "daemon/priv/request.h"
 
-struct holder {
+struct fd_table {
         pid_t pid;
         int *fds;
         size_t n_fds;
 };
 
-static void holder_clear_cleanup(struct holder *holder)
+static void fd_table_clear_cleanup(struct fd_table *table)
 {
-        free(holder->fds);
+        free(table->fds);
 }
 
 static bool descriptor_is_counter(int directory_fd, int fd)
@@ -32,18 +32,18 @@ static bool descriptor_is_counter(int directory_fd, int fd)
 }
 
 /* A process that is gone, or closed to us, holds none. */
-static int holder_load(struct holder *holder)
+static int fd_table_load(struct fd_table *table)
 {
-        CLEANUP(close) int directory = procfs_open(AT_FDCWD, O_PATH, "/proc/%d/fd", holder->pid);
+        CLEANUP(close) int directory = procfs_open(AT_FDCWD, O_PATH, "/proc/%d/fd", table->pid);
         size_t n_all = 0;
 
-        int r = directory < 0 ? directory : procfs_list(&holder->fds, &n_all, directory, ".");
+        int r = directory < 0 ? directory : procfs_list(&table->fds, &n_all, directory, ".");
         if (r < 0)
                 return r == -ENOENT || r == -EACCES || r == -EPERM ? 0 : r;
 
         for (size_t i = 0; i < n_all; i++)
-                if (descriptor_is_counter(directory, holder->fds[i]))
-                        holder->fds[holder->n_fds++] = holder->fds[i];
+                if (descriptor_is_counter(directory, table->fds[i]))
+                        table->fds[table->n_fds++] = table->fds[i];
         return 0;
 }
 
@@ -62,7 +62,7 @@ static int descriptor_compare(const void *a, const void *b, void *pid)
         return file_compare(*(pid_t *)pid, *(const int *)a, *(pid_t *)pid, *(const int *)b);
 }
 
-static bool holder_shares(const struct holder *sorted, pid_t pid, int fd)
+static bool fd_table_shares(const struct fd_table *sorted, pid_t pid, int fd)
 {
         for (size_t low = 0, high = sorted->n_fds; low < high;) {
                 size_t middle = low + (high - low) / 2;
@@ -78,20 +78,20 @@ static bool holder_shares(const struct holder *sorted, pid_t pid, int fd)
         return false;
 }
 
-static int outsider_add(struct buffer *list, const struct holder *daemon, pid_t pid)
+static int outsider_add(struct buffer *list, const struct fd_table *daemon, pid_t pid)
 {
-        CLEANUP(holder_clear) struct holder holder = { .pid = pid };
+        CLEANUP(fd_table_clear) struct fd_table table = { .pid = pid };
         struct outsider outsider = { .pid = pid };
         struct task_status status;
         struct task_stat stat;
 
-        int r = holder_load(&holder);
+        int r = fd_table_load(&table);
         if (r < 0)
                 return r;
 
         /* systemd's descriptor store and libpmud's callers hold copies of pmud's own counters. */
-        for (size_t i = 0; i < holder.n_fds; i++)
-                outsider.n_counters += !holder_shares(daemon, pid, holder.fds[i]);
+        for (size_t i = 0; i < table.n_fds; i++)
+                outsider.n_counters += !fd_table_shares(daemon, pid, table.fds[i]);
         if (outsider.n_counters == 0 || task_read_status(&status, AT_FDCWD, "/proc/%d", pid) < 0 ||
             task_read_stat(&stat, AT_FDCWD, "/proc/%d", pid) < 0)
                 return 0;
@@ -104,11 +104,11 @@ static int outsider_add(struct buffer *list, const struct holder *daemon, pid_t 
 
 int outsiders_scan(struct buffer *list, pid_t daemon_pid)
 {
-        CLEANUP(holder_clear) struct holder daemon = { .pid = daemon_pid };
+        CLEANUP(fd_table_clear) struct fd_table daemon = { .pid = daemon_pid };
         CLEANUP(free) pid_t *pids = NULL;
         size_t n_pids = 0;
 
-        int r = holder_load(&daemon);
+        int r = fd_table_load(&daemon);
         if (r < 0)
                 return r;
         if (daemon.n_fds > 0)

@@ -68,7 +68,7 @@ static int survey_take(struct survey *survey, const struct process *process,
 static int peer_has_capabilities(const struct peer *peer, struct priv *priv,
                                  const struct survey *survey)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_COMPARE_USERS,
                 .pid = survey->living_tid,
                 .caller = { .pid = peer->pid, .uid = peer->uid },

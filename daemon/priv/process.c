@@ -41,7 +41,7 @@ static void process_read_lineage(struct process *process)
 /* It goes through the helper because it reads the target's memory, which can take for ever. */
 static int process_read_command(struct process *process, struct priv *priv, const char *name)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_READ_COMMAND,
                 .pid = process_task_id(process),
         };
@@ -123,7 +123,7 @@ static int process_open(struct process **ret, struct priv *priv, pid_t pid, pid_
 static pid_t id_translate(struct priv *priv, const struct peer *peer, pid_t id, bool is_thread,
                           struct error *err)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_TRANSLATE_ID,
                 .pid = peer->pid,
                 .inner_id = id,
@@ -285,7 +285,7 @@ int process_thread_label(const struct process *process, pid_t tid, struct thread
 
 int outsiders_find(struct priv *priv, struct outsider **ret, size_t *n_ret)
 {
-        struct request request = { .operation = OPERATION_LIST_OUTSIDERS };
+        struct priv_request request = { .operation = OPERATION_LIST_OUTSIDERS };
         CLEANUP(buffer_clear) struct buffer list = { 0 };
 
         int r = priv_call(priv, &(struct priv_call){ .request = &request, .data = &list });

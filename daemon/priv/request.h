@@ -38,7 +38,7 @@ enum {
         REPLY_MAX_DATA_BYTES = 8192,
 };
 
-struct request {
+struct priv_request {
         uint32_t operation;
         /* The task that it is about, in the daemon's pid namespace; a perf map's is in its own. */
         pid_t pid;
@@ -58,7 +58,7 @@ struct request {
                 pid_t inner_id;
                 /* Below the root that comes with it, or below tracefs. */
                 struct {
-                        struct reader reader;
+                        struct walker walker;
                         uint64_t start;
                         uint64_t end;
                         uint64_t inode;
@@ -71,7 +71,7 @@ struct request {
 
 /* One request on its way through an operation. */
 struct priv_call {
-        const struct request *request;
+        const struct priv_request *request;
         const int *fds;
         size_t n_fds;
         /* Where an operation that answers with data puts it. */

@@ -15,7 +15,7 @@ void target_root_free(struct target_root *root)
 
 int target_root_new(struct target_root **ret, struct priv *priv, pid_t pid)
 {
-        struct request request = { .operation = OPERATION_OPEN_ROOT, .pid = pid };
+        struct priv_request request = { .operation = OPERATION_OPEN_ROOT, .pid = pid };
         CLEANUP(close) int directory = procfs_open(AT_FDCWD, O_PATH, "/proc/%d", pid);
         struct task_status status;
 
@@ -35,25 +35,26 @@ int target_root_new(struct target_root **ret, struct priv *priv, pid_t pid)
                 return r;
 
         root->inner_pid = (pid_t)status.ids[status.n_ids - 1];
-        root->reader.uid = status.rights.uids[ID_REAL];
-        root->reader.gid = status.rights.gids[ID_REAL];
-        root->reader.n_groups = (uint32_t)status.n_groups;
-        memcpy(root->reader.groups, status.groups, status.n_groups * sizeof(gid_t));
+        root->walker.uid = status.rights.uids[ID_REAL];
+        root->walker.gid = status.rights.gids[ID_REAL];
+        root->walker.n_groups = (uint32_t)status.n_groups;
+        memcpy(root->walker.groups, status.groups, status.n_groups * sizeof(gid_t));
 
         *ret = steal(root);
         return 0;
 }
 
-static int root_call(struct priv *priv, const struct target_root *root, struct request *request)
+static int root_call(struct priv *priv, const struct target_root *root,
+                     struct priv_request *request)
 {
-        request->file.reader = root->reader;
+        request->file.walker = root->walker;
         return priv_call(priv,
                          &(struct priv_call){ .request = request, .fds = &root->fd, .n_fds = 1 });
 }
 
 int target_open_maps(struct priv *priv, pid_t pid)
 {
-        struct request request = { .operation = OPERATION_OPEN_MAPS, .pid = pid };
+        struct priv_request request = { .operation = OPERATION_OPEN_MAPS, .pid = pid };
 
         return priv_call(priv, &(struct priv_call){ .request = &request });
 }
@@ -61,7 +62,7 @@ int target_open_maps(struct priv *priv, pid_t pid)
 int target_open_mapped(struct priv *priv, const struct target_root *root, pid_t pid,
                        const struct mapped_file *file)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_OPEN_OBJECT,
                 .pid = pid,
                 .file = { .start = file->start, .end = file->end, .inode = file->inode },
@@ -75,7 +76,7 @@ int target_open_mapped(struct priv *priv, const struct target_root *root, pid_t 
 int target_open_debug_file(struct priv *priv, const struct target_root *root,
                            const uint8_t *build_id, size_t size)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_OPEN_DEBUG_FILE,
                 .file = { .build_id_size = (uint8_t)size },
         };
@@ -88,7 +89,7 @@ int target_open_debug_file(struct priv *priv, const struct target_root *root,
 
 int target_open_perf_map(struct priv *priv, const struct target_root *root, pid_t inner_pid)
 {
-        struct request request = {
+        struct priv_request request = {
                 .operation = OPERATION_OPEN_PERF_MAP,
                 .pid = inner_pid,
                 .file = { .path = "" },
@@ -99,7 +100,7 @@ int target_open_perf_map(struct priv *priv, const struct target_root *root, pid_
 
 int kallsyms_open(struct priv *priv)
 {
-        struct request request = { .operation = OPERATION_OPEN_KALLSYMS };
+        struct priv_request request = { .operation = OPERATION_OPEN_KALLSYMS };
 
         return priv_call(priv, &(struct priv_call){ .request = &request });
 }

@@ -13,7 +13,7 @@
  */
 struct target_root {
         int fd;
-        struct reader reader;
+        struct walker walker;
         /* As the process itself knows it. */
         pid_t inner_pid;
 };

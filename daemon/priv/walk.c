@@ -32,12 +32,12 @@ int path_normalize(char ret[PATH_MAX], const char *path)
         return 0;
 }
 
-static bool reader_is_in_group(const struct reader *reader, gid_t gid)
+static bool walker_is_in_group(const struct walker *walker, gid_t gid)
 {
-        for (size_t i = 0; i < reader->n_groups; i++)
-                if (reader->groups[i] == gid)
+        for (size_t i = 0; i < walker->n_groups; i++)
+                if (walker->groups[i] == gid)
                         return true;
-        return reader->gid == gid;
+        return walker->gid == gid;
 }
 
 static bool file_has_acl(int fd)
@@ -49,19 +49,19 @@ static bool file_has_acl(int fd)
 }
 
 /* access is R_OK or X_OK. An ACL may take away what the mode gives, so it counts as a refusal. */
-static bool reader_may(const struct reader *reader, int fd, unsigned access)
+static bool walker_may(const struct walker *walker, int fd, unsigned access)
 {
         struct stat file;
 
-        if (reader->uid == 0)
+        if (walker->uid == 0)
                 return true;
         if (fstat(fd, &file) < 0)
                 return false;
-        if (file.st_uid == reader->uid)
+        if (file.st_uid == walker->uid)
                 return file.st_mode & access << 6;
         if (file_has_acl(fd))
                 return false;
-        return file.st_mode & (reader_is_in_group(reader, file.st_gid) ? access << 3 : access);
+        return file.st_mode & (walker_is_in_group(walker, file.st_gid) ? access << 3 : access);
 }
 
 /* Puts a link's target in the place of its name, which is the part of path from name to rest. */
@@ -82,7 +82,7 @@ static int link_substitute(char path[PATH_MAX], int link_fd, const char *name, c
 }
 
 /* -EAGAIN: it met a link, and path now says where that leads. */
-static int walk_once(int root_fd, char path[PATH_MAX], const struct reader *reader)
+static int walk_once(int root_fd, char path[PATH_MAX], const struct walker *walker)
 {
         CLEANUP(close) int fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
 
@@ -93,7 +93,7 @@ static int walk_once(int root_fd, char path[PATH_MAX], const struct reader *read
                 const char *name = rest + 1;
                 struct stat file;
 
-                if (!reader_may(reader, fd, X_OK))
+                if (!walker_may(walker, fd, X_OK))
                         return -EACCES;
 
                 rest = strchrnul(name, '/');
@@ -110,10 +110,10 @@ static int walk_once(int root_fd, char path[PATH_MAX], const struct reader *read
                         return r < 0 ? r : -EAGAIN;
                 }
         }
-        return reader_may(reader, fd, R_OK) ? steal_fd(fd) : -EACCES;
+        return walker_may(walker, fd, R_OK) ? steal_fd(fd) : -EACCES;
 }
 
-int walk_open(int root_fd, const char *path, const struct reader *reader)
+int walk_open(int root_fd, const char *path, const struct walker *walker)
 {
         char normal[PATH_MAX];
 
@@ -122,7 +122,7 @@ int walk_open(int root_fd, const char *path, const struct reader *reader)
                 return r;
 
         for (int i = 0; i < MAX_LINKS; i++) {
-                r = walk_once(root_fd, normal, reader);
+                r = walk_once(root_fd, normal, walker);
                 if (r != -EAGAIN)
                         return r;
         }

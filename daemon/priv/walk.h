@@ -8,7 +8,7 @@
 
 #include "daemon/priv/procfs.h"
 
-struct reader {
+struct walker {
         uid_t uid;
         gid_t gid;
         uint32_t n_groups;
@@ -18,5 +18,5 @@ struct reader {
 /* Spells a path as "/a/b", or "" for the root, above which ".." does not lead. */
 int path_normalize(char ret[PATH_MAX], const char *path);
 
-/* Gives an O_PATH descriptor of a file that the reader may read. Links resolve inside root_fd. */
-int walk_open(int root_fd, const char *path, const struct reader *reader);
+/* Gives an O_PATH descriptor of a file that the walker may read. Links resolve inside root_fd. */
+int walk_open(int root_fd, const char *path, const struct walker *walker);

@@ -34,7 +34,7 @@ void batches_discard_replies(struct connection *connection)
 void batch_release(struct batch *batch)
 {
         struct connection *connection = batch->connection;
-        struct buffer *output = &connection->stream.output;
+        struct buffer *output = &connection->wire.output;
         size_t size = connection_is_heard(connection) ? batch->replies.size : 0;
 
         if (--batch->n_holders > 0)
@@ -143,14 +143,14 @@ void reply_write_error(struct buffer *out, const struct error *err)
 void reply_without_id(struct connection *connection, const struct error *err)
 {
         if (connection_is_heard(connection))
-                reply_write_error(&connection->stream.output, err);
+                reply_write_error(&connection->wire.output, err);
         connection_changed(connection, 0);
 }
 
 /* A reply is written where it will be sent from, and in one go. */
 static struct json_writer *begin_reply(struct call *call)
 {
-        struct buffer *out = call->batch ? &call->batch->replies : &call->connection->stream.output;
+        struct buffer *out = call->batch ? &call->batch->replies : &call->connection->wire.output;
 
         if (!call->id[0] || !connection_is_heard(call->connection))
                 out = &call->nowhere;
@@ -232,7 +232,7 @@ void call_end_result_with_descriptors(struct call *call, int *fds, size_t n_fds)
 {
         json_end_object(&call->json);
         if (end_reply(call) && n_fds > 0)
-                stream_hand_over(&call->connection->stream, call->reply_begin, fds, n_fds);
+                wire_hand_over(&call->connection->wire, call->reply_begin, fds, n_fds);
         else
                 descriptors_free(fds, n_fds);
         call_free(call);

@@ -48,7 +48,7 @@ static void connection_close(struct connection *connection)
 {
         connection->state = CONNECTION_CLOSED;
         set_roster(connection, &connection->commons->abandoned);
-        stream_close(&connection->stream);
+        wire_close(&connection->wire);
         pool_charge(connection->commons->pool, &connection->seat, 0);
         if (connection->deadline)
                 event_free(steal(connection->deadline));
@@ -75,7 +75,7 @@ void connection_expel(struct connection *connection, const struct error *why)
 {
         if (why && connection->state == CONNECTION_SERVING)
                 reply_without_id(connection, why);
-        stream_flush(&connection->stream);
+        wire_flush(&connection->wire);
         connection_close(connection);
 }
 
@@ -104,7 +104,7 @@ static void close_within(struct connection *connection, unsigned ms)
 
 void connection_dismiss(struct connection *connection)
 {
-        shutdown(connection->stream.fd, SHUT_RD);
+        shutdown(connection->wire.fd, SHUT_RD);
         close_within(connection, DISMISS_MS);
         wake(connection);
 }
@@ -121,12 +121,12 @@ bool connection_is_full(const struct connection *connection)
 {
         size_t limit = pool_is_tight(connection->commons->pool) ? POOL_FREE_BYTES / 4 : FULL_BYTES;
 
-        return stream_unsent_size(&connection->stream) > limit;
+        return wire_unsent_size(&connection->wire) > limit;
 }
 
 bool connection_is_heard(const struct connection *connection)
 {
-        return connection->state < CONNECTION_DROPPED && !connection->stream.peer_is_gone;
+        return connection->state < CONNECTION_DROPPED && !connection->wire.peer_is_gone;
 }
 
 /* Once a second at most, lest the journal's rate limit come to swallow the lines that matter. */
@@ -147,34 +147,33 @@ static void on_evict(struct seat *seat)
         struct error err = { 0 };
 
         log_eviction(connection->commons, seat->uid);
-        if (stream_unsent_size(&connection->stream) == 0) {
+        if (wire_unsent_size(&connection->wire) == 0) {
                 error_format(&err, ERROR_LIMIT, "too much data waits in this user's connections");
                 error_hint(&err, "Send each request in one go, and read the answers as they come.");
-                reply_write_error(&connection->stream.output, &err);
-                stream_flush(&connection->stream);
+                reply_write_error(&connection->wire.output, &err);
+                wire_flush(&connection->wire);
         }
-        stream_discard_output(&connection->stream);
+        wire_discard_output(&connection->wire);
         connection->state = CONNECTION_DROPPED;
 }
 
 static void charge(struct connection *connection)
 {
-        const struct stream *stream = &connection->stream;
+        const struct wire *wire = &connection->wire;
 
         if (connection->state < CONNECTION_DROPPED)
                 pool_charge(connection->commons->pool, &connection->seat,
-                            stream->input.capacity + stream->output.capacity +
-                                    connection->batch_bytes);
+                            wire->input.capacity + wire->output.capacity + connection->batch_bytes);
 }
 
 void connection_changed(struct connection *connection, size_t added_bytes)
 {
-        if (stream_unsent_size(&connection->stream) > FULL_BYTES + added_bytes)
+        if (wire_unsent_size(&connection->wire) > FULL_BYTES + added_bytes)
                 connection->overflow_bytes += added_bytes;
         else
                 connection->overflow_bytes = 0;
 
-        if (connection->overflow_bytes > MAX_OVERFLOW_BYTES || connection->stream.output.failed)
+        if (connection->overflow_bytes > MAX_OVERFLOW_BYTES || connection->wire.output.failed)
                 on_evict(&connection->seat);
         charge(connection);
         wake(connection);
@@ -182,46 +181,46 @@ void connection_changed(struct connection *connection, size_t added_bytes)
 
 static bool is_held_by_output(const struct connection *connection)
 {
-        return connection->stream.handover.fds || connection_is_full(connection);
+        return connection->wire.handover.fds || connection_is_full(connection);
 }
 
-static void skip_space(struct stream *stream)
+static void skip_space(struct wire *wire)
 {
-        stream_take(stream, framer_skip_space(stream_unread(stream), stream_unread_size(stream)));
+        wire_take(wire, framer_skip_space(wire_unread(wire), wire_unread_size(wire)));
 }
 
 /* The batch as a whole has passed the framer, so its syntax is right. */
 static void take_batch_element(struct connection *connection)
 {
-        struct stream *stream = &connection->stream;
+        struct wire *wire = &connection->wire;
         struct framer element = { 0 };
         struct error unused;
 
-        skip_space(stream);
-        framer_scan(&element, stream_unread(stream), stream_unread_size(stream), true, &unused);
-        dispatch(connection, stream_unread(stream), &element);
-        stream_take(stream, element.size);
+        skip_space(wire);
+        framer_scan(&element, wire_unread(wire), wire_unread_size(wire), true, &unused);
+        dispatch(connection, wire_unread(wire), &element);
+        wire_take(wire, element.size);
 
-        skip_space(stream);
-        if (*stream_unread(stream) == ']')
+        skip_space(wire);
+        if (*wire_unread(wire) == ']')
                 batch_release(steal(connection->batch));
-        stream_take(stream, 1);
+        wire_take(wire, 1);
 }
 
 static void take_request(struct connection *connection, const struct framer *frame)
 {
-        struct stream *stream = &connection->stream;
+        struct wire *wire = &connection->wire;
 
-        if (*stream_unread(stream) == '[' && frame->n_values > 1 && !connection->refusal) {
+        if (*wire_unread(wire) == '[' && frame->n_values > 1 && !connection->refusal) {
                 connection->batch = batch_new(connection);
                 if (!connection->batch)
                         connection->state = CONNECTION_DROPPED;
-                stream_take(stream, 1);
+                wire_take(wire, 1);
                 return;
         }
 
-        dispatch(connection, stream_unread(stream), frame);
-        stream_take(stream, frame->size);
+        dispatch(connection, wire_unread(wire), frame);
+        wire_take(wire, frame->size);
         if (connection->refusal)
                 begin_leaving(connection);
 }
@@ -233,25 +232,25 @@ static void take_request(struct connection *connection, const struct framer *fra
 static void take_broken(struct connection *connection, const struct framer *frame,
                         const struct error *err)
 {
-        struct stream *stream = &connection->stream;
+        struct wire *wire = &connection->wire;
 
-        if (connection->refusal || memchr(stream_unread(stream), '\n', frame->size))
+        if (connection->refusal || memchr(wire_unread(wire), '\n', frame->size))
                 begin_leaving(connection);
         else
                 connection->state = CONNECTION_SKIPPING;
-        stream_take(stream, frame->size);
+        wire_take(wire, frame->size);
         reply_without_id(connection, connection->refusal ?: err);
 }
 
 static bool take_frame(struct connection *connection)
 {
-        struct stream *stream = &connection->stream;
+        struct wire *wire = &connection->wire;
         struct error err;
 
-        int r = framer_scan(&connection->framer, stream_unread(stream), stream_unread_size(stream),
-                            stream->input_ended, &err);
+        int r = framer_scan(&connection->framer, wire_unread(wire), wire_unread_size(wire),
+                            wire->input_ended, &err);
         if (r == 0)
-                return stream_fill(stream);
+                return wire_fill(wire);
 
         struct framer frame = connection->framer;
         connection->framer = (struct framer){ 0 };
@@ -264,9 +263,9 @@ static bool take_frame(struct connection *connection)
 
 static void skip_to_request(struct connection *connection)
 {
-        struct stream *stream = &connection->stream;
-        const char *text = stream_unread(stream);
-        size_t size = stream_unread_size(stream);
+        struct wire *wire = &connection->wire;
+        const char *text = wire_unread(wire);
+        size_t size = wire_unread_size(wire);
 
         if (connection->state == CONNECTION_SKIPPING) {
                 const char *newline = memchr(text, '\n', size);
@@ -275,15 +274,15 @@ static void skip_to_request(struct connection *connection)
                         size = (size_t)(newline - text);
                         connection->state = CONNECTION_SERVING;
                 }
-                stream_take(stream, size);
+                wire_take(wire, size);
         } else if (connection->state == CONNECTION_LEAVING) {
-                stream_take(stream, size);
+                wire_take(wire, size);
         }
 
         if (connection->framer.size == 0) {
-                if (strncmp(stream_unread(stream), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-                        stream_take(stream, strlen(BYTE_ORDER_MARK));
-                skip_space(stream);
+                if (strncmp(wire_unread(wire), BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+                        wire_take(wire, strlen(BYTE_ORDER_MARK));
+                skip_space(wire);
         }
 }
 
@@ -294,8 +293,8 @@ static bool step(struct connection *connection)
                 return false;
 
         skip_to_request(connection);
-        if (stream_unread_size(&connection->stream) == 0)
-                return stream_fill(&connection->stream);
+        if (wire_unread_size(&connection->wire) == 0)
+                return wire_fill(&connection->wire);
         if (connection->current || is_held_by_output(connection))
                 return false;
         if (!connection->batch)
@@ -308,37 +307,37 @@ static bool step(struct connection *connection)
 /* Whether there is nothing left for it to do. */
 static bool settle(struct connection *connection)
 {
-        struct stream *stream = &connection->stream;
-        bool all_taken = stream->input_ended && stream_unread_size(stream) == 0;
-        bool all_answered = connection->n_calls == 0 && stream_unsent_size(stream) == 0;
+        struct wire *wire = &connection->wire;
+        bool all_taken = wire->input_ended && wire_unread_size(wire) == 0;
+        bool all_answered = connection->n_calls == 0 && wire_unsent_size(wire) == 0;
 
-        if (stream->peer_is_gone && all_taken)
+        if (wire->peer_is_gone && all_taken)
                 return true;
-        if (stream->peer_is_gone)
+        if (wire->peer_is_gone)
                 close_within(connection, POSTHUMOUS_MS);
         else if (all_answered && all_taken)
                 return connection->state >= CONNECTION_LEAVING || connection->refusal ||
                        connection->commons->is_stopping || !client_is_listening(connection->client);
         else if (all_answered && connection->state == CONNECTION_LEAVING)
-                shutdown(stream->fd, SHUT_WR);
+                shutdown(wire->fd, SHUT_WR);
         return connection->state == CONNECTION_DROPPED;
 }
 
 static void serve(struct connection *connection)
 {
-        struct stream *stream = &connection->stream;
+        struct wire *wire = &connection->wire;
         unsigned n_steps = 0;
 
         /* Nobody wants the requests that waited behind answers which it never read. */
-        if (stream->peer_is_gone && connection_is_full(connection))
+        if (wire->peer_is_gone && connection_is_full(connection))
                 connection->state = CONNECTION_DROPPED;
 
         while (n_steps < STEPS_PER_TURN && step(connection))
                 n_steps++;
 
         bool was_held = is_held_by_output(connection);
-        stream_flush(stream);
-        stream_trim(stream);
+        wire_flush(wire);
+        wire_trim(wire);
         charge(connection);
 
         if (connection->state == CONNECTION_DROPPED || settle(connection))
@@ -359,9 +358,9 @@ static void on_turn(struct seat *seat)
 
 const struct pool_hooks connection_hooks = { .take_turn = on_turn, .evict = on_evict };
 
-static void on_stream_change(struct stream *stream)
+static void on_wire_change(struct wire *wire)
 {
-        wake(CONTAINER_OF(stream, struct connection, stream));
+        wake(CONTAINER_OF(wire, struct connection, wire));
 }
 
 static int admit(struct connection *connection, const struct peer *peer,
@@ -398,7 +397,7 @@ int connection_new(struct commons *commons, int fd, const struct peer *peer,
         connection->seat.uid = peer->uid;
         wake(connection);
 
-        int r = stream_open(&connection->stream, commons->services.loop, fd, on_stream_change);
+        int r = wire_open(&connection->wire, commons->services.loop, fd, on_wire_change);
         if (r >= 0)
                 r = admit(connection, peer, refusal);
         if (r < 0)

@@ -5,7 +5,7 @@
 
 #include "daemon/rpc/pool.h"
 #include "daemon/rpc/server.h"
-#include "daemon/rpc/stream.h"
+#include "daemon/rpc/wire.h"
 #include "daemon/session/client.h"
 #include "proto/framer.h"
 
@@ -50,7 +50,7 @@ struct connection {
         struct roster *roster;
         TAILQ_ENTRY(connection) link;
         struct seat seat;
-        struct stream stream;
+        struct wire wire;
         enum connection_state state;
         struct event *deadline;
         uint64_t deadline_ns;

@@ -18,5 +18,5 @@ daemon_sources += files(
   'server.c',
   'session_json.c',
   'status.c',
-  'stream.c',
+  'wire.c',
 )

@@ -5,7 +5,7 @@
 
 static struct json_writer begin(struct connection *connection, const char *method)
 {
-        struct json_writer json = { .out = &connection->stream.output };
+        struct json_writer json = { .out = &connection->wire.output };
 
         json_begin_object(&json, NULL);
         json_put_string(&json, "jsonrpc", "2.0");
@@ -19,7 +19,7 @@ static struct json_writer begin(struct connection *connection, const char *metho
 
 static void end(struct connection *connection, size_t size_before)
 {
-        struct buffer *output = &connection->stream.output;
+        struct buffer *output = &connection->wire.output;
 
         buffer_add_text(output, "}}\n");
         connection_changed(connection, output->size - size_before);
@@ -29,11 +29,11 @@ static void on_interval(void *context, const struct result *layout, uint64_t fro
                         uint64_t time_ns, const struct count *grid)
 {
         struct connection *connection = context;
-        size_t size_before = connection->stream.output.size;
+        size_t size_before = connection->wire.output.size;
 
         /* The store has them, so a slow reader is only told how many it has missed. */
         if (!connection_is_heard(connection) ||
-            (connection->stream.must_wait_to_write && connection_is_full(connection))) {
+            (connection->wire.must_wait_to_write && connection_is_full(connection))) {
                 connection->n_dropped_intervals++;
                 return;
         }
@@ -48,7 +48,7 @@ static void on_interval(void *context, const struct result *layout, uint64_t fro
 static void on_state(void *context, const struct result *result)
 {
         struct connection *connection = context;
-        size_t size_before = connection->stream.output.size;
+        size_t size_before = connection->wire.output.size;
 
         if (!connection_is_heard(connection))
                 return;

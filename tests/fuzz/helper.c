@@ -37,7 +37,7 @@ static void check_path(const char *path)
 }
 
 /* What passes the check is not carried out: it would act on the machine that runs the fuzzer. */
-static void check_accepted(const struct request *request)
+static void check_accepted(const struct priv_request *request)
 {
         if (request->operation == OPERATION_OPEN_EVENT)
                 check_event(&request->event.attr);
@@ -61,7 +61,7 @@ static void check_refused(struct executor *executor, const void *message, size_t
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-        struct request request;
+        struct priv_request request;
 
         if (size < 2)
                 return 0;

@@ -182,7 +182,7 @@ TEST(events_that_would_read_or_disturb_a_target_are_refused)
 static void probes_are_refused(void **state)
 {
         int64_t type = event_source_type("uprobe");
-        struct request request = { .pid = -1, .event.attr = faults };
+        struct priv_request request = { .pid = -1, .event.attr = faults };
         struct executor executor;
 
         if (type < 0) {
@@ -229,8 +229,8 @@ ROOT_TEST(dead_helper_is_noticed_and_fails_calls)
 
 static void late_reply_is_not_taken_for_the_next(void **state)
 {
-        struct request late = { .operation = OPERATION_OPEN_MAPS, .pid = getpid() };
-        struct request next = { .operation = OPERATION_OPEN_MAPS, .pid = -5 };
+        struct priv_request late = { .operation = OPERATION_OPEN_MAPS, .pid = getpid() };
+        struct priv_request next = { .operation = OPERATION_OPEN_MAPS, .pid = -5 };
         size_t n_fds = descriptors_count(getpid());
         struct executor executor;
         struct channel channel;

@@ -13,11 +13,11 @@ struct handover {
         size_t n_fds;
 };
 
-struct stream {
+struct wire {
         int fd;
         struct event *readable;
         struct event *writable;
-        void (*on_change)(struct stream *stream);
+        void (*on_change)(struct wire *wire);
 
         struct buffer input;
         size_t input_taken;
@@ -37,38 +37,38 @@ struct stream {
 };
 
 /* Takes fd, even if it fails. */
-int stream_open(struct stream *stream, struct event_base *loop, int fd,
-                void (*on_change)(struct stream *stream));
-void stream_close(struct stream *stream);
+int wire_open(struct wire *wire, struct event_base *loop, int fd,
+              void (*on_change)(struct wire *wire));
+void wire_close(struct wire *wire);
 
 /* Reads once, and says whether that brought bytes or the end of the input. */
-bool stream_fill(struct stream *stream);
+bool wire_fill(struct wire *wire);
 /* Writes what the socket takes. Output for a peer that is gone is discarded. */
-void stream_flush(struct stream *stream);
-void stream_discard_output(struct stream *stream);
+void wire_flush(struct wire *wire);
+void wire_discard_output(struct wire *wire);
 /* Frees large buffers that hold nothing. */
-void stream_trim(struct stream *stream);
+void wire_trim(struct wire *wire);
 
 /* Takes descriptors, to go with the output from begin to its present end. One set at a time. */
-void stream_hand_over(struct stream *stream, size_t begin, int *fds, size_t n_fds);
+void wire_hand_over(struct wire *wire, size_t begin, int *fds, size_t n_fds);
 void descriptors_free(int *fds, size_t n_fds);
 
-static inline const char *stream_unread(const struct stream *stream)
+static inline const char *wire_unread(const struct wire *wire)
 {
-        return stream->input.data ? stream->input.data + stream->input_taken : "";
+        return wire->input.data ? wire->input.data + wire->input_taken : "";
 }
 
-static inline size_t stream_unread_size(const struct stream *stream)
+static inline size_t wire_unread_size(const struct wire *wire)
 {
-        return stream->input.size - stream->input_taken;
+        return wire->input.size - wire->input_taken;
 }
 
-static inline void stream_take(struct stream *stream, size_t size)
+static inline void wire_take(struct wire *wire, size_t size)
 {
-        stream->input_taken += size;
+        wire->input_taken += size;
 }
 
-static inline size_t stream_unsent_size(const struct stream *stream)
+static inline size_t wire_unsent_size(const struct wire *wire)
 {
-        return stream->output.size - stream->output_sent;
+        return wire->output.size - wire->output_sent;
 }
