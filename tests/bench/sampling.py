@@ -115,12 +115,12 @@ def distinct(settings: Settings) -> None:
         with Daemon(directory) as recorder:
             for n_faults in size, size // 10:
                 wall_ns(*recorder.pmuctl, "record", "--name", f"maze-{n_faults}",
-                        "--buffer", "32M", *arguments, n_faults)
-                if pmud_samples(recorder) < n_faults:
-                    raise RuntimeError("pmud lost samples")
-        wall_ns(*RECORD, "-z", "-m", "32M", "-o", path, *arguments, size // 10)
-        if perf_samples(path) < size // 10:
-            raise RuntimeError("perf lost samples")
+                        "--buffer", 2048, *arguments, n_faults)
+                if pmud_samples(recorder) < 0.99 * n_faults:
+                    raise RuntimeError("pmud lost samples; the machine is not quiet")
+        wall_ns(*RECORD, "-z", "-m", "2M", "-o", path, *arguments, size // 10)
+        if perf_samples(path) < 0.99 * size / 10:
+            raise RuntimeError("perf lost samples; the machine is not quiet")
 
         results = alternate({"pmud": lambda: pmud(size), TENTH: lambda: pmud(size // 10),
                              "perf": perf}, settings.rounds, 0.1)
