@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/base/log.h"
+#include "daemon/check_config.h"
 #include "daemon/pmud.h"
 #include "daemon/settings.h"
 
@@ -67,7 +68,7 @@ static int run(const struct paths *paths, bool only_check)
         struct error err = { 0 };
 
         fill_standard_descriptors();
-        if ((only_check ? pmud_check_config(paths->config, &err) : pmud_serve(paths, &err)) >= 0)
+        if ((only_check ? check_config(paths->config, &err) : pmud_serve(paths, &err)) >= 0)
                 return only_check ? print("The configuration is valid.\n") : EXIT_SUCCESS;
 
         log_error("%s", err.message);

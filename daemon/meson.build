@@ -16,6 +16,7 @@ subdir('rpc')
 
 daemon_dependencies += dependency('inih')
 daemon_sources += files(
+  'check_config.c',
   'ini_file.c',
   'members.c',
   'pmud.c',

@@ -5,7 +5,7 @@
 #include <sys/resource.h>
 
 #include "daemon/base/log.h"
-#include "daemon/metrics/expand.h"
+#include "daemon/metrics/library.h"
 #include "daemon/rpc/config_json.h"
 #include "daemon/rpc/server.h"
 #include "daemon/settings.h"
@@ -398,46 +398,6 @@ int pmud_serve(const struct paths *paths, struct error *err)
         int r = pmud_open(&pmud, &settings, err);
         if (r >= 0)
                 r = pmud_run(&pmud, &settings, err);
-        pmud_close(&pmud);
-        return r;
-}
-
-/* Only a wrong name is the file's fault. The rest depends on who asks, and when. */
-static int check_sessions(const struct services *services, const struct settings *settings,
-                          const char *path, struct error *err)
-{
-        const struct place place = { .cpu = -1, .tid = -1, .cgroup_fd = -1 };
-
-        for (size_t i = 0; i < settings->n_sessions; i++) {
-                const struct config *config = settings->sessions[i];
-                CLEANUP(plan_free) struct plan *plan = NULL;
-
-                if (config->default_events)
-                        continue;
-
-                *err = (struct error){ 0 };
-                int r = plan_new(&plan, services->machine, config, place, err);
-                if (r >= 0)
-                        r = metrics_expand(plan, services->metrics, services->machine, config, err);
-                if (r < 0 && err->kind == ERROR_INVALID_PARAMS)
-                        return error_set(err, err->kind, "%s:%u: %s", path,
-                                         settings->session_lines[i], err->message);
-        }
-        return 0;
-}
-
-int pmud_check_config(const char *path, struct error *err)
-{
-        CLEANUP(settings_clear) struct settings settings = { 0 };
-        struct pmud pmud = { 0 };
-
-        int r = priv_new(&pmud.services.priv, err);
-        if (r >= 0)
-                r = settings_load(&settings, path, err);
-        if (r >= 0)
-                r = open_machine(&pmud, &settings, err);
-        if (r >= 0)
-                r = check_sessions(&pmud.services, &settings, path ?: DEFAULT_CONFIG_PATH, err);
         pmud_close(&pmud);
         return r;
 }

@@ -12,9 +12,5 @@ struct paths {
         const char *config;
 };
 
-/* Each of these takes over the process, and drops its capabilities. */
-
-/* Returns once it is told to stop, or fails. */
+/* Takes over the process, and drops its capabilities. Returns once told to stop, or on failure. */
 int pmud_serve(const struct paths *paths, struct error *err);
-/* Reads the file, and resolves the names in its sessions. It opens no counter. */
-int pmud_check_config(const char *path, struct error *err);

@@ -11,6 +11,7 @@ struct metric_library;
 /* Takes the definitions, even if it fails. */
 int metric_library_new(struct metric_library **ret, struct definitions *definitions);
 void metric_library_free(struct metric_library *library);
+DEFINE_CLEANUP(struct metric_library, metric_library_free)
 
 /* Takes the definitions. Whoever is using the old ones keeps them. */
 void metric_library_replace(struct metric_library *library, struct definitions *definitions);
