@@ -155,14 +155,8 @@ static void file_message(struct pmud_connection *connection, struct pmud_message
 static void descriptors_merge(struct descriptors *all, struct descriptors *more)
 {
         all->truncated |= more->truncated;
-        for (size_t i = 0; i < more->n_fds; i++) {
-                int *slot = ARRAY_APPEND(all->fds, all->n_fds);
-
-                if (slot)
-                        *slot = steal_fd(more->fds[i]);
-                else
-                        all->truncated = true;
-        }
+        for (size_t i = 0; i < more->n_fds; i++)
+                descriptors_add(all, steal_fd(more->fds[i]));
         descriptors_close(more);
 }
 

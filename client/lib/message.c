@@ -112,6 +112,18 @@ int message_new(struct pmud_message **ret, const char *line, size_t size)
         return 0;
 }
 
+void descriptors_add(struct descriptors *descriptors, int fd)
+{
+        int *slot = ARRAY_APPEND(descriptors->fds, descriptors->n_fds);
+
+        if (slot) {
+                *slot = fd;
+        } else {
+                close(fd);
+                descriptors->truncated = true;
+        }
+}
+
 void descriptors_close(struct descriptors *descriptors)
 {
         for (size_t i = 0; i < descriptors->n_fds; i++)

@@ -14,6 +14,8 @@ struct descriptors {
         bool truncated;
 };
 
+/* Takes the descriptor. */
+void descriptors_add(struct descriptors *descriptors, int fd);
 void descriptors_close(struct descriptors *descriptors);
 
 struct pmud_message {

@@ -101,16 +101,10 @@ static void take_descriptors(struct descriptors *descriptors, struct msghdr *hea
                         continue;
 
                 for (size_t at = 0; CMSG_LEN(at) < c->cmsg_len; at += sizeof(int)) {
-                        int *slot = ARRAY_APPEND(descriptors->fds, descriptors->n_fds);
                         int fd;
 
                         memcpy(&fd, CMSG_DATA(c) + at, sizeof(fd));
-                        if (slot) {
-                                *slot = fd;
-                        } else {
-                                close(fd);
-                                descriptors->truncated = true;
-                        }
+                        descriptors_add(descriptors, fd);
                 }
         }
 }

@@ -1,5 +1,5 @@
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/render/machine.h"
+#include "client/pmuctl/render/properties.h"
 
 static int info_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {

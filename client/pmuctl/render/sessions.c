@@ -120,11 +120,6 @@ void provenance_print(FILE *out, const struct json_object *detail)
         CLEANUP(free) char *owner = describe_owner(provenance);
         CLEANUP(free) char *labels = describe_labels(field(detail, "labels"));
         CLEANUP(free) char *target = describe_target(field(config, "target"));
-        CLEANUP(free)
-        char *settings = string_format("claim %s, fit %s, read every %s ms",
-                                       field_text(config, "claim") ?: UNKNOWN,
-                                       field_text(config, "fit") ?: UNKNOWN,
-                                       format_count(field_number(config, "interval_ms")).text);
 
         table_pair(&table, "Name", field_text(detail, "name"));
         table_pair(&table, "Labels", labels[0] ? labels : NULL);
@@ -135,7 +130,10 @@ void provenance_print(FILE *out, const struct json_object *detail)
                                                : NULL);
         table_pair(&table, "Command", field_text(provenance, "command"));
         table_pair(&table, "Target", target);
-        table_pair(&table, "Settings", settings);
+        table_pair_format(&table, "Settings", "claim %s, fit %s, read every %s ms",
+                          field_text(config, "claim") ?: UNKNOWN,
+                          field_text(config, "fit") ?: UNKNOWN,
+                          format_count(field_number(config, "interval_ms")).text);
         table_pair(&table, "Host", field_text(provenance, "host"));
         table_pair(&table, "Kernel", field_text(provenance, "kernel"));
         table_pair(&table, "CPU", field_text(provenance, "cpu_model"));

@@ -67,6 +67,16 @@ void table_pair(struct table *table, const char *key, const char *value)
         table_cell(table, value);
 }
 
+void table_pair_format(struct table *table, const char *key, const char *format, ...)
+{
+        va_list arguments;
+
+        va_start(arguments, format);
+        CLEANUP(free) char *value = string_format_list(format, arguments);
+        va_end(arguments);
+        table_pair(table, key, value);
+}
+
 static size_t gap_before(const struct column *column)
 {
         return column->alignment == ALIGN_SUFFIX ? 1 : 2;

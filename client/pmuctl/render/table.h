@@ -50,6 +50,8 @@ void table_cell_format(struct table *table, const char *format, ...) PRINTF_LIKE
 
 /* Adds a row to a table of two untitled columns, which it makes. A NULL value adds nothing. */
 void table_pair(struct table *table, const char *key, const char *value);
+void table_pair_format(struct table *table, const char *key, const char *format, ...)
+        PRINTF_LIKE(3, 4);
 
 /* Prints the rows and drops them, so that more can follow as they come. No rows print nothing. */
 void table_print(struct table *table, FILE *out);

@@ -1,0 +1,72 @@
+#include "client/pmuctl/render/catalog.h"
+
+#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/describe.h"
+#include "client/pmuctl/render/table.h"
+
+static char *describe_entry(const struct json_object *entry)
+{
+        CLEANUP(free) char *aliases = describe_list(entry, "aliases", ", ");
+        CLEANUP(free) char *members = describe_list(entry, "metrics", ", ");
+        struct buffer text = { 0 };
+
+        if (!field_flag(entry, "works"))
+                buffer_add_text(&text, field_text(entry, "reason") ?: "");
+        else
+                buffer_add_text(&text, members[0] ? members : field_text(entry, "description") ?: "");
+        if (aliases[0])
+                buffer_add_format(&text, "%s(also %s)", text.size > 0 ? " " : "", aliases);
+        return string_from_buffer(&text);
+}
+
+struct section {
+        const char *title;
+        const char *key;
+        /* They are many and have long names, so they get a table of their own. */
+        bool tracepoints;
+};
+
+static void add_entries(struct table *table, const struct json_object *catalog,
+                        const struct section *section, bool works)
+{
+        FIELD_FOREACH(entry, catalog, section->key) {
+                if (field_flag(entry, "works") != works ||
+                    field_is(entry, "kind", "tracepoint") != section->tracepoints)
+                        continue;
+
+                CLEANUP(free) char *description = describe_entry(entry);
+                const char *for_whom = field_flag(entry, "restricted") ? "operators" : "yes";
+
+                table_cell(table, field_text(entry, "name"));
+                table_cell(table, section->tracepoints ? NULL : field_text(entry, "kind"));
+                table_cell(table, works ? for_whom : "no");
+                table_cell(table, description);
+        }
+}
+
+void catalog_print(FILE *out, const struct json_object *catalog)
+{
+        static const struct section sections[] = {
+                { "EVENT", "events" },
+                { "TRACEPOINT", "events", true },
+                { "METRIC", "metrics" },
+                { "BUNDLE", "bundles" },
+        };
+        bool printed = false;
+
+        for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+                CLEANUP(table_clear) struct table table = { 0 };
+
+                table_column(&table, sections[i].title, ALIGN_LEFT);
+                table_column(&table, "KIND", ALIGN_LEFT);
+                table_column(&table, "WORKS", ALIGN_LEFT);
+                table_column(&table, "DESCRIPTION, OR WHY NOT", ALIGN_LEFT);
+                add_entries(&table, catalog, &sections[i], true);
+                add_entries(&table, catalog, &sections[i], false);
+
+                if (printed && table.n_cells > 0)
+                        fputc('\n', out);
+                printed |= table.n_cells > 0;
+                table_print(&table, out);
+        }
+}

@@ -1,0 +1,8 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "client/pmuctl/base/field.h"
+
+/* Takes the answer of pmu.properties. */
+void properties_print(FILE *out, const struct json_object *properties);

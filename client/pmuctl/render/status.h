@@ -1,0 +1,8 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "client/pmuctl/base/field.h"
+
+/* Takes the answer of pmu.status. */
+void status_print(FILE *out, const struct json_object *status);
