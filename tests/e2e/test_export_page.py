@@ -146,7 +146,7 @@ def test_the_heat_map_shows_which_of_256_cpus_was_busy_and_when(view_run, theme)
     assert (sum(busy) - sum(idle)) * (1 if theme == "dark" else -1) > 300
     assert re.match(r"CPU 7\d: 9k/s\ncs", page.read_out("#heat .area", 0.77, 74 / 256))
 
-    assert page.heat_at(0.5, 250 / 256)[3] == 0
+    assert page.heat_at(0.5, 250 / 256)[3] == 0 and page.texts("#cpus .key") == ["unknown"]
     assert re.match(r"CPU 2\d\d: –", page.read_out("#heat .area", 0.5, 250 / 256))
     Select(page.find("#heat select")).select_by_visible_text("flat")
     assert page.heat_at(0.27, 72 / 256) == page.heat_at(0.77, 72 / 256)
@@ -165,6 +165,7 @@ def test_what_is_unknown_is_blank_and_a_gap_is_named(view_run):
 def test_the_axis_tells_the_time_and_zooms(view_run):
     page, _ = view_run(Run(["cs"], 2, 600, lambda *_: 1))
     area = "[data-name=cs] .area"
+    assert page.texts("#cpus .key") == []
     assert "17:32" in page.texts("#plots .times span")
     page.find(".zone").click()
     whole = page.texts("#plots .times span")

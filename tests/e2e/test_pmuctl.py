@@ -29,6 +29,7 @@ def test_every_command_has_help_with_examples(alone):
         finished = alone(command, "--help")
         assert finished.status == 0
         assert f"pmuctl {command}" in finished.stdout.split("Examples:")[1]
+        assert max(map(len, finished.stdout.splitlines())) <= 80
     assert re.fullmatch(r"pmuctl \d+\.\d+\.\d+\n", alone("--version").stdout)
 
 

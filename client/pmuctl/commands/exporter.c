@@ -53,9 +53,8 @@ static int exporter_run(struct cli *cli, const void *values, char **arguments, s
 static const struct command exporter_command = {
         .name = "exporter",
         .description =
-                "Serves /metrics to Prometheus: the counts of the always-on sessions of "
-                "pmud.conf,\n"
-                "for each CPU, and pmud's health. It must run as an operator. It has no passwords\n"
+                "Serves /metrics to Prometheus: each CPU's counts in the always-on sessions of\n"
+                "pmud.conf, and pmud's health. It must run as an operator. It has no passwords\n"
                 "and no TLS, and listens on loopback unless it is given a host.\n",
         .examples = "  systemctl enable --now pmud-exporter\n"
                     "  pmuctl exporter --listen 0.0.0.0:9731\n"

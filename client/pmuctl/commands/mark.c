@@ -47,9 +47,8 @@ const struct command mark_command = {
         .min_arguments = 1,
         .max_arguments = 2,
         .description =
-                "Names the phase of a run that ends now, and prints its counts. The phase began "
-                "at\n"
-                "the last mark, or with the run. Inside a measured command leave out ID: the\n"
+                "Names the phase of a run that ends now, and prints its counts. The phase began\n"
+                "at the last mark, or with the run. Inside a measured command leave out ID: the\n"
                 "session is then $PMUD_SESSION, and nothing is printed without --json or -o.\n"
                 "'pmuctl show' lists the phases, with their counts per unit.\n",
         .examples = "  pmuctl mark web warm-up\n"

@@ -162,10 +162,9 @@ const struct command stat_command = {
         .description =
                 "Counts events and prints the totals. Unless an option names the target, it is\n"
                 "the command with its children, or without a command all CPUs. It ends with the\n"
-                "command, the target or --duration, or on Ctrl-C. With -I it prints each "
-                "interval.\n"
-                "Around a command the report goes to stderr, and the exit status is the "
-                "command's.\n",
+                "command, the target or --duration, or on Ctrl-C. With -I it prints each\n"
+                "interval. Around a command the report goes to stderr, and the exit status is\n"
+                "the command's.\n",
         .examples = "  pmuctl stat -- make -j8\n"
                     "  pmuctl stat -e page-faults,task-clock -r 10 -- ./server --selftest\n"
                     "  pmuctl stat -a -A -I 1000 -M ipc\n"

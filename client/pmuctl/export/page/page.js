@@ -30,7 +30,7 @@ function table(columns, rows) {
 
 function targetText(target) {
   if (target.cpus)
-    return target.cpus === 'all' ? 'all CPUs' : `CPUs ${target.cpus}`;
+    return target.cpus === 'all' ? 'all CPUs' : `CPU${/[,-]/.test(target.cpus) ? 's' : ''} ${target.cpus}`;
   if (target.cgroup)
     return `cgroup ${target.cgroup}`;
   return target.pid ? `process ${target.pid}` : target.tid ? `thread ${target.tid}` : 'its own threads';
@@ -75,7 +75,7 @@ function totals(run, allSeries, isPart) {
     events.length > 0 && table([
       ['Event', 'name', series => series.name],
       ['Total', 'number strong', series => series.valueText(series.total)],
-      ['Mean', 'number', series => series.levelText(series.level(series.total, run.elapsed_ns))],
+      ['Rate', 'number', series => series.levelText(series.level(series.total, run.elapsed_ns))],
       ['Samples', 'number', sampled('samples')],
       ['Lost', 'number', sampled('lost')],
       ['Throttled', 'number', ({ entry }) => entry.throttled && grouped(entry.throttled)],
@@ -107,7 +107,12 @@ function overTime(run, allSeries, timeline) {
 }
 
 function byCpu(run, allSeries, timeline) {
-  const aside = [html('span', { class: 'key unknown' }, 'unknown'), html('span', {}, stepText(run, run.heat))];
+  const hasHoles = allSeries.some(series => series.total !== null &&
+    run.heat.spans.some(span => span.values[series.index].includes(null)));
+  const aside = [
+    hasHoles && html('span', { class: 'key unknown' }, 'unknown'),
+    html('span', {}, stepText(run, run.heat)),
+  ];
   return section('cpus', 'By CPU', aside, timeline.add(new AxisLane(timeline)),
     timeline.add(new HeatLane(timeline, allSeries)));
 }

@@ -31,7 +31,7 @@ function spanAt(spans, ns) {
 // A sliver, such as a run's last interval, can have a wild rate. It must not set a scale.
 function withoutSlivers(spans) {
   const lengths = spans.map(span => span.to - span.from).sort((a, b) => a - b);
-  return spans.filter(span => span.to - span.from >= lengths[lengths.length >> 1] / 10);
+  return spans.filter(span => span.to - span.from >= lengths[lengths.length >> 1] / 4);
 }
 
 function gapText(gap) {
