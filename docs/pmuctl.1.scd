@@ -245,7 +245,8 @@ otherwise all CPUs.
 		range. A length counts from the run's start. The JSON gains _range_.
 
 	*--since* _TIME_, *--until* _TIME_
-		The same, but a length means that long ago.
+		The same, but a length means that long ago. A range that is given by
+		the clock is shown by it, with a note if the run began later.
 
 	*--step* _TIME_
 		List the counts in steps of this length. The JSON gains _intervals_.

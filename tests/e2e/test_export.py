@@ -154,6 +154,16 @@ def test_a_trimmed_run_is_said_not_to_sum(stand_in, machine):
     assert "do not sum" in read_table(pmuctl, machine.directory, 1, "sqlite", "session")[0]["notes"]
 
 
+def test_a_run_that_began_after_the_time_asked_for_is_said_to(stand_in):
+    pmuctl = stand_in(Run(["cs"], 1, 10, lambda *_: 1))
+
+    def note(since):
+        return pmuctl.run("export", 1, "--since", since, env={"TZ": "UTC"}).stderr
+
+    assert "began only at 2026-01-31 12:00:00" in note("2026-01-31 11:59:59")
+    assert note("2026-01-31 12:00") == ""
+
+
 def test_a_run_that_goes_on_is_exported_up_to_now_and_said_to(pmuctl, rpc):
     session = rpc.begin(events=["cs"], interval_ms=1)
     wait_until(lambda: rpc.series(session), "an interval")

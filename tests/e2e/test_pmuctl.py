@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sqlite3
+from datetime import datetime, timedelta
 
 import pytest
 from harness import SOURCE_ROOT, schema, wait_until
@@ -208,6 +209,17 @@ def test_show_finds_a_burst_in_its_plot_steps_and_range(pmuctl, rpc, workloads):
     assert after["count"] >= 5000 and before["count"] + after["count"] == total
     assert pmuctl.json("show", session, "--since", "1h")["range"]["events"][0]["count"] == total
     assert "no stored interval" in pmuctl.run("show", session, "--from", "1h", check=False).stderr
+
+
+def test_show_answers_by_the_clock_when_asked_by_it(pmuctl):
+    result = pmuctl.json("stat", "-e", "cs", "--", "true")
+    began = datetime.fromisoformat(result["started_at"])
+    ended = began + timedelta(microseconds=result["elapsed_ns"] // 1000)
+    start, end = (f"{each:%F %T.%f}"[:-3] for each in (began, ended))
+
+    shown = pmuctl.run("show", "last", "--since", "1h", "--step", "1m", env={"TZ": "UTC"})
+    assert f"Counts from {start} to {end}\n" in shown.stdout and f"\n{end} " in shown.stdout
+    assert "began only at" in shown.stderr
 
 
 def test_a_range_before_the_run_tells_how_to_find_an_earlier_one(pmuctl):

@@ -1,6 +1,8 @@
 #include "client/pmuctl/base/range.h"
 
+#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/times.h"
+#include "client/pmuctl/render/format.h"
 #include "proto/timestamp.h"
 
 static int option_in_run(void *member, const char *value, struct error *err)
@@ -42,6 +44,20 @@ static uint64_t bound_offset_ns(const struct bound *bound, int64_t started_at_us
 
         uint64_t offset_us = (uint64_t)MAX(bound->clock_us - started_at_us, 0);
         return MIN(offset_us, INT64_MAX / NS_PER_US) * NS_PER_US;
+}
+
+char *range_describe_late_start(const struct range_options *range, const struct json_object *result)
+{
+        const char *started_at = field_text(result, "started_at");
+        int64_t started_at_us;
+
+        /* Times are shown in whole seconds, so one that was copied from a table is not early. */
+        if (!range->from.on_clock || timestamp_parse(started_at ?: "", &started_at_us) < 0 ||
+            range->from.clock_us / US_PER_S >= started_at_us / US_PER_S)
+                return NULL;
+        return string_format("the run began only at %s, after the start of the range; "
+                             "'pmuctl sessions --until TIME' finds earlier ones",
+                             format_time(started_at).text);
 }
 
 int range_to_params(const struct range_options *range, const struct json_object *result,

@@ -25,6 +25,15 @@ static inline bool range_is_given(const struct range_options *range)
         return range->from.given || range->to.given;
 }
 
+static inline bool range_is_on_clock(const struct range_options *range)
+{
+        return range->from.on_clock || range->to.on_clock;
+}
+
+/* What to tell if the range begins before the run did, or else NULL. The caller frees it. */
+char *range_describe_late_start(const struct range_options *range,
+                                const struct json_object *result);
+
 /* Sets `from_ns` and `to_ns`, where they were given, for the run whose result this is. */
 int range_to_params(const struct range_options *range, const struct json_object *result,
                     struct json_object *params, struct error *err);

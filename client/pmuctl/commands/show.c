@@ -115,12 +115,27 @@ static void fetch_plot(struct view *view)
                 cli_note("cannot show the counts over time: %s", err.message);
 }
 
+/* Whoever asks by the clock is answered by it. Otherwise NULL. */
+static const char *clock_origin(const struct view *view)
+{
+        return range_is_on_clock(&view->options->range) ? field_text(view->detail, "started_at")
+                                                        : NULL;
+}
+
+static struct figure format_edge(const struct view *view, const char *key)
+{
+        uint64_t ns = field_number(view->range, key);
+
+        return clock_origin(view) ? format_time_in_run(clock_origin(view), ns)
+                                  : format_duration(ns);
+}
+
 static void print_steps(FILE *out, const struct view *view)
 {
         CLEANUP(table_clear) struct table table = { .n_keys = 2 };
 
         FIELD_FOREACH(interval, view->steps, "intervals")
-                intervals_add(&table, interval, view->options->per_cpu);
+                intervals_add(&table, interval, view->options->per_cpu, clock_origin(view));
         table_print_section(&table, out);
 }
 
@@ -134,9 +149,8 @@ static void print_page(FILE *out, const struct view *view)
 
         result_print_heading(out, detail, subject);
         if (view->range)
-                fprintf(out, "Counts from %s to %s\n",
-                        format_duration(field_number(span, "from_ns")).text,
-                        format_duration(field_number(span, "time_ns")).text);
+                fprintf(out, "Counts from %s to %s\n", format_edge(view, "from_ns").text,
+                        format_edge(view, "time_ns").text);
 
         result_print_totals(out, span);
         if (view->options->per_cpu)
@@ -166,6 +180,9 @@ static int show_run(struct cli *cli, const void *options, char **arguments, stru
         if (r < 0)
                 return r;
 
+        CLEANUP(free) char *late = range_describe_late_start(&view.options->range, view.detail);
+        if (late)
+                cli_note("%s", late);
         if (cli->json) {
                 if (view.range)
                         field_set(view.detail, "range", steal(view.range));

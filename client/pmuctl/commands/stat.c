@@ -38,7 +38,7 @@ static int print_interval(struct json_object *interval, void *context, struct er
         if (rows->cli->json) {
                 cli_print_json(rows->cli, interval);
         } else {
-                intervals_add(&rows->table, interval, rows->per_cpu);
+                intervals_add(&rows->table, interval, rows->per_cpu, NULL);
                 table_print(&rows->table, cli_output(rows->cli));
         }
         return output_flush(&rows->cli->output, err);

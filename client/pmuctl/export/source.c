@@ -99,6 +99,9 @@ int source_open(struct source *source, struct cli *cli, const char *id,
         span_cpus(source->run, &source->cpus);
         source->export = field_object(source->run, "export");
         source->params = session_params(source->run);
+        CLEANUP(free) char *late = range_describe_late_start(&options->range, source->run);
+        if (late)
+                notes_add(source->export, "%s", late);
         r = range_to_params(&options->range, source->run, source->params, err);
         return r < 0 ? r : find_span(source, err);
 }

@@ -95,16 +95,32 @@ struct figure format_bytes(uint64_t bytes)
         return figure("%.1f %ciB", value, *prefix);
 }
 
-struct figure format_time(const char *timestamp)
+static struct figure format_local(int64_t time_us)
 {
         struct figure made = figure(UNKNOWN);
         struct tm parts;
-        int64_t time_us;
 
-        if (timestamp && timestamp_parse(timestamp, &time_us) == 0 &&
-            localtime_r(&(time_t){ time_us / 1000000 }, &parts))
+        if (localtime_r(&(time_t){ time_us / US_PER_S }, &parts))
                 strftime(made.text, sizeof(made.text), "%F %T", &parts);
         return made;
+}
+
+struct figure format_time(const char *timestamp)
+{
+        int64_t time_us;
+
+        return timestamp_parse(timestamp ?: "", &time_us) < 0 ? figure(UNKNOWN)
+                                                              : format_local(time_us);
+}
+
+struct figure format_time_in_run(const char *started_at, uint64_t ns)
+{
+        int64_t time_us;
+
+        if (timestamp_parse(started_at ?: "", &time_us) < 0)
+                return figure(UNKNOWN);
+        time_us += (int64_t)(ns / NS_PER_US);
+        return figure("%s.%03d", format_local(time_us).text, (int)(time_us % US_PER_S / 1000));
 }
 
 struct figure format_word(const char *value)

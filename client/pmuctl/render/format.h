@@ -25,6 +25,8 @@ struct figure format_duration(uint64_t ns);
 struct figure format_bytes(uint64_t bytes);
 /* A time of the protocol, or NULL, as local "2026-01-31 12:00:00". */
 struct figure format_time(const char *timestamp);
+/* The same, of a time in a run, to the millisecond. */
+struct figure format_time_in_run(const char *started_at, uint64_t ns);
 /* An enum value of the protocol, or NULL, with spaces for its underscores. */
 struct figure format_word(const char *value);
 

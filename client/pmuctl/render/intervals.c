@@ -8,9 +8,9 @@ enum {
         MIN_COUNT_WIDTH = 11,
 };
 
-static void add_columns(struct table *table, const struct json_object *interval)
+static void add_columns(struct table *table, const struct json_object *interval, bool on_clock)
 {
-        table_column(table, "TIME (s)", ALIGN_RIGHT);
+        table_column(table, on_clock ? "UNTIL" : "TIME (s)", ALIGN_RIGHT);
         table_column(table, "CPU", ALIGN_RIGHT);
 
         size_t first = table->n_columns;
@@ -20,24 +20,29 @@ static void add_columns(struct table *table, const struct json_object *interval)
                         table->columns[i].width = MIN_COUNT_WIDTH;
 }
 
-static void add_row(struct table *table, const struct json_object *interval, int cpu)
+static void add_row(struct table *table, const struct json_object *interval, const char *time,
+                    int cpu)
 {
-        table_cell_format(table, "%.3f", field_real(interval, "time_ns") / NS_PER_S);
+        table_cell(table, time);
         table_cell(table, cpu == ALL_CPUS ? NULL : figure("%d", cpu).text);
         grid_add_cells(table, interval, cpu, true);
 }
 
-void intervals_add(struct table *table, const struct json_object *interval, bool per_cpu)
+void intervals_add(struct table *table, const struct json_object *interval, bool per_cpu,
+                   const char *started_at)
 {
+        uint64_t time_ns = field_number(interval, "time_ns");
+        struct figure time = started_at ? format_time_in_run(started_at, time_ns)
+                                        : figure("%.3f", (double)time_ns / NS_PER_S);
         struct cpuset cpus = { 0 };
 
         if (table->n_columns == 0)
-                add_columns(table, interval);
+                add_columns(table, interval, started_at);
         if (per_cpu)
                 span_cpus(interval, &cpus);
 
         if (cpuset_count(&cpus) == 0)
-                add_row(table, interval, ALL_CPUS);
+                add_row(table, interval, time.text, ALL_CPUS);
         CPUSET_FOREACH(cpu, &cpus)
-                add_row(table, interval, cpu);
+                add_row(table, interval, time.text, cpu);
 }
