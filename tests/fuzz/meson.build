@@ -13,19 +13,13 @@ fuzz_targets = [
 ]
 
 # Targets link the daemon, unless they are listed here.
-fuzz_dependencies = {}
-fuzz_dependencies += {'event': fake_kernel}
-fuzz_dependencies += {'perf_map': symbols_child}
-fuzz_dependencies += {'reply': libpmud_static}
+fuzz_dependencies = {'event': fake_kernel, 'perf_map': symbols_child, 'reply': libpmud_static}
 
 foreach name : fuzz_targets
   executable(
     'fuzz-' + name,
     name + '.c',
-    c_args: [
-      '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root()),
-      '-Wno-missing-prototypes',
-    ],
+    c_args: '-Wno-missing-prototypes',
     link_args: '-fsanitize=fuzzer',
     dependencies: fuzz_dependencies.get(name, daemon),
   )

@@ -49,8 +49,7 @@ def check_each(job: Job, command: list[object], paths: list[Path], n_at_once: in
 
 def lint(job: Job) -> None:
     modules, scripts = sources.with_suffix(".py"), sources.python_scripts()
-    tools = [path for path in modules if not re.match(r"test_|conftest", path.name)
-             and path.parent != Path("tests/e2e")]
+    tools = [path for path in modules if path.parent != Path("tests/e2e")]
 
     job.check("clang-format", "--dry-run", "--Werror", *sources.with_suffix(".c", ".h"))
     job.check("shellcheck", *sources.shell())
@@ -133,8 +132,7 @@ def guest(job: Job) -> None:
 
 def fuzz(job: Job) -> None:
     for source in sorted(Path("tests/fuzz").glob("*.c")):
-        if "LLVMFuzzerTestOneInput" in source.read_text():
-            job.check("tests/fuzz/run", source.stem)
+        job.check("tests/fuzz/run", source.stem)
 
 
 def soak(job: Job) -> None:

@@ -1,14 +1,19 @@
+# Through the shared library, as programs use it.
 unit_tests += {
-  'libpmud': {'sources': files('test_connection.c'), 'dependencies': [libpmud, proto]},
-  'pmuctl-outline': {
-    'sources': files('test_outline.c', '../../../client/pmuctl/export/outline.c'),
-    'dependencies': pmuctl_parts,
-  },
-  'pmuctl-render': {'sources': files('test_render.c'), 'dependencies': pmuctl_parts},
-  'pmuctl-welch': {'sources': files('test_welch.c'), 'dependencies': pmuctl_parts},
-  'pmuctl-times': {'sources': files('test_times.c'), 'dependencies': pmuctl_parts},
+  'library-connection': {'sources': files('connection.c'), 'dependencies': [libpmud, proto]},
 }
 
 foreach name : ['counters', 'page']
   unit_tests += {'library-' + name: {'sources': files(name + '.c'), 'dependencies': libpmud_static}}
 endforeach
+
+foreach name : ['render', 'times', 'welch']
+  unit_tests += {'pmuctl-' + name: {'sources': files(name + '.c'), 'dependencies': pmuctl_parts}}
+endforeach
+
+unit_tests += {
+  'pmuctl-outline': {
+    'sources': files('outline.c', '../../../client/pmuctl/export/outline.c'),
+    'dependencies': pmuctl_parts,
+  },
+}

@@ -1,3 +1,3 @@
 foreach name : ['basics', 'framer', 'json_writer']
-  unit_tests += {name: {'sources': files('test_@0@.c'.format(name)), 'dependencies': [proto, libm]}}
+  unit_tests += {name: {'sources': files(name + '.c'), 'dependencies': [proto, libm]}}
 endforeach

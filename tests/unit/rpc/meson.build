@@ -1,3 +1,3 @@
 foreach name : ['config_json', 'methods', 'pool', 'result_json', 'settings']
-  unit_tests += {name: {'sources': files('test_@0@.c'.format(name))}}
+  unit_tests += {name: {'sources': files(name + '.c')}}
 endforeach
