@@ -200,6 +200,8 @@ def test_show_finds_a_burst_in_its_plot_steps_and_range(pmuctl, rpc, workloads):
     page = pmuctl.run("show", session, env={"LC_ALL": "C.UTF-8"}).stdout
     assert re.search(r"^page-faults +[▁▂]*▁[▁-█]*█", page, re.M), page
     assert pmuctl.run("show", session, env={"LC_ALL": "C"}).stdout.isascii()
+    assert re.search(r"^OVER TIME +[-\d]{10} [:\d]{8}  [-\d]{10} [:\d]{8} ",
+                     pmuctl.run("show", session, "--since", "1h").stdout, re.M)
     assert os.uname().release in page and "software/config=0x2/" in page
 
     steps = pmuctl.json("show", session, "--step", "50ms")["intervals"]

@@ -156,7 +156,7 @@ static void print_page(FILE *out, const struct view *view)
         if (view->options->per_cpu)
                 result_print_cpus(out, span);
         result_print_threads(out, span);
-        sparklines_print(out, view->plot);
+        sparklines_print(out, view->plot, clock_origin(view));
         if (trimmed_ns > 0)
                 fprintf(out, "\nRetention has removed the intervals of the first %s.\n",
                         format_duration(trimmed_ns).text);

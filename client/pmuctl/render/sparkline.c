@@ -54,7 +54,15 @@ static double rate_between(const struct json_object *series, size_t event, doubl
         return known_ns > 0 ? count / known_ns : NAN;
 }
 
-void sparklines_print(FILE *out, const struct json_object *series)
+/* Two times on the clock fit only without their milliseconds. */
+static struct figure format_edge(const char *started_at, uint64_t ns)
+{
+        if (started_at)
+                return figure("%.19s", format_time_in_run(started_at, ns).text);
+        return ns > 0 ? format_duration(ns) : figure("0");
+}
+
+void sparklines_print(FILE *out, const struct json_object *series, const char *started_at)
 {
         CLEANUP(table_clear) struct table table = { 0 };
         size_t n_intervals = field_length(series, "intervals");
@@ -66,12 +74,12 @@ void sparklines_print(FILE *out, const struct json_object *series)
         uint64_t from_ns = field_number(first, "from_ns");
         uint64_t to_ns = field_number(field_item(series, "intervals", n_intervals - 1), "time_ns");
         double column_ns = (double)(to_ns - from_ns) / SPARKLINE_WIDTH;
-        struct figure left = from_ns > 0 ? format_duration(from_ns) : figure("0");
+        struct figure left = format_edge(started_at, from_ns);
 
         table_column(&table, "OVER TIME", ALIGN_LEFT);
         table_column(&table,
                      figure("%s%*s", left.text, SPARKLINE_WIDTH - (int)strlen(left.text),
-                            format_duration(to_ns).text)
+                            format_edge(started_at, to_ns).text)
                              .text,
                      ALIGN_LEFT);
         table_column(&table, "PEAK", ALIGN_RIGHT);

@@ -12,5 +12,8 @@ enum {
 /* A character for each value, from 0 up to the highest. NAN is a space. The caller frees it. */
 char *sparkline(const double *values, size_t n_values, bool utf8);
 
-/* After an empty line, each event's rate over a page of session.series with several intervals. */
-void sparklines_print(FILE *out, const struct json_object *series);
+/*
+ * After an empty line, each event's rate over a page of session.series with several intervals. With
+ * the run's started_at, which may be NULL, the axis is on the clock.
+ */
+void sparklines_print(FILE *out, const struct json_object *series, const char *started_at);
