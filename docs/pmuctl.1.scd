@@ -241,7 +241,7 @@ otherwise all CPUs.
 	marks and regions with their counts per unit, and where it came from.
 
 	*--from* _TIME_, *--to* _TIME_
-		Take the totals and the plot from the intervals that end in this
+		Take the totals and the plot from the intervals that begin in this
 		range. A length counts from the run's start. The JSON gains _range_.
 
 	*--since* _TIME_, *--until* _TIME_

@@ -87,7 +87,7 @@ static int fetch_range(struct view *view, struct error *err)
                    format_time(field_text(view->detail, "started_at")).text,
                    format_duration(span_ns(view->detail)).text,
                    format_count(field_number(field(view->detail, "config"), "interval_ms")).text);
-        return error_set(err, ERROR_NOT_FOUND, "no stored interval ends in that range");
+        return error_set(err, ERROR_NOT_FOUND, "no stored interval begins in that range");
 }
 
 static int fetch_steps(struct view *view, struct error *err)
@@ -207,7 +207,7 @@ const struct command show_command = {
         .description =
                 "Shows one run of a session: its totals and metrics, their course over time, its\n"
                 "threads, gaps, marks and regions, and where it came from. With a range, the\n"
-                "totals and the plot are those of the intervals that end within it.\n",
+                "totals and the plot are those of the intervals that begin within it.\n",
         .examples = "  pmuctl show last\n"
                     "  pmuctl show 7.2 --from 10s --to 20s --step 1s\n"
                     "  pmuctl show baseline --since 02:50 --until 03:10 --step 1m -A\n",
