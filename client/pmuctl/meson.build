@@ -38,7 +38,6 @@ pmuctl_parts = declare_dependency(
       'measure/statistics.c',
       'profile/activity.c',
       'profile/filter.c',
-      'profile/frames.c',
       'profile/notes.c',
       'render/catalog.c',
       'render/counts.c',

@@ -1,10 +1,10 @@
 
+#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
-#include "client/pmuctl/profile/frames.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/format.h"
@@ -122,11 +122,33 @@ static bool has_fixed_period(const struct json_object *page)
         return field_number(page, "period") == period * field_number(page, "samples");
 }
 
+/* Rows outlive their page, so they get its frames in place of the indexes. */
+static void resolve_frames(struct json_object *page)
+{
+        struct json_object *frames = field(page, "frames");
+
+        if (!json_object_is_type(frames, json_type_array))
+                return;
+
+        FIELD_FOREACH(row, page, "rows") {
+                struct json_object *stack = field(row, "frames");
+
+                for (size_t i = field_length(row, "frames"); i-- > 0;) {
+                        size_t index = json_object_get_uint64(json_object_array_get_idx(stack, i));
+                        struct json_object *frame = json_object_array_get_idx(frames, index);
+
+                        if (json_object_array_put_idx(stack, i, json_object_get(frame)) < 0)
+                                exit_no_memory();
+                }
+        }
+        json_object_object_del(page, "frames");
+}
+
 static int on_page(struct json_object *page, void *context, struct error *err)
 {
         struct ranking *ranking = context;
 
-        profile_resolve_frames(page);
+        resolve_frames(page);
         FIELD_FOREACH(row, page, "rows") {
                 ranking->n_rows_seen++;
                 ranking->period_seen += field_number(row, "period");

@@ -86,23 +86,23 @@ static struct frame *frame_callee(struct frame *caller, const char *name,
         return *found;
 }
 
-static struct frame *frame_charge(struct frame *frame, uint64_t n_samples, uint64_t period)
+static struct frame *frame_charge(struct frame *frame, const struct stack *stack)
 {
-        frame->n_samples += n_samples;
-        frame->period = add_saturating(frame->period, period);
+        frame->n_samples += stack->n_samples;
+        frame->period = add_saturating(frame->period, stack->period);
         return frame;
 }
 
-static int on_stack(struct json_object *row, void *context, struct error *err)
+static int on_stack(const struct stack *stack, void *context, struct error *err)
 {
-        uint64_t n_samples = field_number(row, "samples"), period = field_number(row, "period");
-        const char *process = field_text(row, "process") ?: field_text(row, "name");
-        struct frame *frame = frame_charge(context, n_samples, period);
+        struct frame *frame = frame_charge(context, stack);
 
-        frame = frame_charge(frame_callee(frame, process, NULL), n_samples, period);
-        FIELD_FOREACH(place, row, "frames")
-                frame = frame_charge(frame_callee(frame, field_text(place, "name"), place),
-                                     n_samples, period);
+        frame = frame_charge(frame_callee(frame, stack->process, NULL), stack);
+        for (size_t i = 0; i < stack->n_frames; i++) {
+                const struct json_object *place = stack->frames[i];
+
+                frame = frame_charge(frame_callee(frame, field_text(place, "name"), place), stack);
+        }
         return 0;
 }
 

@@ -20,18 +20,18 @@ static void add_name(struct buffer *line, const char *name)
                         line->data[i] = ':';
 }
 
-static int on_stack(struct json_object *row, void *context, struct error *err)
+static int on_stack(const struct stack *stack, void *context, struct error *err)
 {
         struct folding *folding = context;
         struct buffer *line = &folding->line;
 
-        add_name(line, field_text(row, "process") ?: field_text(row, "name"));
-        FIELD_FOREACH(frame, row, "frames") {
+        add_name(line, stack->process);
+        for (size_t i = 0; i < stack->n_frames; i++) {
                 buffer_add_text(line, ";");
-                add_name(line, field_text(frame, "name"));
+                add_name(line, field_text(stack->frames[i], "name"));
         }
         buffer_add_format(line, " %" PRIu64 "\n",
-                          field_number(row, folding->export->by_period ? "period" : "samples"));
+                          folding->export->by_period ? stack->period : stack->n_samples);
         return destination_drain(&folding->export->destination, line, err);
 }
 

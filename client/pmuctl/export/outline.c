@@ -140,8 +140,10 @@ double value_real(const struct value *value)
 
 struct json_object *value_parse(const struct value *value)
 {
-        CLEANUP(free) char *text = allocated(strndup(value->text, value->size));
+        if (!value)
+                return NULL;
 
+        CLEANUP(free) char *text = allocated(strndup(value->text, value->size));
         return json_tokener_parse(text);
 }
 

@@ -62,5 +62,5 @@ static inline const struct value *value_next_item(const struct value *array,
 
 /* What a string says, or any other value's JSON. It replaces what the buffer held. */
 const char *value_text(const struct value *value, struct buffer *buffer);
-/* The caller puts it. */
+/* NULL for NULL. The caller puts it. */
 struct json_object *value_parse(const struct value *value);

@@ -166,15 +166,14 @@ static uint64_t location_id(struct profile *profile, const struct json_object *f
         return id;
 }
 
-/* The rows of a page share their frames, so each frame remembers its location. */
+/* The stacks of a page share their frames, so each frame remembers its location. */
 static uint64_t frame_location(struct profile *profile, struct json_object *frame)
 {
         uint64_t id = field_number(frame, "location");
 
         if (id == 0) {
                 id = location_id(profile, frame);
-                if (json_object_is_type(frame, json_type_object))
-                        field_set_number(frame, "location", id);
+                field_set_number(frame, "location", id);
         }
         return id;
 }
@@ -202,24 +201,25 @@ static int compress_pending(struct profile *profile, int flush, struct error *er
         return r;
 }
 
-static int on_stack(struct json_object *row, void *context, struct error *err)
+static int on_stack(const struct stack *stack, void *context, struct error *err)
 {
         struct profile *profile = context;
         struct buffer sample = { 0 }, label = { 0 };
 
-        for (size_t i = MAX(field_length(row, "frames"), 1); i-- > 0;)
-                put_number(&sample, SAMPLE_LOCATION,
-                           frame_location(profile, field_item(row, "frames", i)));
-        put_number(&sample, SAMPLE_VALUE, field_number(row, "samples"));
-        put_number(&sample, SAMPLE_VALUE, MIN(field_number(row, "period"), INT64_MAX));
+        if (stack->n_frames == 0)
+                put_number(&sample, SAMPLE_LOCATION, location_id(profile, NULL));
+        for (size_t i = stack->n_frames; i-- > 0;)
+                put_number(&sample, SAMPLE_LOCATION, frame_location(profile, stack->frames[i]));
+        put_number(&sample, SAMPLE_VALUE, stack->n_samples);
+        put_number(&sample, SAMPLE_VALUE, MIN(stack->period, INT64_MAX));
 
         put_number(&label, LABEL_KEY, string_index(profile, "process"));
-        put_number(&label, LABEL_STRING, string_index(profile, field_text(row, "process")));
+        put_number(&label, LABEL_STRING, string_index(profile, stack->process));
         put_message(&sample, SAMPLE_LABEL, &label);
         put_message(&profile->pending, PROFILE_SAMPLE, &sample);
 
-        profile->n_samples += field_number(row, "samples");
-        profile->period = add_saturating(profile->period, field_number(row, "period"));
+        profile->n_samples += stack->n_samples;
+        profile->period = add_saturating(profile->period, stack->period);
         return compress_pending(profile, Z_NO_FLUSH, err);
 }
 

@@ -4,7 +4,6 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
-#include "client/pmuctl/profile/frames.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/timestamp.h"
@@ -16,16 +15,20 @@ enum {
         SAMPLES_PER_PAGE = 200,
 };
 
-/* Over intervals or samples. */
 struct walk {
         struct source *source;
         const char *method;
         const char *key;
         value_handler *handle;
         void *context;
+
+        /* The page at hand, and in the end the last. */
+        struct pmud_message *reply;
         struct outline outline;
-        /* Of the last page, which knows best: retention also works during an export. */
-        uint64_t trimmed_ns;
+        const struct value *page;
+        /* By stack, the page's. */
+        struct json_object *frames;
+        uint64_t n_items;
 };
 
 struct parsing {
@@ -33,12 +36,12 @@ struct parsing {
         void *context;
 };
 
-struct stack_walk {
-        struct source *source;
-        item_handler *handle;
+struct stacking {
+        struct walk walk;
+        stack_handler *handle;
         void *context;
-        struct json_object *last_page;
-        uint64_t n_rows;
+        struct buffer process;
+        struct buffer frames;
 };
 
 static struct json_object *params_new(const struct source *source, size_t limit)
@@ -142,58 +145,88 @@ struct json_object *span_entry(const struct json_object *span, size_t index)
                                 : field_item(span, "metrics", index - n_events);
 }
 
-static int check_interruption(const struct source *source, struct error *err)
+static void walk_clear(struct walk *walk)
 {
-        const struct signals *signals = source->cli->signals;
+        pmud_message_free(steal(walk->reply));
+        outline_clear(&walk->outline);
+        json_object_put(steal(walk->frames));
+}
 
-        return signals && signals->interruption ? error_set(err, ERROR_INTERNAL, "interrupted") : 0;
+static int error_unreadable(struct error *err)
+{
+        return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
 }
 
 /* Leaves the next page's cursor in params. */
-static int walk_page(struct walk *walk, struct json_object *params, struct error *err)
+static int fetch_page(struct walk *walk, struct json_object *params, struct error *err)
 {
-        CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
-        const struct source *source = walk->source;
+        struct cli *cli = walk->source->cli;
 
-        int r = cli_call_text(source->cli, walk->method, object_text(params), &reply, err)
-                        ?: check_interruption(source, err);
+        pmud_message_free(steal(walk->reply));
+        int r = cli_call_text(cli, walk->method, object_text(params), &walk->reply, err);
         if (r < 0)
                 return r;
+        if (cli->signals && cli->signals->interruption)
+                return error_set(err, ERROR_INTERNAL, "interrupted");
 
-        const struct value *page = outline_read(&walk->outline, pmud_message_json(reply));
-        if (!page)
-                return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
+        walk->page = outline_read(&walk->outline, pmud_message_json(walk->reply));
+        if (!walk->page)
+                return error_unreadable(err);
 
-        const struct value *items = value_member(page, walk->key);
-        const struct value *next = value_member(page, "next"), *last = NULL;
+        json_object_put(walk->frames);
+        walk->frames = value_parse(value_member(walk->page, "frames"));
+        field_set(params, "cursor", value_parse(value_member(walk->page, "next")));
+        return 0;
+}
 
-        field_set(params, "cursor", next ? value_parse(next) : NULL);
-        walk->trimmed_ns = value_number(value_member(page, "trimmed_ns"));
-        for (const struct value *item; r == 0 && (item = value_next_item(items, last)); last = item)
-                r = walk->handle(item, walk->context, err);
+static void show_progress(const struct walk *walk, const struct value *last_item)
+{
+        const struct source *source = walk->source;
+        const struct value *n_rows = value_member(walk->page, "row_count");
+        uint64_t time_ns = MAX(value_number(value_member(last_item, "time_ns")), source->from_ns);
 
-        uint64_t time_ns = MAX(value_number(value_member(last, "time_ns")), source->from_ns);
-        activity_set(source->activity, time_ns - source->from_ns, source->to_ns - source->from_ns);
-        return r;
+        if (n_rows)
+                activity_set(source->activity, walk->n_items, value_number(n_rows));
+        else
+                activity_set(source->activity, time_ns - source->from_ns,
+                             source->to_ns - source->from_ns);
+}
+
+static int walk_pages(struct walk *walk, struct json_object *params, struct error *err)
+{
+        do {
+                int r = fetch_page(walk, params, err);
+                if (r < 0)
+                        return r;
+
+                const struct value *items = value_member(walk->page, walk->key), *last = NULL;
+                for (const struct value *item; (item = value_next_item(items, last)); last = item) {
+                        r = walk->handle(item, walk->context, err);
+                        if (r < 0)
+                                return r;
+                        walk->n_items++;
+                }
+                show_progress(walk, last);
+        } while (field(params, "cursor"));
+        return 0;
 }
 
 static int walk_in_time(struct walk *walk, struct json_object *params, struct error *err)
 {
         struct source *source = walk->source;
-        int r;
 
-        do
-                r = walk_page(walk, params, err);
-        while (r == 0 && field(params, "cursor"));
-        outline_clear(&walk->outline);
+        int r = walk_pages(walk, params, err);
+        /* The last page knows best: retention also works during an export. */
+        uint64_t trimmed_ns = r < 0 ? 0 : value_number(value_member(walk->page, "trimmed_ns"));
 
-        if (walk->trimmed_ns > field_number(params, "from_ns") && !source->trimming_noted) {
+        if (trimmed_ns > field_number(params, "from_ns") && !source->trimming_noted) {
                 notes_add(source->export,
                           "retention has trimmed the first %s of the run, so the %s do not sum "
                           "to its totals",
-                          format_duration(walk->trimmed_ns).text, walk->key);
+                          format_duration(trimmed_ns).text, walk->key);
                 source->trimming_noted = true;
         }
+        walk_clear(walk);
         return r;
 }
 
@@ -217,9 +250,7 @@ static int parse_item(const struct value *value, void *context, struct error *er
         const struct parsing *parsing = context;
         CLEANUP_JSON struct json_object *item = value_parse(value);
 
-        if (!item)
-                return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
-        return parsing->handle(item, parsing->context, err);
+        return item ? parsing->handle(item, parsing->context, err) : error_unreadable(err);
 }
 
 int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
@@ -238,26 +269,39 @@ int source_samples(struct source *source, value_handler *handle, void *context, 
         return r < 0 ? r : walk_in_time(&walk, params, err);
 }
 
-static int on_stacks(struct json_object *page, void *context, struct error *err)
+static int read_stack(const struct value *row, void *context, struct error *err)
 {
-        struct stack_walk *walk = context;
-        int r = check_interruption(walk->source, err);
+        struct stacking *stacking = context;
+        struct json_object *frames = stacking->walk.frames;
+        const struct value *indexes = value_member(row, "frames");
+        const struct value *process = value_member(row, "process") ?: value_member(row, "name");
 
-        json_object_put(walk->last_page);
-        walk->last_page = json_object_get(page);
-        profile_resolve_frames(page);
-        FIELD_FOREACH(row, page, "rows")
-                r = r ?: walk->handle(row, walk->context, err);
+        if (!process || !json_object_is_type(frames, json_type_array))
+                return error_unreadable(err);
 
-        walk->n_rows += field_length(page, "rows");
-        activity_set(walk->source->activity, walk->n_rows, field_number(page, "row_count"));
-        return r;
+        struct stack stack = {
+                .process = value_text(process, &stacking->process),
+                .n_samples = value_number(value_member(row, "samples")),
+                .period = value_number(value_member(row, "period")),
+                .frames = allocated((void *)buffer_reserve(
+                        &stacking->frames, row->n_values * sizeof(struct json_object *))),
+        };
+        for (const struct value *index = NULL; (index = value_next_item(indexes, index));) {
+                struct json_object *frame = json_object_array_get_idx(frames, value_number(index));
+
+                if (!json_object_is_type(frame, json_type_object))
+                        return error_unreadable(err);
+                stack.frames[stack.n_frames++] = frame;
+        }
+        return stacking->handle(&stack, stacking->context, err);
 }
 
-int source_stacks(struct source *source, bool addresses, item_handler *handle, void *context,
+int source_stacks(struct source *source, bool addresses, stack_handler *handle, void *context,
                   struct error *err)
 {
-        struct stack_walk walk = { source, handle, context };
+        struct stacking stacking = { { source, "session.profile", "rows", read_stack, &stacking },
+                                     handle,
+                                     context };
         CLEANUP_JSON struct json_object *params = params_new(source, ROWS_PER_PAGE);
 
         int r = filter_to_params(&source->options->filter, source->run, params, err);
@@ -267,10 +311,13 @@ int source_stacks(struct source *source, bool addresses, item_handler *handle, v
         filter_choose_event(source->run, params);
         field_set_text(params, "by", "stack");
         field_set_flag(params, "addresses", addresses);
-        r = cli_call_pages(source->cli, "session.profile", params, on_stacks, &walk, err);
-        CLEANUP_JSON struct json_object *page = walk.last_page;
+        r = walk_pages(&stacking.walk, params, err);
+        CLEANUP_JSON struct json_object *page = r < 0 ? NULL : value_parse(stacking.walk.page);
 
         source->profiled_event = field_item(source->run, "events", field_number(params, "event"));
         profile_add_notes(source->export, source->run, params, page);
+        walk_clear(&stacking.walk);
+        buffer_clear(&stacking.process);
+        buffer_clear(&stacking.frames);
         return r;
 }

@@ -61,6 +61,20 @@ int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item
 int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu,
                            value_handler *handle, void *context, struct error *err);
 int source_samples(struct source *source, value_handler *handle, void *context, struct error *err);
-/* The rows of session.profile by stack, of one event. */
-int source_stacks(struct source *source, bool addresses, item_handler *handle, void *context,
+
+/* A row of session.profile by stack. */
+struct stack {
+        /* "[other]" for the row of all that the daemon had no room for. */
+        const char *process;
+        uint64_t n_samples;
+        uint64_t period;
+        /* Outermost first. The stacks of a page share them. */
+        struct json_object **frames;
+        size_t n_frames;
+};
+
+typedef int stack_handler(const struct stack *stack, void *context, struct error *err);
+
+/* Those of one event. */
+int source_stacks(struct source *source, bool addresses, stack_handler *handle, void *context,
                   struct error *err);
