@@ -5,6 +5,9 @@ enum {
         RECENT_SPOTS = 4093,
 };
 
+_Static_assert(PROFILE_MAX_SPOTS < PROFILE_MAX_ROWS && PROFILE_MAX_PROCESSES < PROFILE_MAX_ROWS,
+               "each has a row");
+
 struct heap {
         uint32_t task;
         uint32_t node;
@@ -40,6 +43,13 @@ struct branch {
         uint8_t verdict;
 };
 
+/* By stack, a row that is not its caller's first. Most have only one, and need no look-up. */
+struct later_callee {
+        uint32_t caller;
+        int32_t item;
+        uint32_t row;
+};
+
 /* Many nodes are the same place in code. */
 struct recent_spot {
         uint64_t offset;
@@ -54,6 +64,7 @@ struct recent_spot {
 struct heaps {
         struct sums *sums;
         struct table table;
+        struct table later_callees;
         struct recent_spot recent_spots[RECENT_SPOTS];
         /* By node. */
         struct branch branches[DICTIONARY_MAX_ENTRIES + 1];
@@ -67,13 +78,18 @@ struct heaps *heaps_new(struct sums *sums)
 
         heaps->sums = sums;
         heaps->table = TABLE_OF(struct heap, offsetof(struct heap, weight), MAX_HEAPS);
+        heaps->later_callees =
+                TABLE_OF(struct later_callee, offsetof(struct later_callee, row), PROFILE_MAX_ROWS);
         return heaps;
 }
 
 void heaps_free(struct heaps *heaps)
 {
-        if (heaps)
-                table_clear(&heaps->table);
+        if (!heaps)
+                return;
+
+        table_clear(&heaps->table);
+        table_clear(&heaps->later_callees);
         free(heaps);
 }
 
@@ -121,18 +137,55 @@ static int find_process(struct heaps *heaps, const struct dictionary *dictionary
         return table_intern(&heaps->sums->processes, &key);
 }
 
+static int add_row(struct sums *sums, uint32_t caller, int item)
+{
+        if (sums->n_rows == PROFILE_MAX_ROWS)
+                return ROW_OTHER;
+
+        struct row *row = ARRAY_APPEND(sums->rows, sums->n_rows);
+        if (!row)
+                return -ENOMEM;
+        *row = (struct row){ .caller = caller, .item = item };
+        return (int)(row - sums->rows);
+}
+
+static int find_callee(struct heaps *heaps, uint32_t caller, int item)
+{
+        struct later_callee key = { caller, item };
+        uint32_t first = sums_row(heaps->sums, caller)->first_callee;
+
+        if (first > 0 && sums_row(heaps->sums, first)->item == item)
+                return (int)first;
+
+        int later = first > 0 ? table_find(&heaps->later_callees, &key) : -ENOENT;
+        if (later >= 0)
+                return (int)TABLE_AT(&heaps->later_callees, struct later_callee, later)->row;
+
+        int row = add_row(heaps->sums, caller, item);
+        if (row <= ROW_OTHER)
+                return row;
+        if (first == 0) {
+                sums_row(heaps->sums, caller)->first_callee = (uint32_t)row;
+                return row;
+        }
+
+        later = table_intern(&heaps->later_callees, &key);
+        if (later < 0)
+                return later;
+        TABLE_AT(&heaps->later_callees, struct later_callee, later)->row = (uint32_t)row;
+        return row;
+}
+
 /* item may be the failure to find one. */
 static int find_row(struct heaps *heaps, uint32_t caller, int item)
 {
-        /* Where no row has a caller, each item is in the row after its own number. */
-        if (heaps->sums->query.by != PROFILE_BY_STACK && item >= 0 &&
-            (uint32_t)item + 1 < heaps->sums->rows.n_entries)
-                return item + 1;
+        if (item < 0)
+                return item == -ENOSPC ? ROW_OTHER : item;
+        if (heaps->sums->query.by == PROFILE_BY_STACK)
+                return find_callee(heaps, caller, item);
 
-        int number = item < 0 ? item
-                              : table_intern(&heaps->sums->rows,
-                                             &(struct row){ .caller = caller, .item = item });
-        return number == -ENOSPC ? ROW_OTHER : number;
+        /* Items are numbered as they come, and each has a row. */
+        return (size_t)item + 1 < heaps->sums->n_rows ? item + 1 : add_row(heaps->sums, 0, item);
 }
 
 /* number may be the failure to find the row. */

@@ -43,10 +43,9 @@ struct profile *profile_new(const struct profile_query *query, struct names *nam
                 .spots = TABLE_OF(struct spot, sizeof(struct spot), PROFILE_MAX_SPOTS),
                 .processes = TABLE_OF(struct process_key, sizeof(struct process_key),
                                       PROFILE_MAX_PROCESSES),
-                .rows = TABLE_OF(struct row, offsetof(struct row, self), PROFILE_MAX_ROWS),
         };
         profile->heaps = heaps_new(&profile->sums);
-        if (!profile->heaps || table_intern(&profile->sums.rows, &(struct row){ .item = -1 }) < 0)
+        if (!profile->heaps || !ARRAY_APPEND(profile->sums.rows, profile->sums.n_rows))
                 return NULL;
         return steal(profile);
 }
@@ -60,7 +59,7 @@ void profile_free(struct profile *profile)
         heaps_free(profile->heaps);
         table_clear(&profile->sums.spots);
         table_clear(&profile->sums.processes);
-        table_clear(&profile->sums.rows);
+        free(profile->sums.rows);
         free(profile->order);
         free(profile);
 }
@@ -91,7 +90,7 @@ static int compare_rows(const void *a, const void *b, void *sums)
 /* A row comes after its caller. */
 static void add_totals_to_callers(struct profile *profile)
 {
-        for (uint32_t i = profile->sums.rows.n_entries; i-- > 0;) {
+        for (uint32_t i = (uint32_t)profile->sums.n_rows; i-- > 0;) {
                 const struct row *row = sums_row(&profile->sums, i);
 
                 if (row->caller > 0)
@@ -104,11 +103,11 @@ int profile_sort(struct profile *profile)
         heaps_free(steal(profile->heaps));
         add_totals_to_callers(profile);
 
-        profile->order = calloc(profile->sums.rows.n_entries, sizeof(*profile->order));
+        profile->order = calloc(profile->sums.n_rows, sizeof(*profile->order));
         if (!profile->order)
                 return -ENOMEM;
 
-        for (uint32_t i = 0; i < profile->sums.rows.n_entries; i++) {
+        for (uint32_t i = 0; i < profile->sums.n_rows; i++) {
                 const struct row *row = sums_row(&profile->sums, i);
 
                 if ((profile->sums.query.by == PROFILE_BY_STACK ? row->self : row->total).samples >
@@ -122,7 +121,7 @@ int profile_sort(struct profile *profile)
 
 size_t profile_memory_bytes(const struct profile *profile)
 {
-        return names_memory_bytes(profile->sums.names) + table_memory_bytes(&profile->sums.rows) +
+        return names_memory_bytes(profile->sums.names) + profile->sums.n_rows * sizeof(struct row) +
                table_memory_bytes(&profile->sums.spots) +
                table_memory_bytes(&profile->sums.processes) +
                profile->n_ordered * sizeof(*profile->order);

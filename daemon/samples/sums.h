@@ -22,6 +22,8 @@ struct row {
         struct weight total;
         /* How often it is in the stack at hand, so that recursion counts once. */
         uint32_t n_open;
+        /* By stack, the first row that was added below it, or 0. */
+        uint32_t first_callee;
 };
 
 struct sums {
@@ -30,7 +32,8 @@ struct sums {
         struct profile_totals totals;
         struct table spots;
         struct table processes;
-        struct table rows;
+        struct row *rows;
+        size_t n_rows;
 };
 
 static inline void weight_add(struct weight *sum, struct weight more)
@@ -41,7 +44,7 @@ static inline void weight_add(struct weight *sum, struct weight more)
 
 static inline struct row *sums_row(const struct sums *sums, uint32_t row)
 {
-        return TABLE_AT(&sums->rows, struct row, row);
+        return &sums->rows[row];
 }
 
 static inline bool sums_have_processes(const struct sums *sums)
