@@ -241,8 +241,8 @@ otherwise all CPUs.
 	marks and regions with their counts per unit, and where it came from.
 
 	*--from* _TIME_, *--to* _TIME_
-		Take the totals and the plot from the intervals that begin in this
-		range. A length counts from the run's start. The JSON gains _range_.
+		Take the totals and the plot from the intervals that lie mostly in
+		this range. A length counts from the run's start. The JSON gains _range_.
 
 	*--since* _TIME_, *--until* _TIME_
 		The same, but a length means that long ago. A range that is given by

@@ -13,9 +13,9 @@ struct paging {
         struct series_page page;
 
         struct shape shape;
-        /* The intervals that are left to take end from first_ns on, and begin before until_ns. */
+        /* Only intervals that end from first_ns to last_ns are left to take. */
         uint64_t first_ns;
-        uint64_t until_ns;
+        uint64_t last_ns;
         bool complete;
         /* The step being summed. */
         struct count *sums;
@@ -81,11 +81,9 @@ static void take_chunk(struct paging *paging, struct db *db, struct cursor bytes
 
         int r = chunk_reader_new(&reader, paging->shape, bytes);
         while (r >= 0 && !paging->complete && (r = chunk_reader_next(reader, &interval)) > 0) {
-                /* As with steps, one of no length belongs to what is before it. */
-                if (interval.from_ns >= paging->until_ns && interval.end_ns > paging->until_ns)
+                if (interval.end_ns > paging->last_ns)
                         paging->complete = true;
-                else if (interval.end_ns >= paging->first_ns &&
-                         interval.from_ns >= paging->wanted.from_ns)
+                else if (interval.end_ns >= paging->first_ns)
                         take_interval(paging, db, &interval);
         }
         if (db_check(db, r != -ENOMEM) && r < 0)
@@ -97,7 +95,7 @@ static bool summary_will_do(const struct paging *paging, uint64_t from_ns, uint6
 {
         uint64_t step_ns = paging->wanted.step_ns;
 
-        if (from_ns + 1 < paging->first_ns || end_ns > paging->until_ns)
+        if (from_ns + 1 < paging->first_ns || end_ns > paging->last_ns)
                 return false;
         return step_ns % SUMMARY_STEP_NS == 0 || from_ns / step_ns == end_ns / step_ns;
 }
@@ -145,7 +143,7 @@ static bool begin_page(struct paging *paging, struct db *db)
         wanted->step_ns = MAX(wanted->step_ns, 1);
         paging->first_ns = wanted->from_ns > 0 ? add_saturating(wanted->from_ns, 1) : 0;
         paging->first_ns = MIN(MAX(paging->first_ns, wanted->cursor), INT64_MAX);
-        paging->until_ns = wanted->to_ns > 0 ? wanted->to_ns : UINT64_MAX;
+        paging->last_ns = wanted->to_ns > 0 ? wanted->to_ns : UINT64_MAX;
 
         paging->page.intervals = series_new(n_cells, wanted->from_ns);
         paging->sums = calloc(MAX(shape_cells(paging->shape), 1), sizeof(*paging->sums));

@@ -184,7 +184,7 @@ int store_list(struct store *store, struct viewer viewer, const struct list_quer
                store_listed *done, void *context);
 
 struct series_query {
-        /* Intervals that begin from from_ns on, and before to_ns (0: the end of the run). */
+        /* Intervals that end after from_ns, and no later than to_ns (0: the end of the run). */
         uint64_t from_ns;
         uint64_t to_ns;
         /* Merges the intervals that begin within the same multiple of this. 0: none. */

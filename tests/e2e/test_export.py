@@ -88,6 +88,18 @@ def test_adjacent_ranges_share_the_rows_between_them(table, result):
     assert before and after and before + after == whole
 
 
+def test_a_range_of_round_times_has_the_intervals_due_in_it(pmuctl, rpc, table):
+    """Each drain is a little after the time that a user asks for."""
+    session = rpc.begin(events=["cs"], interval_ms=600, duration_ms=1500)
+    rpc.call("session.wait", session=session)
+    for interval, bounds in zip(rpc.series(session), (["--to", "600ms"],
+                                                      ["--from", "600ms", "--to", "1200ms"],
+                                                      ["--from", "1200ms"]), strict=True):
+        rows = table(session, "csv", "counts", "--sum-cpus", *bounds)
+        assert [int(row["time_ns"]) for row in rows] == [interval["time_ns"]]
+        assert pmuctl.json("show", session, *bounds)["range"]["time_ns"] == interval["time_ns"]
+
+
 def test_a_rows_time_is_the_clock_at_the_end_of_its_interval(table, result):
     row = table(result["session"], "csv")[-1]
     elapsed = datetime.fromisoformat(row["time"]) - datetime.fromisoformat(result["started_at"])

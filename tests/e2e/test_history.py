@@ -93,7 +93,7 @@ def test_small_pages_give_the_same_series(rpc, recorded):
     assert rpc.series(recorded, limit=3) == rpc.series(recorded)
 
 
-def test_a_range_has_the_intervals_that_begin_in_it(rpc, recorded):
+def test_a_range_has_the_intervals_that_end_in_it(rpc, recorded):
     intervals = rpc.series(recorded)
     assert intervals[3:7] == rpc.series(recorded, from_ns=intervals[2]["time_ns"],
                                         to_ns=intervals[6]["time_ns"])

@@ -193,7 +193,7 @@ def test_show_finds_a_burst_in_its_plot_steps_and_range(pmuctl, rpc, workloads):
     target = workloads.waiting(workloads.touch_pages(5000))
     session = rpc.begin(events=["page-faults"], target={"pid": target.pid}, interval_ms=10)
     wait_until(lambda: rpc.read(session)["elapsed_ns"] > 200e6 and len(rpc.series(session)) > 2)
-    quiet_ns = rpc.series(session)[-1]["time_ns"]
+    quiet_ns = rpc.series(session)[-3]["time_ns"]
     target.work()
     total = rpc.stop(session)["events"][0]["count"]
 

@@ -86,3 +86,18 @@ int range_to_params(const struct range_options *range, const struct json_object 
                 field_set_number(params, "to_ns", to_ns);
         return 0;
 }
+
+void range_round_to_intervals(const struct json_object *run, struct json_object *params)
+{
+        static const char *const keys[] = { "from_ns", "to_ns" };
+        uint64_t half_ns = field_number(field(run, "config"), "interval_ms") * NS_PER_MS / 2;
+        uint64_t elapsed_ns = field_number(run, "elapsed_ns");
+
+        for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+                uint64_t bound_ns = field_number(params, keys[i]);
+
+                /* The last interval may be short, and must stay after a bound before it. */
+                if (bound_ns > 0 && bound_ns < elapsed_ns)
+                        field_set_number(params, keys[i], MIN(bound_ns + half_ns, elapsed_ns - 1));
+        }
+}

@@ -37,3 +37,9 @@ char *range_describe_late_start(const struct range_options *range,
 /* Sets `from_ns` and `to_ns`, where they were given, for the run whose result this is. */
 int range_to_params(const struct range_options *range, const struct json_object *result,
                     struct json_object *params, struct error *err);
+
+/*
+ * Moves those two, for session.series, so that each cuts at the nearest edge of an interval. It
+ * goes by their ends, which are a little late: 10 s to 20 s would give the counts of 9 s to 19 s.
+ */
+void range_round_to_intervals(const struct json_object *run, struct json_object *params);

@@ -57,6 +57,7 @@ static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus,
         if (r < 0)
                 return r;
 
+        range_round_to_intervals(view->detail, params);
         field_set_number(params, "step_ns", step_ns);
         field_set_flag(params, "cpus", cpus);
         return cli_call_all(view->cli, "session.series", params, "intervals", MAX_STEPS + 1, ret,
@@ -87,7 +88,7 @@ static int fetch_range(struct view *view, struct error *err)
                    format_time(field_text(view->detail, "started_at")).text,
                    format_duration(span_ns(view->detail)).text,
                    format_count(field_number(field(view->detail, "config"), "interval_ms")).text);
-        return error_set(err, ERROR_NOT_FOUND, "no stored interval begins in that range");
+        return error_set(err, ERROR_NOT_FOUND, "no stored interval lies in that range");
 }
 
 static int fetch_steps(struct view *view, struct error *err)
@@ -207,7 +208,7 @@ const struct command show_command = {
         .description =
                 "Shows one run of a session: its totals and metrics, their course over time, its\n"
                 "threads, gaps, marks and regions, and where it came from. With a range, the\n"
-                "totals and the plot are those of the intervals that begin within it.\n",
+                "totals and the plot are those of the intervals that lie mostly within it.\n",
         .examples = "  pmuctl show last\n"
                     "  pmuctl show 7.2 --from 10s --to 20s --step 1s\n"
                     "  pmuctl show baseline --since 02:50 --until 03:10 --step 1m -A\n",

@@ -182,7 +182,7 @@ function main() {
     heading(run, clock),
     totals(run, allSeries, isPart),
     timeline ? overTime(run, allSeries, timeline) :
-      section('plots', 'Over time', 'no stored interval begins in this range'),
+      section('plots', 'Over time', 'no stored interval lies in this range'),
     timeline && run.heat?.spans.length > 0 && byCpu(run, allSeries, timeline),
     flame && section('profile', 'Flame graph', 'click a frame to zoom', flame),
     run.marks.length > 0 && phases(run, allSeries),
