@@ -119,11 +119,13 @@ def test_faults_while_the_daemon_lies_dead_are_in_the_same_run(slow_restart, ser
 
 def test_run_goes_on_across_a_restart(service, workloads):
     worker, session = begin_counting_faults(service, workloads)
+    every_slot = service.connect().begin(events=["mem:0x1000:w"] * 4)
     before = service.pid
     worker.work()
     service.systemctl("restart", "pmud")
     worker.work()
 
+    assert service.connect().stop(every_slot)["ending"] == "stopped"
     assert service.pid != before
     assert service.connect().status(outsiders=True)["outsiders"] == []
     assert_one_whole_run(service, session, 20_000)

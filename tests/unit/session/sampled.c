@@ -59,6 +59,23 @@ static void followers_take_two_counters_each_while_there_is_room(void **state)
         assert_true(bench.plan->groups[0].members[4].shadow);
 }
 
+static void a_handed_counter_that_overflows_takes_a_second_one(void **state)
+{
+        char name[] = "r1";
+        struct event_request request = { .text = name, .period = 1000 };
+        struct config config = { .events = &request, .n_events = 1, .target.kind = TARGET_SELF };
+        struct place place = { -1, TASK, -1 };
+        BENCH(bench, fake_intel);
+        struct rig *rig = &bench.rig;
+
+        assert_int_equal(plan_new(&bench.plan, rig->machine, &config, place, &rig->err), 0);
+        assert_int_equal(plan_arrange(bench.plan, rig->machine, &config, place, &rig->err), 0);
+        assert_int_equal(bench.plan->demands[0].n_events, 2);
+        assert_int_equal(bench.plan->n_blueprints, 2);
+        assert_int_equal(bench.plan->blueprints[0].members[0].attr.sample_period, 1000);
+        assert_int_equal(bench.plan->blueprints[1].members[0].attr.sample_period, 0);
+}
+
 static void an_uncore_event_cannot_follow(void **state)
 {
         BENCH(bench, fake_uncore);
@@ -73,6 +90,7 @@ int main(void)
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_task_is_sampled_once_on_each_cpu_of_a_hybrid_machine),
                 cmocka_unit_test(followers_take_two_counters_each_while_there_is_room),
+                cmocka_unit_test(a_handed_counter_that_overflows_takes_a_second_one),
                 cmocka_unit_test(an_uncore_event_cannot_follow),
         };
 
