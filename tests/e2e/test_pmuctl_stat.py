@@ -72,6 +72,12 @@ def test_each_thread_gets_a_row(pmuctl, rpc, workloads):
         assert re.search(rf"^ *{tid}  \S", report, re.M)
 
 
+def test_what_the_rows_of_threads_miss_has_a_row_too(pmuctl, workloads):
+    command = workloads.touch_pages(100, threads=8)
+    report = pmuctl.run("stat", FAULTS, "-e", "task-clock", "--per-thread", "--", command).stderr
+    assert re.search(r"^ +\(other threads\) +\d", report, re.M)
+
+
 def test_options_reach_the_config(pmuctl, rpc):
     pmuctl.run("stat", FAULTS, "-e", "{cs,migrations}", "-M", "sched,page_fault_rate", "-I", 250,
                "--duration", "1m30s", "--claim", "exclusive", "--fit", "rotate", "--slice", 20,

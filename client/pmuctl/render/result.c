@@ -151,6 +151,23 @@ void result_print_cpus(FILE *out, const struct json_object *span)
         table_print_section(&table, out);
 }
 
+/* A part of the totals that no thread's row has, unless it is 0 throughout. */
+static void add_part_row(struct table *table, const struct json_object *result, const char *key,
+                         const char *label)
+{
+        bool is_shown = false;
+
+        FIELD_FOREACH(event, result, "events")
+                is_shown |= field_number(event, key) > 0;
+        if (!is_shown)
+                return;
+
+        table_cell(table, NULL);
+        table_cell(table, label);
+        FIELD_FOREACH(event, result, "events")
+                grid_add_value(table, event, key, format_event_count(event, event, key).text);
+}
+
 /* Every event that has threads has the same ones, in the same order. */
 void result_print_threads(FILE *out, const struct json_object *result)
 {
@@ -173,12 +190,9 @@ void result_print_threads(FILE *out, const struct json_object *result)
                 index++;
         }
 
-        if (model && has_children(result)) {
-                table_cell(&table, NULL);
-                table_cell(&table, "(child processes)");
-                FIELD_FOREACH(event, result, "events")
-                        grid_add_value(&table, event, "children",
-                                       format_event_count(event, event, "children").text);
+        if (model) {
+                add_part_row(&table, result, "other_threads", "(other threads)");
+                add_part_row(&table, result, "children", "(child processes)");
         }
         table_print_section(&table, out);
 }
