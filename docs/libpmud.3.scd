@@ -105,7 +105,7 @@ Reads are safe in a signal handler and on other threads. A _quality_ is one of:
 	It shared a counter, by multiplexing or rotation.
 
 *PMUD_QUALITY_PARTIAL*
-	It may have a gap: the run has ended, the event has been armed, or the
+	It may have a gap: the run has ended, a breakpoint has been armed, or the
 	thread ran on a type of core that lacks the event.
 
 *PMUD_QUALITY_NOT_COUNTED*, *PMUD_QUALITY_UNSUPPORTED*
@@ -150,8 +150,8 @@ that counts on one PMU. Any thread may call them, one at a time for each event.
 	Changes the period, and keeps what is left of a limit.
 
 *pmud_overflow_arm*(_thread_, _event_, _n_)
-	After _n_ more notifications the event stops counting. Its counts are
-	partial from now on. List the event a second time to keep an exact total.
+	Stops notifying after _n_ more. A breakpoint then stops counting too, so its
+	counts are partial from now on: list it a second time for an exact total.
 
 *pmud_overflow_resume*(_thread_, _event_)
 	Counts and notifies again, without a limit.

@@ -245,7 +245,7 @@ int pmud_overflow_notify(struct pmud_thread *thread, size_t event,
 int pmud_overflow_fd(const struct pmud_thread *thread, size_t event);
 /* These three each begin a new period, and are safe in a signal handler. */
 int pmud_overflow_set_period(struct pmud_thread *thread, size_t event, uint64_t period);
-/* After n more notifications the event stops counting, so its counts are partial from now on. */
+/* Stops notifying after n more. A breakpoint stops counting too, so is partial from now on. */
 int pmud_overflow_arm(struct pmud_thread *thread, size_t event, uint32_t n);
 /* Counts and notifies again, without a limit. */
 int pmud_overflow_resume(struct pmud_thread *thread, size_t event);

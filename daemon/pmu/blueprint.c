@@ -44,7 +44,7 @@ static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct 
             string_equal(drawing->machine->architecture, "aarch64"))
                 attr->config1 |= ARM64_USER_READ;
 
-        if (event_request_is_sampled(request)) {
+        if (event_request_is_sampled(request) && !drawing->draws_twin) {
                 attr->freq = request->frequency_hz > 0;
                 attr->sample_period = request->period ?: request->frequency_hz;
                 attr->wakeup_events = 1;
@@ -91,7 +91,7 @@ static int blueprint_add(struct blueprint *blueprint, const struct drawing *draw
         attr->inherit = target->kind == TARGET_PID && drawing->scope != SCOPE_THREAD;
         attr->inherit_thread =
                 attr->inherit && (drawing->scope == SCOPE_PROCESS || !target->children);
-        if (member && blueprint->is_handed)
+        if (member && target->kind == TARGET_SELF)
                 attr_prepare_for_handing(attr, drawing, member);
         if (blueprint->sampling)
                 attr_prepare_for_recording(attr, drawing, blueprint->sampling, leads);
@@ -125,7 +125,7 @@ static int drawing_add(const struct drawing *drawing, const struct plan_group *g
                         blueprint->sampling = &plan->events[group->members[0].event].request;
                 blueprint->pmu = group->pmu;
                 blueprint->turn = group->turn;
-                blueprint->is_handed = plan->target == TARGET_SELF && !drawing->draws_twin;
+                blueprint->is_twin = drawing->draws_twin;
                 for (size_t i = 0; r >= 0 && i < group->n_members; i++)
                         if (drawing_takes(drawing, &group->members[i]))
                                 r = blueprint_add(blueprint, drawing, &group->members[i],

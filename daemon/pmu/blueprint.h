@@ -30,8 +30,8 @@ struct blueprint {
         const struct pmu *pmu;
         enum scope scope;
         unsigned turn;
-        /* It goes to the thread of a self target. Its clock and its twins stay with the daemon. */
-        bool is_handed;
+        /* See plan_group_has_twin(). */
+        bool is_twin;
         /* What its leader records, or NULL. */
         const struct event_request *sampling;
         /* A ring belongs to a CPU, so for a task such a group is drawn once for each. Else -1. */

@@ -91,8 +91,8 @@ static bool group_has_stood_still(const struct site *site, const struct group *g
 {
         const struct blueprint *blueprint = group->blueprint;
 
-        if (!blueprint->is_handed || blueprint->turn > 0 || blueprint->members[0].shadow ||
-            blueprint->members[0].attr.sample_period == 0)
+        if (site->source->plan->target != TARGET_SELF || blueprint->turn > 0 ||
+            blueprint->members[0].shadow || blueprint->members[0].attr.sample_period == 0)
                 return false;
 
         /* The clock is read first, so it can gain on the group for a while, but never pass it. */

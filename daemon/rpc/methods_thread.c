@@ -10,6 +10,7 @@
 static const struct field descriptors_params[] = {
         SESSION_PARAMS,
         { "tid", FIELD_NUMBER, 1, INT32_MAX, .required = true, .hint = TID_HINT },
+        { "twins", FIELD_FLAG },
         { "beacon", FIELD_FLAG },
         { 0 },
 };
@@ -91,7 +92,8 @@ static int on_descriptors(struct call *call, json_object *params, struct error *
                 .tid = (pid_t)field_number(params, "tid", 0),
                 .wants_beacon = field_flag(params, "beacon", false),
         };
-        client_descriptors(call->connection->client, &handout->request, &ref, handout->tid);
+        client_descriptors(call->connection->client, &handout->request, &ref, handout->tid,
+                           field_flag(params, "twins", false));
         return 0;
 }
 

@@ -183,6 +183,7 @@ void handed_counters_write(struct json_writer *json, const struct answer *answer
                 json_put_u64_if(json, "turn", counter->turn > 0, counter->turn);
                 json_put_string(json, "pmu", counter->pmu->name);
                 json_put_string(json, "kind", pmu_kind_name(counter->pmu->kind));
+                json_put_bool(json, "has_twin", counter->has_twin);
                 json_end_object(json);
         }
         json_end_array(json);

@@ -37,6 +37,8 @@ struct handed_counter {
         /* As in plan_group. */
         unsigned turn;
         const struct pmu *pmu;
+        /* The next counter has the same event without a period, and is the one to read. */
+        bool has_twin;
         /* Still the session's: duplicate it to keep it. */
         int fd;
 };
@@ -101,7 +103,7 @@ void client_mark(struct client *client, struct request *request, const struct se
                  const char *label, uint64_t units);
 /* Gives session, run, plan, config, counters and beacon_fd. */
 void client_descriptors(struct client *client, struct request *request,
-                        const struct session_ref *ref, pid_t tid);
+                        const struct session_ref *ref, pid_t tid, bool twins);
 /* Gives session and run. */
 void client_add_regions(struct client *client, struct request *request,
                         const struct session_ref *ref, struct region *regions, size_t n_regions);

@@ -20,6 +20,7 @@ struct handing {
         struct run *run;
         enum role role;
         pid_t tid;
+        bool twins;
         struct site_list opened;
         struct error error;
 };
@@ -64,23 +65,26 @@ static void handing_work(struct job *job)
                 (void)error_no_memory(err);
 }
 
-static size_t site_list_counters(const struct site *site, struct handed_counter *ret)
+static size_t site_list_counters(const struct site *site, bool twins, struct handed_counter *ret)
 {
         const struct plan *plan = site->source->plan;
         size_t n_counters = 0, n_groups = 0;
 
         for (size_t i = 0; i < plan->n_blueprints; i++) {
                 const struct blueprint *blueprint = &plan->blueprints[i];
+                if (!blueprint->pmu || (blueprint->is_twin && !twins))
+                        continue;
 
-                for (size_t k = 0; blueprint->is_handed && k < blueprint->n_members; k++)
+                for (size_t k = 0; k < blueprint->n_members; k++)
                         ret[n_counters++] = (struct handed_counter){
                                 .event = blueprint->members[k].event,
                                 .group = n_groups,
                                 .turn = blueprint->turn,
                                 .pmu = blueprint->members[k].encoding->pmu,
+                                .has_twin = twins && blueprint->members[k].shadow,
                                 .fd = site->groups[i]->members[k].fd,
                         };
-                n_groups += blueprint->is_handed;
+                n_groups++;
         }
         return n_counters;
 }
@@ -117,7 +121,7 @@ static void handing_done(struct job *job)
                         .plan = run->plan,
                         .config = run->config,
                         .counters = counters,
-                        .n_counters = site_list_counters(opened.sites[0], counters),
+                        .n_counters = site_list_counters(opened.sites[0], handing->twins, counters),
                         .beacon_fd = run->beacon->fd,
                 };
 
@@ -134,8 +138,8 @@ static int plan_check_handable(const struct plan *plan, struct error *err)
 {
         size_t n_counters = 0;
 
-        for (size_t i = 0; i < plan->n_groups; i++)
-                n_counters += plan->groups[i].n_members;
+        for (size_t i = 0; i < plan->n_blueprints; i++)
+                n_counters += plan->blueprints[i].pmu ? plan->blueprints[i].n_members : 0;
         if (n_counters <= LIMIT_HANDED_COUNTERS)
                 return 0;
 
@@ -179,13 +183,14 @@ static void descriptors_act(struct operation *operation)
 }
 
 void client_descriptors(struct client *client, struct request *request,
-                        const struct session_ref *ref, pid_t tid)
+                        const struct session_ref *ref, pid_t tid, bool twins)
 {
         struct handing *handing = operation_new(sizeof(*handing), client, request, descriptors_act);
         if (!handing)
                 return;
 
         handing->tid = tid;
+        handing->twins = twins;
         operation_begin(&handing->operation, ref);
 }
 

@@ -299,7 +299,7 @@ def test_closing_leaves_no_descriptor_behind(machine, puppet, daemon):
     puppet.exit()
 
 
-def test_the_beacon_comes_only_if_asked_for_and_cannot_be_changed(daemon):
+def test_twins_and_the_beacon_come_only_if_asked_for_and_it_cannot_be_changed(daemon):
     def descriptors(**params):
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(str(daemon.socket))
@@ -310,8 +310,8 @@ def test_the_beacon_comes_only_if_asked_for_and_cannot_be_changed(daemon):
             return [open(fd, "r+b", buffering=0) for fd in socket.recv_fds(connection, 4096, 9)[1]]
 
     rpc = daemon.connect()
-    session = rpc.begin(events=["page-faults"], target={"self": True})
-    assert len(descriptors()) == 1
+    session = rpc.begin(events=[{"event": "page-faults", "period": 9}], target={"self": True})
+    assert (len(descriptors()), len(descriptors(twins=True))) == (1, 2)
     _, beacon = descriptors(beacon=True)
 
     for change in (lambda: beacon.truncate(0), lambda: beacon.write(b"x"),
@@ -334,6 +334,8 @@ def test_the_total_does_not_rest_on_a_counter_that_is_throttled(machine, daemon,
     if operator.open({"event": event, "period": 100}, event)["events"][0].get("reason"):
         pytest.skip("needs tracepoints")
     operator.do("hit", 50_000_000)
+    (overflowing, quality), (plain, _) = operator.read()
+    assert (overflowing, quality) == (pytest.approx(plain, rel=0.02), EXACT)
     overflowing, plain = rpc.stop(operator.session)["events"]
     assert overflowing["count"] == pytest.approx(plain["count"], rel=0.02)
     assert plain["count"] > 1e6 and overflowing["quality"] == "exact"
@@ -344,6 +346,8 @@ def test_the_total_goes_on_after_the_last_armed_overflow(puppet, rpc):
     puppet.do("notify", 0, 0, 0, 3, puppet.signal, 0)
     puppet.do("touch", 5000)
     assert puppet.do("signals")["n"] == 3
+    ((raw, quality),) = puppet.read()
+    assert 5000 <= raw < 7500 and quality == EXACT
     result = rpc.stop(puppet.session)
     assert 5000 <= result["events"][0]["count"] < 7500
     assert (result["events"][0]["quality"], result["gaps"]) == ("exact", [])

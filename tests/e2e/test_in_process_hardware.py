@@ -93,20 +93,19 @@ def test_reads_under_multiplexing_never_fall_or_jump(one_cpu, trial):
     assert answer["raw"] < answer["estimate"]
 
 
-@pytest.mark.hardware
-def test_reads_across_the_wrap_of_the_register_never_fall_or_jump(trial):
-    """A counter is set to minus its period, so it passes from all ones to 0 in every one."""
-    answer = trial("steps", 10_000, events=[{"event": "cycles:u", "period": 500_000}])
-    assert answer["raw"] > 10 * 500_000
-    assert 0 < answer["least"] and answer["most"] < 2**30
-
-
-def test_reads_of_a_tally_never_fall_or_jump(one_cpu, trial, size):
-    """At full size it passes 2**31 and 2**32, and so both the register's wrap and its width."""
-    n_loops = size(10_000, 2_200_000)
+def test_reads_across_the_wrap_never_fall_or_jump(one_cpu, trial, size):
+    """The register wraps after 2**31 events. At full size the count passes its width too."""
+    n_loops = size(1_100_000, 2_200_000)
     answer = trial("steps", n_loops, events=[INSTRUCTIONS], interval_ms=5)
     assert (answer["direct"], answer["quality"]) == (n_loops / 2, EXACT)
-    assert 2000 <= answer["least"] and answer["most"] < 100_000
+    assert 2000 <= answer["least"] and answer["most"] < 100_000 and answer["raw"] > 2**31
+
+
+@pytest.mark.hardware
+def test_an_event_with_a_period_is_read_from_its_twin(trial):
+    answer = trial("steps", 10_000, events=[{"event": "cycles:u", "period": 500_000}])
+    assert answer["raw"] > 10 * 500_000 and answer["quality"] == EXACT
+    assert 0 < answer["least"] and answer["most"] < 2**30
 
 
 def test_a_hardware_event_armed_for_three_overflows_signals_three_times(one_cpu, trial):

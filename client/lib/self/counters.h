@@ -48,6 +48,9 @@ struct group {
 struct event {
         /* NULL if it is unsupported, or has more than one. */
         struct counter *counter;
+        /* The one with a period, or NULL. Unless it is a breakpoint, it is not the one that is
+         * read. */
+        struct counter *notifier;
         unsigned turn;
         struct sharing sharing;
         /* An enum pmud_quality: the best that its counts can be. */

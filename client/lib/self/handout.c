@@ -45,34 +45,33 @@ static void counters_add_group(struct counters *counters, struct counter *leader
         };
 }
 
-static bool counters_add(struct counters *counters, const json_object *handout, int fd)
+static bool counter_leads(const json_object *handout, size_t index)
 {
-        const json_object *item = reply_item(handout, "counters", counters->n_all);
-        struct counter *counter = &counters->all[counters->n_all++];
-        uint64_t group = reply_number(item, "group");
-        uint64_t turn = reply_number(item, "turn");
+        return index == 0 ||
+               reply_number(reply_item(handout, "counters", index), "group") !=
+                       reply_number(reply_item(handout, "counters", index - 1), "group");
+}
 
-        counter->fd = fd;
-        counter->event = reply_number(item, "event");
-        if (group == counters->n_groups)
-                counters_add_group(counters, counter, (unsigned)turn);
-        if (counter->event >= counters->n_events || turn > counters->n_turns ||
-            counters->n_groups == 0 || group != counters->n_groups - 1)
-                return false;
-        counters->groups[group].n_members++;
-
+/* Makes it one of those that are read. */
+static bool counters_enlist(struct counters *counters, struct counter *counter,
+                            const json_object *handout, size_t index)
+{
+        const json_object *item = reply_item(handout, "counters", index);
         const json_object *described = reply_item(handout, "events", counter->event);
         bool is_narrow = string_equal(reply_text(described, "quality"), "partial");
         struct event *event = &counters->events[counter->event];
+        uint64_t turn = reply_number(item, "turn");
+
+        if (turn > counters->n_turns || reply_number(item, "group") > index)
+                return false;
+        if (counter_leads(handout, index))
+                counters_add_group(counters, counter, (unsigned)turn);
+
+        struct group *group = &counters->groups[MAX(counters->n_groups, 1) - 1];
+        if (!group->members || &group->members[group->n_members++] != counter)
+                return false;
 
         counter->adds = event->best != PMUD_QUALITY_UNSUPPORTED;
-        counter->overflow = (struct overflow){
-                .period = reply_number(described, "period"),
-                .every = 1,
-                .is_breakpoint = string_equal(reply_text(item, "pmu"), "breakpoint"),
-        };
-        counter_map(counter, string_equal(reply_text(item, "kind"), "core"));
-
         event->best = PMUD_QUALITY_EXACT;
         event->counter = counter->adds ? NULL : counter;
         event->turn = (unsigned)turn;
@@ -81,6 +80,33 @@ static bool counters_add(struct counters *counters, const json_object *handout, 
                 .quality = is_narrow ? PMUD_QUALITY_PARTIAL : PMUD_QUALITY_SCALED,
         };
         return true;
+}
+
+static bool counters_add(struct counters *counters, const json_object *handout, int fd)
+{
+        size_t index = counters->n_all++;
+        const json_object *item = reply_item(handout, "counters", index);
+        struct counter *counter = &counters->all[index];
+
+        counter->fd = fd;
+        counter->event = reply_number(item, "event");
+        if (counter->event >= counters->n_events)
+                return false;
+
+        struct event *event = &counters->events[counter->event];
+        uint64_t period = reply_number(reply_item(handout, "events", counter->event), "period");
+        bool has_twin = reply_flag(item, "has_twin");
+
+        if (period > 0 && !event->notifier) {
+                event->notifier = counter;
+                counter->overflow = (struct overflow){
+                        .period = period,
+                        .every = 1,
+                        .is_breakpoint = string_equal(reply_text(item, "pmu"), "breakpoint"),
+                };
+        }
+        counter_map(counter, !has_twin && string_equal(reply_text(item, "kind"), "core"));
+        return has_twin || counters_enlist(counters, counter, handout, index);
 }
 
 static int counters_map_beacon(struct counters *counters, struct pmud_message *reply,

@@ -30,20 +30,20 @@ static int overflow_find(struct counter **ret, const struct pmud_thread *thread,
         if (!event->counter)
                 return failure_set(error, -EOPNOTSUPP, "Name one PMU, as in cpu_core/cycles/.",
                                    "'%s' has a counter for each type of core", described->name);
-        if (event->counter->overflow.period == 0)
+        if (!event->notifier)
                 return failure_set(error, -EINVAL,
                                    "Put {\"event\":NAME,\"period\":N} in the config's events.",
                                    "'%s' has no period", described->name);
         if (event->turn > 0)
                 return failure_set(error, -EOPNOTSUPP, "Use fewer events, or another fit.",
                                    "'%s' is rotated, and so cannot notify", described->name);
-        if (!event->counter->mapping)
+        if (!event->notifier->mapping)
                 return failure_set(error, -EDQUOT, "Raise the limit with 'ulimit -l'.",
                                    "no locked memory was left for '%s'", described->name);
         if (counters_have_ended(&thread->counters))
                 return failure_set(error, -EBADFD, NULL, "the session has been stopped");
 
-        *ret = event->counter;
+        *ret = event->notifier;
         return 0;
 }
 
@@ -86,10 +86,11 @@ static int overflow_rewind(struct counter *counter, uint64_t period, uint32_t ev
 /* Turns it on again. The kernel's limit can only be added to. */
 static void overflow_release(struct pmud_thread *thread, struct counter *counter, uint32_t limit)
 {
+        struct event *event = &thread->counters.events[counter->event];
         long more = (long)limit - (long)overflow_n_left(counter);
 
-        if (limit > 0) {
-                thread->counters.events[counter->event].best = PMUD_QUALITY_PARTIAL;
+        if (limit > 0 && event->counter == counter) {
+                event->best = PMUD_QUALITY_PARTIAL;
                 thread->shortcuts[counter->event].owner = 0;
         }
         counter->overflow.limit = limit;

@@ -16,6 +16,11 @@ static inline uint64_t reply_number(const json_object *object, const char *key)
         return json_object_get_uint64(json_object_object_get(object, key));
 }
 
+static inline bool reply_flag(const json_object *object, const char *key)
+{
+        return json_object_get_boolean(json_object_object_get(object, key));
+}
+
 static inline const char *reply_text(const json_object *object, const char *key)
 {
         return json_object_get_string(json_object_object_get(object, key));

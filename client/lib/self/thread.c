@@ -45,10 +45,10 @@ static int thread_fetch_counters(struct pmud_thread *thread, struct pmud_error *
 {
         CLEANUP(exchange_end) struct exchange exchange = { 0 };
         CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
-        char params[96];
+        char params[128];
 
         snprintf(params, sizeof(params),
-                 "{\"session\":%" PRIu64 ",\"run\":1,\"tid\":%d,\"beacon\":true}",
+                 "{\"session\":%" PRIu64 ",\"run\":1,\"tid\":%d,\"twins\":true,\"beacon\":true}",
                  thread->self->session, thread->tid);
         int r = exchange_begin(&exchange, thread->self, error);
         if (r >= 0)
