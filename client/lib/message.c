@@ -12,13 +12,15 @@ static char *skip_spaces(char *text)
 /* From its opening quote to just past its closing one. NULL if it has none. */
 static char *skip_string(char *text)
 {
-        for (text++; *text != '"'; text++) {
-                if (*text == '\\')
-                        text++;
-                if (!*text)
-                        return NULL;
+        while ((text = strchr(text + 1, '"'))) {
+                const char *backslashes = text;
+
+                while (backslashes[-1] == '\\')
+                        backslashes--;
+                if ((text - backslashes) % 2 == 0)
+                        return text + 1;
         }
-        return text + 1;
+        return NULL;
 }
 
 /* To the comma or brace that follows the value. NULL if there is none. */

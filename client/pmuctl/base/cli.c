@@ -173,21 +173,18 @@ int cli_take_notification(struct cli *cli, struct json_object **ret, struct erro
         return 0;
 }
 
-int cli_call_text(struct cli *cli, const char *method, const char *params,
-                  struct pmud_message **ret, struct error *err)
+int cli_wait_reply(struct cli *cli, const char *method, uint64_t id, struct pmud_message **ret,
+                   struct error *err)
 {
-        uint64_t sent_ns = monotonic_ns();
-        uint64_t id;
+        uint64_t began_ns = monotonic_ns();
+        int r;
 
-        int r = send_text(cli, method, params, &id, err);
-        if (r < 0)
-                return r;
         if (!cli->signals)
                 return receive(cli, id, PMUD_FOREVER, ret, err);
 
         do {
                 uint64_t deadline_ns = MAX(signals_deadline(cli->signals, INTERRUPTED_PATIENCE_NS),
-                                           sent_ns + INTERRUPTED_PATIENCE_NS);
+                                           began_ns + INTERRUPTED_PATIENCE_NS);
 
                 if (monotonic_ns() >= deadline_ns)
                         return error_set(err, ERROR_INTERNAL, "pmud did not answer %s", method);
@@ -195,6 +192,15 @@ int cli_call_text(struct cli *cli, const char *method, const char *params,
                 r = receive(cli, id, 0, ret, err);
         } while (r == -EAGAIN);
         return r;
+}
+
+int cli_call_text(struct cli *cli, const char *method, const char *params,
+                  struct pmud_message **ret, struct error *err)
+{
+        uint64_t id;
+        int r = send_text(cli, method, params, &id, err);
+
+        return r < 0 ? r : cli_wait_reply(cli, method, id, ret, err);
 }
 
 int cli_call(struct cli *cli, const char *method, struct json_object *params,

@@ -65,6 +65,8 @@ DEFINE_CLEANUP(struct pmud_message, pmud_message_free)
 int cli_send(struct cli *cli, const char *method, struct json_object *params, uint64_t *ret_id,
              struct error *err);
 int cli_take_reply(struct cli *cli, uint64_t id, struct json_object **ret, struct error *err);
+int cli_wait_reply(struct cli *cli, const char *method, uint64_t id, struct pmud_message **ret,
+                   struct error *err);
 /* Gives an object with `method` and `params`. */
 int cli_take_notification(struct cli *cli, struct json_object **ret, struct error *err);
 

@@ -22,6 +22,7 @@ struct walk {
         value_handler *handle;
         void *context;
 
+        uint64_t request;
         /* The page at hand, and in the end the last. */
         struct pmud_message *reply;
         struct outline outline;
@@ -157,13 +158,13 @@ static int error_unreadable(struct error *err)
         return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
 }
 
-/* Leaves the next page's cursor in params. */
+/* Also asks for the next page, which the daemon then makes while this one is handled. */
 static int fetch_page(struct walk *walk, struct json_object *params, struct error *err)
 {
         struct cli *cli = walk->source->cli;
 
         pmud_message_free(steal(walk->reply));
-        int r = cli_call_text(cli, walk->method, object_text(params), &walk->reply, err);
+        int r = cli_wait_reply(cli, walk->method, walk->request, &walk->reply, err);
         if (r < 0)
                 return r;
         if (cli->signals && cli->signals->interruption)
@@ -176,7 +177,8 @@ static int fetch_page(struct walk *walk, struct json_object *params, struct erro
         json_object_put(walk->frames);
         walk->frames = value_parse(value_member(walk->page, "frames"));
         field_set(params, "cursor", value_parse(value_member(walk->page, "next")));
-        return 0;
+        return field(params, "cursor") ? cli_send(cli, walk->method, params, &walk->request, err)
+                                       : 0;
 }
 
 static void show_progress(const struct walk *walk, const struct value *last_item)
@@ -194,8 +196,12 @@ static void show_progress(const struct walk *walk, const struct value *last_item
 
 static int walk_pages(struct walk *walk, struct json_object *params, struct error *err)
 {
+        int r = cli_send(walk->source->cli, walk->method, params, &walk->request, err);
+        if (r < 0)
+                return r;
+
         do {
-                int r = fetch_page(walk, params, err);
+                r = fetch_page(walk, params, err);
                 if (r < 0)
                         return r;
 
