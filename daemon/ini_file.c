@@ -17,7 +17,7 @@ enum {
         ZERO_WIDTH_NO_BREAK_SPACE = 0xfeff,
 };
 
-struct reader {
+struct line_reader {
         struct ini_file *file;
         const char *at;
         const char *end;
@@ -54,7 +54,7 @@ static bool starts_comment(const char *line, size_t size, char c)
 }
 
 /* Copies the next line without its indentation, end and comment, which need not be UTF-8. */
-static int take_line(struct reader *reader, char *line)
+static int take_line(struct line_reader *reader, char *line)
 {
         bool in_comment = false;
         size_t size = 0;
@@ -91,7 +91,7 @@ static int take_line(struct reader *reader, char *line)
         return 0;
 }
 
-static int take_heading(struct reader *reader, char *line)
+static int take_heading(struct line_reader *reader, char *line)
 {
         char *last = line + strlen(ini_trim(line)) - 1;
 
@@ -108,7 +108,7 @@ static int take_heading(struct reader *reader, char *line)
 
 static char *read_line(char *line, int room, void *context)
 {
-        struct reader *reader = context;
+        struct line_reader *reader = context;
 
         if (reader->at == reader->end)
                 return NULL;
@@ -122,7 +122,7 @@ static char *read_line(char *line, int room, void *context)
 
 static int on_pair(void *context, const char *section, const char *name, const char *value)
 {
-        struct reader *reader = context;
+        struct line_reader *reader = context;
         CLEANUP(free) char *key = strdup(name);
         CLEANUP(free) char *text = strdup(value);
 
@@ -140,7 +140,7 @@ static int on_pair(void *context, const char *section, const char *name, const c
 
 int ini_file_parse(struct ini_file *file, const char *text, size_t size, struct error *err)
 {
-        struct reader reader = { .file = file, .at = text, .end = text + size, .err = err };
+        struct line_reader reader = { .file = file, .at = text, .end = text + size, .err = err };
 
         /* Debian's build of inih takes its options at run time. */
         ini_max_line = INI_MAX_LINE_BYTES + (int)sizeof("\r\n");

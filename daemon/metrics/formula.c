@@ -12,7 +12,7 @@
 #define SPACES " \t\r\n"
 
 /* The first fault sticks, and ends the descent. */
-struct reader {
+struct formula_reader {
         const char *at;
         const struct formula_inputs *inputs;
         unsigned depth;
@@ -20,13 +20,13 @@ struct reader {
         const char *fault;
 };
 
-static double reader_fail(struct reader *reader, const char *fault)
+static double reader_fail(struct formula_reader *reader, const char *fault)
 {
         reader->fault = reader->fault ?: fault;
         return NAN;
 }
 
-static bool reader_take(struct reader *reader, const char *token)
+static bool reader_take(struct formula_reader *reader, const char *token)
 {
         size_t size = strlen(token);
 
@@ -39,7 +39,7 @@ static bool reader_take(struct reader *reader, const char *token)
         return true;
 }
 
-static void reader_expect(struct reader *reader, const char *token, const char *fault)
+static void reader_expect(struct formula_reader *reader, const char *token, const char *fault)
 {
         if (!reader_take(reader, token))
                 reader_fail(reader, fault);
@@ -51,7 +51,7 @@ static double finite_or_nan(double value)
         return isfinite(value) ? value : NAN;
 }
 
-static double read_event(struct reader *reader)
+static double read_event(struct formula_reader *reader)
 {
         const char *text = reader->at;
         size_t size = strcspn(text, "[]");
@@ -67,7 +67,7 @@ static double read_event(struct reader *reader)
         return reader->inputs->event(text, size, reader->inputs->context);
 }
 
-static double read_number(struct reader *reader)
+static double read_number(struct formula_reader *reader)
 {
         char *end;
 
@@ -80,9 +80,9 @@ static double read_number(struct reader *reader)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): read_factor() bounds the depth. */
-static double read_sum(struct reader *reader);
+static double read_sum(struct formula_reader *reader);
 
-static double read_extreme(struct reader *reader, double (*choose)(double, double))
+static double read_extreme(struct formula_reader *reader, double (*choose)(double, double))
 {
         reader_expect(reader, "(", "a '(' is missing");
         double a = read_sum(reader);
@@ -93,7 +93,7 @@ static double read_extreme(struct reader *reader, double (*choose)(double, doubl
         return isnan(a) || isnan(b) ? NAN : choose(a, b);
 }
 
-static double read_factor(struct reader *reader)
+static double read_factor(struct formula_reader *reader)
 {
         double value;
 
@@ -126,7 +126,7 @@ static double divide(double dividend, double divisor)
         return divisor == 0 ? NAN : dividend / divisor;
 }
 
-static double read_product(struct reader *reader)
+static double read_product(struct formula_reader *reader)
 {
         double value = read_factor(reader);
 
@@ -140,7 +140,7 @@ static double read_product(struct reader *reader)
         }
 }
 
-static double read_sum(struct reader *reader)
+static double read_sum(struct formula_reader *reader)
 {
         double value = read_product(reader);
 
@@ -158,7 +158,7 @@ static double read_sum(struct reader *reader)
 int formula_evaluate(double *ret, const char *formula, const struct formula_inputs *inputs,
                      struct error *err)
 {
-        struct reader reader = { .at = formula, .inputs = inputs };
+        struct formula_reader reader = { .at = formula, .inputs = inputs };
 
         *ret = read_sum(&reader);
         if (*reader.at)

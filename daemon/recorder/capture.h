@@ -27,7 +27,7 @@ struct harvest {
         /* NULL without samples. */
         struct sample_batch *batch;
         /* The places in code that are new to the batch's segment. */
-        struct lookup *lookups;
+        struct name_lookup *lookups;
         size_t n_lookups;
         struct throttling *throttlings;
         size_t n_throttlings;

@@ -44,7 +44,7 @@ struct errand {
         struct job job;
         struct recorder *recorder;
         struct sighting sighting;
-        struct lookup *lookups;
+        struct name_lookup *lookups;
         size_t n_lookups;
 };
 
@@ -72,8 +72,8 @@ static void deliver(struct recorder *recorder, struct harvest *harvest)
         harvest_clear(harvest);
 }
 
-static void find_names(struct recorder *recorder, const struct lookup *lookups, size_t n_lookups,
-                       bool is_last)
+static void find_names(struct recorder *recorder, const struct name_lookup *lookups,
+                       size_t n_lookups, bool is_last)
 {
         CLEANUP(buffer_clear) struct buffer log = { 0 };
 

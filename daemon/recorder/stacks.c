@@ -35,7 +35,7 @@ struct stacks {
         bool hides_kernel;
 
         struct recent *recents[LIMIT_CPUS];
-        struct lookup *lookups;
+        struct name_lookup *lookups;
         size_t n_lookups;
         /* By offset, where a look-up of it may be. Many stacks pass through the same places. */
         uint32_t lookup_slots[LOOKUP_SLOTS];
@@ -74,7 +74,7 @@ void stacks_forget(struct stacks *stacks)
                 free(steal(stacks->recents[i]));
 }
 
-struct lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret)
+struct name_lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret)
 {
         *n_ret = stacks->n_lookups;
         stacks->n_lookups = 0;
@@ -175,9 +175,9 @@ static void note_new_node(struct stacks *stacks, const struct space *space,
                 return;
 
         *slot = (uint32_t)stacks->n_lookups;
-        struct lookup *lookup = ARRAY_APPEND(stacks->lookups, stacks->n_lookups);
+        struct name_lookup *lookup = ARRAY_APPEND(stacks->lookups, stacks->n_lookups);
         if (lookup)
-                *lookup = (struct lookup){
+                *lookup = (struct name_lookup){
                         .sighting = { object, space ? space->pid : 0, space ? space->parent : 0,
                                       mapping->start, mapping->end },
                         .offset = offset,

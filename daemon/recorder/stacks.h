@@ -29,5 +29,5 @@ int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lan
 void stacks_forget(struct stacks *stacks);
 
 /* Both give what is new since their last call. The caller frees the look-ups. */
-struct lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret);
+struct name_lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret);
 int stacks_pack_objects(struct stacks *stacks, struct buffer *out, ZSTD_CCtx *compressor);

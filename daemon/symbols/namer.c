@@ -36,7 +36,7 @@ struct namer {
         /* By object. */
         struct progress *progress;
         size_t n_objects;
-        struct lookup *put_off;
+        struct name_lookup *put_off;
         size_t n_put_off;
         uint64_t refreshed_ns;
         size_t n_symbols;
@@ -48,7 +48,7 @@ struct round {
         struct namer *namer;
         const struct object *object;
         struct progress *progress;
-        struct lookup *lookups;
+        struct name_lookup *lookups;
         size_t n_lookups;
         bool is_last;
         struct buffer *log;
@@ -158,7 +158,7 @@ static void put_off_rest(struct round *round)
         struct namer *namer = round->namer;
 
         for (size_t i = 0; i < round->n_lookups && namer->n_put_off < MAX_PUT_OFF; i++) {
-                struct lookup *lookup = ARRAY_APPEND(namer->put_off, namer->n_put_off);
+                struct name_lookup *lookup = ARRAY_APPEND(namer->put_off, namer->n_put_off);
                 if (lookup)
                         *lookup = round->lookups[i];
         }
@@ -348,7 +348,7 @@ static void resolve_object(struct round *round)
 
 static int compare_lookups(const void *a, const void *b)
 {
-        const struct lookup *x = a, *y = b;
+        const struct name_lookup *x = a, *y = b;
         uint32_t x_id = x->sighting.object->id, y_id = y->sighting.object->id;
 
         /* The kernel comes last: it is the slowest, and the only one that cannot go away. */
@@ -357,7 +357,7 @@ static int compare_lookups(const void *a, const void *b)
         return (x->offset > y->offset) - (x->offset < y->offset);
 }
 
-static void resolve_all(struct round round, struct lookup *lookups, size_t n_lookups)
+static void resolve_all(struct round round, struct name_lookup *lookups, size_t n_lookups)
 {
         if (n_lookups > 0)
                 qsort(lookups, n_lookups, sizeof(*lookups), compare_lookups);
@@ -372,15 +372,15 @@ static void resolve_all(struct round round, struct lookup *lookups, size_t n_loo
         }
 }
 
-void namer_resolve(struct namer *namer, const struct lookup *lookups, size_t n_lookups,
+void namer_resolve(struct namer *namer, const struct name_lookup *lookups, size_t n_lookups,
                    bool is_last, struct buffer *log)
 {
-        CLEANUP(free) struct lookup *all = steal(namer->put_off);
+        CLEANUP(free) struct name_lookup *all = steal(namer->put_off);
         size_t n_all = namer->n_put_off;
 
         namer->n_put_off = 0;
         for (size_t i = 0; i < n_lookups; i++) {
-                struct lookup *lookup = ARRAY_APPEND(all, n_all);
+                struct name_lookup *lookup = ARRAY_APPEND(all, n_all);
                 if (lookup)
                         *lookup = lookups[i];
         }

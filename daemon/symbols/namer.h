@@ -7,7 +7,7 @@
 #include "daemon/symbols/holds.h"
 #include "daemon/symbols/kallsyms.h"
 
-struct lookup {
+struct name_lookup {
         struct sighting sighting;
         uint64_t offset;
 };
@@ -26,5 +26,5 @@ void namer_notice(struct namer *namer, const struct sighting *sighting);
  * Adds the symbols at these places to a log of names, each once in the namer's life.
  * Some are put off to a later call, at most until the last.
  */
-void namer_resolve(struct namer *namer, const struct lookup *lookups, size_t n_lookups,
+void namer_resolve(struct namer *namer, const struct name_lookup *lookups, size_t n_lookups,
                    bool is_last, struct buffer *log);
