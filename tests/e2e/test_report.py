@@ -81,6 +81,7 @@ def test_filters_divide_the_samples(pmuctl, machine, workloads):
     assert sum(samples("-C", cpu) for cpu in machine.online_cpus()) == whole["samples"]
     assert samples("-p", whole["rows"][0]["pid"]) == pytest.approx(3000, abs=100)
     assert f"0 of {whole['samples']:,} samples" in pmuctl.run("report", "last", "-t", 0).stdout
+    assert "began only at" in pmuctl.run("report", "last", "--since", "1h").stdout
 
 
 def test_the_first_rows_are_the_first_of_all_rows(pmuctl, workloads):

@@ -249,6 +249,9 @@ static int report_run(struct cli *cli, const void *values, char **arguments, str
         if (r < 0)
                 return r;
 
+        CLEANUP(free) char *late = range_describe_late_start(&options->range, run);
+        if (late)
+                notes_add(profile, "%s", late);
         profile_add_notes(profile, run, params, profile);
         if (string_equal(options->by, "stack") && !run_has_stacks(run))
                 notes_add(profile, "the session has no stacks; record with -g");
