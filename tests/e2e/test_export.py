@@ -100,6 +100,22 @@ def test_a_range_of_round_times_has_the_intervals_due_in_it(pmuctl, rpc, table):
         assert pmuctl.json("show", session, *bounds)["range"]["time_ns"] == interval["time_ns"]
 
 
+def test_the_last_interval_goes_to_the_side_that_has_most_of_it(pmuctl, rpc, table):
+    session = rpc.begin(events=["cs"], interval_ms=100, duration_ms=300)
+    rpc.wait(session)
+    last = rpc.series(session)[-1]
+    middle_ns = (last["from_ns"] + last["time_ns"]) // 2
+
+    def has_last(bound, time_ns):
+        rows = table(session, "csv", "counts", "--sum-cpus", bound, f"{time_ns}ns")
+        return last["time_ns"] in [int(row["time_ns"]) for row in rows]
+
+    assert has_last("--to", middle_ns + 1) and not has_last("--from", middle_ns + 1)
+    assert has_last("--from", middle_ns - 1) and not has_last("--to", middle_ns - 1)
+    shown = pmuctl.json("show", session, "--to", f"{last['time_ns'] - 1}ns")
+    assert shown["range"]["events"][0]["count"] == shown["events"][0]["count"]
+
+
 def test_a_rows_time_is_the_clock_at_the_end_of_its_interval(table, result):
     row = table(result["session"], "csv")[-1]
     elapsed = datetime.fromisoformat(row["time"]) - datetime.fromisoformat(result["started_at"])

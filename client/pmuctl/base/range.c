@@ -1,6 +1,7 @@
 #include "client/pmuctl/base/range.h"
 
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
 #include "client/pmuctl/render/format.h"
 #include "proto/timestamp.h"
@@ -87,17 +88,42 @@ int range_to_params(const struct range_options *range, const struct json_object 
         return 0;
 }
 
-void range_round_to_intervals(const struct json_object *run, struct json_object *params)
+/* The daemon goes by the ends of intervals, so a bound in the first half of one can stay. */
+static int round_bound(struct cli *cli, const struct json_object *run, struct json_object *params,
+                       const char *key, struct error *err)
 {
-        static const char *const keys[] = { "from_ns", "to_ns" };
-        uint64_t half_ns = field_number(field(run, "config"), "interval_ms") * NS_PER_MS / 2;
-        uint64_t elapsed_ns = field_number(run, "elapsed_ns");
+        CLEANUP_JSON struct json_object *query = session_params(run);
+        CLEANUP_JSON struct json_object *page = NULL;
+        uint64_t bound_ns = field_number(params, key);
 
-        for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
-                uint64_t bound_ns = field_number(params, keys[i]);
+        if (bound_ns == 0 || bound_ns >= field_number(run, "elapsed_ns"))
+                return 0;
 
-                /* The last interval may be short, and must stay after a bound before it. */
-                if (bound_ns > 0 && bound_ns < elapsed_ns)
-                        field_set_number(params, keys[i], MIN(bound_ns + half_ns, elapsed_ns - 1));
-        }
+        field_set_number(query, "from_ns", bound_ns);
+        field_set_number(query, "limit", 1);
+        field_set_flag(query, "cpus", false);
+        int r = cli_call(cli, "session.series", query, &page, err);
+        if (r < 0)
+                return r;
+
+        const struct json_object *interval = field_item(page, "intervals", 0);
+        uint64_t end_ns = field_number(interval, "time_ns");
+        if (interval && bound_ns > (field_number(interval, "from_ns") + end_ns) / 2)
+                field_set_number(params, key, end_ns);
+        return 0;
+}
+
+int range_round_to_intervals(struct cli *cli, const struct json_object *run,
+                             struct json_object *params, struct error *err)
+{
+        int r = round_bound(cli, run, params, "from_ns", err);
+
+        if (r >= 0)
+                r = round_bound(cli, run, params, "to_ns", err);
+        /* Both can lie in an interval that has ended since the run was read. */
+        if (field(params, "to_ns"))
+                field_set_number(
+                        params, "to_ns",
+                        MAX(field_number(params, "to_ns"), field_number(params, "from_ns")));
+        return r;
 }

@@ -1,7 +1,7 @@
 /* The options that choose a span of a run. */
 #pragma once
 
-#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/base/options.h"
 
 /* A time since the run began, or one on the clock. */
@@ -42,4 +42,5 @@ int range_to_params(const struct range_options *range, const struct json_object 
  * Moves those two, for session.series, so that each cuts at the nearest edge of an interval. It
  * goes by their ends, which are a little late: 10 s to 20 s would give the counts of 9 s to 19 s.
  */
-void range_round_to_intervals(const struct json_object *run, struct json_object *params);
+int range_round_to_intervals(struct cli *cli, const struct json_object *run,
+                             struct json_object *params, struct error *err);

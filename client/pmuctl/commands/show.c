@@ -54,10 +54,11 @@ static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus,
         CLEANUP_JSON struct json_object *params = session_params(view->detail);
 
         int r = range_to_params(&view->options->range, view->detail, params, err);
+        if (r >= 0)
+                r = range_round_to_intervals(view->cli, view->detail, params, err);
         if (r < 0)
                 return r;
 
-        range_round_to_intervals(view->detail, params);
         field_set_number(params, "step_ns", step_ns);
         field_set_flag(params, "cpus", cpus);
         return cli_call_all(view->cli, "session.series", params, "intervals", MAX_STEPS + 1, ret,

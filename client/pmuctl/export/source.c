@@ -246,7 +246,10 @@ int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu
         CLEANUP_JSON struct json_object *params =
                 params_new(source, COUNTS_PER_PAGE / n_counts + 1);
 
-        range_round_to_intervals(source->run, params);
+        int r = range_round_to_intervals(source->cli, source->run, params, err);
+        if (r < 0)
+                return r;
+
         field_set_number(params, "step_ns", step_ns);
         field_set_flag(params, "cpus", per_cpu);
         return walk_in_time(&walk, params, err);
