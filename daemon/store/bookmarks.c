@@ -4,8 +4,9 @@
 
 enum {
         KEEP_S = 10,
-        /* What may stay beside a new one, which can grow large, and beside one that is put back. */
+        /* What may stay beside a first page's, which can grow large and is often the only page. */
         SPARE_BYTES = 8 << 20,
+        /* And beside any other. With less, two readers would evict each other at every page. */
         OTHERS_BYTES = 48 << 20,
 };
 
@@ -97,7 +98,8 @@ static bool keys_equal(const struct bookmark_key *a, const struct bookmark_key *
                memcmp(&a->query.filter, &b->query.filter, sizeof(a->query.filter)) == 0;
 }
 
-struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const struct bookmark_key *key)
+struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const struct bookmark_key *key,
+                                bool is_first_page)
 {
         struct bookmark *bookmark = NULL;
 
@@ -106,7 +108,7 @@ struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const struct bookma
                 if (keys_equal(&bookmarks->kept[i]->key, key))
                         bookmark = remove_at(bookmarks, i);
         if (!bookmark)
-                shrink(bookmarks, MAX_BOOKMARKS - 1, SPARE_BYTES);
+                shrink(bookmarks, MAX_BOOKMARKS - 1, is_first_page ? SPARE_BYTES : OTHERS_BYTES);
         pthread_mutex_unlock(&bookmarks->lock);
         return bookmark ?: bookmark_new(key);
 }

@@ -51,7 +51,8 @@ void bookmarks_clear(struct bookmarks *bookmarks);
  * Any thread may call these two. If none has the key, take makes room for a new one and gives that,
  * or NULL without memory.
  */
-struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const struct bookmark_key *key);
+struct bookmark *bookmarks_take(struct bookmarks *bookmarks, const struct bookmark_key *key,
+                                bool is_first_page);
 void bookmarks_put(struct bookmarks *bookmarks, struct bookmark *bookmark);
 
 /* On the loop, after a put: frees them all unless one is used again soon. */

@@ -209,7 +209,8 @@ static void read_page(struct sample_paging *paging, struct db *db, struct run_ke
         if (wanted->is_profile && batch > 0)
                 key.batch = MIN(key.batch, batch);
 
-        CLEANUP(bookmark_free) struct bookmark *mark = bookmarks_take(bookmarks, &key);
+        CLEANUP(bookmark_free)
+        struct bookmark *mark = bookmarks_take(bookmarks, &key, wanted->cursor == 0);
         if (!db_check(db, mark))
                 return;
 
