@@ -2,13 +2,37 @@
 
 #include <stdio.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 
 #include "daemon/pmu/ring_record.h"
 
 enum {
         /* The records of about a hundred execs. */
         RING_BYTES = 64 << 10,
+        /* What may be locked for each CPU whatever the limit: the usual perf_event_mlock_kb. */
+        ALLOWANCE_BYTES = 512 << 10,
 };
+
+/* Of all watches, since the limit is the process's. */
+static atomic_size_t locked_bytes;
+
+static size_t ring_bytes(void)
+{
+        return MAX(RING_BYTES, getpagesize());
+}
+
+/* Watches get half of the locked memory, so that counting never keeps a recording from starting. */
+static bool watch_reserve(struct exec_watch *watch, size_t n_rings)
+{
+        size_t n_cpus = cpuset_count(&watch->source->machine->present);
+        struct rlimit limit = { 0 };
+
+        getrlimit(RLIMIT_MEMLOCK, &limit);
+        watch->reserved_bytes = n_rings * (ring_bytes() + (size_t)getpagesize());
+
+        size_t others = atomic_fetch_add(&locked_bytes, watch->reserved_bytes);
+        return others + watch->reserved_bytes <= MAX(limit.rlim_cur, n_cpus * ALLOWANCE_BYTES) / 2;
+}
 
 DEFINE_CLEANUP(struct exec_watch, exec_watch_free)
 
@@ -25,6 +49,7 @@ void exec_watch_free(struct exec_watch *watch)
         for (size_t i = 0; i < watch->n_fds; i++)
                 kernel->event_close(kernel, watch->fds[i]);
         budget_refund(watch->source->budget, NULL, watch->n_fds);
+        atomic_fetch_sub(&locked_bytes, watch->reserved_bytes);
         free(watch->unmapped);
         free(watch);
 }
@@ -51,7 +76,7 @@ static int watch_add_ring(struct exec_watch *watch, int fd)
         /* By edge, since an event whose task has exited stays hung up while its ring goes on. */
         struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 
-        int r = ring_map(&watch->rings[watch->n_rings], fd, MAX(RING_BYTES, getpagesize()));
+        int r = ring_map(&watch->rings[watch->n_rings], fd, ring_bytes());
         if (r < 0)
                 return r;
 
@@ -94,16 +119,20 @@ struct exec_watch *exec_watch_new(const struct site_source *source, const struct
         attr.inherit =
                 target->kind == TARGET_PID && n_rings * sites->n_sites <= EXEC_WATCH_MAX_EVENTS;
         attr.inherit_thread = attr.inherit && !target->children;
+        if (!attr.inherit)
+                n_rings = 1;
 
         CLEANUP(exec_watch_free)
-        struct exec_watch *watch =
-                calloc(1, sizeof(*watch) + (attr.inherit ? n_rings : 1) * sizeof(*watch->rings));
+        struct exec_watch *watch = calloc(1, sizeof(*watch) + n_rings * sizeof(*watch->rings));
         if (!watch)
                 return NULL;
 
         watch->source = source;
         watch->main_tid = main_tid;
         watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+        if (watch->epoll_fd < 0 || !watch_reserve(watch, n_rings))
+                return NULL;
+
         if (attr.inherit) {
                 CPUSET_FOREACH(cpu, cpus)
                         if (r >= 0)

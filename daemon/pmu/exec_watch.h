@@ -35,6 +35,7 @@ struct exec_watch {
         size_t n_unmapped;
         int fds[EXEC_WATCH_MAX_EVENTS];
         size_t n_fds;
+        size_t reserved_bytes;
         size_t n_rings;
         struct ring rings[];
 };

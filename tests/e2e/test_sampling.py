@@ -1,7 +1,9 @@
 """Taking samples, and reading them back."""
 
+import contextlib
 import itertools
 import os
+import sqlite3
 import time
 
 import pytest
@@ -277,6 +279,34 @@ def test_a_ring_beyond_the_locked_memory_is_refused(make_daemon):
     rpc = daemon.connect()
     error = rpc.fails("limit", "session.start", session=rpc.stage(events=[CLOCK], buffer_kb=2**20))
     assert "buffer_kb" in error.data["hint"] and daemon.counters() == 0
+
+
+def test_counted_processes_leave_locked_memory_for_a_recording(make_daemon, machine, workloads):
+    rpc = make_daemon(wrapper=["prlimit", f"--memlock={4 << 20}"]).start().connect()
+    target = workloads.waiting(workloads.touch_pages(1))
+    for _ in range(50):
+        rpc.begin(events=["cs"], target={"pid": target.pid})
+    result = record(machine, rpc, workloads.touch_pages(100), [FAULTS], buffer_kb=16)
+    assert result["events"][0]["samples"] >= 100
+
+
+def test_two_large_profiles_read_by_turns_are_both_kept(daemon, machine, rpc, workloads):
+    session = record(machine, rpc, workloads.command("maze", 60_000),
+                     [{**FAULTS, "callchain": True}], buffer_kb=2048)["session"]
+    cursors = {0: None, 1: None}
+
+    def read_by_turns():
+        pages = [rpc.call("session.profile", session=session, by="stack", limit=1, from_ns=from_ns,
+                          cursor=cursor) for from_ns, cursor in cursors.items()]
+        cursors.update(zip(cursors, [page["next"] for page in pages]))
+        return [page["samples"] for page in pages]
+
+    assert read_by_turns() == (whole := read_by_turns())
+    # A profile that had to be built again would now lack samples.
+    with contextlib.closing(sqlite3.connect(daemon.database, timeout=60)) as database, database:
+        database.execute("DELETE FROM sample_chunks"
+                         " WHERE batch < (SELECT max(batch) FROM sample_chunks)")
+    assert read_by_turns() == whole
 
 
 def test_a_session_without_samples_has_an_empty_profile(rpc):
