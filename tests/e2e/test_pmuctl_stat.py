@@ -78,6 +78,26 @@ def test_what_the_rows_of_threads_miss_has_a_row_too(pmuctl, workloads):
     assert re.search(r"^ +\(other threads\) +\d", report, re.M)
 
 
+def test_a_part_that_may_be_the_childrens_does_not_pass_for_threads(daemon, pmuctl, rpc, workloads):
+    """Beside a crowd of threads, as for a hardware event, the children's part is not known."""
+    crew = daemon.machine.spawn(workloads.command("crew"))
+    for _ in range(70):
+        crew.write(b"+")
+        crew.read_line()
+    session = rpc.begin(events=["page-faults"], target={"pid": crew.pid, "per_thread": True})
+    daemon.suspend()
+    crew.write(b"+")
+    crew.read_line()
+    daemon.resume()
+    assert "children" not in rpc.stop(session)["events"][0]
+    assert "(other threads or children)" in pmuctl.run("show", session).stdout
+
+
+def test_a_sampled_event_is_not_put_down_to_other_threads(pmuctl, workloads):
+    result = pmuctl.json("record", "--per-thread", "--", *workloads.touch_pages(100))
+    assert result["events"][0]["threads"] and "other_threads" not in result["events"][0]
+
+
 def test_options_reach_the_config(pmuctl, rpc):
     pmuctl.run("stat", FAULTS, "-e", "{cs,migrations}", "-M", "sched,page_fault_rate", "-I", 250,
                "--duration", "1m30s", "--claim", "exclusive", "--fit", "rotate", "--slice", 20,

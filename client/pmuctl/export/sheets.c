@@ -61,6 +61,7 @@ const struct sheet sheets[] = {
                 { "running_ns", COLUMN_COUNT, AT_OUTER },
                 { "coverage", COLUMN_REAL, AT_OUTER },
                 { "children", COLUMN_COUNT, AT_OUTER },
+                { "other_threads", COLUMN_COUNT, AT_OUTER },
                 { "samples", COLUMN_INTEGER, AT_OUTER },
                 { "lost", COLUMN_INTEGER, AT_OUTER },
                 { "throttled", COLUMN_INTEGER, AT_OUTER },

@@ -168,6 +168,15 @@ static void add_part_row(struct table *table, const struct json_object *result, 
                 grid_add_value(table, event, key, format_event_count(event, event, key).text);
 }
 
+/* Where an event has no part for the children, theirs is in its `other_threads`. */
+static const char *other_threads_label(const struct json_object *result)
+{
+        FIELD_FOREACH(event, result, "events")
+                if (field_number(event, "other_threads") > 0 && !field(event, "children"))
+                        return "(other threads or children)";
+        return "(other threads)";
+}
+
 /* Every event that has threads has the same ones, in the same order. */
 void result_print_threads(FILE *out, const struct json_object *result)
 {
@@ -191,7 +200,7 @@ void result_print_threads(FILE *out, const struct json_object *result)
         }
 
         if (model) {
-                add_part_row(&table, result, "other_threads", "(other threads)");
+                add_part_row(&table, result, "other_threads", other_threads_label(result));
                 add_part_row(&table, result, "children", "(child processes)");
         }
         table_print_section(&table, out);
