@@ -26,7 +26,7 @@ def configure(job: Job, directory: Path, compiler: str, *options: str) -> bool:
 def configure_sanitized(job: Job) -> bool:
     return configure(job, SANITIZED, "clang", "-Dfuzz=true", "-Db_sanitize=address,undefined",
                      "-Db_lundef=false", "-Doptimization=1", "-Dman=disabled",
-                     "-Dc_args=-fno-sanitize-recover=all")
+                     "-Ddebug=false", "-Dc_args=-fno-sanitize-recover=all -gline-tables-only")
 
 
 def build(job: Job) -> None:
