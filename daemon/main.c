@@ -117,5 +117,7 @@ int main(int argc, char **argv)
 
         /* Left to itself, glibc raises this at each large free, and then keeps what is freed. */
         mallopt(M_MMAP_THRESHOLD, 256 << 10);
+        /* Each thread's arena keeps this much after a burst. */
+        mallopt(M_TOP_PAD, 16 << 10);
         return run(&paths, only_check);
 }

@@ -38,6 +38,8 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
 
         /* Its statistics would take a global lock for every allocation. */
         sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+        /* Or each connection would take twenty pages at once, used or not. */
+        sqlite3_config(SQLITE_CONFIG_PAGECACHE, NULL, 0, 0);
 
         store->loop = loop;
         store->shared.file.lock_fd = -1;

@@ -84,7 +84,9 @@ class Daemon:
         self.socket = directory / "pmud.sock"
         self.pmuctl = [BUILD / "client/pmuctl/pmuctl", "--socket", self.socket]
         config = directory / "pmud.conf"
-        config.write_text("[retention]\nmax_age = 400d\n")
+        # Groups that exist, as the package's do. A missing one has glibc load more name services.
+        config.write_text("[access]\nusers = @root\noperators = @root\n"
+                          "[retention]\nmax_age = 400d\n")
 
         self.process = spawn(BUILD / "daemon/pmud", "--socket", self.socket,
                              "--database", self.database, "--config", config)
