@@ -9,7 +9,8 @@
 #include "proto/timestamp.h"
 
 enum {
-        COUNTS_PER_PAGE = 10000,
+        /* The daemon writes a page's JSON on its loop, where drains wait behind it. */
+        COUNTS_PER_PAGE = 4000,
         ROWS_PER_PAGE = 1000,
         /* Such a page stays in the CPU's cache, and below the size at which malloc maps memory. */
         SAMPLES_PER_PAGE = 200,
