@@ -150,6 +150,8 @@ def test_run_goes_on_across_a_kill_only_if_its_pause_was_stored(service, machine
     machine.run(f"kill -9 {before} {shell.pid}")
     wait_until(lambda: service.pid not in (0, before), "the restart")
     rpc = service.connect()
+    # systemd holds the socket, so only an answer shows that the daemon has recovered its runs.
+    assert rpc.read(session)["state"] == ("running" if stored else "stopped")
     worker.work()
     result = rpc.stop(session)
     if stored:
