@@ -9,7 +9,8 @@ foreach name, dependencies : bench_programs
   executable(name, name.underscorify() + '.c', dependencies: dependencies)
 endforeach
 
-papi = cc.find_library('papi', has_headers: 'papi.h', required: false)
+# Unlike find_library, this looks again once PAPI has been installed.
+papi = dependency('papi', required: false)
 executable(
   'library-read',
   'library_read.c',
