@@ -97,6 +97,16 @@ def distinct(settings: Settings) -> None:
     arguments = ["-e", "page-faults", "-c", 1, "-g", "--", program("maze")]
     csv = ["--format", "csv", "--table", "samples"]
 
+    def record_whole(recorder: Daemon, n_faults: int) -> None:
+        """The workload is about as fast as the collector, so a try may overrun the ring."""
+        for _ in range(10):
+            wall_ns(*recorder.pmuctl, "record", "--name", f"maze-{n_faults}",
+                    "--buffer", 2048, *arguments, n_faults)
+            if pmud_samples(recorder) >= 0.99 * n_faults:
+                return
+            recorder.call("session.delete", session="last")
+        raise RuntimeError("pmud lost samples; the machine is not quiet")
+
     def pmud(n_faults: int) -> Figures:
         name = f"maze-{n_faults}"
         with Daemon(directory) as daemon:
@@ -114,10 +124,7 @@ def distinct(settings: Settings) -> None:
         path = directory / "out"
         with Daemon(directory) as recorder:
             for n_faults in size, size // 10:
-                wall_ns(*recorder.pmuctl, "record", "--name", f"maze-{n_faults}",
-                        "--buffer", 2048, *arguments, n_faults)
-                if pmud_samples(recorder) < 0.99 * n_faults:
-                    raise RuntimeError("pmud lost samples; the machine is not quiet")
+                record_whole(recorder, n_faults)
         wall_ns(*RECORD, "-z", "-m", "2M", "-o", path, *arguments, size // 10)
         if perf_samples(path) < 0.99 * size / 10:
             raise RuntimeError("perf lost samples; the machine is not quiet")
