@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "daemon/base/log.h"
-#include "daemon/check_config.h"
+#include "daemon/config/check.h"
+#include "daemon/config/settings.h"
 #include "daemon/pmud.h"
-#include "daemon/settings.h"
 
 enum {
         EXIT_USAGE = 2

@@ -5,27 +5,19 @@ daemon_dependencies = [proto, threads, libm, libevent, libsystemd]
 subdir('base')
 subdir('model')
 subdir('priv')
-subdir('pmu')
-subdir('samples')
+subdir('machine')
+subdir('events')
+subdir('plan')
 subdir('metrics')
+subdir('count')
+subdir('sampling')
 subdir('store')
-subdir('symbols')
-subdir('recorder')
 subdir('session')
+subdir('config')
 subdir('rpc')
+subdir('service')
 
-daemon_dependencies += dependency('inih')
-daemon_sources += files(
-  'check_config.c',
-  'ini_file.c',
-  'members.c',
-  'pmud.c',
-  'quantity.c',
-  'session_section.c',
-  'settings.c',
-  'socket_file.c',
-  'supervisor.c',
-)
+daemon_sources += files('pmud.c')
 
 # All but main(), so that tests can link it.
 daemon = declare_dependency(

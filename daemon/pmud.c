@@ -5,12 +5,12 @@
 #include <sys/resource.h>
 
 #include "daemon/base/log.h"
+#include "daemon/config/json.h"
+#include "daemon/config/settings.h"
 #include "daemon/metrics/library.h"
-#include "daemon/rpc/config_json.h"
 #include "daemon/rpc/server.h"
-#include "daemon/settings.h"
-#include "daemon/socket_file.h"
-#include "daemon/supervisor.h"
+#include "daemon/service/socket_file.h"
+#include "daemon/service/supervisor.h"
 
 #define STATUS_SERVING "Serving"
 

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 
+#include "daemon/events/libpfm.h"
 #include "daemon/metrics/placement.h"
-#include "daemon/pmu/vendor.h"
 
 #define METRIC_MODIFIERS "ukhGH"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/metrics/library.h"
-#include "daemon/pmu/plan.h"
+#include "daemon/plan/plan.h"
 
 /* Adds the config's metrics, and the events that they need, to a plan that is not yet arranged. */
 int metrics_expand(struct plan *plan, struct metric_library *library, const struct machine *machine,

@@ -4,7 +4,7 @@
  */
 #include "daemon/metrics/placement.h"
 
-#include "daemon/pmu/probe.h"
+#include "daemon/events/probe.h"
 
 /* Those of a recipe's events that share counters, and the session's events that could serve. */
 struct set {

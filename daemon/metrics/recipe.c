@@ -1,7 +1,7 @@
 #include "daemon/metrics/recipe.h"
 
-#include "daemon/pmu/generic.h"
-#include "daemon/pmu/probe.h"
+#include "daemon/events/generic.h"
+#include "daemon/events/probe.h"
 
 /* The kernel counts these in all modes, whatever their modifiers say. */
 static bool event_is_clock(const struct pmu_event *event)

@@ -1,8 +1,8 @@
 /* One formula of a metric, with its events resolved for this machine. */
 #pragma once
 
+#include "daemon/events/event.h"
 #include "daemon/metrics/formula.h"
-#include "daemon/pmu/event.h"
 
 /* Starts zeroed. */
 struct recipe {

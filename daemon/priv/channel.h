@@ -1,10 +1,10 @@
 /*
- * One lane's SOCK_SEQPACKET socket. A request is a struct priv_request with its descriptors. A
+ * One channel's SOCK_SEQPACKET socket. A request is a struct priv_request with its descriptors. A
  * reply is an int32_t result, then data, with the descriptor if the operation gave one.
  */
 #pragma once
 
-#include "daemon/priv/operations.h"
+#include "daemon/priv/helper/operations.h"
 
 /* The daemon's end, for one thread at a time. */
 struct channel {

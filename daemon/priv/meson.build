@@ -1,13 +1,14 @@
 daemon_sources += files(
   'capabilities.c',
   'channel.c',
-  'events.c',
   'failure.c',
-  'helper.c',
-  'namespaces.c',
-  'objects.c',
-  'operations.c',
-  'outsiders.c',
+  'helper/events.c',
+  'helper/helper.c',
+  'helper/namespaces.c',
+  'helper/objects.c',
+  'helper/operations.c',
+  'helper/outsiders.c',
+  'helper/tracing.c',
   'owner.c',
   'peer.c',
   'pidfd.c',
@@ -16,7 +17,6 @@ daemon_sources += files(
   'procfs.c',
   'rights.c',
   'target.c',
-  'tracing.c',
   'walk.c',
 )
 daemon_dependencies += dependency('libcap')

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "daemon/priv/channel.h"
-#include "daemon/priv/helper.h"
+#include "daemon/priv/helper/helper.h"
 #include "daemon/priv/pidfd.h"
 #include "daemon/priv/procfs.h"
 
@@ -19,24 +19,24 @@ enum {
 struct priv {
         pid_t pid;
         int pidfd;
-        struct priv_lane {
+        struct priv_channel {
                 pthread_mutex_t lock;
                 /* The first is used with a helper, the second without. */
                 struct channel channel;
                 struct executor executor;
-        } lanes[N_LANES];
+        } channels[N_CHANNELS];
 };
 
 static int priv_start_helper(struct priv *priv)
 {
-        int fds[N_LANES];
+        int fds[N_CHANNELS];
         size_t n_fds = 0;
         int r = 0;
 
-        while (n_fds < N_LANES &&
-               (r = channel_open(&priv->lanes[n_fds].channel, CALL_TIMEOUT_MS)) >= 0)
+        while (n_fds < N_CHANNELS &&
+               (r = channel_open(&priv->channels[n_fds].channel, CALL_TIMEOUT_MS)) >= 0)
                 fds[n_fds++] = r;
-        if (n_fds == N_LANES)
+        if (n_fds == N_CHANNELS)
                 r = helper_fork(fds);
         for (size_t i = 0; i < n_fds; i++)
                 close(fds[i]);
@@ -89,10 +89,10 @@ int priv_new(struct priv **ret, struct error *err)
                 return error_no_memory(err);
 
         priv->pidfd = -1;
-        for (enum lane lane = 0; lane < N_LANES; lane++) {
-                pthread_mutex_init(&priv->lanes[lane].lock, NULL);
-                priv->lanes[lane].channel.fd = -1;
-                executor_init(&priv->lanes[lane].executor, lane, getpid());
+        for (enum channel_kind channel = 0; channel < N_CHANNELS; channel++) {
+                pthread_mutex_init(&priv->channels[channel].lock, NULL);
+                priv->channels[channel].channel.fd = -1;
+                executor_init(&priv->channels[channel].executor, channel, getpid());
         }
 
         r = priv_separate(priv);
@@ -109,10 +109,10 @@ void priv_free(struct priv *priv)
         if (!priv)
                 return;
 
-        for (size_t i = 0; i < N_LANES; i++) {
-                close_cleanup(&priv->lanes[i].channel.fd);
-                executor_clear(&priv->lanes[i].executor);
-                pthread_mutex_destroy(&priv->lanes[i].lock);
+        for (size_t i = 0; i < N_CHANNELS; i++) {
+                close_cleanup(&priv->channels[i].channel.fd);
+                executor_clear(&priv->channels[i].executor);
+                pthread_mutex_destroy(&priv->channels[i].lock);
         }
 
         /* One that is stuck in the kernel is left for init to reap. */
@@ -142,11 +142,11 @@ bool priv_is_alive(struct priv *priv)
 
 int priv_call(struct priv *priv, const struct priv_call *call)
 {
-        struct priv_lane *lane = &priv->lanes[operation_lane(call->request->operation)];
+        struct priv_channel *channel = &priv->channels[operation_channel(call->request->operation)];
 
-        pthread_mutex_lock(&lane->lock);
-        int r = priv->pid ? channel_call(&lane->channel, call)
-                          : executor_run(&lane->executor, call);
-        pthread_mutex_unlock(&lane->lock);
+        pthread_mutex_lock(&channel->lock);
+        int r = priv->pid ? channel_call(&channel->channel, call)
+                          : executor_run(&channel->executor, call);
+        pthread_mutex_unlock(&channel->lock);
         return r;
 }

@@ -22,14 +22,14 @@ enum operation {
         N_OPERATIONS
 };
 
-/* Each lane is served by itself, so that nothing slow stands before the opening of a counter. */
-enum lane {
-        LANE_EVENTS,
+/* Each channel is served by itself, so that nothing slow stands before the opening of a counter. */
+enum channel_kind {
+        CHANNEL_EVENTS,
         /* Walks over every process. */
-        LANE_SCANS,
+        CHANNEL_SCANS,
         /* Touches what users control, such as a file system that never answers. */
-        LANE_FILES,
-        N_LANES
+        CHANNEL_FILES,
+        N_CHANNELS
 };
 
 enum {

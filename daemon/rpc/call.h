@@ -1,8 +1,8 @@
 /* A request from the moment it is taken until it is answered. Only this directory includes this. */
 #pragma once
 
+#include "daemon/config/fields.h"
 #include "daemon/rpc/connection.h"
-#include "daemon/rpc/fields.h"
 #include "proto/json_writer.h"
 
 struct call;

@@ -41,7 +41,7 @@ static void set_roster(struct connection *connection, struct roster *roster)
 
 static void wake(struct connection *connection)
 {
-        pool_wake(connection->commons->pool, &connection->seat);
+        pool_wake(connection->commons->pool, &connection->member);
 }
 
 static void connection_close(struct connection *connection)
@@ -49,7 +49,7 @@ static void connection_close(struct connection *connection)
         connection->state = CONNECTION_CLOSED;
         set_roster(connection, &connection->commons->abandoned);
         wire_close(&connection->wire);
-        pool_charge(connection->commons->pool, &connection->seat, 0);
+        pool_charge(connection->commons->pool, &connection->member, 0);
         if (connection->deadline)
                 event_free(steal(connection->deadline));
         free(steal(connection->refusal));
@@ -66,7 +66,7 @@ static void connection_free(struct connection *connection)
         struct commons *commons = connection->commons;
 
         set_roster(connection, NULL);
-        pool_leave(commons->pool, &connection->seat);
+        pool_leave(commons->pool, &connection->member);
         free(connection);
         commons->on_departure(commons);
 }
@@ -141,12 +141,12 @@ static void log_eviction(struct commons *commons, uid_t uid)
                  uid);
 }
 
-static void on_evict(struct seat *seat)
+static void on_evict(struct pool_member *member)
 {
-        struct connection *connection = CONTAINER_OF(seat, struct connection, seat);
+        struct connection *connection = CONTAINER_OF(member, struct connection, member);
         struct error err = { 0 };
 
-        log_eviction(connection->commons, seat->uid);
+        log_eviction(connection->commons, member->uid);
         if (wire_unsent_size(&connection->wire) == 0) {
                 error_format(&err, ERROR_LIMIT, "too much data waits in this user's connections");
                 error_hint(&err, "Send each request in one go, and read the answers as they come.");
@@ -162,7 +162,7 @@ static void charge(struct connection *connection)
         const struct wire *wire = &connection->wire;
 
         if (connection->state < CONNECTION_DROPPED)
-                pool_charge(connection->commons->pool, &connection->seat,
+                pool_charge(connection->commons->pool, &connection->member,
                             wire->input.capacity + wire->output.capacity + connection->batch_bytes);
 }
 
@@ -174,7 +174,7 @@ void connection_changed(struct connection *connection, size_t added_bytes)
                 connection->overflow_bytes = 0;
 
         if (connection->overflow_bytes > MAX_OVERFLOW_BYTES || connection->wire.output.failed)
-                on_evict(&connection->seat);
+                on_evict(&connection->member);
         charge(connection);
         wake(connection);
 }
@@ -346,9 +346,9 @@ static void serve(struct connection *connection)
                 wake(connection);
 }
 
-static void on_turn(struct seat *seat)
+static void on_turn(struct pool_member *member)
 {
-        struct connection *connection = CONTAINER_OF(seat, struct connection, seat);
+        struct connection *connection = CONTAINER_OF(member, struct connection, member);
 
         if (connection->state != CONNECTION_CLOSED)
                 serve(connection);
@@ -394,7 +394,7 @@ int connection_new(struct commons *commons, int fd, const struct peer *peer,
         }
 
         connection->commons = commons;
-        connection->seat.uid = peer->uid;
+        connection->member.uid = peer->uid;
         wake(connection);
 
         int r = wire_open(&connection->wire, commons->services.loop, fd, on_wire_change);

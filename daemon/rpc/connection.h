@@ -49,7 +49,7 @@ struct connection {
         struct commons *commons;
         struct roster *roster;
         TAILQ_ENTRY(connection) link;
-        struct seat seat;
+        struct pool_member member;
         struct wire wire;
         enum connection_state state;
         struct event *deadline;

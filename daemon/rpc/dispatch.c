@@ -1,6 +1,6 @@
 #include "daemon/rpc/dispatch.h"
 
-#include "daemon/rpc/methods.h"
+#include "daemon/rpc/methods/table.h"
 #include "proto/json_document.h"
 
 #define EXAMPLE                                                                                    \
@@ -123,7 +123,7 @@ static int check_role(const struct call *call, struct error *err)
                 return 0;
 
         error_hint(err, "The [access] section of pmud.conf says who may use pmud.");
-        return error_set(err, ERROR_DENIED, "uid %u may not call %s", call->connection->seat.uid,
+        return error_set(err, ERROR_DENIED, "uid %u may not call %s", call->connection->member.uid,
                          call->method->name);
 }
 

@@ -5,25 +5,25 @@
 /* How long turns may keep the loop from its timers. */
 #define SLICE_NS NS_PER_MS
 
-TAILQ_HEAD(seat_list, seat);
+TAILQ_HEAD(member_list, pool_member);
 
 struct pool {
         const struct pool_hooks *hooks;
         struct event *work;
         bool is_working;
-        struct seat_list due;
+        struct member_list due;
         /* In the order in which they came to be charged. */
-        struct seat_list charged;
+        struct member_list charged;
         size_t charged_bytes;
 };
 
 DEFINE_CLEANUP(struct pool, pool_free)
 
-static void leave_queue(struct pool *pool, struct seat *seat)
+static void leave_queue(struct pool *pool, struct pool_member *member)
 {
-        if (seat->is_due)
-                TAILQ_REMOVE(&pool->due, seat, due_link);
-        seat->is_due = false;
+        if (member->is_due)
+                TAILQ_REMOVE(&pool->due, member, due_link);
+        member->is_due = false;
 }
 
 static void on_work(int fd, short what, void *context)
@@ -32,9 +32,9 @@ static void on_work(int fd, short what, void *context)
         uint64_t deadline_ns = monotonic_ns() + SLICE_NS;
 
         pool->is_working = true;
-        for (struct seat *seat; (seat = TAILQ_FIRST(&pool->due));) {
-                leave_queue(pool, seat);
-                pool->hooks->take_turn(seat);
+        for (struct pool_member *member; (member = TAILQ_FIRST(&pool->due));) {
+                leave_queue(pool, member);
+                pool->hooks->take_turn(member);
 
                 if (!TAILQ_EMPTY(&pool->due) && monotonic_ns() > deadline_ns) {
                         /* Unlike event_active(), a timeout lets the loop poll first. */
@@ -69,72 +69,72 @@ void pool_free(struct pool *pool)
         free(pool);
 }
 
-void pool_wake(struct pool *pool, struct seat *seat)
+void pool_wake(struct pool *pool, struct pool_member *member)
 {
-        if (seat->is_due)
+        if (member->is_due)
                 return;
 
         if (TAILQ_EMPTY(&pool->due) && !pool->is_working)
                 event_active(pool->work, EV_TIMEOUT, 0);
-        TAILQ_INSERT_TAIL(&pool->due, seat, due_link);
-        seat->is_due = true;
+        TAILQ_INSERT_TAIL(&pool->due, member, due_link);
+        member->is_due = true;
 }
 
-static void set_charge(struct pool *pool, struct seat *seat, size_t bytes)
+static void set_charge(struct pool *pool, struct pool_member *member, size_t bytes)
 {
-        if (seat->charged_bytes == 0 && bytes > 0)
-                TAILQ_INSERT_TAIL(&pool->charged, seat, charged_link);
-        else if (seat->charged_bytes > 0 && bytes == 0)
-                TAILQ_REMOVE(&pool->charged, seat, charged_link);
+        if (member->charged_bytes == 0 && bytes > 0)
+                TAILQ_INSERT_TAIL(&pool->charged, member, charged_link);
+        else if (member->charged_bytes > 0 && bytes == 0)
+                TAILQ_REMOVE(&pool->charged, member, charged_link);
 
-        pool->charged_bytes = pool->charged_bytes - seat->charged_bytes + bytes;
-        seat->charged_bytes = bytes;
+        pool->charged_bytes = pool->charged_bytes - member->charged_bytes + bytes;
+        member->charged_bytes = bytes;
 }
 
-void pool_leave(struct pool *pool, struct seat *seat)
+void pool_leave(struct pool *pool, struct pool_member *member)
 {
-        leave_queue(pool, seat);
-        set_charge(pool, seat, 0);
+        leave_queue(pool, member);
+        set_charge(pool, member, 0);
 }
 
 /*
- * The longest-charged seat of the uid that holds the most. A client that reads its answers is never
- * charged for long, and one user's hoarding does not cost another a connection.
+ * The longest-charged member of the uid that holds the most. A client that reads its answers is
+ * never charged for long, and one user's hoarding does not cost another a connection.
  */
-static struct seat *choose_victim(struct pool *pool)
+static struct pool_member *choose_victim(struct pool *pool)
 {
         struct hoard {
-                struct seat *oldest;
+                struct pool_member *oldest;
                 size_t bytes;
         } hoards[64] = { 0 };
         struct hoard *largest = hoards;
         size_t n_hoards = 0;
-        struct seat *seat;
+        struct pool_member *member;
 
-        TAILQ_FOREACH(seat, &pool->charged, charged_link) {
+        TAILQ_FOREACH(member, &pool->charged, charged_link) {
                 size_t i = 0;
 
-                while (i < n_hoards && hoards[i].oldest->uid != seat->uid)
+                while (i < n_hoards && hoards[i].oldest->uid != member->uid)
                         i++;
                 if (i == ARRAY_SIZE(hoards))
                         continue;
                 if (i == n_hoards)
-                        hoards[n_hoards++].oldest = seat;
+                        hoards[n_hoards++].oldest = member;
 
-                hoards[i].bytes += seat->charged_bytes;
+                hoards[i].bytes += member->charged_bytes;
                 if (hoards[i].bytes > largest->bytes)
                         largest = &hoards[i];
         }
         return largest->oldest;
 }
 
-void pool_charge(struct pool *pool, struct seat *seat, size_t bytes)
+void pool_charge(struct pool *pool, struct pool_member *member, size_t bytes)
 {
         /* A reply has a limit of its own. It must get through, even if it is larger than this. */
-        set_charge(pool, seat, bytes > POOL_FREE_BYTES ? MIN(bytes, POOL_SHARED_BYTES / 2) : 0);
+        set_charge(pool, member, bytes > POOL_FREE_BYTES ? MIN(bytes, POOL_SHARED_BYTES / 2) : 0);
 
         while (pool->charged_bytes > POOL_SHARED_BYTES) {
-                struct seat *victim = choose_victim(pool);
+                struct pool_member *victim = choose_victim(pool);
 
                 set_charge(pool, victim, 0);
                 pool->hooks->evict(victim);

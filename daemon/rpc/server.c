@@ -33,7 +33,7 @@ static size_t count_abandoned(const struct commons *commons, uid_t uid)
         size_t n = 0;
 
         TAILQ_FOREACH(connection, &commons->abandoned.members, link)
-                n += connection->seat.uid == uid && connection->n_calls > 0;
+                n += connection->member.uid == uid && connection->n_calls > 0;
         return n;
 }
 

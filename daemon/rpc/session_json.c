@@ -1,6 +1,6 @@
 #include "daemon/rpc/session_json.h"
 
-#include "daemon/rpc/config_json.h"
+#include "daemon/config/json.h"
 #include "daemon/rpc/result_json.h"
 
 const char *pmu_kind_name(enum pmu_kind kind)

@@ -3,7 +3,7 @@
 
 #include <sys/queue.h>
 
-#include "daemon/pmu/site.h"
+#include "daemon/count/group_set.h"
 #include "daemon/session/policy.h"
 
 struct account {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/base/log.h"
-#include "daemon/pmu/snapshot.h"
+#include "daemon/count/snapshot.h"
 
 void counter_set_name(uint64_t id, char ret[static 32])
 {
@@ -12,7 +12,7 @@ void counter_set_name(uint64_t id, char ret[static 32])
 }
 
 struct counter_set *counter_set_acquire(struct manager *manager, struct plan *plan,
-                                        uint64_t share_key, struct worker *lane, uid_t uid)
+                                        uint64_t share_key, struct worker *worker, uid_t uid)
 {
         struct counter_set *set;
 
@@ -32,7 +32,7 @@ struct counter_set *counter_set_acquire(struct manager *manager, struct plan *pl
         set->id = manager->last_set_id;
         set->share_key = share_key;
         set->plan = plan_ref(plan);
-        set->lane = lane;
+        set->worker = worker;
         set->uid = uid;
         set->n_users = 1;
         set->surveyed_ns = monotonic_ns();
@@ -42,7 +42,7 @@ struct counter_set *counter_set_acquire(struct manager *manager, struct plan *pl
 
 void counter_set_submit(struct counter_set *set, struct job *job)
 {
-        worker_submit_for(set->lane, job, set->uid);
+        worker_submit_for(set->worker, job, set->uid);
 }
 
 static void close_work(struct job *job)
@@ -182,25 +182,25 @@ void counter_set_keep(struct counter_set *set)
 
 struct discard {
         struct job job;
-        struct site_list sites;
+        struct group_set_list group_sets;
 };
 
 static void discard_work(struct job *job)
 {
         CLEANUP(free) struct discard *discard = CONTAINER_OF(job, struct discard, job);
 
-        site_list_clear(&discard->sites);
+        group_set_list_clear(&discard->group_sets);
 }
 
-void counter_set_discard(struct counter_set *set, struct site_list *sites)
+void counter_set_discard(struct counter_set *set, struct group_set_list *group_sets)
 {
-        struct discard *discard = sites->n_sites > 0 ? calloc(1, sizeof(*discard)) : NULL;
+        struct discard *discard = group_sets->n_group_sets > 0 ? calloc(1, sizeof(*discard)) : NULL;
         if (!discard) {
-                site_list_clear(sites);
+                group_set_list_clear(group_sets);
                 return;
         }
 
-        *discard = (struct discard){ .job.work = discard_work, .sites = *sites };
-        *sites = (struct site_list){ 0 };
+        *discard = (struct discard){ .job.work = discard_work, .group_sets = *group_sets };
+        *group_sets = (struct group_set_list){ 0 };
         counter_set_submit(set, &discard->job);
 }

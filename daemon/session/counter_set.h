@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "daemon/pmu/counters.h"
+#include "daemon/count/counters.h"
 #include "daemon/session/session.h"
 
 struct counter_set {
@@ -11,8 +11,8 @@ struct counter_set {
         uint64_t id;
         uint64_t share_key;
         struct plan *plan;
-        struct worker *lane;
-        /* Its first user, whose turns in the lane it takes. */
+        struct worker *worker;
+        /* Its first user, whose turns in the worker it takes. */
         uid_t uid;
         /* NULL until a run has opened them. */
         struct counters *counters;
@@ -39,10 +39,11 @@ struct counter_set {
 
 /* Joins the set with that key, if the key is not 0 and there is one. NULL without memory. */
 struct counter_set *counter_set_acquire(struct manager *manager, struct plan *plan,
-                                        uint64_t share_key, struct worker *lane, uid_t uid);
+                                        uint64_t share_key, struct worker *worker, uid_t uid);
 /* Jobs that touch its counters go through here, which keeps them in order. */
 void counter_set_submit(struct counter_set *set, struct job *job);
-/* The last user's release closes the counters. Then the job is done, as a plain job of the lane. */
+/* The last user's release closes the counters. Then the job is done, as a plain job of the worker.
+ */
 void counter_set_release(struct counter_set *set, struct job *then);
 
 /* Brings the readings up to now, and returns the time from which the new user counts. */
@@ -54,5 +55,5 @@ uint64_t counter_set_deactivate(struct counter_set *set);
 void counter_set_keep(struct counter_set *set);
 void counter_set_name(uint64_t id, char ret[static 32]);
 
-/* Closes the list's sites off the loop, and empties it. */
-void counter_set_discard(struct counter_set *set, struct site_list *sites);
+/* Closes the list's group sets off the loop, and empties it. */
+void counter_set_discard(struct counter_set *set, struct group_set_list *group_sets);

@@ -26,7 +26,8 @@ int run_lay_out(struct run *run)
         for (size_t i = 0; i < plan->n_metrics; i++)
                 if (metrics_add(&result->metrics, &result->n_metrics, &plan->metrics[i]) < 0)
                         return -ENOMEM;
-        return tally_init(&run->tally, result->totals, result->n_events * result->n_rows);
+        return accumulator_init(&run->accumulator, result->totals,
+                                result->n_events * result->n_rows);
 }
 
 /* Past the limit the oldest gap goes; its intervals still show it. */
@@ -100,11 +101,11 @@ void run_fold(struct run *run, uint64_t until_ns, bool last)
 
         run_check_execs(run, until_ns);
         if (!run->paused) {
-                tally_fold(&run->tally, run->set->counters->readings, last);
+                accumulator_fold(&run->accumulator, run->set->counters->readings, last);
                 run_note_holes(run, from_ns, until_ns);
         }
         if (run->paused || run->blind) {
-                tally_skip(&run->tally);
+                accumulator_skip(&run->accumulator);
                 gap.cause = run->paused ? GAP_PAUSED : run->blind_cause;
                 if (!run->paused)
                         gap.from_ns = run->sighted_ns;
@@ -132,22 +133,22 @@ void run_update(struct run *run)
 
 void run_cut_interval(struct run *run)
 {
-        struct tally *tally = &run->tally;
+        struct accumulator *accumulator = &run->accumulator;
         uint64_t end_ns = run->result->elapsed_ns;
 
         if (end_ns <= run->interval_from_ns)
                 return;
         if (!run->intervals)
-                run->intervals = series_new(tally->n_cells, run->interval_from_ns);
+                run->intervals = series_new(accumulator->n_cells, run->interval_from_ns);
 
         /* Without memory the interval grows longer, and loses nothing. */
         struct count *grid = run->intervals ? series_append(run->intervals, end_ns) : NULL;
         if (!grid)
                 return;
 
-        memcpy(grid, tally->interval, tally->n_cells * sizeof(*grid));
+        memcpy(grid, accumulator->interval, accumulator->n_cells * sizeof(*grid));
         session_announce_interval(run->session, run->result, run->interval_from_ns, end_ns, grid);
-        tally_restart(tally, tally->interval);
+        accumulator_restart(accumulator, accumulator->interval);
         run->interval_from_ns = end_ns;
 }
 

@@ -1,5 +1,5 @@
 /* A counting run's schedule, and what it does at each deadline. */
-#include "daemon/pmu/cgroup.h"
+#include "daemon/machine/cgroup.h"
 #include "daemon/session/run.h"
 
 /* With time for the commit, a kill then loses less than a second. */

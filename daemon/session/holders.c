@@ -44,22 +44,23 @@ static struct holder run_describe(const struct run *run, bool waits, bool foreig
 }
 
 int holders_gather(struct manager *manager, const struct peer *peer, enum role role,
-                   const struct ticket *ticket, struct holder **ret, size_t *n_ret)
+                   const struct reservation *reservation, struct holder **ret, size_t *n_ret)
 {
         CLEANUP(free) struct holder *holders = NULL;
-        struct ticket *other;
+        struct reservation *other;
         size_t n_holders = 0;
 
         for (int waiting = 0; waiting < 2; waiting++) {
                 TAILQ_FOREACH(other, &manager->arbiter, link) {
-                        const struct run *run = CONTAINER_OF(other, struct run, ticket);
+                        const struct run *run = CONTAINER_OF(other, struct run, reservation);
 
                         /* Whoever sees a run listed as running may rely on its counting. */
-                        bool opens = !ticket && run->phase == RUN_OPENING;
-                        bool waits = other->state == TICKET_WAITING || opens;
+                        bool opens = !reservation && run->phase == RUN_OPENING;
+                        bool waits = other->state == RESERVATION_WAITING || opens;
 
                         if (waits != waiting || (opens && run->queued_at_us == 0) ||
-                            (ticket && !arbiter_is_blocked_by(&manager->arbiter, ticket, other)))
+                            (reservation &&
+                             !arbiter_is_blocked_by(&manager->arbiter, reservation, other)))
                                 continue;
 
                         struct holder *holder = ARRAY_APPEND(holders, n_holders);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
-#include "daemon/pmu/cgroup.h"
+#include "daemon/machine/cgroup.h"
 #include "daemon/session/run.h"
 
 static void run_abort_no_memory(struct run *run)
@@ -53,7 +53,7 @@ static void run_enable(struct run *run)
 
         run->phase = RUN_COUNTING;
         run->counted = true;
-        run->paused = run->has_paused = run->ticket.state == TICKET_PAUSED;
+        run->paused = run->has_paused = run->reservation.state == RESERVATION_PAUSED;
         run->result->state = run_state(run);
         set->awaits_exec &= !run->paused;
         if (run->attachment == ATTACHMENT_CONTENDED)
@@ -63,7 +63,7 @@ static void run_enable(struct run *run)
         run->result->started_at_us =
                 wall_clock_us() - (int64_t)((monotonic_ns() - run->start_ns) / NS_PER_US);
         run_start_recording(run);
-        tally_rebase(&run->tally, set->counters->readings);
+        accumulator_rebase(&run->accumulator, set->counters->readings);
         run_fold(run, run->start_ns, false);
         run_schedule(run);
 
@@ -78,7 +78,7 @@ static void run_enable(struct run *run)
 
 static int run_open_cpus(struct run *run, struct counters *counters, struct error *err)
 {
-        CLEANUP(site_list_clear) struct site_list sites = { 0 };
+        CLEANUP(group_set_list_clear) struct group_set_list group_sets = { 0 };
         const struct target *target = &run->config->target;
         struct cpuset vacant;
 
@@ -89,11 +89,11 @@ static int run_open_cpus(struct run *run, struct counters *counters, struct erro
                 counters->source.cgroup_fd = fd;
         }
 
-        int r = counters_open_cpus(counters, &run->plan->cpus, true, &sites, err);
+        int r = counters_open_cpus(counters, &run->plan->cpus, true, &group_sets, err);
         if (r < 0)
                 return r;
-        for (size_t i = 0; i < sites.n_sites; i++)
-                if (counters_add(counters, steal(sites.sites[i])) < 0)
+        for (size_t i = 0; i < group_sets.n_group_sets; i++)
+                if (counters_add(counters, steal(group_sets.group_sets[i])) < 0)
                         return error_no_memory(err);
 
         counters_vacant_cpus(counters, &vacant);
@@ -128,7 +128,7 @@ static int run_open_process(struct run *run, struct counters *counters, struct e
                 return r;
 
         if (run->plan->n_groups > 0)
-                counters->execs = exec_watch_new(&counters->source, &counters->sites, target,
+                counters->execs = exec_watch_new(&counters->source, &counters->group_sets, target,
                                                  identity->tid ?: identity->pid);
         if (target->per_thread)
                 r = run_open_thread_rows(run, counters, err);
@@ -141,7 +141,7 @@ static void open_work(struct job *job)
         struct error *err = &run->open_error;
 
         CLEANUP(counters_free)
-        struct counters *counters = counters_new(&(struct site_source){
+        struct counters *counters = counters_new(&(struct counter_source){
                 .machine = run->manager->setup.machine,
                 .plan = run->set->plan,
                 .budget = &run->session->account->descriptors,
@@ -156,7 +156,7 @@ static void open_work(struct job *job)
 
 static void run_advance_opening(struct run *run);
 
-static void on_lane_passed(struct job *job)
+static void on_worker_passed(struct job *job)
 {
         struct run *run = CONTAINER_OF(job, struct run, job);
 
@@ -173,10 +173,10 @@ static void on_lane_passed(struct job *job)
         run_release(run);
 }
 
-/* Without work, it only waits for what is ahead of it in the lane. */
-static void run_pass_lane(struct run *run, void (*work)(struct job *job))
+/* Without work, it only waits for what is ahead of it in the worker. */
+static void run_pass_worker(struct run *run, void (*work)(struct job *job))
 {
-        run->job = (struct job){ .work = work, .done = on_lane_passed };
+        run->job = (struct job){ .work = work, .done = on_worker_passed };
         run->n_pending++;
         counter_set_submit(run->set, &run->job);
 }
@@ -186,15 +186,15 @@ static void run_advance_opening(struct run *run)
         struct counter_set *set = run->set;
 
         if (set->opening) {
-                run_pass_lane(run, NULL);
+                run_pass_worker(run, NULL);
         } else if (!set->counters) {
                 set->opening = true;
-                run_pass_lane(run, open_work);
+                run_pass_worker(run, open_work);
         } else if (run_could_survive(run) && !run_survives(run) && !run->asked_keeper) {
                 run->asked_keeper = true;
                 set->is_rationed = run->role != ROLE_OPERATOR;
                 counter_set_keep(set);
-                run_pass_lane(run, NULL);
+                run_pass_worker(run, NULL);
         } else {
                 run_enable(run);
         }
@@ -209,14 +209,14 @@ void run_open(struct run *run)
         timer_cancel(manager->timers, &run->timer);
         run->phase = RUN_OPENING;
 
-        run->set = counter_set_acquire(manager, run->plan, run->ticket.share_key,
-                                       manager_lane(manager, run->config, run->plan),
+        run->set = counter_set_acquire(manager, run->plan, run->reservation.share_key,
+                                       manager_worker(manager, run->config, run->plan),
                                        run->session->record->uid);
         if (!run->set || run_make_recording(run) < 0)
                 run_abort_no_memory(run);
         else if (run->queued_at_us > 0)
                 /* Background runs pause only after this one is let in, and must do so first. */
-                run_pass_lane(run, NULL);
+                run_pass_worker(run, NULL);
         else
                 run_advance_opening(run);
 }
@@ -227,7 +227,8 @@ static void run_refuse_busy(struct run *run)
         struct error err = { 0 };
         size_t n_holders = 0;
 
-        holders_gather(run->manager, &run->peer, run->role, &run->ticket, &holders, &n_holders);
+        holders_gather(run->manager, &run->peer, run->role, &run->reservation, &holders,
+                       &n_holders);
         holders_explain(holders, n_holders, run->phase == RUN_QUEUED, &err);
         operation_finish(
                 steal(run->starter),
@@ -244,9 +245,9 @@ static void run_ask_arbiter(struct run *run)
 {
         struct manager *manager = run->manager;
 
-        ticket_describe(&run->ticket, run->config, run->plan, run->process);
-        if (arbiter_has_room(&manager->arbiter, &run->ticket)) {
-                arbiter_enter(&manager->arbiter, &run->ticket, TICKET_HOLDING);
+        reservation_describe(&run->reservation, run->config, run->plan, run->process);
+        if (arbiter_has_room(&manager->arbiter, &run->reservation)) {
+                arbiter_enter(&manager->arbiter, &run->reservation, RESERVATION_HOLDING);
                 manager_arbitrate(manager);
                 run_open(run);
                 return;
@@ -258,7 +259,7 @@ static void run_ask_arbiter(struct run *run)
 
         run->phase = RUN_QUEUED;
         run->queued_at_us = wall_clock_us();
-        arbiter_enter(&manager->arbiter, &run->ticket, TICKET_WAITING);
+        arbiter_enter(&manager->arbiter, &run->reservation, RESERVATION_WAITING);
         store_set_queued(manager->setup.store, session_id(run->session), true);
         run->timer.fire = on_wait_over;
         if (run->wait_until_ns != UINT64_MAX)

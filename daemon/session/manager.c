@@ -28,9 +28,9 @@ int manager_new(struct manager **ret, const struct manager_setup *setup, struct 
 
         int r = timers_new(&manager->timers, setup->loop);
         if (r >= 0)
-                r = worker_new(&manager->quick_lane, setup->loop, "pmud-open");
+                r = worker_new(&manager->quick_worker, setup->loop, "pmud-open");
         if (r >= 0)
-                r = worker_new(&manager->slow_lane, setup->loop, "pmud-open-slow");
+                r = worker_new(&manager->slow_worker, setup->loop, "pmud-open-slow");
         if (r < 0)
                 return r;
 
@@ -43,8 +43,8 @@ void manager_free(struct manager *manager)
         if (!manager)
                 return;
 
-        worker_free(manager->quick_lane);
-        worker_free(manager->slow_lane);
+        worker_free(manager->quick_worker);
+        worker_free(manager->slow_worker);
         always_on_free(manager->always_on);
         TAILQ_FOREACH_SAFE(session, &manager->sessions, link)
                 session_free(session);
@@ -65,14 +65,14 @@ void manager_set_policy(struct manager *manager, struct policy *policy)
 
 void manager_arbitrate(struct manager *manager)
 {
-        struct ticket *ticket;
+        struct reservation *reservation;
 
         if (manager->arbitrating || manager->closing)
                 return;
 
         manager->arbitrating = true;
-        while ((ticket = arbiter_step(&manager->arbiter)))
-                run_follow_ticket(CONTAINER_OF(ticket, struct run, ticket));
+        while ((reservation = arbiter_step(&manager->arbiter)))
+                run_follow_reservation(CONTAINER_OF(reservation, struct run, reservation));
         manager->arbitrating = false;
 }
 
@@ -82,8 +82,8 @@ void manager_release(struct manager *manager)
                 timer_set(manager->timers, &manager->closed_timer, 0, 0);
 }
 
-struct worker *manager_lane(const struct manager *manager, const struct config *config,
-                            const struct plan *plan)
+struct worker *manager_worker(const struct manager *manager, const struct config *config,
+                              const struct plan *plan)
 {
         /*
          * Closing a tracepoint takes 50 ms, attaching may have to wait for threads to settle, and a
@@ -92,7 +92,8 @@ struct worker *manager_lane(const struct manager *manager, const struct config *
         bool attaches = (config->target.kind == TARGET_PID || plan_records(plan)) &&
                         !config->target.on_exec;
 
-        return attaches || plan_has_tracepoints(plan) ? manager->slow_lane : manager->quick_lane;
+        return attaches || plan_has_tracepoints(plan) ? manager->slow_worker
+                                                      : manager->quick_worker;
 }
 
 int manager_check_storage(struct manager *manager, const struct account *account, struct error *err)

@@ -1,7 +1,7 @@
 /* Owns every live session. All of it runs on the event loop, which is what serializes clients. */
 #pragma once
 
-#include "daemon/pmu/plan.h"
+#include "daemon/plan/plan.h"
 #include "daemon/session/policy.h"
 #include "daemon/store/store.h"
 

@@ -22,9 +22,9 @@ static void marking_undo(struct marking *marking)
 {
         struct run *run = marking->run;
 
-        for (size_t i = 0; i < run->tally.n_cells; i++) {
-                count_extend(&marking->phase[i], &run->tally.phase[i]);
-                run->tally.phase[i] = marking->phase[i];
+        for (size_t i = 0; i < run->accumulator.n_cells; i++) {
+                count_extend(&marking->phase[i], &run->accumulator.phase[i]);
+                run->accumulator.phase[i] = marking->phase[i];
         }
         run->phase_from_ns = marking->mark.from_ns;
         run->n_marks--;
@@ -65,24 +65,24 @@ static struct mark *mark_copy(const struct mark *mark, size_t n_events)
 static int marking_cut(struct marking *marking, struct run *run)
 {
         const struct result *result = run->result;
-        struct tally *tally = &run->tally;
+        struct accumulator *accumulator = &run->accumulator;
         struct mark *mark = &marking->mark;
 
         mark->counts = calloc(result->n_events + 1, sizeof(*mark->counts));
-        marking->phase = calloc(tally->n_cells + 1, sizeof(*marking->phase));
+        marking->phase = calloc(accumulator->n_cells + 1, sizeof(*marking->phase));
         if (!mark->label || !mark->counts || !marking->phase)
                 return -ENOMEM;
 
         run_update(run);
-        tally_settle_phase(tally);
+        accumulator_settle_phase(accumulator);
         mark->from_ns = run->phase_from_ns;
         mark->time_ns = result->elapsed_ns;
         for (size_t i = 0; i < result->n_events; i++)
-                mark->counts[i] = result_sum(result, tally->phase, i);
+                mark->counts[i] = result_sum(result, accumulator->phase, i);
 
         marking->run = run;
-        memcpy(marking->phase, tally->phase, tally->n_cells * sizeof(*marking->phase));
-        tally_restart(tally, tally->phase);
+        memcpy(marking->phase, accumulator->phase, accumulator->n_cells * sizeof(*marking->phase));
+        accumulator_restart(accumulator, accumulator->phase);
         run->phase_from_ns = mark->time_ns;
         run->n_marks++;
 

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'account.c',
+  'accumulator.c',
   'always_on.c',
   'arbiter.c',
   'client.c',
@@ -22,5 +23,4 @@ daemon_sources += files(
   'session.c',
   'stage.c',
   'survey.c',
-  'tally.c',
 )

@@ -1,6 +1,6 @@
 #include "daemon/session/policy.h"
 
-#include "daemon/pmu/plan.h"
+#include "daemon/plan/plan.h"
 
 struct limits limits_default(void)
 {

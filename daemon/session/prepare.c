@@ -2,9 +2,9 @@
 
 #include <pwd.h>
 
+#include "daemon/count/attach.h"
+#include "daemon/machine/cgroup.h"
 #include "daemon/metrics/expand.h"
-#include "daemon/pmu/attach.h"
-#include "daemon/pmu/cgroup.h"
 
 int target_check_owner(const struct manager *manager, const struct process *process,
                        const struct peer *peer, enum role role, struct error *err)
@@ -74,9 +74,9 @@ static int preparation_plan(struct preparation *preparation, struct place place)
                         return r;
         }
 
-        if (preparation->lane == preparation->manager->quick_lane &&
+        if (preparation->worker == preparation->manager->quick_worker &&
             plan_has_tracepoints(preparation->plan)) {
-                preparation->lane = NULL;
+                preparation->worker = NULL;
                 return 0;
         }
         preparation_describe(preparation);
@@ -117,20 +117,20 @@ static void preparation_give_way(struct preparation *preparation)
 
         struct preparation *next = TAILQ_FIRST(&account->preparations);
         if (next)
-                worker_submit_for(next->lane, &next->job, account->uid);
+                worker_submit_for(next->worker, &next->job, account->uid);
 }
 
 static void preparation_done(struct job *job)
 {
         struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
 
-        if (preparation->lane != preparation->manager->slow_lane)
+        if (preparation->worker != preparation->manager->slow_worker)
                 preparation_give_way(preparation);
 
         /* Only its names showed that it would hold up the others. */
-        if (!preparation->lane) {
-                preparation->lane = preparation->manager->slow_lane;
-                worker_submit_for(preparation->lane, job, preparation->account->uid);
+        if (!preparation->worker) {
+                preparation->worker = preparation->manager->slow_worker;
+                worker_submit_for(preparation->worker, job, preparation->account->uid);
                 return;
         }
         preparation->done(preparation);
@@ -141,10 +141,10 @@ void preparation_submit(struct preparation *preparation)
         struct account *account = preparation->account;
 
         preparation->job = (struct job){ .work = preparation_work, .done = preparation_done };
-        preparation->lane = preparation->manager->quick_lane;
+        preparation->worker = preparation->manager->quick_worker;
         TAILQ_INSERT_TAIL(&account->preparations, preparation, link);
         if (TAILQ_FIRST(&account->preparations) == preparation)
-                worker_submit_for(preparation->lane, &preparation->job, account->uid);
+                worker_submit_for(preparation->worker, &preparation->job, account->uid);
 }
 
 void preparation_clear(struct preparation *preparation)

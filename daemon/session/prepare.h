@@ -25,7 +25,7 @@ struct preparation {
         char *command;
 
         struct job job;
-        struct worker *lane;
+        struct worker *worker;
         TAILQ_ENTRY(preparation) link;
 };
 

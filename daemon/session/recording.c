@@ -1,9 +1,9 @@
 /* A run's side of its recorder: samples go to the store, and what became of them to the result. */
 #include <stdio.h>
 
-#include "daemon/recorder/recorder.h"
+#include "daemon/sampling/capture/recorder.h"
 #include "daemon/session/run.h"
-#include "daemon/store/samples.h"
+#include "daemon/store/tables/samples.h"
 
 /* Recordings come in series, and each would have to read the kernel's symbols again. */
 #define KALLSYMS_LINGER_NS (60 * NS_PER_S)
@@ -28,15 +28,15 @@ static size_t run_row(const struct run *run, int cpu)
 }
 
 /* Only the events whose totals come from that group have missed anything. */
-static void run_note_group_gap(struct run *run, const struct blueprint *blueprint, int cpu,
+static void run_note_group_gap(struct run *run, const struct group_attrs *attrs, int cpu,
                                struct gap gap)
 {
         struct result *result = run->result;
         uint64_t end_ns = run->phase == RUN_OVER ? run->start_ns + result->elapsed_ns : NEVER;
         char cpus[16];
 
-        for (size_t i = 0; i < blueprint->n_members; i++) {
-                const struct blueprint_member *member = &blueprint->members[i];
+        for (size_t i = 0; i < attrs->n_members; i++) {
+                const struct member_attr *member = &attrs->members[i];
                 if (member->event == NO_EVENT || member->shadow)
                         continue;
 
@@ -59,11 +59,11 @@ static void run_note_births(struct run *run, uint64_t birth_ns)
         const struct plan *plan = run->plan;
 
         recording->outgrown_ns = recording->outgrown_ns ?: birth_ns;
-        for (size_t i = 0; recording->outgrown_ns > 0 && i < plan->n_blueprints; i++) {
-                const struct blueprint *blueprint = &plan->blueprints[i];
+        for (size_t i = 0; recording->outgrown_ns > 0 && i < plan->n_attrs; i++) {
+                const struct group_attrs *attrs = &plan->attrs[i];
 
-                if (blueprint->sampling && blueprint->sampling->timebase)
-                        run_note_group_gap(run, blueprint, blueprint->cpu,
+                if (attrs->sampling && attrs->sampling->timebase)
+                        run_note_group_gap(run, attrs, attrs->cpu,
                                            (struct gap){ recording->outgrown_ns, monotonic_ns(),
                                                          GAP_THREADS_MISSED });
         }
@@ -100,7 +100,7 @@ static void on_harvest(void *context, struct harvest *harvest)
         for (size_t i = 0; i < harvest->n_throttlings; i++) {
                 const struct throttling *span = &harvest->throttlings[i];
 
-                run_note_group_gap(run, span->blueprint, span->cpu,
+                run_note_group_gap(run, span->attrs, span->cpu,
                                    (struct gap){ span->from_ns, span->to_ns, GAP_THROTTLED });
         }
         if (run->plan->timebase_stays)

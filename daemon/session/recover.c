@@ -1,16 +1,17 @@
 /*
  * Runs that the last daemon did not finish.
  *
- * With each checkpoint a run stores its tally and, if systemd keeps its descriptors, its counters'
- * last values. Both describe the same instant as the stored totals. So the first read after a
- * restart gives exactly what has been counted since, however much of it the last daemon had seen.
+ * With each checkpoint a run stores its accumulator and, if systemd keeps its descriptors, its
+ * counters' last values. Both describe the same instant as the stored totals. So the first read
+ * after a restart gives exactly what has been counted since, however much of it the last daemon had
+ * seen.
  */
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
+#include "daemon/count/snapshot.h"
+#include "daemon/machine/cgroup.h"
 #include "daemon/metrics/expand.h"
-#include "daemon/pmu/cgroup.h"
-#include "daemon/pmu/snapshot.h"
 #include "daemon/session/run.h"
 
 /* A daemon that finds another ends the run, and keeps its stored result. */
@@ -35,7 +36,7 @@ void run_save(struct run *run, struct buffer *out)
         buffer_add_varint(out, (uint64_t)run->peer.pid);
         buffer_add_varint(out, run->has_paused);
         buffer_add_varint(out, run->blind ? run->blind_cause + 1U : 0);
-        tally_save(&run->tally, out);
+        accumulator_save(&run->accumulator, out);
 
         buffer_add_varint(out, survives ? run->set->id : 0);
         if (survives)
@@ -60,7 +61,8 @@ static int recovery_read_state(struct recovery *recovery)
 
         if (cursor_varint(in) != RESUME_VERSION)
                 return -ESTALE;
-        if (tally_init(&run->tally, result->totals, result->n_events * result->n_rows) < 0)
+        if (accumulator_init(&run->accumulator, result->totals, result->n_events * result->n_rows) <
+            0)
                 return -ENOMEM;
 
         recovery->was_shut_down = cursor_varint(in) != 0;
@@ -77,7 +79,7 @@ static int recovery_read_state(struct recovery *recovery)
         run->blind_cause = run->blind ? (enum gap_cause)(blind - 1) : GAP_PAUSED;
         run->sighted_ns = result->elapsed_ns;
 
-        tally_restore(&run->tally, in);
+        accumulator_restore(&run->accumulator, in);
         recovery->set_id = cursor_varint(in);
         return in->failed ? -ESTALE : 0;
 }
@@ -105,7 +107,7 @@ static int recovery_plan(struct recovery *recovery, struct error *err)
         size_t n_rows = plan_is_for_task(run->plan) ? 1 : cpuset_count(&run->plan->cpus);
         if (run->plan->list.n_events != run->result->n_events || n_rows != run->result->n_rows)
                 return error_set(err, ERROR_BAD_STATE, "its events or CPUs have changed");
-        ticket_describe(&run->ticket, run->config, run->plan, run->process);
+        reservation_describe(&run->reservation, run->config, run->plan, run->process);
         return 0;
 }
 
@@ -118,11 +120,11 @@ static int recovery_adopt_counters(struct recovery *recovery, struct counter_set
 
         CLEANUP(free) int *fds = calloc(recovery->n_kept + 1, sizeof(*fds));
         CLEANUP(counters_free)
-        struct counters *counters =
-                counters_new(&(struct site_source){ .machine = run->manager->setup.machine,
-                                                    .plan = set->plan,
-                                                    .budget = &run->session->account->descriptors,
-                                                    .cgroup_fd = -1 });
+        struct counters *counters = counters_new(
+                &(struct counter_source){ .machine = run->manager->setup.machine,
+                                          .plan = set->plan,
+                                          .budget = &run->session->account->descriptors,
+                                          .cgroup_fd = -1 });
         if (!fds || !counters)
                 return -ENOMEM;
 
@@ -152,8 +154,8 @@ static int recovery_find_counters(struct recovery *recovery, struct error *err)
         struct run *run = recovery->run;
         struct manager *manager = run->manager;
 
-        run->set = counter_set_acquire(manager, run->plan, run->ticket.share_key,
-                                       manager_lane(manager, run->config, run->plan),
+        run->set = counter_set_acquire(manager, run->plan, run->reservation.share_key,
+                                       manager_worker(manager, run->config, run->plan),
                                        run->session->record->uid);
         if (!run->set)
                 return error_no_memory(err);
@@ -173,8 +175,8 @@ static void run_go_on(struct run *run)
         run->phase = RUN_COUNTING;
         run->counted = true;
         run->paused = run->result->state == STATE_PAUSED;
-        arbiter_enter(&run->manager->arbiter, &run->ticket,
-                      run->paused ? TICKET_PAUSED : TICKET_HOLDING);
+        arbiter_enter(&run->manager->arbiter, &run->reservation,
+                      run->paused ? RESERVATION_PAUSED : RESERVATION_HOLDING);
 
         /* They never stopped. Whichever turn was on, a full round leaves just one on. */
         if (!run->paused) {
@@ -275,7 +277,7 @@ int manager_recover(struct manager *manager, struct kept_descriptor *kept, size_
         struct counter_set *set;
         size_t n_runs = 0;
 
-        /* No ticket may move before all have their seats again. */
+        /* No reservation may move before all have their counters again. */
         manager->arbitrating = true;
         int r = store_unfinished(manager->setup.store, &runs, &n_runs, err);
         for (size_t i = 0; r >= 0 && i < n_runs; i++)

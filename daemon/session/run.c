@@ -49,19 +49,19 @@ static void run_free(struct run *run)
         peer_clear(&run->peer);
         plan_free(run->plan);
         process_free(run->process);
-        tally_clear(&run->tally);
+        accumulator_clear(&run->accumulator);
         series_free(run->intervals);
         result_free(run->result);
         free(run);
 }
 
-void ticket_describe(struct ticket *ticket, const struct config *config, const struct plan *plan,
-                     const struct process *process)
+void reservation_describe(struct reservation *reservation, const struct config *config,
+                          const struct plan *plan, const struct process *process)
 {
         bool shares = plan->target == TARGET_CPUS && config->claim != CLAIM_EXCLUSIVE &&
                       plan->n_turns == 0 && !plan_is_sampled(plan);
 
-        *ticket = (struct ticket){
+        *reservation = (struct reservation){
                 .claim = config->claim,
                 .cpus = plan_is_for_task(plan) ? NULL : &plan->cpus,
                 .lineage = process ? process->lineage : NULL,
@@ -76,7 +76,7 @@ enum state run_state(const struct run *run)
 {
         if (run->phase < RUN_OPENING)
                 return STATE_QUEUED;
-        return run->ticket.state == TICKET_PAUSED ? STATE_PAUSED : STATE_RUNNING;
+        return run->reservation.state == RESERVATION_PAUSED ? STATE_PAUSED : STATE_RUNNING;
 }
 
 bool run_is_at_rest(const struct run *run)
@@ -129,9 +129,9 @@ int run_watch_process(struct run *run)
         return run->exit_event && event_add(run->exit_event, NULL) == 0 ? 0 : -ENOMEM;
 }
 
-void run_follow_ticket(struct run *run)
+void run_follow_reservation(struct run *run)
 {
-        bool pause = run->ticket.state == TICKET_PAUSED;
+        bool pause = run->reservation.state == RESERVATION_PAUSED;
 
         if (run->phase == RUN_QUEUED)
                 run_open(run);
@@ -146,8 +146,8 @@ void run_follow_ticket(struct run *run)
         } else {
                 run_fold(run, counter_set_activate(run->set), false);
                 /* Others may have counted on meanwhile. */
-                if (run->ticket.share_key != 0)
-                        tally_rebase(&run->tally, run->set->counters->readings);
+                if (run->reservation.share_key != 0)
+                        accumulator_rebase(&run->accumulator, run->set->counters->readings);
         }
         run->paused = pause;
         run->has_paused = true;
@@ -212,7 +212,7 @@ static void run_let_go(struct run *run)
         if (run->set)
                 counter_set_release(steal(run->set), &run->job);
         else
-                worker_submit_for(run->manager->quick_lane, &run->job, run->session->record->uid);
+                worker_submit_for(run->manager->quick_worker, &run->job, run->session->record->uid);
 }
 
 void run_release(struct run *run)
@@ -236,7 +236,7 @@ void run_conclude(struct run *run)
                 event_free(steal(run->exit_event));
         if (run->exec_event)
                 event_free(steal(run->exec_event));
-        arbiter_leave(&manager->arbiter, &run->ticket);
+        arbiter_leave(&manager->arbiter, &run->reservation);
         if (run->recording && run->counted)
                 run_finish_recording(run);
         if (run->n_pending == 0)

@@ -10,11 +10,11 @@
 #pragma once
 
 #include "daemon/base/beacon.h"
-#include "daemon/pmu/attach.h"
+#include "daemon/count/attach.h"
+#include "daemon/session/accumulator.h"
 #include "daemon/session/counter_set.h"
 #include "daemon/session/operation.h"
 #include "daemon/session/prepare.h"
-#include "daemon/session/tally.h"
 
 struct event;
 
@@ -64,7 +64,7 @@ struct run {
         struct process *process;
         struct event *exit_event;
         struct event *exec_event;
-        struct ticket ticket;
+        struct reservation reservation;
         /* 0: it does not queue. */
         uint64_t wait_until_ns;
         int64_t queued_at_us;
@@ -87,7 +87,7 @@ struct run {
         uint64_t origin_ns;
         struct schedule schedule;
         struct result *result;
-        struct tally tally;
+        struct accumulator accumulator;
         /* Those that the store does not have yet. */
         struct series *intervals;
         /* These two count from the start. */
@@ -118,9 +118,9 @@ struct run {
 /* It becomes the session's run. NULL without memory. */
 struct run *run_new(struct session *session, uint32_t number);
 uint64_t config_drains_per_hour(const struct config *config);
-/* The ticket borrows from all three. process may be NULL. */
-void ticket_describe(struct ticket *ticket, const struct config *config, const struct plan *plan,
-                     const struct process *process);
+/* The reservation borrows from all three. process may be NULL. */
+void reservation_describe(struct reservation *reservation, const struct config *config,
+                          const struct plan *plan, const struct process *process);
 enum state run_state(const struct run *run);
 bool run_is_at_rest(const struct run *run);
 bool run_could_survive(const struct run *run);
@@ -128,8 +128,8 @@ bool run_survives(const struct run *run);
 /* Has it end when its process does, and keep up with that one's execs. */
 int run_watch_process(struct run *run);
 
-/* Pauses or resumes it, as its ticket says. */
-void run_follow_ticket(struct run *run);
+/* Pauses or resumes it, as its reservation says. */
+void run_follow_reservation(struct run *run);
 void run_end(struct run *run, enum ending ending);
 /* Ends one that has not been recorded. Its start fails with err. */
 void run_abort(struct run *run, const struct error *err);
@@ -155,7 +155,7 @@ void run_schedule(struct run *run);
 
 /* Times count from the start. It may join one that is known. */
 void result_note_gap(struct result *result, const struct gap *gap);
-/* Makes the result and the tally of a new run. */
+/* Makes the result and the accumulator of a new run. */
 int run_lay_out(struct run *run);
 /* Takes a read that another run has made since the deadline, if any. False if none succeeds. */
 bool run_update_to(struct run *run, uint64_t deadline_ns);
@@ -200,9 +200,9 @@ void run_save(struct run *run, struct buffer *out);
 
 /* holders.c */
 
-/* Those in the ticket's way, or with NULL all. The caller frees the array. */
+/* Those in the reservation's way, or with NULL all. The caller frees the array. */
 int holders_gather(struct manager *manager, const struct peer *peer, enum role role,
-                   const struct ticket *ticket, struct holder **ret, size_t *n_ret);
+                   const struct reservation *reservation, struct holder **ret, size_t *n_ret);
 /* Words the `busy` error. */
 void holders_explain(const struct holder *holders, size_t n_holders, bool waited,
                      struct error *err);

@@ -21,7 +21,7 @@ struct handing {
         enum role role;
         pid_t tid;
         bool twins;
-        struct site_list opened;
+        struct group_set_list opened;
         struct error error;
 };
 
@@ -51,38 +51,39 @@ static void handing_work(struct job *job)
         const struct run *run = handing->run;
         struct error *err = &handing->error;
         CLEANUP(process_free) struct process *thread = NULL;
-        CLEANUP(site_free) struct site *site = NULL;
+        CLEANUP(group_set_free) struct group_set *group_set = NULL;
 
         if (process_find(&thread, run->manager->setup.priv, &handing->operation.client->peer,
                          handing->tid, true, err) < 0 ||
             handing_check(handing, thread, err) < 0 ||
-            site_open(&site, &run->set->counters->source, SITE_TASK, thread->identity.tid, NULL, 0,
-                      err) < 0 ||
+            group_set_open(&group_set, &run->set->counters->source, GROUP_SET_TASK,
+                           thread->identity.tid, NULL, 0, err) < 0 ||
             handing_check(handing, thread, err) < 0)
                 return;
 
-        if (site_list_add(&handing->opened, steal(site)) < 0)
+        if (group_set_list_add(&handing->opened, steal(group_set)) < 0)
                 (void)error_no_memory(err);
 }
 
-static size_t site_list_counters(const struct site *site, bool twins, struct handed_counter *ret)
+static size_t group_set_list_counters(const struct group_set *group_set, bool twins,
+                                      struct handed_counter *ret)
 {
-        const struct plan *plan = site->source->plan;
+        const struct plan *plan = group_set->source->plan;
         size_t n_counters = 0, n_groups = 0;
 
-        for (size_t i = 0; i < plan->n_blueprints; i++) {
-                const struct blueprint *blueprint = &plan->blueprints[i];
-                if (!blueprint->pmu || (blueprint->is_twin && !twins))
+        for (size_t i = 0; i < plan->n_attrs; i++) {
+                const struct group_attrs *attrs = &plan->attrs[i];
+                if (!attrs->pmu || (attrs->is_twin && !twins))
                         continue;
 
-                for (size_t k = 0; k < blueprint->n_members; k++)
+                for (size_t k = 0; k < attrs->n_members; k++)
                         ret[n_counters++] = (struct handed_counter){
-                                .event = blueprint->members[k].event,
+                                .event = attrs->members[k].event,
                                 .group = n_groups,
-                                .turn = blueprint->turn,
-                                .pmu = blueprint->members[k].encoding->pmu,
-                                .has_twin = twins && blueprint->members[k].shadow,
-                                .fd = site->groups[i]->members[k].fd,
+                                .turn = attrs->turn,
+                                .pmu = attrs->members[k].encoding->pmu,
+                                .has_twin = twins && attrs->members[k].shadow,
+                                .fd = group_set->groups[i]->members[k].fd,
                         };
                 n_groups++;
         }
@@ -90,23 +91,23 @@ static size_t site_list_counters(const struct site *site, bool twins, struct han
 }
 
 /* A thread that asks again, or a new one with its tid, takes the place of the old counters. */
-static int handing_install(struct handing *handing, struct site *site)
+static int handing_install(struct handing *handing, struct group_set *group_set)
 {
         struct counter_set *set = handing->run->set;
-        struct site_list replaced = { 0 };
+        struct group_set_list replaced = { 0 };
 
-        for (size_t i = set->counters->sites.n_sites; i-- > 0;)
-                if (set->counters->sites.sites[i]->id == site->id)
-                        site_list_add(&replaced, counters_remove(set->counters, i));
+        for (size_t i = set->counters->group_sets.n_group_sets; i-- > 0;)
+                if (set->counters->group_sets.group_sets[i]->id == group_set->id)
+                        group_set_list_add(&replaced, counters_remove(set->counters, i));
         counter_set_discard(set, &replaced);
-        return counters_add(set->counters, site);
+        return counters_add(set->counters, group_set);
 }
 
 static void handing_done(struct job *job)
 {
         struct handing *handing = CONTAINER_OF(job, struct handing, job);
         struct operation *operation = &handing->operation;
-        struct site_list opened = handing->opened;
+        struct group_set_list opened = handing->opened;
         struct run *run = handing->run;
         struct handed_counter counters[LIMIT_HANDED_COUNTERS];
 
@@ -121,11 +122,12 @@ static void handing_done(struct job *job)
                         .plan = run->plan,
                         .config = run->config,
                         .counters = counters,
-                        .n_counters = site_list_counters(opened.sites[0], handing->twins, counters),
+                        .n_counters = group_set_list_counters(opened.group_sets[0], handing->twins,
+                                                              counters),
                         .beacon_fd = run->beacon->fd,
                 };
 
-                if (handing_install(handing, steal(opened.sites[0])) < 0)
+                if (handing_install(handing, steal(opened.group_sets[0])) < 0)
                         operation_fail_no_memory(operation);
                 else
                         operation_finish(operation, &answer);
@@ -138,8 +140,8 @@ static int plan_check_handable(const struct plan *plan, struct error *err)
 {
         size_t n_counters = 0;
 
-        for (size_t i = 0; i < plan->n_blueprints; i++)
-                n_counters += plan->blueprints[i].pmu ? plan->blueprints[i].n_members : 0;
+        for (size_t i = 0; i < plan->n_attrs; i++)
+                n_counters += plan->attrs[i].pmu ? plan->attrs[i].n_members : 0;
         if (n_counters <= LIMIT_HANDED_COUNTERS)
                 return 0;
 

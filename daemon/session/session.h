@@ -9,10 +9,10 @@
 
 #include "daemon/base/timer.h"
 #include "daemon/base/worker.h"
+#include "daemon/sampling/symbols/kallsyms.h"
 #include "daemon/session/account.h"
 #include "daemon/session/arbiter.h"
 #include "daemon/session/client.h"
-#include "daemon/symbols/kallsyms.h"
 
 struct always_on;
 struct counter_set;
@@ -27,8 +27,8 @@ struct manager {
         uid_t uid;
         struct timers *timers;
         /* Each opens and closes counters in order. What takes long keeps to the second. */
-        struct worker *quick_lane;
-        struct worker *slow_lane;
+        struct worker *quick_worker;
+        struct worker *slow_worker;
         struct accounts accounts;
         struct arbiter arbiter;
         bool arbitrating;
@@ -58,13 +58,13 @@ struct manager {
         struct timer closed_timer;
 };
 
-/* Lets the arbiter come to rest, and has each run follow its ticket. */
+/* Lets the arbiter come to rest, and has each run follow its reservation. */
 void manager_arbitrate(struct manager *manager);
 /* One that n_outstanding counted is over. */
 void manager_release(struct manager *manager);
 /* Where a plan's counters are tried, opened and closed. */
-struct worker *manager_lane(const struct manager *manager, const struct config *config,
-                            const struct plan *plan);
+struct worker *manager_worker(const struct manager *manager, const struct config *config,
+                              const struct plan *plan);
 /* Whether the account may store more. */
 int manager_check_storage(struct manager *manager, const struct account *account,
                           struct error *err);

@@ -108,12 +108,12 @@ static void stage_answer(struct stage *stage)
         struct client *client = stage->operation.client;
         struct session *session = stage->operation.session;
         CLEANUP(free) struct holder *holders = NULL;
-        struct ticket ticket;
+        struct reservation reservation;
         size_t n_holders = 0;
 
-        ticket_describe(&ticket, session->config, session->plan, session->process);
-        if (!arbiter_has_room(&client->manager->arbiter, &ticket))
-                holders_gather(client->manager, &client->peer, client_role(client), &ticket,
+        reservation_describe(&reservation, session->config, session->plan, session->process);
+        if (!arbiter_has_room(&client->manager->arbiter, &reservation))
+                holders_gather(client->manager, &client->peer, client_role(client), &reservation,
                                &holders, &n_holders);
 
         change_finish(&stage->operation, &(struct answer){ .session = session_id(session),

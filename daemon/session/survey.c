@@ -14,73 +14,76 @@ struct survey {
         struct job job;
         struct run *run;
         struct cpuset vacant;
-        /* The threads that have a site, and those that there are. Both ascend. */
+        /* The threads that have a group set, and those that there are. Both ascend. */
         pid_t *known;
         size_t n_known;
         pid_t *alive;
         size_t n_alive;
         bool listed;
-        struct site_list opened;
+        struct group_set_list opened;
 };
 
-static enum site_kind run_surveyed_kind(const struct run *run)
+static enum group_set_kind run_surveyed_kind(const struct run *run)
 {
-        return run->config->target.kind == TARGET_SELF ? SITE_TASK : SITE_THREAD;
+        return run->config->target.kind == TARGET_SELF ? GROUP_SET_TASK : GROUP_SET_THREAD;
 }
 
 uint64_t run_next_survey_ns(const struct run *run, uint64_t now_ns)
 {
-        const struct site_list *list = &run->set->counters->sites;
+        const struct group_set_list *list = &run->set->counters->group_sets;
 
         if (run->config->target.per_thread)
-                return now_ns + THREADS_POLL_NS + list->n_sites * THREADS_POLL_EACH_NS;
+                return now_ns + THREADS_POLL_NS + list->n_group_sets * THREADS_POLL_EACH_NS;
         if (run->config->target.kind == TARGET_TID)
                 return now_ns + POLL_NS;
 
-        for (size_t i = 0; i < list->n_sites; i++)
-                if (list->sites[i]->broken_ns > 0 && now_ns < list->sites[i]->broken_ns + EAGER_NS)
+        for (size_t i = 0; i < list->n_group_sets; i++)
+                if (list->group_sets[i]->broken_ns > 0 &&
+                    now_ns < list->group_sets[i]->broken_ns + EAGER_NS)
                         return now_ns + POLL_NS;
         return NEVER;
 }
 
 int run_open_thread_rows(struct run *run, struct counters *counters, struct error *err)
 {
-        for (size_t i = 0, n = counters->sites.n_sites; i < n; i++) {
+        for (size_t i = 0, n = counters->group_sets.n_group_sets; i < n; i++) {
                 struct error cause = { 0 };
-                struct site *site;
+                struct group_set *group_set;
 
-                int r = site_open(&site, &counters->source, SITE_THREAD,
-                                  counters->sites.sites[i]->id, NULL, SITE_AWAITS_EXEC, &cause);
+                int r = group_set_open(&group_set, &counters->source, GROUP_SET_THREAD,
+                                       counters->group_sets.group_sets[i]->id, NULL,
+                                       GROUP_SET_AWAITS_EXEC, &cause);
                 if (r == -ESRCH)
                         continue;
                 if (r < 0) {
                         *err = cause;
                         return r;
                 }
-                if (counters_add(counters, site) < 0)
+                if (counters_add(counters, group_set) < 0)
                         return error_no_memory(err);
         }
         return 0;
 }
 
-/* The watch, if it has seen the end of this site's thread. Its id may be another's by now. */
-static struct exec_watch *run_find_main_ended(const struct run *run, const struct site *site)
+/* The watch, if it has seen the end of this group set's thread. Its id may be another's by now. */
+static struct exec_watch *run_find_main_ended(const struct run *run,
+                                              const struct group_set *group_set)
 {
         struct exec_watch *execs = run->set->counters->execs;
 
-        if (!execs || site->id != execs->main_tid)
+        if (!execs || group_set->id != execs->main_tid)
                 return NULL;
         exec_watch_read(execs);
         return execs->main_has_ended ? execs : NULL;
 }
 
-static void run_label_thread(struct run *run, const struct site *site)
+static void run_label_thread(struct run *run, const struct group_set *group_set)
 {
-        struct result_thread *thread = &run->result->threads[site->row];
+        struct result_thread *thread = &run->result->threads[group_set->row];
         struct thread_label label;
 
-        int r = process_thread_label(run->process, site->id, &label);
-        const struct exec_watch *ended = run_find_main_ended(run, site);
+        int r = process_thread_label(run->process, group_set->id, &label);
+        const struct exec_watch *ended = run_find_main_ended(run, group_set);
         if (ended && ended->main_name[0])
                 memcpy(thread->name, ended->main_name, sizeof(thread->name));
         if (ended || r < 0)
@@ -92,44 +95,44 @@ static void run_label_thread(struct run *run, const struct site *site)
                 thread->tid = label.inner_tid;
 }
 
-static int run_add_thread_row(struct run *run, struct site *site, bool late)
+static int run_add_thread_row(struct run *run, struct group_set *group_set, bool late)
 {
-        site->row = run->result->n_threads;
-        if (site->row >= LIMIT_THREADS)
+        group_set->row = run->result->n_threads;
+        if (group_set->row >= LIMIT_THREADS)
                 return -E2BIG;
-        if (!result_add_thread(run->result, site->id, ""))
+        if (!result_add_thread(run->result, group_set->id, ""))
                 return -ENOMEM;
 
         for (size_t i = 0; i < run->result->n_events; i++) {
                 const struct plan_event *event = &run->plan->events[i];
 
-                site->readings[i].missed_ns = late;
+                group_set->readings[i].missed_ns = late;
                 if (event->quality == QUALITY_UNSUPPORTED)
-                        site->readings[i].best = QUALITY_UNSUPPORTED;
+                        group_set->readings[i].best = QUALITY_UNSUPPORTED;
                 else if (event_request_is_sampled(&event->request))
-                        site->readings[i].best = QUALITY_NOT_COUNTED;
+                        group_set->readings[i].best = QUALITY_NOT_COUNTED;
         }
-        run_label_thread(run, site);
+        run_label_thread(run, group_set);
         return 0;
 }
 
 int run_add_thread_rows(struct run *run)
 {
-        const struct site_list *list = &run->set->counters->sites;
+        const struct group_set_list *list = &run->set->counters->group_sets;
         int r = 0;
 
-        for (size_t i = 0; r >= 0 && i < list->n_sites; i++)
-                if (list->sites[i]->kind == SITE_THREAD)
-                        r = run_add_thread_row(run, list->sites[i], false);
+        for (size_t i = 0; r >= 0 && i < list->n_group_sets; i++)
+                if (list->group_sets[i]->kind == GROUP_SET_THREAD)
+                        r = run_add_thread_row(run, list->group_sets[i], false);
         return r;
 }
 
-static void run_report_thread(struct run *run, const struct site *site)
+static void run_report_thread(struct run *run, const struct group_set *group_set)
 {
-        struct count *counts = run->result->threads[site->row].counts;
+        struct count *counts = run->result->threads[group_set->row].counts;
 
         for (size_t i = 0; i < run->result->n_events; i++) {
-                struct count now = reading_count(&site->readings[i]);
+                struct count now = reading_count(&group_set->readings[i]);
 
                 now.value = MAX(now.value, counts[i].value);
                 if (run->has_paused || (run->blind && run->blind_cause == GAP_PRIVILEGED_EXEC))
@@ -140,14 +143,14 @@ static void run_report_thread(struct run *run, const struct site *site)
 
 void run_report_threads(struct run *run, bool relabel)
 {
-        const struct site_list *list = &run->set->counters->sites;
+        const struct group_set_list *list = &run->set->counters->group_sets;
 
-        for (size_t i = 0; run->config->target.per_thread && i < list->n_sites; i++) {
-                if (list->sites[i]->kind != SITE_THREAD)
+        for (size_t i = 0; run->config->target.per_thread && i < list->n_group_sets; i++) {
+                if (list->group_sets[i]->kind != GROUP_SET_THREAD)
                         continue;
-                run_report_thread(run, list->sites[i]);
+                run_report_thread(run, list->group_sets[i]);
                 if (relabel)
-                        run_label_thread(run, list->sites[i]);
+                        run_label_thread(run, list->group_sets[i]);
         }
 }
 
@@ -172,76 +175,76 @@ static void survey_threads(struct job *job)
         survey->listed = process_threads(run->process, &survey->alive, &survey->n_alive) >= 0;
         for (size_t i = 0; survey->listed && run->config->target.per_thread && i < survey->n_alive;
              i++) {
-                struct site *site;
+                struct group_set *group_set;
 
                 if (!threads_contain(survey->known, survey->n_known, survey->alive[i]) &&
-                    site_open(&site, &run->set->counters->source, SITE_THREAD, survey->alive[i],
-                              NULL, 0, &ignored) >= 0)
-                        site_list_add(&survey->opened, site);
+                    group_set_open(&group_set, &run->set->counters->source, GROUP_SET_THREAD,
+                                   survey->alive[i], NULL, 0, &ignored) >= 0)
+                        group_set_list_add(&survey->opened, group_set);
         }
-        if (survey->opened.n_sites == 0)
+        if (survey->opened.n_group_sets == 0)
                 return;
 
         /* The process may have changed hands, and a tid may be another's by now. */
         bool owned = target_check_owner(run->manager, run->process, &run->peer, run->role,
                                         &ignored) >= 0 &&
                      process_threads(run->process, &still, &n_still) >= 0;
-        for (size_t i = 0; i < survey->opened.n_sites; i++)
-                if (!owned || !threads_contain(still, n_still, survey->opened.sites[i]->id))
-                        site_free(steal(survey->opened.sites[i]));
+        for (size_t i = 0; i < survey->opened.n_group_sets; i++)
+                if (!owned || !threads_contain(still, n_still, survey->opened.group_sets[i]->id))
+                        group_set_free(steal(survey->opened.group_sets[i]));
 }
 
-static void survey_apply_threads(struct survey *survey, struct site_list *gone)
+static void survey_apply_threads(struct survey *survey, struct group_set_list *gone)
 {
         struct run *run = survey->run;
         struct counters *counters = run->set->counters;
         uint64_t now_ns = monotonic_ns();
 
-        for (size_t i = counters->sites.n_sites; survey->listed && i-- > 0;) {
-                struct site *site = counters->sites.sites[i];
+        for (size_t i = counters->group_sets.n_group_sets; survey->listed && i-- > 0;) {
+                struct group_set *group_set = counters->group_sets.group_sets[i];
 
-                if (site->kind != run_surveyed_kind(run) ||
-                    !threads_contain(survey->known, survey->n_known, site->id))
+                if (group_set->kind != run_surveyed_kind(run) ||
+                    !threads_contain(survey->known, survey->n_known, group_set->id))
                         continue;
 
-                struct exec_watch *ended = run_find_main_ended(run, site);
+                struct exec_watch *ended = run_find_main_ended(run, group_set);
                 if (ended) {
                         /* A thread that has taken its id by an exec gets a row at the next look. */
-                        run_label_thread(run, site);
+                        run_label_thread(run, group_set);
                         ended->main_has_ended = false;
                         ended->main_name[0] = '\0';
-                } else if (threads_contain(survey->alive, survey->n_alive, site->id)) {
+                } else if (threads_contain(survey->alive, survey->n_alive, group_set->id)) {
                         continue;
                 }
 
                 counters_remove(counters, i);
-                if (site->kind == SITE_THREAD)
-                        run_report_thread(run, site);
-                site_list_add(gone, site);
+                if (group_set->kind == GROUP_SET_THREAD)
+                        run_report_thread(run, group_set);
+                group_set_list_add(gone, group_set);
         }
 
-        for (size_t i = 0; i < survey->opened.n_sites; i++)
-                if (survey->opened.sites[i] &&
-                    run_add_thread_row(run, survey->opened.sites[i], true) >= 0)
-                        counters_add(counters, steal(survey->opened.sites[i]));
+        for (size_t i = 0; i < survey->opened.n_group_sets; i++)
+                if (survey->opened.group_sets[i] &&
+                    run_add_thread_row(run, survey->opened.group_sets[i], true) >= 0)
+                        counters_add(counters, steal(survey->opened.group_sets[i]));
 
         /* Threads name themselves some time after they are born. */
-        if (now_ns >= run->labelled_ns + counters->sites.n_sites * LABELS_EACH_NS) {
+        if (now_ns >= run->labelled_ns + counters->group_sets.n_group_sets * LABELS_EACH_NS) {
                 run->labelled_ns = now_ns;
                 run_report_threads(run, true);
         }
 }
 
-static void survey_apply_cpus(struct survey *survey, struct site_list *gone)
+static void survey_apply_cpus(struct survey *survey, struct group_set_list *gone)
 {
         struct counter_set *set = survey->run->set;
         struct session *session;
 
-        for (size_t i = 0; i < survey->opened.n_sites; i++)
-                counters_fill_vacancy(set->counters, steal(survey->opened.sites[i]),
+        for (size_t i = 0; i < survey->opened.n_group_sets; i++)
+                counters_fill_vacancy(set->counters, steal(survey->opened.group_sets[i]),
                                       set->surveyed_ns, gone);
         set->surveyed_ns = monotonic_ns();
-        if (survey->opened.n_sites == 0 || set->n_kept == 0)
+        if (survey->opened.n_group_sets == 0 || set->n_kept == 0)
                 return;
 
         /* What is kept, and what the store says is kept, must both follow. */
@@ -255,7 +258,7 @@ static void survey_done(struct job *job)
 {
         CLEANUP(free) struct survey *survey = CONTAINER_OF(job, struct survey, job);
         struct run *run = survey->run;
-        struct site_list gone = { 0 };
+        struct group_set_list gone = { 0 };
 
         run->set->surveying = false;
         if (run->phase == RUN_COUNTING)
@@ -270,15 +273,15 @@ static void survey_done(struct job *job)
 
 static int survey_list_known(struct survey *survey)
 {
-        const struct site_list *list = &survey->run->set->counters->sites;
+        const struct group_set_list *list = &survey->run->set->counters->group_sets;
 
-        survey->known = calloc(list->n_sites + 1, sizeof(*survey->known));
+        survey->known = calloc(list->n_group_sets + 1, sizeof(*survey->known));
         if (!survey->known)
                 return -ENOMEM;
 
-        for (size_t i = 0; i < list->n_sites; i++)
-                if (list->sites[i]->kind == run_surveyed_kind(survey->run))
-                        survey->known[survey->n_known++] = list->sites[i]->id;
+        for (size_t i = 0; i < list->n_group_sets; i++)
+                if (list->group_sets[i]->kind == run_surveyed_kind(survey->run))
+                        survey->known[survey->n_known++] = list->group_sets[i]->id;
         threads_sort(survey->known, survey->n_known);
         return 0;
 }

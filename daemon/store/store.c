@@ -1,10 +1,10 @@
 /* The loop's side of the store: hands work to the threads, and runs the callbacks. */
 #include "daemon/store/store.h"
 
-#include "daemon/store/bookmarks.h"
-#include "daemon/store/load.h"
-#include "daemon/store/reader.h"
-#include "daemon/store/writer.h"
+#include "daemon/store/engine/reader.h"
+#include "daemon/store/engine/writer.h"
+#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/load.h"
 
 enum {
         MAX_BACKLOG_BYTES = 16 << 20,

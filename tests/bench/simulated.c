@@ -5,10 +5,10 @@
 #include <event2/event.h>
 #include <malloc.h>
 
-#include "daemon/rpc/config_json.h"
+#include "daemon/config/json.h"
 #include "daemon/session/client.h"
 #include "tests/bench/bench.h"
-#include "tests/unit/pmu/fake_kernel.h"
+#include "tests/unit/machine/fake_kernel.h"
 
 #define TEN "cs,migrations,faults,minor-faults,major-faults,r1,r2,r3,r4,r5"
 #define CONFIG                                                                                     \

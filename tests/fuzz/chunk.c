@@ -2,11 +2,11 @@
  * Any bytes as a stored result, and as a chunk of intervals. They stand for what is inside the
  * compression, since the checksum would stop nearly all. What decodes must also encode unchanged.
  */
-#include "daemon/store/chunk.h"
+#include "daemon/store/tables/chunk.h"
 
 #include <zstd.h>
 
-#include "daemon/store/result_blob.h"
+#include "daemon/store/tables/result_blob.h"
 
 static uint64_t hash_interval(uint64_t hash, struct shape shape, const struct interval *interval)
 {

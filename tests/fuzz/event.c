@@ -1,9 +1,9 @@
 /* Event syntax, on a hybrid machine and on one with uncore PMUs. */
 #include <assert.h>
 
-#include "daemon/pmu/event.h"
-#include "daemon/pmu/vendor.h"
-#include "tests/unit/pmu/fake_kernel.h"
+#include "daemon/events/event.h"
+#include "daemon/events/libpfm.h"
+#include "tests/unit/machine/fake_kernel.h"
 
 static const struct fake_machine *const descriptions[] = { &fake_hybrid, &fake_uncore };
 static struct fake_kernel *fakes[ARRAY_SIZE(descriptions)];

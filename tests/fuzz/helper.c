@@ -67,7 +67,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 return 0;
 
         struct executor executor = {
-                .lane = (data[0] & 3) % N_LANES,
+                .channel = (data[0] & 3) % N_CHANNELS,
                 .probe_types = { PROBE_TYPE, -1 },
                 .tracing_fd = -1,
         };

@@ -1,7 +1,7 @@
 /* Any bytes as a JIT's map, read in two parts as it grows. */
 #include <assert.h>
 
-#include "daemon/symbols/child/image.h"
+#include "daemon/sampling/symbols/child/image.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

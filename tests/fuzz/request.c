@@ -1,8 +1,8 @@
 /* A request's way in: the framer, json-c, the methods' params and the config. */
 #include <assert.h>
 
-#include "daemon/rpc/config_json.h"
-#include "daemon/rpc/methods.h"
+#include "daemon/config/json.h"
+#include "daemon/rpc/methods/table.h"
 
 /* However the bytes are cut up, the framer must come to the same verdict. */
 static int frame(struct framer *whole, const char *text, size_t size)

@@ -1,9 +1,9 @@
 /* Any bytes as a ring's contents, from any offset: decoded, and applied to address spaces. */
-#include "daemon/pmu/ring.h"
+#include "daemon/sampling/ring/ring.h"
 
 #include <assert.h>
 
-#include "daemon/symbols/spaces.h"
+#include "daemon/sampling/symbols/spaces.h"
 
 enum {
         RING_BYTES = 4096

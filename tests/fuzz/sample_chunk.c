@@ -2,8 +2,8 @@
  * Any bytes as the names, the dictionary and the samples of a chunk, and then its listing and its
  * profile. The input is what is inside the compression, since a checksum would stop nearly all.
  */
-#include "daemon/samples/listing.h"
-#include "daemon/samples/profile.h"
+#include "daemon/sampling/profile/listing.h"
+#include "daemon/sampling/profile/profile.h"
 
 static struct cursor next_part(struct cursor *in, struct buffer *packed)
 {

@@ -1,9 +1,9 @@
 /* The configuration file. */
-#include "daemon/settings.h"
+#include "daemon/config/settings.h"
 
 #include <assert.h>
 
-#include "daemon/rpc/config_json.h"
+#include "daemon/config/json.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -3,7 +3,22 @@ cmocka = dependency('cmocka')
 # Each directory adds {'name': {'sources': files(...), 'dependencies': [...]}}. The dependencies
 # default to the daemon.
 unit_tests = {}
-foreach part : ['proto', 'base', 'priv', 'pmu', 'metrics', 'samples', 'store', 'symbols', 'session', 'rpc', 'client']
+foreach part : [
+  'proto',
+  'base',
+  'priv',
+  'machine',
+  'events',
+  'plan',
+  'metrics',
+  'count',
+  'sampling',
+  'store',
+  'session',
+  'config',
+  'rpc',
+  'client',
+]
   subdir(part)
 endforeach
 

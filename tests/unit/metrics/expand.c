@@ -1,5 +1,5 @@
 #include "daemon/metrics/expand.h"
-#include "tests/unit/pmu/rig.h"
+#include "tests/unit/machine/rig.h"
 
 struct order {
         const char *events;

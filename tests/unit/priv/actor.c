@@ -10,7 +10,7 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
-#include "daemon/priv/helper.h"
+#include "daemon/priv/helper/helper.h"
 
 static _Noreturn void actor_run(const struct sockaddr_un *address, socklen_t size,
                                 void (*prepare)(void), void (*step)(void))

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "daemon/pmu/cgroup.h"
+#include "daemon/machine/cgroup.h"
 #include "tests/unit/unit.h"
 
 /* A machine whose cgroups are a directory tree, mounted in an odd place. */

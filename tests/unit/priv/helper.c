@@ -9,10 +9,10 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "daemon/pmu/cgroup.h"
+#include "daemon/machine/cgroup.h"
 #include "daemon/priv/channel.h"
-#include "daemon/priv/events.h"
-#include "daemon/priv/helper.h"
+#include "daemon/priv/helper/events.h"
+#include "daemon/priv/helper/helper.h"
 #include "daemon/priv/pidfd.h"
 #include "tests/unit/priv/actor.h"
 
@@ -189,7 +189,7 @@ static void probes_are_refused(void **state)
                 print_message("This kernel has no uprobe PMU.\n");
                 skip();
         }
-        executor_init(&executor, LANE_EVENTS, getpid());
+        executor_init(&executor, CHANNEL_EVENTS, getpid());
         assert_int_equal(executor_check(&executor, &(struct priv_call){ &request }), 0);
         request.event.attr.type = (uint32_t)type;
         assert_int_equal(executor_check(&executor, &(struct priv_call){ &request }), -EOPNOTSUPP);
@@ -236,7 +236,7 @@ static void late_reply_is_not_taken_for_the_next(void **state)
         struct channel channel;
 
         int far = channel_open(&channel, 10);
-        executor_init(&executor, LANE_FILES, getpid());
+        executor_init(&executor, CHANNEL_FILES, getpid());
         assert_int_equal(channel_call(&channel, &(struct priv_call){ &late }), -EPIPE);
         assert_int_equal(channel_call(&channel, &(struct priv_call){ &late }), -EPIPE);
         assert_int_equal(channel_serve(far, &executor), 0);

@@ -1,3 +1,3 @@
-foreach name : ['config_json', 'methods', 'pool', 'result_json', 'settings']
-  unit_tests += {name: {'sources': files(name + '.c')}}
+foreach name : ['methods', 'pool', 'result_json']
+  unit_tests += {'rpc-' + name: {'sources': files(name + '.c')}}
 endforeach

@@ -1,8 +1,8 @@
 /* The tables that check requests must say what the published schema says. */
 #include "tests/unit/unit.h"
 
-#include "daemon/rpc/config_json.h"
-#include "daemon/rpc/methods.h"
+#include "daemon/config/json.h"
+#include "daemon/rpc/methods/table.h"
 
 static json_object *load_schema(void)
 {

@@ -7,7 +7,7 @@
 #define MIB ((size_t)1 << 20)
 
 struct guest {
-        struct seat seat;
+        struct pool_member member;
         struct pool *pool;
         bool is_greedy;
         unsigned n_turns;
@@ -20,18 +20,18 @@ struct rig {
         struct guest guests[40];
 };
 
-static void on_turn(struct seat *seat)
+static void on_turn(struct pool_member *member)
 {
-        struct guest *guest = CONTAINER_OF(seat, struct guest, seat);
+        struct guest *guest = CONTAINER_OF(member, struct guest, member);
 
         guest->n_turns++;
         if (guest->is_greedy)
-                pool_wake(guest->pool, seat);
+                pool_wake(guest->pool, member);
 }
 
-static void on_evict(struct seat *seat)
+static void on_evict(struct pool_member *member)
 {
-        CONTAINER_OF(seat, struct guest, seat)->is_evicted = true;
+        CONTAINER_OF(member, struct guest, member)->is_evicted = true;
 }
 
 static struct rig *rig_new(void)
@@ -50,34 +50,34 @@ static struct rig *rig_new(void)
 static void rig_free(struct rig *rig)
 {
         for (size_t i = 0; i < ARRAY_SIZE(rig->guests); i++)
-                pool_leave(rig->pool, &rig->guests[i].seat);
+                pool_leave(rig->pool, &rig->guests[i].member);
         pool_free(rig->pool);
         event_base_free(rig->loop);
         free(rig);
 }
 DEFINE_CLEANUP(struct rig, rig_free)
 
-static void test_a_seat_with_endless_work_keeps_nobody_from_the_loop(void **state)
+static void test_a_member_with_endless_work_keeps_nobody_from_the_loop(void **state)
 {
         CLEANUP(rig_free) struct rig *rig = rig_new();
 
         rig->guests[0].is_greedy = true;
-        pool_wake(rig->pool, &rig->guests[0].seat);
-        pool_wake(rig->pool, &rig->guests[1].seat);
-        pool_wake(rig->pool, &rig->guests[1].seat);
+        pool_wake(rig->pool, &rig->guests[0].member);
+        pool_wake(rig->pool, &rig->guests[1].member);
+        pool_wake(rig->pool, &rig->guests[1].member);
         while (rig->guests[0].n_turns < 2)
                 assert_int_equal(event_base_loop(rig->loop, EVLOOP_ONCE), 0);
 
         assert_int_equal(rig->guests[1].n_turns, 1);
 }
 
-static void test_the_uid_that_hoards_loses_its_oldest_seats(void **state)
+static void test_the_uid_that_hoards_loses_its_oldest_members(void **state)
 {
         CLEANUP(rig_free) struct rig *rig = rig_new();
 
         for (size_t i = 0; i < ARRAY_SIZE(rig->guests); i++) {
-                rig->guests[i].seat.uid = i == 0 ? 1000 : 1001;
-                pool_charge(rig->pool, &rig->guests[i].seat, i == 0 ? 4 * MIB : MIB);
+                rig->guests[i].member.uid = i == 0 ? 1000 : 1001;
+                pool_charge(rig->pool, &rig->guests[i].member, i == 0 ? 4 * MIB : MIB);
         }
 
         assert_true(pool_is_tight(rig->pool));
@@ -89,18 +89,18 @@ static void test_one_huge_answer_gets_through(void **state)
 {
         CLEANUP(rig_free) struct rig *rig = rig_new();
 
-        pool_charge(rig->pool, &rig->guests[0].seat, 60 * MIB);
+        pool_charge(rig->pool, &rig->guests[0].member, 60 * MIB);
         assert_false(rig->guests[0].is_evicted);
 
-        pool_charge(rig->pool, &rig->guests[0].seat, 0);
+        pool_charge(rig->pool, &rig->guests[0].member, 0);
         assert_false(pool_is_tight(rig->pool));
 }
 
 int main(void)
 {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(test_a_seat_with_endless_work_keeps_nobody_from_the_loop),
-                cmocka_unit_test(test_the_uid_that_hoards_loses_its_oldest_seats),
+                cmocka_unit_test(test_a_member_with_endless_work_keeps_nobody_from_the_loop),
+                cmocka_unit_test(test_the_uid_that_hoards_loses_its_oldest_members),
                 cmocka_unit_test(test_one_huge_answer_gets_through),
         };
 

@@ -12,7 +12,7 @@ enum {
 static const pid_t parents[N_PROCESSES + 1] = { 0, 0, 1, 1, 2, 0 };
 
 struct player {
-        struct ticket ticket;
+        struct reservation reservation;
         struct demand demand;
         struct cpuset cpus;
         pid_t lineage[N_PROCESSES];
@@ -20,22 +20,22 @@ struct player {
 };
 
 /* On the CPUs of the mask, or with a pid on that process. */
-static struct ticket *player_set(struct player *player, enum claim claim, unsigned n_events,
-                                 unsigned cpu_mask, pid_t pid)
+static struct reservation *player_set(struct player *player, enum claim claim, unsigned n_events,
+                                      unsigned cpu_mask, pid_t pid)
 {
         *player = (struct player){ .cpus.words[0] = pid ? (1U << N_CPUS) - 1 : cpu_mask };
         player->demand = (struct demand){ .cpus = player->cpus,
                                           .n_events = n_events,
                                           .n_programmable = N_COUNTERS,
                                           .whole = n_events > N_COUNTERS };
-        player->ticket = (struct ticket){ .claim = claim,
-                                          .cpus = pid ? NULL : &player->cpus,
-                                          .lineage = player->lineage,
-                                          .demands = &player->demand,
-                                          .n_demands = n_events > 0 };
+        player->reservation = (struct reservation){ .claim = claim,
+                                                    .cpus = pid ? NULL : &player->cpus,
+                                                    .lineage = player->lineage,
+                                                    .demands = &player->demand,
+                                                    .n_demands = n_events > 0 };
         for (; pid; pid = parents[pid])
-                player->lineage[player->ticket.n_lineage++] = pid;
-        return &player->ticket;
+                player->lineage[player->reservation.n_lineage++] = pid;
+        return &player->reservation;
 }
 
 static void settle(struct arbiter *arbiter)
@@ -44,19 +44,19 @@ static void settle(struct arbiter *arbiter)
                 assert_true(n_steps < 4 * N_PLAYERS);
 }
 
-static enum ticket_state enter(struct arbiter *arbiter, struct ticket *ticket)
+static enum reservation_state enter(struct arbiter *arbiter, struct reservation *reservation)
 {
-        bool promised = arbiter_has_room(arbiter, ticket);
+        bool promised = arbiter_has_room(arbiter, reservation);
 
-        arbiter_enter(arbiter, ticket, TICKET_WAITING);
+        arbiter_enter(arbiter, reservation, RESERVATION_WAITING);
         settle(arbiter);
-        assert_int_equal(promised, ticket->state == TICKET_HOLDING);
-        return ticket->state;
+        assert_int_equal(promised, reservation->state == RESERVATION_HOLDING);
+        return reservation->state;
 }
 
-static void leave(struct arbiter *arbiter, struct ticket *ticket)
+static void leave(struct arbiter *arbiter, struct reservation *reservation)
 {
-        arbiter_leave(arbiter, ticket);
+        arbiter_leave(arbiter, reservation);
         settle(arbiter);
 }
 
@@ -68,15 +68,20 @@ static void sessions_share_a_pmu_while_their_events_fit(void **state)
 {
         SCENE;
 
-        assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_SHARED, 4, 1, 0)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_SHARED, 4, 2, 0)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[2], CLAIM_SHARED, 2, 3, 0)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[3], CLAIM_SHARED, 0, 3, 0)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[4], CLAIM_SHARED, 1, 1, 0)), TICKET_WAITING);
+        assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_SHARED, 4, 1, 0)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_SHARED, 4, 2, 0)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[2], CLAIM_SHARED, 2, 3, 0)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[3], CLAIM_SHARED, 0, 3, 0)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[4], CLAIM_SHARED, 1, 1, 0)),
+                         RESERVATION_WAITING);
 
-        assert_true(arbiter_is_blocked_by(&arbiter, &p[4].ticket, &p[0].ticket));
-        assert_false(arbiter_is_blocked_by(&arbiter, &p[4].ticket, &p[1].ticket));
-        assert_false(arbiter_is_blocked_by(&arbiter, &p[4].ticket, &p[3].ticket));
+        assert_true(arbiter_is_blocked_by(&arbiter, &p[4].reservation, &p[0].reservation));
+        assert_false(arbiter_is_blocked_by(&arbiter, &p[4].reservation, &p[1].reservation));
+        assert_false(arbiter_is_blocked_by(&arbiter, &p[4].reservation, &p[3].reservation));
 }
 
 static void a_fixed_counter_takes_one_event_off_the_others(void **state)
@@ -88,34 +93,43 @@ static void a_fixed_counter_takes_one_event_off_the_others(void **state)
         player_set(&p[2], CLAIM_SHARED, 1, 1, 0);
         p[0].demand.fixed_counters = p[2].demand.fixed_counters = FIXED_CYCLES;
 
-        assert_int_equal(enter(&arbiter, &p[0].ticket), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, &p[1].ticket), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, &p[2].ticket), TICKET_WAITING);
+        assert_int_equal(enter(&arbiter, &p[0].reservation), RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, &p[1].reservation), RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, &p[2].reservation), RESERVATION_WAITING);
 }
 
 static void processes_compete_only_with_their_kin(void **state)
 {
         SCENE;
 
-        assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_SHARED, 5, 0, 2)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_SHARED, 5, 0, 3)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[2], CLAIM_SHARED, 9, 0, 5)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[3], CLAIM_SHARED, 1, 0, 1)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[4], CLAIM_SHARED, 1, 0, 4)), TICKET_WAITING);
+        assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_SHARED, 5, 0, 2)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_SHARED, 5, 0, 3)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[2], CLAIM_SHARED, 9, 0, 5)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[3], CLAIM_SHARED, 1, 0, 1)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[4], CLAIM_SHARED, 1, 0, 4)),
+                         RESERVATION_WAITING);
 }
 
 static void small_sessions_cannot_starve_a_large_one(void **state)
 {
         SCENE;
 
-        assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_SHARED, 3, 1, 0)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_SHARED, 4, 1, 0)), TICKET_WAITING);
-        assert_int_equal(enter(&arbiter, player_set(&p[2], CLAIM_SHARED, 2, 1, 0)), TICKET_HOLDING);
-        assert_int_equal(enter(&arbiter, player_set(&p[3], CLAIM_SHARED, 1, 1, 0)), TICKET_WAITING);
-        assert_true(arbiter_is_blocked_by(&arbiter, &p[3].ticket, &p[1].ticket));
+        assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_SHARED, 3, 1, 0)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_SHARED, 4, 1, 0)),
+                         RESERVATION_WAITING);
+        assert_int_equal(enter(&arbiter, player_set(&p[2], CLAIM_SHARED, 2, 1, 0)),
+                         RESERVATION_HOLDING);
+        assert_int_equal(enter(&arbiter, player_set(&p[3], CLAIM_SHARED, 1, 1, 0)),
+                         RESERVATION_WAITING);
+        assert_true(arbiter_is_blocked_by(&arbiter, &p[3].reservation, &p[1].reservation));
 
-        leave(&arbiter, &p[0].ticket);
-        assert_int_equal(p[1].ticket.state, TICKET_HOLDING);
+        leave(&arbiter, &p[0].reservation);
+        assert_int_equal(p[1].reservation.state, RESERVATION_HOLDING);
 }
 
 static void a_background_session_pauses_around_an_exclusive_one(void **state)
@@ -123,20 +137,20 @@ static void a_background_session_pauses_around_an_exclusive_one(void **state)
         SCENE;
 
         assert_int_equal(enter(&arbiter, player_set(&p[0], CLAIM_BACKGROUND, 0, 3, 0)),
-                         TICKET_HOLDING);
+                         RESERVATION_HOLDING);
         assert_int_equal(enter(&arbiter, player_set(&p[1], CLAIM_EXCLUSIVE, 0, 1, 0)),
-                         TICKET_HOLDING);
-        assert_int_equal(p[0].ticket.state, TICKET_PAUSED);
+                         RESERVATION_HOLDING);
+        assert_int_equal(p[0].reservation.state, RESERVATION_PAUSED);
 
-        leave(&arbiter, &p[1].ticket);
-        assert_int_equal(p[0].ticket.state, TICKET_HOLDING);
+        leave(&arbiter, &p[1].reservation);
+        assert_int_equal(p[0].reservation.state, RESERVATION_HOLDING);
 }
 
 /* The model: it tries every process on every CPU, and counts the counters that would be on. */
 
 static bool is_on(const struct player *player, int cpu, pid_t running)
 {
-        if (player->ticket.cpus)
+        if (player->reservation.cpus)
                 return cpuset_has(&player->cpus, cpu);
         for (; running; running = parents[running])
                 if (running == player->lineage[0])
@@ -149,12 +163,12 @@ static bool counters_suffice(const struct player *p, unsigned members, int cpu, 
         unsigned n_sets = 0, n_events = 0;
 
         for (unsigned i = 0; i < N_PLAYERS; i++) {
-                bool counts =
-                        (members >> i & 1) && p[i].ticket.n_demands && is_on(&p[i], cpu, running);
+                bool counts = (members >> i & 1) && p[i].reservation.n_demands &&
+                              is_on(&p[i], cpu, running);
 
                 for (unsigned k = 0; counts && k < i; k++)
-                        counts = !(members >> k & 1) || p[i].ticket.share_key == 0 ||
-                                 p[i].ticket.share_key != p[k].ticket.share_key;
+                        counts = !(members >> k & 1) || p[i].reservation.share_key == 0 ||
+                                 p[i].reservation.share_key != p[k].reservation.share_key;
                 n_sets += counts;
                 n_events += counts ? p[i].demand.n_events : 0;
         }
@@ -165,7 +179,8 @@ static bool can_run_together(const struct player *p, unsigned members)
 {
         for (unsigned i = 0; i < N_PLAYERS; i++)
                 for (unsigned k = 0; (members >> i & 1) && k < N_PLAYERS; k++)
-                        if (k != i && (members >> k & 1) && p[i].ticket.claim == CLAIM_EXCLUSIVE &&
+                        if (k != i && (members >> k & 1) &&
+                            p[i].reservation.claim == CLAIM_EXCLUSIVE &&
                             cpuset_overlaps(&p[i].cpus, &p[k].cpus))
                                 return false;
 
@@ -181,8 +196,8 @@ static unsigned holders_among(const struct player *p, bool with_background, unsi
         unsigned members = 0;
 
         for (unsigned i = 0; i < N_PLAYERS; i++)
-                if (p[i].ticket.state == TICKET_HOLDING && p[i].arrival > after &&
-                    (with_background || p[i].ticket.claim != CLAIM_BACKGROUND))
+                if (p[i].reservation.state == RESERVATION_HOLDING && p[i].arrival > after &&
+                    (with_background || p[i].reservation.claim != CLAIM_BACKGROUND))
                         members |= 1U << i;
         return members;
 }
@@ -192,9 +207,10 @@ static void check_promises(const struct player *p)
         assert_true(can_run_together(p, holders_among(p, true, 0)));
 
         for (unsigned i = 0; i < N_PLAYERS; i++) {
-                if (p[i].ticket.state == TICKET_PAUSED)
+                if (p[i].reservation.state == RESERVATION_PAUSED)
                         assert_false(can_run_together(p, holders_among(p, true, 0) | 1U << i));
-                if (p[i].ticket.state != TICKET_WAITING || p[i].ticket.claim == CLAIM_BACKGROUND)
+                if (p[i].reservation.state != RESERVATION_WAITING ||
+                    p[i].reservation.claim == CLAIM_BACKGROUND)
                         continue;
 
                 /* It is not overtaken: nobody who came later stands in its way. */
@@ -204,8 +220,8 @@ static void check_promises(const struct player *p)
                  */
                 bool earlier_waits = false;
                 for (unsigned k = 0; k < N_PLAYERS; k++)
-                        earlier_waits |= p[k].ticket.state == TICKET_WAITING &&
-                                         p[k].ticket.claim != CLAIM_BACKGROUND &&
+                        earlier_waits |= p[k].reservation.state == RESERVATION_WAITING &&
+                                         p[k].reservation.claim != CLAIM_BACKGROUND &&
                                          p[k].arrival < p[i].arrival;
                 if (!earlier_waits)
                         assert_false(can_run_together(p, holders_among(p, false, 0) | 1U << i));
@@ -224,7 +240,7 @@ static void player_randomize(struct player *player, uint64_t *seed)
 
         player_set(player, claim, n_events, cpu_mask, pid);
         if (!pid && claim != CLAIM_EXCLUSIVE && random_below(seed, 2))
-                player->ticket.share_key = n_events << 8 | cpu_mask;
+                player->reservation.share_key = n_events << 8 | cpu_mask;
 }
 
 static void random_comings_and_goings_keep_every_promise(void **state)
@@ -236,19 +252,19 @@ static void random_comings_and_goings_keep_every_promise(void **state)
                 for (unsigned step = 1; step <= 200; step++) {
                         struct player *player = &p[random_below(&seed, N_PLAYERS)];
 
-                        if (player->ticket.state == TICKET_OUT) {
+                        if (player->reservation.state == RESERVATION_OUT) {
                                 player_randomize(player, &seed);
                                 player->arrival = step;
-                                enter(&arbiter, &player->ticket);
+                                enter(&arbiter, &player->reservation);
                         } else {
-                                leave(&arbiter, &player->ticket);
+                                leave(&arbiter, &player->reservation);
                         }
                         check_promises(p);
                 }
 
                 /* If only holders leave, everybody still gets a turn. */
                 for (unsigned members; (members = holders_among(p, true, 0));)
-                        leave(&arbiter, &p[__builtin_ctz(members)].ticket);
+                        leave(&arbiter, &p[__builtin_ctz(members)].reservation);
                 assert_true(TAILQ_EMPTY(&arbiter));
         }
 }

@@ -1,6 +1,3 @@
-foreach name : ['arbiter', 'tally']
-  unit_tests += {name: {'sources': files(name + '.c')}}
-endforeach
-foreach name : ['counters', 'plan', 'sampled']
-  unit_tests += {name: {'sources': files(name + '.c'), 'dependencies': fake_kernel}}
+foreach name : ['accumulator', 'arbiter']
+  unit_tests += {'session-' + name: {'sources': files(name + '.c')}}
 endforeach

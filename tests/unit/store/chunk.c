@@ -1,8 +1,8 @@
-#include "daemon/store/chunk.h"
+#include "daemon/store/tables/chunk.h"
 
 #include <fcntl.h>
 
-#include "daemon/store/result_blob.h"
+#include "daemon/store/tables/result_blob.h"
 #include "tests/unit/store/simulated.h"
 
 static struct cursor cursor_of(const struct buffer *buffer)

@@ -1,4 +1,4 @@
-#include "daemon/store/retention.h"
+#include "daemon/store/tables/retention.h"
 
 #include "tests/unit/store/rig.h"
 

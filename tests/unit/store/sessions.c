@@ -1,5 +1,5 @@
 /* What is written comes back, to those who may see it. */
-#include "daemon/store/result_blob.h"
+#include "daemon/store/tables/result_blob.h"
 #include "tests/unit/store/rig.h"
 
 #define ODD_TEXT "'; DROP TABLE runs; \xff\n"

@@ -1,0 +1,53 @@
+#include "daemon/config/check.h"
+
+#include "daemon/config/settings.h"
+#include "daemon/metrics/expand.h"
+#include "daemon/priv/priv.h"
+
+/* Only a wrong name is the file's fault. The rest depends on who asks, and when. */
+static int check_sessions(const struct settings *settings, const char *path,
+                          const struct machine *machine, struct metric_library *metrics,
+                          struct error *err)
+{
+        const struct place place = { .cpu = -1, .tid = -1, .cgroup_fd = -1 };
+
+        for (size_t i = 0; i < settings->n_sessions; i++) {
+                const struct config *config = settings->sessions[i];
+                CLEANUP(plan_free) struct plan *plan = NULL;
+
+                if (config->default_events)
+                        continue;
+
+                *err = (struct error){ 0 };
+                int r = plan_new(&plan, machine, config, place, err);
+                if (r >= 0)
+                        r = metrics_expand(plan, metrics, machine, config, err);
+                if (r < 0 && err->kind == ERROR_INVALID_PARAMS)
+                        return error_set(err, err->kind, "%s:%u: %s", path,
+                                         settings->session_lines[i], err->message);
+        }
+        return 0;
+}
+
+int check_config(const char *path, struct error *err)
+{
+        CLEANUP(priv_free) struct priv *priv = NULL;
+        CLEANUP(free) struct kernel *kernel = NULL;
+        CLEANUP(machine_free) struct machine *machine = NULL;
+        CLEANUP(metric_library_free) struct metric_library *metrics = NULL;
+        CLEANUP(settings_clear) struct settings settings = { 0 };
+
+        int r = priv_new(&priv, err);
+        if (r >= 0)
+                r = settings_load(&settings, path, err);
+        if (r < 0)
+                return r;
+        if (kernel_new(&kernel, priv) < 0 ||
+            metric_library_new(&metrics, steal(settings.metrics)) < 0)
+                return error_no_memory(err);
+
+        r = machine_new(&machine, kernel, err);
+        return r < 0 ? r
+                     : check_sessions(&settings, path ?: DEFAULT_CONFIG_PATH, machine, metrics,
+                                      err);
+}

@@ -1,0 +1,77 @@
+#include "daemon/config/quantity.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#define DAY_S UINT64_C(86400)
+
+struct unit {
+        uint64_t factor;
+        const char *spellings[5];
+};
+
+static const struct unit count_units[] = { { 1, { "" } }, { 0 } };
+
+static const struct unit byte_units[] = {
+        { 1, { "", "b", "byte", "bytes" } },         { UINT64_C(1) << 10, { "k", "kb", "kib" } },
+        { UINT64_C(1) << 20, { "m", "mb", "mib" } }, { UINT64_C(1) << 30, { "g", "gb", "gib" } },
+        { UINT64_C(1) << 40, { "t", "tb", "tib" } }, { 0 },
+};
+
+/* There is no "m": to take months for minutes would delete the history. */
+static const struct unit second_units[] = {
+        { 1, { "s", "sec", "second", "seconds" } }, { 60, { "min", "mins", "minute", "minutes" } },
+        { 3600, { "h", "hour", "hours" } },         { DAY_S, { "d", "day", "days" } },
+        { 7 * DAY_S, { "w", "week", "weeks" } },    { 31 * DAY_S, { "month", "months" } },
+        { 366 * DAY_S, { "y", "year", "years" } },  { 0 },
+};
+
+static const struct {
+        const struct unit *units;
+        const char *what;
+        const char *hint;
+} quantities[] = {
+        [QUANTITY_COUNT] = { count_units, "a whole number", "Write digits only. 0 is no limit." },
+        [QUANTITY_BYTES] = { byte_units, "a size, such as 512M",
+                             "Write a whole number, and then K, M, G or T. 0 is no limit." },
+        [QUANTITY_SECONDS] = { second_units, "a time with its unit, such as 90d",
+                               "Write a whole number, and then s, min, h, d, w, months or y. 0 is "
+                               "no limit." },
+};
+
+static uint64_t unit_factor(const struct unit *units, const char *text)
+{
+        for (const struct unit *unit = units; unit->factor > 0; unit++)
+                for (const char *const *spelling = unit->spellings; *spelling; spelling++)
+                        if (strcasecmp(*spelling, text) == 0)
+                                return unit->factor;
+        return 0;
+}
+
+int quantity_parse(enum quantity quantity, const char *key, const char *text, uint64_t *ret,
+                   struct error *err)
+{
+        char *unit;
+
+        if (string_equal(text, "0") || strcasecmp(text, "none") == 0 ||
+            strcasecmp(text, "unlimited") == 0) {
+                *ret = 0;
+                return 0;
+        }
+
+        uint64_t number = strtoull(text, &unit, 10);
+        uint64_t factor = unit_factor(quantities[quantity].units, unit + strspn(unit, " "));
+        if (!isdigit((unsigned char)*text) || factor == 0) {
+                error_hint(err, "%s", quantities[quantity].hint);
+                return error_set(err, ERROR_INVALID_PARAMS, "'%s' must be %s, not '%.100s'", key,
+                                 quantities[quantity].what, text);
+        }
+
+        /* So that it can still be turned into microseconds, or added to. */
+        if (number > (quantity == QUANTITY_SECONDS ? UINT32_MAX : INT64_MAX) / factor) {
+                error_hint(err, "0 is no limit.");
+                return error_set(err, ERROR_INVALID_PARAMS, "'%s' is too large: %.100s", key, text);
+        }
+        *ret = number * factor;
+        return 0;
+}

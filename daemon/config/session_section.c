@@ -1,0 +1,167 @@
+#include "daemon/config/session_section.h"
+
+#include <strings.h>
+
+#include "daemon/config/ini_file.h"
+#include "daemon/config/json.h"
+
+/* Those that make sense for a session which nobody starts or stops. */
+static const struct field keys[] = {
+        { "events" }, { "metrics" }, { "auto_metrics" }, { "cpus" },     { "cgroup" },  { "claim" },
+        { "fit" },    { "labels" },  { "interval_ms" },  { "slice_ms" }, { "command" }, { 0 },
+};
+
+/* These two take the value, which is NULL if there was no memory for it. */
+static int set_member(json_object *object, const char *key, json_object *value)
+{
+        if (value && json_object_object_add(object, key, value) == 0)
+                return 0;
+        json_object_put(value);
+        return -ENOMEM;
+}
+
+static int add_item(json_object *section, const char *key, json_object *value)
+{
+        if (value &&
+            (field_get(section, key) || set_member(section, key, json_object_new_array()) == 0) &&
+            json_object_array_add(field_get(section, key), value) == 0)
+                return 0;
+        json_object_put(value);
+        return -ENOMEM;
+}
+
+json_object *session_section_new(const char *name)
+{
+        CLEANUP(json_object_put)
+        json_object *section = json_tokener_parse(
+                "{\"claim\":\"background\",\"target\":{\"cpus\":\"all\"},\"labels\":{}}");
+
+        if (!section || set_member(section, "name", json_object_new_string(name)) < 0)
+                return NULL;
+        return steal(section);
+}
+
+bool session_section_is_list(const char *key)
+{
+        return string_equal(key, "events") || string_equal(key, "metrics") ||
+               string_equal(key, "labels");
+}
+
+/* Makes "a , { b c } :u" into "a,{b,c}:u". Spaces separate events, as commas do. */
+static char *tidy_events(char *text)
+{
+        char *end = text;
+
+        for (const char *at = text; *at;) {
+                size_t gap = strspn(at, " ,");
+                bool has_comma = memchr(at, ',', gap);
+
+                at += gap;
+                if (gap > 0 && *at && end > text && end[-1] != '{' && *at != '}' &&
+                    (has_comma || (!strchr(":=", end[-1]) && !strchr(":=/", *at))))
+                        *end++ = ',';
+                if (*at)
+                        *end++ = *at++;
+        }
+        *end = '\0';
+        return text;
+}
+
+static int add_metrics(json_object *section, char *value, struct error *err)
+{
+        for (char *word; (word = strtok_r(value, " ,", &value));)
+                if (add_item(section, "metrics", json_object_new_string(word)) < 0)
+                        return error_no_memory(err);
+        return 0;
+}
+
+static int add_labels(json_object *labels, char *value, struct error *err)
+{
+        for (char *pair; (pair = strtok_r(value, ",", &value));) {
+                char *equals = strchr(pair, '=');
+
+                if (!equals || strchr(equals + 1, '=')) {
+                        error_hint(err, "Separate them by commas, as in 'rack=12, role=web'.");
+                        return error_set(err, ERROR_INVALID_PARAMS,
+                                         "the label '%.100s' is not one KEY=VALUE", ini_trim(pair));
+                }
+
+                *equals = '\0';
+                const char *key = ini_trim(pair);
+                if (field_get(labels, key))
+                        return error_set(err, ERROR_INVALID_PARAMS,
+                                         "the label '%.100s' is given twice", key);
+                if (set_member(labels, key, json_object_new_string(ini_trim(equals + 1))) < 0)
+                        return error_no_memory(err);
+        }
+        return field_check(field_find(config_fields, "labels", err), labels, "labels", err);
+}
+
+/* What cannot be read as the field's type stays a string, for field_check() to refuse. */
+static json_object *value_new(const struct field *field, char *text)
+{
+        static const char *const flags[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+        uint64_t number;
+
+        if (field->type != FIELD_TEXT)
+                ini_lower(text);
+
+        int flag = name_find(flags, ARRAY_SIZE(flags), text);
+        if (field->type == FIELD_FLAG && flag >= 0)
+                return json_object_new_boolean(flag % 2);
+        if (field->type == FIELD_NUMBER && number_parse(text, &number) == 0)
+                return json_object_new_uint64(number);
+        return json_object_new_string(text);
+}
+
+static int set_field(json_object *object, const struct field *fields, const char *key, char *text,
+                     struct error *err)
+{
+        const struct field *field = field_find(fields, key, err);
+        CLEANUP(json_object_put) json_object *value = value_new(field, text);
+        if (!value)
+                return error_no_memory(err);
+
+        /* The field's own hint would speak of JSON. */
+        struct field plain = *field;
+        plain.hint = "pmud.conf(5) describes it.";
+        int r = field_check(&plain, value, key, err);
+        if (r < 0)
+                return r;
+        return set_member(object, key, steal(value)) < 0 ? error_no_memory(err) : 0;
+}
+
+static int set_target(json_object *target, const char *key, char *value, struct error *err)
+{
+        json_object_object_del(target, "cpus");
+        return set_field(target, config_target_fields, key, value, err);
+}
+
+int session_section_set(json_object *section, const char *key, char *value, struct error *err)
+{
+        if (!field_find(keys, key, err)) {
+                if (string_equal(key, "target"))
+                        error_hint(err, "Write 'cpus = 0-3' or 'cgroup = PATH'.");
+                return error_set(err, ERROR_INVALID_PARAMS, "unknown key '%.100s' in [session]",
+                                 key);
+        }
+        if (!*value)
+                return error_set(err, ERROR_INVALID_PARAMS, "'%s' has no value", key);
+        if (string_equal(key, "claim") && strcasecmp(value, "background") != 0) {
+                error_hint(err, "Leave it out. A session that is always on must yield to others.");
+                return error_set(err, ERROR_INVALID_PARAMS,
+                                 "'claim' can only be 'background' here");
+        }
+
+        if (string_equal(key, "events"))
+                return add_item(section, key, json_object_new_string(tidy_events(value))) < 0
+                               ? error_no_memory(err)
+                               : 0;
+        if (string_equal(key, "metrics"))
+                return add_metrics(section, value, err);
+        if (string_equal(key, "labels"))
+                return add_labels(field_get(section, key), value, err);
+        if (string_equal(key, "cpus") || string_equal(key, "cgroup"))
+                return set_target(field_get(section, "target"), key, value, err);
+        return set_field(section, config_fields, key, value, err);
+}

@@ -1,0 +1,86 @@
+/*
+ * All the counters of one plan, as readings that only ever rise.
+ *
+ * Group sets are opened and closed elsewhere, since that blocks, and come and go here without a
+ * reading noticing: so a CPU that returns, or a thread that joins, needs no care from those who
+ * read.
+ */
+#pragma once
+
+#include "daemon/count/exec_watch.h"
+#include "daemon/count/group_set.h"
+
+/* A span in which a row was not counted, on the monotonic clock. */
+struct hole {
+        uint64_t from_ns;
+        uint64_t to_ns;
+        enum gap_cause cause;
+        /* -1 for a task. */
+        int cpu;
+};
+
+struct counters {
+        struct counter_source source;
+        struct group_set_list group_sets;
+        /* May be NULL. It is freed with them. */
+        struct exec_watch *execs;
+        size_t n_events;
+        size_t n_rows;
+        /* Each row's CPU, or NULL. */
+        int *cpus;
+        /* Laid out as a result's totals. */
+        struct reading *readings;
+        /* By event: the process without its children. */
+        struct reading *own;
+        /* Those of the last few seconds. */
+        struct hole *holes;
+        size_t n_holes;
+        bool on;
+        /* From 1. */
+        unsigned turn;
+        uint64_t read_ns;
+        /* When the last read was that left no group out. */
+        uint64_t complete_ns;
+};
+
+/* With no group sets. Takes source.cgroup_fd, unless it fails. NULL without memory. */
+struct counters *counters_new(const struct counter_source *source);
+/* Blocks. Disables nothing, so whoever else holds a descriptor goes on counting. */
+void counters_free(struct counters *counters);
+DEFINE_CLEANUP(struct counters, counters_free)
+
+/*
+ * Opens a group set on each of these CPUs that is online, and blocks. It touches only what never
+ * changes in the counters, so it may run on another thread. Uncore groups are opened only if asked
+ * for.
+ */
+int counters_open_cpus(const struct counters *counters, const struct cpuset *cpus, bool uncore,
+                       struct group_set_list *ret, struct error *err);
+/* The CPUs that have no group set, or a broken one. */
+void counters_vacant_cpus(const struct counters *counters, struct cpuset *ret);
+
+/* Takes the group set, and enables it if the others are. */
+int counters_add(struct counters *counters, struct group_set *group_set);
+/* Reads the group set for the last time, and hands it back to be freed. */
+struct group_set *counters_remove(struct counters *counters, size_t index);
+/*
+ * Adds the group set of a CPU that was vacant, as it was seen to be at vacant_ns. A broken group
+ * set that it replaces goes to the list.
+ */
+int counters_fill_vacancy(struct counters *counters, struct group_set *group_set,
+                          uint64_t vacant_ns, struct group_set_list *replaced);
+
+/* With at_exec, the kernel is left to do the enabling. */
+void counters_enable(struct counters *counters, bool at_exec);
+void counters_disable(struct counters *counters);
+void counters_next_turn(struct counters *counters);
+
+/*
+ * Brings the readings up to now. -EAGAIN if some group could not be read just then: what it
+ * counted comes with a later read.
+ */
+int counters_read(struct counters *counters);
+
+size_t counters_n_descriptors(const struct counters *counters);
+/* The caller frees the array. NULL without memory. */
+int *counters_descriptors(const struct counters *counters);

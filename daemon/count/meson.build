@@ -1,0 +1,10 @@
+daemon_sources += files(
+  'attach.c',
+  'budget.c',
+  'counters.c',
+  'exec_watch.c',
+  'group.c',
+  'group_set.c',
+  'group_set_read.c',
+  'snapshot.c',
+)

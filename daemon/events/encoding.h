@@ -1,0 +1,16 @@
+/* What follows from an encoding's bits, however the event was spelled. */
+#pragma once
+
+#include "daemon/events/event.h"
+
+enum {
+        /* The config of Intel's slots event, which leads the top-down ones. */
+        INTEL_SLOTS = 0x0400,
+};
+
+/* Whether it takes a counter or a breakpoint register. The others are free to count twice. */
+bool encoding_is_scarce(const struct encoding *encoding);
+/* One of the FIXED_ counters, or 0. */
+uint32_t encoding_fixed_counter(const struct encoding *encoding);
+/* What about it only an operator may ask for, or NULL. */
+const char *encoding_restriction(const struct encoding *encoding);

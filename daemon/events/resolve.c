@@ -1,0 +1,389 @@
+#include "daemon/events/resolve.h"
+
+#include <fnmatch.h>
+#include <strings.h>
+
+#include "daemon/events/breakpoint.h"
+#include "daemon/events/generic.h"
+#include "daemon/events/libpfm.h"
+#include "proto/text.h"
+
+#define NO_CORE_PMU "this machine exposes no hardware PMU"
+#define UNCORE_PREFIX "uncore_"
+
+enum {
+        /* Every core has it, but sysfs leaves it out. */
+        ARM_SOFTWARE_INCREMENT = 0,
+        ARM_COMMON_EVENTS = 0x40,
+        ARM_EVENT_MASK = 0xffff,
+};
+
+/* The functions that try one kind of name give 1 if it is of their kind, 0 if not, or -errno. */
+struct resolver {
+        struct pmu_event *event;
+        const struct machine *machine;
+        struct error *err;
+};
+
+static int add_encoding(const struct resolver *resolver, const struct pmu *pmu,
+                        struct perf_event_attr attr)
+{
+        struct pmu_event *event = resolver->event;
+        struct encoding *encoding = ARRAY_APPEND(event->encodings, event->n_encodings);
+        if (!encoding)
+                return error_no_memory(resolver->err);
+
+        attr.size = sizeof(attr);
+        *encoding = (struct encoding){ .pmu = pmu, .attr = attr };
+        return 1;
+}
+
+static int set_unsupported(const struct resolver *resolver, const char *reason)
+{
+        struct pmu_event *event = resolver->event;
+
+        free(steal(event->encodings));
+        event->n_encodings = 0;
+        return string_set(&event->unsupported, reason) < 0 ? error_no_memory(resolver->err) : 1;
+}
+
+static int add_terms(const struct resolver *resolver, const struct pmu *pmu,
+                     const struct terms *terms)
+{
+        struct pmu_event *event = resolver->event;
+        struct term_encoding encoded;
+
+        int r = terms_encode(&encoded, resolver->machine, pmu, terms, resolver->err);
+        if (r < 0)
+                return r;
+
+        struct generic generic = { encoded.attr.type, encoded.attr.config };
+        const char *unit = encoded.unit[0] ? encoded.unit : generic_unit(generic);
+        if (event->n_encodings > 0 &&
+            (event->scale != encoded.scale || !string_equal(event->unit, unit))) {
+                error_hint(resolver->err, "Name each PMU in an event of its own.");
+                return error_set(resolver->err, ERROR_INVALID_PARAMS,
+                                 "'%s' has different units on PMUs '%s' and '%s'", event->name,
+                                 event->encodings[0].pmu->name, pmu->name);
+        }
+
+        event->scale = encoded.scale;
+        if (string_set(&event->unit, unit) < 0)
+                return error_no_memory(resolver->err);
+        return add_encoding(resolver, pmu, encoded.attr);
+}
+
+static int has_alias(const struct resolver *resolver, const struct pmu *pmu, const char *word)
+{
+        int r = terms_has_alias(resolver->machine, pmu, word);
+
+        return r < 0 ? sysfs_failure(resolver->err, r, pmu->name) : r;
+}
+
+static int add_alias(const struct resolver *resolver, const struct pmu *pmu, const char *alias)
+{
+        return add_terms(resolver, pmu, &(struct terms){ .items[0].key = alias, .n_items = 1 });
+}
+
+static int add_hardware(const struct resolver *resolver, const struct pmu *pmu,
+                        struct generic generic)
+{
+        struct perf_event_attr attr = { .type = generic.type,
+                                        .config = generic_config_for(pmu, generic.config) };
+
+        if (resolver->machine->n_core_pmus == 1 || pmu->extended_type)
+                return add_encoding(resolver, pmu, attr);
+
+        /* This kernel would give a generic event to just one type of core, of its own choice. */
+        const char *alias = generic_arm_alias(generic);
+        int r = alias ? has_alias(resolver, pmu, alias) : 0;
+        if (r == 0)
+                return set_unsupported(resolver, "not every type of core here has this event");
+        return r < 0 ? r : add_alias(resolver, pmu, alias);
+}
+
+static int try_generic(const struct resolver *resolver, const char *name)
+{
+        const struct machine *machine = resolver->machine;
+        struct generic generic;
+        int r = 1;
+
+        if (!generic_find(&generic, name))
+                return 0;
+        if (generic.type == PERF_TYPE_SOFTWARE) {
+                struct perf_event_attr attr = { .type = generic.type, .config = generic.config };
+
+                if (string_set(&resolver->event->unit, generic_unit(generic)) < 0)
+                        return error_no_memory(resolver->err);
+                return add_encoding(resolver, machine_find_pmu(machine, attr.type), attr);
+        }
+
+        if (machine->n_core_pmus == 0)
+                return set_unsupported(resolver, NO_CORE_PMU);
+        for (size_t i = 0; r > 0 && i < machine->n_core_pmus && !resolver->event->unsupported; i++)
+                r = add_hardware(resolver, &machine->pmus[i], generic);
+        return r;
+}
+
+static int try_raw(const struct resolver *resolver, const char *name)
+{
+        const struct machine *machine = resolver->machine;
+        uint64_t config;
+
+        int r = terms_parse_raw(&config, name);
+        if (r == -ERANGE)
+                return error_set(resolver->err, ERROR_INVALID_PARAMS,
+                                 "raw event '%s' has more than 64 bits", name);
+        if (r < 0)
+                return 0;
+        if (machine->n_core_pmus == 0)
+                return set_unsupported(resolver, NO_CORE_PMU);
+
+        for (size_t i = 0; r >= 0 && i < machine->n_core_pmus; i++) {
+                const struct pmu *pmu = &machine->pmus[i];
+                uint32_t type = machine->n_core_pmus > 1 ? pmu->type : PERF_TYPE_RAW;
+
+                r = add_encoding(resolver, pmu,
+                                 (struct perf_event_attr){ .type = type, .config = config });
+        }
+        return r;
+}
+
+static int try_breakpoint(const struct resolver *resolver, const char *name)
+{
+        const struct pmu *pmu = machine_find_pmu(resolver->machine, PERF_TYPE_BREAKPOINT);
+        struct perf_event_attr attr;
+
+        if (!breakpoint_is_named(name))
+                return 0;
+
+        int r = breakpoint_parse(&attr, name, resolver->err);
+        if (r < 0)
+                return r;
+        return pmu ? add_encoding(resolver, pmu, attr)
+                   : set_unsupported(resolver, "this kernel has no hardware breakpoints");
+}
+
+/* Adds up over types of core and over the boxes of one unit, but not over different units. */
+static int try_alias(const struct resolver *resolver, const char *name)
+{
+        const struct machine *machine = resolver->machine;
+        const struct pmu *first = NULL;
+
+        for (const struct pmu *pmu = machine->pmus; pmu < machine->pmus + machine->n_pmus; pmu++) {
+                if (first && first->kind == PMU_CORE && pmu->kind != PMU_CORE)
+                        break;
+
+                int r = has_alias(resolver, pmu, name);
+                if (r > 0 && first && pmu->kind != PMU_CORE &&
+                    !string_equal(first->stem, pmu->stem)) {
+                        error_hint(resolver->err, "Write %s/%s/ or %s/%s/.", first->stem, name,
+                                   pmu->stem, name);
+                        return error_set(resolver->err, ERROR_INVALID_PARAMS,
+                                         "several PMUs have an event '%s'", name);
+                }
+                if (r > 0) {
+                        first = first ?: pmu;
+                        r = add_alias(resolver, pmu, name);
+                }
+                if (r < 0)
+                        return r;
+        }
+        return first != NULL;
+}
+
+/* -ENOENT if there is none of this name, and -ENODEV if there are none at all. */
+static int tracepoint_find(struct kernel *kernel, uint64_t *ret, const char *name)
+{
+        CLEANUP(listing_clear) struct listing systems = { 0 };
+        CLEANUP(listing_clear) struct listing events = { 0 };
+        const char *colon = strchr(name, ':');
+        CLEANUP(free) char *word = strndup(name, (size_t)(colon - name));
+        if (!word)
+                return -ENOMEM;
+
+        int r = kernel_list(kernel, &systems, SYSFS_TRACEPOINTS);
+        if (r < 0 || systems.n_names == 0)
+                return r < 0 ? r : -ENODEV;
+        const char *system = listing_find(&systems, word);
+        if (!system)
+                return -ENOENT;
+
+        r = kernel_list(kernel, &events, SYSFS_TRACEPOINTS "/%s", system);
+        if (r < 0)
+                return r;
+        const char *event = listing_find(&events, colon + 1);
+        if (!event)
+                return -ENOENT;
+
+        r = kernel_read_number(kernel, ret, SYSFS_TRACEPOINTS "/%s/%s/id", system, event);
+        return r == -ENOTDIR ? -ENOENT : r;
+}
+
+static int try_vendor(const struct resolver *resolver, const char *name)
+{
+        const struct machine *machine = resolver->machine;
+        struct perf_event_attr attr;
+
+        int r = vendor_encode(machine->vendor, &attr, name, resolver->err);
+        if (r < 0)
+                known_suggest(machine, name, resolver->err);
+        if (r <= 0)
+                return r;
+
+        const struct pmu *pmu = machine_find_pmu(machine, attr.type);
+        if (!pmu && attr.type == PERF_TYPE_RAW && machine->n_core_pmus == 1)
+                pmu = machine_core_pmu(machine);
+        if (pmu)
+                return add_encoding(resolver, pmu, attr);
+        return set_unsupported(resolver, machine->n_core_pmus == 0
+                                                 ? NO_CORE_PMU
+                                                 : "libpfm4 does not say which PMU counts it");
+}
+
+static bool looks_like_tracepoint(const char *name)
+{
+        const char *colon = strchr(name, ':');
+
+        return colon && colon > name && colon[1] && !strpbrk(colon + 1, ":=");
+}
+
+/* "a:b" may be either. Without a list of tracepoints, what no vendor knows is taken for one. */
+static int try_tracepoint_or_vendor(const struct resolver *resolver, const char *name)
+{
+        const struct pmu *pmu = machine_find_pmu(resolver->machine, PERF_TYPE_TRACEPOINT);
+        int found = -ENOENT;
+        uint64_t id = 0;
+
+        if (looks_like_tracepoint(name))
+                found = pmu ? tracepoint_find(resolver->machine->kernel, &id, name) : -ENODEV;
+        if (found == 0)
+                return add_encoding(resolver, pmu,
+                                    (struct perf_event_attr){ .type = pmu->type, .config = id });
+
+        int r = try_vendor(resolver, name);
+        if (r != 0 || found == -ENOENT)
+                return r;
+
+        resolver->event->restricted = "tracepoints";
+        if (found == -ENODEV)
+                return set_unsupported(resolver, "no tracefs is mounted at /sys/kernel/tracing");
+        if (found == -EACCES || found == -EPERM)
+                return set_unsupported(resolver, "the daemon may not read /sys/kernel/tracing");
+        return sysfs_failure(resolver->err, found, name);
+}
+
+/* Arm opens any number, and counts 0 for an event that it lacks. Of the common ones sysfs tells. */
+static int check_implemented(const struct resolver *resolver)
+{
+        for (size_t i = 0; i < resolver->event->n_encodings; i++) {
+                const struct encoding *encoding = &resolver->event->encodings[i];
+                const struct pmu *pmu = encoding->pmu;
+                uint64_t number = encoding->attr.config & ARM_EVENT_MASK;
+                uint32_t type = encoding->attr.type;
+
+                if (pmu->design != DESIGN_ARM || type == PERF_TYPE_HARDWARE ||
+                    type == PERF_TYPE_HW_CACHE || number == ARM_SOFTWARE_INCREMENT ||
+                    number >= ARM_COMMON_EVENTS)
+                        continue;
+
+                int r = terms_has_event(resolver->machine, pmu, number);
+                if (r < 0)
+                        return sysfs_failure(resolver->err, r, pmu->name);
+                if (r == 0) {
+                        r = set_unsupported(resolver, "a core here does not implement the event");
+                        return MIN(r, 0);
+                }
+        }
+        return 0;
+}
+
+int resolve_name(struct pmu_event *event, const struct machine *machine, const char *name,
+                 struct error *err)
+{
+        static int (*const kinds[])(const struct resolver *, const char *) = {
+                try_generic, try_raw, try_breakpoint, try_alias, try_tracepoint_or_vendor,
+        };
+        const struct resolver resolver = { event, machine, err };
+
+        for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+                int r = kinds[i](&resolver, name);
+                if (r != 0)
+                        return r < 0 ? r : check_implemented(&resolver);
+        }
+
+        known_suggest(machine, name, err);
+        return error_set(err, ERROR_INVALID_PARAMS, "unknown event '%s'", name);
+}
+
+/* An uncore box also answers to its stem and to a glob, with or without "uncore_". */
+static bool pmu_is_named(const struct pmu *pmu, const char *word)
+{
+        if (pmu->kind != PMU_UNCORE)
+                return strcasecmp(pmu->name, word) == 0;
+
+        size_t skip = strlen(UNCORE_PREFIX);
+        if (strncmp(pmu->stem, UNCORE_PREFIX, skip) != 0 ||
+            strncasecmp(word, UNCORE_PREFIX, skip) == 0)
+                skip = 0;
+        return strcasecmp(pmu->stem + skip, word) == 0 ||
+               fnmatch(word, pmu->name + skip, FNM_CASEFOLD) == 0;
+}
+
+/* A core PMU also takes the generic names, as in cpu_atom/cycles/. */
+static int add_pmu_terms(const struct resolver *resolver, const struct pmu *pmu,
+                         const struct terms *terms)
+{
+        const struct term *term = &terms->items[0];
+        struct generic generic;
+
+        if (pmu->kind == PMU_CORE && terms->n_items == 1 && !term->value &&
+            generic_find(&generic, term->key) && generic.type != PERF_TYPE_SOFTWARE) {
+                int r = has_alias(resolver, pmu, term->key);
+                if (r <= 0)
+                        return r < 0 ? r : add_hardware(resolver, pmu, generic);
+        }
+        return add_terms(resolver, pmu, terms);
+}
+
+static int refuse_pmu(const struct machine *machine, const char *prefix, struct error *err)
+{
+        struct near_miss miss = { .word = prefix };
+
+        for (size_t i = 0; i < machine->n_pmus; i++)
+                near_miss_consider(&miss, machine->pmus[i].stem);
+
+        if (miss.best[0])
+                error_hint(err, "Did you mean '%s'?", miss.best);
+        else if (strcasecmp(prefix, "cpu") == 0)
+                error_hint(err, "Did you mean '%s'?", machine->pmus[0].name);
+        else
+                error_hint(err, "'pmuctl info' shows the PMUs of this machine.");
+        return error_set(err, ERROR_INVALID_PARAMS, "unknown PMU '%s'", prefix);
+}
+
+int resolve_terms(struct pmu_event *event, const struct machine *machine, const char *prefix,
+                  const struct terms *terms, struct error *err)
+{
+        const struct resolver resolver = { event, machine, err };
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < machine->n_pmus; i++)
+                if (pmu_is_named(&machine->pmus[i], prefix))
+                        r = add_pmu_terms(&resolver, &machine->pmus[i], terms);
+
+        if (r == 0 && machine->n_core_pmus == 0 && strcasecmp(prefix, "cpu") == 0)
+                r = set_unsupported(&resolver, NO_CORE_PMU);
+        if (r != 0)
+                return r < 0 ? r : check_implemented(&resolver);
+
+        /* Any event can be renamed, as in cycles/name=clock/. */
+        if (terms->n_items == 0)
+                return resolve_name(event, machine, prefix, err);
+
+        struct generic generic;
+        if (!generic_find(&generic, prefix))
+                return refuse_pmu(machine, prefix, err);
+        error_hint(err, "Sampling is set by 'period' or 'frequency' in the config, or -c or -F.");
+        return error_set(err, ERROR_INVALID_PARAMS, "'%s' takes no term but name=", prefix);
+}

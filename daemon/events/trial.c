@@ -1,0 +1,70 @@
+#include "daemon/events/trial.h"
+
+#include "daemon/events/generic.h"
+
+int trial_add(struct trial *trial, const struct perf_event_attr *attr)
+{
+        struct perf_event_attr idle = *attr;
+        bool leads = trial->n_fds == 0;
+
+        idle.size = sizeof(idle);
+        idle.disabled = leads;
+        idle.enable_on_exec = leads;
+        idle.pinned = 0;
+
+        int fd = trial->kernel->event_open(trial->kernel, &idle, trial->place,
+                                           leads ? -1 : trial->fds[0]);
+        if (fd < 0)
+                return fd;
+
+        int *slot = ARRAY_APPEND(trial->fds, trial->n_fds);
+        if (!slot) {
+                trial->kernel->event_close(trial->kernel, fd);
+                return -ENOMEM;
+        }
+        *slot = fd;
+        return 0;
+}
+
+int trial_add_watchdog(struct trial *trial, const struct pmu *pmu)
+{
+        const struct perf_event_attr cycles = {
+                .type = PERF_TYPE_HARDWARE,
+                .config = generic_config_for(pmu, PERF_COUNT_HW_CPU_CYCLES),
+                .exclude_kernel = 1,
+        };
+
+        return trial_add(trial, &cycles);
+}
+
+void trial_clear(struct trial *trial)
+{
+        /* The leader goes last: without it the others would begin to count. */
+        while (trial->n_fds > 0)
+                trial->kernel->event_close(trial->kernel, trial->fds[--trial->n_fds]);
+        free(steal(trial->fds));
+}
+
+int trial_alone(struct kernel *kernel, struct place place, const struct perf_event_attr *attr)
+{
+        CLEANUP(trial_clear) struct trial trial = { .kernel = kernel, .place = place };
+
+        return trial_add(&trial, attr);
+}
+
+int trial_place(struct place *place, const struct machine *machine, const struct pmu *pmu,
+                const struct cpuset *target_cpus)
+{
+        struct cpuset cpus;
+
+        if (place->tid >= 0)
+                return 0;
+
+        int r = machine_pmu_cpus(machine, pmu, &cpus);
+        if (r < 0)
+                return r;
+
+        cpuset_intersect(&cpus, target_cpus);
+        place->cpu = cpuset_next(&cpus, 0);
+        return place->cpu < 0 ? -ENXIO : 0;
+}

@@ -1,0 +1,32 @@
+/*
+ * Asks the kernel whether events can count as one group, without letting them count. The leader is
+ * disabled but waits for an exec: that way it is never scheduled, and yet arm64 validates it.
+ */
+#pragma once
+
+#include "daemon/events/event.h"
+
+/* Set kernel and place, and zero the rest. */
+struct trial {
+        struct kernel *kernel;
+        struct place place;
+        int *fds;
+        size_t n_fds;
+};
+
+int trial_add(struct trial *trial, const struct perf_event_attr *attr);
+/* The kernel's own check overlooks the NMI watchdog, so this adds a cycle count in its place. */
+int trial_add_watchdog(struct trial *trial, const struct pmu *pmu);
+/* Closes all, so that the next event leads a new group. */
+void trial_clear(struct trial *trial);
+static inline void trial_clear_cleanup(struct trial *trial)
+{
+        trial_clear(trial);
+}
+
+/* Whether the event opens by itself: 0 or -errno. */
+int trial_alone(struct kernel *kernel, struct place place, const struct perf_event_attr *attr);
+
+/* Gives a CPU or cgroup target's place a CPU of this PMU. -ENXIO if the target has none online. */
+int trial_place(struct place *place, const struct machine *machine, const struct pmu *pmu,
+                const struct cpuset *target_cpus);

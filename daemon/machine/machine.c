@@ -1,0 +1,222 @@
+#include "daemon/machine/machine.h"
+
+#include <fnmatch.h>
+#include <sys/utsname.h>
+
+#include "daemon/events/libpfm.h"
+#include "daemon/events/probe.h"
+#include "daemon/machine/sysfs.h"
+
+#define SYSFS_CPUS "/sys/devices/system/cpu"
+
+static bool matches_any(const char *name, const char *const *patterns)
+{
+        for (; *patterns; patterns++)
+                if (fnmatch(*patterns, name, 0) == 0)
+                        return true;
+        return false;
+}
+
+/* Boxes end in their number, or on Arm in their address. */
+static size_t stem_length(const char *name)
+{
+        const char *suffix = strrchr(name, '_');
+
+        if (suffix && suffix > name && strpbrk(suffix, "0123456789") &&
+            !suffix[1 + strspn(suffix + 1, "0123456789abcdef")])
+                return (size_t)(suffix - name);
+        return strlen(name);
+}
+
+static int machine_add_pmu(struct machine *machine, const char *name, uint32_t type,
+                           enum pmu_kind kind)
+{
+        static const char *const free_running[] = { "power", "power_core",     "cstate_*",
+                                                    "i915*", "*free_running*", NULL };
+        struct pmu *pmu = ARRAY_APPEND(machine->pmus, machine->n_pmus);
+        if (!pmu)
+                return -ENOMEM;
+
+        *pmu = (struct pmu){
+                .name = strdup(name),
+                .stem = strndup(name, kind == PMU_UNCORE ? stem_length(name) : strlen(name)),
+                .type = type,
+                .kind = kind,
+                .unlimited = kind == PMU_SOFTWARE || matches_any(name, free_running),
+        };
+        machine->n_core_pmus += kind == PMU_CORE;
+        return pmu->name && pmu->stem ? 0 : -ENOMEM;
+}
+
+static int machine_load_pmu(struct machine *machine, const char *name)
+{
+        static const char *const sole_cores[] = { "cpu", "cpum_cf", NULL };
+        CLEANUP(listing_clear) struct listing files = { 0 };
+        enum pmu_kind kind = PMU_SOFTWARE;
+        uint64_t type;
+
+        int r = kernel_read_number(machine->kernel, &type, SYSFS_PMUS "/%s/type", name);
+        if (r < 0)
+                return r == -ENOENT ? 0 : r;
+        r = kernel_list(machine->kernel, &files, SYSFS_PMUS "/%s", name);
+        if (r < 0)
+                return r;
+
+        if (matches_any(name, sole_cores) || listing_find(&files, "cpus"))
+                kind = PMU_CORE;
+        else if (listing_find(&files, "cpumask"))
+                kind = PMU_UNCORE;
+        return machine_add_pmu(machine, name, (uint32_t)type, kind);
+}
+
+/* Core PMUs first, by type, which puts Intel's big cores before its small ones. */
+static int pmu_compare(const void *left, const void *right)
+{
+        const struct pmu *a = left;
+        const struct pmu *b = right;
+
+        if ((a->kind == PMU_CORE) != (b->kind == PMU_CORE))
+                return a->kind == PMU_CORE ? -1 : 1;
+        if (a->kind == PMU_CORE)
+                return (a->type > b->type) - (a->type < b->type);
+        return strverscmp(a->name, b->name);
+}
+
+static int machine_load_pmus(struct machine *machine)
+{
+        CLEANUP(listing_clear) struct listing listing = { 0 };
+
+        int r = kernel_list(machine->kernel, &listing, SYSFS_PMUS);
+        for (size_t i = 0; r == 0 && i < listing.n_names; i++)
+                r = machine_load_pmu(machine, listing.names[i]);
+
+        /* A container may hide the directory, and software events work all the same. */
+        if (r == 0 && !machine_find_pmu(machine, PERF_TYPE_SOFTWARE))
+                r = machine_add_pmu(machine, "software", PERF_TYPE_SOFTWARE, PMU_SOFTWARE);
+        if (r < 0)
+                return r;
+
+        qsort(machine->pmus, machine->n_pmus, sizeof(*machine->pmus), pmu_compare);
+        return 0;
+}
+
+static int machine_identify(struct machine *machine)
+{
+        static const char *const arm_cores[] = { "armv8_*", "armv9_*", NULL };
+        struct processor processor;
+        struct utsname system;
+
+        processor_identify(&processor, machine->kernel);
+        for (size_t i = 0; i < machine->n_core_pmus; i++) {
+                struct pmu *pmu = &machine->pmus[i];
+
+                pmu->design = matches_any(pmu->name, arm_cores) ? DESIGN_ARM : processor.design;
+                probe_core_pmu(pmu, machine, &processor);
+        }
+
+        uname(&system);
+        if (string_set(&machine->host, system.nodename) < 0 ||
+            string_set(&machine->release, system.release) < 0 ||
+            string_set(&machine->architecture, system.machine) < 0 ||
+            string_set(&machine->cpu_model, processor.model) < 0)
+                return -ENOMEM;
+        return 0;
+}
+
+static int cpus_read(struct kernel *kernel, struct cpuset *ret, const char *state)
+{
+        CLEANUP(free) char *text = NULL;
+
+        int r = kernel_read_text(kernel, &text, SYSFS_CPUS "/%s", state);
+        return r < 0 ? r : cpuset_parse(ret, text);
+}
+
+int machine_new(struct machine **ret, struct kernel *kernel, struct error *err)
+{
+        CLEANUP(machine_free) struct machine *machine = calloc(1, sizeof(*machine));
+        if (!machine)
+                return error_no_memory(err);
+        machine->kernel = kernel;
+
+        int r = cpus_read(kernel, &machine->present, "present");
+        if (r == -ERANGE)
+                return error_set(err, ERROR_LIMIT, "this machine has CPU ids of %d or more",
+                                 LIMIT_CPUS);
+        if (r < 0) {
+                error_hint(err, "pmud needs sysfs, mounted at /sys.");
+                return sysfs_failure(err, r, "the CPUs");
+        }
+
+        r = machine_load_pmus(machine);
+        if (r < 0)
+                return sysfs_failure(err, r, "the PMUs");
+        if (machine_identify(machine) < 0 || vendor_new(&machine->vendor) < 0)
+                return error_no_memory(err);
+
+        *ret = steal(machine);
+        return 0;
+}
+
+void machine_free(struct machine *machine)
+{
+        if (!machine)
+                return;
+
+        for (size_t i = 0; i < machine->n_pmus; i++) {
+                free(machine->pmus[i].name);
+                free(machine->pmus[i].stem);
+        }
+        free(machine->pmus);
+        free(machine->host);
+        free(machine->release);
+        free(machine->architecture);
+        free(machine->cpu_model);
+        vendor_free(machine->vendor);
+        free(machine);
+}
+
+const struct pmu *machine_find_pmu(const struct machine *machine, uint32_t type)
+{
+        for (size_t i = 0; i < machine->n_pmus; i++)
+                if (machine->pmus[i].type == type)
+                        return &machine->pmus[i];
+        return NULL;
+}
+
+int machine_online_cpus(const struct machine *machine, struct cpuset *ret)
+{
+        return cpus_read(machine->kernel, ret, "online");
+}
+
+int machine_pmu_cpus(const struct machine *machine, const struct pmu *pmu, struct cpuset *ret)
+{
+        CLEANUP(free) char *text = NULL;
+        struct cpuset covered;
+
+        int r = machine_online_cpus(machine, ret);
+        if (r < 0 || pmu->kind == PMU_SOFTWARE)
+                return r;
+
+        r = kernel_read_text(machine->kernel, &text, SYSFS_PMUS "/%s/%s", pmu->name,
+                             pmu->kind == PMU_CORE ? "cpus" : "cpumask");
+        if (r < 0)
+                return r == -ENOENT && pmu->kind == PMU_CORE ? 0 : r;
+
+        /* Some drivers write -1 while none of their CPUs is online. */
+        r = cpuset_parse(&covered, string_equal(text, "-1") ? "" : text);
+        if (r < 0)
+                return r;
+
+        cpuset_intersect(ret, &covered);
+        return 0;
+}
+
+bool machine_has_watchdog(const struct machine *machine)
+{
+        uint64_t enabled = 0;
+
+        return machine->n_core_pmus > 0 &&
+               kernel_read_number(machine->kernel, &enabled, "/proc/sys/kernel/nmi_watchdog") ==
+                       0 &&
+               enabled > 0;
+}

@@ -1,0 +1,1 @@
+daemon_sources += files('cgroup.c', 'kernel.c', 'machine.c', 'processor.c', 'sysfs.c')

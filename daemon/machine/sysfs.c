@@ -1,0 +1,154 @@
+#include "daemon/machine/sysfs.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+
+enum {
+        MAX_FILE_BYTES = 4 << 20,
+        DEFAULT_PARANOID_LEVEL = 2,
+};
+
+DEFINE_CLEANUP(DIR, closedir)
+
+PRINTF_LIKE(2, 0)
+static int path_open(struct kernel *kernel, const char *format, va_list arguments)
+{
+        char path[PATH_MAX];
+
+        if ((size_t)vsnprintf(path, sizeof(path), format, arguments) >= sizeof(path))
+                return -ENAMETOOLONG;
+        return kernel->file_open(kernel, path);
+}
+
+PRINTF_LIKE(3, 0)
+static int path_read(struct kernel *kernel, char **ret, const char *format, va_list arguments)
+{
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
+        CLEANUP(close) int fd = path_open(kernel, format, arguments);
+        if (fd < 0)
+                return fd;
+
+        int r = buffer_add_file(&text, fd, MAX_FILE_BYTES);
+        if (r < 0)
+                return r;
+        if (text.size > 0 && text.data[text.size - 1] == '\n')
+                buffer_resize(&text, text.size - 1);
+
+        *ret = buffer_steal(&text);
+        return *ret ? 0 : -ENOMEM;
+}
+
+int kernel_read_text(struct kernel *kernel, char **ret, const char *path_format, ...)
+{
+        va_list arguments;
+
+        va_start(arguments, path_format);
+        int r = path_read(kernel, ret, path_format, arguments);
+        va_end(arguments);
+        return r;
+}
+
+int kernel_read_number(struct kernel *kernel, uint64_t *ret, const char *path_format, ...)
+{
+        CLEANUP(free) char *text = NULL;
+        va_list arguments;
+
+        va_start(arguments, path_format);
+        int r = path_read(kernel, &text, path_format, arguments);
+        va_end(arguments);
+        return r < 0 ? r : number_parse(text, ret);
+}
+
+int kernel_paranoid_level(struct kernel *kernel)
+{
+        CLEANUP(free) char *text = NULL;
+
+        if (kernel_read_text(kernel, &text, "/proc/sys/kernel/perf_event_paranoid") < 0)
+                return DEFAULT_PARANOID_LEVEL;
+        return (int)strtol(text, NULL, 10);
+}
+
+static int name_compare(const void *a, const void *b)
+{
+        return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+static int listing_fill(struct listing *listing, DIR *directory)
+{
+        for (;;) {
+                errno = 0;
+                const struct dirent *entry = readdir(directory);
+                if (!entry)
+                        return -errno;
+                if (entry->d_name[0] == '.')
+                        continue;
+
+                char **name = ARRAY_APPEND(listing->names, listing->n_names);
+                if (!name || string_set(name, entry->d_name) < 0)
+                        return -ENOMEM;
+        }
+}
+
+int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_format, ...)
+{
+        va_list arguments;
+
+        *ret = (struct listing){ 0 };
+        va_start(arguments, path_format);
+        int fd = path_open(kernel, path_format, arguments);
+        va_end(arguments);
+        if (fd < 0)
+                return fd == -ENOENT ? 0 : fd;
+
+        CLEANUP(closedir) DIR *directory = fdopendir(fd);
+        if (!directory) {
+                int r = errno == ENOTDIR ? 0 : -errno;
+
+                close(fd);
+                return r;
+        }
+
+        int r = listing_fill(ret, directory);
+        if (r < 0)
+                listing_clear(ret);
+        else if (ret->n_names > 1)
+                qsort(ret->names, ret->n_names, sizeof(*ret->names), name_compare);
+        return r;
+}
+
+void listing_clear(struct listing *listing)
+{
+        for (size_t i = 0; i < listing->n_names; i++)
+                free(listing->names[i]);
+        free(listing->names);
+        *listing = (struct listing){ 0 };
+}
+
+const char *listing_find(const struct listing *listing, const char *word)
+{
+        const char *found = NULL;
+
+        for (size_t i = 0; i < listing->n_names; i++) {
+                if (strcmp(listing->names[i], word) == 0)
+                        return listing->names[i];
+                if (!found && strcasecmp(listing->names[i], word) == 0)
+                        found = listing->names[i];
+        }
+        return found;
+}
+
+void sysfs_format_failure(struct error *err, int negative_errno, const char *subject)
+{
+        enum error_kind kind = ERROR_INTERNAL;
+
+        if (negative_errno == -EMFILE || negative_errno == -ENFILE) {
+                kind = ERROR_LIMIT;
+                error_hint(err, "Stop some sessions, or raise the daemon's LimitNOFILE.");
+        }
+        error_format(err, kind, "cannot read the kernel's description of %s: %s", subject,
+                     negative_errno == -EPIPE ? "the privileged helper is dead"
+                                              : strerror(-negative_errno));
+}

@@ -1,0 +1,269 @@
+#include "daemon/plan/group_attrs.h"
+
+#include "daemon/events/encoding.h"
+#include "daemon/events/trial.h"
+#include "daemon/sampling/ring/record.h"
+
+#define READ_FORMAT                                                                                \
+        (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* In config1, asks arm64 to let the thread read the counter's register. */
+#define ARM64_USER_READ (1U << 1)
+
+const struct perf_event_attr dummy_attr = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_DUMMY,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+};
+
+struct drawing {
+        struct plan *plan;
+        const struct machine *machine;
+        const struct target *target;
+        enum scope scope;
+        bool draws_twin;
+        bool counts_lost;
+        bool removes_on_exec;
+};
+
+void group_attrs_free(struct group_attrs *attrs, size_t n_attrs)
+{
+        for (size_t i = 0; i < n_attrs; i++)
+                free(attrs[i].members);
+        free(attrs);
+}
+
+/* A handed counter may signal its overflows, but tells nothing about them. */
+static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct drawing *drawing,
+                                     const struct plan_member *member)
+{
+        const struct event_request *request = &drawing->plan->events[member->event].request;
+
+        if (member->encoding->pmu->kind == PMU_CORE &&
+            string_equal(drawing->machine->architecture, "aarch64"))
+                attr->config1 |= ARM64_USER_READ;
+
+        if (event_request_is_sampled(request) && !drawing->draws_twin) {
+                attr->freq = request->frequency_hz > 0;
+                attr->sample_period = request->period ?: request->frequency_hz;
+                attr->wakeup_events = 1;
+                /* The daemon's own descriptor would go on signalling, and kill the new program. */
+                attr->remove_on_exec = drawing->removes_on_exec;
+        }
+}
+
+static void attr_prepare_for_recording(struct perf_event_attr *attr, const struct drawing *drawing,
+                                       const struct event_request *sampling, bool leads)
+{
+        if (leads)
+                ring_attr_for_samples(attr, sampling);
+        else
+                ring_attr_share_clock(attr);
+        if (drawing->counts_lost)
+                attr->read_format |= PERF_FORMAT_LOST;
+        if (sampling->timebase && drawing->plan->timebase_stays)
+                attr->inherit = attr->inherit_thread = 0;
+}
+
+/* member is NULL for a dummy. */
+static int attrs_add(struct group_attrs *attrs, const struct drawing *drawing,
+                     const struct plan_member *member, bool pinned)
+{
+        const struct target *target = drawing->target;
+        bool leads = attrs->n_members == 0;
+
+        struct member_attr *added = ARRAY_APPEND(attrs->members, attrs->n_members);
+        if (!added)
+                return -ENOMEM;
+
+        added->event = member ? member->event : NO_EVENT;
+        added->encoding = member ? member->encoding : NULL;
+        added->attr = member ? member->encoding->attr : dummy_attr;
+        added->shadow = member && member->shadow;
+
+        struct perf_event_attr *attr = &added->attr;
+        attr->size = sizeof(*attr);
+        attr->read_format = READ_FORMAT;
+        attr->disabled = leads;
+        attr->pinned = leads && pinned;
+        attr->enable_on_exec = leads && target->on_exec && attrs->turn <= 1;
+        attr->inherit = target->kind == TARGET_PID && drawing->scope != SCOPE_THREAD;
+        attr->inherit_thread =
+                attr->inherit && (drawing->scope == SCOPE_PROCESS || !target->children);
+        if (member && target->kind == TARGET_SELF)
+                attr_prepare_for_handing(attr, drawing, member);
+        if (attrs->sampling)
+                attr_prepare_for_recording(attr, drawing, attrs->sampling, leads);
+        return 0;
+}
+
+/* What is scarce is counted a second time only if that was asked for. */
+static bool drawing_takes(const struct drawing *drawing, const struct plan_member *member)
+{
+        return drawing->scope != SCOPE_PROCESS || drawing->target->split_children ||
+               !encoding_is_scarce(member->encoding);
+}
+
+/* group is NULL for the clock. */
+static int drawing_add(const struct drawing *drawing, const struct plan_group *group, int cpu)
+{
+        struct plan *plan = drawing->plan;
+        int r = 0;
+
+        if (group && !drawing_takes(drawing, &group->members[0]))
+                return 0;
+
+        struct group_attrs *attrs = ARRAY_APPEND(plan->attrs, plan->n_attrs);
+        if (!attrs)
+                return -ENOMEM;
+
+        attrs->scope = drawing->scope;
+        attrs->cpu = cpu;
+        if (group) {
+                if (group->sampled && plan_records(plan))
+                        attrs->sampling = &plan->events[group->members[0].event].request;
+                attrs->pmu = group->pmu;
+                attrs->turn = group->turn;
+                attrs->is_twin = drawing->draws_twin;
+                for (size_t i = 0; r >= 0 && i < group->n_members; i++)
+                        if (drawing_takes(drawing, &group->members[i]))
+                                r = attrs_add(attrs, drawing, &group->members[i], group->pinned);
+        } else {
+                r = attrs_add(attrs, drawing, NULL, false);
+        }
+
+        /* The one sign that a CPU has been offline is a group falling apart. That takes two. */
+        if (r >= 0 && attrs->n_members == 1 && !plan_is_for_task(plan) &&
+            (!group || group->pmu->kind != PMU_UNCORE))
+                r = attrs_add(attrs, drawing, NULL, false);
+        return r;
+}
+
+static int drawing_add_with_twin(const struct drawing *drawing, const struct plan_group *group)
+{
+        struct plan *plan = drawing->plan;
+        struct drawing twin = *drawing;
+
+        int r = drawing_add(drawing, group, -1);
+        if (r < 0)
+                return r;
+
+        plan->attrs[plan->n_attrs - 1].members[0].shadow = true;
+        twin.draws_twin = true;
+        return drawing_add(&twin, group, -1);
+}
+
+static int drawing_add_sampled(const struct drawing *drawing, const struct plan_group *group)
+{
+        const struct machine *machine = drawing->machine;
+        struct cpuset cpus = machine->present;
+        int r = 0;
+
+        if (plan_group_has_twin(drawing->plan, group))
+                return drawing_add_with_twin(drawing, group);
+        if (!plan_is_for_task(drawing->plan) || !plan_records(drawing->plan))
+                return drawing_add(drawing, group, -1);
+
+        if (machine->n_core_pmus > 1 && group->pmu->kind == PMU_CORE)
+                r = machine_pmu_cpus(machine, group->pmu, &cpus);
+        CPUSET_FOREACH(cpu, &cpus)
+                if (r >= 0)
+                        r = drawing_add(drawing, group, cpu);
+        return r;
+}
+
+/* Whoever holds a counter that overflows can make it stop, which only a clock beside it shows. */
+static bool plan_needs_clock(const struct plan *plan)
+{
+        for (size_t i = 0; plan->target == TARGET_SELF && i < plan->n_groups; i++)
+                if (plan->groups[i].sampled && !plan_group_has_twin(plan, &plan->groups[i]))
+                        return true;
+        return plan->n_turns > 0;
+}
+
+static int drawing_add_scope(struct drawing *drawing, enum scope scope)
+{
+        const struct plan *plan = drawing->plan;
+
+        drawing->scope = scope;
+        int r = plan_needs_clock(plan) ? drawing_add(drawing, NULL, -1) : 0;
+        for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
+                if (!plan->groups[i].sampled)
+                        r = drawing_add(drawing, &plan->groups[i], -1);
+        for (size_t i = 0; r >= 0 && scope == SCOPE_TARGET && i < plan->n_groups; i++)
+                if (plan->groups[i].sampled)
+                        r = drawing_add_sampled(drawing, &plan->groups[i]);
+        return r;
+}
+
+/* A per-task open can be slow, so this one is made to fail later. */
+static bool kernel_knows(struct kernel *kernel, struct perf_event_attr attr)
+{
+        struct place nobody = { .cpu = -1, .tid = INT32_MAX, .cgroup_fd = -1 };
+
+        attr.type = dummy_attr.type;
+        attr.config = dummy_attr.config;
+        attr.exclude_kernel = 1;
+        return trial_alone(kernel, nobody, &attr) != -EINVAL;
+}
+
+/* It came with Linux 5.13, together with remove_on_exec, which no trial can ask for. */
+static bool kernel_has_inherit_thread(struct kernel *kernel)
+{
+        return kernel_knows(kernel, (struct perf_event_attr){ .inherit = 1, .inherit_thread = 1 });
+}
+
+/* It came with Linux 6.0. */
+static bool kernel_counts_lost(struct kernel *kernel)
+{
+        return kernel_knows(kernel, (struct perf_event_attr){ .read_format = PERF_FORMAT_LOST });
+}
+
+static uint64_t hash_number(uint64_t hash, uint64_t number)
+{
+        return hash_bytes(hash, &number, sizeof(number));
+}
+
+static uint64_t plan_fingerprint(const struct plan *plan)
+{
+        uint64_t hash = hash_number(hash_number(HASH_SEED, plan->target), plan->list.n_events);
+
+        CPUSET_FOREACH(cpu, &plan->cpus)
+                hash = hash_number(hash, (uint64_t)cpu);
+
+        for (size_t i = 0; i < plan->n_attrs; i++) {
+                const struct group_attrs *attrs = &plan->attrs[i];
+
+                hash = hash_number(hash_number(hash, attrs->turn), attrs->n_members);
+                for (size_t k = 0; k < attrs->n_members; k++) {
+                        struct perf_event_attr attr = attrs->members[k].attr;
+
+                        /* A build against newer headers must find the same runs. */
+                        attr.size = 0;
+                        hash = hash_number(hash, attrs->members[k].event);
+                        hash = hash_bytes(hash, &attr, PERF_ATTR_SIZE_VER7);
+                }
+        }
+        return hash;
+}
+
+int plan_make_attrs(struct plan *plan, const struct machine *machine, const struct config *config)
+{
+        const struct target *target = &config->target;
+        struct drawing drawing = { .plan = plan, .machine = machine, .target = target };
+
+        drawing.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
+        drawing.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
+                                  kernel_has_inherit_thread(machine->kernel);
+
+        int r = drawing_add_scope(&drawing, SCOPE_TARGET);
+        if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&
+            kernel_has_inherit_thread(machine->kernel))
+                r = drawing_add_scope(&drawing, SCOPE_PROCESS);
+        if (r >= 0 && target->per_thread)
+                r = drawing_add_scope(&drawing, SCOPE_THREAD);
+
+        plan->fingerprint = plan_fingerprint(plan);
+        return r;
+}

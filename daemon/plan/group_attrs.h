@@ -1,0 +1,45 @@
+/* Each of a plan's groups exactly as it is opened. */
+#pragma once
+
+#include "daemon/plan/plan.h"
+
+#define NO_EVENT SIZE_MAX
+
+/* An event that counts nothing, and that anybody may open. */
+extern const struct perf_event_attr dummy_attr;
+
+enum scope {
+        /* All of the target: what the totals are made of. */
+        SCOPE_TARGET,
+        /* A process without its children, which tells their part. */
+        SCOPE_PROCESS,
+        /* One thread, for its own row. */
+        SCOPE_THREAD,
+};
+
+struct member_attr {
+        /* NO_EVENT, without an encoding, for a dummy. */
+        size_t event;
+        const struct encoding *encoding;
+        struct perf_event_attr attr;
+        bool shadow;
+};
+
+struct group_attrs {
+        /* NULL for the clock: a dummy that is never rotated out, and times those that are. */
+        const struct pmu *pmu;
+        enum scope scope;
+        unsigned turn;
+        /* See plan_group_has_twin(). */
+        bool is_twin;
+        /* What its leader records, or NULL. */
+        const struct event_request *sampling;
+        /* A ring belongs to a CPU, so for a task such a group is drawn once for each. Else -1. */
+        int cpu;
+        struct member_attr *members;
+        size_t n_members;
+};
+
+/* Also sets the plan's fingerprint. A scope's clock comes first, and recorded groups last. */
+int plan_make_attrs(struct plan *plan, const struct machine *machine, const struct config *config);
+void group_attrs_free(struct group_attrs *attrs, size_t n_attrs);

@@ -1,0 +1,193 @@
+/* From a config's names to a plan's events and CPUs. arrange.c does the rest. */
+#include "daemon/plan/plan.h"
+
+#include "daemon/events/trial.h"
+#include "daemon/plan/group_attrs.h"
+
+struct plan *plan_ref(struct plan *plan)
+{
+        plan->n_references++;
+        return plan;
+}
+
+void plan_free(struct plan *plan)
+{
+        if (!plan || --plan->n_references > 0)
+                return;
+
+        for (size_t i = 0; i < plan->list.n_events; i++)
+                free(plan->events[i].reason);
+        for (size_t i = 0; i < plan->n_groups; i++)
+                free(plan->groups[i].members);
+        group_attrs_free(plan->attrs, plan->n_attrs);
+        metrics_free(plan->metrics, plan->n_metrics);
+        event_list_clear(&plan->list);
+        free(plan->events);
+        free(plan->groups);
+        free(plan->demands);
+        free(plan);
+}
+
+bool plan_has_tracepoints(const struct plan *plan)
+{
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                const struct pmu_event *event = &plan->list.events[i];
+
+                if (event->n_encodings > 0 && event->encodings[0].attr.type == PERF_TYPE_TRACEPOINT)
+                        return true;
+        }
+        return false;
+}
+
+bool plan_is_sampled(const struct plan *plan)
+{
+        for (size_t i = 0; i < plan->n_groups; i++)
+                if (plan->groups[i].sampled)
+                        return true;
+        return false;
+}
+
+static int refuse_cpus(const struct cpuset *asked, const struct cpuset *online,
+                       const struct machine *machine, struct error *err)
+{
+        struct cpuset missing = *asked;
+
+        cpuset_subtract(&missing, online);
+        int cpu = cpuset_next(&missing, 0);
+        if (cpu < 0)
+                return 0;
+
+        CLEANUP(free) char *online_text = cpuset_format(online);
+        error_hint(err, "The CPUs that are online are %s.", online_text ?: "unknown");
+        return error_set(err, ERROR_NOT_FOUND, "CPU %d %s", cpu,
+                         cpuset_has(&machine->present, cpu) ? "is offline" : "does not exist");
+}
+
+static int plan_choose_cpus(struct plan *plan, const struct machine *machine,
+                            const struct target *target, struct error *err)
+{
+        struct cpuset online;
+
+        if (target_is_task(target))
+                return 0;
+
+        int r = machine_online_cpus(machine, &online);
+        if (r < 0)
+                return error_set(err, ERROR_INTERNAL, "cannot tell which CPUs are online: %s",
+                                 strerror(-r));
+
+        if (target->kind == TARGET_CPUS && !target->all_cpus) {
+                plan->cpus = target->cpus;
+                return refuse_cpus(&target->cpus, &online, machine, err);
+        }
+
+        /* Those that are offline now are counted once they come up. */
+        plan->cpus = machine->present;
+        cpuset_unite(&plan->cpus, &online);
+        return 0;
+}
+
+static int plan_add_request(struct plan *plan, const struct machine *machine,
+                            const struct event_request *request, const char *text,
+                            struct error *err)
+{
+        size_t first = plan->list.n_events;
+
+        int r = event_list_parse(&plan->list, machine, text, err);
+        if (r < 0)
+                return r;
+
+        for (size_t i = first; i < plan->list.n_events; i++) {
+                struct pmu_event *event = &plan->list.events[i];
+
+                plan->events[i].request = *request;
+                plan->events[i].request.text = NULL;
+                if (!request->pinned)
+                        continue;
+
+                event->restricted = event->restricted ?: "pinned events";
+                for (size_t k = 0; k < event->n_encodings; k++)
+                        event->encodings[k].attr.pinned = 1;
+        }
+        return 0;
+}
+
+/* Whether the event opens on every PMU that has it: 0 or -errno. */
+static int plan_try_event(const struct plan *plan, const struct machine *machine, const char *name,
+                          struct place place)
+{
+        struct event_list list = { 0 };
+        struct error ignored = { 0 };
+
+        int r = event_list_parse(&list, machine, name, &ignored);
+        if (r >= 0 && list.events[0].n_encodings == 0)
+                r = -ENOENT;
+        for (size_t i = 0; r >= 0 && i < list.events[0].n_encodings; i++) {
+                const struct encoding *encoding = &list.events[0].encodings[i];
+
+                if (trial_place(&place, machine, encoding->pmu, &plan->cpus) >= 0)
+                        r = trial_alone(machine->kernel, place, &encoding->attr);
+        }
+        event_list_clear(&list);
+        return MIN(r, 0);
+}
+
+static int plan_add_defaults(struct plan *plan, const struct machine *machine, struct place place,
+                             struct error *err)
+{
+        static const char *const hardware[][2] = {
+                { "cycles", "cycles:u" },
+                { "instructions", "instructions:u" },
+                { "branches", "branches:u" },
+                { "branch-misses", "branch-misses:u" },
+        };
+        static const struct event_request tally = { .follow = true };
+        const char *software = "task-clock,context-switches,cpu-migrations,page-faults";
+        bool user_only = false;
+
+        if (!plan_is_for_task(plan)) {
+                software = "cpu-clock,context-switches,cpu-migrations,page-faults";
+        } else if (plan_try_event(plan, machine, "task-clock", place) == -EACCES &&
+                   plan_try_event(plan, machine, "task-clock:u", place) == 0) {
+                /* Switches and migrations happen in the kernel, so they would read 0. */
+                software = "task-clock:u,page-faults:u";
+                user_only = true;
+        }
+
+        int r = plan_add_request(plan, machine, &tally, software, err);
+        for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(hardware); i++)
+                if (plan_try_event(plan, machine, hardware[i][user_only], place) == 0)
+                        r = plan_add_request(plan, machine, &tally, hardware[i][user_only], err);
+        return r;
+}
+
+int plan_new(struct plan **ret, const struct machine *machine, const struct config *config,
+             struct place place, struct error *err)
+{
+        CLEANUP(plan_free) struct plan *plan = calloc(1, sizeof(*plan));
+        if (!plan)
+                return error_no_memory(err);
+
+        plan->n_references = 1;
+        plan->target = config->target.kind;
+        plan->splits_children = config->target.split_children && config->target.children;
+        plan->events = calloc(LIMIT_EVENTS, sizeof(*plan->events));
+        if (!plan->events)
+                return error_no_memory(err);
+
+        int r = plan_choose_cpus(plan, machine, &config->target, err);
+        if (r >= 0 && config->default_events)
+                r = plan_add_defaults(plan, machine, place, err);
+        for (size_t i = 0; r >= 0 && i < config->n_events; i++)
+                r = plan_add_request(plan, machine, &config->events[i], config->events[i].text,
+                                     err);
+        if (r < 0)
+                return r;
+
+        /* Each run keeps its plan, and few have many events. */
+        size_t size = MAX(plan->list.n_events, 1) * sizeof(*plan->events);
+        plan->events = realloc(plan->events, size) ?: plan->events;
+
+        *ret = steal(plan);
+        return 0;
+}

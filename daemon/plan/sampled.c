@@ -1,0 +1,291 @@
+#include "daemon/plan/sampled.h"
+
+#include <inttypes.h>
+
+#include "daemon/events/encoding.h"
+#include "daemon/events/trial.h"
+#include "daemon/machine/sysfs.h"
+#include "daemon/plan/pack.h"
+#include "daemon/sampling/ring/record.h"
+
+enum {
+        /* The kernel takes a shorter one without a word, and uses this. */
+        MIN_CLOCK_PERIOD_NS = 10000,
+        MIN_RING_BYTES = 64 << 10,
+        /* What the kernel lets anybody lock for each CPU. */
+        USUAL_RING_BYTES = 512 << 10,
+        SAMPLE_BYTES = 64,
+        STACK_BYTES = 192,
+        BRANCHES_BYTES = 768,
+};
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+        return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+                                                    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static int check_rate(const struct machine *machine, const char *name,
+                      const struct event_request *request, const struct perf_event_attr *attr,
+                      struct error *err)
+{
+        uint64_t max_hz = UINT64_MAX;
+
+        kernel_read_number(machine->kernel, &max_hz, "/proc/sys/kernel/perf_event_max_sample_rate");
+        if (request->frequency_hz > max_hz) {
+                error_hint(err,
+                           "The kernel lowers kernel.perf_event_max_sample_rate by itself when "
+                           "samples take too long. Ask for less, or raise it.");
+                return error_set(err, ERROR_LIMIT,
+                                 "cannot sample '%s' at %" PRIu64
+                                 " Hz: kernel.perf_event_max_sample_rate is %" PRIu64,
+                                 name, request->frequency_hz, max_hz);
+        }
+        if (is_clock(attr) &&
+            (request->period ?: NS_PER_S / request->frequency_hz) < MIN_CLOCK_PERIOD_NS) {
+                error_hint(err, "A clock's period is in nanoseconds: 1000000 is 1 ms.");
+                return error_set(err, ERROR_INVALID_PARAMS,
+                                 "cannot sample '%s' more often than every %d ns", name,
+                                 MIN_CLOCK_PERIOD_NS);
+        }
+        return 0;
+}
+
+/* The event is known to count here, so what fails is the sampling. */
+static int check_leader(struct plan *plan, const struct machine *machine,
+                        const struct plan_member *leader, struct place place, struct error *err)
+{
+        const struct event_request *request = &plan->events[leader->event].request;
+        const struct pmu_event *event = &plan->list.events[leader->event];
+        struct perf_event_attr attr = leader->encoding->attr;
+
+        int r = check_rate(machine, event->name, request, &attr, err);
+        if (r < 0 || trial_place(&place, machine, leader->encoding->pmu, &plan->cpus) < 0)
+                return r;
+
+        ring_attr_for_samples(&attr, request);
+        r = trial_alone(machine->kernel, place, &attr);
+        if (r == -EOPNOTSUPP || r == -EINVAL) {
+                error_hint(err, request->branches
+                                        ? "That takes a hardware event on a PMU that records "
+                                          "branches. pmu.properties says whether this one does."
+                                        : "Count it as a tally, which can follow a timebase.");
+                return error_set(err, ERROR_UNSUPPORTED, "cannot sample '%s'%s here", event->name,
+                                 request->branches ? " with its last branches" : "");
+        }
+        if (r < 0)
+                return event_explain_failure(machine, event, leader->encoding, place, r, err);
+
+        if (request->timebase && plan->target == TARGET_PID) {
+                attr.inherit = 1;
+                plan->timebase_stays = trial_alone(machine->kernel, place, &attr) == -EINVAL;
+        }
+        return 0;
+}
+
+/* What one CPU writes in a second. The rate of anything but a clock is anybody's guess. */
+static uint64_t estimate_bytes_per_second(const struct plan *plan, const struct plan_member *leader)
+{
+        const struct event_request *request = &plan->events[leader->event].request;
+        uint64_t size = SAMPLE_BYTES + request->callchain * STACK_BYTES +
+                        request->branches * BRANCHES_BYTES +
+                        request->timebase * plan->list.n_events * 2 * sizeof(uint64_t);
+
+        if (request->frequency_hz > 0)
+                return request->frequency_hz * size;
+        return is_clock(&leader->encoding->attr) ? NS_PER_S / request->period * size
+                                                 : USUAL_RING_BYTES;
+}
+
+/* Two seconds' worth need no wake-up of their own. At high rates it must outlast a busy CPU. */
+static uint64_t ring_bytes_for(uint64_t bytes_per_second)
+{
+        uint64_t roomy = MIN(MAX(2 * bytes_per_second, MIN_RING_BYTES), USUAL_RING_BYTES);
+
+        return MIN(MAX(roomy, bytes_per_second / 5), LIMIT_USER_BUFFER_KB * 1024);
+}
+
+static int check_self(const struct plan *plan, struct error *err)
+{
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                if (!plan->events[i].request.timebase)
+                        continue;
+
+                error_hint(err, "Measure the process by its pid to record a timebase.");
+                return error_set(err, ERROR_INVALID_PARAMS,
+                                 "a 'self' target records no samples, so it has no timebase");
+        }
+        return 0;
+}
+
+int plan_check_sampling(struct plan *plan, const struct machine *machine,
+                        const struct config *config, struct place place, struct error *err)
+{
+        uint64_t wanted = 0;
+
+        if (plan->target == TARGET_SELF)
+                return check_self(plan, err);
+
+        for (size_t i = 0; i < plan->n_groups; i++) {
+                if (!plan->groups[i].sampled)
+                        continue;
+
+                int r = check_leader(plan, machine, &plan->groups[i].members[0], place, err);
+                if (r < 0)
+                        return r;
+                wanted += estimate_bytes_per_second(plan, &plan->groups[i].members[0]);
+        }
+        if (!plan_is_sampled(plan))
+                return 0;
+
+        plan->ring_is_fixed = config->buffer_kb > 0;
+        wanted = plan->ring_is_fixed ? (uint64_t)config->buffer_kb * 1024 : ring_bytes_for(wanted);
+        for (plan->ring_bytes = (size_t)getpagesize(); plan->ring_bytes < wanted;)
+                plan->ring_bytes *= 2;
+        return 0;
+}
+
+static bool is_follower(const struct plan *plan, size_t event)
+{
+        const struct plan_event *planned = &plan->events[event];
+
+        return planned->request.follow && !event_request_is_sampled(&planned->request) &&
+               planned->quality != QUALITY_UNSUPPORTED;
+}
+
+static bool leads_timebase(const struct plan *plan, const struct plan_group *group)
+{
+        return group->sampled && plan->events[group->members[0].event].request.timebase;
+}
+
+static int refuse_follower(const struct plan *plan, const struct plan_group *group, size_t event,
+                           struct error *err)
+{
+        error_hint(err, "Give it \"follow\": false to count it apart from the timebase.");
+        return error_set(
+                err, ERROR_UNSUPPORTED, "'%s' does not fit in the group of the timebase '%s'",
+                plan->list.events[event].name, plan->list.events[group->members[0].event].name);
+}
+
+/* A software leader with hardware followers counts as a group of each core PMU. */
+static int move_to_core_pmus(struct plan *plan, const struct machine *machine, size_t index)
+{
+        bool is_needed = false;
+
+        for (size_t i = 0; i < plan->list.n_events; i++)
+                is_needed |= is_follower(plan, i) &&
+                             plan->list.events[i].encodings[0].pmu->kind == PMU_CORE;
+        if (!is_needed || plan->groups[index].pmu->kind != PMU_SOFTWARE)
+                return 0;
+
+        plan->groups[index].pmu = &machine->pmus[0];
+        for (size_t i = 1; i < machine->n_core_pmus; i++) {
+                struct plan_group *copy = ARRAY_APPEND(plan->groups, plan->n_groups);
+                if (!copy || !ARRAY_APPEND(copy->members, copy->n_members))
+                        return -ENOMEM;
+
+                copy->members[0] = plan->groups[index].members[0];
+                copy->pmu = &machine->pmus[i];
+                copy->pinned = plan->groups[index].pinned;
+                copy->sampled = true;
+        }
+        return 0;
+}
+
+static int add_shadows(struct plan *plan, struct plan_group *group, struct error *err)
+{
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                const struct pmu_event *event = &plan->list.events[i];
+
+                for (size_t k = 0; is_follower(plan, i) && k < event->n_encodings; k++) {
+                        const struct encoding *encoding = &event->encodings[k];
+
+                        if (encoding->pmu->kind == PMU_UNCORE)
+                                return refuse_follower(plan, group, i, err);
+                        if (encoding->pmu->kind == PMU_CORE && encoding->pmu != group->pmu)
+                                continue;
+
+                        struct plan_member *member = ARRAY_APPEND(group->members, group->n_members);
+                        if (!member)
+                                return error_no_memory(err);
+                        *member = (struct plan_member){ i, encoding, .shadow = true };
+                }
+        }
+        return 0;
+}
+
+/* 1 if the followers' own counters fit beside the group, else 0. */
+static int try_group(const struct plan *plan, const struct machine *machine,
+                     const struct plan_group *group, struct place place, struct error *err)
+{
+        if (trial_place(&place, machine, group->pmu, &plan->cpus) < 0)
+                return 1;
+
+        CLEANUP(trial_clear) struct trial trial = { .kernel = machine->kernel, .place = place };
+        for (size_t i = 0; i < group->n_members; i++) {
+                const struct plan_member *member = &group->members[i];
+
+                int r = trial_add(&trial, &member->encoding->attr);
+                if (r == -EINVAL || r == -ENOSPC)
+                        return refuse_follower(plan, group, member->event, err);
+                if (r < 0)
+                        return event_explain_failure(machine, &plan->list.events[member->event],
+                                                     member->encoding, place, r, err);
+        }
+        for (size_t i = 1; i < group->n_members; i++)
+                if (encoding_is_scarce(group->members[i].encoding) &&
+                    trial_add(&trial, &group->members[i].encoding->attr) < 0)
+                        return 0;
+        return 1;
+}
+
+/* Leaves each follower that takes a counter with only the one in the timebase's group. */
+static void drop_own_counters(struct plan *plan)
+{
+        for (size_t g = 0; g < plan->n_groups; g++) {
+                struct plan_group *group = &plan->groups[g];
+                size_t n_kept = 0;
+
+                for (size_t i = 0; i < group->n_members; i++) {
+                        struct plan_member member = group->members[i];
+                        bool is_single = is_follower(plan, member.event) &&
+                                         encoding_is_scarce(member.encoding);
+
+                        member.shadow &= !is_single;
+                        if (!is_single || group->sampled)
+                                group->members[n_kept++] = member;
+                }
+                group->n_members = n_kept;
+        }
+        plan_drop_empty_groups(plan);
+}
+
+int plan_gather_followers(struct plan *plan, const struct machine *machine, struct place place,
+                          struct error *err)
+{
+        size_t leader = SIZE_MAX;
+        bool has_room = true;
+
+        for (size_t i = 0; i < plan->n_groups; i++) {
+                if (!leads_timebase(plan, &plan->groups[i]))
+                        continue;
+                if (leader != SIZE_MAX && leader != plan->groups[i].members[0].event) {
+                        error_hint(err, "Name one event in the entry that has 'timebase'.");
+                        return error_set(err, ERROR_INVALID_PARAMS,
+                                         "only one event can be the timebase");
+                }
+                leader = plan->groups[i].members[0].event;
+                if (move_to_core_pmus(plan, machine, i) < 0)
+                        return error_no_memory(err);
+
+                int r = add_shadows(plan, &plan->groups[i], err);
+                if (r >= 0)
+                        r = try_group(plan, machine, &plan->groups[i], place, err);
+                if (r < 0)
+                        return r;
+                has_room &= r > 0;
+        }
+        if (!has_room)
+                drop_own_counters(plan);
+        return 0;
+}

@@ -1,0 +1,142 @@
+/* The methods that read the store. */
+#include "daemon/rpc/methods/table.h"
+#include "daemon/rpc/result_json.h"
+#include "daemon/rpc/session_json.h"
+
+enum {
+        DEFAULT_SESSIONS = 100,
+        MAX_SESSIONS = 200,
+        DEFAULT_INTERVALS = 1000,
+        MAX_INTERVALS = 10000,
+};
+
+static int on_get(struct call *call, json_object *params, struct error *err)
+{
+        struct session_ref ref = params_session(params);
+
+        client_get(call->connection->client, &call->request, &ref);
+        return 0;
+}
+
+static void write_session(struct json_writer *json, const struct answer *answer)
+{
+        run_result_write(json, answer->result);
+        stored_session_write(json, answer->stored);
+}
+
+static const struct field list_params[] = {
+        { "name", FIELD_TEXT, 1, LIMIT_NAME_BYTES },
+        { "labels", FIELD_LABELS, .hint = "Labels look like {\"branch\":\"main\"}." },
+        { "uid", FIELD_NUMBER, 0, UINT32_MAX - 1 },
+        { "state", CHOICE_OF(state_names) },
+        { "since", FIELD_TIME, .hint = "Times are RFC 3339, with their time zone." },
+        { "until", FIELD_TIME, .hint = "Times are RFC 3339, with their time zone." },
+        PAGE_PARAMS,
+        { 0 },
+};
+
+static void on_listed(void *context, const struct error *err, struct list_page *page)
+{
+        struct call *call = context;
+
+        if (err) {
+                call_fail(call, err);
+                return;
+        }
+
+        struct json_writer *json = call_begin_result(call);
+        json_begin_array(json, "sessions");
+        for (size_t i = 0; i < page->n_entries; i++) {
+                json_begin_object(json, NULL);
+                list_entry_write(json, &page->entries[i]);
+                json_end_object(json);
+        }
+        json_end_array(json);
+        next_write(json, page->next);
+        call_end_result(call);
+}
+
+static int on_list(struct call *call, json_object *params, struct error *err)
+{
+        struct label *labels = NULL;
+        struct list_query query = {
+                .name = field_text(params, "name"),
+                .by_uid = field_get(params, "uid"),
+                .uid = (uid_t)field_number(params, "uid", 0),
+                .by_state = field_get(params, "state"),
+                .state = field_choice(list_params, params, "state", STATE_STAGED),
+                .since_us = field_time_us(params, "since"),
+                .until_us = field_time_us(params, "until"),
+                .cursor = field_cursor(params, "cursor"),
+                .limit = params_limit(params, DEFAULT_SESSIONS, MAX_SESSIONS),
+        };
+
+        int r = field_labels(params, "labels", &labels, &query.n_labels);
+        query.labels = labels;
+        if (r >= 0)
+                r = store_list(call->services->store, client_viewer(call->connection->client),
+                               &query, on_listed, call);
+        labels_free(labels, query.n_labels);
+        if (r < 0)
+                return error_set(err, ERROR_INTERNAL, "cannot list sessions: %s", strerror(-r));
+        return 0;
+}
+
+static const struct field series_params[] = {
+        SESSION_PARAMS,
+        { "from_ns", FIELD_NUMBER, 0, UINT64_MAX },
+        { "to_ns", FIELD_NUMBER, 1, UINT64_MAX, .hint = "Leave it out for the end of the run." },
+        { "step_ns", FIELD_NUMBER, 0, UINT64_MAX },
+        { "cpus", FIELD_FLAG },
+        PAGE_PARAMS,
+        { 0 },
+};
+
+static int on_series(struct call *call, json_object *params, struct error *err)
+{
+        struct session_ref ref = params_session(params);
+        struct series_query query = {
+                .from_ns = field_number(params, "from_ns", 0),
+                .to_ns = field_number(params, "to_ns", 0),
+                .step_ns = field_number(params, "step_ns", 0),
+                .without_cpus = !field_flag(params, "cpus", true),
+                .cursor = field_cursor(params, "cursor"),
+                .limit = params_limit(params, DEFAULT_INTERVALS, MAX_INTERVALS),
+        };
+
+        if (query.to_ns > 0 && query.to_ns < query.from_ns) {
+                error_hint(err, "Both count nanoseconds from the start of the run.");
+                return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is before 'from_ns'");
+        }
+
+        client_series(call->connection->client, &call->request, &ref, &query);
+        return 0;
+}
+
+static void write_series(struct json_writer *json, const struct answer *answer)
+{
+        const struct series_page *page = answer->series;
+        const struct series *series = page->intervals;
+
+        json_put_u64(json, "session", page->result->session);
+        json_put_u64(json, "run", page->result->run);
+        json_put_time(json, "started_at", page->result->started_at_us);
+        json_put_u64(json, "trimmed_ns", page->trimmed_ns);
+
+        json_begin_array(json, "intervals");
+        for (size_t i = 0; series && i < series->n_intervals; i++) {
+                json_begin_object(json, NULL);
+                interval_write(json, page->result, series_begin_ns(series, i), series->end_ns[i],
+                               series_grid(series, i));
+                json_end_object(json);
+        }
+        json_end_array(json);
+        next_write(json, page->next);
+}
+
+const struct method history_methods[] = {
+        { "session.get", ROLE_USER, session_params, on_get, write_session },
+        { "session.list", ROLE_USER, list_params, on_list },
+        { "session.series", ROLE_USER, series_params, on_series, write_series },
+        { 0 },
+};

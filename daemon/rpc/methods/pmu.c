@@ -1,0 +1,293 @@
+/* The methods that describe the daemon and its machine. */
+#include "daemon/config/json.h"
+#include "daemon/events/catalog.h"
+#include "daemon/metrics/expand.h"
+#include "daemon/rpc/methods/status.h"
+#include "daemon/rpc/methods/table.h"
+#include "daemon/rpc/session_json.h"
+
+enum {
+        DEFAULT_EVENTS = 500,
+        MAX_EVENTS = 1000,
+};
+
+/* schemas/openrpc.json. */
+extern const char openrpc_document[];
+
+static const struct field no_params[] = { { 0 } };
+
+static int on_discover(struct call *call, json_object *params, struct error *err)
+{
+        call_reply_json(call, openrpc_document);
+        return 0;
+}
+
+/* A query that reads sysfs and tries events out. The worker writes the whole result. */
+struct probe {
+        struct job job;
+        struct call *call;
+        const struct machine *machine;
+        struct metric_library *metrics;
+        int (*write)(struct json_writer *json, struct probe *probe);
+        uid_t uid;
+        enum role role;
+        struct catalog_query query;
+        char *match;
+
+        struct buffer result;
+        struct error error;
+        bool failed;
+};
+
+static void probe_work(struct job *job)
+{
+        struct probe *probe = CONTAINER_OF(job, struct probe, job);
+        struct json_writer json = { .out = &probe->result };
+
+        json_begin_object(&json, NULL);
+        int r = probe->write(&json, probe);
+        json_end_object(&json);
+
+        if (r >= 0 && probe->result.failed)
+                r = error_no_memory(&probe->error);
+        probe->failed = r < 0;
+}
+
+static void probe_done(struct job *job)
+{
+        struct probe *probe = CONTAINER_OF(job, struct probe, job);
+
+        if (probe->failed)
+                call_fail(probe->call, &probe->error);
+        else
+                call_reply_json(probe->call, probe->result.data);
+        buffer_clear(&probe->result);
+        free(probe->match);
+        free(probe);
+}
+
+static int probe_submit(struct call *call, json_object *params,
+                        int (*write)(struct json_writer *json, struct probe *probe),
+                        struct error *err)
+{
+        CLEANUP(free) struct probe *probe = calloc(1, sizeof(*probe));
+
+        if (!probe || string_set(&probe->match, field_text(params, "match")) < 0)
+                return error_no_memory(err);
+
+        probe->job = (struct job){ .work = probe_work, .done = probe_done };
+        probe->call = call;
+        probe->machine = call->services->machine;
+        probe->metrics = call->services->metrics;
+        probe->write = write;
+        probe->uid = call->connection->member.uid;
+        probe->role = client_role(call->connection->client);
+        probe->query = (struct catalog_query){
+                .match = probe->match,
+                .for_user = probe->role != ROLE_OPERATOR,
+                .cursor = field_cursor(params, "cursor"),
+                .limit = params_limit(params, DEFAULT_EVENTS, MAX_EVENTS),
+        };
+        worker_submit_for(call->services->prober, &steal(probe)->job, call->connection->member.uid);
+        return 0;
+}
+
+static void write_pmu(struct json_writer *json, const struct machine *machine,
+                      const struct pmu *pmu)
+{
+        struct cpuset cpus;
+
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", pmu->name);
+        json_put_u64(json, "type", pmu->type);
+        json_put_string(json, "kind", pmu_kind_name(pmu->kind));
+        cpus_write(json, "cpus", machine_pmu_cpus(machine, pmu, &cpus) >= 0 ? &cpus : NULL);
+        json_put_u64_if(json, "programmable_counters", pmu->n_programmable > 0,
+                        pmu->n_programmable);
+        /* A PMU whose size is known may really have none. */
+        json_put_u64_if(json, "fixed_counters", pmu->n_programmable + pmu->n_fixed > 0,
+                        pmu->n_fixed);
+        json_put_u64_if(json, "programmable_bits", pmu->programmable_bits > 0,
+                        pmu->programmable_bits);
+        json_put_u64_if(json, "fixed_bits", pmu->fixed_bits > 0, pmu->fixed_bits);
+        json_end_object(json);
+}
+
+static void write_features(struct json_writer *json, const struct machine *machine)
+{
+        struct features features;
+
+        features_probe(&features, machine);
+        json_begin_object(json, "features");
+        json_put_bool(json, "software", features.software);
+        json_put_bool(json, "hardware", features.hardware);
+        json_put_bool(json, "kernel_mode", features.kernel_mode);
+        json_put_bool(json, "cpus", features.cpus);
+        json_put_bool(json, "cgroups", features.cgroups);
+        json_put_bool(json, "tracepoints", features.tracepoints);
+        json_put_bool(json, "breakpoints", features.breakpoints);
+        json_put_bool(json, "branches", features.branches);
+        json_put_bool(json, "vendor_events", features.vendor_events);
+        json_put_bool(json, "user_read", features.user_read);
+        json_end_object(json);
+        json_put_bool(json, "nmi_watchdog", features.nmi_watchdog);
+        json_put_i64(json, "paranoid", features.paranoid);
+        json_put_u64_if(json, "max_sample_rate_hz", features.max_sample_rate_hz > 0,
+                        features.max_sample_rate_hz);
+}
+
+static int write_properties(struct json_writer *json, struct probe *probe)
+{
+        const struct machine *machine = probe->machine;
+        struct cpuset online;
+
+        int r = machine_online_cpus(machine, &online);
+        if (r < 0)
+                return error_set(&probe->error, ERROR_INTERNAL,
+                                 "cannot tell which CPUs are online: %s", strerror(-r));
+
+        json_put_string(json, "version", PMUD_VERSION);
+        json_put_string(json, "host", machine->host);
+        json_put_string(json, "kernel", machine->release);
+        json_put_string(json, "architecture", machine->architecture);
+        json_put_string(json, "cpu_model", machine->cpu_model);
+
+        json_begin_object(json, "cpus");
+        cpus_write(json, "present", &machine->present);
+        cpus_write(json, "online", &online);
+        json_put_u64(json, "count", cpuset_count(&online));
+        json_end_object(json);
+
+        json_begin_array(json, "pmus");
+        for (size_t i = 0; i < machine->n_pmus; i++)
+                write_pmu(json, machine, &machine->pmus[i]);
+        json_end_array(json);
+
+        write_features(json, machine);
+        json_put_u64(json, "uid", probe->uid);
+        json_put_string(json, "role", probe->role == ROLE_OPERATOR ? "operator" : "user");
+        return 0;
+}
+
+static int on_properties(struct call *call, json_object *params, struct error *err)
+{
+        return probe_submit(call, params, write_properties, err);
+}
+
+static void write_catalog_entry(struct json_writer *json, const struct catalog_entry *entry)
+{
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", entry->name);
+
+        json_begin_array(json, "aliases");
+        for (const char *alias = entry->aliases ?: ""; *alias; alias += strspn(alias, ", ")) {
+                size_t size = strcspn(alias, ",");
+
+                json_put_text(json, NULL, alias, size);
+                alias += size;
+        }
+        json_end_array(json);
+
+        json_put_string(json, "kind", entry->kind);
+        json_put_string(json, "description", entry->description);
+        json_put_string(json, "unit", entry->unit);
+        json_put_bool(json, "works", !entry->reason);
+        if (entry->reason)
+                json_put_string(json, "reason", entry->reason);
+        json_put_bool(json, "restricted", entry->restricted);
+        json_end_object(json);
+}
+
+static int write_catalog(struct json_writer *json, struct probe *probe)
+{
+        struct catalog_page page = { 0 };
+
+        int r = catalog_list(&page, probe->machine, &probe->query, &probe->error);
+        if (r < 0)
+                return r;
+
+        json_begin_array(json, "events");
+        for (size_t i = 0; i < page.n_entries; i++)
+                write_catalog_entry(json, &page.entries[i]);
+        json_end_array(json);
+        next_write(json, page.next);
+        catalog_page_clear(&page);
+        return 0;
+}
+
+static const struct field events_params[] = {
+        { "match", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
+        PAGE_PARAMS,
+        { 0 },
+};
+
+static int on_events(struct call *call, json_object *params, struct error *err)
+{
+        return probe_submit(call, params, write_catalog, err);
+}
+
+static int write_definition(struct json_writer *json, struct probe *probe,
+                            const struct definitions *definitions,
+                            const struct definition *definition)
+{
+        struct metric_trial trial;
+
+        int r = metric_try(&trial, definitions, definition, probe->machine, &probe->error);
+        if (r < 0)
+                return r;
+
+        json_begin_object(json, NULL);
+        json_put_string(json, "name", definition->name);
+        json_put_string(json, "description", definition->description);
+        if (definition->is_bundle) {
+                json_begin_array(json, "metrics");
+                for (size_t i = 0; i < definition->n_parts; i++)
+                        json_put_string(json, NULL, definition->parts[i]);
+                json_end_array(json);
+        } else {
+                json_put_string(json, "unit", definition->unit);
+                json_put_string(json, "formula", trial.formula);
+                json_put_bool(json, "auto", definition->is_auto);
+        }
+        json_put_bool(json, "works", !trial.reason[0]);
+        if (trial.reason[0])
+                json_put_string(json, "reason", trial.reason);
+        json_put_bool(json, "restricted", trial.restricted);
+        json_end_object(json);
+        return 0;
+}
+
+static int write_definitions(struct json_writer *json, struct probe *probe)
+{
+        CLEANUP(definitions_unref) struct definitions *all = metric_library_get(probe->metrics);
+        int r = 0;
+
+        for (int bundles = 0; bundles <= 1; bundles++) {
+                json_begin_array(json, bundles ? "bundles" : "metrics");
+                for (size_t i = 0; r == 0 && i < all->n_items; i++)
+                        if (all->items[i].is_bundle == bundles &&
+                            catalog_matches(all->items[i].name, probe->match))
+                                r = write_definition(json, probe, all, &all->items[i]);
+                json_end_array(json);
+        }
+        return r;
+}
+
+static const struct field metrics_params[] = { { "match", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
+                                               { 0 } };
+
+static int on_metrics(struct call *call, json_object *params, struct error *err)
+{
+        return probe_submit(call, params, write_definitions, err);
+}
+
+static const struct field status_params[] = { { "outsiders", FIELD_FLAG }, { 0 } };
+
+const struct method pmu_methods[] = {
+        { "rpc.discover", ROLE_USER, no_params, on_discover },
+        { "pmu.properties", ROLE_USER, no_params, on_properties },
+        { "pmu.events", ROLE_USER, events_params, on_events },
+        { "pmu.metrics", ROLE_USER, metrics_params, on_metrics },
+        { "pmu.status", ROLE_USER, status_params, status_run },
+        { 0 },
+};

@@ -1,0 +1,329 @@
+/* The methods that read a run's samples. */
+#include <inttypes.h>
+
+#include "daemon/rpc/methods/table.h"
+#include "daemon/store/tables/samples.h"
+
+enum {
+        DEFAULT_ENTRIES = 1000,
+        ADDRESS_BYTES = sizeof("0xffffffffffffffff") - 1,
+};
+
+/* clang-format off */
+#define FILTER_PARAMS                                                                              \
+        { "from_ns", FIELD_NUMBER, 0, UINT64_MAX },                                                \
+        { "to_ns", FIELD_NUMBER, 1, UINT64_MAX, .hint = "Leave it out for the end of the run." },  \
+        { "cpus", FIELD_CPUS, .hint = "A list of CPUs looks like \"0-3,8\"." },                    \
+        { "pid", FIELD_NUMBER, 0, INT32_MAX },                                                     \
+        { "tid", FIELD_NUMBER, 0, INT32_MAX },                                                     \
+        { "event", FIELD_NUMBER, 0, LIMIT_EVENTS - 1, .hint = "Give its index in the result." }
+/* clang-format on */
+
+static const struct field samples_params[] = { SESSION_PARAMS, FILTER_PARAMS, PAGE_PARAMS, { 0 } };
+
+static const struct field profile_params[] = {
+        SESSION_PARAMS,
+        { "by", CHOICE_OF(profile_kind_names) },
+        { "addresses", FIELD_FLAG },
+        FILTER_PARAMS,
+        PAGE_PARAMS,
+        { 0 },
+};
+
+/* A page has tens of thousands, and printf would take longer than all the rest of it. */
+static char *append_address(char *end, uint64_t address)
+{
+        *end++ = '0';
+        *end++ = 'x';
+        for (int shift = (63 - __builtin_clzll(address | 1)) & ~3; shift >= 0; shift -= 4)
+                *end++ = "0123456789abcdef"[address >> shift & 0xf];
+        return end;
+}
+
+static void put_address(struct json_writer *json, const char *key, uint64_t address, bool is_known)
+{
+        char text[ADDRESS_BYTES];
+
+        if (is_known)
+                json_put_text(json, key, text, (size_t)(append_address(text, address) - text));
+        else
+                json_put_null(json, key);
+}
+
+/* Most of a page is stacks, and they need none of the writer's escaping. */
+static void write_stack(struct json_writer *json, const uint64_t *words, size_t first, size_t n)
+{
+        json_begin_array(json, "stack");
+
+        char *end = buffer_reserve(json->out, n * (ADDRESS_BYTES + strlen(",\"\"")));
+        if (!end)
+                return;
+
+        for (size_t i = 0; i < n; i++) {
+                if (i > 0)
+                        *end++ = ',';
+                *end++ = '"';
+                end = append_address(end, words[first + i]);
+                *end++ = '"';
+        }
+        buffer_resize(json->out, (size_t)(end - json->out->data));
+        json_end_array(json);
+}
+
+static void put_id(struct json_writer *json, const char *key, int32_t id)
+{
+        if (id >= 0)
+                json_put_u64(json, key, (uint64_t)id);
+        else
+                json_put_null(json, key);
+}
+
+static void add_frame_name(struct buffer *name, const struct frame *frame)
+{
+        const char *slash = strrchr(frame->object, '/');
+
+        buffer_add_text(name, frame->symbol ?: slash ? slash + 1 : frame->object);
+        if (!frame->symbol && frame->has_offset)
+                buffer_add_format(name, "+0x%" PRIx64, frame->offset);
+}
+
+static void write_frame(struct json_writer *json, const char *key, const struct frame *frame)
+{
+        CLEANUP(buffer_clear) struct buffer name = { 0 };
+
+        if (!frame->symbol)
+                add_frame_name(&name, frame);
+        json_begin_object(json, key);
+        json_put_string(json, "name", frame->symbol ?: name.data ?: "");
+        json_put_string(json, "symbol", frame->symbol);
+        json_put_string(json, "object", frame->object);
+        json_put_string(json, "build_id", frame->build_id);
+        put_address(json, "offset", frame->offset, frame->has_offset);
+        json_end_object(json);
+}
+
+static void write_counts(struct json_writer *json, const uint64_t *words, size_t n_counts,
+                         size_t n_events)
+{
+        const uint64_t *deltas[LIMIT_EVENTS];
+
+        n_events = MIN(n_events, LIMIT_EVENTS);
+        memset(deltas, 0, n_events * sizeof(*deltas));
+        for (size_t i = 0; i < n_counts; i++, words += COUNT_WORDS)
+                if (words[0] < n_events)
+                        deltas[words[0]] = &words[1];
+
+        json_begin_array(json, "counts");
+        for (size_t i = 0; i < n_events; i++) {
+                if (deltas[i])
+                        json_put_u64(json, NULL, *deltas[i]);
+                else
+                        json_put_null(json, NULL);
+        }
+        json_end_array(json);
+}
+
+static void write_branches(struct json_writer *json, const uint64_t *words, size_t n_branches)
+{
+        json_begin_array(json, "branches");
+        for (size_t i = 0; i < n_branches; i++, words += BRANCH_WORDS) {
+                json_begin_object(json, NULL);
+                put_address(json, "from", words[0], words[0] != 0);
+                put_address(json, "to", words[1], words[1] != 0);
+                if (words[2] == PREDICTION_UNKNOWN)
+                        json_put_null(json, "mispredicted");
+                else
+                        json_put_bool(json, "mispredicted", words[2] == PREDICTION_WRONG);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void write_sample(struct json_writer *json, const struct sample_page *page,
+                         const struct listed_sample *sample)
+{
+        const uint64_t *words = sample_listing_words(&page->listing, sample);
+        size_t branches_at = sample->n_counts * COUNT_WORDS;
+        size_t stack_at = branches_at + sample->n_branches * BRANCH_WORDS;
+
+        json_put_u64(json, "time_ns", sample->time_ns);
+        json_put_u64(json, "cpu", sample->lane.cpu);
+        put_id(json, "pid", sample->task.pid);
+        put_id(json, "tid", sample->task.tid);
+        json_put_string(json, "process", sample->task.process[0] ? sample->task.process : NULL);
+        json_put_string(json, "thread", sample->task.thread[0] ? sample->task.thread : NULL);
+        json_put_u64(json, "event", sample->lane.event);
+        json_put_u64(json, "period", sample->period);
+        put_address(json, "pc", sample->pc, sample->frame.has_offset);
+
+        if (sample->lane.fields & LANE_PC)
+                write_frame(json, "frame", &sample->frame);
+        if (sample->lane.fields & LANE_STACK)
+                write_stack(json, words, stack_at, sample->n_stack);
+        if (sample->lane.fields & LANE_BRANCHES)
+                write_branches(json, words + branches_at, sample->n_branches);
+        if (sample->n_counts > 0)
+                write_counts(json, words, sample->n_counts, page->result->n_events);
+}
+
+static void write_listing(struct json_writer *json, const struct sample_page *page)
+{
+        json_begin_array(json, "samples");
+        for (size_t i = 0; i < page->listing.n_samples; i++) {
+                json_begin_object(json, NULL);
+                write_sample(json, page, &page->listing.samples[i]);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void write_totals(struct json_writer *json, const struct result *result,
+                         const struct profile_totals *totals)
+{
+        struct weight all = { 0 };
+        size_t n_with_samples = 0;
+
+        json_begin_array(json, "events");
+        for (size_t i = 0; i < MIN(result->n_events, LIMIT_EVENTS); i++) {
+                const struct weight *weight = &totals->events[i];
+                if (!result->events[i].sampled)
+                        continue;
+
+                json_begin_object(json, NULL);
+                json_put_u64(json, "event", i);
+                json_put_string(json, "name", result->events[i].name);
+                json_put_u64(json, "samples", weight->samples);
+                json_put_u64(json, "period", weight->period);
+                json_end_object(json);
+                all.samples += weight->samples;
+                all.period += weight->period;
+                n_with_samples += weight->samples > 0;
+        }
+        json_end_array(json);
+
+        json_put_u64(json, "samples", all.samples);
+        if (n_with_samples > 1)
+                json_put_null(json, "period");
+        else
+                json_put_u64(json, "period", all.period);
+        json_put_u64(json, "stacks", totals->n_stacks);
+        json_put_u64(json, "short_stacks", totals->n_short_stacks);
+        json_put_bool(json, "stacks_cut_short", profile_stacks_cut_short(totals));
+}
+
+/* What the row stands for. */
+static void write_subject(struct json_writer *json, const struct profile_rows *page,
+                          const struct profile_row *row)
+{
+        CLEANUP(buffer_clear) struct buffer name = { 0 };
+        const char *process = row->process[0] ? row->process : "[unknown]";
+
+        if (row->is_other) {
+                buffer_add_text(&name, "[other]");
+        } else if (page->by == PROFILE_BY_OBJECT) {
+                buffer_add_text(&name, profile_row_frame(page, row, 0)->object);
+        } else if (page->by == PROFILE_BY_SYMBOL) {
+                add_frame_name(&name, profile_row_frame(page, row, 0));
+                write_frame(json, "frame", profile_row_frame(page, row, 0));
+        } else {
+                buffer_add_text(&name, process);
+                json_put_string(json, "process", process);
+                if (page->by == PROFILE_BY_PROCESS)
+                        put_id(json, "pid", row->pid);
+        }
+
+        if (page->by == PROFILE_BY_STACK) {
+                json_begin_array(json, "frames");
+                for (size_t i = 0; i < row->n_frames; i++) {
+                        buffer_add_text(&name, ";");
+                        add_frame_name(&name, profile_row_frame(page, row, i));
+                        json_put_u64(json, NULL, page->frame_numbers[row->first_frame + i]);
+                }
+                json_end_array(json);
+        }
+        json_put_string(json, "name", name.data ?: "");
+}
+
+static void write_profile(struct json_writer *json, const struct sample_page *page)
+{
+        write_totals(json, page->result, &page->profile.totals);
+        json_put_u64(json, "row_count", page->profile.n_all_rows);
+
+        if (page->profile.by == PROFILE_BY_STACK) {
+                json_begin_array(json, "frames");
+                for (size_t i = 0; i < page->profile.n_frames; i++)
+                        write_frame(json, NULL, &page->profile.frames[i]);
+                json_end_array(json);
+        }
+
+        json_begin_array(json, "rows");
+        for (size_t i = 0; i < page->profile.n_rows; i++) {
+                const struct profile_row *row = &page->profile.rows[i];
+
+                json_begin_object(json, NULL);
+                write_subject(json, &page->profile, row);
+                json_put_u64(json, "samples", row->self.samples);
+                json_put_u64(json, "period", row->self.period);
+                json_put_u64(json, "total_samples", row->total.samples);
+                json_put_u64(json, "total_period", row->total.period);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void on_page(void *context, const struct error *err, struct sample_page *page)
+{
+        struct call *call = context;
+
+        if (err) {
+                call_fail(call, err);
+                return;
+        }
+
+        struct json_writer *json = call_begin_result(call);
+        json_put_u64(json, "session", page->result->session);
+        json_put_u64(json, "run", page->result->run);
+        json_put_u64(json, "trimmed_ns", page->trimmed_ns);
+        (call->method->params == profile_params ? write_profile : write_listing)(json, page);
+        next_write(json, page->next);
+        call_end_result(call);
+}
+
+static int on_query(struct call *call, json_object *params, struct error *err)
+{
+        struct session_ref ref = params_session(params);
+        struct sample_query query = {
+                .what.by = field_choice(profile_params, params, "by", PROFILE_BY_SYMBOL),
+                .what.addresses = field_flag(params, "addresses", false),
+                .is_profile = call->method->params == profile_params,
+                .cursor = field_cursor(params, "cursor"),
+                .limit = params_limit(params, DEFAULT_ENTRIES, SIZE_MAX),
+        };
+        struct sample_filter *filter = &query.what.filter;
+        const char *cpus = field_text(params, "cpus");
+
+        sample_filter_init(filter);
+        filter->from_ns = field_number(params, "from_ns", filter->from_ns);
+        filter->to_ns = field_number(params, "to_ns", filter->to_ns);
+        filter->pid = field_number(params, "pid", filter->pid);
+        filter->tid = field_number(params, "tid", filter->tid);
+        filter->event = field_number(params, "event", filter->event);
+        if (cpus && !string_equal(cpus, "all"))
+                cpuset_parse(&filter->cpus, cpus);
+        if (filter->to_ns < filter->from_ns) {
+                error_hint(err, "Both count nanoseconds from the start of the run.");
+                return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is before 'from_ns'");
+        }
+
+        int r = store_samples(call->services->store, client_viewer(call->connection->client), &ref,
+                              &query, on_page, call);
+        if (r < 0)
+                return error_set(err, ERROR_INTERNAL, "cannot read samples: %s", strerror(-r));
+        return 0;
+}
+
+const struct method sample_methods[] = {
+        { "session.samples", ROLE_USER, samples_params, on_query },
+        { "session.profile", ROLE_USER, profile_params, on_query },
+        { 0 },
+};

@@ -1,0 +1,180 @@
+/* What needs /proc is gathered on a worker. The rest is read afterwards, so that it is fresh. */
+#include "daemon/rpc/methods/status.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "daemon/rpc/session_json.h"
+
+struct survey {
+        struct job job;
+        struct call *call;
+        struct priv *priv;
+        bool wants_outsiders;
+
+        bool has_outsiders;
+        struct outsider *outsiders;
+        size_t n_outsiders;
+        /* 0 where unknown. */
+        uint64_t memory_bytes;
+        uint64_t n_descriptors;
+};
+
+static uint64_t measure_memory(void)
+{
+        CLEANUP(close) int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
+
+        if (fd < 0 || buffer_add_file(&text, fd, 4096) < 0)
+                return 0;
+
+        const char *resident = text.data + strcspn(text.data, " ");
+        return strtoull(resident, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+static uint64_t count_descriptors(void)
+{
+        DIR *directory = opendir("/proc/self/fd");
+        uint64_t n = 0;
+
+        if (!directory)
+                return 0;
+        for (const struct dirent *entry; (entry = readdir(directory));)
+                n += entry->d_name[0] != '.';
+        closedir(directory);
+
+        /* One of them was the directory. */
+        return n > 0 ? n - 1 : 0;
+}
+
+static void survey_work(struct job *job)
+{
+        struct survey *survey = CONTAINER_OF(job, struct survey, job);
+
+        if (survey->wants_outsiders)
+                survey->has_outsiders =
+                        outsiders_find(survey->priv, &survey->outsiders, &survey->n_outsiders) >= 0;
+        survey->memory_bytes = measure_memory();
+        survey->n_descriptors = count_descriptors();
+}
+
+static void write_outsiders(struct json_writer *json, const struct survey *survey)
+{
+        if (!survey->has_outsiders) {
+                json_put_null(json, "outsiders");
+                return;
+        }
+
+        json_begin_array(json, "outsiders");
+        for (size_t i = 0; i < survey->n_outsiders; i++) {
+                const struct outsider *outsider = &survey->outsiders[i];
+
+                json_begin_object(json, NULL);
+                json_put_i64(json, "pid", outsider->pid);
+                json_put_u64(json, "uid", outsider->uid);
+                json_put_text(json, "name", outsider->name,
+                              strnlen(outsider->name, sizeof(outsider->name)));
+                json_put_u64(json, "counters", outsider->n_counters);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void write_store(struct json_writer *json, struct store *store)
+{
+        struct store_health health;
+
+        store_health(store, &health);
+        json_begin_object(json, "store");
+        json_put_bool(json, "healthy", !health.problem[0]);
+        json_put_string(json, "problem", health.problem[0] ? health.problem : NULL);
+        json_put_string(json, "path", health.path);
+        json_put_u64(json, "file_bytes", health.file_bytes);
+        json_put_u64(json, "sessions", health.n_sessions);
+        json_put_u64(json, "backlog_bytes", health.backlog_bytes);
+        json_put_bool(json, "exhausted", health.exhausted);
+        json_end_object(json);
+}
+
+static void write_helper(struct json_writer *json, struct priv *priv)
+{
+        pid_t pid = priv_pid(priv);
+
+        json_begin_object(json, "helper");
+        json_put_string(json, "state", pid == 0 ? "none" : priv_is_alive(priv) ? "alive" : "dead");
+        json_put_u64_if(json, "pid", pid > 0, (uint64_t)pid);
+        json_end_object(json);
+}
+
+static void write_cost(struct json_writer *json, const struct survey *survey)
+{
+        struct manager_health health;
+
+        manager_health(survey->call->services->manager, &health);
+        json_begin_object(json, "cost");
+        json_put_u64(json, "cpu_ns", pid_cpu_ns(getpid()) + pid_cpu_ns(priv_pid(survey->priv)));
+        json_put_u64_if(json, "memory_bytes", survey->memory_bytes > 0, survey->memory_bytes);
+        json_put_u64_if(json, "descriptors", survey->n_descriptors > 0, survey->n_descriptors);
+        json_put_u64(json, "counters", health.n_counters);
+        json_put_u64(json, "drains", health.n_drains);
+        json_put_u64(json, "missed_drains", health.n_drains_missed);
+        json_put_u64(json, "max_drain_delay_ns", health.max_drain_delay_ns);
+        json_end_object(json);
+}
+
+static void write_status(struct json_writer *json, const struct survey *survey,
+                         const struct holder *holders, size_t n_holders)
+{
+        const struct commons *commons = survey->call->connection->commons;
+        size_t n_running = 0;
+
+        while (n_running < n_holders && holders[n_running].state != STATE_QUEUED)
+                n_running++;
+        holders_write(json, "running", holders, n_running);
+        holders_write(json, "queue", holders ? holders + n_running : NULL, n_holders - n_running);
+        write_outsiders(json, survey);
+        write_store(json, commons->services.store);
+        write_helper(json, survey->priv);
+        json_put_u64(json, "connections", commons->admitted.n_members);
+        write_cost(json, survey);
+        json_put_string(json, "version", PMUD_VERSION);
+        json_put_i64(json, "pid", getpid());
+        json_put_u64(json, "uptime_ns", monotonic_ns() - commons->started_ns);
+}
+
+static void survey_done(struct job *job)
+{
+        struct survey *survey = CONTAINER_OF(job, struct survey, job);
+        /* NULL if the caller has hung up meanwhile. The answer then goes nowhere. */
+        const struct client *client = survey->call->connection->client;
+        CLEANUP(free) struct holder *holders = NULL;
+        size_t n_holders = 0;
+        struct error err = { 0 };
+
+        if (client && client_holders(client, &holders, &n_holders) < 0) {
+                (void)error_no_memory(&err);
+                call_fail(survey->call, &err);
+        } else {
+                write_status(call_begin_result(survey->call), survey, holders, n_holders);
+                call_end_result(survey->call);
+        }
+        free(survey->outsiders);
+        free(survey);
+}
+
+int status_run(struct call *call, json_object *params, struct error *err)
+{
+        struct survey *survey = malloc(sizeof(*survey));
+        if (!survey)
+                return error_no_memory(err);
+
+        *survey = (struct survey){
+                .job = { .work = survey_work, .done = survey_done },
+                .call = call,
+                .priv = call->services->priv,
+                .wants_outsiders = client_role(call->connection->client) == ROLE_OPERATOR &&
+                                   field_flag(params, "outsiders", true),
+        };
+        worker_submit_for(call->services->housekeeper, &survey->job, call->connection->member.uid);
+        return 0;
+}

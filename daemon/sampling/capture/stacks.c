@@ -1,0 +1,296 @@
+#include "daemon/sampling/capture/stacks.h"
+
+#include "daemon/sampling/symbols/survey.h"
+
+enum {
+        REMEMBERED_FRAMES = 64,
+        LOOKUP_SLOTS = 4093,
+};
+
+/* The last sample on one CPU. */
+struct recent {
+        /* The spaces' at the time. 0: there has been none. */
+        uint64_t version;
+        pid_t pid;
+        pid_t tid;
+        uint32_t task;
+        /* NULL if nothing is known of its mappings. */
+        const struct space *space;
+        struct lane lane;
+        uint32_t lane_number;
+        /* The mapping of the last frame that was looked up, and its placement. */
+        struct mapping mapping;
+        enum ring_context context;
+        uint32_t placement;
+        /* Outermost first, each with its node. */
+        size_t n_frames;
+        struct ring_frame frames[REMEMBERED_FRAMES];
+        uint32_t nodes[REMEMBERED_FRAMES];
+};
+
+struct stacks {
+        struct dictionary *dictionary;
+        struct spaces *spaces;
+        struct priv *priv;
+        bool hides_kernel;
+
+        struct recent *recents[LIMIT_CPUS];
+        struct name_lookup *lookups;
+        size_t n_lookups;
+        /* By offset, where a look-up of it may be. Many stacks pass through the same places. */
+        uint32_t lookup_slots[LOOKUP_SLOTS];
+        struct buffer log;
+        uint8_t logged[NAMES_MAX_OBJECTS / NBBY];
+};
+
+struct stacks *stacks_new(struct dictionary *dictionary, struct spaces *spaces, struct priv *priv,
+                          bool hides_kernel)
+{
+        struct stacks *stacks = calloc(1, sizeof(*stacks));
+        if (!stacks)
+                return NULL;
+
+        stacks->dictionary = dictionary;
+        stacks->spaces = spaces;
+        stacks->priv = priv;
+        stacks->hides_kernel = hides_kernel;
+        return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+        if (!stacks)
+                return;
+
+        stacks_forget(stacks);
+        buffer_clear(&stacks->log);
+        free(stacks->lookups);
+        free(stacks);
+}
+
+void stacks_forget(struct stacks *stacks)
+{
+        for (size_t i = 0; i < LIMIT_CPUS; i++)
+                free(steal(stacks->recents[i]));
+}
+
+struct name_lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret)
+{
+        *n_ret = stacks->n_lookups;
+        stacks->n_lookups = 0;
+        return steal(stacks->lookups);
+}
+
+int stacks_pack_objects(struct stacks *stacks, struct buffer *out, ZSTD_CCtx *compressor)
+{
+        return names_log_pack(&stacks->log, out, compressor);
+}
+
+static const struct thread *find_thread(struct stacks *stacks, const struct ring_record *record)
+{
+        if (record->pid <= 0)
+                return NULL;
+
+        const struct thread *thread = spaces_find_thread(stacks->spaces, record->pid, record->tid);
+        if (thread || stacks->spaces->n_threads >= SPACES_MAX_THREADS)
+                return thread;
+
+        survey_process(stacks->spaces, stacks->priv, record->pid);
+        return spaces_find_thread(stacks->spaces, record->pid, record->tid);
+}
+
+static int switch_task(struct stacks *stacks, struct recent *recent,
+                       const struct ring_record *record)
+{
+        const struct thread *thread = find_thread(stacks, record);
+        struct task task = { .pid = record->pid, .tid = record->tid };
+
+        if (thread) {
+                memcpy(task.process, thread->space->name, sizeof(task.process));
+                memcpy(task.thread, thread->name, sizeof(task.thread));
+        } else if (record->pid == 0) {
+                task = (struct task){ .process = "swapper", .thread = "swapper" };
+        }
+
+        int number = table_intern(&stacks->dictionary->tasks, &task);
+        if (number < 0)
+                return number;
+
+        bool is_too_early = thread && record->time_ns < thread->space->known_since_ns;
+        recent->version = is_too_early ? 0 : stacks->spaces->version;
+        recent->pid = record->pid;
+        recent->tid = record->tid;
+        recent->task = (uint32_t)number;
+        recent->space = thread && !is_too_early ? thread->space : NULL;
+        recent->mapping = (struct mapping){ 0 };
+        recent->n_frames = 0;
+        return 0;
+}
+
+static int set_mapping(struct stacks *stacks, struct recent *recent, struct mapping mapping,
+                       enum ring_context context)
+{
+        int placement = table_intern(&stacks->dictionary->placements,
+                                     &(struct placement){ mapping.bias, mapping.object->id });
+        if (placement < 0)
+                return placement;
+
+        recent->mapping = mapping;
+        recent->context = context;
+        recent->placement = (uint32_t)placement;
+        return 0;
+}
+
+static int find_mapping(struct stacks *stacks, struct recent *recent,
+                        const struct ring_frame *frame)
+{
+        const struct mapping kernel = { .end = UINT64_MAX,
+                                        .object = &fixed_objects[OBJECT_KERNEL] };
+        const struct mapping unknown = { .object = &fixed_objects[OBJECT_UNKNOWN] };
+        const struct mapping *found = frame->context == CONTEXT_KERNEL ? &kernel : NULL;
+        uint64_t address = frame->address - frame->is_return;
+
+        if (frame->context == recent->context && address >= recent->mapping.start &&
+            address < recent->mapping.end)
+                return 0;
+        if (frame->context == CONTEXT_USER && recent->space)
+                found = space_find_mapping(recent->space, address);
+        return set_mapping(stacks, recent, found ? *found : unknown, frame->context);
+}
+
+static void note_new_node(struct stacks *stacks, const struct space *space,
+                          const struct mapping *mapping, const struct node *node)
+{
+        const struct object *object = mapping->object;
+        uint64_t offset = node_code_offset(node);
+        uint32_t *slot = &stacks->lookup_slots[offset % LOOKUP_SLOTS];
+
+        if (object->path && !isset(stacks->logged, object->id)) {
+                setbit(stacks->logged, object->id);
+                names_log_object(&stacks->log, object->id, object->path);
+        }
+        if (object->kind == OBJECT_KIND_OPAQUE ||
+            (*slot < stacks->n_lookups && stacks->lookups[*slot].offset == offset &&
+             stacks->lookups[*slot].sighting.object == object))
+                return;
+
+        *slot = (uint32_t)stacks->n_lookups;
+        struct name_lookup *lookup = ARRAY_APPEND(stacks->lookups, stacks->n_lookups);
+        if (lookup)
+                *lookup = (struct name_lookup){
+                        .sighting = { object, space ? space->pid : 0, space ? space->parent : 0,
+                                      mapping->start, mapping->end },
+                        .offset = offset,
+                };
+}
+
+/* In the recent mapping. */
+static int add_node(struct stacks *stacks, const struct recent *recent, struct ring_frame frame,
+                    uint32_t caller)
+{
+        struct node node = { frame.address - recent->mapping.bias, caller, recent->placement,
+                             frame.is_return };
+        uint32_t n_before = stacks->dictionary->n_nodes;
+
+        int number = dictionary_add_node(stacks->dictionary, &node);
+        if (stacks->dictionary->n_nodes > n_before)
+                note_new_node(stacks, recent->space, &recent->mapping, &node);
+        return number;
+}
+
+/* The kernel's frames fold into one. In the user part of a chain, such an address is rubbish. */
+static int add_withheld_frame(struct stacks *stacks, struct recent *recent,
+                              const struct ring_frame *frame, uint32_t caller)
+{
+        const struct dictionary *dictionary = stacks->dictionary;
+        bool is_rubbish = frame->context == CONTEXT_USER && frame->is_return;
+        const struct object *object = &fixed_objects[is_rubbish ? OBJECT_UNKNOWN : OBJECT_WITHHELD];
+
+        if (caller > 0 && !is_rubbish &&
+            dictionary_placement(dictionary, dictionary_node(dictionary, caller))->object ==
+                    OBJECT_WITHHELD)
+                return (int)caller;
+        return set_mapping(stacks, recent, (struct mapping){ .object = object }, frame->context)
+                       ?: add_node(stacks, recent, (struct ring_frame){ 0 }, caller);
+}
+
+static int add_frame(struct stacks *stacks, struct recent *recent, const struct ring_frame *frame,
+                     uint32_t caller)
+{
+        if (stacks->hides_kernel &&
+            (frame->context != CONTEXT_USER || address_may_be_kernel(frame->address)))
+                return add_withheld_frame(stacks, recent, frame, caller);
+        return find_mapping(stacks, recent, frame) ?: add_node(stacks, recent, *frame, caller);
+}
+
+static bool frames_equal(const struct ring_frame *a, const struct ring_frame *b)
+{
+        return a->address == b->address && a->context == b->context && a->is_return == b->is_return;
+}
+
+/* frames is innermost first. */
+static int add_frames(struct stacks *stacks, struct recent *recent, const struct ring_frame *frames,
+                      size_t n_frames)
+{
+        size_t depth = 0;
+
+        while (depth < MIN(n_frames, recent->n_frames) &&
+               frames_equal(&frames[n_frames - 1 - depth], &recent->frames[depth]))
+                depth++;
+        recent->n_frames = depth;
+
+        int node = depth > 0 ? (int)recent->nodes[depth - 1] : 0;
+        for (; depth < n_frames; depth++) {
+                const struct ring_frame *frame = &frames[n_frames - 1 - depth];
+
+                node = add_frame(stacks, recent, frame, (uint32_t)node);
+                if (node < 0)
+                        break;
+                if (depth < REMEMBERED_FRAMES) {
+                        recent->frames[depth] = *frame;
+                        recent->nodes[recent->n_frames++] = (uint32_t)node;
+                }
+        }
+        return node;
+}
+
+/* NULL without memory. */
+static struct recent *find_recent(struct stacks *stacks, const struct lane *lane)
+{
+        struct recent **recent = &stacks->recents[lane->cpu];
+
+        if (*recent && (*recent)->lane.event == lane->event)
+                return *recent;
+
+        int number = table_intern(&stacks->dictionary->lanes, lane);
+        if (number < 0 || (!*recent && !(*recent = calloc(1, sizeof(**recent)))))
+                return NULL;
+        (*recent)->lane = *lane;
+        (*recent)->lane_number = (uint32_t)number;
+        return *recent;
+}
+
+int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lane *lane,
+                  const struct ring_record *record, const struct ring_sample *details)
+{
+        struct ring_frame frames[STACK_MAX_FRAMES];
+        int r = 0;
+
+        struct recent *recent = find_recent(stacks, lane);
+        if (!recent)
+                return -ENOMEM;
+
+        if (recent->version != stacks->spaces->version || recent->tid != record->tid ||
+            recent->pid != record->pid)
+                r = switch_task(stacks, recent, record);
+        if (r == 0 && lane->fields & LANE_PC)
+                r = add_frames(stacks, recent, frames,
+                               ring_sample_frames(frames, ARRAY_SIZE(frames), record, details));
+        if (r < 0)
+                return r;
+
+        sample->lane = recent->lane_number;
+        sample->task = recent->task;
+        sample->node = (uint32_t)r;
+        return 0;
+}

@@ -1,0 +1,2 @@
+daemon_sources += files('chunk.c', 'columns.c', 'dictionary.c', 'names.c')
+daemon_dependencies += zstd

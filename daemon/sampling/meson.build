@@ -1,0 +1,3 @@
+foreach part : ['ring', 'format', 'symbols', 'capture', 'profile']
+  subdir(part)
+endforeach

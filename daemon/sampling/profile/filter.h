@@ -1,0 +1,40 @@
+/* Which of a run's samples a query is about. */
+#pragma once
+
+#include "daemon/sampling/format/chunk.h"
+#include "proto/cpuset.h"
+
+#define FILTER_ANY UINT64_MAX
+
+/* It has no padding, so that two can be compared as bytes. */
+struct sample_filter {
+        /* From this time on, and before that. */
+        uint64_t from_ns;
+        uint64_t to_ns;
+        uint64_t pid;
+        uint64_t tid;
+        uint64_t event;
+        struct cpuset cpus;
+};
+
+/* Lets every sample pass. */
+static inline void sample_filter_init(struct sample_filter *filter)
+{
+        filter->from_ns = 0;
+        filter->to_ns = filter->pid = filter->tid = filter->event = FILTER_ANY;
+        memset(&filter->cpus, 0xff, sizeof(filter->cpus));
+}
+
+static inline bool sample_filter_passes(const struct sample_filter *filter,
+                                        const struct dictionary *dictionary,
+                                        const struct sample *sample)
+{
+        const struct lane *lane = TABLE_AT(&dictionary->lanes, struct lane, sample->lane);
+        const struct task *task = TABLE_AT(&dictionary->tasks, struct task, sample->task);
+
+        return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns &&
+               cpuset_has(&filter->cpus, (int)lane->cpu) &&
+               (filter->event == FILTER_ANY || filter->event == lane->event) &&
+               (filter->pid == FILTER_ANY || filter->pid == (uint32_t)task->pid) &&
+               (filter->tid == FILTER_ANY || filter->tid == (uint32_t)task->tid);
+}

@@ -1,0 +1,1 @@
+daemon_sources += files('heaps.c', 'listing.c', 'profile.c')

@@ -1,0 +1,151 @@
+/* Waits for a run's rings, and merges them by time. */
+#include <sys/epoll.h>
+
+#include "daemon/sampling/ring/rings_private.h"
+
+/* Programs map files in bursts. */
+#define SIDE_BAND_REST_NS (2 * NS_PER_MS)
+
+bool rings_wait(struct rings *rings, uint64_t deadline_ns)
+{
+        uint64_t now_ns = monotonic_ns();
+        bool rests = now_ns < rings->side_band_rests_until_ns;
+        struct epoll_event events[64];
+        bool goes_on = true;
+
+        if (rests)
+                deadline_ns = MIN(deadline_ns, rings->side_band_rests_until_ns);
+        if (rings->has_backlog || deadline_ns < now_ns)
+                deadline_ns = now_ns;
+
+        int n = epoll_wait(rings->epoll_fds[rests ? SAMPLES : SIDE_BAND], events,
+                           ARRAY_SIZE(events),
+                           (int)((deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
+        for (int i = 0; i < n; i++) {
+                if (events[i].data.u32 == SIDE_BAND)
+                        rings->side_band_rests_until_ns = monotonic_ns() + SIDE_BAND_REST_NS;
+                goes_on &= events[i].data.u32 != N_ROLES;
+        }
+        return goes_on;
+}
+
+void rings_visit(struct rings *rings, void (*visit)(void *context, struct stream *stream),
+                 void *context)
+{
+        pthread_mutex_lock(&rings->lock);
+        for (uint32_t i = 0; i < rings->streams.n_entries; i++)
+                visit(context, TABLE_AT(&rings->streams, struct stream, i));
+        pthread_mutex_unlock(&rings->lock);
+}
+
+/* Puts the outlet at this place of the heap where it belongs, further down. */
+static void sift_down(struct rings *rings, size_t at)
+{
+        struct outlet **due = rings->due, *sinking = due[at];
+
+        for (size_t child; (child = 2 * at + 1) < rings->n_due; at = child) {
+                child += child + 1 < rings->n_due && due[child + 1]->next_ns < due[child]->next_ns;
+                if (sinking->next_ns <= due[child]->next_ns)
+                        break;
+                due[at] = due[child];
+        }
+        due[at] = sinking;
+}
+
+static bool outlet_is_due(struct outlet *outlet, uint64_t until_ns)
+{
+        return ring_peek(&outlet->ring, &outlet->next_ns) && outlet->next_ns <= until_ns;
+}
+
+static bool is_side_band(const struct rings *rings, const struct outlet *outlet)
+{
+        return (outlet - rings->outlets) % N_ROLES == SIDE_BAND;
+}
+
+static void gather_due(struct rings *rings, uint64_t until_ns)
+{
+        for (size_t i = 0; i < rings->n_outlets; i++) {
+                struct outlet *outlet = &rings->outlets[i];
+                if (!outlet->ring.control)
+                        continue;
+
+                size_t room = outlet->ring.size - ring_refresh(&outlet->ring);
+                outlet->overflowed |= is_side_band(rings, outlet) && room < RING_MAPPING_BYTES;
+                if (outlet_is_due(outlet, until_ns))
+                        rings->due[rings->n_due++] = outlet;
+        }
+        for (size_t i = rings->n_due; i-- > 0;)
+                sift_down(rings, i);
+}
+
+/* For an id that is not known, gives another stream of the outlet. */
+static struct stream *find_stream(struct rings *rings, struct outlet *outlet, uint64_t id)
+{
+        if (TABLE_AT(&rings->streams, struct stream, outlet->stream)->id != id) {
+                int index = table_find(&rings->streams, &id);
+
+                outlet->stream = index >= 0 ? index : outlet->stream;
+        }
+        return TABLE_AT(&rings->streams, struct stream, outlet->stream);
+}
+
+static void deliver(struct rings *rings, struct outlet *outlet, rings_reader *reader, void *context)
+{
+        struct ring *ring = &outlet->ring;
+        struct ring_record record;
+
+        ring_record_decode(&record, ring_take(ring, rings->scratch));
+        if (is_side_band(rings, outlet)) {
+                reader(context, &record, NULL);
+        } else if (record.kind != RING_OTHER) {
+                struct stream *stream = find_stream(rings, outlet, record.event_id);
+
+                /* Without its event a sample cannot be decoded, but it must be accounted for. */
+                if (stream->id == record.event_id)
+                        reader(context, &record, stream);
+                else if (record.kind == RING_SAMPLE)
+                        reader(context, &(struct ring_record){ RING_DROPPED, .n_lost = 1 }, stream);
+        }
+
+        /* The kernel tells of a loss only with the next record, and samples may come first. */
+        if (outlet->overflowed && ring->tail == ring->head) {
+                outlet->overflowed = false;
+                reader(context, &(struct ring_record){ .kind = RING_LOST }, NULL);
+        }
+        if (ring->tail - outlet->released >= ring->size / 4) {
+                outlet->released = ring->tail;
+                ring_release(ring);
+        }
+}
+
+/*
+ * The time is taken before any ring is looked at. A mapping is in its ring before its code can run,
+ * so no sample up to that time can depend on a record that is not seen.
+ */
+uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context)
+{
+        pthread_mutex_lock(&rings->lock);
+        uint64_t until_ns = monotonic_ns();
+
+        if (rings->has_blind_spot)
+                reader(context, &(struct ring_record){ .kind = RING_LOST }, NULL);
+        rings->has_blind_spot = rings->has_backlog = false;
+
+        for (gather_due(rings, until_ns); rings->n_due > 0; sift_down(rings, 0)) {
+                deliver(rings, rings->due[0], reader, context);
+                if (!outlet_is_due(rings->due[0], until_ns))
+                        rings->due[0] = rings->due[--rings->n_due];
+        }
+
+        for (size_t i = 0; i < rings->n_outlets; i++) {
+                struct ring *ring = &rings->outlets[i].ring;
+                if (!ring->control)
+                        continue;
+
+                /* A ring that is still full would never reach its watermark again. */
+                rings->has_backlog |= ring->head - ring->tail > ring->size / 4;
+                ring_release(ring);
+        }
+        pthread_mutex_unlock(&rings->lock);
+        return until_ns;
+}

@@ -1,0 +1,67 @@
+#include "daemon/sampling/symbols/child/sandbox.h"
+
+#include <linux/fs.h>
+#include <seccomp.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "proto/util.h"
+
+#define MAX_DATA_BYTES (UINT64_C(1) << 30)
+
+static int allow_calls(scmp_filter_ctx filter)
+{
+        /* None takes a path. The last two are for a sanitizer and for qsort(). */
+        const int plain[] = {
+                SCMP_SYS(brk),         SCMP_SYS(close),   SCMP_SYS(exit_group), SCMP_SYS(fstat),
+                SCMP_SYS(futex),       SCMP_SYS(madvise), SCMP_SYS(mremap),     SCMP_SYS(munmap),
+                SCMP_SYS(sigaltstack), SCMP_SYS(sysinfo),
+        };
+        const struct {
+                int call;
+                struct scmp_arg_cmp condition;
+        } conditional[] = {
+                { SCMP_SYS(recvmsg), SCMP_A0(SCMP_CMP_EQ, STDIN_FILENO) },
+                { SCMP_SYS(writev), SCMP_A0(SCMP_CMP_EQ, STDIN_FILENO) },
+                { SCMP_SYS(write), SCMP_A0(SCMP_CMP_EQ, STDERR_FILENO) },
+                { SCMP_SYS(mmap), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
+                { SCMP_SYS(mprotect), SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0) },
+                { SCMP_SYS(ioctl), SCMP_A1(SCMP_CMP_EQ, FS_IOC_GETVERSION) },
+        };
+        int r = 0;
+
+        for (size_t i = 0; i < ARRAY_SIZE(plain) && r == 0; i++)
+                r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, plain[i], 0);
+        for (size_t i = 0; i < ARRAY_SIZE(conditional) && r == 0; i++)
+                r = seccomp_rule_add(filter, SCMP_ACT_ALLOW, conditional[i].call, 1,
+                                     conditional[i].condition);
+        return r;
+}
+
+static void limit_memory(void)
+{
+        /* AddressSanitizer has mapped terabytes already, and can map no more under any limit. */
+        extern void __asan_init(void) __attribute__((weak));
+
+        if (!__asan_init)
+                setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_DATA_BYTES, MAX_DATA_BYTES });
+}
+
+int sandbox_enter(void)
+{
+        close(STDOUT_FILENO);
+        closefrom(STDERR_FILENO + 1);
+        limit_memory();
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_DUMPABLE, 0) < 0)
+                return -errno;
+
+        scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
+        if (!filter)
+                return -ENOMEM;
+
+        int r = allow_calls(filter) ?: seccomp_load(filter);
+        seccomp_release(filter);
+        return r;
+}

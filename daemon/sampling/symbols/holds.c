@@ -1,0 +1,89 @@
+#include "daemon/sampling/symbols/holds.h"
+
+#define KEEP_NS (10 * NS_PER_S)
+
+void holds_init(struct holds *holds, struct priv *priv, pid_t pid)
+{
+        *holds = (struct holds){ .priv = priv };
+        if (target_root_new(&holds->default_root, priv, pid) < 0)
+                target_root_new(&holds->default_root, priv, getpid());
+}
+
+void holds_drop(struct hold *hold)
+{
+        if (!hold->object)
+                return;
+
+        target_root_free(hold->root);
+        close_cleanup(&hold->fd);
+        close_cleanup(&hold->debug_fd);
+        *hold = (struct hold){ 0 };
+}
+
+void holds_clear(struct holds *holds)
+{
+        for (size_t i = 0; i < HOLDS_MAX; i++)
+                holds_drop(&holds->all[i]);
+        target_root_free(steal(holds->default_root));
+}
+
+void holds_expire(struct holds *holds)
+{
+        uint64_t now_ns = monotonic_ns();
+
+        for (size_t i = 0; i < HOLDS_MAX; i++)
+                if (holds->all[i].used_ns + KEEP_NS < now_ns)
+                        holds_drop(&holds->all[i]);
+}
+
+static bool hold_open(struct holds *holds, struct hold *hold, const struct sighting *sighting)
+{
+        const struct object *object = sighting->object;
+
+        *hold = (struct hold){
+                .object = object, .fd = -1, .debug_fd = -1, .inner_pid = sighting->pid
+        };
+        if (target_root_new(&hold->root, holds->priv, sighting->pid) == 0)
+                hold->inner_pid = hold->root->inner_pid;
+        else if (sighting->parent > 0)
+                target_root_new(&hold->root, holds->priv, sighting->parent);
+
+        const struct target_root *root = holds_root(holds, hold);
+        if (!root || object->kind == OBJECT_KIND_JIT)
+                return root;
+
+        hold->fd = target_open_mapped(holds->priv, root, sighting->pid,
+                                      &(struct mapped_file){ .start = sighting->start,
+                                                             .end = sighting->end,
+                                                             .inode = object->identity.inode,
+                                                             .path = object->path });
+        if (hold->fd < 0)
+                return false;
+
+        /* When a container ends, its mounts go even from a root that is held. */
+        if (object->identity.build_id_size > 0)
+                hold->debug_fd =
+                        target_open_debug_file(holds->priv, root, object->identity.build_id,
+                                               object->identity.build_id_size);
+        return true;
+}
+
+struct hold *holds_take(struct holds *holds, const struct sighting *sighting)
+{
+        struct hold *hold = &holds->all[0];
+
+        for (size_t i = 1; i < HOLDS_MAX && hold->object != sighting->object; i++)
+                if (holds->all[i].object == sighting->object ||
+                    holds->all[i].used_ns < hold->used_ns)
+                        hold = &holds->all[i];
+
+        if (hold->object != sighting->object) {
+                holds_drop(hold);
+                if (!hold_open(holds, hold, sighting)) {
+                        holds_drop(hold);
+                        return NULL;
+                }
+        }
+        hold->used_ns = monotonic_ns();
+        return hold;
+}

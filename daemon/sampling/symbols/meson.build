@@ -1,0 +1,47 @@
+daemon_sources += files(
+  'holds.c',
+  'kallsyms.c',
+  'namer.c',
+  'objects.c',
+  'sandboxed.c',
+  'spaces.c',
+  'survey.c',
+  'symtab.c',
+)
+
+# A program of its own, so that the daemon never maps elfutils. Tests link all but its main().
+symbols_child_dependencies = [
+  proto,
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('libseccomp'),
+  cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
+]
+symbols_child = declare_dependency(
+  link_with: static_library(
+    'symbols-child',
+    files('../../base/message.c', 'child/image.c', 'child/sandbox.c', 'symtab.c'),
+    dependencies: symbols_child_dependencies,
+  ),
+  dependencies: symbols_child_dependencies,
+)
+symbols_directory = get_option('libexecdir') / 'pmud'
+symbols_program = executable(
+  'pmud-symbols',
+  'child/main.c',
+  dependencies: [symbols_child, zstd.partial_dependency(compile_args: true)],
+  install: true,
+  install_dir: symbols_directory,
+)
+
+# Where it lies as seen from pmud, once installed and in the build tree.
+symbols_installed_path = symbols_directory / 'pmud-symbols'
+if not symbols_installed_path.startswith('/')
+  foreach level : get_option('bindir').split('/')
+    symbols_installed_path = '..' / symbols_installed_path
+  endforeach
+endif
+symbols_paths = configuration_data()
+symbols_paths.set_quoted('SYMBOLS_INSTALLED_PATH', symbols_installed_path)
+symbols_paths.set_quoted('SYMBOLS_BUILT_PATH', 'sampling/symbols/pmud-symbols')
+configure_file(output: 'paths.h', configuration: symbols_paths)

@@ -1,0 +1,139 @@
+#include "daemon/sampling/symbols/sandboxed.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "daemon/base/log.h"
+#include "daemon/base/message.h"
+#include "daemon/sampling/symbols/paths.h"
+
+enum {
+        TIMEOUT_MS = 5000
+};
+
+/* Relative to our own program, so that an installation can be moved. */
+static int find_program(char path[static PATH_MAX])
+{
+        static const char *const places[] = { SYMBOLS_INSTALLED_PATH, SYMBOLS_BUILT_PATH };
+        char own[PATH_MAX] = { 0 };
+
+        if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
+                return -errno;
+
+        const char *directory = dirname(own);
+        for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+                snprintf(path, PATH_MAX, "%s/%s", places[i][0] == '/' ? "" : directory, places[i]);
+                if (access(path, X_OK) == 0)
+                        return 0;
+        }
+        return -ENOENT;
+}
+
+static int spawn(pid_t *ret, char *path, int socket_fd)
+{
+        posix_spawn_file_actions_t actions;
+        posix_spawnattr_t attributes;
+        sigset_t none;
+
+        sigemptyset(&none);
+        posix_spawnattr_init(&attributes);
+        posix_spawnattr_setsigmask(&attributes, &none);
+        /* In a session of its own, the Ctrl-C that ends a recording does not cost it its names. */
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
+        posix_spawn_file_actions_init(&actions);
+
+        int r = posix_spawn_file_actions_adddup2(&actions, socket_fd, STDIN_FILENO);
+        if (r == 0)
+                r = posix_spawn(ret, path, &actions, &attributes, (char *[]){ path, NULL },
+                                (char *[]){ NULL });
+
+        posix_spawn_file_actions_destroy(&actions);
+        posix_spawnattr_destroy(&attributes);
+        return -r;
+}
+
+static int sandboxed_start(struct sandboxed *child)
+{
+        char path[PATH_MAX];
+        int fds[2];
+
+        int r = find_program(path);
+        if (r < 0)
+                return r;
+        if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
+                return -errno;
+
+        CLEANUP(close) int ours = fds[0];
+        CLEANUP(close) int theirs = fds[1];
+
+        r = spawn(&child->pid, path, theirs);
+        if (r < 0)
+                return r;
+        child->fd = steal_fd(ours);
+        return 0;
+}
+
+void sandboxed_stop(struct sandboxed *child)
+{
+        if (child->pid == 0)
+                return;
+
+        kill(child->pid, SIGKILL);
+        TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
+        close(child->fd);
+        child->pid = 0;
+}
+
+static int exchange(struct sandboxed *child, struct symbols_request *request, int fd,
+                    struct symbols_reply *reply, struct buffer *rest)
+{
+        struct iovec parts[] = {
+                { reply, sizeof(*reply) },
+                { buffer_reserve(rest, SYMBOLS_MAX_REPLY_BYTES), SYMBOLS_MAX_REPLY_BYTES },
+        };
+
+        if (rest->failed)
+                return -ENOMEM;
+
+        int r = message_send(child->fd, &(struct iovec){ request, sizeof(*request) }, 1, &fd,
+                             fd >= 0);
+        if (r < 0)
+                return r;
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ child->fd, POLLIN }, 1, TIMEOUT_MS)) <= 0)
+                return -ETIMEDOUT;
+
+        ssize_t size = readv(child->fd, parts, ARRAY_SIZE(parts));
+        if (size < (ssize_t)sizeof(*reply) || reply->build_id_size > BUILD_ID_MAX_BYTES)
+                return -EPIPE;
+        buffer_resize(rest, (size_t)size - sizeof(*reply));
+        return 0;
+}
+
+int sandboxed_call(struct sandboxed *child, struct symbols_request *request, int fd,
+                   struct symbols_reply *reply, struct buffer *rest)
+{
+        int r = child->pid > 0 ? 0 : sandboxed_start(child);
+        if (r < 0) {
+                log_warning("cannot start pmud-symbols, so samples get no names: %s", strerror(-r));
+                child->n_deaths++;
+                return -EPIPE;
+        }
+
+        request->size = sizeof(*request);
+        buffer_resize(rest, 0);
+        r = exchange(child, request, fd, reply, rest);
+        if (r < 0) {
+                log_warning("pmud-symbols %s, so a file's samples get no names",
+                            r == -ETIMEDOUT ? "hung" : "died");
+                sandboxed_stop(child);
+                child->n_deaths++;
+                return -EPIPE;
+        }
+        return reply->result == 0 ? 0 : reply->result == -ESTALE ? -ESTALE : -ENOEXEC;
+}

@@ -1,0 +1,358 @@
+#include "daemon/sampling/symbols/spaces.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+#define EXITED_KEEP_NS NS_PER_S
+
+void spaces_init(struct spaces *spaces)
+{
+        *spaces = (struct spaces){
+                .wall_offset_us = wall_clock_us() - (int64_t)(monotonic_ns() / NS_PER_US),
+                .version = 1,
+        };
+        TAILQ_INIT(&spaces->exited);
+}
+
+static void thread_free(void *node)
+{
+        struct thread *thread = node;
+
+        if (--thread->space->n_threads == 0) {
+                free(thread->space->mappings);
+                free(thread->space);
+        }
+        free(thread);
+}
+
+void spaces_forget(struct spaces *spaces)
+{
+        tdestroy(steal(spaces->threads), thread_free);
+        TAILQ_INIT(&spaces->exited);
+        spaces->n_threads = spaces->n_mappings = 0;
+        spaces->version++;
+}
+
+void spaces_clear(struct spaces *spaces)
+{
+        spaces_forget(spaces);
+        objects_clear(&spaces->objects);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+        const struct thread *x = a, *y = b;
+
+        return (x->tid > y->tid) - (x->tid < y->tid);
+}
+
+static struct thread *find_tid(const struct spaces *spaces, pid_t tid)
+{
+        struct thread **found =
+                tfind(&(struct thread){ .tid = tid }, &spaces->threads, compare_threads);
+
+        return found ? *found : NULL;
+}
+
+static void remove_thread(struct spaces *spaces, struct thread *thread)
+{
+        if (!thread)
+                return;
+
+        tdelete(thread, &spaces->threads, compare_threads);
+        if (thread->exit_ns > 0)
+                TAILQ_REMOVE(&spaces->exited, thread, link);
+        if (thread->space->n_threads == 1)
+                spaces->n_mappings -= thread->space->n_mappings;
+        spaces->n_threads--;
+        spaces->version++;
+        thread_free(thread);
+}
+
+/* Padded with NULs, since names are compared as bytes. */
+static void set_name(char name[static 16], const char *text)
+{
+        memset(name, 0, 16);
+        memcpy(name, text, strnlen(text, 15));
+}
+
+struct thread *spaces_add_thread(struct spaces *spaces, struct space *space, pid_t tid,
+                                 const char *name)
+{
+        struct thread *old = find_tid(spaces, tid);
+
+        if (old && old->space == space && old->exit_ns == 0)
+                return old;
+        if (!old && spaces->n_threads >= SPACES_MAX_THREADS)
+                return NULL;
+
+        struct thread *thread = calloc(1, sizeof(*thread));
+        if (!thread)
+                return NULL;
+        thread->tid = tid;
+        thread->space = space;
+        set_name(thread->name, name);
+        space->n_threads++;
+
+        remove_thread(spaces, old);
+        spaces->version++;
+        if (!tsearch(thread, &spaces->threads, compare_threads)) {
+                space->n_threads--;
+                free(thread);
+                return NULL;
+        }
+        spaces->n_threads++;
+        return thread;
+}
+
+struct space *spaces_add_process(struct spaces *spaces, pid_t pid, const char *name)
+{
+        CLEANUP(free) struct space *space = calloc(1, sizeof(*space));
+        if (!space)
+                return NULL;
+
+        space->pid = pid;
+        set_name(space->name, name);
+        return spaces_add_thread(spaces, space, pid, name) ? steal(space) : NULL;
+}
+
+struct thread *spaces_find_thread(struct spaces *spaces, pid_t pid, pid_t tid)
+{
+        struct thread *thread = find_tid(spaces, tid);
+        if (thread && thread->space->pid == pid)
+                return thread;
+
+        struct thread *leader = find_tid(spaces, pid);
+        if (!leader || leader->space->pid != pid)
+                return NULL;
+        return tid > 0 ? spaces_add_thread(spaces, leader->space, tid, "") : leader;
+}
+
+/* The index of the first mapping that ends above the address. */
+static size_t first_above(const struct space *space, uint64_t address)
+{
+        size_t low = 0, high = space->n_mappings;
+
+        while (low < high) {
+                size_t middle = low + (high - low) / 2;
+
+                if (space->mappings[middle].end <= address)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return low;
+}
+
+const struct mapping *space_find_mapping(const struct space *space, uint64_t address)
+{
+        size_t at = first_above(space, address);
+
+        return at < space->n_mappings && space->mappings[at].start <= address ? &space->mappings[at]
+                                                                              : NULL;
+}
+
+/* Without room for a change, nothing known is safer than something stale. */
+static const struct mapping *drop_mappings(struct spaces *spaces, struct space *space)
+{
+        spaces->n_mappings -= space->n_mappings;
+        space->n_mappings = 0;
+        free(steal(space->mappings));
+        return NULL;
+}
+
+/* Cuts the new mapping out of those that it overlaps. */
+static const struct mapping *insert_mapping(struct spaces *spaces, struct space *space,
+                                            const struct mapping *added)
+{
+        size_t first = first_above(space, added->start), last = first, n_pieces = 0;
+        struct mapping pieces[3];
+
+        while (last < space->n_mappings && space->mappings[last].start < added->end)
+                last++;
+        if (first < last && space->mappings[first].start < added->start) {
+                pieces[n_pieces] = space->mappings[first];
+                pieces[n_pieces++].end = added->start;
+        }
+        size_t at = first + n_pieces;
+        pieces[n_pieces++] = *added;
+        if (first < last && space->mappings[last - 1].end > added->end) {
+                pieces[n_pieces] = space->mappings[last - 1];
+                pieces[n_pieces++].start = added->end;
+        }
+
+        spaces->version++;
+        size_t n = space->n_mappings - (last - first) + n_pieces;
+        if (spaces->n_mappings - space->n_mappings + n > SPACES_MAX_MAPPINGS)
+                return drop_mappings(spaces, space);
+
+        struct mapping *all =
+                reallocarray(space->mappings, MAX(n, space->n_mappings), sizeof(*all));
+        if (!all)
+                return drop_mappings(spaces, space);
+        memmove(all + first + n_pieces, all + last, (space->n_mappings - last) * sizeof(*all));
+        memcpy(all + first, pieces, n_pieces * sizeof(*all));
+
+        spaces->n_mappings += n - space->n_mappings;
+        space->mappings = all;
+        space->n_mappings = n;
+        return &all[at];
+}
+
+static int64_t wall_us(const struct spaces *spaces, uint64_t time_ns)
+{
+        return (int64_t)(time_ns / NS_PER_US) + spaces->wall_offset_us;
+}
+
+static const struct mapping *add_mapping(struct spaces *spaces, struct space *space,
+                                         const struct ring_record *record)
+{
+        struct mapping mapping = {
+                .start = record->mapping.start,
+                .end = record->mapping.start + record->mapping.size,
+        };
+
+        if (mapping.end <= mapping.start)
+                return NULL;
+
+        if (objects_is_anonymous(record->mapping.path, &record->mapping.identity)) {
+                space->jit = space->jit ?: objects_add_jit(&spaces->objects, space->born_us);
+                mapping.object = space->jit;
+        } else {
+                mapping.object = objects_intern(&spaces->objects, record->mapping.path,
+                                                &record->mapping.identity, mapping.start,
+                                                wall_us(spaces, record->time_ns));
+                if (mapping.object->kind == OBJECT_KIND_FILE)
+                        mapping.bias = mapping.start - record->mapping.file_offset;
+                else if (mapping.object->path)
+                        mapping.bias = mapping.start;
+        }
+        return insert_mapping(spaces, space, &mapping);
+}
+
+void spaces_add_maps(struct spaces *spaces, struct space *space, char *text)
+{
+        for (char *line; (line = strsep(&text, "\n"));) {
+                struct ring_record record = { .time_ns = monotonic_ns() };
+                unsigned major, minor;
+                char rights[5];
+                uint64_t end;
+                int path_at = 0;
+
+                const char *space_after_range = strchr(line, ' ');
+                if (!space_after_range || strnlen(space_after_range, 4) < 4 ||
+                    space_after_range[3] != 'x')
+                        continue;
+                if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                           &record.mapping.start, &end, rights, &record.mapping.file_offset, &major,
+                           &minor, &record.mapping.identity.inode, &path_at) != 7)
+                        continue;
+
+                record.mapping.size = end - record.mapping.start;
+                record.mapping.identity.device = makedev(major, minor);
+                record.mapping.path = line + path_at;
+                add_mapping(spaces, space, &record);
+        }
+}
+
+static void apply_fork(struct spaces *spaces, const struct ring_record *record)
+{
+        const struct thread *parent = find_tid(spaces, record->parent_tid);
+
+        if (record->tid == record->parent_tid)
+                return;
+        if (!parent || (record->pid != record->tid && parent->space->pid != record->pid)) {
+                remove_thread(spaces, find_tid(spaces, record->tid));
+                return;
+        }
+        if (record->pid != record->tid) {
+                spaces_add_thread(spaces, parent->space, record->tid, parent->name);
+                return;
+        }
+
+        const struct space *from = parent->space;
+        struct space *space = spaces_add_process(spaces, record->pid, parent->name);
+        if (!space)
+                return;
+        space->parent = from->pid;
+        space->born_us = wall_us(spaces, record->time_ns);
+        space->known_since_ns = from->known_since_ns;
+        if (from->n_mappings == 0 || spaces->n_mappings + from->n_mappings > SPACES_MAX_MAPPINGS)
+                return;
+
+        space->mappings = calloc(from->n_mappings, sizeof(*from->mappings));
+        if (!space->mappings)
+                return;
+        memcpy(space->mappings, from->mappings, from->n_mappings * sizeof(*from->mappings));
+        space->n_mappings = from->n_mappings;
+        spaces->n_mappings += from->n_mappings;
+}
+
+static void apply_exec(struct spaces *spaces, const struct ring_record *record)
+{
+        const struct thread *before = find_tid(spaces, record->pid);
+        pid_t parent = before ? before->space->parent : 0;
+
+        struct space *space = spaces_add_process(spaces, record->pid, record->name);
+        if (!space)
+                return;
+        space->parent = parent;
+        space->born_us = wall_us(spaces, record->time_ns);
+}
+
+static void apply_name(struct spaces *spaces, const struct ring_record *record)
+{
+        struct thread *thread = spaces_find_thread(spaces, record->pid, record->tid);
+        if (!thread)
+                return;
+
+        set_name(thread->name, record->name);
+        if (record->tid == record->pid)
+                set_name(thread->space->name, record->name);
+        spaces->version++;
+}
+
+static void apply_exit(struct spaces *spaces, const struct ring_record *record)
+{
+        struct thread *thread = find_tid(spaces, record->tid);
+
+        if (thread && thread->exit_ns == 0) {
+                thread->exit_ns = MAX(record->time_ns, 1);
+                TAILQ_INSERT_TAIL(&spaces->exited, thread, link);
+        }
+        while ((thread = TAILQ_FIRST(&spaces->exited)) &&
+               add_saturating(thread->exit_ns, EXITED_KEEP_NS) < record->time_ns)
+                remove_thread(spaces, thread);
+}
+
+const struct mapping *spaces_apply(struct spaces *spaces, const struct ring_record *record)
+{
+        const struct thread *thread;
+
+        /* Every task outside our pid namespace is 0. */
+        if (record->kind == RING_OTHER || record->pid <= 0 || record->tid <= 0)
+                return NULL;
+
+        switch (record->kind) {
+        case RING_MAPPING:
+                thread = spaces_find_thread(spaces, record->pid, record->tid);
+                return thread ? add_mapping(spaces, thread->space, record) : NULL;
+        case RING_NAME:
+                apply_name(spaces, record);
+                break;
+        case RING_EXEC:
+                apply_exec(spaces, record);
+                break;
+        case RING_FORK:
+                apply_fork(spaces, record);
+                break;
+        case RING_EXIT:
+                apply_exit(spaces, record);
+                break;
+        default:
+                break;
+        }
+        return NULL;
+}

@@ -1,0 +1,80 @@
+/*
+ * Which thread belongs to which process, and what code that has where, as the records of all rings
+ * tell it when they are applied in time order. What finds no room stays unknown.
+ */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "daemon/sampling/symbols/objects.h"
+
+enum {
+        SPACES_MAX_THREADS = 1 << 16,
+        SPACES_MAX_MAPPINGS = 1 << 18,
+};
+
+struct mapping {
+        uint64_t start;
+        uint64_t end;
+        /* An address less this is an offset in the object. */
+        uint64_t bias;
+        const struct object *object;
+};
+
+/* A process from one exec to the next. */
+struct space {
+        pid_t pid;
+        /* The process that forked it, or 0. */
+        pid_t parent;
+        char name[16];
+        size_t n_threads;
+        int64_t born_us;
+        /* Its mappings were read at this time, and say nothing certain of earlier samples. */
+        uint64_t known_since_ns;
+        const struct object *jit;
+        /* By address, without overlap. */
+        struct mapping *mappings;
+        size_t n_mappings;
+};
+
+struct thread {
+        pid_t tid;
+        char name[16];
+        struct space *space;
+        /* 0 while it lives. */
+        uint64_t exit_ns;
+        TAILQ_ENTRY(thread) link;
+};
+
+struct spaces {
+        struct objects objects;
+        void *threads;
+        size_t n_threads;
+        size_t n_mappings;
+        /* They stay for a while, since a thread is still sampled on its way out. */
+        TAILQ_HEAD(, thread) exited;
+        /* The wall clock less the records' clock. */
+        int64_t wall_offset_us;
+        /* Changes with every change, so that what has been looked up can be kept until then. */
+        uint64_t version;
+};
+
+void spaces_init(struct spaces *spaces);
+void spaces_clear(struct spaces *spaces);
+/* For when records were lost: no process is known any more. The objects stay. */
+void spaces_forget(struct spaces *spaces);
+
+/* Takes any record. Gives the mapping that it added, if any, valid until the next change. */
+const struct mapping *spaces_apply(struct spaces *spaces, const struct ring_record *record);
+
+/* A process that was not seen to begin, with its main thread and no mappings. May be NULL. */
+struct space *spaces_add_process(struct spaces *spaces, pid_t pid, const char *name);
+/* Replaces any other with that tid. May be NULL. */
+struct thread *spaces_add_thread(struct spaces *spaces, struct space *space, pid_t tid,
+                                 const char *name);
+/* Adds the code in the text of /proc/PID/maps, which it cuts into lines. */
+void spaces_add_maps(struct spaces *spaces, struct space *space, char *text);
+
+/* NULL if it is not known. */
+struct thread *spaces_find_thread(struct spaces *spaces, pid_t pid, pid_t tid);
+const struct mapping *space_find_mapping(const struct space *space, uint64_t address);

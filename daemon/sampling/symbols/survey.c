@@ -1,0 +1,74 @@
+#include "daemon/sampling/symbols/survey.h"
+
+#include <fcntl.h>
+
+#include "daemon/priv/procfs.h"
+#include "daemon/priv/target.h"
+
+enum {
+        MAX_MAPS_BYTES = 16 << 20
+};
+
+static int64_t ticks_to_wall_us(uint64_t ticks_since_boot)
+{
+        uint64_t since_boot_ns =
+                scale_saturating(ticks_since_boot, NS_PER_S, (uint64_t)sysconf(_SC_CLK_TCK));
+
+        return wall_clock_us() - (int64_t)(clock_ns(CLOCK_BOOTTIME) - since_boot_ns) / 1000;
+}
+
+static void survey_threads(struct spaces *spaces, struct space *space)
+{
+        CLEANUP(free) int *tids = NULL;
+        size_t n_tids = 0;
+
+        if (procfs_list(&tids, &n_tids, AT_FDCWD, "/proc/%d/task", space->pid) < 0)
+                return;
+
+        for (size_t i = 0; i < n_tids; i++) {
+                struct task_stat stat;
+
+                if (tids[i] != space->pid &&
+                    task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", space->pid, tids[i]) == 0)
+                        spaces_add_thread(spaces, space, tids[i], stat.name);
+        }
+}
+
+void survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
+{
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
+        struct task_stat stat;
+
+        if (task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", pid, pid) < 0) {
+                spaces_add_process(spaces, pid, "");
+                /* No record will tell of its exit. */
+                spaces_apply(spaces, &(struct ring_record){ .kind = RING_EXIT,
+                                                            .time_ns = monotonic_ns(),
+                                                            .pid = pid,
+                                                            .tid = pid });
+                return;
+        }
+
+        struct space *space = spaces_add_process(spaces, pid, stat.name);
+        if (!space)
+                return;
+        space->parent = stat.parent;
+        space->born_us = ticks_to_wall_us(stat.start_ticks);
+        survey_threads(spaces, space);
+
+        CLEANUP(close) int fd = target_open_maps(priv, pid);
+        if (fd >= 0 && buffer_add_file(&text, fd, MAX_MAPS_BYTES) == 0)
+                spaces_add_maps(spaces, space, text.data);
+        space->known_since_ns = monotonic_ns();
+}
+
+void survey_all(struct spaces *spaces, struct priv *priv)
+{
+        CLEANUP(free) int *pids = NULL;
+        size_t n_pids = 0;
+
+        if (procfs_list(&pids, &n_pids, AT_FDCWD, "/proc") < 0)
+                return;
+        for (size_t i = 0; i < n_pids; i++)
+                survey_process(spaces, priv, pids[i]);
+}

@@ -1,0 +1,1 @@
+daemon_sources += files('socket_file.c', 'supervisor.c')

@@ -1,0 +1,16 @@
+daemon_sources += files(
+  'bookmarks.c',
+  'chunk.c',
+  'intervals.c',
+  'list.c',
+  'load.c',
+  'marks.c',
+  'result_blob.c',
+  'results.c',
+  'retention.c',
+  'runs.c',
+  'sample_pages.c',
+  'samples.c',
+  'series.c',
+  'sessions.c',
+)

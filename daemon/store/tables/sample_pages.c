@@ -1,0 +1,270 @@
+/*
+ * Reads a run's samples, as a listing or as a profile.
+ *
+ * A cursor is a batch's number and a position. For a listing they say where to go on. For a profile
+ * the batch is the last that it covers, so that it can be built again just as it was.
+ */
+#include <inttypes.h>
+
+#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/samples.h"
+
+enum {
+        POSITION_BITS = 20,
+        CHUNKS_PER_SNAPSHOT = 64,
+};
+
+_Static_assert(PROFILE_MAX_ROWS < 1 << POSITION_BITS && CHUNK_MAX_SAMPLES < 1 << POSITION_BITS,
+               "a position fits in a cursor");
+
+struct sample_paging {
+        struct query query;
+        struct sample_query wanted;
+        struct sample_page page;
+        store_sampled *done;
+        void *context;
+};
+
+/* Goes through the chunks that may hold samples of the filter's span. */
+struct scan {
+        struct db *db;
+        /* It has the chunk at hand. Its profile, if it has one, is told when a segment ends. */
+        struct bookmark *mark;
+        /* Where to look for the next chunk. */
+        uint64_t batch;
+        size_t n_chunks;
+};
+
+static bool check(struct db *db, int r)
+{
+        if (r == -EBADMSG)
+                db_fail_damaged(db, "a chunk of samples");
+        return db_check(db, r >= 0);
+}
+
+static struct scan scan_begin(struct db *db, struct bookmark *mark, uint64_t first_batch)
+{
+        struct row row = db_query(db,
+                                  "SELECT batch FROM sample_chunks WHERE session = ? AND run = ?"
+                                  " AND end_ns >= ? ORDER BY end_ns, rowid",
+                                  DB_RUN_KEY(mark->key.run),
+                                  db_int(MIN(mark->key.query.filter.from_ns, INT64_MAX)));
+
+        return (struct scan){ db, mark,
+                              row_next(&row) ? MAX(row_int(&row, 0), first_batch) : INT64_MAX };
+}
+
+static void enter_segment(struct db *db, struct bookmark *mark, uint64_t segment)
+{
+        if (mark->profile)
+                check(db, profile_end_segment(mark->profile, &mark->dictionary));
+        dictionary_empty(&mark->dictionary);
+        mark->segment = segment;
+
+        struct row row = db_query(db,
+                                  "SELECT data FROM sample_dictionaries"
+                                  " WHERE session = ? AND run = ? AND segment = ? ORDER BY batch",
+                                  DB_RUN_KEY(mark->key.run), db_int(segment));
+        while (row_next(&row))
+                check(db, dictionary_unpack(&mark->dictionary, row_blob(&row, 0)));
+}
+
+static bool scan_next(struct scan *scan)
+{
+        struct bookmark *mark = scan->mark;
+        struct db *db = scan->db;
+
+        if (++scan->n_chunks % CHUNKS_PER_SNAPSHOT == 0)
+                db_yield(db);
+
+        struct row row =
+                db_query(db,
+                         "SELECT batch, segment, first_ns, data FROM sample_chunks"
+                         " WHERE session = ? AND run = ? AND batch BETWEEN ? AND ?"
+                         " ORDER BY batch",
+                         DB_RUN_KEY(mark->key.run), db_int(scan->batch), db_int(mark->key.batch));
+        if (!row_next(&row) || row_int(&row, 2) >= mark->key.query.filter.to_ns)
+                return false;
+
+        scan->batch = row_int(&row, 0) + 1;
+        if (row_int(&row, 0) == mark->batch)
+                return true;
+
+        mark->batch = row_int(&row, 0);
+        if (row_int(&row, 1) != mark->segment)
+                enter_segment(db, mark, row_int(&row, 1));
+        return !db_failed(db) &&
+               check(db, chunk_unpack(mark->chunk, &mark->dictionary, row_blob(&row, 3)));
+}
+
+static bool read_names(struct db *db, struct bookmark *mark)
+{
+        mark->names = names_new();
+        if (!db_check(db, mark->names))
+                return false;
+
+        struct row row = db_query(db,
+                                  "SELECT data FROM sample_names"
+                                  " WHERE session = ? AND run = ? AND batch <= ? ORDER BY batch",
+                                  DB_RUN_KEY(mark->key.run), db_int(mark->key.batch));
+        while (row_next(&row))
+                check(db, names_unpack(mark->names, row_blob(&row, 0)));
+        return check(db, names_finish(mark->names));
+}
+
+static void read_listing(struct sample_paging *paging, struct db *db, struct bookmark *mark,
+                         uint64_t batch, size_t position)
+{
+        struct sample_listing *listing = &paging->page.listing;
+        const struct chunk *chunk = mark->chunk;
+
+        if (!mark->names && !read_names(db, mark))
+                return;
+
+        listing->names = names_ref(mark->names);
+        for (struct scan scan = scan_begin(db, mark, batch); scan_next(&scan);) {
+                for (size_t i = mark->batch == batch ? position : 0; i < chunk->n_samples; i++) {
+                        const struct sample *sample = &chunk->samples[i];
+
+                        if (!sample_filter_passes(&mark->key.query.filter, &mark->dictionary,
+                                                  sample))
+                                continue;
+                        if (sample_listing_is_full(listing, paging->wanted.limit)) {
+                                paging->page.next = mark->batch << POSITION_BITS | i;
+                                return;
+                        }
+                        if (!check(db,
+                                   sample_listing_add(listing, &mark->dictionary, chunk, sample)))
+                                return;
+                }
+        }
+}
+
+static bool build_profile(struct db *db, struct bookmark *mark)
+{
+        if (read_names(db, mark))
+                mark->profile = profile_new(&mark->key.query, mark->names);
+        if (!db_check(db, mark->profile))
+                return false;
+
+        for (struct scan scan = scan_begin(db, mark, 0); scan_next(&scan);)
+                check(db, profile_add_chunk(mark->profile, &mark->dictionary, mark->chunk));
+        if (db_failed(db) || !check(db, profile_end_segment(mark->profile, &mark->dictionary)))
+                return false;
+
+        bookmark_keep_only_profile(mark);
+        return check(db, profile_sort(mark->profile));
+}
+
+static void read_profile(struct sample_paging *paging, struct db *db, struct bookmark *mark,
+                         size_t position)
+{
+        struct profile_rows *rows = &paging->page.profile;
+
+        if ((mark->profile || build_profile(db, mark)) &&
+            check(db, profile_read(mark->profile, rows, position, paging->wanted.limit)) &&
+            position + rows->n_rows < rows->n_all_rows)
+                paging->page.next = mark->key.batch << POSITION_BITS | (position + rows->n_rows);
+}
+
+static void check_access(const struct sample_paging *paging, struct db *db, struct run_key key)
+{
+        const struct result *result = paging->page.result;
+        uint64_t event = paging->wanted.what.filter.event;
+
+        if (!paging->query.lookup.viewer.sees_all &&
+            db_number(db, "SELECT restricted FROM sample_chunks WHERE session = ? AND run = ?",
+                      DB_RUN_KEY(key))) {
+                error_hint(&db->error, "Record it again, or ask an operator to read it.");
+                db_refuse(db, ERROR_DENIED,
+                          "the samples of session %" PRIu64 " were taken with an operator's rights",
+                          key.session);
+        } else if (result && key.run > 0 && event != FILTER_ANY && event >= result->n_events) {
+                error_hint(&db->error, "Events count from 0, in the order of the result.");
+                db_refuse(db, ERROR_INVALID_PARAMS, "the run has no event %" PRIu64, event);
+        }
+}
+
+static uint64_t find_last_batch(struct db *db, struct run_key key)
+{
+        uint64_t of_chunks =
+                db_number(db, "SELECT max(batch) FROM sample_chunks WHERE session = ? AND run = ?",
+                          DB_RUN_KEY(key));
+        uint64_t of_names =
+                db_number(db, "SELECT max(batch) FROM sample_names WHERE session = ? AND run = ?",
+                          DB_RUN_KEY(key));
+
+        return MAX(of_chunks, of_names);
+}
+
+static void read_page(struct sample_paging *paging, struct db *db, struct run_key run)
+{
+        const struct sample_query *wanted = &paging->wanted;
+        struct bookmarks *bookmarks = store_bookmarks(paging->query.store);
+        struct bookmark_key key = { run, find_last_batch(db, run), wanted->is_profile,
+                                    wanted->what };
+        uint64_t batch = wanted->cursor >> POSITION_BITS;
+        size_t position = wanted->cursor % (1 << POSITION_BITS);
+
+        if (wanted->is_profile && batch > 0)
+                key.batch = MIN(key.batch, batch);
+
+        CLEANUP(bookmark_free)
+        struct bookmark *mark = bookmarks_take(bookmarks, &key, wanted->cursor == 0);
+        if (!db_check(db, mark))
+                return;
+
+        if (wanted->is_profile)
+                read_profile(paging, db, mark, position);
+        else
+                read_listing(paging, db, mark, batch, position);
+        if (paging->page.next > 0 && !db_failed(db))
+                bookmarks_put(bookmarks, steal(mark));
+}
+
+static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
+{
+        struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
+        struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
+
+        paging->page.trimmed_ns =
+                db_number(db, "SELECT samples_trimmed_ns FROM runs WHERE session = ? AND run = ?",
+                          DB_RUN_KEY(key));
+        check_access(paging, db, key);
+        if (!db_failed(db))
+                read_page(paging, db, key);
+}
+
+static void paging_answer(struct query *query, const struct error *err)
+{
+        struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
+
+        if (paging->page.next > 0)
+                bookmarks_expire_later(store_bookmarks(query->store));
+        paging->done(paging->context, err, err ? NULL : &paging->page);
+}
+
+static void paging_free(struct query *query)
+{
+        struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
+
+        result_free(paging->page.result);
+        sample_listing_clear(&paging->page.listing);
+        profile_rows_clear(&paging->page.profile);
+        free(paging);
+}
+
+int store_samples(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                  const struct sample_query *query, store_sampled *done, void *context)
+{
+        static const struct query_kind kind = { paging_run, paging_answer, paging_free };
+
+        struct sample_paging *paging = malloc(sizeof(*paging));
+        if (!paging)
+                return -ENOMEM;
+
+        *paging = (struct sample_paging){
+                .query.kind = &kind, .wanted = *query, .done = done, .context = context
+        };
+        return store_query_session(store, viewer, ref, &paging->query);
+}

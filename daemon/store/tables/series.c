@@ -1,0 +1,221 @@
+/*
+ * A page of a run's intervals. Each chunk is read in a snapshot of its own and found by time, so
+ * that chunks may be merged or trimmed meanwhile.
+ */
+#include "daemon/store/tables/intervals.h"
+#include "daemon/store/tables/results.h"
+
+struct paging {
+        struct query query;
+        struct series_query wanted;
+        store_paged *done;
+        void *context;
+        struct series_page page;
+
+        struct shape shape;
+        /* Only intervals that end from first_ns to last_ns are left to take. */
+        uint64_t first_ns;
+        uint64_t last_ns;
+        bool complete;
+        /* The step being summed. */
+        struct count *sums;
+        bool has_sums;
+        uint64_t from_ns;
+        uint64_t end_ns;
+};
+
+static struct paging *as_paging(struct query *query)
+{
+        return CONTAINER_OF(query, struct paging, query);
+}
+
+static void close_step(struct paging *paging, struct db *db)
+{
+        if (!paging->has_sums)
+                return;
+        paging->has_sums = false;
+
+        struct count *grid = series_append(paging->page.intervals, paging->end_ns);
+        if (!db_check(db, grid))
+                return;
+
+        if (!paging->wanted.without_cpus) {
+                memcpy(grid, paging->sums, shape_cells(paging->shape) * sizeof(*grid));
+                return;
+        }
+        for (size_t i = 0; i < paging->shape.n_events; i++)
+                grid[i] = result_sum(paging->page.result, paging->sums, i);
+}
+
+static void take_interval(struct paging *paging, struct db *db, const struct interval *interval)
+{
+        struct series *intervals = paging->page.intervals;
+        /* A page cannot hold a hole in time, so the next begins after it. */
+        bool hole = paging->has_sums && interval->from_ns > paging->end_ns;
+
+        if (hole || interval_leaves_step(interval, paging->from_ns, paging->wanted.step_ns))
+                close_step(paging, db);
+        if (hole || intervals->n_intervals >= paging->wanted.limit) {
+                paging->page.next = paging->end_ns + 1;
+                paging->complete = true;
+                return;
+        }
+
+        if (!paging->has_sums)
+                paging->from_ns = interval->from_ns;
+        if (intervals->n_intervals == 0)
+                intervals->from_ns = paging->from_ns;
+        for (size_t i = 0; i < shape_cells(paging->shape); i++)
+                if (paging->has_sums)
+                        count_extend(&paging->sums[i], &interval->grid[i]);
+                else
+                        paging->sums[i] = interval->grid[i];
+        paging->has_sums = true;
+        paging->end_ns = interval->end_ns;
+}
+
+static void take_chunk(struct paging *paging, struct db *db, struct cursor bytes)
+{
+        CLEANUP(chunk_reader_free) struct chunk_reader *reader = NULL;
+        struct interval interval;
+
+        int r = chunk_reader_new(&reader, paging->shape, bytes);
+        while (r >= 0 && !paging->complete && (r = chunk_reader_next(reader, &interval)) > 0) {
+                if (interval.end_ns > paging->last_ns)
+                        paging->complete = true;
+                else if (interval.end_ns >= paging->first_ns)
+                        take_interval(paging, db, &interval);
+        }
+        if (db_check(db, r != -ENOMEM) && r < 0)
+                db_fail_damaged(db, "a chunk of intervals");
+}
+
+/* Whether no edge of the span or of a step can fall inside one of the summary's intervals. */
+static bool summary_will_do(const struct paging *paging, uint64_t from_ns, uint64_t end_ns)
+{
+        uint64_t step_ns = paging->wanted.step_ns;
+
+        if (from_ns + 1 < paging->first_ns || end_ns > paging->last_ns)
+                return false;
+        return step_ns % SUMMARY_STEP_NS == 0 || from_ns / step_ns == end_ns / step_ns;
+}
+
+/* Takes the chunks that end next: one, unless intervals of no length follow it. */
+static void take_next_chunks(struct paging *paging, struct db *db, struct run_key key)
+{
+        struct row row = db_query(db,
+                                  "SELECT id, from_ns, end_ns, summary FROM chunks"
+                                  " WHERE session = ? AND run = ? AND end_ns >= ?"
+                                  " ORDER BY end_ns, id",
+                                  DB_RUN_KEY(key), db_int(paging->first_ns));
+        if (!row_next(&row)) {
+                paging->complete = true;
+                return;
+        }
+
+        uint64_t end_ns = row_int(&row, 2);
+        do {
+                if (!row_is_null(&row, 3) && summary_will_do(paging, row_int(&row, 1), end_ns)) {
+                        take_chunk(paging, db, row_blob(&row, 3));
+                        continue;
+                }
+
+                struct row data = db_query(db, "SELECT data FROM chunks WHERE id = ?",
+                                           db_int(row_int(&row, 0)));
+                if (row_next(&data))
+                        take_chunk(paging, db, row_blob(&data, 0));
+        } while (!paging->complete && row_next(&row) && row_int(&row, 2) == end_ns);
+
+        paging->first_ns = end_ns + 1;
+        paging->complete |= end_ns >= INT64_MAX;
+}
+
+static bool begin_page(struct paging *paging, struct db *db)
+{
+        struct series_query *wanted = &paging->wanted;
+        const struct result *result = paging->page.result;
+
+        paging->shape = (struct shape){ result->n_events, result->n_rows };
+        size_t n_cells = wanted->without_cpus ? result->n_events : shape_cells(paging->shape);
+        size_t max_intervals = MAX(STORE_MAX_PAGE_CELLS / MAX(n_cells, 1), 1);
+
+        wanted->limit = wanted->limit > 0 ? MIN(wanted->limit, max_intervals) : max_intervals;
+        wanted->step_ns = MAX(wanted->step_ns, 1);
+        paging->first_ns = wanted->from_ns > 0 ? add_saturating(wanted->from_ns, 1) : 0;
+        paging->first_ns = MIN(MAX(paging->first_ns, wanted->cursor), INT64_MAX);
+        paging->last_ns = wanted->to_ns > 0 ? wanted->to_ns : UINT64_MAX;
+
+        paging->page.intervals = series_new(n_cells, wanted->from_ns);
+        paging->sums = calloc(MAX(shape_cells(paging->shape), 1), sizeof(*paging->sums));
+        return db_check(db, paging->page.intervals && paging->sums);
+}
+
+static void drop_cpus(struct result *result, struct db *db)
+{
+        struct count *totals = calloc(MAX(result->n_events, 1), sizeof(*totals));
+
+        db_check(db, totals);
+        if (!totals)
+                return;
+        for (size_t i = 0; i < result->n_events; i++)
+                totals[i] = result_sum(result, result->totals, i);
+        free(result->totals);
+        free(steal(result->cpus));
+        result->totals = totals;
+        result->n_rows = 1;
+}
+
+static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
+{
+        struct paging *paging = as_paging(query);
+        struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
+
+        if (!paging->page.result || !begin_page(paging, db))
+                return;
+        paging->page.trimmed_ns = db_number(
+                db, "SELECT trimmed_ns FROM runs WHERE session = ? AND run = ?", DB_RUN_KEY(key));
+
+        while (!paging->complete) {
+                take_next_chunks(paging, db, key);
+                db_yield(db);
+        }
+        close_step(paging, db);
+        if (paging->wanted.without_cpus)
+                drop_cpus(paging->page.result, db);
+
+        /* If the session went meanwhile, the page may lack its end. */
+        if (key.run > 0)
+                result_require_run(db, key);
+}
+
+static void paging_answer(struct query *query, const struct error *err)
+{
+        struct paging *paging = as_paging(query);
+
+        paging->done(paging->context, err, err ? NULL : &paging->page);
+}
+
+static void paging_free(struct query *query)
+{
+        struct paging *paging = as_paging(query);
+
+        result_free(paging->page.result);
+        series_free(paging->page.intervals);
+        free(paging->sums);
+        free(paging);
+}
+
+int store_series(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                 const struct series_query *query, store_paged *done, void *context)
+{
+        static const struct query_kind kind = { paging_run, paging_answer, paging_free };
+
+        struct paging *paging = malloc(sizeof(*paging));
+        if (!paging)
+                return -ENOMEM;
+
+        *paging = (struct paging){
+                .query.kind = &kind, .wanted = *query, .done = done, .context = context
+        };
+        return store_query_session(store, viewer, ref, &paging->query);
+}

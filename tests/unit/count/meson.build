@@ -1,0 +1,3 @@
+foreach name : ['counters']
+  unit_tests += {'count-' + name: {'sources': files(name + '.c'), 'dependencies': fake_kernel}}
+endforeach

@@ -1,0 +1,3 @@
+foreach name : ['catalog', 'event', 'failure', 'libpfm', 'terms']
+  unit_tests += {'events-' + name: {'sources': files(name + '.c'), 'dependencies': fake_kernel}}
+endforeach

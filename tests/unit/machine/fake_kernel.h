@@ -1,0 +1,130 @@
+/*
+ * A kernel for machines that the tests do not have. Its files are real, in a temporary directory.
+ * Its event descriptors are numbers that only it knows, and are never reused. Any thread may use
+ * it. It aborts when it is misused, as by closing a descriptor twice.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "daemon/machine/machine.h"
+
+struct fake_pmu {
+        const char *name;
+        uint32_t type;
+        enum pmu_kind kind;
+        /* Its `cpus` or `cpumask` file. NULL: it has none, and covers every CPU. */
+        const char *cpus;
+        /* 0: any number. */
+        unsigned n_programmable;
+        /* FIXED_ bits. */
+        uint32_t fixed_counters;
+        /* A bit for each PERF_COUNT_HW_ event that it lacks. */
+        uint32_t missing_events;
+        /* Paths below its directory, each followed by the file's text, and then NULL. */
+        const char *const *files;
+};
+
+struct fake_machine {
+        /* Present and online. */
+        const char *cpus;
+        const char *cpuinfo;
+        /* As Linux 6.1 on arm64: no extended types, and a disabled leader is not checked. */
+        bool arm;
+        /* Up to one without a name. Software, tracepoint and breakpoint PMUs are always there. */
+        const struct fake_pmu *pmus;
+};
+
+/* CPUs 0-3. `cpu`: 4 programmable counters; cycles, instructions and ref-cycles are fixed. */
+extern const struct fake_machine fake_intel;
+/* `cpu_core` (type 4, CPUs 0-3, 8 counters, slots) and `cpu_atom` (type 10, CPUs 4-7, 6). */
+extern const struct fake_machine fake_hybrid;
+/*
+ * CPUs 0-7 with fake_intel's `cpu`. On CPUs 0 and 4: uncore_imc_0, _1 and _2 (types 20-22, 4
+ * counters), uncore_imc_free_running_0, uncore_cha_0 and `power`. uncore_upi_0 has no CPU. `msr`.
+ */
+extern const struct fake_machine fake_uncore;
+/* fake_intel's `cpu` on CPUs 0, 2-3 and 8. */
+extern const struct fake_machine fake_sparse;
+/* CPUs 0-1, and no hardware. */
+extern const struct fake_machine fake_no_pmu;
+/* CPUs 0-255. An AMD `cpu` with 6 programmable counters and no fixed one. */
+extern const struct fake_machine fake_large;
+/* CPUs 0-1. `armv8_pmuv3_0` (type 8): 6 programmable counters and the cycle counter. */
+extern const struct fake_machine fake_arm;
+/* The same twice: `armv8_cortex_a53` (type 8, CPUs 0-3) and `armv8_cortex_a72` (9, CPUs 4-5). */
+extern const struct fake_machine fake_big_little;
+
+/* One call of event_open. A test may change the counts while no other thread runs. */
+struct fake_event {
+        struct perf_event_attr attr;
+        struct place place;
+        int group_fd;
+        /* What the call returned. */
+        int fd;
+        const struct fake_pmu *pmu;
+        uint64_t id;
+
+        bool open;
+        bool enabled;
+        /* Its CPU went offline. It never counts again. */
+        bool frozen;
+        /* Set it on a pinned leader to have it lose its counter, so that it reads 0 bytes. */
+        bool evicted;
+        struct fake_event *leader;
+        struct fake_event *next_member;
+
+        uint64_t value;
+        uint64_t enabled_ns;
+        uint64_t running_ns;
+        uint64_t lost;
+};
+
+struct fake_kernel {
+        struct kernel kernel;
+        const struct fake_machine *description;
+        /* Every open in order, failed ones too. Loading the machine makes some. */
+        struct fake_event **events;
+        size_t n_events;
+        size_t n_open;
+        size_t n_reads;
+        size_t n_file_opens;
+        /* Set it to refuse CPUs and kernel mode, as to a plain user at paranoid level 2. */
+        bool unprivileged;
+
+        pthread_mutex_t lock;
+        char *root;
+        struct cpuset online;
+        size_t failing_open;
+        int failure;
+};
+
+struct fake_kernel *fake_kernel_new(const struct fake_machine *description);
+void fake_kernel_free(struct fake_kernel *fake);
+DEFINE_CLEANUP(struct fake_kernel, fake_kernel_free)
+
+/* machine_new() on this kernel. The caller frees it. */
+struct machine *fake_kernel_load(struct fake_kernel *fake);
+
+/* Creates or replaces a file such as "/proc/sys/kernel/nmi_watchdog". NULL removes it, or a tree.
+ */
+void fake_kernel_write(struct fake_kernel *fake, const char *path, const char *text);
+/* Has the nth open from now fail, counting from 1. */
+void fake_kernel_fail_open(struct fake_kernel *fake, size_t nth, int negative_errno);
+/* Offline, a CPU's groups fall apart and freeze for good. Uncore events count on. */
+void fake_kernel_set_online(struct fake_kernel *fake, int cpu, bool online);
+/* Enables the events of tasks that wait for an exec. */
+void fake_kernel_exec(struct fake_kernel *fake);
+
+struct fake_step {
+        uint64_t value;
+        uint64_t enabled_ns;
+        uint64_t running_ns;
+        /* Only the events of this PMU. NULL: all. */
+        const char *pmu;
+};
+
+/* Adds the step to each event that is counting. */
+void fake_kernel_advance(struct fake_kernel *fake, struct fake_step step);
+/* Whether it is open and enabled, as is its leader, and has not lost its CPU or its counter. */
+bool fake_event_is_counting(const struct fake_event *event);

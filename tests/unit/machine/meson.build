@@ -1,0 +1,10 @@
+fake_kernel = declare_dependency(
+  link_with: static_library(
+    'fake-kernel',
+    files('fake_kernel.c', 'fake_machines.c'),
+    dependencies: daemon,
+  ),
+  dependencies: daemon,
+)
+
+unit_tests += {'machine': {'sources': files('machine.c'), 'dependencies': fake_kernel}}

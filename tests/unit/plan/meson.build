@@ -1,0 +1,3 @@
+foreach name : ['plan', 'sampled']
+  unit_tests += {'plan-' + name: {'sources': files(name + '.c'), 'dependencies': fake_kernel}}
+endforeach

@@ -1,4 +1,0 @@
-unit_tests += {
-  'sample-chunk': {'sources': files('chunk.c')},
-  'sample-profile': {'sources': files('profile.c')},
-}

@@ -1,0 +1,4 @@
+foreach name : ['chunk', 'kallsyms', 'profile', 'ring', 'spaces']
+  unit_tests += {'sampling-' + name: {'sources': files(name + '.c')}}
+endforeach
+unit_tests += {'sampling-child': {'sources': files('child.c'), 'dependencies': symbols_child}}

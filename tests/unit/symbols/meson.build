@@ -1,5 +1,0 @@
-unit_tests += {
-  'kallsyms': {'sources': files('kallsyms.c')},
-  'spaces': {'sources': files('spaces.c')},
-  'symbols-child': {'sources': files('child.c'), 'dependencies': symbols_child},
-}
