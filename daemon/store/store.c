@@ -5,6 +5,7 @@
 #include "daemon/store/engine/writer.h"
 #include "daemon/store/tables/bookmarks.h"
 #include "daemon/store/tables/load.h"
+#include "daemon/store/tables/retention.h"
 
 enum {
         MAX_BACKLOG_BYTES = 16 << 20,
@@ -45,6 +46,7 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
         store->shared.file.lock_fd = -1;
         backlog_init(&store->shared.backlog);
         health_init(&store->shared.health);
+        pruner_init(&store->shared.pruner);
         if (string_set(&store->path, path) < 0 || bookmarks_init(&store->bookmarks, loop) < 0)
                 return error_no_memory(err);
 
@@ -190,6 +192,12 @@ int store_sync(struct store *store, store_written *done, void *context)
         return store_write(store, write, done, context);
 }
 
+static void query_free(struct query *query)
+{
+        free(query->lookup.name);
+        query->kind->free(query);
+}
+
 static void on_answer(struct job *job)
 {
         struct query *query = CONTAINER_OF(job, struct query, job);
@@ -237,6 +245,17 @@ int store_query(struct store *store, struct viewer viewer, struct query *query)
         store->n_unanswered++;
         writer_after(store->writer, &query->job);
         return 0;
+}
+
+int store_query_session(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                        struct query *query)
+{
+        query->lookup = (struct lookup){ .id = ref->id, .run = ref->run };
+        if (string_set(&query->lookup.name, ref->name) < 0) {
+                query_free(query);
+                return -ENOMEM;
+        }
+        return store_query(store, viewer, query);
 }
 
 int store_unfinished(struct store *store, struct unfinished_run **ret, size_t *n_ret,

@@ -26,7 +26,8 @@ LAYERS = {
     "daemon/sampling/profile": "daemon/sampling/format",
     "daemon/sampling/symbols": "daemon/sampling/format daemon/sampling/ring",
     "daemon/sampling/capture": "daemon/sampling/symbols daemon/count",
-    "daemon/store/engine": "daemon/model",
+    "daemon/store/store.h": "daemon/model",
+    "daemon/store/engine": "daemon/store/store.h",
     "daemon/store/tables": "daemon/store/engine daemon/sampling/profile",
     "daemon/store": "daemon/store/tables",
     "daemon/run": "daemon/store daemon/metrics daemon/sampling/capture",
@@ -40,7 +41,7 @@ INCLUDE = re.compile(r'^#include "([^"]+/[^"]+)"', re.MULTILINE)
 
 
 def layer_of(path: Path) -> str:
-    return next((str(parent) for parent in path.parents if str(parent) in LAYERS), "")
+    return next((str(part) for part in (path, *path.parents) if str(part) in LAYERS), "")
 
 
 @functools.cache

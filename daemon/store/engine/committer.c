@@ -8,7 +8,6 @@
 
 #include "daemon/base/log.h"
 #include "daemon/store/engine/space.h"
-#include "daemon/store/tables/retention.h"
 
 #define RETRY_NS NS_PER_S
 /* How often plain updates have retention looked at. */
@@ -25,7 +24,6 @@ struct committer {
         struct shared *shared;
         struct db *db;
         struct space space;
-        struct pruner pruner;
         struct usage usage;
 
         /* Why the last transaction failed. */
@@ -215,11 +213,12 @@ void committer_write(struct committer *committer, struct write_queue *writes)
 
 static int prune_once(struct committer *committer, uint64_t *wait_ns)
 {
+        struct pruner *pruner = &committer->shared->pruner;
         struct db *db = committer->db;
 
         db_run(db, "BEGIN");
-        *wait_ns = pruner_step(&committer->pruner, db, &committer->shared->backlog,
-                               space_log_bytes(&committer->space));
+        *wait_ns = pruner->step(pruner, db, &committer->shared->backlog,
+                                space_log_bytes(&committer->space));
         usage_read(&committer->usage, db);
         return conclude(committer, db_end(db, &committer->fault));
 }
@@ -241,8 +240,8 @@ static void prune(struct committer *committer)
 
         if (r < 0) {
                 wait_ns = RETRY_NS;
-        } else if (wait_ns > 0 && committer->pruner.has_freed) {
-                committer->pruner.has_freed = false;
+        } else if (wait_ns > 0 && committer->shared->pruner.has_freed) {
+                committer->shared->pruner.has_freed = false;
                 space_empty_log(&committer->space, committer->db);
         }
         if (wait_ns > 0)
@@ -267,7 +266,7 @@ void committer_keep_house(struct committer *committer)
 
 void committer_set_retention(struct committer *committer, const struct retention *retention)
 {
-        committer->pruner.limits = *retention;
+        committer->shared->pruner.limits = *retention;
         committer->space.max_bytes = retention->max_bytes;
         committer->prune_at_ns = 0;
 }
@@ -303,7 +302,6 @@ int committer_new(struct committer **ret, struct shared *shared, struct db *db, 
         *committer = (struct committer){ .shared = shared, .db = db };
         space_init(&committer->space, &shared->file);
         space_watch(&committer->space, db);
-        pruner_init(&committer->pruner);
 
         usage_read(&committer->usage, db);
         if (conclude(committer, db_end(db, &committer->fault)) < 0) {

@@ -4,12 +4,15 @@
 #include "daemon/store/engine/backlog.h"
 #include "daemon/store/engine/file.h"
 #include "daemon/store/engine/health.h"
+#include "daemon/store/engine/pruner.h"
 
 /* What the store's threads share. It outlives them. */
 struct shared {
         struct file file;
         struct backlog backlog;
         struct health health;
+        /* Only the committer uses it. */
+        struct pruner pruner;
         /* Writes and queries both use it, so that a query never answers before an earlier write. */
         struct mailbox *mailbox;
 };

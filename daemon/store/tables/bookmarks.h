@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "daemon/sampling/profile/profile.h"
-#include "daemon/store/engine/query.h"
+#include "daemon/store/tables/lookup.h"
 
 enum {
         MAX_BOOKMARKS = 8

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/model/series.h"
-#include "daemon/store/engine/query.h"
 #include "daemon/store/tables/chunk.h"
+#include "daemon/store/tables/lookup.h"
 
 /* A chunk's summary is a chunk too: its intervals, merged by this step. */
 #define SUMMARY_STEP_NS (60 * NS_PER_S)

@@ -4,6 +4,7 @@ daemon_sources += files(
   'intervals.c',
   'list.c',
   'load.c',
+  'lookup.c',
   'marks.c',
   'result_blob.c',
   'results.c',

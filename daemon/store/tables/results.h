@@ -1,7 +1,7 @@
 /* A run's result in the file: a blob while the run lasts, and plain rows once it has ended. */
 #pragma once
 
-#include "daemon/store/engine/query.h"
+#include "daemon/store/tables/lookup.h"
 
 /* Adds the row of a run that has no result yet. */
 void result_add_run(struct db *db, const struct result *result);

@@ -63,11 +63,6 @@ int64_t steady_clock_read(struct steady_clock *clock, int64_t wall_us, int64_t b
         return boot_us + clock->offset_us;
 }
 
-void pruner_init(struct pruner *pruner)
-{
-        *pruner = (struct pruner){ .clock.offset_us = wall_clock_us() - boot_clock_us() };
-}
-
 /* Each of the steps below says whether it removed anything. */
 static bool sweep(struct db *db)
 {
@@ -247,7 +242,7 @@ static bool vacuum(const struct pruner *pruner, struct db *db)
         return db_number(db, "PRAGMA freelist_count") < n_free;
 }
 
-uint64_t pruner_step(struct pruner *pruner, struct db *db, struct backlog *backlog,
+static uint64_t step(struct pruner *pruner, struct db *db, struct backlog *backlog,
                      uint64_t log_bytes)
 {
         int64_t now_us = steady_clock_read(&pruner->clock, wall_clock_us(), boot_clock_us());
@@ -262,4 +257,9 @@ uint64_t pruner_step(struct pruner *pruner, struct db *db, struct backlog *backl
                 return UINT64_MAX;
         /* A suspended machine's timers stand still, so look again at least daily. */
         return (uint64_t)MIN(due_us - now_us, DAY_US) * NS_PER_US;
+}
+
+void pruner_init(struct pruner *pruner)
+{
+        *pruner = (struct pruner){ step, .clock.offset_us = wall_clock_us() - boot_clock_us() };
 }

@@ -1,7 +1,7 @@
 /* A session's record, and the bytes that it is charged. */
 #pragma once
 
-#include "daemon/store/engine/query.h"
+#include "daemon/store/tables/lookup.h"
 
 enum {
         /* What a row is taken to cost beside its text and blobs. */

@@ -1,4 +1,4 @@
-#include "daemon/store/engine/query.h"
+#include "daemon/store/tables/lookup.h"
 
 #include <inttypes.h>
 
@@ -13,23 +13,6 @@ void refuse_absent_run(struct db *db, struct run_key key)
 {
         db_refuse(db, ERROR_NOT_FOUND, "session %" PRIu64 " has no run %" PRIu32, key.session,
                   key.run);
-}
-
-int store_query_session(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                        struct query *query)
-{
-        query->lookup = (struct lookup){ .id = ref->id, .run = ref->run };
-        if (string_set(&query->lookup.name, ref->name) < 0) {
-                query_free(query);
-                return -ENOMEM;
-        }
-        return store_query(store, viewer, query);
-}
-
-void query_free(struct query *query)
-{
-        free(query->lookup.name);
-        query->kind->free(query);
 }
 
 static struct row find_session(const struct lookup *lookup, struct db *db)
