@@ -3,7 +3,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 #include "proto/timestamp.h"
 
 static int option_in_run(void *member, const char *value, struct error *err)

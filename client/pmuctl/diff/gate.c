@@ -3,7 +3,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/diff/quantities.h"
 #include "client/pmuctl/measure/quality.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 #include "proto/text.h"
 
 /* So that a change of exactly the limit passes, however it is rounded. */

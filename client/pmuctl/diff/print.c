@@ -6,7 +6,7 @@
 #include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 enum {
         MAX_PLACE_WIDTH = 40,

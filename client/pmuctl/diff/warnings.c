@@ -4,7 +4,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/diff/load.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 PRINTF_LIKE(3, 4)
 static void warn(struct json_object *comparison, const char *about, const char *format, ...)

@@ -6,7 +6,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/doctor/findings.h"
 #include "client/pmuctl/doctor/trial.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 /* The work is a little more than is known of it, and interrupts add to some PMUs' counts. */
 #define LOWEST_RATIO 0.99

@@ -1,7 +1,7 @@
 #include "client/pmuctl/doctor/findings.h"
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 enum {
         TEXT_COLUMN = 19,

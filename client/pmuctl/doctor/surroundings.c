@@ -11,7 +11,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/doctor/findings.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 #define LOW_DISK_BYTES (UINT64_C(64) << 20)
 #define HIGH_DESCRIPTOR_SHARE 0.8

@@ -10,7 +10,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 enum {
         MAX_FRAMES = 20000,

@@ -9,7 +9,7 @@ struct export
         struct source source;
         struct destination destination;
         /* For the formats that hold one table. */
-        const struct sheet *sheet;
+        const struct export_table *table;
         /* For folded stacks. */
         bool by_period;
 };

@@ -9,7 +9,7 @@
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
 #include "client/pmuctl/profile/notes.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 #include "proto/json_writer.h"
 
 enum {

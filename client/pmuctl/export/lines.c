@@ -1,7 +1,7 @@
 /* The formats that give one table, a row to a line: CSV and JSON Lines. */
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/sheet.h"
+#include "client/pmuctl/export/tables.h"
 #include "proto/json_writer.h"
 #include "proto/text.h"
 
@@ -74,12 +74,12 @@ static void csv_add_text(struct lines *lines, const char *text)
         buffer_resize(&lines->line, (size_t)(end - lines->line.data));
 }
 
-static int csv_add_row(const struct sheet *sheet, const struct cell *cells, void *context,
+static int csv_add_row(const struct export_table *table, const struct cell *cells, void *context,
                        struct error *err)
 {
         struct lines *lines = context;
 
-        for (size_t i = 0; sheet->columns[i].name; i++) {
+        for (size_t i = 0; table->columns[i].name; i++) {
                 if (i > 0)
                         buffer_add_text(&lines->line, ",");
                 if (cells[i].type == CELL_TEXT)
@@ -90,15 +90,15 @@ static int csv_add_row(const struct sheet *sheet, const struct cell *cells, void
         return line_end(lines, err);
 }
 
-static int jsonl_add_row(const struct sheet *sheet, const struct cell *cells, void *context,
+static int jsonl_add_row(const struct export_table *table, const struct cell *cells, void *context,
                          struct error *err)
 {
         struct lines *lines = context;
         struct json_writer json = { &lines->line };
 
         json_begin_object(&json, NULL);
-        for (size_t i = 0; sheet->columns[i].name; i++)
-                cell_put(&json, sheet->columns[i].name, &cells[i]);
+        for (size_t i = 0; table->columns[i].name; i++)
+                cell_put(&json, table->columns[i].name, &cells[i]);
         json_end_object(&json);
         return line_end(lines, err);
 }
@@ -106,16 +106,16 @@ static int jsonl_add_row(const struct sheet *sheet, const struct cell *cells, vo
 static int lines_export(struct export *export, row_handler *add_row, bool has_header,
                         struct error *err)
 {
-        const struct sheet *sheet = export->sheet;
+        const struct export_table *table = export->table;
         struct lines lines = { &export->destination };
-        struct cell names[SHEET_MAX_COLUMNS];
+        struct cell names[TABLE_MAX_COLUMNS];
 
-        for (size_t i = 0; sheet->columns[i].name; i++)
-                names[i] = (struct cell){ CELL_TEXT, .text = sheet->columns[i].name };
+        for (size_t i = 0; table->columns[i].name; i++)
+                names[i] = (struct cell){ CELL_TEXT, .text = table->columns[i].name };
 
-        int r = has_header ? add_row(sheet, names, &lines, err) : 0;
+        int r = has_header ? add_row(table, names, &lines, err) : 0;
         if (r == 0)
-                r = sheet_walk(sheet, &export->source, add_row, &lines, err);
+                r = rows_of_table(table, &export->source, add_row, &lines, err);
 
         buffer_clear(&lines.line);
         buffer_clear(&lines.scratch);

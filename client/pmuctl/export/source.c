@@ -26,7 +26,7 @@ struct walk {
         uint64_t request;
         /* The page at hand, and in the end the last. */
         struct pmud_message *reply;
-        struct outline outline;
+        struct json_index index;
         const struct value *page;
         /* By stack, the page's. */
         struct json_object *frames;
@@ -150,7 +150,7 @@ struct json_object *span_entry(const struct json_object *span, size_t index)
 static void walk_clear(struct walk *walk)
 {
         pmud_message_free(steal(walk->reply));
-        outline_clear(&walk->outline);
+        json_index_clear(&walk->index);
         json_object_put(steal(walk->frames));
 }
 
@@ -171,7 +171,7 @@ static int fetch_page(struct walk *walk, struct json_object *params, struct erro
         if (cli->signals && cli->signals->interruption)
                 return error_set(err, ERROR_INTERNAL, "interrupted");
 
-        walk->page = outline_read(&walk->outline, pmud_message_json(walk->reply));
+        walk->page = json_index_read(&walk->index, pmud_message_json(walk->reply));
         if (!walk->page)
                 return error_unreadable(err);
 

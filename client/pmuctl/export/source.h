@@ -3,7 +3,7 @@
 
 #include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/base/range.h"
-#include "client/pmuctl/export/outline.h"
+#include "client/pmuctl/export/json_index.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
 #include "proto/cpuset.h"

@@ -1,15 +1,15 @@
-/* Every sheet as a table of a new SQLite file. */
+/* Every table as a table of a new SQLite file. */
 #include <inttypes.h>
 #include <sqlite3.h>
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/sheet.h"
+#include "client/pmuctl/export/tables.h"
 
 struct database {
         const struct destination *destination;
         sqlite3 *db;
-        /* One for each sheet. */
+        /* One for each table. */
         sqlite3_stmt **inserts;
         size_t n_inserts;
 };
@@ -32,14 +32,15 @@ static int database_run(const struct database *database, const char *sql, struct
         return 0;
 }
 
-static int table_create(struct database *database, const struct sheet *sheet, struct error *err)
+static int table_create(struct database *database, const struct export_table *table,
+                        struct error *err)
 {
         sqlite3_stmt **insert = allocated(ARRAY_APPEND(database->inserts, database->n_inserts));
         struct buffer columns = { 0 }, values = { 0 };
 
-        buffer_add_format(&columns, "CREATE TABLE %s (", sheet->name);
-        buffer_add_format(&values, "INSERT INTO %s VALUES (", sheet->name);
-        for (const struct sheet_column *column = sheet->columns; column->name; column++) {
+        buffer_add_format(&columns, "CREATE TABLE %s (", table->name);
+        buffer_add_format(&values, "INSERT INTO %s VALUES (", table->name);
+        for (const struct export_column *column = table->columns; column->name; column++) {
                 const char *after = column[1].name ? ", " : ")";
 
                 buffer_add_format(&columns, "%s%s%s", column->name, declared_types[column->type],
@@ -68,13 +69,13 @@ static int cell_bind(sqlite3_stmt *insert, int place, const struct cell *cell)
         return sqlite3_bind_text(insert, place, string_format("%" PRIu64, cell->integer), -1, free);
 }
 
-static int row_insert(const struct sheet *sheet, const struct cell *cells, void *context,
+static int row_insert(const struct export_table *table, const struct cell *cells, void *context,
                       struct error *err)
 {
         struct database *database = context;
-        sqlite3_stmt *insert = database->inserts[sheet - sheets];
+        sqlite3_stmt *insert = database->inserts[table - export_tables];
 
-        for (int i = 0; sheet->columns[i].name; i++)
+        for (int i = 0; table->columns[i].name; i++)
                 if (cell_bind(insert, i + 1, &cells[i]) != SQLITE_OK)
                         return database_fail(database, err);
 
@@ -90,15 +91,15 @@ static int database_fill(struct database *database, struct source *source, struc
         int r = database_run(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN",
                              err);
 
-        for (const struct sheet *sheet = sheets; r == 0 && sheet->name; sheet++)
-                r = table_create(database, sheet, err);
+        for (const struct export_table *table = export_tables; r == 0 && table->name; table++)
+                r = table_create(database, table, err);
         if (r == 0)
-                r = sheet_walk_feed(FEED_INTERVALS, source, row_insert, database, err);
+                r = rows_of_feed(FEED_INTERVALS, source, row_insert, database, err);
         if (r == 0 && run_is_sampled(source->run))
-                r = sheet_walk_feed(FEED_SAMPLES, source, row_insert, database, err);
+                r = rows_of_feed(FEED_SAMPLES, source, row_insert, database, err);
         /* Last, for the notes that the others leave. */
         if (r == 0)
-                r = sheet_walk_feed(FEED_RUN, source, row_insert, database, err);
+                r = rows_of_feed(FEED_RUN, source, row_insert, database, err);
         return r < 0 ? r : database_run(database, "COMMIT", err);
 }
 

@@ -7,15 +7,15 @@
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/exporter/exposition.h"
 #include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 #include "proto/timestamp.h"
 
 /* Well within the 10 s that Prometheus waits by default. */
 #define SCRAPE_PATIENCE_NS (3 * NS_PER_S)
-#define LEDGER_LIFE_NS (3600 * NS_PER_S)
+#define TOTALS_LIFE_NS (3600 * NS_PER_S)
 
 /*
- * A ledger has the `session`, `run` and `started_at` that it last saw, `seen_ns`, and two tables
+ * A totals has the `session`, `run` and `started_at` that it last saw, `seen_ns`, and two tables
  * from a counter to its value: `current` for that run, and `earlier` for the sum of those before.
  */
 
@@ -27,7 +27,7 @@ struct scrape {
 
 void collector_clear(struct collector *collector)
 {
-        json_object_put(steal(collector->ledgers));
+        json_object_put(steal(collector->by_session));
 }
 
 static int call(struct scrape *scrape, const char *method, struct json_object *params,
@@ -78,9 +78,9 @@ static void add_health(struct exposition *page, const struct json_object *status
 }
 
 /* Enters what the current run has counted, and gives the sum over all runs. NAN stays NAN. */
-static double ledger_enter(struct json_object *ledger, const char *counter, double value)
+static double totals_update(struct json_object *totals, const char *counter, double value)
 {
-        struct json_object *current = field_object(ledger, "current");
+        struct json_object *current = field_object(totals, "current");
 
         if (isnan(value))
                 return NAN;
@@ -88,22 +88,22 @@ static double ledger_enter(struct json_object *ledger, const char *counter, doub
         /* What was stored of an interrupted run may be less than what was seen of it. */
         value = fmax(value, field_real(current, counter));
         field_set_real(current, counter, value);
-        return value + fmax(field_real(field(ledger, "earlier"), counter), 0);
+        return value + fmax(field_real(field(totals, "earlier"), counter), 0);
 }
 
-static void ledger_close_run(struct json_object *ledger)
+static void totals_end_run(struct json_object *totals)
 {
-        struct json_object *earlier = field_object(ledger, "earlier");
+        struct json_object *earlier = field_object(totals, "earlier");
 
-        json_object_object_foreach(field_object(ledger, "current"), counter, value)
+        json_object_object_foreach(field_object(totals, "current"), counter, value)
                 field_set_real(earlier, counter,
                                json_object_get_double(value) +
                                        fmax(field_real(earlier, counter), 0));
-        field_set(ledger, "current", NULL);
+        field_set(totals, "current", NULL);
 }
 
 /* part is one CPU's count, or the event itself if it has none. */
-static void add_count(struct exposition *page, struct json_object *ledger, const char *of_event,
+static void add_count(struct exposition *page, struct json_object *totals, const char *of_event,
                       const struct json_object *event, const struct json_object *part)
 {
         bool is_clock = event_is_clock(event);
@@ -117,11 +117,11 @@ static void add_count(struct exposition *page, struct json_object *ledger, const
         double value = field_real(part, "count") * field_real(event, "scale");
 
         exposition_add(page, FAMILY_EVENT, with_unit,
-                       ledger_enter(ledger, with_unit, value) / (is_clock ? NS_PER_S : 1));
+                       totals_update(totals, with_unit, value) / (is_clock ? NS_PER_S : 1));
         exposition_add(page, FAMILY_EVENT_QUALITY, with_quality, 1);
 }
 
-static void add_events(struct exposition *page, struct json_object *ledger, const char *of_session,
+static void add_events(struct exposition *page, struct json_object *totals, const char *of_session,
                        const struct json_object *result)
 {
         CLEANUP_JSON struct json_object *seen = object_new();
@@ -137,36 +137,36 @@ static void add_events(struct exposition *page, struct json_object *ledger, cons
                 field_set_flag(seen, labels, true);
 
                 FIELD_FOREACH(part, event, "cpus")
-                        add_count(page, ledger, labels, event, part);
+                        add_count(page, totals, labels, event, part);
                 if (field_length(event, "cpus") == 0)
-                        add_count(page, ledger, labels, event, event);
+                        add_count(page, totals, labels, event, event);
                 exposition_add(page, FAMILY_EVENT_COVERAGE, labels, field_real(event, "coverage"));
                 exposition_add(page, FAMILY_EVENT_RUNNING, labels,
-                               ledger_enter(ledger, running, field_real(event, "running_ns")) /
+                               totals_update(totals, running, field_real(event, "running_ns")) /
                                        NS_PER_S);
         }
 }
 
-static bool same_run(const struct json_object *ledger, const struct json_object *result)
+static bool same_run(const struct json_object *totals, const struct json_object *result)
 {
-        return field_number(ledger, "session") == field_number(result, "session") &&
-               field_number(ledger, "run") == field_number(result, "run");
+        return field_number(totals, "session") == field_number(result, "session") &&
+               field_number(totals, "run") == field_number(result, "run");
 }
 
 /* The store has what the old run counted after it was last seen, unless it has been deleted. */
-static void settle_old_run(struct scrape *scrape, struct json_object *ledger, const char *labels)
+static void add_old_run(struct scrape *scrape, struct json_object *totals, const char *labels)
 {
-        CLEANUP_JSON struct json_object *params = session_params(ledger);
+        CLEANUP_JSON struct json_object *params = session_params(totals);
         CLEANUP_JSON struct json_object *result = NULL;
         struct exposition unshown = { 0 };
         struct error ignored;
 
         /* In a new database, the same numbers stand for another run. */
         if (call(scrape, "session.read", params, &result, &ignored) == 0 &&
-            field_is(result, "started_at", field_text(ledger, "started_at")))
-                add_events(&unshown, ledger, labels, result);
+            field_is(result, "started_at", field_text(totals, "started_at")))
+                add_events(&unshown, totals, labels, result);
         free(exposition_finish(&unshown));
-        ledger_close_run(ledger);
+        totals_end_run(totals);
 }
 
 static int add_session(struct scrape *scrape, const struct json_object *holder, struct error *err)
@@ -187,17 +187,17 @@ static int add_session(struct scrape *scrape, const struct json_object *holder, 
         if (!started_at || timestamp_parse(started_at, &started_us) < 0)
                 return 0;
 
-        struct json_object *ledger = field_object(scrape->collector->ledgers, name);
-        if (field(ledger, "session") &&
-            !(same_run(ledger, result) && field_is(ledger, "started_at", started_at)))
-                settle_old_run(scrape, ledger, labels);
-        field_set_number(ledger, "session", field_number(result, "session"));
-        field_set_number(ledger, "run", field_number(result, "run"));
-        field_set_text(ledger, "started_at", started_at);
-        field_set_number(ledger, "seen_ns", monotonic_ns());
+        struct json_object *totals = field_object(scrape->collector->by_session, name);
+        if (field(totals, "session") &&
+            !(same_run(totals, result) && field_is(totals, "started_at", started_at)))
+                add_old_run(scrape, totals, labels);
+        field_set_number(totals, "session", field_number(result, "session"));
+        field_set_number(totals, "run", field_number(result, "run"));
+        field_set_text(totals, "started_at", started_at);
+        field_set_number(totals, "seen_ns", monotonic_ns());
 
         exposition_add(&scrape->page, FAMILY_SESSION_START, labels, (double)started_us / 1e6);
-        add_events(&scrape->page, ledger, labels, result);
+        add_events(&scrape->page, totals, labels, result);
         return 0;
 }
 
@@ -244,11 +244,11 @@ static int check_role(struct scrape *scrape, struct error *err)
         return error_set(err, ERROR_DENIED, "only an operator sees the always-on sessions");
 }
 
-static void forget_old_ledgers(struct json_object *ledgers)
+static void forget_old_totals(struct json_object *by_session)
 {
-        json_object_object_foreach(ledgers, name, ledger)
-                if (monotonic_ns() - field_number(ledger, "seen_ns") > LEDGER_LIFE_NS)
-                        json_object_object_del(ledgers, name);
+        json_object_object_foreach(by_session, name, totals)
+                if (monotonic_ns() - field_number(totals, "seen_ns") > TOTALS_LIFE_NS)
+                        json_object_object_del(by_session, name);
 }
 
 int collector_collect(struct collector *collector, char **ret, struct error *err)
@@ -257,8 +257,8 @@ int collector_collect(struct collector *collector, char **ret, struct error *err
         CLEANUP_JSON struct json_object *params = object_new();
         CLEANUP_JSON struct json_object *status = NULL;
 
-        if (!collector->ledgers)
-                collector->ledgers = object_new();
+        if (!collector->by_session)
+                collector->by_session = object_new();
 
         field_set_flag(params, "outsiders", false);
         int r = call(&scrape, "pmu.status", params, &status, err);
@@ -272,7 +272,7 @@ int collector_collect(struct collector *collector, char **ret, struct error *err
 
         /* A connection for each scrape never finds out too late that the daemon was restarted. */
         cli_disconnect(collector->cli);
-        forget_old_ledgers(collector->ledgers);
+        forget_old_totals(collector->by_session);
         *ret = exposition_finish(&scrape.page);
         return r;
 }

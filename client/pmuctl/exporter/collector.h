@@ -7,7 +7,7 @@
 struct collector {
         struct cli *cli;
         /* By session name: what it has counted in earlier runs, so that no counter falls. */
-        struct json_object *ledgers;
+        struct json_object *by_session;
 };
 
 void collector_clear(struct collector *collector);

@@ -1,8 +1,8 @@
 #include "client/pmuctl/measure/control.h"
 
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/holders.h"
+#include "client/pmuctl/text/format.h"
 
 static int start_queued(struct cli *cli, struct json_object *params, struct json_object **ret,
                         struct error *err)

@@ -5,7 +5,7 @@
 #include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/profile/filter.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 void notes_add(struct json_object *target, const char *format, ...)
 {

@@ -2,7 +2,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/table.h"
 
 static char *describe_entry(const struct json_object *entry)
 {

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "client/pmuctl/base/field.h"
-#include "client/pmuctl/render/format.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/format.h"
+#include "client/pmuctl/text/table.h"
 
 /* Whether it counts nanoseconds. */
 bool event_is_clock(const struct json_object *event);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/pmuctl/base/field.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/table.h"
 
 /*
  * The table starts zeroed. It may be printed after each interval. With the run's started_at, times

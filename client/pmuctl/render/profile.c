@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "client/pmuctl/render/format.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/format.h"
+#include "client/pmuctl/text/table.h"
 
 enum {
         MAX_OBJECT_WIDTH = 32,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/format.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/format.h"
+#include "client/pmuctl/text/table.h"
 
 static void add_features(struct table *table, const struct json_object *properties, bool working)
 {

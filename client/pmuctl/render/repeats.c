@@ -5,7 +5,7 @@
 
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/result.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 /* The standard deviation as a share of the mean. */
 static struct figure format_spread(const struct json_object *summary)

@@ -5,7 +5,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 #include "proto/cpuset.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/result.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 /* NAN if none is known. */
 static double highest(const double *values, size_t n_values)

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
-#include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/holders.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/format.h"
+#include "client/pmuctl/text/table.h"
 
 static void print_outsiders(FILE *out, const struct json_object *status)
 {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 enum {
         ID_WIDTH = 4,
@@ -19,7 +19,7 @@ struct row {
 };
 
 /* What one painting works on. */
-struct sheet {
+struct view {
         struct cpu_pane *state;
         struct pane pane;
         const struct history *history;
@@ -37,83 +37,83 @@ static int compare_rows(const void *first, const void *second)
 }
 
 /* Gives how many lines show. The last of the pane then says which, unless all do. */
-static int scroll_to_fit(const struct sheet *sheet, int n_lines)
+static int scroll_to_fit(const struct view *view, int n_lines)
 {
-        int room = sheet->pane.height - 1;
+        int room = view->pane.height - 1;
         bool with_position = n_lines > room && room > 1;
         int n_shown = MIN(n_lines, room - with_position);
-        int *first = &sheet->state->first_line;
+        int *first = &view->state->first_line;
 
         *first = MAX(MIN(*first, n_lines - n_shown), 0);
         if (with_position)
-                paint_text(sheet->pane.top + room, 0, A_DIM, "lines %d-%d of %d: PgUp, PgDn",
+                paint_text(view->pane.top + room, 0, A_DIM, "lines %d-%d of %d: PgUp, PgDn",
                            *first + 1, *first + n_shown, n_lines);
         return n_shown;
 }
 
 /* All CPUs are drawn to one scale, so that they can be compared. */
-static double full_scale(const struct sheet *sheet, size_t n_frames)
+static double full_scale(const struct view *view, size_t n_frames)
 {
-        double full = sheet->history->measures[sheet->selected].full;
+        double full = view->history->measures[view->selected].full;
 
-        for (int i = 0; i < sheet->n_rows; i++)
-                full = fmax(full, history_peak(sheet->history, sheet->selected, sheet->rows[i].cpu,
+        for (int i = 0; i < view->n_rows; i++)
+                full = fmax(full, history_peak(view->history, view->selected, view->rows[i].cpu,
                                                n_frames));
         return full;
 }
 
-static int title_width(const struct sheet *sheet, size_t measure)
+static int title_width(const struct view *view, size_t measure)
 {
-        return MIN((int)display_width(sheet->history->measures[measure].name), MAX_TITLE_WIDTH);
+        return MIN((int)display_width(view->history->measures[measure].name), MAX_TITLE_WIDTH);
 }
 
 /* A title ends above the last digit, and the star comes after that. 0: nothing to show. */
-static int column_width(const struct sheet *sheet, size_t measure)
+static int column_width(const struct view *view, size_t measure)
 {
-        if (isnan(history_peak(sheet->history, measure, ALL_CPUS, HISTORY_FRAMES)))
+        if (isnan(history_peak(view->history, measure, ALL_CPUS, HISTORY_FRAMES)))
                 return 0;
-        return GAP - 1 + MAX(title_width(sheet, measure) + 1, VALUE_WIDTH);
+        return GAP - 1 + MAX(title_width(view, measure) + 1, VALUE_WIDTH);
 }
 
 /* The columns come in pages. Gives the first of the page that has the selected one. */
-static size_t column_page(const struct sheet *sheet, size_t *ret_end)
+static size_t column_page(const struct view *view, size_t *ret_end)
 {
         size_t first = 0, end = 0;
 
-        for (int x = ID_WIDTH; end < sheet->history->n_measures; end++) {
-                x += column_width(sheet, end);
+        for (int x = ID_WIDTH; end < view->history->n_measures; end++) {
+                x += column_width(view, end);
                 if (x <= COLS - MIN_HISTORY_WIDTH || end == first)
                         continue;
-                if (end > sheet->selected)
+                if (end > view->selected)
                         break;
                 first = end;
-                x = ID_WIDTH + column_width(sheet, end);
+                x = ID_WIDTH + column_width(view, end);
         }
         *ret_end = end;
         return first;
 }
 
-static int paint_table(struct sheet *sheet)
+static int paint_table(struct view *view)
 {
-        const struct history *history = sheet->history;
-        int top = sheet->pane.top, x = ID_WIDTH, n_shown = scroll_to_fit(sheet, sheet->n_rows);
-        const struct row *rows = sheet->rows + sheet->state->first_line;
+        const struct history *history = view->history;
+        int top = view->pane.top, x = ID_WIDTH, n_shown = scroll_to_fit(view, view->n_rows);
+        const struct row *rows = view->rows + view->state->first_line;
         size_t end;
 
-        if (sheet->state->sorted)
-                qsort(sheet->rows, (size_t)sheet->n_rows, sizeof(*rows), compare_rows);
+        if (view->state->sorted)
+                qsort(view->rows, (size_t)view->n_rows, sizeof(*rows), compare_rows);
 
         paint_text(top, 0, STYLE_HEADING, "%*s", ID_WIDTH, "CPU");
         for (int i = 0; i < n_shown; i++)
                 paint_text(top + 1 + i, 0, A_NORMAL, "%*d", ID_WIDTH, rows[i].cpu);
 
-        for (size_t measure = column_page(sheet, &end); measure < end; measure++) {
-                bool selected = measure == sheet->selected;
-                int width = title_width(sheet, measure);
+        for (size_t measure = column_page(view, &end); measure < end; measure++) {
+                bool selected = measure == view->selected;
+                int width = title_width(view, measure);
 
-                if (column_width(sheet, measure) == 0)
+                if (column_width(view, measure) == 0)
                         continue;
-                x += column_width(sheet, measure);
+                x += column_width(view, measure);
                 paint_within(top, x - 1 - width, width, selected ? A_REVERSE : STYLE_HEADING,
                              history->measures[measure].name);
                 for (int i = 0; i < n_shown; i++)
@@ -121,10 +121,10 @@ static int paint_table(struct sheet *sheet)
                                     history_value(history, measure, rows[i].cpu, 0));
         }
 
-        double full = full_scale(sheet, paint_history_length(++x));
-        paint_within(top, x, COLS, STYLE_CHART, history->measures[sheet->selected].name);
+        double full = full_scale(view, paint_history_length(++x));
+        paint_within(top, x, COLS, STYLE_CHART, history->measures[view->selected].name);
         for (int i = 0; i < n_shown; i++)
-                paint_history(top + 1 + i, x, history, sheet->selected, rows[i].cpu, full);
+                paint_history(top + 1 + i, x, history, view->selected, rows[i].cpu, full);
         return n_shown;
 }
 
@@ -150,16 +150,16 @@ static int cells_per_line(bool as_bars)
         return n;
 }
 
-static void paint_grid_heading(const struct sheet *sheet)
+static void paint_grid_heading(const struct view *view)
 {
-        const struct measure *measure = &sheet->history->measures[sheet->selected];
-        const struct row *highest = &sheet->rows[0];
-        int top = sheet->pane.top, width = title_width(sheet, sheet->selected);
+        const struct measure *measure = &view->history->measures[view->selected];
+        const struct row *highest = &view->rows[0];
+        int top = view->pane.top, width = title_width(view, view->selected);
         int x = cell_x(0, false);
 
-        for (int i = 0; i < sheet->n_rows; i++)
-                if (compare_rows(&sheet->rows[i], highest) < 0)
-                        highest = &sheet->rows[i];
+        for (int i = 0; i < view->n_rows; i++)
+                if (compare_rows(&view->rows[i], highest) < 0)
+                        highest = &view->rows[i];
 
         paint_text(top, 0, STYLE_HEADING, "%*s", ID_WIDTH, "CPU");
         paint_within(top, x, width, A_REVERSE, measure->name);
@@ -170,30 +170,29 @@ static void paint_grid_heading(const struct sheet *sheet)
         x += width + GAP;
         paint_within(top, x, COLS, A_NORMAL, where.text);
         x += (int)strlen(where.text);
-        paint_value(top, x, A_BOLD,
-                    history_value(sheet->history, sheet->selected, highest->cpu, 0));
+        paint_value(top, x, A_BOLD, history_value(view->history, view->selected, highest->cpu, 0));
         paint_within(top, x + VALUE_WIDTH, COLS, A_NORMAL, measure->unit);
 }
 
 /* A cell's place follows from its CPU's id. It has the number if all fit so, and else a bar. */
-static int paint_grid(const struct sheet *sheet)
+static int paint_grid(const struct view *view)
 {
-        int lowest = sheet->rows[0].cpu, highest = sheet->rows[sheet->n_rows - 1].cpu;
+        int lowest = view->rows[0].cpu, highest = view->rows[view->n_rows - 1].cpu;
         int per_line = cells_per_line(false);
-        bool as_bars = highest / per_line - lowest / per_line + 1 >= sheet->pane.height;
-        double full = full_scale(sheet, 1);
+        bool as_bars = highest / per_line - lowest / per_line + 1 >= view->pane.height;
+        double full = full_scale(view, 1);
 
         per_line = cells_per_line(as_bars);
-        int n_shown = scroll_to_fit(sheet, highest / per_line - lowest / per_line + 1);
-        int first = lowest / per_line + sheet->state->first_line;
+        int n_shown = scroll_to_fit(view, highest / per_line - lowest / per_line + 1);
+        int first = lowest / per_line + view->state->first_line;
 
-        paint_grid_heading(sheet);
+        paint_grid_heading(view);
         for (int i = 0; i < n_shown; i++)
-                paint_text(sheet->pane.top + 1 + i, 0, A_NORMAL, "%*d", ID_WIDTH,
+                paint_text(view->pane.top + 1 + i, 0, A_NORMAL, "%*d", ID_WIDTH,
                            (first + i) * per_line);
 
-        for (const struct row *row = sheet->rows; row < sheet->rows + sheet->n_rows; row++) {
-                int line = row->cpu / per_line - first, y = sheet->pane.top + 1 + line;
+        for (const struct row *row = view->rows; row < view->rows + view->n_rows; row++) {
+                int line = row->cpu / per_line - first, y = view->pane.top + 1 + line;
                 int x = cell_x(row->cpu % per_line, as_bars);
 
                 if (line < 0 || line >= n_shown)
@@ -202,7 +201,7 @@ static int paint_grid(const struct sheet *sheet)
                         paint_bars(y, x, heat(row->number, full), &row->number, 1, full);
                 else
                         paint_value(y, x, heat(row->number, full),
-                                    history_value(sheet->history, sheet->selected, row->cpu, 0));
+                                    history_value(view->history, view->selected, row->cpu, 0));
         }
         return n_shown;
 }
@@ -210,14 +209,14 @@ static int paint_grid(const struct sheet *sheet)
 int cpu_pane_paint(struct cpu_pane *cpus, struct pane pane, const struct history *history,
                    size_t selected)
 {
-        struct sheet sheet = { cpus, pane, history, selected };
+        struct view view = { cpus, pane, history, selected };
 
         CPUSET_FOREACH(cpu, &history->cpus)
-                sheet.rows[sheet.n_rows++] =
+                view.rows[view.n_rows++] =
                         (struct row){ cpu, history_value(history, selected, cpu, 0).number };
-        if (pane.height < 2 || sheet.n_rows == 0 || history->n_measures == 0)
+        if (pane.height < 2 || view.n_rows == 0 || history->n_measures == 0)
                 return 0;
 
-        bool crowded = sheet.n_rows >= pane.height;
-        return crowded == cpus->flipped || cpus->sorted ? paint_table(&sheet) : paint_grid(&sheet);
+        bool crowded = view.n_rows >= pane.height;
+        return crowded == cpus->flipped || cpus->sorted ? paint_table(&view) : paint_grid(&view);
 }

@@ -1,6 +1,6 @@
 #include "client/pmuctl/top/feed.h"
 
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 #include "proto/timestamp.h"
 
 #define CALL_PATIENCE_NS (5 * NS_PER_S)

@@ -4,7 +4,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/sparkline.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 #include "proto/text.h"
 
 void paint_init_styles(void)

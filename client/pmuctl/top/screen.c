@@ -7,7 +7,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/holders.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 #include "client/pmuctl/top/cpu_pane.h"
 
 enum {

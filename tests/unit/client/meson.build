@@ -12,8 +12,8 @@ foreach name : ['render', 'times', 'welch']
 endforeach
 
 unit_tests += {
-  'pmuctl-outline': {
-    'sources': files('outline.c', '../../../client/pmuctl/export/outline.c'),
+  'pmuctl-json-index': {
+    'sources': files('json_index.c', '../../../client/pmuctl/export/json_index.c'),
     'dependencies': pmuctl_parts,
   },
 }

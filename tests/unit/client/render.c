@@ -6,11 +6,11 @@
 #include <termios.h>
 
 #include "client/pmuctl/measure/statistics.h"
-#include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/phases.h"
 #include "client/pmuctl/render/result.h"
 #include "client/pmuctl/render/sparkline.h"
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/format.h"
+#include "client/pmuctl/text/table.h"
 
 /* Outside its strict mode json-c takes single quotes, which keeps these readable. */
 static void assert_renders(void (*render)(FILE *out, const struct json_object *answer),

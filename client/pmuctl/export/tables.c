@@ -1,5 +1,5 @@
 /* The tables and their columns. Users' scripts rely on these names. */
-#include "client/pmuctl/export/sheet.h"
+#include "client/pmuctl/export/tables.h"
 
 /* clang-format off */
 
@@ -35,7 +35,7 @@
         { "pid", COLUMN_INTEGER, AT_ITEM }, \
         { "tid", COLUMN_INTEGER, AT_ITEM }
 
-const struct sheet sheets[] = {
+const struct export_table export_tables[] = {
         { "counts", FEED_INTERVALS, { { "events" }, { "cpus", STEP_EACH_OR_SELF } }, {
                 RUN_COLUMNS,
                 SPAN_COLUMNS(AT_ITEM),

@@ -3,12 +3,12 @@
 #include "client/pmuctl/base/times.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/intervals.h"
 #include "client/pmuctl/render/phases.h"
 #include "client/pmuctl/render/result.h"
 #include "client/pmuctl/render/sessions.h"
 #include "client/pmuctl/render/sparkline.h"
+#include "client/pmuctl/text/format.h"
 
 enum {
         MAX_STEPS = 10000,

@@ -1,4 +1,4 @@
-#include "client/pmuctl/export/sheet.h"
+#include "client/pmuctl/export/tables.h"
 
 #include "client/pmuctl/base/memory.h"
 #include "proto/timestamp.h"
@@ -6,8 +6,8 @@
 struct walker {
         const struct source *source;
         enum feed feed;
-        /* NULL: every sheet of the feed. */
-        const struct sheet *only;
+        /* NULL: every table of the feed. */
+        const struct export_table *only;
         row_handler *handle;
         void *context;
 
@@ -17,7 +17,7 @@ struct walker {
         char clock[TIMESTAMP_BYTES];
         uint64_t clock_ns;
         /* By column, the text of its cell. */
-        struct buffer texts[SHEET_MAX_COLUMNS];
+        struct buffer texts[TABLE_MAX_COLUMNS];
 };
 
 /* An array or an object becomes its JSON text. */
@@ -32,7 +32,7 @@ static struct cell cell_of(const struct value *value, enum column_type type, str
         return (struct cell){ CELL_INTEGER, .integer = value_number(value) };
 }
 
-static struct cell cell_find(const struct walker *walker, const struct sheet_column *column,
+static struct cell cell_find(const struct walker *walker, const struct export_column *column,
                              struct buffer *text)
 {
         const struct value *object = walker->objects[column->level];
@@ -46,7 +46,7 @@ static struct cell cell_find(const struct walker *walker, const struct sheet_col
                        text);
 }
 
-static struct cell cell_read(struct walker *walker, const struct sheet_column *column,
+static struct cell cell_read(struct walker *walker, const struct export_column *column,
                              struct buffer *text)
 {
         const struct source *source = walker->source;
@@ -68,33 +68,33 @@ static struct cell cell_read(struct walker *walker, const struct sheet_column *c
         return (struct cell){ CELL_TEXT, .text = walker->clock };
 }
 
-static int give_row(struct walker *walker, const struct sheet *sheet, struct error *err)
+static int give_row(struct walker *walker, const struct export_table *table, struct error *err)
 {
-        struct cell cells[SHEET_MAX_COLUMNS];
+        struct cell cells[TABLE_MAX_COLUMNS];
 
-        for (size_t i = 0; sheet->columns[i].name; i++)
-                cells[i] = cell_read(walker, &sheet->columns[i], &walker->texts[i]);
-        return walker->handle(sheet, cells, walker->context, err);
+        for (size_t i = 0; table->columns[i].name; i++)
+                cells[i] = cell_read(walker, &table->columns[i], &walker->texts[i]);
+        return walker->handle(table, cells, walker->context, err);
 }
 
-static int descend(struct walker *walker, const struct sheet *sheet, size_t depth,
+static int descend(struct walker *walker, const struct export_table *table, size_t depth,
                    const struct value *object, size_t index, struct error *err)
 {
         walker->objects[AT_ITEM + depth] = object;
         walker->indexes[AT_ITEM + depth] = index;
-        if (depth == SHEET_DEPTH || !sheet->steps[depth].key)
-                return give_row(walker, sheet, err);
+        if (depth == TABLE_DEPTH || !table->steps[depth].key)
+                return give_row(walker, table, err);
 
-        const struct sheet_step *step = &sheet->steps[depth];
+        const struct export_step *step = &table->steps[depth];
         const struct value *entries = value_member(object, step->key);
         const struct value *entry = value_next_item(entries, NULL);
         int r = 0;
 
         if (step->kind == STEP_SELF_AND_EACH || (step->kind == STEP_EACH_OR_SELF && !entry))
-                r = descend(walker, sheet, depth + 1, object, index, err);
+                r = descend(walker, table, depth + 1, object, index, err);
         for (size_t i = 0; r == 0 && entry; i++, entry = value_next_item(entries, entry))
                 if (!value_is_null(entry))
-                        r = descend(walker, sheet, depth + 1, entry, i, err);
+                        r = descend(walker, table, depth + 1, entry, i, err);
         return r;
 }
 
@@ -103,9 +103,9 @@ static int on_item(const struct value *item, void *context, struct error *err)
         struct walker *walker = context;
         int r = 0;
 
-        for (const struct sheet *sheet = sheets; r == 0 && sheet->name; sheet++)
-                if (walker->only ? sheet == walker->only : sheet->feed == walker->feed)
-                        r = descend(walker, sheet, 0, item, 0, err);
+        for (const struct export_table *table = export_tables; r == 0 && table->name; table++)
+                if (walker->only ? table == walker->only : table->feed == walker->feed)
+                        r = descend(walker, table, 0, item, 0, err);
         return r;
 }
 
@@ -113,10 +113,10 @@ static int walk(struct walker *walker, struct source *source, struct error *err)
 {
         const struct source_options *options = source->options;
         CLEANUP(free) char *run = allocated(strdup(object_text(source->run)));
-        CLEANUP(outline_clear) struct outline outline = { 0 };
+        CLEANUP(json_index_clear) struct json_index index = { 0 };
         int r;
 
-        walker->objects[AT_RUN] = outline_read(&outline, run);
+        walker->objects[AT_RUN] = json_index_read(&index, run);
         if (walker->feed == FEED_INTERVALS)
                 r = source_interval_values(source, options->step_ns, !options->sum_cpus, on_item,
                                            walker, err);
@@ -125,19 +125,19 @@ static int walk(struct walker *walker, struct source *source, struct error *err)
         else
                 r = on_item(walker->objects[AT_RUN], walker, err);
 
-        for (size_t i = 0; i < SHEET_MAX_COLUMNS; i++)
+        for (size_t i = 0; i < TABLE_MAX_COLUMNS; i++)
                 buffer_clear(&walker->texts[i]);
         return r;
 }
 
-int sheet_walk(const struct sheet *sheet, struct source *source, row_handler *handle, void *context,
-               struct error *err)
+int rows_of_table(const struct export_table *table, struct source *source, row_handler *handle,
+                  void *context, struct error *err)
 {
-        return walk(&(struct walker){ source, sheet->feed, sheet, handle, context }, source, err);
+        return walk(&(struct walker){ source, table->feed, table, handle, context }, source, err);
 }
 
-int sheet_walk_feed(enum feed feed, struct source *source, row_handler *handle, void *context,
-                    struct error *err)
+int rows_of_feed(enum feed feed, struct source *source, row_handler *handle, void *context,
+                 struct error *err)
 {
         return walk(&(struct walker){ source, feed, NULL, handle, context }, source, err);
 }

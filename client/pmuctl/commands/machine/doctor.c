@@ -5,7 +5,7 @@
 #include "client/pmuctl/doctor/findings.h"
 #include "client/pmuctl/doctor/surroundings.h"
 #include "client/pmuctl/doctor/trial.h"
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 static void examine(struct cli *cli, struct json_object *report)
 {

@@ -1,4 +1,4 @@
-#include "client/pmuctl/render/format.h"
+#include "client/pmuctl/text/format.h"
 
 #include <inttypes.h>
 #include <math.h>

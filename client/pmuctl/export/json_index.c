@@ -1,4 +1,4 @@
-#include "client/pmuctl/export/outline.h"
+#include "client/pmuctl/export/json_index.h"
 
 #include "client/pmuctl/base/field.h"
 #include "client/pmuctl/base/memory.h"
@@ -8,10 +8,10 @@ enum {
         MIN_CAPACITY = 256,
 };
 
-void outline_clear(struct outline *outline)
+void json_index_clear(struct json_index *index)
 {
-        free(outline->values);
-        *outline = (struct outline){ 0 };
+        free(index->values);
+        *index = (struct json_index){ 0 };
 }
 
 static const char *skip_spaces(const char *text)
@@ -48,10 +48,10 @@ static const char *skip_word(const char *text)
         return end > text ? end : NULL;
 }
 
-static const char *read_value(struct outline *outline, const char *text, bool has_key,
+static const char *read_value(struct json_index *index, const char *text, bool has_key,
                               size_t depth);
 
-static const char *read_inside(struct outline *outline, const char *text, size_t depth)
+static const char *read_inside(struct json_index *index, const char *text, size_t depth)
 {
         bool is_object = *text == '{';
         char closer = is_object ? '}' : ']';
@@ -62,7 +62,7 @@ static const char *read_inside(struct outline *outline, const char *text, size_t
                 return skip_spaces(text + 1) + 1;
 
         do {
-                text = read_value(outline, skip_spaces(text + 1), is_object, depth + 1);
+                text = read_value(index, skip_spaces(text + 1), is_object, depth + 1);
                 if (!text)
                         return NULL;
                 text = skip_spaces(text);
@@ -70,7 +70,8 @@ static const char *read_inside(struct outline *outline, const char *text, size_t
         return *text == closer ? text + 1 : NULL;
 }
 
-static const char *read_value(struct outline *outline, const char *text, bool has_key, size_t depth)
+static const char *read_value(struct json_index *index, const char *text, bool has_key,
+                              size_t depth)
 {
         const char *key = text + has_key, *key_end = key;
 
@@ -82,33 +83,33 @@ static const char *read_value(struct outline *outline, const char *text, bool ha
                 text = skip_spaces(skip_spaces(text) + 1);
         }
 
-        size_t index = outline->n_values++;
-        if (index == outline->capacity) {
-                outline->capacity = MAX(2 * index, MIN_CAPACITY);
-                outline->values = allocated(
-                        reallocarray(outline->values, outline->capacity, sizeof(struct value)));
+        size_t at = index->n_values++;
+        if (at == index->capacity) {
+                index->capacity = MAX(2 * at, MIN_CAPACITY);
+                index->values = allocated(
+                        reallocarray(index->values, index->capacity, sizeof(struct value)));
         }
 
         const char *end = *text == '"'                   ? skip_string(text)
-                          : *text == '{' || *text == '[' ? read_inside(outline, text, depth)
+                          : *text == '{' || *text == '[' ? read_inside(index, text, depth)
                                                          : skip_word(text);
         if (end)
-                outline->values[index] = (struct value){
+                index->values[at] = (struct value){
                         .key = key,
                         .text = text,
                         .key_size = (uint32_t)(key_end - key),
                         .size = (uint32_t)(end - text),
-                        .n_values = (uint32_t)(outline->n_values - index),
+                        .n_values = (uint32_t)(index->n_values - at),
                 };
         return end;
 }
 
-const struct value *outline_read(struct outline *outline, const char *text)
+const struct value *json_index_read(struct json_index *index, const char *text)
 {
-        outline->n_values = 0;
+        index->n_values = 0;
 
-        const char *end = read_value(outline, skip_spaces(text), false, 0);
-        return end && !*skip_spaces(end) ? outline->values : NULL;
+        const char *end = read_value(index, skip_spaces(text), false, 0);
+        return end && !*skip_spaces(end) ? index->values : NULL;
 }
 
 const struct value *value_member(const struct value *object, const char *key)

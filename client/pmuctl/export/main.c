@@ -2,7 +2,7 @@
 #include "client/pmuctl/base/command.h"
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/sheet.h"
+#include "client/pmuctl/export/tables.h"
 #include "client/pmuctl/profile/notes.h"
 
 enum {
@@ -38,7 +38,7 @@ static const struct format formats[] = {
 
 struct export_options {
         const struct format *format;
-        const struct sheet *sheet;
+        const struct export_table *table;
         bool by_period;
         struct source_options source;
 };
@@ -56,16 +56,16 @@ static int option_format(void *member, const char *value, struct error *err)
         return option_choose(&chosen, value, names, err);
 }
 
-static int option_sheet(void *member, const char *value, struct error *err)
+static int option_table(void *member, const char *value, struct error *err)
 {
         CLEANUP(free) const char **names = NULL;
         const char *chosen;
         size_t n_names = 0;
 
-        for (const struct sheet *sheet = sheets; sheet->name; sheet++) {
-                *allocated(ARRAY_APPEND(names, n_names)) = sheet->name;
-                if (string_equal(sheet->name, value))
-                        *(const struct sheet **)member = sheet;
+        for (const struct export_table *table = export_tables; table->name; table++) {
+                *allocated(ARRAY_APPEND(names, n_names)) = table->name;
+                if (string_equal(table->name, value))
+                        *(const struct export_table **)member = table;
         }
         allocated(ARRAY_APPEND(names, n_names));
         return option_choose(&chosen, value, names, err);
@@ -82,7 +82,7 @@ static int option_per_cpu(void *member, const char *value, struct error *err)
 static const struct option_spec export_specs[] = {
         { 'f', "format", "FORMAT", option_format, AT(format),
           "by default, as FILE's name ends, or csv" },
-        { 0, "table", "TABLE", option_sheet, AT(sheet),
+        { 0, "table", "TABLE", option_table, AT(table),
           "for csv and jsonl: which; by default, counts" },
         { 0, "step", "TIME", option_duration, AT(source.step_ns),
           "merge intervals into steps this long" },
@@ -119,22 +119,22 @@ static int choose_format(const struct cli *cli, const struct export_options *opt
         return 0;
 }
 
-static unsigned traits_of(const struct format *format, const struct sheet *sheet)
+static unsigned traits_of(const struct format *format, const struct export_table *table)
 {
-        if (!(format->traits & ONE_TABLE) || sheet->feed == FEED_RUN)
+        if (!(format->traits & ONE_TABLE) || table->feed == FEED_RUN)
                 return format->traits;
-        return format->traits | (sheet->feed == FEED_SAMPLES ? HAS_SAMPLES : HAS_INTERVALS);
+        return format->traits | (table->feed == FEED_SAMPLES ? HAS_SAMPLES : HAS_INTERVALS);
 }
 
 /* An option that would have no effect is refused, or the export would not be what was asked. */
 static int check_options(const struct export_options *options, const struct format *format,
-                         const struct sheet *sheet, struct error *err)
+                         const struct export_table *table, struct error *err)
 {
         const struct source_options *source = &options->source;
-        unsigned traits = traits_of(format, sheet);
+        unsigned traits = traits_of(format, table);
         const char *idle = NULL;
 
-        if (options->sheet && !(traits & ONE_TABLE))
+        if (options->table && !(traits & ONE_TABLE))
                 idle = "--table";
         else if (options->by_period && format->write != folded_export)
                 idle = "--period";
@@ -149,7 +149,7 @@ static int check_options(const struct export_options *options, const struct form
                 return 0;
         if (traits & ONE_TABLE)
                 return error_set(err, ERROR_USAGE, "%s does not apply to the table '%s' as %s",
-                                 idle, sheet->name, format->name);
+                                 idle, table->name, format->name);
         return error_set(err, ERROR_USAGE, "%s does not apply to %s", idle, format->name);
 }
 
@@ -174,7 +174,7 @@ static int write_export(struct cli *cli, struct export *export, const struct for
                 return error_set(err, ERROR_USAGE, "%s is not for a terminal", format->name);
         }
 
-        int r = check_samples(&export->source, traits_of(format, export->sheet), err);
+        int r = check_samples(&export->source, traits_of(format, export->table), err);
         if (r == 0)
                 r = destination_open(&export->destination, cli, format->traits & NEEDS_PATH, err);
         if (r < 0)
@@ -191,13 +191,13 @@ static int write_export(struct cli *cli, struct export *export, const struct for
 static int run_export(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct export_options *options = values;
-        struct export export = { .sheet = options->sheet ?: sheets,
+        struct export export = { .table = options->table ?: export_tables,
                                  .by_period = options->by_period };
         const struct format *format;
 
         int r = choose_format(cli, options, &format, err);
         if (r == 0)
-                r = check_options(options, format, export.sheet, err);
+                r = check_options(options, format, export.table, err);
         if (r == 0)
                 r = source_open(&export.source, cli, arguments[0], &options->source, err);
         if (r == 0)

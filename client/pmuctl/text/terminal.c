@@ -1,4 +1,4 @@
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 #include <locale.h>
 #include <stdarg.h>

@@ -4,11 +4,11 @@
 #include "client/pmuctl/export/source.h"
 
 enum {
-        SHEET_MAX_COLUMNS = 24,
-        SHEET_DEPTH = 2,
+        TABLE_MAX_COLUMNS = 24,
+        TABLE_DEPTH = 2,
 };
 
-/* Where a sheet's items come from. */
+/* Where a table's items come from. */
 enum feed {
         FEED_RUN,
         FEED_INTERVALS,
@@ -40,7 +40,7 @@ enum column_type {
 #define KEY_INDEX "#"
 #define KEY_SELF "."
 
-struct sheet_column {
+struct export_column {
         const char *name;
         enum column_type type;
         enum level level;
@@ -50,7 +50,7 @@ struct sheet_column {
         const char *within;
 };
 
-struct sheet_step {
+struct export_step {
         const char *key;
         enum {
                 STEP_EACH,
@@ -60,17 +60,17 @@ struct sheet_step {
         } kind;
 };
 
-struct sheet {
+struct export_table {
         const char *name;
         enum feed feed;
         /* The arrays that lead from an item to its outer and its inner object. */
-        struct sheet_step steps[SHEET_DEPTH];
+        struct export_step steps[TABLE_DEPTH];
         /* They end with an empty one. */
-        struct sheet_column columns[SHEET_MAX_COLUMNS + 1];
+        struct export_column columns[TABLE_MAX_COLUMNS + 1];
 };
 
 /* They end with an empty one. */
-extern const struct sheet sheets[];
+extern const struct export_table export_tables[];
 
 struct cell {
         enum {
@@ -87,11 +87,11 @@ struct cell {
 };
 
 /* There is a cell for each column. */
-typedef int row_handler(const struct sheet *sheet, const struct cell *cells, void *context,
+typedef int row_handler(const struct export_table *table, const struct cell *cells, void *context,
                         struct error *err);
 
-int sheet_walk(const struct sheet *sheet, struct source *source, row_handler *handle, void *context,
-               struct error *err);
-/* Gives the rows of all the sheets of a feed, in one pass over it. */
-int sheet_walk_feed(enum feed feed, struct source *source, row_handler *handle, void *context,
-                    struct error *err);
+int rows_of_table(const struct export_table *table, struct source *source, row_handler *handle,
+                  void *context, struct error *err);
+/* Gives the rows of all the tables of a feed, in one pass over it. */
+int rows_of_feed(enum feed feed, struct source *source, row_handler *handle, void *context,
+                 struct error *err);

@@ -7,10 +7,10 @@
 #include "client/pmuctl/profile/filter.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/format.h"
 #include "client/pmuctl/render/profile.h"
 #include "client/pmuctl/render/result.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/format.h"
+#include "client/pmuctl/text/terminal.h"
 
 enum {
         DEFAULT_ROWS = 40,

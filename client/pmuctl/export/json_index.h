@@ -18,20 +18,20 @@ struct value {
 };
 
 /* Starts zeroed, and may be used again. */
-struct outline {
+struct json_index {
         struct value *values;
         size_t n_values;
         size_t capacity;
 };
 
-void outline_clear(struct outline *outline);
-static inline void outline_clear_cleanup(struct outline *outline)
+void json_index_clear(struct json_index *index);
+static inline void json_index_clear_cleanup(struct json_index *index)
 {
-        outline_clear(outline);
+        json_index_clear(index);
 }
 
-/* The outermost value, which lasts as long as the text and the outline. NULL for a bad text. */
-const struct value *outline_read(struct outline *outline, const char *text);
+/* The outermost value, which lasts as long as the text and the index. NULL for a bad text. */
+const struct value *json_index_read(struct json_index *index, const char *text);
 
 /* As in field.h, these take NULL, and give NULL or 0 for what is absent, null or of another type.
  */

@@ -1,7 +1,7 @@
-#include "client/pmuctl/render/progress.h"
+#include "client/pmuctl/text/progress.h"
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 #define FIRST_DELAY_NS (500 * NS_PER_MS)
 #define PERIOD_NS (100 * NS_PER_MS)

@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/commands/stat.h"
+#include "client/pmuctl/commands/measure/stat.h"
 #include "client/pmuctl/measure/sampling.h"
 
 struct record_options {

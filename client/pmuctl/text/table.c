@@ -1,7 +1,7 @@
-#include "client/pmuctl/render/table.h"
+#include "client/pmuctl/text/table.h"
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 static void drop_cells(struct table *table)
 {

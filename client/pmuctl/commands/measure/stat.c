@@ -1,4 +1,4 @@
-#include "client/pmuctl/commands/stat.h"
+#include "client/pmuctl/commands/measure/stat.h"
 
 #include <inttypes.h>
 
@@ -7,9 +7,9 @@
 #include "client/pmuctl/measure/statistics.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/intervals.h"
-#include "client/pmuctl/render/progress.h"
 #include "client/pmuctl/render/repeats.h"
 #include "client/pmuctl/render/result.h"
+#include "client/pmuctl/text/progress.h"
 
 enum {
         /* Every run's result is kept in memory. */

@@ -1,6 +1,6 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/render/catalog.h"
-#include "client/pmuctl/render/terminal.h"
+#include "client/pmuctl/text/terminal.h"
 
 struct list_options {
         bool events;
