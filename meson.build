@@ -46,11 +46,19 @@ embed = generator(
   arguments: ['@EXTRA_ARGS@', '@INPUT@', '@OUTPUT@'],
 )
 
+# A cross build makes only the programs that the emulated machine runs, which need no cmocka.
+if meson.can_run_host_binaries()
+  cmocka = dependency('cmocka', required: get_option('tests'))
+  with_tests = cmocka.found()
+else
+  with_tests = get_option('tests').allowed()
+endif
+
 subdir('proto')
 subdir('daemon')
 subdir('client')
 subdir('systemd')
 subdir('docs')
-if get_option('tests')
+if with_tests
   subdir('tests')
 endif

@@ -21,6 +21,6 @@ foreach page : scdoc.found() ? man_pages : []
 endforeach
 
 # The tests build these against an installed copy. Here they are only kept compiling.
-foreach name : get_option('tests') ? ['call', 'overflow', 'regions'] : []
+foreach name : with_tests ? ['call', 'overflow', 'regions'] : []
   executable('example-' + name, 'examples' / name + '.c', dependencies: libpmud)
 endforeach

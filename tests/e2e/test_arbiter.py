@@ -184,7 +184,7 @@ def test_a_killed_holder_frees_its_claim_at_once(daemon, rpc):
     assert rpc.wait(held)["ending"] == "disconnected"
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=40)
 def test_identical_sessions_share_counters_each_from_its_own_baseline(machine, daemon, rpc):
     first = rpc.begin(events=CLOCK, interval_ms=10)
     rpc.wait(first, timeout_ms=300)
@@ -203,7 +203,7 @@ def test_identical_sessions_share_counters_each_from_its_own_baseline(machine, d
     assert daemon.counters() == 0
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=40)
 def test_a_background_session_pauses_for_an_exclusive_one_and_lists_the_gap(rpc):
     background = rpc.begin(events=CLOCK, target={"cpus": "0"}, claim="background", interval_ms=20)
     exclusive = rpc.begin(events=[], claim="exclusive", attached=True)

@@ -112,18 +112,21 @@ def test_a_live_socket_and_another_kind_of_file_are_left_alone(machine, daemon):
     assert daemon.config.is_file() and daemon.connect().sessions() == []
 
 
-def test_an_idle_daemon_never_wakes(daemon, rpc):
+@pytest.mark.slow
+@pytest.mark.plain
+def test_an_idle_daemon_never_wakes(daemon, rpc, size):
     rpc.stop(rpc.begin(events=["cs"], interval_ms=10))
 
     def switches():
         return daemon.machine.run(f"grep ctxt_switches /proc/{daemon.pid}/task/*/status").stdout
 
-    def sleeps_through():
+    def sleeps_through(seconds):
         before = switches()
-        time.sleep(1.1)
+        time.sleep(seconds)
         return switches() == before
 
-    wait_until(sleeps_through, "a second without a wake-up")
+    wait_until(lambda: sleeps_through(1.1), "the last write to be done")
+    assert sleeps_through(size(15, 150))
 
 
 @pytest.fixture

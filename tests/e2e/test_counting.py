@@ -68,7 +68,7 @@ def test_events_keep_their_order_and_spelling_and_may_repeat(machine, rpc, workl
     assert user >= 1000 > kernel
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=15)
 def test_each_cpus_clock_is_the_elapsed_time(machine, rpc):
     result = rpc.wait(rpc.begin(events=["cpu-clock"], duration_ms=2000))
     (clock,) = result["events"]

@@ -106,7 +106,7 @@ def rate(interval):
     return interval["events"][0]["count"] / length_ns(interval)
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=15)
 def test_a_burst_of_load_stands_out_in_its_plot(view, pmuctl, rpc, workloads):
     workload = workloads.waiting(workloads.touch_pages(50_000))
     session = rpc.begin(events=["page-faults", "task-clock"], metrics=["cpus_utilized"],

@@ -268,7 +268,7 @@ def test_connections_that_exhaust_the_descriptors_stop_no_run(make_daemon):
 
 @pytest.mark.guest
 @pytest.mark.parametrize("step_s", [86_400, -86_400], ids=["forward", "back"])
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=80)
 def test_a_clock_step_moves_no_drain_duration_or_wait(machine, rpc, step_s):
     def step(seconds):
         machine.run(f'date -s "@$(($(date +%s) + {seconds}))"')

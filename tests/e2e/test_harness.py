@@ -35,11 +35,12 @@ def test_a_sanitizers_report_fails_the_test_whatever_the_exit_status(build):
 
 
 FAILS_ONCE = """
-import signal, time
+import pytest, signal, time
 from harness.stalls import WITNESS
 
 attempts = []
 
+@pytest.mark.punctual({bound})
 def test_it(pytestconfig):
     witness = pytestconfig.stash[WITNESS]
     attempts.append(None)
@@ -53,9 +54,25 @@ def test_it(pytestconfig):
 """
 
 
-@pytest.mark.parametrize("stalls, outcome", [(True, "1 passed"), (False, "1 failed")])
-def test_a_failure_is_repeated_only_after_a_stall(machine, stalls, outcome):
-    machine.write(machine.directory / "test_it.py", FAILS_ONCE.format(stalls=stalls))
+@pytest.mark.parametrize("stalls, bound, is_repeated",
+                         [(True, "", True), (False, "", False), (False, "stall_ms=150", True)])
+def test_a_failure_is_repeated_only_after_a_stall_that_explains_it(machine, stalls, bound,
+                                                                   is_repeated):
+    machine.write(machine.directory / "test_it.py", FAILS_ONCE.format(stalls=stalls, bound=bound))
     finished = machine.run([sys.executable, "-m", "pytest", "-p", "harness.stalls"], check=False,
                            env={"PYTHONPATH": SOURCE_ROOT / "tests/e2e"})
-    assert outcome in finished.stdout
+    assert ("1 passed" if is_repeated else "1 failed") in finished.stdout
+    assert ("took 2 attempts: the host stalled for" in finished.stdout) == is_repeated
+
+
+@pytest.mark.parametrize("passed, skipped, status", [(600, 19, 0), (300, 600, 3), (0, 19, 3)])
+def test_a_run_that_skipped_most_tests_is_no_success(machine, passed, skipped, status):
+    (machine.directory / "tools").symlink_to(SOURCE_ROOT / "tools")
+    finished = machine.run([sys.executable, "-Bc", f"""
+import sys
+from tools.suite import __main__ as suite, job
+suite.STAGES[:] = [suite.Stage("e2e", lambda it: it.record(job.Score({passed}, 0, {skipped}), True,
+                                                           ""), suite.Queue.HOST)]
+sys.exit(suite.main())"""], check=False)
+    assert finished.status == status
+    assert ("INCOMPLETE" in finished.stdout) == (status != 0)

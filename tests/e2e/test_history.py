@@ -172,7 +172,7 @@ def test_a_shutdown_ends_runs_with_their_last_counts(daemon, rpc, workloads):
     assert rpc.receive(waiting) == result
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=50)
 def test_a_killed_run_is_interrupted_with_all_but_its_last_second(daemon, rpc):
     session = rpc.begin(events=EVENTS, interval_ms=10)
     time.sleep(1.9)

@@ -108,7 +108,7 @@ class Crowd:
 
 
 @pytest.mark.plain
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=80)
 def test_a_crowd_of_bad_clients_delays_no_drain_and_leaves_nothing_behind(make_daemon, size):
     n_connections, duration_s = size((100, 1), (1000, 20))
     resource.setrlimit(resource.RLIMIT_NOFILE, [resource.getrlimit(resource.RLIMIT_NOFILE)[1]] * 2)

@@ -50,7 +50,7 @@ def test_a_rate_is_the_work_over_the_time_of_each_span(rpc, workloads):
 
 
 @pytest.mark.root
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=50)
 def test_a_cpu_target_has_a_value_for_each_cpu(make_daemon):
     daemon = make_daemon("")
     define(daemon, one_metric("[cpu-clock] / 1e9 / seconds"))

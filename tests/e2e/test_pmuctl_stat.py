@@ -24,7 +24,7 @@ def test_each_touched_page_is_one_fault(pmuctl, workloads):
 
 
 @pytest.mark.root
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=15)
 def test_each_cpu_clock_counts_the_elapsed_time(pmuctl, machine):
     result = pmuctl.json("stat", "-a", "-A", "-e", "cpu-clock", "--duration", "2s")
     clocks = {part["cpu"]: part["count"] for part in result["events"][0]["cpus"]}
@@ -110,7 +110,7 @@ def test_options_reach_the_config(pmuctl, rpc):
     assert len(config["events"]) == 2
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=80)
 def test_the_live_intervals_sum_to_the_total(pmuctl, workloads):
     lines = pmuctl.run("stat", "--json", "-I", 10, "-e", "task-clock", "--", workloads.burn(100))
     *intervals, result = map(json.loads, lines.stderr.splitlines())

@@ -205,7 +205,7 @@ def test_a_run_at_its_byte_limit_ends_whole(make_daemon, machine, workloads):
     assert rpc.call("session.profile", session=session)["samples"] == result["events"][0]["samples"]
 
 
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=100)
 def test_a_kill_keeps_all_but_the_last_second_with_names(daemon, machine, rpc, workloads):
     workload = workloads.waiting(workloads.command("shares", 60_000))
     session = rpc.begin(events=[CLOCK], target={"pid": workload.pid})

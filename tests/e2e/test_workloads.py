@@ -21,7 +21,7 @@ def test_touch_pages_makes_a_fault_for_each_page(workloads, options, faults):
 
 
 @pytest.mark.root
-@pytest.mark.punctual
+@pytest.mark.punctual(stall_ms=80)
 def test_burn_uses_the_cpu_time_asked_of_each_thread(workloads):
     workload = workloads.waiting(workloads.burn(50, threads=2))
     with Counter("task-clock", workload.pid) as counter:

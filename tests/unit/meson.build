@@ -1,5 +1,3 @@
-cmocka = dependency('cmocka')
-
 # Each directory adds {'name': {'sources': files(...), 'dependencies': [...]}}. The dependencies
 # default to the daemon.
 unit_tests = {}

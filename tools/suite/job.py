@@ -9,15 +9,21 @@ TIMEOUT_S = 3600
 
 
 @dataclasses.dataclass
-class Tally:
+class Score:
     passed: int = 0
     failed: int = 0
     skipped: int = 0
+    repeats: int = 0
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: "Score") -> None:
         self.passed += other.passed
         self.failed += other.failed
         self.skipped += other.skipped
+        self.repeats += other.repeats
+
+    @property
+    def is_mostly_skipped(self) -> bool:
+        return self.skipped > self.passed + self.failed
 
     def __str__(self) -> str:
         return f"{self.passed} passed, {self.failed} failed, {self.skipped} skipped"
@@ -27,7 +33,7 @@ class Job:
     def __init__(self, name: str, niceness: int, quick: bool) -> None:
         self.name = name
         self.quick = quick
-        self.tally = Tally()
+        self.score = Score()
         # What the reader must see: the output of what failed, and each skip and repeat.
         self.remarks: list[str] = []
         self._niceness = niceness
@@ -43,22 +49,22 @@ class Job:
             log.write(f"$ {' '.join(map(str, command))}\n{finished.stdout}")
         return finished
 
-    def record(self, tally: Tally, succeeded: bool, output: str) -> bool:
+    def record(self, score: Score, succeeded: bool, output: str) -> bool:
         """A failure that no test case accounts for, such as a crash, counts as one."""
         if not succeeded:
-            tally.failed = max(tally.failed, 1)
-        if tally.failed:
+            score.failed = max(score.failed, 1)
+        if score.failed:
             self.remarks.append("\n".join(output.splitlines()[-300:]))
-        self.tally.add(tally)
-        return not tally.failed
+        self.score.add(score)
+        return not score.failed
 
     def prepare(self, *command: object) -> bool:
         """A step that is no test: only its failure counts."""
         finished = self.capture(*command)
-        return self.record(Tally(), finished.returncode == 0, finished.stdout)
+        return self.record(Score(), finished.returncode == 0, finished.stdout)
 
     def check(self, *command: object) -> None:
         """A command that is one test."""
         finished = self.capture(*command)
         succeeded = finished.returncode == 0
-        self.record(Tally(passed=int(succeeded)), succeeded, finished.stdout)
+        self.record(Score(passed=int(succeeded)), succeeded, finished.stdout)

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from . import sources
-from .job import LOGS, Job, Tally
+from .job import LOGS, Job, Score
 
 PLAIN = Path("build")
 SANITIZED = Path("build-sanitize")
@@ -20,7 +20,7 @@ N_CPUS = len(os.sched_getaffinity(0))
 def configure(job: Job, directory: Path, compiler: str, *options: str) -> bool:
     again = ["--reconfigure"] if (directory / "build.ninja").exists() else []
     return job.prepare("env", f"CC={compiler}", "meson", "setup", *again, directory,
-                       "-Dwerror=true", "-Dtests=true", *options)
+                       "-Dwerror=true", "-Dtests=enabled", *options)
 
 
 def configure_sanitized(job: Job) -> bool:
@@ -44,7 +44,7 @@ def check_each(job: Job, command: list[object], paths: list[Path], n_at_once: in
     with ThreadPoolExecutor(n_at_once) as pool:
         runs = list(pool.map(lambda path: job.capture(*command, path), paths))
     complaints = [f"{run.args[-1]}:\n{run.stdout}" for run in runs if run.returncode != 0]
-    job.record(Tally(passed=int(not complaints)), not complaints, "".join(complaints))
+    job.record(Score(passed=int(not complaints)), not complaints, "".join(complaints))
 
 
 def lint(job: Job) -> None:
@@ -70,15 +70,15 @@ def run_unit_tests(job: Job, directory: Path) -> None:
 
     for program in programs:
         output = program["stdout"] + program.get("stderr", "")
-        tally = Tally(passed=output.count("[       OK ] "),
+        score = Score(passed=output.count("[       OK ] "),
                       skipped=sum(map(int, re.findall(r"\[  SKIPPED \] (\d+) test", output))))
-        tally.failed = max(output.count("[ RUN      ] ") - tally.passed - tally.skipped, 0)
+        score.failed = max(output.count("[ RUN      ] ") - score.passed - score.skipped, 0)
         succeeded = program["result"] in ("OK", "SKIP")
-        job.record(tally, succeeded, f"{program['name']}:\n{output}")
-        if tally.skipped:
-            job.remarks.append(f"{tally.skipped} skipped in {program['name']}: see {log}")
-    if not job.tally.failed:
-        job.record(Tally(), finished.returncode == 0 and job.tally.passed > 0, finished.stdout)
+        job.record(score, succeeded, f"{program['name']}:\n{output}")
+        if score.skipped:
+            job.remarks.append(f"{score.skipped} skipped in {program['name']}: see {log}")
+    if not job.score.failed:
+        job.record(Score(), finished.returncode == 0 and job.score.passed > 0, finished.stdout)
 
 
 def run_pytest(job: Job, marks: str, *options: object) -> None:
@@ -87,20 +87,21 @@ def run_pytest(job: Job, marks: str, *options: object) -> None:
     finished = job.capture(sys.executable, "-m", "pytest", "-q", "--tb=short", "--durations=10",
                            "-p", "no:cacheprovider", f"--junit-xml={report}", *options,
                            "-m", f"({marks}) and not slow" if job.quick else marks, "tests/e2e")
-    tally = Tally()
+    score = Score()
     reasons: collections.Counter[str] = collections.Counter()
 
     for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
-        job.remarks += [f"{case.attrib['name']} was repeated: {entry.attrib['value']}"
-                        for entry in case.iterfind("properties/property[@name='repeated']")]
+        for entry in case.iterfind("properties/property[@name='repeated']"):
+            job.remarks.append(f"{case.attrib['name']} was repeated: {entry.attrib['value']}")
+            score.repeats += 1
         if case.find("failure") is not None or case.find("error") is not None:
-            tally.failed += 1
+            score.failed += 1
         elif (skipped := case.find("skipped")) is not None:
-            tally.skipped += 1
+            score.skipped += 1
             reasons[skipped.attrib["message"]] += 1
         else:
-            tally.passed += 1
-    job.record(tally, finished.returncode == 0, finished.stdout)
+            score.passed += 1
+    job.record(score, finished.returncode == 0, finished.stdout)
     job.remarks += [f"{count} skipped: {reason}" for reason, count in reasons.items()]
 
 

@@ -4,13 +4,13 @@ from typing import Optional
 
 import pytest
 from _pytest.runner import runtestprotocol
+from _pytest.terminal import TerminalReporter
 
 from .witness import Witness
 
-# Shorter stalls excuse no failure. A test that is marked `punctual` has the narrower margin.
-STALL_S = 0.25
-PUNCTUAL_STALL_S = 0.005
-MAX_ATTEMPTS = 5
+# Shorter stalls excuse no failure, unless a `punctual` test says that its bound is tighter.
+STALL_MS = 250
+MAX_ATTEMPTS = 3
 
 WITNESS = pytest.StashKey[Witness]()
 
@@ -22,13 +22,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_runtest_protocol(item: pytest.Function, nextitem: Optional[pytest.Item]) -> bool:
     witness = item.config.stash[WITNESS]
-    excuse_s = PUNCTUAL_STALL_S if item.get_closest_marker("punctual") else STALL_S
+    punctual = item.get_closest_marker("punctual")
+    excuse_s = (punctual.kwargs.get("stall_ms", STALL_MS) if punctual else STALL_MS) / 1e3
 
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for attempt in range(1, MAX_ATTEMPTS + 1):
-        witness.watch(excuse_s / 2)
+        witness.watch(excuse_s / 4)
         reports = runtestprotocol(item, log=False, nextitem=nextitem)
-        stall_s = witness.watch(STALL_S)
+        stall_s = witness.watch(STALL_MS / 1e3)
         # What fails in a teardown is a crash or a sanitizer's report, which no stall excuses.
         if (all(not report.failed for report in reports) or reports[-1].failed
                 or stall_s < excuse_s or attempt == MAX_ATTEMPTS):
@@ -39,3 +40,11 @@ def pytest_runtest_protocol(item: pytest.Function, nextitem: Optional[pytest.Ite
         item.ihook.pytest_runtest_logreport(report=report)
     item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
     return True
+
+
+def pytest_terminal_summary(terminalreporter: TerminalReporter) -> None:
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        stalls = [str(value) for name, value in report.user_properties if name == "repeated"]
+        if stalls:
+            terminalreporter.write_line(f"{report.nodeid} took {len(stalls) + 1} attempts: "
+                                        + "; ".join(stalls))
