@@ -5,7 +5,7 @@
  */
 #include "daemon/count/attach.h"
 
-#include "daemon/events/trial.h"
+#include "daemon/machine/trial.h"
 
 enum {
         ATTEMPTS = 5,

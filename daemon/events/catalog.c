@@ -5,9 +5,10 @@
 #include <stdio.h>
 
 #include "daemon/events/event.h"
-#include "daemon/events/libpfm.h"
+#include "daemon/events/known.h"
 #include "daemon/events/probe.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/machine/vendor/libpfm.h"
 
 /* A cursor is a position in the walk over all known names. */
 struct collector {
@@ -101,12 +102,12 @@ int catalog_list(struct catalog_page *ret, const struct machine *machine,
         struct collector collector = { .query = query, .page = ret };
 
         *ret = (struct catalog_page){ 0 };
-        vendor_hold(machine->vendor);
+        libpfm_hold(machine->libpfm);
         int r = known_walk(machine, !query->for_user, collector_visit, &collector);
         r = r < 0 ? sysfs_failure(err, r, "its events") : 0;
         for (size_t i = 0; r == 0 && i < ret->n_entries; i++)
                 r = entry_try(&ret->entries[i], machine, err);
-        vendor_release(machine->vendor);
+        libpfm_release(machine->libpfm);
 
         if (r < 0)
                 catalog_page_clear(ret);

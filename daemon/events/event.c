@@ -10,8 +10,8 @@
 #include "daemon/events/breakpoint.h"
 #include "daemon/events/encoding.h"
 #include "daemon/events/generic.h"
-#include "daemon/events/libpfm.h"
 #include "daemon/events/resolve.h"
+#include "daemon/machine/vendor/libpfm.h"
 
 #define MODIFIERS "ukhGHpD"
 #define SPACES " \t\r\n"
@@ -263,9 +263,9 @@ int event_list_parse(struct event_list *list, const struct machine *machine, con
                                  LIMIT_EVENT_BYTES);
         }
 
-        vendor_hold(machine->vendor);
+        libpfm_hold(machine->libpfm);
         int r = parser_read_list(&parser);
-        vendor_release(machine->vendor);
+        libpfm_release(machine->libpfm);
         if (r < 0) {
                 event_list_truncate(list, n_events);
                 list->n_groups = n_groups;

@@ -61,7 +61,7 @@ static int explain_unsupported(const struct encoding *encoding, struct place pla
                 hint = "Try it without modifiers.";
         } else if (number == EOPNOTSUPP) {
                 fault = "cannot count or sample this event in the way asked";
-                hint = "Try it as a plain tally, without modifiers.";
+                hint = "Try counting it without samples or modifiers.";
         } else if (number == EINVAL) {
                 fault = "refuses this event, or these settings for it";
         }

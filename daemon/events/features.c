@@ -2,10 +2,10 @@
 
 #include "daemon/events/catalog.h"
 #include "daemon/events/generic.h"
-#include "daemon/events/libpfm.h"
-#include "daemon/events/probe.h"
 #include "daemon/machine/cgroup.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/machine/trial.h"
+#include "daemon/machine/vendor/libpfm.h"
 
 enum {
         ANY_USER_ADDRESS = 0x10000,
@@ -18,7 +18,7 @@ static bool works(const struct machine *machine, const struct pmu *pmu, struct p
         struct place place;
 
         attr.exclude_kernel = 1;
-        return pmu && probe_event(machine, pmu, &attr, &place) == 0;
+        return pmu && trial_on_pmu(machine, pmu, &attr, &place) == 0;
 }
 
 static bool cgroups_work(struct kernel *kernel, const struct perf_event_attr *attr, int cpu)
@@ -47,12 +47,12 @@ static void targets_probe(struct features *features, const struct machine *machi
         const struct pmu *pmu = machine_find_pmu(machine, attr.type);
         struct place place;
 
-        features->software = probe_event(machine, pmu, &attr, &place) == 0;
+        features->software = trial_on_pmu(machine, pmu, &attr, &place) == 0;
         features->cpus = features->software && place.cpu >= 0;
         features->cgroups = features->cpus && cgroups_work(machine->kernel, &attr, place.cpu);
 
         attr.exclude_kernel = 0;
-        features->kernel_mode = probe_event(machine, pmu, &attr, &place) == 0;
+        features->kernel_mode = trial_on_pmu(machine, pmu, &attr, &place) == 0;
 }
 
 static bool user_read_is_allowed(struct kernel *kernel, const struct pmu *pmu)
@@ -67,7 +67,7 @@ static bool user_read_is_allowed(struct kernel *kernel, const struct pmu *pmu)
         return allowed > 0;
 }
 
-static int any_event(const struct known_event *event, void *context)
+static int any_event(const char *name, const char *description, void *context)
 {
         return 1;
 }
@@ -77,7 +77,7 @@ static void hardware_probe(struct features *features, const struct machine *mach
 {
         struct perf_event_attr attr = {
                 .type = PERF_TYPE_HARDWARE,
-                .config = generic_config_for(pmu, PERF_COUNT_HW_CPU_CYCLES),
+                .config = pmu_generic_config(pmu, PERF_COUNT_HW_CPU_CYCLES),
         };
 
         features->hardware = works(machine, pmu, attr);
@@ -89,7 +89,7 @@ static void hardware_probe(struct features *features, const struct machine *mach
         attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
         features->branches = works(machine, pmu, attr);
         features->user_read = user_read_is_allowed(machine->kernel, pmu);
-        features->vendor_events = vendor_walk(machine->vendor, any_event, NULL) > 0;
+        features->vendor_events = libpfm_walk(machine->libpfm, any_event, NULL) > 0;
 }
 
 /* Opening one would take 50 ms. Who can read their ids can open them. */

@@ -14,9 +14,3 @@ const char *generic_unit(struct generic generic);
 /* The sysfs alias of Arm's PMUs that counts the same, or NULL. */
 const char *generic_arm_alias(struct generic generic);
 int generic_walk(known_visitor *visit, void *context);
-
-/* The config that sends a hardware or cache event to this core PMU. */
-static inline uint64_t generic_config_for(const struct pmu *pmu, uint64_t config)
-{
-        return pmu->extended_type ? config | (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT : config;
-}

@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "daemon/events/generic.h"
-#include "daemon/events/libpfm.h"
 #include "daemon/events/terms.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/machine/vendor/libpfm.h"
 #include "proto/text.h"
 
 enum {
@@ -63,6 +63,19 @@ static int tracepoints_walk(struct kernel *kernel, known_visitor *visit, void *c
         return r == -EACCES || r == -EPERM ? 0 : r;
 }
 
+struct walk {
+        known_visitor *visit;
+        void *context;
+};
+
+static int libpfm_visit(const char *name, const char *description, void *context)
+{
+        const struct walk *walk = context;
+
+        return walk->visit(&(struct known_event){ name, NULL, "vendor", description },
+                           walk->context);
+}
+
 int known_walk(const struct machine *machine, bool with_tracepoints, known_visitor *visit,
                void *context)
 {
@@ -75,7 +88,7 @@ int known_walk(const struct machine *machine, bool with_tracepoints, known_visit
                         r = aliases_walk(machine, pmu, visit, context);
         }
         if (r == 0 && machine->n_core_pmus > 0)
-                r = vendor_walk(machine->vendor, visit, context);
+                r = libpfm_walk(machine->libpfm, libpfm_visit, &(struct walk){ visit, context });
         if (r == 0 && with_tracepoints)
                 r = tracepoints_walk(machine->kernel, visit, context);
         return r;

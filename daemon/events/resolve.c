@@ -5,7 +5,7 @@
 
 #include "daemon/events/breakpoint.h"
 #include "daemon/events/generic.h"
-#include "daemon/events/libpfm.h"
+#include "daemon/machine/vendor/libpfm.h"
 #include "proto/text.h"
 
 #define NO_CORE_PMU "this machine exposes no hardware PMU"
@@ -89,7 +89,7 @@ static int add_hardware(const struct resolver *resolver, const struct pmu *pmu,
                         struct generic generic)
 {
         struct perf_event_attr attr = { .type = generic.type,
-                                        .config = generic_config_for(pmu, generic.config) };
+                                        .config = pmu_generic_config(pmu, generic.config) };
 
         if (resolver->machine->n_core_pmus == 1 || pmu->extended_type)
                 return add_encoding(resolver, pmu, attr);
@@ -225,7 +225,7 @@ static int try_vendor(const struct resolver *resolver, const char *name)
         const struct machine *machine = resolver->machine;
         struct perf_event_attr attr;
 
-        int r = vendor_encode(machine->vendor, &attr, name, resolver->err);
+        int r = libpfm_encode(machine->libpfm, &attr, name, resolver->err);
         if (r < 0)
                 known_suggest(machine, name, resolver->err);
         if (r <= 0)

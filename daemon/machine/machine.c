@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 #include <sys/utsname.h>
 
-#include "daemon/events/libpfm.h"
-#include "daemon/events/probe.h"
+#include "daemon/machine/core_pmu.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/machine/vendor/libpfm.h"
 
 #define SYSFS_CPUS "/sys/devices/system/cpu"
 
@@ -111,7 +111,7 @@ static int machine_identify(struct machine *machine)
                 struct pmu *pmu = &machine->pmus[i];
 
                 pmu->design = matches_any(pmu->name, arm_cores) ? DESIGN_ARM : processor.design;
-                probe_core_pmu(pmu, machine, &processor);
+                core_pmu_probe(pmu, machine, &processor);
         }
 
         uname(&system);
@@ -150,7 +150,7 @@ int machine_new(struct machine **ret, struct kernel *kernel, struct error *err)
         r = machine_load_pmus(machine);
         if (r < 0)
                 return sysfs_failure(err, r, "the PMUs");
-        if (machine_identify(machine) < 0 || vendor_new(&machine->vendor) < 0)
+        if (machine_identify(machine) < 0 || libpfm_new(&machine->libpfm) < 0)
                 return error_no_memory(err);
 
         *ret = steal(machine);
@@ -171,7 +171,7 @@ void machine_free(struct machine *machine)
         free(machine->release);
         free(machine->architecture);
         free(machine->cpu_model);
-        vendor_free(machine->vendor);
+        libpfm_free(machine->libpfm);
         free(machine);
 }
 

@@ -52,6 +52,12 @@ struct pmu {
         bool extended_type;
 };
 
+/* The config that sends a hardware or cache event to this core PMU. */
+static inline uint64_t pmu_generic_config(const struct pmu *pmu, uint64_t config)
+{
+        return pmu->extended_type ? config | (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT : config;
+}
+
 struct machine {
         struct kernel *kernel;
         struct cpuset present;
@@ -63,7 +69,7 @@ struct machine {
         char *architecture;
         char *cpu_model;
         /* NULL in a build without libpfm4. */
-        struct vendor *vendor;
+        struct libpfm *libpfm;
         /* Set in a copy that resolves a user's names: only operators may see tracepoints. */
         bool hides_tracepoints;
 };

@@ -1,1 +1,3 @@
-daemon_sources += files('cgroup.c', 'kernel.c', 'machine.c', 'processor.c', 'sysfs.c')
+daemon_sources += files('cgroup.c', 'core_pmu.c', 'kernel.c', 'machine.c', 'processor.c', 'sysfs.c', 'trial.c')
+
+subdir('vendor')

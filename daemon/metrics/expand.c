@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "daemon/events/libpfm.h"
+#include "daemon/machine/vendor/libpfm.h"
 #include "daemon/metrics/placement.h"
 
 #define METRIC_MODIFIERS "ukhGH"
@@ -34,25 +34,25 @@ static struct variant variant_of(const struct definition *definition, const char
 }
 
 /* The first formula whose events the session has already. */
-static bool recipe_find_present(struct recipe *ret, size_t *ret_indexes,
-                                const struct variant *variant, const struct placement *placement)
+static bool resolved_find_present(struct resolved_formula *ret, size_t *ret_indexes,
+                                  const struct variant *variant, const struct placement *placement)
 {
         const struct definition *definition = variant->definition;
         struct error ignored = { 0 };
 
         for (size_t i = 0; i < definition->n_parts; i++) {
-                if (recipe_resolve(ret, placement->machine, definition->parts[i],
-                                   variant->modifiers, &ignored) == 0 &&
+                if (formula_resolve(ret, placement->machine, definition->parts[i],
+                                    variant->modifiers, &ignored) == 0 &&
                     placement_find(placement, ret, ret_indexes))
                         return true;
-                recipe_clear(ret);
+                resolved_clear(ret);
         }
         return false;
 }
 
 /* The first formula that works. Failing that, the error is of the first that came closest. */
-static int recipe_find_working(struct recipe *ret, const struct variant *variant,
-                               const struct machine *machine, bool for_cpus, struct error *err)
+static int resolved_find_working(struct resolved_formula *ret, const struct variant *variant,
+                                 const struct machine *machine, bool for_cpus, struct error *err)
 {
         const struct definition *definition = variant->definition;
         bool has_resolved = false;
@@ -60,10 +60,10 @@ static int recipe_find_working(struct recipe *ret, const struct variant *variant
         for (size_t i = 0; i < definition->n_parts; i++) {
                 struct error cause = { 0 };
 
-                recipe_clear(ret);
-                bool resolves = recipe_resolve(ret, machine, definition->parts[i],
-                                               variant->modifiers, &cause) == 0;
-                if (resolves && recipe_check(ret, machine, for_cpus, &cause) == 0)
+                resolved_clear(ret);
+                bool resolves = formula_resolve(ret, machine, definition->parts[i],
+                                                variant->modifiers, &cause) == 0;
+                if (resolves && resolved_check(ret, machine, for_cpus, &cause) == 0)
                         return 0;
 
                 if (i == 0 || (resolves && !has_resolved) || cause.kind != ERROR_UNSUPPORTED)
@@ -75,7 +75,7 @@ static int recipe_find_working(struct recipe *ret, const struct variant *variant
         return error_kind_errno(ERROR_UNSUPPORTED);
 }
 
-static int expansion_choose(const struct expansion *expansion, struct recipe *ret,
+static int expansion_choose(const struct expansion *expansion, struct resolved_formula *ret,
                             const struct variant *variant, struct error *err)
 {
         size_t indexes[FORMULA_MAX_EVENTS];
@@ -84,10 +84,10 @@ static int expansion_choose(const struct expansion *expansion, struct recipe *re
         if (variant->definition->tasks_only && expansion->for_cpus)
                 return error_set(err, ERROR_UNSUPPORTED,
                                  "it is for a process, a thread or a cgroup, not for CPUs");
-        if (recipe_find_present(ret, indexes, variant, &expansion->placement) &&
-            recipe_check(ret, expansion->machine, expansion->for_cpus, &ignored) == 0)
+        if (resolved_find_present(ret, indexes, variant, &expansion->placement) &&
+            resolved_check(ret, expansion->machine, expansion->for_cpus, &ignored) == 0)
                 return 0;
-        return recipe_find_working(ret, variant, expansion->machine, expansion->for_cpus, err);
+        return resolved_find_working(ret, variant, expansion->machine, expansion->for_cpus, err);
 }
 
 static bool plan_has_metric(const struct plan *plan, const char *name)
@@ -111,7 +111,7 @@ static int expansion_append(struct expansion *expansion, struct variant *variant
 
 static int expansion_add(struct expansion *expansion, struct variant variant)
 {
-        CLEANUP(recipe_clear) struct recipe recipe = { 0 };
+        CLEANUP(resolved_clear) struct resolved_formula resolved = { 0 };
         size_t indexes[FORMULA_MAX_EVENTS];
         struct error cause = { 0 };
 
@@ -123,7 +123,7 @@ static int expansion_add(struct expansion *expansion, struct variant variant)
                                  LIMIT_METRICS);
         }
 
-        int r = expansion_choose(expansion, &recipe, &variant, &cause);
+        int r = expansion_choose(expansion, &resolved, &variant, &cause);
         if (r < 0 && cause.kind == ERROR_UNSUPPORTED && !expansion->is_strict)
                 return expansion_append(expansion, &variant, NULL, cause.message);
         if (r < 0) {
@@ -132,11 +132,11 @@ static int expansion_add(struct expansion *expansion, struct variant variant)
                                  variant.name, cause.message);
         }
 
-        r = placement_add(&expansion->placement, &recipe, indexes, expansion->err);
+        r = placement_add(&expansion->placement, &resolved, indexes, expansion->err);
         if (r < 0)
                 return r;
 
-        CLEANUP(free) char *formula = recipe_bind(&recipe, indexes);
+        CLEANUP(free) char *formula = resolved_bind(&resolved, indexes);
         return expansion_append(expansion, &variant, formula, NULL);
 }
 
@@ -171,15 +171,15 @@ static int expansion_add_named(struct expansion *expansion, const struct definit
 /* Adds no event and changes no group: the events count just as they would without it. */
 static int expansion_add_if_at_hand(struct expansion *expansion, struct variant variant)
 {
-        CLEANUP(recipe_clear) struct recipe recipe = { 0 };
+        CLEANUP(resolved_clear) struct resolved_formula resolved = { 0 };
         size_t indexes[FORMULA_MAX_EVENTS];
 
         if (expansion->plan->n_metrics >= LIMIT_METRICS ||
             plan_has_metric(expansion->plan, variant.name) ||
-            !recipe_find_present(&recipe, indexes, &variant, &expansion->placement))
+            !resolved_find_present(&resolved, indexes, &variant, &expansion->placement))
                 return 0;
 
-        CLEANUP(free) char *formula = recipe_bind(&recipe, indexes);
+        CLEANUP(free) char *formula = resolved_bind(&resolved, indexes);
         return expansion_append(expansion, &variant, formula, NULL);
 }
 
@@ -199,7 +199,7 @@ static int expansion_add_obvious(struct expansion *expansion, const struct defin
         return r;
 }
 
-/* The events from n_asked on are plain tallies. */
+/* The events from n_asked on are only counted. */
 static int plan_adopt_events(struct plan *plan, size_t n_asked)
 {
         if (plan->list.n_events == n_asked)
@@ -238,12 +238,12 @@ int metrics_expand(struct plan *plan, struct metric_library *library, const stru
                 expansion.placement.is_sampled[i] =
                         event_request_is_sampled(&plan->events[i].request);
 
-        vendor_hold(machine->vendor);
+        libpfm_hold(machine->libpfm);
         for (size_t i = 0; r == 0 && i < config->n_metrics; i++)
                 r = expansion_add_named(&expansion, definitions, config->metrics[i]);
         if (r == 0 && config->auto_metrics)
                 r = expansion_add_obvious(&expansion, definitions);
-        vendor_release(machine->vendor);
+        libpfm_release(machine->libpfm);
 
         if (r == 0 && plan_adopt_events(plan, n_asked) < 0)
                 r = error_no_memory(err);
@@ -256,11 +256,11 @@ static int formulas_try(struct metric_trial *ret, const struct definition *defin
                         const struct machine *machine, struct error *err)
 {
         struct variant variant = variant_of(definition, "");
-        CLEANUP(recipe_clear) struct recipe recipe = { 0 };
+        CLEANUP(resolved_clear) struct resolved_formula resolved = { 0 };
         struct error cause = { 0 };
 
         *ret = (struct metric_trial){ .formula = definition->parts[0] };
-        int r = recipe_find_working(&recipe, &variant, machine, true, &cause);
+        int r = resolved_find_working(&resolved, &variant, machine, true, &cause);
         if (r < 0 && cause.kind != ERROR_UNSUPPORTED) {
                 *err = cause;
                 return r;
@@ -270,9 +270,9 @@ static int formulas_try(struct metric_trial *ret, const struct definition *defin
                 return 0;
         }
 
-        ret->formula = recipe.formula;
-        for (size_t i = 0; i < recipe.list.n_events; i++)
-                ret->restricted |= recipe.list.events[i].restricted != NULL;
+        ret->formula = resolved.formula;
+        for (size_t i = 0; i < resolved.list.n_events; i++)
+                ret->restricted |= resolved.list.events[i].restricted != NULL;
         return 0;
 }
 

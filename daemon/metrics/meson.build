@@ -4,7 +4,7 @@ daemon_sources += files(
   'formula.c',
   'library.c',
   'placement.c',
-  'recipe.c',
+  'resolved.c',
   'value.c',
 )
 daemon_dependencies += json_c

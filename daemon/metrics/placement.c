@@ -6,23 +6,23 @@
 
 #include "daemon/events/probe.h"
 
-/* Those of a recipe's events that share counters, and the session's events that could serve. */
+/* Those of a formula's events that share counters, and the session's events that could serve. */
 struct set {
         size_t members[FORMULA_MAX_EVENTS];
         size_t matches[FORMULA_MAX_EVENTS];
         size_t n_members;
 };
 
-bool placement_find(const struct placement *placement, const struct recipe *recipe,
+bool placement_find(const struct placement *placement, const struct resolved_formula *resolved,
                     size_t *ret_indexes)
 {
         const struct event_list *list = placement->list;
 
-        for (size_t i = 0; i < recipe->list.n_events; i++) {
+        for (size_t i = 0; i < resolved->list.n_events; i++) {
                 size_t k = 0;
 
                 while (k < list->n_events &&
-                       !events_count_the_same(&list->events[k], &recipe->list.events[i]))
+                       !events_count_the_same(&list->events[k], &resolved->list.events[i]))
                         k++;
                 if (k == list->n_events)
                         return false;
@@ -54,15 +54,15 @@ static size_t placement_match(const struct placement *placement, const struct pm
         return NO_EVENT;
 }
 
-/* Gathers the set that the recipe's event `first` begins. slots must lead its group. */
+/* Gathers the set that the formula's event `first` begins. slots must lead its group. */
 static void set_gather(struct set *set, const struct placement *placement,
-                       const struct recipe *recipe, size_t first)
+                       const struct resolved_formula *resolved, size_t first)
 {
-        const struct pmu_event *events = recipe->list.events;
+        const struct pmu_event *events = resolved->list.events;
 
         set->n_members = 0;
         for (int leaders = 1; leaders >= 0; leaders--)
-                for (size_t i = first; i < recipe->list.n_events; i++) {
+                for (size_t i = first; i < resolved->list.n_events; i++) {
                         if (i != first && !events_share_counters(&events[first], &events[i]))
                                 continue;
                         if (is_slots(&events[i]) != leaders)
@@ -73,7 +73,7 @@ static void set_gather(struct set *set, const struct placement *placement,
 }
 
 /* Whether the session's event is one of the matches, or in a group with one. */
-static bool set_draws_in(const struct set *set, const struct event_list *list, size_t index)
+static bool set_involves(const struct set *set, const struct event_list *list, size_t index)
 {
         unsigned group = list->events[index].group;
 
@@ -85,19 +85,19 @@ static bool set_draws_in(const struct set *set, const struct event_list *list, s
 }
 
 static bool set_can_reuse(const struct set *set, const struct placement *placement,
-                          const struct recipe *recipe)
+                          const struct resolved_formula *resolved)
 {
         const struct pmu_event *merged[LIMIT_EVENTS + FORMULA_MAX_EVENTS];
-        const struct pmu_event *first = &recipe->list.events[set->members[0]];
+        const struct pmu_event *first = &resolved->list.events[set->members[0]];
         const struct event_list *list = placement->list;
         size_t n_merged = 0;
 
         for (size_t i = 0; i < list->n_events; i++)
-                if (set_draws_in(set, list, i) && events_share_counters(first, &list->events[i]))
+                if (set_involves(set, list, i) && events_share_counters(first, &list->events[i]))
                         merged[n_merged++] = &list->events[i];
         for (size_t i = 0; i < set->n_members; i++)
                 if (set->matches[i] == NO_EVENT)
-                        merged[n_merged++] = &recipe->list.events[set->members[i]];
+                        merged[n_merged++] = &resolved->list.events[set->members[i]];
 
         if (is_slots(first) && n_merged > 0 && !is_slots(merged[0]))
                 return false;
@@ -123,16 +123,16 @@ static int placement_take(struct placement *placement, struct pmu_event *event, 
         return 0;
 }
 
-static int set_place(struct set *set, struct placement *placement, struct recipe *recipe,
-                     size_t *indexes, struct error *err)
+static int set_place(struct set *set, struct placement *placement,
+                     struct resolved_formula *resolved, size_t *indexes, struct error *err)
 {
         struct event_list *list = placement->list;
-        bool reuses = set->n_members == 1 || set_can_reuse(set, placement, recipe);
+        bool reuses = set->n_members == 1 || set_can_reuse(set, placement, resolved);
         bool joins[LIMIT_EVENTS];
 
         for (size_t i = 0; i < set->n_members; i++) {
                 if (!reuses || set->matches[i] == NO_EVENT) {
-                        int r = placement_take(placement, &recipe->list.events[set->members[i]],
+                        int r = placement_take(placement, &resolved->list.events[set->members[i]],
                                                err);
                         if (r < 0)
                                 return r;
@@ -145,7 +145,7 @@ static int set_place(struct set *set, struct placement *placement, struct recipe
 
         size_t n_events = list->n_events;
         for (size_t i = 0; i < n_events; i++)
-                joins[i] = set_draws_in(set, list, i);
+                joins[i] = set_involves(set, list, i);
         list->n_groups++;
         for (size_t i = 0; i < n_events; i++)
                 if (joins[i])
@@ -153,10 +153,10 @@ static int set_place(struct set *set, struct placement *placement, struct recipe
         return 0;
 }
 
-int placement_add(struct placement *placement, struct recipe *recipe, size_t *ret_indexes,
-                  struct error *err)
+int placement_add(struct placement *placement, struct resolved_formula *resolved,
+                  size_t *ret_indexes, struct error *err)
 {
-        size_t n_events = recipe->list.n_events;
+        size_t n_events = resolved->list.n_events;
         int r = 0;
 
         for (size_t i = 0; i < n_events; i++)
@@ -167,8 +167,8 @@ int placement_add(struct placement *placement, struct recipe *recipe, size_t *re
 
                 if (ret_indexes[i] != NO_EVENT)
                         continue;
-                set_gather(&set, placement, recipe, i);
-                r = set_place(&set, placement, recipe, ret_indexes, err);
+                set_gather(&set, placement, resolved, i);
+                r = set_place(&set, placement, resolved, ret_indexes, err);
         }
         return r;
 }

@@ -1,7 +1,7 @@
-/* Finds a recipe's events a place among a session's, so that they are on the PMU together. */
+/* Finds a formula's events a place among a session's, so that they are on the PMU together. */
 #pragma once
 
-#include "daemon/metrics/recipe.h"
+#include "daemon/metrics/resolved.h"
 
 #define NO_EVENT SIZE_MAX
 
@@ -13,9 +13,9 @@ struct placement {
         bool is_sampled[LIMIT_EVENTS];
 };
 
-/* Whether all the recipe's events are there already, and at which indexes. Changes nothing. */
-bool placement_find(const struct placement *placement, const struct recipe *recipe,
+/* Whether all the formula's events are there already, and at which indexes. Changes nothing. */
+bool placement_find(const struct placement *placement, const struct resolved_formula *resolved,
                     size_t *ret_indexes);
-/* Reuses the events that it can, moves the others out of the recipe, and groups them. */
-int placement_add(struct placement *placement, struct recipe *recipe, size_t *ret_indexes,
-                  struct error *err);
+/* Reuses the events that it can, moves the others out of the formula, and groups them. */
+int placement_add(struct placement *placement, struct resolved_formula *resolved,
+                  size_t *ret_indexes, struct error *err);

@@ -4,7 +4,7 @@
  * Each event, or each {group} of them, first becomes one group on each PMU that counts it. Those
  * are tried out, and lose the events that the kernel refuses. pack.c then merges them.
  */
-#include "daemon/events/trial.h"
+#include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 #include "daemon/plan/pack.h"
 #include "daemon/plan/sampled.h"
@@ -53,7 +53,7 @@ static int plan_screen_events(struct plan *plan, struct error *err)
 }
 
 /* The events that must be read together. */
-struct unit {
+struct event_set {
         size_t events[LIMIT_EVENTS];
         size_t n_events;
 };
@@ -63,17 +63,17 @@ static bool plan_event_is_sampled(const struct plan *plan, size_t event)
         return event_request_is_sampled(&plan->events[event].request);
 }
 
-static void unit_gather(struct unit *unit, const struct plan *plan, size_t first, bool *taken)
+static void set_gather(struct event_set *set, const struct plan *plan, size_t first, bool *taken)
 {
         unsigned group = plan_event_is_sampled(plan, first) ? 0 : plan->list.events[first].group;
 
-        unit->n_events = 0;
+        set->n_events = 0;
         for (size_t i = first; i < plan->list.n_events; i++) {
                 bool belongs = i == first || (group != 0 && plan->list.events[i].group == group &&
                                               !plan_event_is_sampled(plan, i));
 
                 if (belongs && !plan_has_given_up(plan, i)) {
-                        unit->events[unit->n_events++] = i;
+                        set->events[set->n_events++] = i;
                         taken[i] = true;
                 }
         }
@@ -91,7 +91,7 @@ static int group_add_member(struct plan_group *group, size_t event, const struct
 }
 
 /* The PMU's own events come first, so that one of them leads. Software events may join any. */
-static int plan_add_group(struct plan *plan, const struct unit *unit, const struct pmu *pmu,
+static int plan_add_group(struct plan *plan, const struct event_set *set, const struct pmu *pmu,
                           struct error *err)
 {
         struct plan_group *group = ARRAY_APPEND(plan->groups, plan->n_groups);
@@ -99,16 +99,16 @@ static int plan_add_group(struct plan *plan, const struct unit *unit, const stru
                 return error_no_memory(err);
 
         group->pmu = pmu;
-        group->sampled = plan_event_is_sampled(plan, unit->events[0]);
-        for (size_t i = 0; i < unit->n_events; i++) {
-                const struct encoding *own = encoding_for(&plan->list.events[unit->events[i]], pmu);
+        group->sampled = plan_event_is_sampled(plan, set->events[0]);
+        for (size_t i = 0; i < set->n_events; i++) {
+                const struct encoding *own = encoding_for(&plan->list.events[set->events[i]], pmu);
 
-                if (own && group_add_member(group, unit->events[i], own) < 0)
+                if (own && group_add_member(group, set->events[i], own) < 0)
                         return error_no_memory(err);
         }
 
-        for (size_t i = 0; i < unit->n_events; i++) {
-                const struct pmu_event *event = &plan->list.events[unit->events[i]];
+        for (size_t i = 0; i < set->n_events; i++) {
+                const struct pmu_event *event = &plan->list.events[set->events[i]];
 
                 if (pmu->kind == PMU_UNCORE && !event_is_of_kind(event, PMU_UNCORE)) {
                         error_hint(err, "Take it out of the braces.");
@@ -117,43 +117,43 @@ static int plan_add_group(struct plan *plan, const struct unit *unit, const stru
                                          event->name, pmu->name);
                 }
                 if (event_is_of_kind(event, PMU_SOFTWARE) && event->encodings[0].pmu != pmu &&
-                    group_add_member(group, unit->events[i], &event->encodings[0]) < 0)
+                    group_add_member(group, set->events[i], &event->encodings[0]) < 0)
                         return error_no_memory(err);
         }
         return 0;
 }
 
-static int plan_add_unit(struct plan *plan, const struct machine *machine, const struct unit *unit,
-                         struct error *err)
+static int plan_add_set(struct plan *plan, const struct machine *machine,
+                        const struct event_set *set, struct error *err)
 {
         size_t n_before = plan->n_groups;
 
         for (const struct pmu *pmu = machine->pmus; pmu < machine->pmus + machine->n_pmus; pmu++) {
                 bool needed = false;
 
-                for (size_t i = 0; pmu->kind != PMU_SOFTWARE && i < unit->n_events; i++)
-                        needed |= encoding_for(&plan->list.events[unit->events[i]], pmu) != NULL;
+                for (size_t i = 0; pmu->kind != PMU_SOFTWARE && i < set->n_events; i++)
+                        needed |= encoding_for(&plan->list.events[set->events[i]], pmu) != NULL;
 
-                int r = needed ? plan_add_group(plan, unit, pmu, err) : 0;
+                int r = needed ? plan_add_group(plan, set, pmu, err) : 0;
                 if (r < 0)
                         return r;
         }
         if (plan->n_groups > n_before)
                 return 0;
-        return plan_add_group(plan, unit, plan->list.events[unit->events[0]].encodings[0].pmu, err);
+        return plan_add_group(plan, set, plan->list.events[set->events[0]].encodings[0].pmu, err);
 }
 
-static int plan_add_units(struct plan *plan, const struct machine *machine, struct error *err)
+static int plan_add_sets(struct plan *plan, const struct machine *machine, struct error *err)
 {
         bool taken[LIMIT_EVENTS] = { 0 };
-        struct unit unit;
+        struct event_set set;
 
         for (size_t i = 0; i < plan->list.n_events; i++) {
                 if (taken[i] || plan_has_given_up(plan, i))
                         continue;
 
-                unit_gather(&unit, plan, i, taken);
-                int r = unit.n_events > 0 ? plan_add_unit(plan, machine, &unit, err) : 0;
+                set_gather(&set, plan, i, taken);
+                int r = set.n_events > 0 ? plan_add_set(plan, machine, &set, err) : 0;
                 if (r < 0)
                         return r;
         }
@@ -261,7 +261,7 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
 {
         int r = plan_screen_events(plan, err);
         if (r >= 0)
-                r = plan_add_units(plan, machine, err);
+                r = plan_add_sets(plan, machine, err);
         for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
                 r = plan_try_group(plan, machine, &plan->groups[i], place, err);
         if (r >= 0)
@@ -280,7 +280,7 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
         return plan_make_attrs(plan, machine, config) < 0 ? error_no_memory(err) : 0;
 }
 
-/* What is drawn for each CPU, or each type of core, takes one slot on any of them. */
+/* What is opened for each CPU, or each type of core, takes one slot on any of them. */
 static size_t plan_breakpoint_slots(const struct plan *plan, size_t event)
 {
         bool taken[SCOPE_THREAD + 1][2] = { 0 };

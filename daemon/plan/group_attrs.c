@@ -1,7 +1,7 @@
 #include "daemon/plan/group_attrs.h"
 
 #include "daemon/events/encoding.h"
-#include "daemon/events/trial.h"
+#include "daemon/machine/trial.h"
 #include "daemon/sampling/ring/record.h"
 
 #define READ_FORMAT                                                                                \
@@ -17,12 +17,12 @@ const struct perf_event_attr dummy_attr = {
         .exclude_hv = 1,
 };
 
-struct drawing {
+struct builder {
         struct plan *plan;
         const struct machine *machine;
         const struct target *target;
         enum scope scope;
-        bool draws_twin;
+        bool is_twin;
         bool counts_lost;
         bool removes_on_exec;
 };
@@ -35,42 +35,42 @@ void group_attrs_free(struct group_attrs *attrs, size_t n_attrs)
 }
 
 /* A handed counter may signal its overflows, but tells nothing about them. */
-static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct drawing *drawing,
+static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct builder *builder,
                                      const struct plan_member *member)
 {
-        const struct event_request *request = &drawing->plan->events[member->event].request;
+        const struct event_request *request = &builder->plan->events[member->event].request;
 
         if (member->encoding->pmu->kind == PMU_CORE &&
-            string_equal(drawing->machine->architecture, "aarch64"))
+            string_equal(builder->machine->architecture, "aarch64"))
                 attr->config1 |= ARM64_USER_READ;
 
-        if (event_request_is_sampled(request) && !drawing->draws_twin) {
+        if (event_request_is_sampled(request) && !builder->is_twin) {
                 attr->freq = request->frequency_hz > 0;
                 attr->sample_period = request->period ?: request->frequency_hz;
                 attr->wakeup_events = 1;
                 /* The daemon's own descriptor would go on signalling, and kill the new program. */
-                attr->remove_on_exec = drawing->removes_on_exec;
+                attr->remove_on_exec = builder->removes_on_exec;
         }
 }
 
-static void attr_prepare_for_recording(struct perf_event_attr *attr, const struct drawing *drawing,
+static void attr_prepare_for_recording(struct perf_event_attr *attr, const struct builder *builder,
                                        const struct event_request *sampling, bool leads)
 {
         if (leads)
                 ring_attr_for_samples(attr, sampling);
         else
                 ring_attr_share_clock(attr);
-        if (drawing->counts_lost)
+        if (builder->counts_lost)
                 attr->read_format |= PERF_FORMAT_LOST;
-        if (sampling->timebase && drawing->plan->timebase_stays)
+        if (sampling->timebase && builder->plan->timebase_stays)
                 attr->inherit = attr->inherit_thread = 0;
 }
 
 /* member is NULL for a dummy. */
-static int attrs_add(struct group_attrs *attrs, const struct drawing *drawing,
+static int attrs_add(struct group_attrs *attrs, const struct builder *builder,
                      const struct plan_member *member, bool pinned)
 {
-        const struct target *target = drawing->target;
+        const struct target *target = builder->target;
         bool leads = attrs->n_members == 0;
 
         struct member_attr *added = ARRAY_APPEND(attrs->members, attrs->n_members);
@@ -88,88 +88,88 @@ static int attrs_add(struct group_attrs *attrs, const struct drawing *drawing,
         attr->disabled = leads;
         attr->pinned = leads && pinned;
         attr->enable_on_exec = leads && target->on_exec && attrs->turn <= 1;
-        attr->inherit = target->kind == TARGET_PID && drawing->scope != SCOPE_THREAD;
+        attr->inherit = target->kind == TARGET_PID && builder->scope != SCOPE_THREAD;
         attr->inherit_thread =
-                attr->inherit && (drawing->scope == SCOPE_PROCESS || !target->children);
+                attr->inherit && (builder->scope == SCOPE_PROCESS || !target->children);
         if (member && target->kind == TARGET_SELF)
-                attr_prepare_for_handing(attr, drawing, member);
+                attr_prepare_for_handing(attr, builder, member);
         if (attrs->sampling)
-                attr_prepare_for_recording(attr, drawing, attrs->sampling, leads);
+                attr_prepare_for_recording(attr, builder, attrs->sampling, leads);
         return 0;
 }
 
 /* What is scarce is counted a second time only if that was asked for. */
-static bool drawing_takes(const struct drawing *drawing, const struct plan_member *member)
+static bool builder_takes(const struct builder *builder, const struct plan_member *member)
 {
-        return drawing->scope != SCOPE_PROCESS || drawing->target->split_children ||
+        return builder->scope != SCOPE_PROCESS || builder->target->split_children ||
                !encoding_is_scarce(member->encoding);
 }
 
 /* group is NULL for the clock. */
-static int drawing_add(const struct drawing *drawing, const struct plan_group *group, int cpu)
+static int builder_add(const struct builder *builder, const struct plan_group *group, int cpu)
 {
-        struct plan *plan = drawing->plan;
+        struct plan *plan = builder->plan;
         int r = 0;
 
-        if (group && !drawing_takes(drawing, &group->members[0]))
+        if (group && !builder_takes(builder, &group->members[0]))
                 return 0;
 
         struct group_attrs *attrs = ARRAY_APPEND(plan->attrs, plan->n_attrs);
         if (!attrs)
                 return -ENOMEM;
 
-        attrs->scope = drawing->scope;
+        attrs->scope = builder->scope;
         attrs->cpu = cpu;
         if (group) {
                 if (group->sampled && plan_records(plan))
                         attrs->sampling = &plan->events[group->members[0].event].request;
                 attrs->pmu = group->pmu;
                 attrs->turn = group->turn;
-                attrs->is_twin = drawing->draws_twin;
+                attrs->is_twin = builder->is_twin;
                 for (size_t i = 0; r >= 0 && i < group->n_members; i++)
-                        if (drawing_takes(drawing, &group->members[i]))
-                                r = attrs_add(attrs, drawing, &group->members[i], group->pinned);
+                        if (builder_takes(builder, &group->members[i]))
+                                r = attrs_add(attrs, builder, &group->members[i], group->pinned);
         } else {
-                r = attrs_add(attrs, drawing, NULL, false);
+                r = attrs_add(attrs, builder, NULL, false);
         }
 
         /* The one sign that a CPU has been offline is a group falling apart. That takes two. */
         if (r >= 0 && attrs->n_members == 1 && !plan_is_for_task(plan) &&
             (!group || group->pmu->kind != PMU_UNCORE))
-                r = attrs_add(attrs, drawing, NULL, false);
+                r = attrs_add(attrs, builder, NULL, false);
         return r;
 }
 
-static int drawing_add_with_twin(const struct drawing *drawing, const struct plan_group *group)
+static int builder_add_with_twin(const struct builder *builder, const struct plan_group *group)
 {
-        struct plan *plan = drawing->plan;
-        struct drawing twin = *drawing;
+        struct plan *plan = builder->plan;
+        struct builder twin = *builder;
 
-        int r = drawing_add(drawing, group, -1);
+        int r = builder_add(builder, group, -1);
         if (r < 0)
                 return r;
 
         plan->attrs[plan->n_attrs - 1].members[0].shadow = true;
-        twin.draws_twin = true;
-        return drawing_add(&twin, group, -1);
+        twin.is_twin = true;
+        return builder_add(&twin, group, -1);
 }
 
-static int drawing_add_sampled(const struct drawing *drawing, const struct plan_group *group)
+static int builder_add_sampled(const struct builder *builder, const struct plan_group *group)
 {
-        const struct machine *machine = drawing->machine;
+        const struct machine *machine = builder->machine;
         struct cpuset cpus = machine->present;
         int r = 0;
 
-        if (plan_group_has_twin(drawing->plan, group))
-                return drawing_add_with_twin(drawing, group);
-        if (!plan_is_for_task(drawing->plan) || !plan_records(drawing->plan))
-                return drawing_add(drawing, group, -1);
+        if (plan_group_has_twin(builder->plan, group))
+                return builder_add_with_twin(builder, group);
+        if (!plan_is_for_task(builder->plan) || !plan_records(builder->plan))
+                return builder_add(builder, group, -1);
 
         if (machine->n_core_pmus > 1 && group->pmu->kind == PMU_CORE)
                 r = machine_pmu_cpus(machine, group->pmu, &cpus);
         CPUSET_FOREACH(cpu, &cpus)
                 if (r >= 0)
-                        r = drawing_add(drawing, group, cpu);
+                        r = builder_add(builder, group, cpu);
         return r;
 }
 
@@ -182,18 +182,18 @@ static bool plan_needs_clock(const struct plan *plan)
         return plan->n_turns > 0;
 }
 
-static int drawing_add_scope(struct drawing *drawing, enum scope scope)
+static int builder_add_scope(struct builder *builder, enum scope scope)
 {
-        const struct plan *plan = drawing->plan;
+        const struct plan *plan = builder->plan;
 
-        drawing->scope = scope;
-        int r = plan_needs_clock(plan) ? drawing_add(drawing, NULL, -1) : 0;
+        builder->scope = scope;
+        int r = plan_needs_clock(plan) ? builder_add(builder, NULL, -1) : 0;
         for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
                 if (!plan->groups[i].sampled)
-                        r = drawing_add(drawing, &plan->groups[i], -1);
+                        r = builder_add(builder, &plan->groups[i], -1);
         for (size_t i = 0; r >= 0 && scope == SCOPE_TARGET && i < plan->n_groups; i++)
                 if (plan->groups[i].sampled)
-                        r = drawing_add_sampled(drawing, &plan->groups[i]);
+                        r = builder_add_sampled(builder, &plan->groups[i]);
         return r;
 }
 
@@ -251,18 +251,18 @@ static uint64_t plan_fingerprint(const struct plan *plan)
 int plan_make_attrs(struct plan *plan, const struct machine *machine, const struct config *config)
 {
         const struct target *target = &config->target;
-        struct drawing drawing = { .plan = plan, .machine = machine, .target = target };
+        struct builder builder = { .plan = plan, .machine = machine, .target = target };
 
-        drawing.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
-        drawing.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
+        builder.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
+        builder.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
                                   kernel_has_inherit_thread(machine->kernel);
 
-        int r = drawing_add_scope(&drawing, SCOPE_TARGET);
+        int r = builder_add_scope(&builder, SCOPE_TARGET);
         if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&
             kernel_has_inherit_thread(machine->kernel))
-                r = drawing_add_scope(&drawing, SCOPE_PROCESS);
+                r = builder_add_scope(&builder, SCOPE_PROCESS);
         if (r >= 0 && target->per_thread)
-                r = drawing_add_scope(&drawing, SCOPE_THREAD);
+                r = builder_add_scope(&builder, SCOPE_THREAD);
 
         plan->fingerprint = plan_fingerprint(plan);
         return r;

@@ -34,7 +34,7 @@ struct group_attrs {
         bool is_twin;
         /* What its leader records, or NULL. */
         const struct event_request *sampling;
-        /* A ring belongs to a CPU, so for a task such a group is drawn once for each. Else -1. */
+        /* A ring belongs to a CPU, so for a task such a group is opened once for each. Else -1. */
         int cpu;
         struct member_attr *members;
         size_t n_members;

@@ -1,6 +1,6 @@
 #include "daemon/plan/pack.h"
 
-#include "daemon/events/trial.h"
+#include "daemon/machine/trial.h"
 
 /* The work on one PMU. */
 struct packing {

@@ -1,7 +1,7 @@
 /* From a config's names to a plan's events and CPUs. arrange.c does the rest. */
 #include "daemon/plan/plan.h"
 
-#include "daemon/events/trial.h"
+#include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 
 struct plan *plan_ref(struct plan *plan)
@@ -141,7 +141,7 @@ static int plan_add_defaults(struct plan *plan, const struct machine *machine, s
                 { "branches", "branches:u" },
                 { "branch-misses", "branch-misses:u" },
         };
-        static const struct event_request tally = { .follow = true };
+        static const struct event_request counted = { .follow = true };
         const char *software = "task-clock,context-switches,cpu-migrations,page-faults";
         bool user_only = false;
 
@@ -154,10 +154,10 @@ static int plan_add_defaults(struct plan *plan, const struct machine *machine, s
                 user_only = true;
         }
 
-        int r = plan_add_request(plan, machine, &tally, software, err);
+        int r = plan_add_request(plan, machine, &counted, software, err);
         for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(hardware); i++)
                 if (plan_try_event(plan, machine, hardware[i][user_only], place) == 0)
-                        r = plan_add_request(plan, machine, &tally, hardware[i][user_only], err);
+                        r = plan_add_request(plan, machine, &counted, hardware[i][user_only], err);
         return r;
 }
 

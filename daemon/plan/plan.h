@@ -18,7 +18,7 @@ struct plan_group {
         struct plan_member *members;
         size_t n_members;
         bool pinned;
-        /* Its leader overflows, so it shares its group with no other tally. */
+        /* Its leader overflows, so it shares its group with no other count. */
         bool sampled;
         /* Under rotation, the turn in which it counts, from 1. 0: always. */
         unsigned turn;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "daemon/events/encoding.h"
-#include "daemon/events/trial.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/machine/trial.h"
 #include "daemon/plan/pack.h"
 #include "daemon/sampling/ring/record.h"
 
@@ -69,7 +69,7 @@ static int check_leader(struct plan *plan, const struct machine *machine,
                 error_hint(err, request->branches
                                         ? "That takes a hardware event on a PMU that records "
                                           "branches. pmu.properties says whether this one does."
-                                        : "Count it as a tally, which can follow a timebase.");
+                                        : "Count it without samples. A timebase can then read it.");
                 return error_set(err, ERROR_UNSUPPORTED, "cannot sample '%s'%s here", event->name,
                                  request->branches ? " with its last branches" : "");
         }

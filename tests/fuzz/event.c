@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "daemon/events/event.h"
-#include "daemon/events/libpfm.h"
+#include "daemon/machine/vendor/libpfm.h"
 #include "tests/unit/machine/fake_kernel.h"
 
 static const struct fake_machine *const descriptions[] = { &fake_hybrid, &fake_uncore };
@@ -23,7 +23,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
                 fakes[i] = fake_kernel_new(descriptions[i]);
                 machines[i] = fake_kernel_load(fakes[i]);
                 /* Loading libpfm4 for each unknown name would take all the time. */
-                vendor_free(steal(machines[i]->vendor));
+                libpfm_free(steal(machines[i]->libpfm));
         }
         return atexit(machines_free);
 }

@@ -1,5 +1,5 @@
 #include "daemon/events/catalog.h"
-#include "daemon/events/libpfm.h"
+#include "daemon/machine/vendor/libpfm.h"
 #include "tests/unit/machine/rig.h"
 
 static void page_cleanup(struct catalog_page *page)
@@ -12,7 +12,7 @@ static struct catalog_page list(struct rig *rig, struct catalog_query query)
 {
         struct catalog_page page;
 
-        vendor_free(steal(rig->machine->vendor));
+        libpfm_free(steal(rig->machine->libpfm));
         query.limit = query.limit ?: 1000;
         assert_int_equal(catalog_list(&page, rig->machine, &query, &rig->err), 0);
         assert_int_equal(rig->fake->n_open, 0);

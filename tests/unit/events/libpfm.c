@@ -100,7 +100,7 @@ static bool library_knows_skylake(void)
         RIG(rig, fake_no_pmu);
 
 #ifdef __x86_64__
-        return rig.machine->vendor;
+        return rig.machine->libpfm;
 #else
         return false;
 #endif

@@ -5,7 +5,7 @@
 #include "daemon/metrics/formula.h"
 
 /* Starts zeroed. */
-struct recipe {
+struct resolved_formula {
         const char *formula;
         struct formula_events mentions;
         /* The distinct events, and which of them each mention is. */
@@ -17,20 +17,20 @@ struct recipe {
  * Gives the modifiers, which may be empty, to each event. Where the formula is of no use on this
  * machine these two fail with ERROR_UNSUPPORTED, and the message then serves as the reason.
  */
-int recipe_resolve(struct recipe *recipe, const struct machine *machine, const char *formula,
-                   const char *modifiers, struct error *err);
+int formula_resolve(struct resolved_formula *resolved, const struct machine *machine,
+                    const char *formula, const char *modifiers, struct error *err);
 /* Tries the events out, for a target of CPUs or for any other. */
-int recipe_check(const struct recipe *recipe, const struct machine *machine, bool for_cpus,
-                 struct error *err);
+int resolved_check(const struct resolved_formula *resolved, const struct machine *machine,
+                   bool for_cpus, struct error *err);
 
-void recipe_clear(struct recipe *recipe);
-static inline void recipe_clear_cleanup(struct recipe *recipe)
+void resolved_clear(struct resolved_formula *resolved);
+static inline void resolved_clear_cleanup(struct resolved_formula *resolved)
 {
-        recipe_clear(recipe);
+        resolved_clear(resolved);
 }
 
-/* The formula with indexes[i] in the place of the recipe's event i. NULL without memory. */
-char *recipe_bind(const struct recipe *recipe, const size_t *indexes);
+/* The formula with indexes[i] in the place of the formula's event i. NULL without memory. */
+char *resolved_bind(const struct resolved_formula *resolved, const size_t *indexes);
 
 /* Whether the two would give the same count, however they are spelled. */
 bool events_count_the_same(const struct pmu_event *a, const struct pmu_event *b);

@@ -1,6 +1,4 @@
-#include "daemon/events/trial.h"
-
-#include "daemon/events/generic.h"
+#include "daemon/machine/trial.h"
 
 int trial_add(struct trial *trial, const struct perf_event_attr *attr)
 {
@@ -30,7 +28,7 @@ int trial_add_watchdog(struct trial *trial, const struct pmu *pmu)
 {
         const struct perf_event_attr cycles = {
                 .type = PERF_TYPE_HARDWARE,
-                .config = generic_config_for(pmu, PERF_COUNT_HW_CPU_CYCLES),
+                .config = pmu_generic_config(pmu, PERF_COUNT_HW_CPU_CYCLES),
                 .exclude_kernel = 1,
         };
 
@@ -50,6 +48,38 @@ int trial_alone(struct kernel *kernel, struct place place, const struct perf_eve
         CLEANUP(trial_clear) struct trial trial = { .kernel = kernel, .place = place };
 
         return trial_add(&trial, attr);
+}
+
+int trial_begin(struct trial *trial, const struct machine *machine, const struct pmu *pmu,
+                const struct perf_event_attr *attr)
+{
+        struct cpuset cpus;
+
+        *trial = (struct trial){ .kernel = machine->kernel, .place = { -1, -1, -1 } };
+        int r = machine_pmu_cpus(machine, pmu, &cpus);
+        if (r < 0)
+                return r;
+
+        /* A CPU comes first because the first open on a task blocks for 10 ms. */
+        trial->place.cpu = cpuset_next(&cpus, 0);
+        if (trial->place.cpu < 0)
+                return -ENODEV;
+        r = trial_add(trial, attr);
+        if ((r != -EACCES && r != -EPERM) || pmu->kind == PMU_UNCORE)
+                return r;
+
+        trial->place = (struct place){ .cpu = -1, .tid = 0, .cgroup_fd = -1 };
+        return trial_add(trial, attr);
+}
+
+int trial_on_pmu(const struct machine *machine, const struct pmu *pmu,
+                 const struct perf_event_attr *attr, struct place *ret_place)
+{
+        CLEANUP(trial_clear) struct trial trial = { 0 };
+
+        int r = trial_begin(&trial, machine, pmu, attr);
+        *ret_place = trial.place;
+        return r;
 }
 
 int trial_place(struct place *place, const struct machine *machine, const struct pmu *pmu,

@@ -1,4 +1,4 @@
-#include "daemon/metrics/recipe.h"
+#include "daemon/metrics/resolved.h"
 
 #include "daemon/events/generic.h"
 #include "daemon/events/probe.h"
@@ -52,16 +52,17 @@ static int refuse_event(const char *name, const struct error *cause, struct erro
         return error_set(err, ERROR_UNSUPPORTED, "it needs '%s': %s", name, cause->message);
 }
 
-static int recipe_add_event(struct recipe *recipe, size_t mention, const struct machine *machine,
-                            const char *modifiers, struct error *err)
+static int resolved_add_event(struct resolved_formula *resolved, size_t mention,
+                              const struct machine *machine, const char *modifiers,
+                              struct error *err)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
-        struct event_list *list = &recipe->list;
+        struct event_list *list = &resolved->list;
         size_t index = list->n_events;
         struct error cause = { 0 };
 
-        buffer_add(&text, recipe->mentions.items[mention].text,
-                   recipe->mentions.items[mention].size);
+        buffer_add(&text, resolved->mentions.items[mention].text,
+                   resolved->mentions.items[mention].size);
         if (*modifiers && !text.failed)
                 buffer_add_format(&text, "%s%s", strchr(text.data, '/') ? "" : ":", modifiers);
         if (text.failed)
@@ -83,19 +84,19 @@ static int recipe_add_event(struct recipe *recipe, size_t mention, const struct 
         size_t first = 0;
         while (!events_count_the_same(&list->events[first], event))
                 first++;
-        recipe->event_of[mention] = first;
+        resolved->event_of[mention] = first;
         event_list_truncate(list, first < index ? index : index + 1);
         return 0;
 }
 
-int recipe_resolve(struct recipe *recipe, const struct machine *machine, const char *formula,
-                   const char *modifiers, struct error *err)
+int formula_resolve(struct resolved_formula *resolved, const struct machine *machine,
+                    const char *formula, const char *modifiers, struct error *err)
 {
-        recipe->formula = formula;
+        resolved->formula = formula;
 
-        int r = formula_find_events(&recipe->mentions, formula, err);
-        for (size_t i = 0; r == 0 && i < recipe->mentions.n_items; i++)
-                r = recipe_add_event(recipe, i, machine, modifiers, err);
+        int r = formula_find_events(&resolved->mentions, formula, err);
+        for (size_t i = 0; r == 0 && i < resolved->mentions.n_items; i++)
+                r = resolved_add_event(resolved, i, machine, modifiers, err);
         return r;
 }
 
@@ -113,10 +114,10 @@ static int event_check(const struct pmu_event *event, const struct machine *mach
         return 0;
 }
 
-int recipe_check(const struct recipe *recipe, const struct machine *machine, bool for_cpus,
-                 struct error *err)
+int resolved_check(const struct resolved_formula *resolved, const struct machine *machine,
+                   bool for_cpus, struct error *err)
 {
-        const struct event_list *list = &recipe->list;
+        const struct event_list *list = &resolved->list;
 
         for (size_t i = 0; i < list->n_events; i++) {
                 int r = event_check(&list->events[i], machine, for_cpus, err);
@@ -139,22 +140,22 @@ int recipe_check(const struct recipe *recipe, const struct machine *machine, boo
         return 0;
 }
 
-void recipe_clear(struct recipe *recipe)
+void resolved_clear(struct resolved_formula *resolved)
 {
-        event_list_clear(&recipe->list);
+        event_list_clear(&resolved->list);
 }
 
-char *recipe_bind(const struct recipe *recipe, const size_t *indexes)
+char *resolved_bind(const struct resolved_formula *resolved, const size_t *indexes)
 {
         struct buffer bound = { 0 };
-        const char *rest = recipe->formula;
+        const char *rest = resolved->formula;
 
-        for (size_t i = 0; i < recipe->mentions.n_items; i++) {
-                const char *mention = recipe->mentions.items[i].text;
+        for (size_t i = 0; i < resolved->mentions.n_items; i++) {
+                const char *mention = resolved->mentions.items[i].text;
 
                 buffer_add(&bound, rest, (size_t)(mention - rest));
-                buffer_add_format(&bound, "%zu", indexes[recipe->event_of[i]]);
-                rest = mention + recipe->mentions.items[i].size;
+                buffer_add_format(&bound, "%zu", indexes[resolved->event_of[i]]);
+                rest = mention + resolved->mentions.items[i].size;
         }
         buffer_add_text(&bound, rest);
         return buffer_steal(&bound);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/events/event.h"
+#include "daemon/machine/machine.h"
 
 /* Set kernel and place, and zero the rest. */
 struct trial {
@@ -14,6 +14,10 @@ struct trial {
         size_t n_fds;
 };
 
+/* Begins one with attr, on the first of the PMU's CPUs, or on this task where CPUs are forbidden.
+ */
+int trial_begin(struct trial *trial, const struct machine *machine, const struct pmu *pmu,
+                const struct perf_event_attr *attr);
 int trial_add(struct trial *trial, const struct perf_event_attr *attr);
 /* The kernel's own check overlooks the NMI watchdog, so this adds a cycle count in its place. */
 int trial_add_watchdog(struct trial *trial, const struct pmu *pmu);
@@ -26,6 +30,9 @@ static inline void trial_clear_cleanup(struct trial *trial)
 
 /* Whether the event opens by itself: 0 or -errno. */
 int trial_alone(struct kernel *kernel, struct place place, const struct perf_event_attr *attr);
+/* The same where trial_begin() would try it. Gives the place that it tried last. */
+int trial_on_pmu(const struct machine *machine, const struct pmu *pmu,
+                 const struct perf_event_attr *attr, struct place *ret_place);
 
 /* Gives a CPU or cgroup target's place a CPU of this PMU. -ENXIO if the target has none online. */
 int trial_place(struct place *place, const struct machine *machine, const struct pmu *pmu,
