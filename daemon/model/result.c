@@ -1,5 +1,7 @@
 #include "daemon/model/result.h"
 
+#include "proto/limits.h"
+
 #include <stdio.h>
 
 const char *const state_names[] = {
@@ -112,6 +114,27 @@ int result_add_gap(struct result *result, const struct gap *gap)
         *copy = *gap;
         copy->cpus = NULL;
         return string_set(&copy->cpus, gap->cpus);
+}
+
+/* Past the limit the oldest gap goes; its intervals still show it. */
+void result_note_gap(struct result *result, const struct gap *gap)
+{
+        for (size_t i = result->n_gaps; i-- > 0;) {
+                struct gap *known = &result->gaps[i];
+
+                if (known->cause == gap->cause && known->to_ns >= gap->from_ns &&
+                    string_equal(known->cpus, gap->cpus)) {
+                        known->from_ns = MIN(known->from_ns, gap->from_ns);
+                        known->to_ns = MAX(known->to_ns, gap->to_ns);
+                        return;
+                }
+        }
+
+        if (result->n_gaps == LIMIT_GAPS) {
+                free(result->gaps[0].cpus);
+                memmove(result->gaps, result->gaps + 1, --result->n_gaps * sizeof(*result->gaps));
+        }
+        result_add_gap(result, gap);
 }
 
 struct result_thread *result_add_thread(struct result *result, pid_t tid, const char *name)

@@ -122,6 +122,8 @@ DEFINE_CLEANUP(struct result, result_free)
 /* These append copies. */
 int metrics_add(struct metric **metrics, size_t *n_metrics, const struct metric *metric);
 int result_add_gap(struct result *result, const struct gap *gap);
+/* Joins it to a known gap of the same cause and CPUs, if they touch. */
+void result_note_gap(struct result *result, const struct gap *gap);
 /* Its counts start empty. NULL without memory. */
 struct result_thread *result_add_thread(struct result *result, pid_t tid, const char *name);
 

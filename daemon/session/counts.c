@@ -30,27 +30,6 @@ int run_lay_out(struct run *run)
                                 result->n_events * result->n_rows);
 }
 
-/* Past the limit the oldest gap goes; its intervals still show it. */
-void result_note_gap(struct result *result, const struct gap *gap)
-{
-        for (size_t i = result->n_gaps; i-- > 0;) {
-                struct gap *known = &result->gaps[i];
-
-                if (known->cause == gap->cause && known->to_ns >= gap->from_ns &&
-                    string_equal(known->cpus, gap->cpus)) {
-                        known->from_ns = MIN(known->from_ns, gap->from_ns);
-                        known->to_ns = MAX(known->to_ns, gap->to_ns);
-                        return;
-                }
-        }
-
-        if (result->n_gaps == LIMIT_GAPS) {
-                free(result->gaps[0].cpus);
-                memmove(result->gaps, result->gaps + 1, --result->n_gaps * sizeof(*result->gaps));
-        }
-        result_add_gap(result, gap);
-}
-
 static void run_note_holes(struct run *run, uint64_t from_ns, uint64_t until_ns)
 {
         const struct counters *counters = run->set->counters;
@@ -194,7 +173,7 @@ const struct result *run_report(struct run *run)
                         event->has_children && total.raw > own->raw ? total.raw - own->raw : 0;
         }
         run_report_threads(run, false);
-        run_report_samples(run);
+        recording_report(run->recording);
         return result;
 }
 

@@ -62,7 +62,7 @@ static void run_enable(struct run *run)
         run->start_ns = run->paused ? monotonic_ns() : counter_set_activate(set);
         run->result->started_at_us =
                 wall_clock_us() - (int64_t)((monotonic_ns() - run->start_ns) / NS_PER_US);
-        run_start_recording(run);
+        recording_start(run->recording, set->counters, run->result, run->start_ns);
         accumulator_rebase(&run->accumulator, set->counters->readings);
         run_fold(run, run->start_ns, false);
         run_schedule(run);
@@ -149,7 +149,7 @@ static void open_work(struct job *job)
         });
         if (!counters)
                 (void)error_no_memory(err);
-        else if (run_prepare_recording(run, counters, err) >= 0 &&
+        else if (recording_prepare(run->recording, counters, run->process, err) >= 0 &&
                  (run->process ? run_open_process : run_open_cpus)(run, counters, err) >= 0)
                 run->opened = steal(counters);
 }
@@ -198,6 +198,45 @@ static void run_advance_opening(struct run *run)
         } else {
                 run_enable(run);
         }
+}
+
+static void on_samples_stored(void *context, uint64_t n_bytes, int status)
+{
+        struct run *run = context;
+        uint64_t limit = run->manager->accounts.limits.run_bytes;
+
+        if (status < 0)
+                run_end(run, ENDING_STORAGE);
+        /* Retention is what bounds the always-on sessions. */
+        if (limit > 0 && n_bytes >= limit && !run->session->record->always_on)
+                run_end(run, ENDING_LIMIT);
+}
+
+static void on_recording_finished(void *run)
+{
+        run_release(run);
+}
+
+static int run_make_recording(struct run *run)
+{
+        struct manager *manager = run->manager;
+        /* An operator may start a user's session, and that user will read it. */
+        bool is_anothers = run->process && run->peer.uid != run->session->record->uid;
+
+        if (!plan_records(run->plan))
+                return 0;
+        run->recording = recording_new(&(struct recording_setup){
+                .loop = manager->setup.loop,
+                .priv = manager->setup.priv,
+                .store = manager->setup.store,
+                .kallsyms = &manager->kallsyms,
+                .plan = run->plan,
+                .hides_kernel = run->role != ROLE_OPERATOR || is_anothers,
+                .on_stored = on_samples_stored,
+                .on_finished = on_recording_finished,
+                .context = run,
+        });
+        return run->recording ? 0 : -ENOMEM;
 }
 
 void run_open(struct run *run)

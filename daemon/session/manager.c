@@ -18,7 +18,7 @@ int manager_new(struct manager **ret, const struct manager_setup *setup, struct 
 
         manager->setup = *setup;
         manager->uid = geteuid();
-        manager->kallsyms = KALLSYMS_INIT;
+        manager->kallsyms.kallsyms = KALLSYMS_INIT;
         manager->closed_timer.fire = on_closed;
         TAILQ_INIT(&manager->arbiter);
         TAILQ_INIT(&manager->sessions);
@@ -34,6 +34,7 @@ int manager_new(struct manager **ret, const struct manager_setup *setup, struct 
         if (r < 0)
                 return r;
 
+        manager->kallsyms.timers = manager->timers;
         *ret = steal(manager);
         return 0;
 }
@@ -49,7 +50,7 @@ void manager_free(struct manager *manager)
         TAILQ_FOREACH_SAFE(session, &manager->sessions, link)
                 session_free(session);
         timers_free(manager->timers);
-        kallsyms_forget(&manager->kallsyms);
+        kallsyms_forget(&manager->kallsyms.kallsyms);
         accounts_clear(&manager->accounts);
         policy_clear(&manager->policy);
         free(manager);

@@ -1,6 +1,5 @@
 daemon_sources += files(
   'account.c',
-  'accumulator.c',
   'always_on.c',
   'arbiter.c',
   'client.c',
@@ -16,7 +15,6 @@ daemon_sources += files(
   'policy.c',
   'prepare.c',
   'query.c',
-  'recording.c',
   'recover.c',
   'run.c',
   'self.c',

@@ -44,7 +44,7 @@ static void run_free(struct run *run)
 
         account->n_runs--;
         account->drains_per_hour -= run->drains_per_hour;
-        run_free_recording(run);
+        recording_free(run->recording);
         beacon_free(run->beacon);
         peer_clear(&run->peer);
         plan_free(run->plan);
@@ -237,8 +237,7 @@ void run_conclude(struct run *run)
         if (run->exec_event)
                 event_free(steal(run->exec_event));
         arbiter_leave(&manager->arbiter, &run->reservation);
-        if (run->recording && run->counted)
-                run_finish_recording(run);
+        run->n_pending += recording_finish(run->recording);
         if (run->n_pending == 0)
                 run_let_go(run);
         manager_arbitrate(manager);

@@ -11,7 +11,7 @@
 
 #include "daemon/base/beacon.h"
 #include "daemon/count/attach.h"
-#include "daemon/session/accumulator.h"
+#include "daemon/run/accumulator.h"
 #include "daemon/session/counter_set.h"
 #include "daemon/session/operation.h"
 #include "daemon/session/prepare.h"
@@ -153,8 +153,6 @@ void run_schedule(struct run *run);
 
 /* counts.c */
 
-/* Times count from the start. It may join one that is known. */
-void result_note_gap(struct result *result, const struct gap *gap);
 /* Makes the result and the accumulator of a new run. */
 int run_lay_out(struct run *run);
 /* Takes a read that another run has made since the deadline, if any. False if none succeeds. */
@@ -182,17 +180,6 @@ uint64_t run_next_survey_ns(const struct run *run, uint64_t now_ns);
 int run_open_thread_rows(struct run *run, struct counters *counters, struct error *err);
 int run_add_thread_rows(struct run *run);
 void run_report_threads(struct run *run, bool relabel);
-
-/* recording.c. But for finishing, these do nothing for a run that records no samples. */
-
-int run_make_recording(struct run *run);
-/* Before any counter is opened. Blocks. */
-int run_prepare_recording(struct run *run, struct counters *counters, struct error *err);
-void run_start_recording(struct run *run);
-/* The run is over. It is pending until the last samples and their names are with the store. */
-void run_finish_recording(struct run *run);
-void run_free_recording(struct run *run);
-void run_report_samples(struct run *run);
 
 /* recover.c */
 

@@ -9,7 +9,7 @@
 
 #include "daemon/base/timer.h"
 #include "daemon/base/worker.h"
-#include "daemon/sampling/symbols/kallsyms.h"
+#include "daemon/run/recording.h"
 #include "daemon/session/account.h"
 #include "daemon/session/arbiter.h"
 #include "daemon/session/client.h"
@@ -44,10 +44,7 @@ struct manager {
         uint64_t last_set_id;
         struct always_on *always_on;
         struct manager_health health;
-        /* Kept while any run records, and for a while after. */
-        struct kallsyms kallsyms;
-        size_t n_recordings;
-        struct timer kallsyms_timer;
+        struct kallsyms_cache kallsyms;
 
         /* Operations and runs, for which a shutdown waits. */
         size_t n_outstanding;

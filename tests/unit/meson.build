@@ -12,6 +12,7 @@ foreach part : [
   'count',
   'sampling',
   'store',
+  'run',
   'session',
   'config',
   'rpc',

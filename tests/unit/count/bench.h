@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/count/counters.h"
-#include "daemon/session/accumulator.h"
+#include "daemon/run/accumulator.h"
 #include "tests/unit/machine/rig.h"
 
 enum {

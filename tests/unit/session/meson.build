@@ -1,3 +1,1 @@
-foreach name : ['accumulator', 'arbiter']
-  unit_tests += {'session-' + name: {'sources': files(name + '.c')}}
-endforeach
+unit_tests += {'session-arbiter': {'sources': files('arbiter.c')}}

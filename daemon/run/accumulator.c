@@ -1,4 +1,4 @@
-#include "daemon/session/accumulator.h"
+#include "daemon/run/accumulator.h"
 
 #include "daemon/count/snapshot.h"
 

@@ -1,4 +1,4 @@
-#include "daemon/session/accumulator.h"
+#include "daemon/run/accumulator.h"
 #include "tests/unit/count/counts.h"
 
 /* An accumulator of one cell, and the reading that feeds it. */

@@ -1,0 +1,4 @@
+daemon_sources += files(
+  'accumulator.c',
+  'recording.c',
+)

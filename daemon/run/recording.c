@@ -1,0 +1,225 @@
+#include "daemon/run/recording.h"
+
+#include <stdio.h>
+
+#include "daemon/sampling/capture/recorder.h"
+#include "daemon/store/tables/samples.h"
+
+/* Recordings come in series, and each would have to read the kernel's symbols again. */
+#define KALLSYMS_LINGER_NS (60 * NS_PER_S)
+
+struct recording {
+        struct recording_setup setup;
+        struct recorder *recorder;
+        /* Both are NULL until it starts. */
+        struct counters *counters;
+        struct result *result;
+        uint64_t start_ns;
+        uint64_t end_ns;
+        uint64_t n_batches;
+        uint64_t n_bytes;
+        /* From when a timebase has missed new threads, or 0. */
+        uint64_t outgrown_ns;
+        /* By event. */
+        struct event_yield yields[];
+};
+
+/* Only the events whose totals come from that group have missed anything. */
+static void recording_note_gap(struct recording *recording, const struct group_attrs *attrs,
+                               int cpu, struct gap gap)
+{
+        struct result *result = recording->result;
+        uint64_t start_ns = recording->start_ns;
+        size_t row = 0;
+        char cpus[16];
+
+        while (result->cpus && result->cpus[row] != cpu)
+                row++;
+        for (size_t i = 0; i < attrs->n_members; i++) {
+                const struct member_attr *member = &attrs->members[i];
+                if (member->event == NO_EVENT || member->shadow)
+                        continue;
+
+                size_t cell = member->event * result->n_rows + row;
+                recording->counters->readings[cell].missed_ns += gap.to_ns - gap.from_ns + 1;
+                result->totals[cell].quality = MAX(result->totals[cell].quality, QUALITY_PARTIAL);
+        }
+
+        snprintf(cpus, sizeof(cpus), "%d", cpu);
+        gap.cpus = result->cpus ? cpus : NULL;
+        gap.from_ns = MIN(MAX(gap.from_ns, start_ns), recording->end_ns) - start_ns;
+        gap.to_ns = MIN(MAX(gap.to_ns, start_ns), recording->end_ns) - start_ns;
+        result_note_gap(result, &gap);
+}
+
+/* Before Linux 6.12, new threads and processes do not inherit a timebase. */
+static void recording_note_births(struct recording *recording, uint64_t birth_ns)
+{
+        const struct plan *plan = recording->setup.plan;
+
+        recording->outgrown_ns = recording->outgrown_ns ?: birth_ns;
+        for (size_t i = 0; recording->outgrown_ns > 0 && i < plan->n_attrs; i++) {
+                const struct group_attrs *attrs = &plan->attrs[i];
+
+                if (attrs->sampling && attrs->sampling->timebase)
+                        recording_note_gap(recording, attrs, attrs->cpu,
+                                           (struct gap){ recording->outgrown_ns, monotonic_ns(),
+                                                         GAP_THREADS_MISSED });
+        }
+}
+
+static void recording_store(struct recording *recording, struct sample_batch *batch)
+{
+        const struct recording_setup *setup = &recording->setup;
+
+        batch->number = ++recording->n_batches;
+        recording->n_bytes += sample_batch_bytes(batch);
+        int r = store_add_samples(setup->store, recording->result->session, recording->result->run,
+                                  batch);
+        setup->on_stored(setup->context, recording->n_bytes, r);
+}
+
+static void on_harvest(void *context, struct harvest *harvest)
+{
+        struct recording *recording = context;
+
+        for (size_t i = 0; i < recording->result->n_events; i++) {
+                struct event_yield *sum = &recording->yields[i];
+
+                sum->samples += harvest->events[i].samples;
+                sum->lost += harvest->events[i].lost;
+                sum->throttled += harvest->events[i].throttled;
+                sum->followed += harvest->events[i].followed;
+        }
+        for (size_t i = 0; i < harvest->n_throttlings; i++) {
+                const struct throttling *span = &harvest->throttlings[i];
+
+                recording_note_gap(recording, span->attrs, span->cpu,
+                                   (struct gap){ span->from_ns, span->to_ns, GAP_THROTTLED });
+        }
+        if (recording->setup.plan->timebase_stays)
+                recording_note_births(recording, harvest->birth_ns);
+        if (harvest->batch)
+                recording_store(recording, steal(harvest->batch));
+}
+
+static void on_finished(void *context)
+{
+        const struct recording *recording = context;
+
+        recording->setup.on_finished(recording->setup.context);
+}
+
+struct recording *recording_new(const struct recording_setup *setup)
+{
+        CLEANUP(free)
+        struct recording *recording = calloc(
+                1, sizeof(*recording) + setup->plan->list.n_events * sizeof(struct event_yield));
+        if (!recording)
+                return NULL;
+
+        recording->setup = *setup;
+        recording->end_ns = NEVER;
+        recording->recorder = recorder_new(&(struct recorder_setup){
+                .loop = setup->loop,
+                .priv = setup->priv,
+                .kallsyms = &setup->kallsyms->kallsyms,
+                .hides_kernel = setup->hides_kernel,
+                .on_harvest = on_harvest,
+                .on_finished = on_finished,
+                .context = recording,
+        });
+        if (!recording->recorder)
+                return NULL;
+
+        timer_cancel(setup->kallsyms->timers, &setup->kallsyms->timer);
+        setup->kallsyms->n_users++;
+        return steal(recording);
+}
+
+static void on_kallsyms_unused(struct timer *timer)
+{
+        kallsyms_forget(&CONTAINER_OF(timer, struct kallsyms_cache, timer)->kallsyms);
+}
+
+void recording_free(struct recording *recording)
+{
+        if (!recording)
+                return;
+
+        struct kallsyms_cache *cache = recording->setup.kallsyms;
+
+        recorder_free(recording->recorder);
+        free(recording);
+        cache->timer.fire = on_kallsyms_unused;
+        if (--cache->n_users == 0 && cache->kallsyms.read_ns > 0)
+                timer_set(cache->timers, &cache->timer, monotonic_ns() + KALLSYMS_LINGER_NS,
+                          NS_PER_S);
+}
+
+int recording_prepare(struct recording *recording, struct counters *counters,
+                      const struct process *process, struct error *err)
+{
+        if (!recording)
+                return 0;
+
+        int r = rings_new(&counters->source.rings, &counters->source, err);
+        if (r < 0)
+                return r;
+        return recorder_prepare(recording->recorder, counters->source.rings, process, err);
+}
+
+void recording_start(struct recording *recording, struct counters *counters, struct result *result,
+                     uint64_t start_ns)
+{
+        if (!recording)
+                return;
+
+        recording->counters = counters;
+        recording->result = result;
+        recording->start_ns = start_ns;
+        recorder_start(recording->recorder, start_ns);
+}
+
+bool recording_finish(struct recording *recording)
+{
+        if (!recording || !recording->result)
+                return false;
+
+        recording->end_ns = recording->start_ns + recording->result->elapsed_ns;
+        recorder_finish(recording->recorder);
+        return true;
+}
+
+static void recording_report_event(const struct recording *recording, size_t index,
+                                   const struct event_request *sampling)
+{
+        const struct event_yield *yield = &recording->yields[index];
+        struct result *result = recording->result;
+        struct result_event *event = &result->events[index];
+        struct count total = result_sum(result, result->totals, index);
+
+        event->has_remainder = sampling->timebase && count_is_known(&total);
+        event->remainder = total.value > yield->followed ? total.value - yield->followed : 0;
+        if (!event_request_is_sampled(&recording->setup.plan->events[index].request))
+                return;
+
+        event->sampled = true;
+        event->samples = yield->samples;
+        event->throttled = yield->throttled;
+        event->lost = yield->lost;
+        for (size_t row = 0; row < result->n_rows; row++)
+                event->lost += recording->counters->readings[index * result->n_rows + row].lost;
+}
+
+void recording_report(const struct recording *recording)
+{
+        for (size_t g = 0; recording && g < recording->setup.plan->n_groups; g++) {
+                const struct plan *plan = recording->setup.plan;
+                const struct plan_group *group = &plan->groups[g];
+
+                for (size_t i = 0; group->sampled && i < group->n_members; i++)
+                        recording_report_event(recording, group->members[i].event,
+                                               &plan->events[group->members[0].event].request);
+        }
+}

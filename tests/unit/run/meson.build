@@ -1,0 +1,1 @@
+unit_tests += {'run-accumulator': {'sources': files('accumulator.c')}}
