@@ -16,17 +16,27 @@ struct mailbox {
         struct event *readable;
 };
 
+struct worker_thread {
+        struct worker *worker;
+        pthread_t id;
+        bool working;
+        /* That of its job. */
+        uid_t uid;
+};
+
 struct worker {
+        const char *name;
         pthread_mutex_t lock;
         pthread_cond_t changed;
         /* By round. Each uid has at most one job in a round. */
         struct job_queue jobs;
         /* That of the last job begun. */
         uint64_t round;
-        bool working;
         bool quitting;
-        bool has_thread;
-        pthread_t thread;
+        bool overlaps;
+        struct worker_thread threads[WORKER_MAX_THREADS];
+        size_t n_threads;
+        size_t n_working;
         struct mailbox *mailbox;
 };
 
@@ -103,20 +113,45 @@ void mailbox_post(struct mailbox *mailbox, struct job *job)
                 eventfd_write(mailbox->fd, 1);
 }
 
+static bool worker_is_serving(const struct worker *worker, uid_t uid)
+{
+        for (size_t i = 0; i < worker->n_threads; i++)
+                if (worker->threads[i].working && worker->threads[i].uid == uid)
+                        return true;
+        return false;
+}
+
+static struct job *worker_next_job(const struct worker *worker)
+{
+        struct job *job = TAILQ_FIRST(&worker->jobs);
+
+        if (worker->n_working == WORKER_MAX_THREADS - 1)
+                while (job && worker_is_serving(worker, job->uid))
+                        job = TAILQ_NEXT(job, link);
+        return job;
+}
+
+static void worker_grow(struct worker *worker);
+
 static void *worker_run(void *context)
 {
-        struct worker *worker = context;
+        struct worker_thread *thread = context;
+        struct worker *worker = thread->worker;
 
         pthread_mutex_lock(&worker->lock);
         while (!worker->quitting) {
-                struct job *job = TAILQ_FIRST(&worker->jobs);
+                struct job *job = worker_next_job(worker);
                 if (!job) {
                         pthread_cond_wait(&worker->changed, &worker->lock);
                         continue;
                 }
                 TAILQ_REMOVE(&worker->jobs, job, link);
                 worker->round = job->round;
-                worker->working = true;
+                worker->n_working++;
+                thread->working = true;
+                thread->uid = job->uid;
+                job->thread = (size_t)(thread - worker->threads);
+                worker_grow(worker);
                 pthread_mutex_unlock(&worker->lock);
 
                 bool reports = job->done;
@@ -126,21 +161,49 @@ static void *worker_run(void *context)
                         mailbox_post(worker->mailbox, job);
 
                 pthread_mutex_lock(&worker->lock);
-                worker->working = false;
+                worker->n_working--;
+                thread->working = false;
                 pthread_cond_broadcast(&worker->changed);
         }
         pthread_mutex_unlock(&worker->lock);
         return NULL;
 }
 
-int worker_new(struct worker **ret, struct event_base *loop, const char *name)
+/* With the lock held. */
+static int worker_add_thread(struct worker *worker)
 {
+        struct worker_thread *thread = &worker->threads[worker->n_threads];
         sigset_t all, before;
 
+        thread->worker = worker;
+        /* Signals are the loop's business. */
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        int r = pthread_create(&thread->id, NULL, worker_run, thread);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+        if (r != 0)
+                return -r;
+
+        worker->n_threads++;
+        pthread_setname_np(thread->id, worker->name);
+        return 0;
+}
+
+/* If no thread can be had, the job only waits longer. */
+static void worker_grow(struct worker *worker)
+{
+        if (worker->overlaps && worker->n_working == worker->n_threads &&
+            worker->n_threads < WORKER_MAX_THREADS && worker_next_job(worker))
+                worker_add_thread(worker);
+}
+
+int worker_new(struct worker **ret, struct event_base *loop, const char *name)
+{
         CLEANUP(worker_free) struct worker *worker = calloc(1, sizeof(*worker));
         if (!worker)
                 return -ENOMEM;
 
+        worker->name = name;
         pthread_mutex_init(&worker->lock, NULL);
         pthread_cond_init(&worker->changed, NULL);
         TAILQ_INIT(&worker->jobs);
@@ -149,24 +212,27 @@ int worker_new(struct worker **ret, struct event_base *loop, const char *name)
         if (r < 0)
                 return r;
 
-        /* Signals are the loop's business. */
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        r = pthread_create(&worker->thread, NULL, worker_run, worker);
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-        if (r != 0)
-                return -r;
-        worker->has_thread = true;
-        pthread_setname_np(worker->thread, name);
+        pthread_mutex_lock(&worker->lock);
+        r = worker_add_thread(worker);
+        pthread_mutex_unlock(&worker->lock);
+        if (r < 0)
+                return r;
 
         *ret = steal(worker);
         return 0;
 }
 
+void worker_allow_overlap(struct worker *worker)
+{
+        pthread_mutex_lock(&worker->lock);
+        worker->overlaps = true;
+        pthread_mutex_unlock(&worker->lock);
+}
+
 static void worker_wait_idle(struct worker *worker)
 {
         pthread_mutex_lock(&worker->lock);
-        while (worker->working || !TAILQ_EMPTY(&worker->jobs))
+        while (worker->n_working > 0 || !TAILQ_EMPTY(&worker->jobs))
                 pthread_cond_wait(&worker->changed, &worker->lock);
         pthread_mutex_unlock(&worker->lock);
 }
@@ -176,7 +242,7 @@ void worker_free(struct worker *worker)
         if (!worker)
                 return;
 
-        if (worker->has_thread) {
+        if (worker->mailbox) {
                 do
                         worker_wait_idle(worker);
                 while (mailbox_deliver(worker->mailbox));
@@ -185,7 +251,8 @@ void worker_free(struct worker *worker)
                 worker->quitting = true;
                 pthread_cond_broadcast(&worker->changed);
                 pthread_mutex_unlock(&worker->lock);
-                pthread_join(worker->thread, NULL);
+                for (size_t i = 0; i < worker->n_threads; i++)
+                        pthread_join(worker->threads[i].id, NULL);
         }
         mailbox_free(worker->mailbox);
         pthread_cond_destroy(&worker->changed);
@@ -218,6 +285,7 @@ void worker_submit_for(struct worker *worker, struct job *job, uid_t uid)
                 TAILQ_INSERT_AFTER(&worker->jobs, ahead, job, link);
         else
                 TAILQ_INSERT_HEAD(&worker->jobs, job, link);
+        worker_grow(worker);
         pthread_mutex_unlock(&worker->lock);
         pthread_cond_broadcast(&worker->changed);
 }

@@ -17,6 +17,8 @@ struct job {
         /* The rest is the worker's. */
         uid_t uid;
         uint64_t round;
+        /* Which of its threads has the job, from 0. work may read it. */
+        size_t thread;
         TAILQ_ENTRY(job) link;
 };
 
@@ -28,10 +30,19 @@ int mailbox_new(struct mailbox **ret, struct event_base *loop);
 void mailbox_free(struct mailbox *mailbox);
 void mailbox_post(struct mailbox *mailbox, struct job *job);
 
-/* One thread that does jobs one after another. */
+/* One thread that does jobs one after another. The name must outlive it. */
 struct worker;
 
+enum {
+        WORKER_MAX_THREADS = 5
+};
+
 int worker_new(struct worker **ret, struct event_base *loop, const char *name);
+/*
+ * Lets it start more threads while jobs wait, so that jobs begin in order but may end in any. The
+ * last thread is kept for uids that have no job under way.
+ */
+void worker_allow_overlap(struct worker *worker);
 /* Finishes every job first, with those that their done callbacks submit. */
 void worker_free(struct worker *worker);
 /* Any thread may submit. The job waits for all that were submitted before it. */

@@ -85,6 +85,7 @@ static void session_part_with(struct session *session, void *client)
 void client_hang_up(struct client *client)
 {
         client->listener = NULL;
+        store_cancel(client->manager->setup.store, client);
         client->account->n_connections -= !client->internal;
         manager_visit(client->manager, session_part_with, client);
         client_unref(client);
@@ -97,7 +98,7 @@ enum role client_role(const struct client *client)
 
 struct viewer client_viewer(const struct client *client)
 {
-        return (struct viewer){ client->peer.uid, client_role(client) == ROLE_OPERATOR };
+        return (struct viewer){ client->peer.uid, client_role(client) == ROLE_OPERATOR, client };
 }
 
 bool client_is_listening(const struct client *client)

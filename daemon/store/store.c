@@ -22,8 +22,8 @@ struct store {
 
         struct shared shared;
         struct writer *writer;
-        struct reader quick_reader;
-        struct reader long_reader;
+        struct reader readers[N_QUERY_LENGTHS];
+        LIST_HEAD(, query) queries;
         struct bookmarks bookmarks;
 };
 
@@ -62,7 +62,8 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
         if (r < 0)
                 return r;
 
-        store->quick_reader = store->long_reader = (struct reader){ .shared = &store->shared };
+        for (size_t i = 0; i < N_QUERY_LENGTHS; i++)
+                store->readers[i].shared = &store->shared;
         *ret = steal(store);
         return 0;
 }
@@ -73,8 +74,8 @@ static void on_closing(struct job *job)
         struct store *store = CONTAINER_OF(job, struct store, closing);
 
         writer_wait(store->writer);
-        reader_stop(&store->quick_reader);
-        reader_stop(&store->long_reader);
+        for (size_t i = 0; i < N_QUERY_LENGTHS; i++)
+                reader_stop(&store->readers[i]);
         if (store->n_unanswered > 0)
                 mailbox_post(store->shared.mailbox, job);
 }
@@ -203,6 +204,7 @@ static void on_answer(struct job *job)
         struct query *query = CONTAINER_OF(job, struct query, job);
 
         query->store->n_unanswered--;
+        LIST_REMOVE(query, link);
         query->kind->answer(query, error_or_null(&query->error));
         query_free(query);
 }
@@ -226,16 +228,18 @@ static void pass_to_reader(struct job *job)
 
 int store_query(struct store *store, struct viewer viewer, struct query *query)
 {
-        bool quick = query->kind->quick;
-        struct reader *reader = quick ? &store->quick_reader : &store->long_reader;
+        static const char *const thread_names[] = { "pmud-samples", "pmud-query", "pmud-load" };
+        enum query_length length = query->kind->length;
+        struct reader *reader = &store->readers[length];
 
         if (!reader->worker) {
-                int r = worker_new(&reader->worker, store->loop,
-                                   quick ? "pmud-load" : "pmud-query");
+                int r = worker_new(&reader->worker, store->loop, thread_names[length]);
                 if (r < 0) {
                         query_free(query);
                         return r;
                 }
+                if (length != QUERY_LOAD)
+                        worker_allow_overlap(reader->worker);
         }
 
         query->store = store;
@@ -243,6 +247,7 @@ int store_query(struct store *store, struct viewer viewer, struct query *query)
         query->lookup.viewer = viewer;
         query->job = (struct job){ .work = pass_to_reader };
         store->n_unanswered++;
+        LIST_INSERT_HEAD(&store->queries, query, link);
         writer_after(store->writer, &query->job);
         return 0;
 }
@@ -256,6 +261,15 @@ int store_query_session(struct store *store, struct viewer viewer, const struct 
                 return -ENOMEM;
         }
         return store_query(store, viewer, query);
+}
+
+void store_cancel(struct store *store, const void *caller)
+{
+        struct query *query;
+
+        LIST_FOREACH(query, &store->queries, link)
+                if (query->lookup.viewer.caller == caller && query->kind->length != QUERY_LOAD)
+                        query->cancelled = true;
 }
 
 int store_unfinished(struct store *store, struct unfinished_run **ret, size_t *n_ret,

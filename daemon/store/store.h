@@ -101,7 +101,12 @@ void unfinished_runs_free(struct unfinished_run *runs, size_t n_runs);
 struct viewer {
         uid_t uid;
         bool sees_all;
+        /* Only compared, by store_cancel(). */
+        const void *caller;
 };
+
+/* The caller has gone: its queries for pages end early, with an error. */
+void store_cancel(struct store *store, const void *caller);
 
 struct session_ref {
         /*

@@ -131,3 +131,20 @@ def test_a_crowd_of_bad_clients_delays_no_drain_and_leaves_nothing_behind(make_d
     rpc.stop(session)
     intervals = rpc.series(session, cpus=False)
     assert max(each["time_ns"] - each["from_ns"] for each in intervals) < 110e6
+
+
+@pytest.mark.plain
+def test_work_for_a_client_that_has_gone_is_cancelled(daemon, pmuctl, rpc, workloads):
+    pmuctl.run("record", "-e", "page-faults", "-c", 1, "-g", "--",
+               workloads.command("maze", 200_000))
+
+    def cost_ns(n_abandoned):
+        before_ns = daemon.cpu_ns()
+        for _ in range(n_abandoned):
+            with contextlib.closing(daemon.connect()) as gone:
+                gone.send("session.profile", session="last", by="stack")
+        rpc.call("session.profile", session="last", by="stack", limit=1)
+        return daemon.cpu_ns() - before_ns
+
+    alone_ns = cost_ns(0)
+    assert cost_ns(20) < 8 * alone_ns

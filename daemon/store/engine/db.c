@@ -323,6 +323,8 @@ void db_touch(struct db *db)
 
 bool row_next(struct row *row)
 {
+        if (row->db->cancelled && *row->db->cancelled)
+                db_refuse(row->db, ERROR_INTERNAL, "the caller has gone");
         if (db_failed(row->db))
                 return false;
 

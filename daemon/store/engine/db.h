@@ -8,6 +8,7 @@
 #pragma once
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 
 #include "daemon/model/count.h"
 #include "proto/buffer.h"
@@ -30,6 +31,8 @@ struct db {
         struct error error;
         /* SQLite's primary code for the last failure, if it came from there. Outlasts db_end(). */
         int code;
+        /* May be NULL. Once it is true, no statement gives another row. */
+        const atomic_bool *cancelled;
 
         struct statement *statements;
         size_t n_statements;

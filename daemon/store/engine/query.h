@@ -16,6 +16,17 @@ struct lookup {
 
 struct query;
 
+/* Each has readers of its own, so that a query never waits behind a longer kind. */
+enum query_length {
+        /* It may read all of a run's samples. */
+        QUERY_LONG,
+        /* A page of sessions or intervals. */
+        QUERY_SHORT,
+        /* One session. Calls act on the answer, so it keeps its order and is never cancelled. */
+        QUERY_LOAD,
+        N_QUERY_LENGTHS
+};
+
 struct query_kind {
         /*
          * Runs on a reader's thread, in one snapshot, and fails through the connection. One that
@@ -25,8 +36,7 @@ struct query_kind {
         /* Then these run on the loop. err is NULL on success. */
         void (*answer)(struct query *query, const struct error *err);
         void (*free)(struct query *query);
-        /* It has the reader that no long query can hold up. */
-        bool quick;
+        enum query_length length;
 };
 
 struct query {
@@ -38,6 +48,8 @@ struct query {
         struct lookup lookup;
         struct job job;
         struct error error;
+        atomic_bool cancelled;
+        LIST_ENTRY(query) link;
 };
 
 /* These take the query, even if they fail. */

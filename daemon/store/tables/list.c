@@ -214,7 +214,8 @@ static int listing_copy_query(struct listing *listing, const struct list_query *
 int store_list(struct store *store, struct viewer viewer, const struct list_query *query,
                store_listed *done, void *context)
 {
-        static const struct query_kind kind = { listing_run, listing_answer, listing_free };
+        static const struct query_kind kind = { listing_run, listing_answer, listing_free,
+                                                QUERY_SHORT };
 
         struct listing *listing = malloc(sizeof(*listing));
         if (!listing)

@@ -87,7 +87,7 @@ static void load_free(struct query *query)
 int store_load(struct store *store, struct viewer viewer, const struct session_ref *ref,
                enum detail detail, store_loaded *done, void *context)
 {
-        static const struct query_kind kind = { load_run, load_answer, load_free, .quick = true };
+        static const struct query_kind kind = { load_run, load_answer, load_free, QUERY_LOAD };
 
         struct load *load = malloc(sizeof(*load));
         if (!load)

@@ -208,7 +208,8 @@ static void paging_free(struct query *query)
 int store_series(struct store *store, struct viewer viewer, const struct session_ref *ref,
                  const struct series_query *query, store_paged *done, void *context)
 {
-        static const struct query_kind kind = { paging_run, paging_answer, paging_free };
+        static const struct query_kind kind = { paging_run, paging_answer, paging_free,
+                                                QUERY_SHORT };
 
         struct paging *paging = malloc(sizeof(*paging));
         if (!paging)

@@ -156,6 +156,10 @@ class Daemon(Endpoint):
         listing = self.machine.run(["ls", "-l", f"/proc/{self.pid}/fd"], check=False)
         return listing.stdout.count("[perf_event]")
 
+    def cpu_ns(self) -> int:
+        lines = self.machine.run(f"cat /proc/{self.pid}/task/*/schedstat").stdout.splitlines()
+        return sum(int(line.split()[0]) for line in lines)
+
     def memory_bytes(self, field: str = "VmRSS") -> int:
         status = self.machine.read(f"/proc/{self.pid}/status")
         return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0]) * 1024
