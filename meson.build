@@ -13,6 +13,8 @@ add_project_arguments(
   '-D_GNU_SOURCE',
   '-DPMUD_VERSION="@0@"'.format(meson.project_version()),
   '-Wno-unused-parameter',
+  # pmuctl's JSON keys are checked by way of pointer types.
+  '-Werror=incompatible-pointer-types',
   cc.get_supported_arguments(
     '-Wformat=2',
     '-Wmissing-prototypes',

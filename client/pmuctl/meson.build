@@ -1,11 +1,19 @@
 pmuctl_command_dir = get_option('libexecdir') / 'pmud'
 
+rpc_types = custom_target(
+  input: files('../../tools/rpc_types.py', '../../schemas/openrpc.json'),
+  output: 'rpc_types.h',
+  command: [import('python').find_installation(), '@INPUT@', '@OUTPUT@'],
+)
+
 # What commands are made of. One that needs a large library is a program of its own:
 #   executable('pmuctl-NAME', ..., dependencies: [pmuctl_parts, ...], install_dir: pmuctl_command_dir)
 # It is built in this directory, and its main() returns command_main(&its_command, argv).
 pmuctl_parts = declare_dependency(
+  sources: rpc_types,
   link_with: static_library(
     'pmuctl-parts',
+    rpc_types,
     files(
       'base/cli.c',
       'base/command.c',

@@ -31,18 +31,9 @@ FILE *cli_output(struct cli *cli)
         return output_stream(&cli->output);
 }
 
-void cli_print_json(struct cli *cli, struct json_object *value)
+void cli_print_json(struct cli *cli, const void *value)
 {
         fprintf(cli_output(cli), "%s\n", object_text(value));
-}
-
-void cli_print(struct cli *cli, struct json_object *answer,
-               void (*render)(FILE *out, const struct json_object *answer))
-{
-        if (cli->json)
-                cli_print_json(cli, answer);
-        else
-                render(cli_output(cli), answer);
 }
 
 int cli_catch_signals(struct cli *cli, struct error *err)
@@ -53,13 +44,13 @@ int cli_catch_signals(struct cli *cli, struct error *err)
 /* Takes the library's error, if r says that there is one. */
 static int cli_check(struct cli *cli, int r, struct pmud_error *error, struct error *err)
 {
-        json_object_put(steal(cli->error_data));
+        json_unref(steal(cli->error_data));
         if (r >= 0)
                 return r;
 
         const char *data = pmud_error_data(error);
 
-        cli->error_data = data ? json_tokener_parse(data) : NULL;
+        cli->error_data = data ? (void *)json_tokener_parse(data) : NULL;
         cli->disconnected = r == -ECONNRESET || r == -ECONNREFUSED || r == -EPROTO;
         error_format(err, error_kind_from_name(pmud_error_kind(error)), "%s",
                      pmud_error_message(error));
@@ -115,10 +106,10 @@ static int send_text(struct cli *cli, const char *method, const char *params, ui
         return cli_check(cli, r, error, err);
 }
 
-int cli_send(struct cli *cli, const char *method, struct json_object *params, uint64_t *ret_id,
-             struct error *err)
+int cli_send(struct cli *cli, struct rpc_call call, uint64_t *ret_id, struct error *err)
 {
-        return send_text(cli, method, params ? object_text(params) : NULL, ret_id, err);
+        return send_text(cli, call.method, call.params ? object_text(call.params) : NULL, ret_id,
+                         err);
 }
 
 /* With id 0, a notification. */
@@ -136,40 +127,37 @@ static int receive(struct cli *cli, uint64_t id, int timeout_ms, struct pmud_mes
         return cli_check(cli, r, error, err);
 }
 
-static int message_parse(const struct pmud_message *message, struct json_object **ret,
-                         struct error *err)
+static int message_parse(const struct pmud_message *message, void **ret, struct error *err)
 {
         if (!ret)
                 return 0;
 
         *ret = json_tokener_parse(pmud_message_json(message));
-        if (!*ret)
+        if (!json_object_is_type(*ret, json_type_object))
                 return error_set(err, ERROR_INTERNAL, "pmud sent an answer that cannot be read");
         return 0;
 }
 
-int cli_take_reply(struct cli *cli, uint64_t id, struct json_object **ret, struct error *err)
+int cli_take_reply(struct cli *cli, struct rpc_call call, uint64_t id, struct error *err)
 {
         CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
         int r = receive(cli, id, 0, &reply, err);
 
-        return r < 0 ? r : message_parse(reply, ret, err);
+        return r < 0 ? r : message_parse(reply, call.ret, err);
 }
 
-int cli_take_notification(struct cli *cli, struct json_object **ret, struct error *err)
+int cli_take_notification(struct cli *cli, struct rpc_interval_notification **ret_interval,
+                          struct rpc_state_notification **ret_state, struct error *err)
 {
         CLEANUP(pmud_message_free) struct pmud_message *message = NULL;
-        struct json_object *params = NULL;
 
         int r = receive(cli, 0, 0, &message, err);
-        if (r == 0)
-                r = message_parse(message, &params, err);
         if (r < 0)
                 return r;
-
-        *ret = object_new();
-        field_set_text(*ret, "method", pmud_message_method(message));
-        field_set(*ret, "params", params);
+        if (string_equal(pmud_message_method(message), "session.interval"))
+                return message_parse(message, (void **)ret_interval, err);
+        if (string_equal(pmud_message_method(message), "session.state"))
+                return message_parse(message, (void **)ret_state, err);
         return 0;
 }
 
@@ -203,32 +191,32 @@ int cli_call_text(struct cli *cli, const char *method, const char *params,
         return r < 0 ? r : cli_wait_reply(cli, method, id, ret, err);
 }
 
-int cli_call(struct cli *cli, const char *method, struct json_object *params,
-             struct json_object **ret, struct error *err)
+int cli_call(struct cli *cli, struct rpc_call call, struct error *err)
 {
         CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
-        int r = cli_call_text(cli, method, params ? object_text(params) : NULL, &reply, err);
+        int r = cli_call_text(cli, call.method, call.params ? object_text(call.params) : NULL,
+                              &reply, err);
 
-        return r < 0 ? r : message_parse(reply, ret, err);
+        return r < 0 ? r : message_parse(reply, call.ret, err);
 }
 
-int cli_call_until(struct cli *cli, const char *method, struct json_object *params,
-                   uint64_t deadline_ns, struct json_object **ret, struct error *err)
+int cli_call_until(struct cli *cli, struct rpc_call call, uint64_t deadline_ns, struct error *err)
 {
         uint64_t id;
 
-        int r = cli_send(cli, method, params, &id, err);
+        int r = cli_send(cli, call, &id, err);
         if (r < 0)
                 return r;
 
-        while ((r = cli_take_reply(cli, id, ret, err)) == -EAGAIN) {
+        while ((r = cli_take_reply(cli, call, id, err)) == -EAGAIN) {
                 struct pollfd watched = { pmud_connection_fd(cli->connection), POLLIN };
                 uint64_t now_ns = monotonic_ns();
 
                 if (now_ns >= deadline_ns) {
                         pmud_discard_reply(cli->connection, id);
                         error_hint(err, "See 'systemctl status pmud' and 'journalctl -u pmud'.");
-                        error_format(err, ERROR_INTERNAL, "pmud did not answer %s in time", method);
+                        error_format(err, ERROR_INTERNAL, "pmud did not answer %s in time",
+                                     call.method);
                         return -ETIMEDOUT;
                 }
                 poll(&watched, 1, (int)howmany(deadline_ns - now_ns, NS_PER_MS));
@@ -236,67 +224,47 @@ int cli_call_until(struct cli *cli, const char *method, struct json_object *para
         return r;
 }
 
-int cli_call_pages(struct cli *cli, const char *method, struct json_object *params,
-                   page_handler *handle, void *context, struct error *err)
+/* Gives whether a page follows this one. */
+static bool set_cursor(struct rpc_params *params, const struct json_object *page)
 {
-        int r;
-
-        do {
-                CLEANUP_JSON struct json_object *page = NULL;
-
-                r = cli_call(cli, method, params, &page, err);
-                if (r == 0)
-                        r = handle(page, context, err);
-                field_set(params, "cursor", json_object_get(field(page, "next")));
-        } while (r == 0 && field(params, "cursor"));
-
-        json_object_object_del(params, "cursor");
-        return MIN(r, 0);
+        field_set(params, cursor, json_ref(map_get(page, "next")));
+        return field(params, cursor);
 }
 
-struct collection {
-        struct json_object *params;
-        const char *key;
-        size_t max_items;
-        struct json_object *all;
-};
-
-/* A page ends exactly at max_items, so that its `next` is the collection's. */
-static void collection_limit(const struct collection *collection, size_t n_items)
+int cli_next_page(struct cli *cli, struct rpc_call call, struct error *err)
 {
-        if (collection->max_items != SIZE_MAX)
-                field_set_number(collection->params, "limit", collection->max_items - n_items);
-}
-
-static int collect_page(struct json_object *page, void *context, struct error *err)
-{
-        struct collection *collection = context;
-
-        if (collection->all) {
-                FIELD_FOREACH(item, page, collection->key)
-                        field_append(collection->all, collection->key, json_object_get(item));
-                field_set(collection->all, "next", json_object_get(field(page, "next")));
-        } else {
-                collection->all = json_object_get(page);
+        if (*call.ret && !set_cursor(call.params, *call.ret)) {
+                field_remove(call.params, cursor);
+                return 0;
         }
+        json_unref(steal(*call.ret));
 
-        size_t n_items = field_length(collection->all, collection->key);
-        collection_limit(collection, n_items);
-        return n_items >= collection->max_items;
+        int r = cli_call(cli, call, err);
+        field_remove(call.params, cursor);
+        return r < 0 ? r : 1;
 }
 
-int cli_call_all(struct cli *cli, const char *method, struct json_object *params, const char *key,
-                 size_t max_items, struct json_object **ret, struct error *err)
+int cli_call_all(struct cli *cli, struct rpc_call call, const char *key, size_t max_items,
+                 struct error *err)
 {
-        struct collection collection = { params, key, max_items };
+        CLEANUP_JSON void *all = NULL;
+        CLEANUP_JSON void *page = NULL;
+        int r = 1;
 
-        collection_limit(&collection, 0);
-        int r = cli_call_pages(cli, method, params, collect_page, &collection, err);
-        if (r < 0) {
-                json_object_put(collection.all);
+        for (size_t n = 0; r > 0 && n < max_items; n = json_length(map_get(all, key))) {
+                /* A page ends exactly at max_items, so that its `next` is right for the whole. */
+                if (max_items != SIZE_MAX)
+                        field_set_number(call.params, limit, max_items - n);
+                r = cli_next_page(cli, (struct rpc_call){ call.method, call.params, &page }, err);
+                if (r > 0 && all) {
+                        JSON_FOREACH(item, (JSON_ARRAY(void))map_get(page, key))
+                                untyped_append(map_need(all, key, json_type_array), json_ref(item));
+                        map_set(all, "next", json_ref(map_get(page, "next")));
+                }
+                all = all ?: json_ref(page);
+        }
+        if (r < 0)
                 return r;
-        }
-
-        *ret = collection.all;
+        *call.ret = steal(all);
         return 0;
 }

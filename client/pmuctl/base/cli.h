@@ -26,7 +26,7 @@ struct cli {
         struct signals *signals;
 
         /* The `data` of the daemon's error, if the last call gave one. */
-        struct json_object *error_data;
+        struct rpc_error_data *error_data;
         /* The connection failed or ended. */
         bool disconnected;
 };
@@ -36,10 +36,10 @@ void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
 
 FILE *cli_output(struct cli *cli);
 /* Writes a value to the output, on one line. */
-void cli_print_json(struct cli *cli, struct json_object *value);
+void cli_print_json(struct cli *cli, const void *value);
 /* Writes an answer as JSON under --json, and otherwise through its renderer. */
-void cli_print(struct cli *cli, struct json_object *answer,
-               void (*render)(FILE *out, const struct json_object *answer));
+#define cli_print(cli, answer, render)                                                             \
+        ((cli)->json ? cli_print_json(cli, answer) : (render)(cli_output(cli), answer))
 
 /* From now on Ctrl-C and SIGTERM set cli->signals->interruption instead of ending pmuctl. */
 int cli_catch_signals(struct cli *cli, struct error *err);
@@ -50,32 +50,42 @@ void cli_disconnect(struct cli *cli);
 /* Valid once connected. */
 const char *cli_socket(const struct cli *cli);
 
-/* params stay the caller's. Both they and ret may be NULL. */
-int cli_call(struct cli *cli, const char *method, struct json_object *params,
-             struct json_object **ret, struct error *err);
+struct rpc_call {
+        const char *method;
+        struct rpc_params *params;
+        void **ret;
+};
+
+/*
+ * As in RPC(session.read, params, &result). It compiles only if there is such a method, and ret is
+ * for its type of result. params stay the caller's. Both they and ret may be NULL.
+ */
+#define RPC(method, params, ret)                                                                   \
+        ((struct rpc_call){ #method, params,                                                       \
+                            (void **)(__typeof__(((struct rpc_results *)0)->method) *){ ret } })
+
+int cli_call(struct cli *cli, struct rpc_call call, struct error *err);
 /* cli_call() for commands that must outlast a daemon that hangs: -ETIMEDOUT at the deadline. */
-int cli_call_until(struct cli *cli, const char *method, struct json_object *params,
-                   uint64_t deadline_ns, struct json_object **ret, struct error *err);
+int cli_call_until(struct cli *cli, struct rpc_call call, uint64_t deadline_ns, struct error *err);
 /* For params that are JSON text already, and a reply that is to be passed on as it came. */
 int cli_call_text(struct cli *cli, const char *method, const char *params,
                   struct pmud_message **ret, struct error *err);
 DEFINE_CLEANUP(struct pmud_message, pmud_message_free)
 
 /* The halves of a call. Those that take do not wait, and give -EAGAIN if nothing has come. */
-int cli_send(struct cli *cli, const char *method, struct json_object *params, uint64_t *ret_id,
-             struct error *err);
-int cli_take_reply(struct cli *cli, uint64_t id, struct json_object **ret, struct error *err);
+int cli_send(struct cli *cli, struct rpc_call call, uint64_t *ret_id, struct error *err);
+int cli_take_reply(struct cli *cli, struct rpc_call call, uint64_t id, struct error *err);
 int cli_wait_reply(struct cli *cli, const char *method, uint64_t id, struct pmud_message **ret,
                    struct error *err);
-/* Gives an object with `method` and `params`. */
-int cli_take_notification(struct cli *cli, struct json_object **ret, struct error *err);
+/* Sets the one that has come: neither, if this pmuctl does not know its kind. */
+int cli_take_notification(struct cli *cli, struct rpc_interval_notification **ret_interval,
+                          struct rpc_state_notification **ret_state, struct error *err);
 
-/* Returns 0 for the next page, 1 to end there, or an error. */
-typedef int page_handler(struct json_object *page, void *context, struct error *err);
-
-/* Calls a paged method for each page in turn, in constant memory. */
-int cli_call_pages(struct cli *cli, const char *method, struct json_object *params,
-                   page_handler *handle, void *context, struct error *err);
+/*
+ * Replaces the page of a paged method, which starts as NULL, by the next. Gives 1, or 0 if that was
+ * the last already.
+ */
+int cli_next_page(struct cli *cli, struct rpc_call call, struct error *err);
 /* Gives the pages as one, with up to max_items under key. `next` is null unless there are more. */
-int cli_call_all(struct cli *cli, const char *method, struct json_object *params, const char *key,
-                 size_t max_items, struct json_object **ret, struct error *err);
+int cli_call_all(struct cli *cli, struct rpc_call call, const char *key, size_t max_items,
+                 struct error *err);

@@ -138,8 +138,8 @@ static int run(const struct command *command, struct cli *cli, const void *optio
         bool written = output_close(&cli->output, &output_err) == 0;
         status = r < 0 ? fail(command, cli, &err) : EXIT_SUCCESS;
         /* The message names only the first. */
-        if (r < 0 && field_length(cli->error_data, "holders") > 1)
-                holders_print(stderr, cli->error_data, "holders");
+        if (r < 0 && field_length(cli->error_data, holders) > 1)
+                holders_print(stderr, field(cli->error_data, holders));
         if (cli->exit_status)
                 status = cli->exit_status;
         if (!written && !string_equal(output_err.message, err.message))
@@ -149,7 +149,7 @@ static int run(const struct command *command, struct cli *cli, const void *optio
         if (cli->daemon &&
             private_daemon_stop(steal(cli->daemon), cli->disconnected, &daemon_err) < 0)
                 status = fail(command, cli, &daemon_err);
-        json_object_put(cli->error_data);
+        json_unref(cli->error_data);
         signals_free(cli->signals);
         return status;
 }

@@ -4,115 +4,120 @@
 
 #include "client/pmuctl/base/memory.h"
 
-struct json_object *field(const struct json_object *object, const char *key)
+static struct json_object *if_type(const void *value, enum json_type type)
 {
-        return json_object_object_get(object, key);
+        return json_object_is_type(value, type) ? json_raw(value) : NULL;
 }
 
-static struct json_object *field_of_type(const struct json_object *object, const char *key,
-                                         enum json_type type)
+const char *json_text(const struct json_text *value)
 {
-        struct json_object *member = field(object, key);
-
-        return json_object_is_type(member, type) ? member : NULL;
+        return json_object_get_string(if_type(value, json_type_string));
 }
 
-const char *field_text(const struct json_object *object, const char *key)
+uint64_t json_number(const struct json_integer *value)
 {
-        return json_object_get_string(field_of_type(object, key, json_type_string));
+        return json_object_get_uint64(if_type(value, json_type_int));
 }
 
-uint64_t field_number(const struct json_object *object, const char *key)
+double json_real(union json_number value)
 {
-        return json_object_get_uint64(field_of_type(object, key, json_type_int));
+        struct json_object *number =
+                if_type(value.real, json_type_double) ?: if_type(value.integer, json_type_int);
+
+        return number ? json_object_get_double(number) : NAN;
 }
 
-double field_real(const struct json_object *object, const char *key)
+bool json_flag(const struct json_flag *value)
 {
-        struct json_object *member = field(object, key);
-        enum json_type type = json_object_get_type(member);
-
-        return type == json_type_double || type == json_type_int ? json_object_get_double(member)
-                                                                 : NAN;
+        return json_object_get_boolean(if_type(value, json_type_boolean));
 }
 
-bool field_flag(const struct json_object *object, const char *key)
+struct json_text *json_new_text(const char *text)
 {
-        return json_object_get_boolean(field_of_type(object, key, json_type_boolean));
+        return text ? (void *)allocated(json_object_new_string(text)) : NULL;
 }
 
-bool field_is(const struct json_object *object, const char *key, const char *text)
+struct json_integer *json_new_number(uint64_t number)
 {
-        return string_equal(field_text(object, key), text);
+        return (void *)allocated(json_object_new_uint64(number));
 }
 
-size_t field_length(const struct json_object *object, const char *key)
+struct json_real *json_new_real(double real)
 {
-        struct json_object *array = field_of_type(object, key, json_type_array);
-
-        return array ? json_object_array_length(array) : 0;
+        return isfinite(real) ? (void *)allocated(json_object_new_double(real)) : NULL;
 }
 
-struct json_object *field_item(const struct json_object *object, const char *key, size_t index)
+struct json_flag *json_new_flag(bool flag)
 {
-        struct json_object *array = field_of_type(object, key, json_type_array);
-
-        return array ? json_object_array_get_idx(array, index) : NULL;
+        return (void *)allocated(json_object_new_boolean(flag));
 }
 
-struct json_object *object_new(void)
+void *object_new(void)
 {
         return allocated(json_object_new_object());
 }
 
-void field_set(struct json_object *object, const char *key, struct json_object *value)
+void *array_new(void)
 {
-        if (json_object_object_add(object, key, value) < 0)
+        return allocated(json_object_new_array());
+}
+
+void json_unref(void *value)
+{
+        json_object_put(value);
+}
+
+void json_unref_cleanup(void *pointer)
+{
+        json_object_put(*(void **)pointer);
+}
+
+const char *object_text(const void *value)
+{
+        return allocated(
+                json_object_to_json_string_ext(json_raw(value), JSON_C_TO_STRING_NOSLASHESCAPE));
+}
+
+size_t json_length(const void *array)
+{
+        return if_type(array, json_type_array) ? json_object_array_length(array) : 0;
+}
+
+void *untyped_item(const void *array, size_t index)
+{
+        return if_type(array, json_type_array) ? json_object_array_get_idx(array, index) : NULL;
+}
+
+void untyped_append(void *array, void *item)
+{
+        if (json_object_array_add(array, item) < 0)
                 exit_no_memory();
 }
 
-void field_set_text(struct json_object *object, const char *key, const char *text)
+void *map_get(const struct json_object *map, const char *key)
 {
-        if (text)
-                field_set(object, key, allocated(json_object_new_string(text)));
+        return json_object_object_get(map, key);
 }
 
-void field_set_number(struct json_object *object, const char *key, uint64_t number)
+void map_set(struct json_object *map, const char *key, void *value)
 {
-        field_set(object, key, allocated(json_object_new_uint64(number)));
-}
-
-void field_set_real(struct json_object *object, const char *key, double real)
-{
-        field_set(object, key, isfinite(real) ? allocated(json_object_new_double(real)) : NULL);
-}
-
-void field_set_flag(struct json_object *object, const char *key, bool flag)
-{
-        field_set(object, key, allocated(json_object_new_boolean(flag)));
-}
-
-struct json_object *field_array(struct json_object *object, const char *key)
-{
-        if (!field_of_type(object, key, json_type_array))
-                field_set(object, key, allocated(json_object_new_array()));
-        return field(object, key);
-}
-
-struct json_object *field_object(struct json_object *object, const char *key)
-{
-        if (!field_of_type(object, key, json_type_object))
-                field_set(object, key, object_new());
-        return field(object, key);
-}
-
-void field_append(struct json_object *object, const char *key, struct json_object *item)
-{
-        if (json_object_array_add(field_array(object, key), item) < 0)
+        if (!if_type(map, json_type_object))
+                json_unref(value);
+        else if (json_object_object_add(map, key, value) < 0)
                 exit_no_memory();
 }
 
-const char *object_text(struct json_object *value)
+void *map_need(struct json_object *map, const char *key, enum json_type type)
 {
-        return allocated(json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE));
+        if (!if_type(map_get(map, key), type))
+                map_set(map, key, type == json_type_array ? array_new() : object_new());
+        return map_get(map, key);
+}
+
+void map_copy(struct json_object *to, const struct json_object *from, const char *key)
+{
+        struct json_object *value;
+
+        if (json_object_object_get_ex(from, key, &value))
+                map_set(to, key, json_object_get(value));
 }

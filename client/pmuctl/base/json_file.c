@@ -19,7 +19,7 @@ static int file_read(const char *path, struct buffer *contents, struct error *er
         return 0;
 }
 
-int json_file_read(const char *path, struct json_object **ret, struct error *err)
+int json_file_read(const char *path, void *ret, struct error *err)
 {
         CLEANUP(buffer_clear) struct buffer contents = { 0 };
 

@@ -47,9 +47,10 @@ static uint64_t bound_offset_ns(const struct bound *bound, int64_t started_at_us
         return MIN(offset_us, INT64_MAX / NS_PER_US) * NS_PER_US;
 }
 
-char *range_describe_late_start(const struct range_options *range, const struct json_object *result)
+char *range_describe_late_start(const struct range_options *range,
+                                const struct rpc_session_detail *result)
 {
-        const char *started_at = field_text(result, "started_at");
+        const char *started_at = field_text(result, started_at);
         int64_t started_at_us;
 
         /* Times are shown in whole seconds, so one that was copied from a table is not early. */
@@ -61,14 +62,14 @@ char *range_describe_late_start(const struct range_options *range, const struct 
                              format_time(started_at).text);
 }
 
-int range_to_params(const struct range_options *range, const struct json_object *result,
-                    struct json_object *params, struct error *err)
+int range_to_params(const struct range_options *range, const struct rpc_session_detail *result,
+                    struct rpc_params *params, struct error *err)
 {
         int64_t started_at_us;
 
         if (!range_is_given(range))
                 return 0;
-        if (timestamp_parse(field_text(result, "started_at") ?: "", &started_at_us) < 0)
+        if (timestamp_parse(field_text(result, started_at) ?: "", &started_at_us) < 0)
                 return error_set(err, ERROR_BAD_STATE, "the session has not run yet");
 
         uint64_t from_ns = bound_offset_ns(&range->from, started_at_us);
@@ -82,48 +83,48 @@ int range_to_params(const struct range_options *range, const struct json_object 
                                  from_ns > 0 ? "it begins" : "the run began");
 
         if (range->from.given)
-                field_set_number(params, "from_ns", from_ns);
+                field_set_number(params, from_ns, from_ns);
         if (range->to.given)
-                field_set_number(params, "to_ns", to_ns);
+                field_set_number(params, to_ns, to_ns);
         return 0;
 }
 
 /* The daemon goes by the ends of intervals, so a bound in the first half of one can stay. */
-static int round_bound(struct cli *cli, const struct json_object *run, struct json_object *params,
-                       const char *key, struct error *err)
+static int round_bound(struct cli *cli, const struct rpc_session_detail *run, uint64_t *bound_ns,
+                       struct error *err)
 {
-        CLEANUP_JSON struct json_object *query = session_params(run);
-        CLEANUP_JSON struct json_object *page = NULL;
-        uint64_t bound_ns = field_number(params, key);
+        CLEANUP_JSON struct rpc_params *query = session_params(run);
+        CLEANUP_JSON struct rpc_session_series *page = NULL;
 
-        if (bound_ns == 0 || bound_ns >= field_number(run, "elapsed_ns"))
+        if (*bound_ns == 0 || *bound_ns >= field_number(run, elapsed_ns))
                 return 0;
 
-        field_set_number(query, "from_ns", bound_ns);
-        field_set_number(query, "limit", 1);
-        field_set_flag(query, "cpus", false);
-        int r = cli_call(cli, "session.series", query, &page, err);
+        field_set_number(query, from_ns, *bound_ns);
+        field_set_number(query, limit, 1);
+        field_set_flag(query, cpus, false);
+        int r = cli_call(cli, RPC(session.series, query, &page), err);
         if (r < 0)
                 return r;
 
-        const struct json_object *interval = field_item(page, "intervals", 0);
-        uint64_t end_ns = field_number(interval, "time_ns");
-        if (interval && bound_ns > (field_number(interval, "from_ns") + end_ns) / 2)
-                field_set_number(params, key, end_ns);
+        const struct rpc_interval *interval = field_item(page, intervals, 0);
+        uint64_t end_ns = field_number(interval, time_ns);
+        if (interval && *bound_ns > (field_number(interval, from_ns) + end_ns) / 2)
+                *bound_ns = end_ns;
         return 0;
 }
 
-int range_round_to_intervals(struct cli *cli, const struct json_object *run,
-                             struct json_object *params, struct error *err)
+int range_round_to_intervals(struct cli *cli, const struct rpc_session_detail *run,
+                             struct rpc_params *params, struct error *err)
 {
-        int r = round_bound(cli, run, params, "from_ns", err);
+        uint64_t from_ns = field_number(params, from_ns), to_ns = field_number(params, to_ns);
+        int r = round_bound(cli, run, &from_ns, err);
 
         if (r >= 0)
-                r = round_bound(cli, run, params, "to_ns", err);
+                r = round_bound(cli, run, &to_ns, err);
+        if (field(params, from_ns))
+                field_set_number(params, from_ns, from_ns);
         /* Both can lie in an interval that has ended since the run was read. */
-        if (field(params, "to_ns"))
-                field_set_number(
-                        params, "to_ns",
-                        MAX(field_number(params, "to_ns"), field_number(params, "from_ns")));
+        if (field(params, to_ns))
+                field_set_number(params, to_ns, MAX(to_ns, from_ns));
         return r;
 }

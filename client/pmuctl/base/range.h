@@ -32,15 +32,15 @@ static inline bool range_is_on_clock(const struct range_options *range)
 
 /* What to tell if the range begins before the run did, or else NULL. The caller frees it. */
 char *range_describe_late_start(const struct range_options *range,
-                                const struct json_object *result);
+                                const struct rpc_session_detail *result);
 
 /* Sets `from_ns` and `to_ns`, where they were given, for the run whose result this is. */
-int range_to_params(const struct range_options *range, const struct json_object *result,
-                    struct json_object *params, struct error *err);
+int range_to_params(const struct range_options *range, const struct rpc_session_detail *result,
+                    struct rpc_params *params, struct error *err);
 
 /*
  * Moves those two, for session.series, so that each cuts at the nearest edge of an interval. It
  * goes by their ends, which are a little late: 10 s to 20 s would give the counts of 9 s to 19 s.
  */
-int range_round_to_intervals(struct cli *cli, const struct json_object *run,
-                             struct json_object *params, struct error *err);
+int range_round_to_intervals(struct cli *cli, const struct rpc_session_detail *run,
+                             struct rpc_params *params, struct error *err);

@@ -11,32 +11,28 @@ static bool is_digits(const char *text)
 /* Gives 1 or 0. */
 static int name_exists(struct cli *cli, const char *name, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
-        CLEANUP_JSON struct json_object *found = NULL;
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_session_list *found = NULL;
 
-        field_set_text(params, "name", name);
-        field_set_number(params, "uid", geteuid());
+        field_set_text(params, name, name);
+        field_set_number(params, uid, geteuid());
 
-        int r = cli_call_all(cli, "session.list", params, "sessions", 1, &found, err);
-        return r < 0 ? r : field_length(found, "sessions") > 0;
+        int r = cli_call_all(cli, RPC(session.list, params, &found),
+                             KEY_OF(struct rpc_session_list, sessions), 1, err);
+        return r < 0 ? r : field_length(found, sessions) > 0;
 }
 
-static int set_number(struct json_object *params, const char *key, const char *digits,
-                      struct error *err)
+static int parse_number(const char *what, const char *digits, uint64_t *ret, struct error *err)
 {
-        uint64_t number;
-
-        if (number_parse(digits, &number) < 0 || number == 0)
-                return error_set(err, ERROR_USAGE, "there is no %s %s: they count from 1", key,
+        if (number_parse(digits, ret) < 0 || *ret == 0)
+                return error_set(err, ERROR_USAGE, "there is no %s %s: they count from 1", what,
                                  digits);
-
-        field_set_number(params, key, number);
         return 0;
 }
 
-int session_id_parse(struct cli *cli, const char *id, struct json_object **ret, struct error *err)
+int session_id_parse(struct cli *cli, const char *id, struct rpc_params **ret, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
+        uint64_t number = 0, run = 0;
         const char *dot = strrchr(id, '.');
         bool has_run = dot && dot != id && is_digits(dot + 1);
         CLEANUP(free)
@@ -47,7 +43,7 @@ int session_id_parse(struct cli *cli, const char *id, struct json_object **ret, 
                 return error_set(err, ERROR_USAGE, "the ID is empty");
 
         if (is_digits(session))
-                r = set_number(params, "session", session, err);
+                r = parse_number("session", session, &number, err);
         else if (has_run && !string_equal(session, "last"))
                 r = name_exists(cli, id, err);
         if (r < 0)
@@ -55,30 +51,32 @@ int session_id_parse(struct cli *cli, const char *id, struct json_object **ret, 
 
         /* "v1.2" is a session of that name if there is one, and otherwise run 2 of "v1". */
         bool whole = r > 0;
-        if (!field(params, "session"))
-                field_set_text(params, "session", whole ? id : session);
-        if (has_run && !whole && set_number(params, "run", dot + 1, err) < 0)
+        if (has_run && !whole && parse_number("run", dot + 1, &run, err) < 0)
                 return -EINVAL;
 
-        *ret = steal(params);
+        *ret = run_params(number, run);
+        if (number == 0)
+                field_set_text(*ret, session, whole ? id : session);
         return 0;
 }
 
-int session_id_call(struct cli *cli, const char *method, const char *id, struct json_object **ret,
-                    struct error *err)
+int session_id_call(struct cli *cli, const char *id, struct rpc_call call, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = NULL;
-        int r = session_id_parse(cli, id, &params, err);
+        int r = session_id_parse(cli, id, &call.params, err);
 
-        return r < 0 ? r : cli_call(cli, method, params, ret, err);
+        if (r == 0)
+                r = cli_call(cli, call, err);
+        json_unref(call.params);
+        return r;
 }
 
-struct json_object *session_params(const struct json_object *answer)
+struct rpc_params *run_params(uint64_t session, uint64_t run)
 {
-        struct json_object *params = object_new();
+        struct rpc_params *params = object_new();
 
-        field_set_number(params, "session", field_number(answer, "session"));
-        if (field_number(answer, "run") > 0)
-                field_set_number(params, "run", field_number(answer, "run"));
+        if (session > 0)
+                field_set_number(params, session, session);
+        if (run > 0)
+                field_set_number(params, run, run);
         return params;
 }

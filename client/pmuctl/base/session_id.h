@@ -4,14 +4,15 @@
 #include "client/pmuctl/base/cli.h"
 
 /* Gives params with `session`, and `run` if the ID has one. */
-int session_id_parse(struct cli *cli, const char *id, struct json_object **ret, struct error *err);
+int session_id_parse(struct cli *cli, const char *id, struct rpc_params **ret, struct error *err);
 
 /* Calls a method that needs no other params. */
-int session_id_call(struct cli *cli, const char *method, const char *id, struct json_object **ret,
-                    struct error *err);
+int session_id_call(struct cli *cli, const char *id, struct rpc_call call, struct error *err);
 
 /*
  * Params that name the session and run of an answer by number. A command's later calls use them,
  * since a name or `last` may by then mean another session.
  */
-struct json_object *session_params(const struct json_object *answer);
+#define session_params(answer) run_params(field_number(answer, session), field_number(answer, run))
+/* Either is left out if it is 0. */
+struct rpc_params *run_params(uint64_t session, uint64_t run);

@@ -1,7 +1,6 @@
 #include "client/pmuctl/diff/gate.h"
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/diff/quantities.h"
 #include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/text/format.h"
 #include "proto/text.h"
@@ -66,13 +65,13 @@ static void conclude(struct gate *gate, enum outcome outcome, const char *format
         va_end(arguments);
 }
 
-static bool side_is_sound(struct gate *gate, const struct json_object *comparison,
-                          const struct json_object *row, enum side side)
+static bool side_is_sound(struct gate *gate, const struct comparison *comparison,
+                          const struct diff_row *row, enum side side)
 {
-        const struct json_object *description = field(comparison, side_keys[side]);
-        const struct json_object *summary = field(row, side_keys[side]);
-        const char *quality = field_text(summary, "quality");
-        const char *reason = field_text(summary, "reason");
+        const struct diff_side *description = side_of(comparison, side);
+        const struct summary *summary = side_of(row, side);
+        const char *quality = field_text(summary, quality);
+        const char *reason = field_text(summary, reason);
         int letter = 'A' + (int)side;
 
         if (!quality)
@@ -80,30 +79,30 @@ static bool side_is_sound(struct gate *gate, const struct json_object *compariso
         else if (quality_rank(quality) > quality_rank("scaled"))
                 conclude(gate, OUTCOME_UNDECIDED, "it is %s in %c%s%s", format_word(quality).text,
                          letter, reason ? ": " : "", reason ?: "");
-        else if (field_number(summary, "runs") < field_length(description, "runs"))
+        else if (field_number(summary, runs) < field_length(description, runs))
                 conclude(gate, OUTCOME_UNDECIDED, "it is not known in every run of %c", letter);
-        else if (field_number(description, "unfinished") > 0)
+        else if (field_number(description, unfinished) > 0)
                 conclude(gate, OUTCOME_UNDECIDED, "%c has an unfinished run", letter);
         else
                 return true;
         return false;
 }
 
-static void judge_row(struct gate *gate, const struct json_object *comparison,
-                      const struct json_object *row)
+static void judge_row(struct gate *gate, const struct comparison *comparison,
+                      const struct diff_row *row)
 {
         if (!side_is_sound(gate, comparison, row, SIDE_A) ||
             !side_is_sound(gate, comparison, row, SIDE_B))
                 return;
 
-        double change = field_real(row, "change");
-        double percent = field(row, "relative_change") ? 100 * field_real(row, "relative_change")
-                                                       : copysign(INFINITY, change);
+        double change = field_real(row, change);
+        double percent = field(row, relative_change) ? 100 * field_real(row, relative_change)
+                                                     : copysign(INFINITY, change);
         enum outcome outcome = percent * gate->direction > gate->limit_percent + ROUNDING_PERCENT
                                        ? OUTCOME_FAILED
                                        : OUTCOME_PASSED;
         const char *verb = change > 0 ? "rose" : "fell";
-        const char *doubt = field_is(row, "verdict", "noise") ? ", which may be noise" : "";
+        const char *doubt = field_is(row, verdict, "noise") ? ", which may be noise" : "";
 
         if (change == 0)
                 conclude(gate, outcome, "it did not change");
@@ -114,15 +113,15 @@ static void judge_row(struct gate *gate, const struct json_object *comparison,
                          doubt);
 }
 
-static void judge(struct gate *gate, const struct json_object *comparison)
+static void judge(struct gate *gate, const struct comparison *comparison)
 {
         struct near_miss miss = { .word = gate->name };
 
         for (size_t i = 0; i < N_QUANTITY_KINDS; i++) {
-                FIELD_FOREACH(row, comparison, quantity_keys[i]) {
-                        const char *place = field_text(row, "place");
+                JSON_FOREACH(row, comparison_rows(comparison, i)) {
+                        const char *place = field_text(row, place);
                         CLEANUP(free)
-                        char *name = string_format("%s%s%s", field_text(row, "name"),
+                        char *name = string_format("%s%s%s", field_text(row, name),
                                                    place ? "@" : "", place ?: "");
 
                         if (string_equal(name, gate->name))
@@ -138,33 +137,33 @@ static void judge(struct gate *gate, const struct json_object *comparison)
                 conclude(gate, OUTCOME_UNDECIDED, "neither A nor B has it");
 }
 
-void gates_judge(struct json_object *comparison, const struct text_list *gates,
+void gates_judge(struct comparison *comparison, const struct text_list *gates,
                  enum gate_direction direction)
 {
-        field_array(comparison, "gates");
+        (void)field_array(comparison, gates);
         for (size_t i = 0; i < gates->n_items; i++) {
                 const char *text = gates->items[i];
                 CLEANUP(free) char *name = allocated(strndup(text, strrchr(text, '=') - text));
                 struct gate gate = { name, limit_parse(text), direction };
-                struct json_object *entry = object_new();
+                struct diff_gate *entry = object_new();
 
                 judge(&gate, comparison);
-                field_set_text(entry, "name", name);
-                field_set_text(entry, "direction", direction == GATE_ABOVE ? "above" : "below");
-                field_set_real(entry, "limit_percent", gate.limit_percent);
-                field_set_text(entry, "outcome", outcome_names[gate.outcome]);
-                field_set_text(entry, "reason", gate.reason);
-                field_append(comparison, "gates", entry);
+                field_set_text(entry, name, name);
+                field_set_text(entry, direction, direction == GATE_ABOVE ? "above" : "below");
+                field_set_real(entry, limit_percent, gate.limit_percent);
+                field_set_text(entry, outcome, outcome_names[gate.outcome]);
+                field_set_text(entry, reason, gate.reason);
+                field_append(comparison, gates, entry);
         }
 }
 
-int gates_check(const struct json_object *comparison, struct error *err)
+int gates_check(const struct comparison *comparison, struct error *err)
 {
-        FIELD_FOREACH(gate, comparison, "gates")
-                if (!field_is(gate, "outcome", "passed"))
+        FIELD_FOREACH(gate, comparison, gates)
+                if (!field_is(gate, outcome, "passed"))
                         return error_set(
-                                err, ERROR_LIMIT, "the gate on %s %s: %s", field_text(gate, "name"),
-                                field_is(gate, "outcome", "failed") ? "failed" : "cannot be judged",
-                                field_text(gate, "reason"));
+                                err, ERROR_LIMIT, "the gate on %s %s: %s", field_text(gate, name),
+                                field_is(gate, outcome, "failed") ? "failed" : "cannot be judged",
+                                field_text(gate, reason));
         return 0;
 }

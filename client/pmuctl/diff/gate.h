@@ -1,8 +1,8 @@
 /* Limits on a change. A gate passes only if it was judged on whole, known numbers. */
 #pragma once
 
-#include "client/pmuctl/base/field.h"
 #include "client/pmuctl/base/options.h"
+#include "client/pmuctl/diff/quantities.h"
 
 enum gate_direction {
         GATE_BELOW = -1,
@@ -13,8 +13,8 @@ enum gate_direction {
 option_setter option_gate;
 
 /* Lists each under `gates`, with its `outcome`: passed, failed or undecided. */
-void gates_judge(struct json_object *comparison, const struct text_list *gates,
+void gates_judge(struct comparison *comparison, const struct text_list *gates,
                  enum gate_direction direction);
 
 /* Fails unless all have passed. */
-int gates_check(const struct json_object *comparison, struct error *err);
+int gates_check(const struct comparison *comparison, struct error *err);

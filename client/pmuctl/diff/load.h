@@ -7,10 +7,6 @@ enum {
         MAX_COMPARED_RUNS = 1000,
 };
 
-/*
- * Reads the one run that an ID names, or else the session's newest runs. Describes the side by
- * `session`, `name`, `config`, `provenance`, `runs` (their numbers), `left_out` (how many older
- * ones there are) and `unfinished` (how many are under way or were cut short).
- */
+/* Reads the one run that an ID names, or else the session's newest runs, and describes them. */
 int side_load(struct cli *cli, const char *id, struct quantities *quantities, enum side side,
-              struct json_object *description, struct error *err);
+              struct diff_side *description, struct error *err);

@@ -2,6 +2,6 @@
 
 #include <stdio.h>
 
-#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/diff/quantities.h"
 
-void comparison_print(FILE *out, const struct json_object *comparison, size_t max_symbols);
+void comparison_print(FILE *out, const struct comparison *comparison, size_t max_symbols);

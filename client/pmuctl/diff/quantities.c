@@ -4,14 +4,22 @@
 #include "client/pmuctl/diff/welch.h"
 #include "client/pmuctl/measure/quality.h"
 
-const char *const side_keys[N_SIDES] = { "a", "b" };
-const char *const quantity_keys[N_QUANTITY_KINDS] = { "events", "metrics", "phases", "regions",
-                                                      "symbols" };
+JSON_ARRAY(struct diff_row) comparison_rows(const struct comparison *comparison,
+                                            enum quantity_kind kind)
+{
+        void *lists[N_QUANTITY_KINDS] = { field_array(comparison, events),
+                                          field_array(comparison, metrics),
+                                          field_array(comparison, phases),
+                                          field_array(comparison, regions),
+                                          field_array(comparison, symbols) };
+
+        return lists[kind];
+}
 
 struct quantity {
         enum quantity_kind kind;
         /* Its names, and for each side that has it the worst quality so far. */
-        struct json_object *row;
+        struct diff_row *row;
         struct spread values[N_SIDES];
         struct spread shares[N_SIDES];
 
@@ -43,10 +51,10 @@ struct quantities *quantities_new(void)
 void quantities_free(struct quantities *quantities)
 {
         for (size_t i = 0; i < quantities->n_items; i++)
-                json_object_put(quantities->items[i].row);
+                json_unref(quantities->items[i].row);
         for (enum side side = SIDE_A; side < N_SIDES; side++)
-                json_object_put(quantities->profiles[side]);
-        json_object_put(quantities->indexes);
+                json_unref(quantities->profiles[side]);
+        json_unref(quantities->indexes);
         free(quantities->items);
         free(quantities);
 }
@@ -57,19 +65,19 @@ static struct quantity *find_or_add(struct quantities *quantities, const struct 
         char *identity = string_format("%d %zu %zu %s%s", seen->kind, seen->repeat,
                                        strlen(seen->name), seen->name, seen->place ?: "");
 
-        if (field(quantities->indexes, identity))
-                return &quantities->items[field_number(quantities->indexes, identity)];
-        field_set_number(quantities->indexes, identity, quantities->n_items);
+        if (map_get(quantities->indexes, identity))
+                return &quantities->items[json_number(map_get(quantities->indexes, identity))];
+        map_set(quantities->indexes, identity, json_new_number(quantities->n_items));
 
         struct quantity *quantity = allocated(ARRAY_APPEND(quantities->items, quantities->n_items));
         quantity->kind = seen->kind;
         quantity->row = object_new();
-        field_set_text(quantity->row, "name", seen->name);
-        field_set_text(quantity->row, "place", seen->place);
-        field_set(quantity->row, "unit", NULL);
-        field_set_real(quantity->row, "scale", seen->scale);
-        for (enum side side = SIDE_A; side < N_SIDES; side++)
-                field_set(quantity->row, side_keys[side], NULL);
+        field_set_text(quantity->row, name, seen->name);
+        field_set_text(quantity->row, place, seen->place);
+        field_set(quantity->row, unit, NULL);
+        field_set_real(quantity->row, scale, seen->scale);
+        field_set(quantity->row, a, NULL);
+        field_set(quantity->row, b, NULL);
         return quantity;
 }
 
@@ -77,17 +85,17 @@ void quantities_observe(struct quantities *quantities, enum side side,
                         const struct observation *observation)
 {
         struct quantity *quantity = find_or_add(quantities, observation);
-        struct json_object *summary = field_object(quantity->row, side_keys[side]);
+        struct summary *summary = side_object(quantity->row, side);
 
         quantity->observed = true;
         quantity->sum += observation->value;
         quantity->whole = observation->whole;
-        field_set_text(quantity->row, "unit", observation->unit);
+        field_set_text(quantity->row, unit, observation->unit);
 
-        const char *worst = field_text(summary, "quality");
+        const char *worst = field_text(summary, quality);
         if (!worst || quality_rank(observation->quality) > quality_rank(worst)) {
-                field_set_text(summary, "quality", observation->quality);
-                field_set_text(summary, "reason", observation->reason);
+                field_set_text(summary, quality, observation->quality);
+                field_set_text(summary, reason, observation->reason);
         }
 }
 
@@ -95,7 +103,7 @@ void quantities_note_profile(struct quantities *quantities, enum side side, cons
 {
         struct json_object *profiles = quantities->profiles[side];
 
-        field_set_number(profiles, event, field_number(profiles, event) + 1);
+        map_set(profiles, event, json_new_number(json_number(map_get(profiles, event)) + 1));
 }
 
 void quantities_end_run(struct quantities *quantities, enum side side)
@@ -139,72 +147,68 @@ static void complete_row(const struct quantity *quantity)
 {
         const struct spread *a = &quantity->values[SIDE_A], *b = &quantity->values[SIDE_B];
         double change = spread_mean(b) - spread_mean(a), margin = welch_margin(a, b);
-        struct json_object *row = quantity->row;
+        struct diff_row *row = quantity->row;
 
         for (enum side side = SIDE_A; side < N_SIDES; side++) {
-                if (!field(row, side_keys[side]) && quantity->values[side].n == 0)
+                if (!side_of(row, side) && quantity->values[side].n == 0)
                         continue;
 
-                struct json_object *summary = field_object(row, side_keys[side]);
+                struct summary *summary = side_object(row, side);
                 spread_write(&quantity->values[side], summary);
-                if (field(row, "place"))
-                        field_set_real(summary, "share", spread_mean(&quantity->shares[side]));
+                if (field(row, place))
+                        field_set_real(summary, share, spread_mean(&quantity->shares[side]));
         }
 
-        field_set_real(row, "change", change);
-        field_set_real(row, "relative_change", change == 0 ? 0 : change / fabs(a->mean));
-        field_set_real(row, "margin", margin);
-        field_set_text(row, "verdict", verdict(change, margin));
+        field_set_real(row, change, change);
+        field_set_real(row, relative_change, change == 0 ? 0 : change / fabs(a->mean));
+        field_set_real(row, margin, margin);
+        field_set_text(row, verdict, verdict(change, margin));
 }
 
 /* The change as a share of the larger whole, by which events of different units can be ranked. */
-static double weight(const struct json_object *row)
+static double weight(const struct diff_row *row)
 {
         double whole = 0;
 
         for (enum side side = SIDE_A; side < N_SIDES; side++) {
-                const struct json_object *summary = field(row, side_keys[side]);
+                const struct summary *summary = side_of(row, side);
 
-                whole = fmax(whole, field_real(summary, "mean") / field_real(summary, "share"));
+                whole = fmax(whole, field_real(summary, mean) / field_real(summary, share));
         }
-        return fmax(fabs(field_real(row, "change")) / whole, 0);
+        return fmax(fabs(field_real(row, change)) / whole, 0);
 }
 
-static double larger_share(const struct json_object *row)
+static double larger_share(const struct diff_row *row)
 {
-        return fmax(field_real(field(row, "a"), "share"), field_real(field(row, "b"), "share"));
+        return fmax(field_real(field(row, a), share), field_real(field(row, b), share));
 }
 
 /* Symbols of an event that only one side sampled have no change, and follow by their share. */
 static int compare_symbols(const void *first, const void *second)
 {
-        const struct json_object *x = *(struct json_object *const *)first;
-        const struct json_object *y = *(struct json_object *const *)second;
+        const struct diff_row *x = *(void *const *)first, *y = *(void *const *)second;
         double difference = weight(y) - weight(x);
 
         if (difference == 0)
                 difference = larger_share(y) - larger_share(x);
         return (difference > 0) - (difference < 0)
-                       ?: strcmp(field_text(x, "place"), field_text(y, "place"));
+                       ?: strcmp(field_text(x, place), field_text(y, place));
 }
 
-void quantities_write(struct quantities *quantities, struct json_object *comparison)
+void quantities_write(struct quantities *quantities, struct comparison *comparison)
 {
-        for (size_t i = 0; i < N_QUANTITY_KINDS; i++)
-                field_array(comparison, quantity_keys[i]);
-
         for (size_t i = 0; i < quantities->n_items; i++) {
                 struct quantity *quantity = &quantities->items[i];
-                const char *name = field_text(quantity->row, "name");
+                const char *name = field_text(quantity->row, name);
 
                 for (enum side side = SIDE_A; side < N_SIDES; side++)
                         if (quantity->kind == QUANTITY_SYMBOL)
                                 add_runs_without_samples(
                                         quantity, side,
-                                        field_number(quantities->profiles[side], name));
+                                        json_number(map_get(quantities->profiles[side], name)));
                 complete_row(quantity);
-                field_append(comparison, quantity_keys[quantity->kind],
-                             json_object_get(quantity->row));
+                json_append(comparison_rows(comparison, quantity->kind), json_ref(quantity->row));
         }
-        json_object_array_sort(field(comparison, "symbols"), compare_symbols);
+        json_object_array_sort(json_raw(comparison_rows(comparison, QUANTITY_SYMBOL)),
+                               compare_symbols);
 }

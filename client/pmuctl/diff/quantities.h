@@ -18,9 +18,57 @@ enum quantity_kind {
         N_QUANTITY_KINDS,
 };
 
-/* The keys under which a comparison lists them. */
-extern const char *const side_keys[N_SIDES];
-extern const char *const quantity_keys[N_QUANTITY_KINDS];
+/* What `pmuctl diff --json` prints. */
+
+struct diff_side {
+        struct {
+                struct json_integer *session;
+                struct json_text *name;
+                struct rpc_config *config;
+                struct rpc_provenance *provenance;
+                JSON_ARRAY(struct json_integer) runs;
+                /* How many older runs there are, and how many are under way or were cut short. */
+                struct json_integer *left_out, *unfinished;
+        } keys;
+};
+
+struct diff_row {
+        struct {
+                struct json_text *name, *place, *unit, *verdict;
+                struct json_real *scale, *change, *relative_change, *margin;
+                struct summary *a, *b;
+        } keys;
+};
+
+struct diff_warning {
+        struct {
+                struct json_text *about, *message;
+        } keys;
+};
+
+struct diff_gate {
+        struct {
+                struct json_text *name, *direction, *outcome, *reason;
+                struct json_real *limit_percent;
+        } keys;
+};
+
+struct comparison {
+        struct {
+                struct diff_side *a, *b;
+                JSON_ARRAY(struct diff_row) events, metrics, phases, regions, symbols;
+                JSON_ARRAY(struct diff_warning) warnings;
+                JSON_ARRAY(struct diff_gate) gates;
+        } keys;
+};
+
+/* The `a` or `b` of a comparison or a row. The second creates it if need be. */
+#define side_of(object, side) ((side) == SIDE_A ? field(object, a) : field(object, b))
+#define side_object(object, side)                                                                  \
+        ((side) == SIDE_A ? field_object(object, a) : field_object(object, b))
+
+JSON_ARRAY(struct diff_row) comparison_rows(const struct comparison *comparison,
+                                            enum quantity_kind kind);
 
 /* One number of one run. Those with the same first four members are added up. */
 struct observation {
@@ -55,4 +103,4 @@ void quantities_note_profile(struct quantities *quantities, enum side side, cons
 void quantities_end_run(struct quantities *quantities, enum side side);
 
 /* Adds a row for each to the comparison, the symbols by falling size of their change. */
-void quantities_write(struct quantities *quantities, struct json_object *comparison);
+void quantities_write(struct quantities *quantities, struct comparison *comparison);

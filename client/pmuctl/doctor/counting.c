@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/doctor/findings.h"
 #include "client/pmuctl/doctor/trial.h"
 #include "client/pmuctl/text/format.h"
 
@@ -24,14 +23,14 @@ enum {
         MAX_ATTEMPTS = 3,
 };
 
-static bool is_near(const struct json_object *event, double expected)
+static bool is_near(const struct rpc_event_count *event, double expected)
 {
-        double ratio = field_real(event, "count") / expected;
+        double ratio = field_real(event, count) / expected;
 
         return ratio >= LOWEST_RATIO && ratio <= HIGHEST_RATIO;
 }
 
-static void add_error(struct json_object *report, const char *check, const struct error *err)
+static void add_error(struct findings *report, const char *check, const struct error *err)
 {
         if (err->kind == ERROR_BUSY)
                 finding_add(report, check, SEVERITY_WARNING, BUSY_REMEDY, "busy: %s", err->message);
@@ -41,9 +40,9 @@ static void add_error(struct json_object *report, const char *check, const struc
                             "%s", err->message);
 }
 
-static void check_software(struct cli *cli, struct json_object *report)
+static void check_software(struct cli *cli, struct findings *report)
 {
-        CLEANUP_JSON struct json_object *result = NULL;
+        CLEANUP_JSON struct rpc_result *result = NULL;
         struct error err = { 0 };
 
         if (trial_run(cli, TRIAL_TOUCH_PAGES, "page-faults:u", &result, &err) < 0) {
@@ -51,25 +50,25 @@ static void check_software(struct cli *cli, struct json_object *report)
                 return;
         }
 
-        const struct json_object *faults = field_item(result, "events", 0);
+        const struct rpc_event_count *faults = field_item(result, events, 0);
         bool right = is_near(faults, TRIAL_PAGE_FAULTS);
 
-        if (!field(faults, "count"))
+        if (!field(faults, count))
                 finding_add(report, "software", SEVERITY_FAILED,
                             "The kernel needs CONFIG_PERF_EVENTS, and a container must allow "
                             "perf_event_open.",
                             "page faults cannot be counted: %s",
-                            field_text(faults, "reason") ?: "no reason is given");
+                            field_text(faults, reason) ?: "no reason is given");
         else
                 finding_add(report, "software", right ? SEVERITY_OK : SEVERITY_FAILED,
                             right ? NULL
                                   : "Do not trust software events under this kernel or sandbox.",
                             "%s pages touched, %s page faults counted",
                             format_count(TRIAL_PAGE_FAULTS).text,
-                            format_count(field_number(faults, "count")).text);
+                            format_count(field_number(faults, count)).text);
 }
 
-static const char *report_absent(struct json_object *report, const char *reason)
+static const char *report_absent(struct findings *report, const char *reason)
 {
         finding_add(report, "pmu", SEVERITY_WARNING,
                     "Software events, tracepoints and breakpoints need none. For cycles and "
@@ -80,14 +79,14 @@ static const char *report_absent(struct json_object *report, const char *reason)
 }
 
 /* pmud lets no session crowd out another, so this is somebody else's doing. */
-static const char *report_crowded(struct json_object *report, const struct json_object *status,
-                                  const struct json_object *event)
+static const char *report_crowded(struct findings *report, const struct rpc_status *status,
+                                  const struct rpc_event_count *event)
 {
-        const struct json_object *outsider = field_item(status, "outsiders", 0);
+        const struct rpc_outsider *outsider = field_item(status, outsiders, 0);
         CLEANUP(free)
         char *suspect = outsider ? string_format(", such as %s (pid %" PRIu64 ")",
-                                                 field_text(outsider, "name") ?: "",
-                                                 field_number(outsider, "pid"))
+                                                 field_text(outsider, name) ?: "",
+                                                 field_number(outsider, pid))
                                  : NULL;
 
         finding_add(
@@ -95,29 +94,29 @@ static const char *report_crowded(struct json_object *report, const struct json_
                 "End that program, or run it under 'pmuctl yield'. As an operator, 'pmuctl "
                 "status' lists such programs; if there is none, the hypervisor holds the counters.",
                 "busy: %s had a counter %s of the time, because of a program outside pmud%s",
-                field_text(event, "name") ?: "",
-                format_percent(fmax(field_real(event, "coverage"), 0)).text, suspect ?: "");
+                field_text(event, name) ?: "",
+                format_percent(fmax(field_real(event, coverage), 0)).text, suspect ?: "");
         return "busy";
 }
 
-static bool loop_counts_are_right(const struct json_object *result)
+static bool loop_counts_are_right(const struct rpc_result *result)
 {
-        const struct json_object *instructions = field_item(result, "events", 0);
-        double ipc = TRIAL_INSTRUCTIONS / field_real(field_item(result, "events", 1), "count");
+        const struct rpc_event_count *instructions = field_item(result, events, 0);
+        double ipc = TRIAL_INSTRUCTIONS / field_real(field_item(result, events, 1), count);
 
         return ipc >= LOWEST_IPC && ipc <= HIGHEST_IPC &&
                (TRIAL_HAS_LOOP ? is_near(instructions, TRIAL_INSTRUCTIONS)
-                               : field_number(instructions, "count") >= TRIAL_INSTRUCTIONS / 2);
+                               : field_number(instructions, count) >= TRIAL_INSTRUCTIONS / 2);
 }
 
-static const char *report_loop(struct json_object *report, const struct json_object *status,
-                               const struct json_object *result)
+static const char *report_loop(struct findings *report, const struct rpc_status *status,
+                               const struct rpc_result *result)
 {
-        FIELD_FOREACH(event, result, "events")
-                if (field_is(event, "quality", "unsupported"))
-                        return report_absent(report, field_text(event, "reason"));
-        FIELD_FOREACH(event, result, "events")
-                if (!field_is(event, "quality", "exact"))
+        FIELD_FOREACH(event, result, events)
+                if (field_is(event, quality, "unsupported"))
+                        return report_absent(report, field_text(event, reason));
+        FIELD_FOREACH(event, result, events)
+                if (!field_is(event, quality, "exact"))
                         return report_crowded(report, status, event);
 
         bool right = loop_counts_are_right(result);
@@ -130,16 +129,16 @@ static const char *report_loop(struct json_object *report, const struct json_obj
                             "or use bare metal.",
                     "%s: a loop of %s%s instructions counted as %s, in %s cycles", verdict,
                     TRIAL_HAS_LOOP ? "" : "about ", format_count(TRIAL_INSTRUCTIONS).text,
-                    format_count(field_number(field_item(result, "events", 0), "count")).text,
-                    format_count(field_number(field_item(result, "events", 1), "count")).text);
+                    format_count(field_number(field_item(result, events, 0), count)).text,
+                    format_count(field_number(field_item(result, events, 1), count)).text);
         return verdict;
 }
 
-static const char *check_hardware(struct cli *cli, const struct json_object *status,
-                                  struct json_object *report)
+static const char *check_hardware(struct cli *cli, const struct rpc_status *status,
+                                  struct findings *report)
 {
         for (int attempt = 1;; attempt++) {
-                CLEANUP_JSON struct json_object *result = NULL;
+                CLEANUP_JSON struct rpc_result *result = NULL;
                 struct error err = { 0 };
 
                 if (trial_run(cli, TRIAL_LOOP, "instructions:u,cycles:u", &result, &err) < 0) {
@@ -151,19 +150,19 @@ static const char *check_hardware(struct cli *cli, const struct json_object *sta
         }
 }
 
-static bool has_core_pmu(const struct json_object *properties)
+static bool has_core_pmu(const struct rpc_properties *properties)
 {
-        FIELD_FOREACH(pmu, properties, "pmus")
-                if (field_is(pmu, "kind", "core"))
+        FIELD_FOREACH(pmu, properties, pmus)
+                if (field_is(pmu, kind, "core"))
                         return true;
-        return field_flag(field(properties, "features"), "hardware");
+        return field_flag(field(properties, features), hardware);
 }
 
-void counting_check(struct cli *cli, const struct json_object *properties,
-                    const struct json_object *status, struct json_object *report)
+void counting_check(struct cli *cli, const struct rpc_properties *properties,
+                    const struct rpc_status *status, struct findings *report)
 {
         check_software(cli, report);
-        field_set_text(report, "pmu",
+        field_set_text(report, pmu,
                        has_core_pmu(properties) ? check_hardware(cli, status, report)
                                                 : report_absent(report, NULL));
 }

@@ -9,30 +9,30 @@ enum {
 
 static const char *const severity_names[] = { "ok", "warning", "failed" };
 
-void finding_add(struct json_object *report, const char *check, enum severity severity,
+void finding_add(struct findings *report, const char *check, enum severity severity,
                  const char *remedy, const char *format, ...)
 {
-        struct json_object *finding = object_new();
+        struct finding *finding = object_new();
         va_list arguments;
 
         va_start(arguments, format);
         CLEANUP(free) char *text = string_format_list(format, arguments);
         va_end(arguments);
 
-        field_set_text(finding, "check", check);
-        field_set_text(finding, "status", severity_names[severity]);
-        field_set_text(finding, "finding", text);
-        field_set(finding, "remedy", NULL);
-        field_set_text(finding, "remedy", remedy && remedy[0] ? remedy : NULL);
-        field_append(report, "checks", finding);
+        field_set_text(finding, check, check);
+        field_set_text(finding, status, severity_names[severity]);
+        field_set_text(finding, finding, text);
+        field_set(finding, remedy, NULL);
+        field_set_text(finding, remedy, remedy && remedy[0] ? remedy : NULL);
+        field_append(report, checks, finding);
 }
 
-size_t findings_count_failed(const struct json_object *report)
+size_t findings_count_failed(const struct findings *report)
 {
         size_t n = 0;
 
-        FIELD_FOREACH(finding, report, "checks")
-                n += field_is(finding, "status", severity_names[SEVERITY_FAILED]);
+        FIELD_FOREACH(finding, report, checks)
+                n += field_is(finding, status, severity_names[SEVERITY_FAILED]);
         return n;
 }
 
@@ -55,17 +55,17 @@ static void print_wrapped(FILE *out, const char *text)
         fputc('\n', out);
 }
 
-void findings_print(FILE *out, const struct json_object *report)
+void findings_print(FILE *out, const struct findings *report)
 {
-        FIELD_FOREACH(finding, report, "checks") {
-                int width = fprintf(out, "%-8s %s", field_text(finding, "status"),
-                                    field_text(finding, "check"));
+        FIELD_FOREACH(finding, report, checks) {
+                int width = fprintf(out, "%-8s %s", field_text(finding, status),
+                                    field_text(finding, check));
 
                 fprintf(out, "%*s", TEXT_COLUMN - width, "");
-                print_wrapped(out, field_text(finding, "finding"));
-                if (!field(finding, "remedy"))
+                print_wrapped(out, field_text(finding, finding));
+                if (!field(finding, remedy))
                         continue;
                 fprintf(out, "%*s", TEXT_COLUMN, "-> ");
-                print_wrapped(out, field_text(finding, "remedy"));
+                print_wrapped(out, field_text(finding, remedy));
         }
 }

@@ -1,9 +1,23 @@
-/* What the doctor has found, under `checks` of its report. */
+/* What the doctor has found. */
 #pragma once
 
 #include <stdio.h>
 
 #include "client/pmuctl/base/field.h"
+
+struct finding {
+        struct {
+                struct json_text *check, *status, *finding, *remedy;
+        } keys;
+};
+
+struct findings {
+        struct {
+                JSON_ARRAY(struct finding) checks;
+                struct json_text *pmu;
+                struct json_flag *ok;
+        } keys;
+};
 
 enum severity {
         SEVERITY_OK,
@@ -13,8 +27,8 @@ enum severity {
 };
 
 /* remedy is whole sentences, or NULL or empty. */
-void finding_add(struct json_object *report, const char *check, enum severity severity,
+void finding_add(struct findings *report, const char *check, enum severity severity,
                  const char *remedy, const char *format, ...) PRINTF_LIKE(5, 6);
 
-size_t findings_count_failed(const struct json_object *report);
-void findings_print(FILE *out, const struct json_object *report);
+size_t findings_count_failed(const struct findings *report);
+void findings_print(FILE *out, const struct findings *report);

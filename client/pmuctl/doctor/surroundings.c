@@ -10,7 +10,6 @@
 #include <sys/statvfs.h>
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/doctor/findings.h"
 #include "client/pmuctl/text/format.h"
 
 #define LOW_DISK_BYTES (UINT64_C(64) << 20)
@@ -42,21 +41,21 @@ static double read_number(const char *path, const char *prefix)
         return end > line + strlen(prefix) ? number : NAN;
 }
 
-static void check_rights(const struct json_object *properties, const struct json_object *status,
-                         struct json_object *report)
+static void check_rights(const struct rpc_properties *properties, const struct rpc_status *status,
+                         struct findings *report)
 {
-        const struct json_object *helper = field(status, "helper");
+        const struct rpc_helper_health *helper = field(status, helper);
 
-        if (field_is(helper, "state", "dead"))
+        if (field_is(helper, state, "dead"))
                 finding_add(report, "rights", SEVERITY_FAILED, "Run 'systemctl restart pmud'.",
                             "pmud's privileged helper has died, so no run can start");
-        else if (!field_flag(field(properties, "features"), "cpus"))
+        else if (!field_flag(field(properties, features), cpus))
                 finding_add(report, "rights", SEVERITY_WARNING,
                             "Run it as the service, which has the capabilities: 'systemctl start "
                             "pmud'. A container must also allow perf_event_open.",
                             "pmud itself may not measure whole CPUs (perf_event_paranoid is %g)",
-                            field_real(properties, "paranoid"));
-        else if (field_is(properties, "role", "operator"))
+                            field_real(properties, paranoid));
+        else if (field_is(properties, role, "operator"))
                 finding_add(report, "rights", SEVERITY_OK, NULL,
                             "you are an operator, and may measure anything");
         else
@@ -65,12 +64,12 @@ static void check_rights(const struct json_object *properties, const struct json
                             "you are a user, and may measure your own processes");
 }
 
-static void check_descriptors(const struct json_object *properties,
-                              const struct json_object *status, struct json_object *report)
+static void check_descriptors(const struct rpc_properties *properties,
+                              const struct rpc_status *status, struct findings *report)
 {
-        uint64_t pid = field_number(status, "pid");
-        double used = field_real(field(status, "cost"), "descriptors");
-        double wanted = WANTED_DESCRIPTORS_PER_CPU * field_real(field(properties, "cpus"), "count");
+        uint64_t pid = field_number(status, pid);
+        double used = field_real(field(status, cost), descriptors);
+        double wanted = WANTED_DESCRIPTORS_PER_CPU * field_real(field(properties, cpus), count);
         double limit = read_number(figure("/proc/%" PRIu64 "/limits", pid).text, "Max open files");
 
         if (isnan(limit) || isnan(used)) {
@@ -89,12 +88,12 @@ static void check_descriptors(const struct json_object *properties,
 }
 
 /* These are worth a line only when they bite. */
-static void check_other_limits(const struct json_object *properties,
-                               const struct json_object *status, struct json_object *report)
+static void check_other_limits(const struct rpc_properties *properties,
+                               const struct rpc_status *status, struct findings *report)
 {
-        const struct json_object *cost = field(status, "cost");
-        double missed = field_real(cost, "missed_drains");
-        double missed_share = missed / (missed + field_real(cost, "drains"));
+        const struct rpc_cost *cost = field(status, cost);
+        double missed = field_real(cost, missed_drains);
+        double missed_share = missed / (missed + field_real(cost, drains));
 
         if (missed_share > HIGH_MISSED_SHARE)
                 finding_add(report, "limits", SEVERITY_WARNING,
@@ -102,14 +101,14 @@ static void check_other_limits(const struct json_object *properties,
                             "or leave pmud more CPU time.",
                             "pmud has skipped %s of its periodic readings",
                             format_percent(missed_share).text);
-        if (field_real(properties, "max_sample_rate_hz") < LOW_SAMPLE_RATE_HZ)
+        if (field_real(properties, max_sample_rate_hz) < LOW_SAMPLE_RATE_HZ)
                 finding_add(
                         report, "limits", SEVERITY_WARNING,
                         "The kernel lowers it when sampling is slow. Record with a lower -F, or "
                         "raise the sysctl kernel.perf_event_max_sample_rate.",
                         "the kernel allows only %s samples a second",
-                        format_count(field_number(properties, "max_sample_rate_hz")).text);
-        if (field_flag(properties, "nmi_watchdog"))
+                        format_count(field_number(properties, max_sample_rate_hz)).text);
+        if (field_flag(properties, nmi_watchdog))
                 finding_add(report, "limits", SEVERITY_OK,
                             "If events do not fit, 'sysctl kernel.nmi_watchdog=0' frees it.",
                             "the kernel's watchdog holds a counter on each core");
@@ -126,34 +125,34 @@ static double free_bytes(const char *path)
         return (double)disk.f_bavail * (double)disk.f_frsize;
 }
 
-static void check_store(const struct json_object *store, struct json_object *report)
+static void check_store(const struct rpc_store_health *store, struct findings *report)
 {
         static const char remedy[] =
                 "Make room on that file system, or lower max_size under [retention] in pmud.conf. "
                 "pmud writes again by itself.";
-        const char *path = field_text(store, "path") ?: "";
-        uint64_t n_sessions = field_number(store, "sessions");
+        const char *path = field_text(store, path) ?: "";
+        uint64_t n_sessions = field_number(store, sessions);
         double room = free_bytes(path);
 
-        if (!field_flag(store, "healthy"))
+        if (!field_flag(store, healthy))
                 finding_add(report, "store", SEVERITY_FAILED, remedy,
                             "%s cannot be written: %s; %s wait in memory%s", path,
-                            field_text(store, "problem") ?: "no reason is given",
-                            format_bytes(field_number(store, "backlog_bytes")).text,
-                            field_flag(store, "exhausted") ? ", and runs are being ended" : "");
+                            field_text(store, problem) ?: "no reason is given",
+                            format_bytes(field_number(store, backlog_bytes)).text,
+                            field_flag(store, exhausted) ? ", and runs are being ended" : "");
         else if (room < LOW_DISK_BYTES)
                 finding_add(report, "store", SEVERITY_WARNING, remedy, "only %s are free for %s",
                             format_bytes((uint64_t)room).text, path);
         else
                 finding_add(report, "store", SEVERITY_OK, NULL, "%s holds %s session%s in %s", path,
                             format_count(n_sessions).text, plural(n_sessions),
-                            format_bytes(field_number(store, "file_bytes")).text);
+                            format_bytes(field_number(store, file_bytes)).text);
 }
 
-void surroundings_check(const struct json_object *properties, const struct json_object *status,
-                        struct json_object *report)
+void surroundings_check(const struct rpc_properties *properties, const struct rpc_status *status,
+                        struct findings *report)
 {
-        const char *version = field_text(status, "version") ?: "unknown";
+        const char *version = field_text(status, version) ?: "unknown";
 
         if (!string_equal(version, PMUD_VERSION))
                 finding_add(report, "daemon", SEVERITY_WARNING,
@@ -162,11 +161,11 @@ void surroundings_check(const struct json_object *properties, const struct json_
         check_rights(properties, status, report);
         check_descriptors(properties, status, report);
         check_other_limits(properties, status, report);
-        check_store(field(status, "store"), report);
+        check_store(field(status, store), report);
 }
 
 /* A process keeps the groups that it was born with. */
-static void check_new_membership(const char *name, struct json_object *report)
+static void check_new_membership(const char *name, struct findings *report)
 {
         const struct passwd *user = getpwuid(geteuid());
         const struct group *group = getgrnam(name);
@@ -181,7 +180,7 @@ static void check_new_membership(const char *name, struct json_object *report)
                                     name);
 }
 
-static void check_kernel(struct json_object *report)
+static void check_kernel(struct findings *report)
 {
         double paranoid = read_number("/proc/sys/kernel/perf_event_paranoid", "");
 
@@ -211,7 +210,7 @@ static bool sysfs_has_core_pmu(void)
         return has;
 }
 
-void surroundings_check_alone(const struct error *reason, struct json_object *report)
+void surroundings_check_alone(const struct error *reason, struct findings *report)
 {
         bool denied = reason->kind == ERROR_DENIED;
 
@@ -225,5 +224,5 @@ void surroundings_check_alone(const struct error *reason, struct json_object *re
         finding_add(report, "pmu", SEVERITY_WARNING, NULL,
                     "not tried without pmud; the kernel lists %s",
                     sysfs_has_core_pmu() ? "one" : "none");
-        field_set_text(report, "pmu", "unknown");
+        field_set_text(report, pmu, "unknown");
 }

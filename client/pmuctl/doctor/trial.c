@@ -97,30 +97,29 @@ static void worker_end_cleanup(const struct worker *worker)
                 waitpid(worker->pid, NULL, 0);
 }
 
-static int call(struct cli *cli, const char *method, struct json_object *params,
-                struct json_object **ret, struct error *err)
+static int call(struct cli *cli, struct rpc_call rpc, struct error *err)
 {
-        return cli_call_until(cli, method, params, monotonic_ns() + DOCTOR_PATIENCE_NS, ret, err);
+        return cli_call_until(cli, rpc, monotonic_ns() + DOCTOR_PATIENCE_NS, err);
 }
 
-static int stage(struct cli *cli, pid_t pid, const char *events, struct json_object **ret,
+static int stage(struct cli *cli, pid_t pid, const char *events, struct rpc_session_stage **ret,
                  struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
-        struct json_object *config = field_object(params, "config");
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        struct rpc_config *config = field_object(params, config);
 
-        field_append(config, "events", allocated(json_object_new_string(events)));
-        field_set_number(field_object(config, "target"), "pid", (uint64_t)pid);
-        field_set_flag(config, "attached", true);
-        field_set_text(config, "name", "pmuctl doctor");
-        return call(cli, "session.stage", params, ret, err);
+        field_append(config, events, (void *)json_new_text(events));
+        field_set_number(field_object(config, target), pid, (uint64_t)pid);
+        field_set_flag(config, attached, true);
+        field_set_text(config, name, "pmuctl doctor");
+        return call(cli, RPC(session.stage, params, ret), err);
 }
 
-int trial_run(struct cli *cli, enum trial_work work, const char *events, struct json_object **ret,
+int trial_run(struct cli *cli, enum trial_work work, const char *events, struct rpc_result **ret,
               struct error *err)
 {
         CLEANUP(worker_end) struct worker worker = { .fd = -1 };
-        CLEANUP_JSON struct json_object *staged = NULL;
+        CLEANUP_JSON struct rpc_session_stage *staged = NULL;
         struct error ignored;
 
         int r = worker_start(&worker, work, err);
@@ -129,15 +128,15 @@ int trial_run(struct cli *cli, enum trial_work work, const char *events, struct 
         if (r < 0)
                 return r;
 
-        CLEANUP_JSON struct json_object *session = session_params(staged);
-        r = call(cli, "session.start", session, NULL, err);
+        CLEANUP_JSON struct rpc_params *session = run_params(field_number(staged, session), 0);
+        r = call(cli, RPC(session.start, session, NULL), err);
         if (r == 0) {
                 send_byte(worker.fd);
                 r = worker_await(&worker, err);
         }
         if (r == 0)
-                r = call(cli, "session.stop", session, ret, err);
+                r = call(cli, RPC(session.stop, session, ret), err);
         if (r != -ETIMEDOUT)
-                call(cli, "session.delete", session, NULL, &ignored);
+                call(cli, RPC(session.delete, session, NULL), &ignored);
         return r;
 }

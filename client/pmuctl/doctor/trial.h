@@ -23,5 +23,5 @@ enum trial_work {
 };
 
 /* Gives the result, and deletes the session. */
-int trial_run(struct cli *cli, enum trial_work work, const char *events, struct json_object **ret,
+int trial_run(struct cli *cli, enum trial_work work, const char *events, struct rpc_result **ret,
               struct error *err);

@@ -59,19 +59,19 @@ static void frame_free(void *pointer)
 }
 
 /* Without a place it is a process. */
-static const char *kind_of(const struct json_object *place)
+static const char *kind_of(const struct rpc_frame *place)
 {
         if (!place)
                 return "process";
-        if (field_is(place, "object", "[kernel]"))
+        if (field_is(place, object, "[kernel]"))
                 return "kernel";
-        if (field_is(place, "object", "[jit]"))
+        if (field_is(place, object, "[jit]"))
                 return "jit";
-        return field(place, "symbol") ? "user" : "unnamed";
+        return field(place, symbol) ? "user" : "unnamed";
 }
 
 static struct frame *frame_callee(struct frame *caller, const char *name,
-                                  const struct json_object *place)
+                                  const struct rpc_frame *place)
 {
         struct frame wanted = { name ?: "[unknown]" };
         struct frame **found = allocated(tsearch(&wanted, &caller->callees, compare_names));
@@ -99,9 +99,9 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
 
         frame = frame_charge(frame_callee(frame, stack->process, NULL), stack);
         for (size_t i = 0; i < stack->n_frames; i++) {
-                const struct json_object *place = stack->frames[i];
+                const struct rpc_frame *place = stack->frames[i];
 
-                frame = frame_charge(frame_callee(frame, field_text(place, "name"), place), stack);
+                frame = frame_charge(frame_callee(frame, field_text(place, name), place), stack);
         }
         return 0;
 }
@@ -169,7 +169,7 @@ static void add_header(struct buffer *out, const struct source *source, const st
                        size_t height)
 {
         CLEANUP(free) char *title = source_title(source);
-        uint64_t n_samples = MAX(field_number(source->profiled_event, "samples"), root->n_samples);
+        uint64_t n_samples = MAX(field_number(source->profiled_event, samples), root->n_samples);
 
         buffer_add_format(out,
                           "<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"flame\" width=\"100%%\" "
@@ -180,7 +180,7 @@ static void add_header(struct buffer *out, const struct source *source, const st
         if (root->n_samples < n_samples)
                 buffer_add_format(out, "%s of ", format_count(root->n_samples).text);
         buffer_add_format(out, "%s sample%s of ", format_count(n_samples).text, plural(n_samples));
-        markup_add_text(out, field_text(source->profiled_event, "name"));
+        markup_add_text(out, field_text(source->profiled_event, name));
         buffer_add_text(out, " in ");
         markup_add_text(out, title);
         buffer_add_format(out,

@@ -28,7 +28,7 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
         add_name(line, stack->process);
         for (size_t i = 0; i < stack->n_frames; i++) {
                 buffer_add_text(line, ";");
-                add_name(line, field_text(stack->frames[i], "name"));
+                add_name(line, field_text(stack->frames[i], name));
         }
         buffer_add_format(line, " %" PRIu64 "\n",
                           folding->export->by_period ? stack->period : stack->n_samples);

@@ -9,6 +9,7 @@
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
 #include "client/pmuctl/profile/notes.h"
+#include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/text/format.h"
 #include "proto/json_writer.h"
 
@@ -54,8 +55,7 @@ static uint64_t round_step_ns(uint64_t least_ns)
 static uint64_t choose_step_ns(const struct source *source, size_t n_values)
 {
         uint64_t wanted_ns = source->options->step_ns;
-        uint64_t interval_ns =
-                field_number(field(source->run, "config"), "interval_ms") * NS_PER_MS;
+        uint64_t interval_ns = field_number(field(source->run, config), interval_ms) * NS_PER_MS;
         size_t n_points =
                 MIN(MAX_VALUES / MAX(n_values, 1), wanted_ns > 0 ? MAX_PLOT_POINTS : PLOT_POINTS);
         uint64_t least_ns = (source->to_ns - source->from_ns) / MAX(n_points, MIN_POINTS);
@@ -64,7 +64,7 @@ static uint64_t choose_step_ns(const struct source *source, size_t n_values)
 }
 
 /* Copies a value, but for the parts per CPU and per thread. Large integers become strings. */
-static void put_copy(struct json_writer *json, const char *key, struct json_object *value)
+static void put_copy(struct json_writer *json, const char *key, void *value)
 {
         if (json_object_is_type(value, json_type_object)) {
                 json_begin_object(json, key);
@@ -100,41 +100,41 @@ static void put_rounded(struct json_writer *json, double value, int digits)
         json_put_json(json, NULL, isfinite(value) ? figure("%.*g", digits, value).text : "null");
 }
 
-static void span_begin(struct json_writer *json, const struct json_object *span)
+static void span_begin(struct json_writer *json, union span span)
 {
         json_begin_object(json, NULL);
-        json_put_u64(json, "from", field_number(span, "from_ns"));
-        json_put_u64(json, "to", field_number(span, "time_ns"));
+        json_put_u64(json, "from", field_number(span.interval, from_ns));
+        json_put_u64(json, "to", field_number(span.interval, time_ns));
 }
 
 /* By index, the qualities that are not exact. */
-static void put_flaws(struct json_writer *json, const struct json_object *span)
+static void put_flaws(struct json_writer *json, union span span)
 {
-        struct json_object *entry;
+        const struct rpc_event_count *entry;
 
         json_begin_object(json, "flaws");
-        for (size_t i = 0; (entry = span_entry(span, i)); i++)
-                if (!field_is(entry, "quality", "exact"))
-                        json_put_string(json, figure("%zu", i).text, field_text(entry, "quality"));
+        for (size_t i = 0; (entry = span_entry(span, i).event); i++)
+                if (!field_is(entry, quality, "exact"))
+                        json_put_string(json, figure("%zu", i).text, field_text(entry, quality));
         json_end_object(json);
 }
 
 /* Each event's count, then each metric's value. */
-static void put_values(struct json_writer *json, const struct json_object *span)
+static void put_values(struct json_writer *json, union span span)
 {
-        struct json_object *entry;
+        union count entry;
 
         json_begin_array(json, "values");
-        for (size_t i = 0; (entry = span_entry(span, i)); i++)
-                if (field(entry, "count"))
-                        put_copy(json, NULL, field(entry, "count"));
+        for (size_t i = 0; (entry = span_entry(span, i)).event; i++)
+                if (field(entry.event, count))
+                        put_copy(json, NULL, field(entry.event, count));
                 else
-                        put_rounded(json, field_real(entry, "value"), 6);
+                        put_rounded(json, field_real(entry.metric, value), 6);
         json_end_array(json);
         put_flaws(json, span);
 }
 
-static int on_interval(struct json_object *interval, void *context, struct error *err)
+static int on_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
         struct page *page = context;
 
@@ -145,32 +145,31 @@ static int on_interval(struct json_object *interval, void *context, struct error
 }
 
 /* An entry lists its CPUs in order, but only those on which it counts. */
-static void put_column(struct page *page, const struct json_object *entry)
+static void put_column(struct page *page, union count entry)
 {
         size_t next = 0;
 
         json_begin_array(&page->json, NULL);
         CPUSET_FOREACH(cpu, page->cpus) {
-                struct json_object *part = field_item(entry, "cpus", next);
+                struct rpc_cpu_count *part = field_item(entry.event, cpus, next);
 
-                if (field_number(part, "cpu") == (uint64_t)cpu)
+                if (field_number(part, cpu) == (uint64_t)cpu)
                         next++;
                 else
                         part = NULL;
-                put_rounded(&page->json, field_real(part, field(part, "count") ? "count" : "value"),
-                            4);
+                put_rounded(&page->json, json_real(count_value(part)), 4);
         }
         json_end_array(&page->json);
 }
 
-static int on_heat_interval(struct json_object *interval, void *context, struct error *err)
+static int on_heat_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
         struct page *page = context;
-        struct json_object *entry;
+        union count entry;
 
         span_begin(&page->json, interval);
         json_begin_array(&page->json, "values");
-        for (size_t i = 0; (entry = span_entry(interval, i)); i++)
+        for (size_t i = 0; (entry = span_entry(interval, i)).event; i++)
                 put_column(page, entry);
         json_end_array(&page->json);
         put_flaws(&page->json, interval);
@@ -181,8 +180,7 @@ static int on_heat_interval(struct json_object *interval, void *context, struct 
 static int put_series(struct page *page, const char *key, bool per_cpu, struct error *err)
 {
         struct source *source = &page->export->source;
-        size_t n_series =
-                field_length(source->run, "events") + field_length(source->run, "metrics");
+        size_t n_series = field_length(source->run, events) + field_length(source->run, metrics);
         uint64_t step_ns =
                 choose_step_ns(source, n_series * (per_cpu ? cpuset_count(page->cpus) : 1));
 
@@ -204,16 +202,25 @@ static int put_series(struct page *page, const char *key, bool per_cpu, struct e
 
 static void put_run(struct page *page)
 {
-        static const char *const keys[] = {
-                "session", "run",    "run_count",  "name",       "labels",
-                "state",   "ending", "started_at", "elapsed_ns", "events",
-                "metrics", "gaps",   "provenance", "config",     "export",
-        };
         const struct source *source = &page->export->source;
         struct json_writer *json = &page->json;
 
-        for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-                put_copy(json, keys[i], field(source->run, keys[i]));
+#define PUT(key) put_copy(json, #key, field(source->run, key))
+        PUT(session);
+        PUT(run);
+        PUT(run_count);
+        PUT(name);
+        PUT(labels);
+        PUT(state);
+        PUT(ending);
+        PUT(started_at);
+        PUT(elapsed_ns);
+        PUT(events);
+        PUT(metrics);
+        PUT(gaps);
+        PUT(provenance);
+        PUT(config);
+        put_copy(json, "export", source->export);
 
         json_begin_array(json, "cpus");
         CPUSET_FOREACH(cpu, page->cpus)
@@ -221,12 +228,13 @@ static void put_run(struct page *page)
         json_end_array(json);
 
         json_begin_array(json, "marks");
-        FIELD_FOREACH(mark, source->run, "marks") {
-                if (!source_overlaps(source, mark, "time_ns"))
+        FIELD_FOREACH(mark, source->run, marks) {
+                if (!source_overlaps(source, field_number(mark, from_ns),
+                                     field_number(mark, time_ns)))
                         continue;
                 span_begin(json, mark);
-                json_put_string(json, "label", field_text(mark, "label"));
-                put_copy(json, "units", field(mark, "units"));
+                json_put_string(json, "label", field_text(mark, label));
+                put_copy(json, "units", field(mark, units));
                 put_values(json, mark);
                 json_end_object(json);
         }

@@ -139,7 +139,7 @@ double value_real(const struct value *value)
         return value ? strtod(value->text, NULL) : 0;
 }
 
-struct json_object *value_parse(const struct value *value)
+void *value_parse(const struct value *value)
 {
         if (!value)
                 return NULL;

@@ -33,9 +33,10 @@ static inline void json_index_clear_cleanup(struct json_index *index)
 /* The outermost value, which lasts as long as the text and the index. NULL for a bad text. */
 const struct value *json_index_read(struct json_index *index, const char *text);
 
-/* As in field.h, these take NULL, and give NULL or 0 for what is absent, null or of another type.
- */
+/* These take NULL, and give NULL or 0 for what is absent, null or of another type. */
 const struct value *value_member(const struct value *object, const char *key);
+/* With the key checked, as in field.h. */
+#define value_field(object, type, key) value_member(object, KEY_OF(type, key))
 uint64_t value_number(const struct value *value);
 double value_real(const struct value *value);
 
@@ -63,4 +64,4 @@ static inline const struct value *value_next_item(const struct value *array,
 /* What a string says, or any other value's JSON. It replaces what the buffer held. */
 const char *value_text(const struct value *value, struct buffer *buffer);
 /* NULL for NULL. The caller puts it. */
-struct json_object *value_parse(const struct value *value);
+void *value_parse(const struct value *value);

@@ -156,7 +156,7 @@ static int check_options(const struct export_options *options, const struct form
 /* Finds what is wrong with a filter, or that there are no samples, before anything is written. */
 static int check_samples(const struct source *source, unsigned traits, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
+        CLEANUP_JSON struct rpc_params *params = object_new();
         bool only_samples = (traits & HAS_SAMPLES) && !(traits & HAS_INTERVALS);
 
         if (!only_samples && !filter_is_given(&source->options->filter))

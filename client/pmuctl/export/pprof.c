@@ -107,10 +107,10 @@ static uint64_t string_index(struct profile *profile, const char *text)
         return number - 1;
 }
 
-static uint64_t mapping_id(struct profile *profile, const struct json_object *frame)
+static uint64_t mapping_id(struct profile *profile, const struct rpc_frame *frame)
 {
-        uint64_t file = string_index(profile, field_text(frame, "object"));
-        uint64_t build_id = string_index(profile, field_text(frame, "build_id"));
+        uint64_t file = string_index(profile, field_text(frame, object));
+        uint64_t build_id = string_index(profile, field_text(frame, build_id));
         CLEANUP(free) char *key = string_format("%" PRIu64 " %" PRIu64, file, build_id);
         struct buffer mapping = { 0 };
         uint64_t id;
@@ -143,11 +143,11 @@ static uint64_t function_id(struct profile *profile, const char *name)
 }
 
 /* A NULL frame is an unknown place. */
-static uint64_t location_id(struct profile *profile, const struct json_object *frame)
+static uint64_t location_id(struct profile *profile, const struct rpc_frame *frame)
 {
         uint64_t mapping = mapping_id(profile, frame);
-        uint64_t function = function_id(profile, field_text(frame, "name") ?: "[unknown]");
-        const char *offset = field_text(frame, "offset") ?: "0";
+        uint64_t function = function_id(profile, field_text(frame, name) ?: "[unknown]");
+        const char *offset = field_text(frame, offset) ?: "0";
         CLEANUP(free)
         char *key = string_format("%" PRIu64 " %" PRIu64 " %s", mapping, function, offset);
         struct buffer location = { 0 }, line = { 0 };
@@ -167,13 +167,19 @@ static uint64_t location_id(struct profile *profile, const struct json_object *f
 }
 
 /* The stacks of a page share their frames, so each frame remembers its location. */
-static uint64_t frame_location(struct profile *profile, struct json_object *frame)
+struct located {
+        struct {
+                struct json_integer *location;
+        } keys;
+};
+
+static uint64_t frame_location(struct profile *profile, struct rpc_frame *frame)
 {
-        uint64_t id = field_number(frame, "location");
+        uint64_t id = field_number((struct located *)frame, location);
 
         if (id == 0) {
                 id = location_id(profile, frame);
-                field_set_number(frame, "location", id);
+                field_set_number((struct located *)frame, location, id);
         }
         return id;
 }
@@ -235,7 +241,7 @@ static void put_value_type(struct profile *profile, unsigned field, const char *
 
 static void put_description(struct profile *profile, const struct source *source)
 {
-        const char *event = field_text(source->profiled_event, "name");
+        const char *event = field_text(source->profiled_event, name);
         const char *unit = event_is_clock(source->profiled_event) ? "nanoseconds" : "count";
         CLEANUP(free) char *title = source_title(source);
         struct buffer *out = &profile->pending;
@@ -249,9 +255,8 @@ static void put_description(struct profile *profile, const struct source *source
         put_number(out, PROFILE_DURATION_NANOS, source->to_ns - source->from_ns);
 
         put_number(out, PROFILE_COMMENT, string_index(profile, title));
-        FIELD_FOREACH(note, source->export, "notes")
-                put_number(out, PROFILE_COMMENT,
-                           string_index(profile, json_object_get_string(note)));
+        FIELD_FOREACH(note, source->export, notes)
+                put_number(out, PROFILE_COMMENT, string_index(profile, json_text(note)));
 }
 
 int pprof_export(struct export *export, struct error *err)

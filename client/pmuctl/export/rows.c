@@ -53,8 +53,7 @@ static struct cell cell_read(struct walker *walker, const struct export_column *
         struct cell cell = cell_find(walker, column, text);
 
         if (cell.type == CELL_INTEGER && column->type == COLUMN_EVENT) {
-                const char *name =
-                        field_text(field_item(source->run, "events", cell.integer), "name");
+                const char *name = field_text(field_item(source->run, events, cell.integer), name);
 
                 return (struct cell){ name ? CELL_TEXT : CELL_NULL, .text = name };
         }

@@ -18,7 +18,7 @@ enum {
 
 struct walk {
         struct source *source;
-        const char *method;
+        struct rpc_call call;
         const char *key;
         value_handler *handle;
         void *context;
@@ -29,7 +29,7 @@ struct walk {
         struct json_index index;
         const struct value *page;
         /* By stack, the page's. */
-        struct json_object *frames;
+        JSON_ARRAY(struct rpc_frame) frames;
         uint64_t n_items;
 };
 
@@ -46,44 +46,46 @@ struct stacking {
         struct buffer frames;
 };
 
-static struct json_object *params_new(const struct source *source, size_t limit)
+static struct rpc_params *params_new(const struct source *source, size_t limit)
 {
-        struct json_object *params = NULL;
+        struct json_object *copy = NULL;
 
-        if (json_object_deep_copy(source->params, &params, NULL) < 0)
+        if (json_object_deep_copy(json_raw(source->params), &copy, NULL) < 0)
                 exit_no_memory();
-        field_set_number(params, "limit", limit);
+
+        struct rpc_params *params = (void *)copy;
+        field_set_number(params, limit, limit);
         return params;
 }
 
 static int find_span(struct source *source, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = params_new(source, 1);
-        CLEANUP_JSON struct json_object *page = NULL;
-        uint64_t elapsed_ns = field_number(source->run, "elapsed_ns");
+        CLEANUP_JSON struct rpc_params *params = params_new(source, 1);
+        CLEANUP_JSON struct rpc_session_series *page = NULL;
+        uint64_t elapsed_ns = field_number(source->run, elapsed_ns);
 
-        field_set_flag(params, "cpus", false);
-        int r = cli_call(source->cli, "session.series", params, &page, err);
+        field_set_flag(params, cpus, false);
+        int r = cli_call(source->cli, RPC(session.series, params, &page), err);
         if (r < 0)
                 return r;
 
-        source->to_ns = MIN(field_number(params, "to_ns") ?: UINT64_MAX, elapsed_ns);
-        source->from_ns = MAX(field_number(params, "from_ns"), field_number(page, "trimmed_ns"));
+        source->to_ns = MIN(field_number(params, to_ns) ?: UINT64_MAX, elapsed_ns);
+        source->from_ns = MAX(field_number(params, from_ns), field_number(page, trimmed_ns));
         source->from_ns = MIN(source->from_ns, source->to_ns);
 
         /* Else the export of a fast session could chase its end for ever. */
-        if (!field(source->run, "ending")) {
-                field_set_number(source->params, "to_ns",
-                                 MAX(source->to_ns, field_number(params, "from_ns") + 1));
+        if (!field(source->run, ending)) {
+                field_set_number(source->params, to_ns,
+                                 MAX(source->to_ns, field_number(params, from_ns) + 1));
                 notes_add(source->export, "the run is still going, so its totals are ahead of "
                                           "what is stored");
         }
 
-        field_set_number(source->export, "from_ns", source->from_ns);
-        field_set_number(source->export, "to_ns", source->to_ns);
-        field_set(source->export, "trimmed_ns", json_object_get(field(page, "trimmed_ns")));
+        field_set_number(source->export, from_ns, source->from_ns);
+        field_set_number(source->export, to_ns, source->to_ns);
+        field_set(source->export, trimmed_ns, json_ref(field(page, trimmed_ns)));
         if (source->options->step_ns > 0)
-                field_set_number(source->export, "step_ns", source->options->step_ns);
+                field_set_number(source->export, step_ns, source->options->step_ns);
         return 0;
 }
 
@@ -93,16 +95,15 @@ int source_open(struct source *source, struct cli *cli, const char *id,
         source->cli = cli;
         source->options = options;
 
-        int r = session_id_call(cli, "session.get", id, &source->run, err);
+        int r = session_id_call(cli, id, RPC(session.get, NULL, &source->run), err);
         if (r < 0)
                 return r;
-        if (timestamp_parse(field_text(source->run, "started_at") ?: "", &source->started_at_us) <
-            0)
+        if (timestamp_parse(field_text(source->run, started_at) ?: "", &source->started_at_us) < 0)
                 return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has not run yet",
-                                 field_number(source->run, "session"));
+                                 field_number(source->run, session));
 
         span_cpus(source->run, &source->cpus);
-        source->export = field_object(source->run, "export");
+        source->export = map_need(json_raw(source->run), "export", json_type_object);
         source->params = session_params(source->run);
         CLEANUP(free) char *late = range_describe_late_start(&options->range, source->run);
         if (late)
@@ -114,44 +115,34 @@ int source_open(struct source *source, struct cli *cli, const char *id,
 void source_clear(struct source *source)
 {
         activity_end(steal(source->activity));
-        json_object_put(steal(source->run));
-        json_object_put(steal(source->params));
+        json_unref(steal(source->run));
+        json_unref(steal(source->params));
 }
 
 char *source_title(const struct source *source)
 {
-        const char *name = field_text(source->run, "name");
+        const char *name = field_text(source->run, name);
         struct buffer title = { 0 };
 
         if (name)
                 buffer_add_format(&title, "%s (", name);
-        buffer_add_format(&title, "session %" PRIu64, field_number(source->run, "session"));
-        if (field_number(source->run, "run_count") > 1)
-                buffer_add_format(&title, ".%" PRIu64, field_number(source->run, "run"));
+        buffer_add_format(&title, "session %" PRIu64, field_number(source->run, session));
+        if (field_number(source->run, run_count) > 1)
+                buffer_add_format(&title, ".%" PRIu64, field_number(source->run, run));
         buffer_add_text(&title, name ? ")" : "");
         return string_from_buffer(&title);
 }
 
-bool source_overlaps(const struct source *source, const struct json_object *span,
-                     const char *end_key)
+bool source_overlaps(const struct source *source, uint64_t from_ns, uint64_t to_ns)
 {
-        return field_number(span, end_key) >= source->from_ns &&
-               field_number(span, "from_ns") <= source->to_ns;
-}
-
-struct json_object *span_entry(const struct json_object *span, size_t index)
-{
-        size_t n_events = field_length(span, "events");
-
-        return index < n_events ? field_item(span, "events", index)
-                                : field_item(span, "metrics", index - n_events);
+        return to_ns >= source->from_ns && from_ns <= source->to_ns;
 }
 
 static void walk_clear(struct walk *walk)
 {
         pmud_message_free(steal(walk->reply));
         json_index_clear(&walk->index);
-        json_object_put(steal(walk->frames));
+        json_unref(steal(walk->frames));
 }
 
 static int error_unreadable(struct error *err)
@@ -160,12 +151,13 @@ static int error_unreadable(struct error *err)
 }
 
 /* Also asks for the next page, which the daemon then makes while this one is handled. */
-static int fetch_page(struct walk *walk, struct json_object *params, struct error *err)
+static int fetch_page(struct walk *walk, struct error *err)
 {
+        struct rpc_params *params = walk->call.params;
         struct cli *cli = walk->source->cli;
 
         pmud_message_free(steal(walk->reply));
-        int r = cli_wait_reply(cli, walk->method, walk->request, &walk->reply, err);
+        int r = cli_wait_reply(cli, walk->call.method, walk->request, &walk->reply, err);
         if (r < 0)
                 return r;
         if (cli->signals && cli->signals->interruption)
@@ -175,18 +167,19 @@ static int fetch_page(struct walk *walk, struct json_object *params, struct erro
         if (!walk->page)
                 return error_unreadable(err);
 
-        json_object_put(walk->frames);
-        walk->frames = value_parse(value_member(walk->page, "frames"));
-        field_set(params, "cursor", value_parse(value_member(walk->page, "next")));
-        return field(params, "cursor") ? cli_send(cli, walk->method, params, &walk->request, err)
-                                       : 0;
+        json_unref(walk->frames);
+        walk->frames = value_parse(value_field(walk->page, struct rpc_session_profile, frames));
+        field_set(params, cursor,
+                  value_parse(value_field(walk->page, struct rpc_session_profile, next)));
+        return field(params, cursor) ? cli_send(cli, walk->call, &walk->request, err) : 0;
 }
 
 static void show_progress(const struct walk *walk, const struct value *last_item)
 {
         const struct source *source = walk->source;
-        const struct value *n_rows = value_member(walk->page, "row_count");
-        uint64_t time_ns = MAX(value_number(value_member(last_item, "time_ns")), source->from_ns);
+        const struct value *n_rows = value_field(walk->page, struct rpc_session_profile, row_count);
+        uint64_t time_ns = MAX(value_number(value_field(last_item, struct rpc_sample, time_ns)),
+                               source->from_ns);
 
         if (n_rows)
                 activity_set(source->activity, walk->n_items, value_number(n_rows));
@@ -195,14 +188,14 @@ static void show_progress(const struct walk *walk, const struct value *last_item
                              source->to_ns - source->from_ns);
 }
 
-static int walk_pages(struct walk *walk, struct json_object *params, struct error *err)
+static int walk_pages(struct walk *walk, struct error *err)
 {
-        int r = cli_send(walk->source->cli, walk->method, params, &walk->request, err);
+        int r = cli_send(walk->source->cli, walk->call, &walk->request, err);
         if (r < 0)
                 return r;
 
         do {
-                r = fetch_page(walk, params, err);
+                r = fetch_page(walk, err);
                 if (r < 0)
                         return r;
 
@@ -214,19 +207,21 @@ static int walk_pages(struct walk *walk, struct json_object *params, struct erro
                         walk->n_items++;
                 }
                 show_progress(walk, last);
-        } while (field(params, "cursor"));
+        } while (field(walk->call.params, cursor));
         return 0;
 }
 
-static int walk_in_time(struct walk *walk, struct json_object *params, struct error *err)
+static int walk_in_time(struct walk *walk, struct error *err)
 {
         struct source *source = walk->source;
 
-        int r = walk_pages(walk, params, err);
+        int r = walk_pages(walk, err);
         /* The last page knows best: retention also works during an export. */
-        uint64_t trimmed_ns = r < 0 ? 0 : value_number(value_member(walk->page, "trimmed_ns"));
+        uint64_t trimmed_ns = r < 0 ? 0
+                                    : value_number(value_field(
+                                              walk->page, struct rpc_session_series, trimmed_ns));
 
-        if (trimmed_ns > field_number(params, "from_ns") && !source->trimming_noted) {
+        if (trimmed_ns > field_number(walk->call.params, from_ns) && !source->trimming_noted) {
                 notes_add(source->export,
                           "retention has trimmed the first %s of the run, so the %s do not sum "
                           "to its totals",
@@ -240,26 +235,25 @@ static int walk_in_time(struct walk *walk, struct json_object *params, struct er
 int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu,
                            value_handler *handle, void *context, struct error *err)
 {
-        struct walk walk = { source, "session.series", "intervals", handle, context };
-        size_t n_series =
-                field_length(source->run, "events") + field_length(source->run, "metrics");
+        size_t n_series = field_length(source->run, events) + field_length(source->run, metrics);
         size_t n_counts = MAX(n_series, 1) * (per_cpu ? cpuset_count(&source->cpus) + 1 : 1);
-        CLEANUP_JSON struct json_object *params =
-                params_new(source, COUNTS_PER_PAGE / n_counts + 1);
+        CLEANUP_JSON struct rpc_params *params = params_new(source, COUNTS_PER_PAGE / n_counts + 1);
+        struct walk walk = { source, RPC(session.series, params, NULL),
+                             KEY_OF(struct rpc_session_series, intervals), handle, context };
 
         int r = range_round_to_intervals(source->cli, source->run, params, err);
         if (r < 0)
                 return r;
 
-        field_set_number(params, "step_ns", step_ns);
-        field_set_flag(params, "cpus", per_cpu);
-        return walk_in_time(&walk, params, err);
+        field_set_number(params, step_ns, step_ns);
+        field_set_flag(params, cpus, per_cpu);
+        return walk_in_time(&walk, err);
 }
 
 static int parse_item(const struct value *value, void *context, struct error *err)
 {
         const struct parsing *parsing = context;
-        CLEANUP_JSON struct json_object *item = value_parse(value);
+        CLEANUP_JSON struct rpc_interval *item = value_parse(value);
 
         return item ? parsing->handle(item, parsing->context, err) : error_unreadable(err);
 }
@@ -273,34 +267,35 @@ int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item
 
 int source_samples(struct source *source, value_handler *handle, void *context, struct error *err)
 {
-        struct walk walk = { source, "session.samples", "samples", handle, context };
-        CLEANUP_JSON struct json_object *params = params_new(source, SAMPLES_PER_PAGE);
+        CLEANUP_JSON struct rpc_params *params = params_new(source, SAMPLES_PER_PAGE);
+        struct walk walk = { source, RPC(session.samples, params, NULL),
+                             KEY_OF(struct rpc_session_samples, samples), handle, context };
 
         int r = filter_to_params(&source->options->filter, source->run, params, err);
-        return r < 0 ? r : walk_in_time(&walk, params, err);
+        return r < 0 ? r : walk_in_time(&walk, err);
 }
 
 static int read_stack(const struct value *row, void *context, struct error *err)
 {
         struct stacking *stacking = context;
-        struct json_object *frames = stacking->walk.frames;
-        const struct value *indexes = value_member(row, "frames");
-        const struct value *process = value_member(row, "process") ?: value_member(row, "name");
+        const struct value *indexes = value_field(row, struct rpc_profile_row, frames);
+        const struct value *process = value_field(row, struct rpc_profile_row, process)
+                                              ?: value_field(row, struct rpc_profile_row, name);
 
-        if (!process || !json_object_is_type(frames, json_type_array))
+        if (!process)
                 return error_unreadable(err);
 
         struct stack stack = {
                 .process = value_text(process, &stacking->process),
-                .n_samples = value_number(value_member(row, "samples")),
-                .period = value_number(value_member(row, "period")),
+                .n_samples = value_number(value_field(row, struct rpc_profile_row, samples)),
+                .period = value_number(value_field(row, struct rpc_profile_row, period)),
                 .frames = allocated((void *)buffer_reserve(
-                        &stacking->frames, row->n_values * sizeof(struct json_object *))),
+                        &stacking->frames, row->n_values * sizeof(struct rpc_frame *))),
         };
         for (const struct value *index = NULL; (index = value_next_item(indexes, index));) {
-                struct json_object *frame = json_object_array_get_idx(frames, value_number(index));
+                struct rpc_frame *frame = json_item(stacking->walk.frames, value_number(index));
 
-                if (!json_object_is_type(frame, json_type_object))
+                if (!json_object_is_type(json_raw(frame), json_type_object))
                         return error_unreadable(err);
                 stack.frames[stack.n_frames++] = frame;
         }
@@ -310,22 +305,25 @@ static int read_stack(const struct value *row, void *context, struct error *err)
 int source_stacks(struct source *source, bool addresses, stack_handler *handle, void *context,
                   struct error *err)
 {
-        struct stacking stacking = { { source, "session.profile", "rows", read_stack, &stacking },
+        CLEANUP_JSON struct rpc_params *params = params_new(source, ROWS_PER_PAGE);
+        struct stacking stacking = { { source, RPC(session.profile, params, NULL),
+                                       KEY_OF(struct rpc_session_profile, rows), read_stack,
+                                       &stacking },
                                      handle,
                                      context };
-        CLEANUP_JSON struct json_object *params = params_new(source, ROWS_PER_PAGE);
 
         int r = filter_to_params(&source->options->filter, source->run, params, err);
         if (r < 0)
                 return r;
 
         filter_choose_event(source->run, params);
-        field_set_text(params, "by", "stack");
-        field_set_flag(params, "addresses", addresses);
-        r = walk_pages(&stacking.walk, params, err);
-        CLEANUP_JSON struct json_object *page = r < 0 ? NULL : value_parse(stacking.walk.page);
+        field_set_text(params, by, "stack");
+        field_set_flag(params, addresses, addresses);
+        r = walk_pages(&stacking.walk, err);
+        CLEANUP_JSON struct rpc_session_profile *page =
+                r < 0 ? NULL : value_parse(stacking.walk.page);
 
-        source->profiled_event = field_item(source->run, "events", field_number(params, "event"));
+        source->profiled_event = field_item(source->run, events, field_number(params, event));
         profile_add_notes(source->export, source->run, params, page);
         walk_clear(&stacking.walk);
         buffer_clear(&stacking.process);

@@ -15,15 +15,21 @@ struct source_options {
         bool sum_cpus;
 };
 
+/* What an export adds to the answer of session.get. */
+struct export_info {
+        struct {
+                struct json_integer *from_ns, *to_ns, *step_ns, *trimmed_ns;
+                /* Whatever keeps the export from being the whole run. */
+                JSON_ARRAY(struct json_text) notes;
+        } keys;
+};
+
 struct source {
         struct cli *cli;
         const struct source_options *options;
-        /*
-         * The answer of session.get, with `export`: the span that was asked for, and `notes` on
-         * whatever keeps the export from being the whole run.
-         */
-        struct json_object *run;
-        struct json_object *export;
+        /* The first has the second under `export`. */
+        struct rpc_session_detail *run;
+        struct export_info *export;
         int64_t started_at_us;
         /* Those that are counted apart: none for a process. */
         struct cpuset cpus;
@@ -32,9 +38,9 @@ struct source {
         uint64_t to_ns;
 
         /* The session, the run and the range. */
-        struct json_object *params;
+        struct rpc_params *params;
         /* After source_stacks(): the totals of the event whose stacks they were. */
-        struct json_object *profiled_event;
+        struct rpc_event_count *profiled_event;
         bool trimming_noted;
         struct activity *activity;
 };
@@ -46,13 +52,10 @@ void source_clear(struct source *source);
 
 /* "nightly (session 7.2)". The caller frees it. */
 char *source_title(const struct source *source);
-/* Whether a mark or a gap, which lasts from its `from_ns` to end_key, touches the range. */
-bool source_overlaps(const struct source *source, const struct json_object *span,
-                     const char *end_key);
-/* The event of an interval or a result, or past the last of them the metric. NULL past those. */
-struct json_object *span_entry(const struct json_object *span, size_t index);
+/* Whether a mark or a gap touches the range. */
+bool source_overlaps(const struct source *source, uint64_t from_ns, uint64_t to_ns);
 
-typedef int item_handler(struct json_object *item, void *context, struct error *err);
+typedef int item_handler(struct rpc_interval *item, void *context, struct error *err);
 typedef int value_handler(const struct value *item, void *context, struct error *err);
 
 int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item_handler *handle,
@@ -69,7 +72,7 @@ struct stack {
         uint64_t n_samples;
         uint64_t period;
         /* Outermost first. The stacks of a page share them. */
-        struct json_object **frames;
+        struct rpc_frame **frames;
         size_t n_frames;
 };
 

@@ -6,6 +6,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
+#include "client/pmuctl/render/counts.h"
 #include "proto/json_writer.h"
 
 enum {
@@ -80,78 +81,78 @@ static void track_end_stretch(struct trace *trace, struct track *track)
         }
 }
 
-static void track_extend(struct trace *trace, struct track *track, struct json_object *interval,
-                         struct json_object *entry)
+static void track_extend(struct trace *trace, struct track *track, struct rpc_interval *interval,
+                         const struct rpc_event_count *entry)
 {
-        bool known = field(entry, "count") || field(entry, "value");
-        const char *quality = field_text(entry, "quality") ?: "";
+        const char *quality = field_text(entry, quality) ?: "";
 
         /* A metric's inputs can be exact while its divisor is 0. */
-        if (!known && !field(entry, "reason"))
+        if (!count_value(entry) && !field(entry, reason))
                 quality = "undefined";
 
         if (!string_equal(quality, track->quality)) {
                 track_end_stretch(trace, track);
                 track->quality = allocated(strdup(quality));
-                track->from_ns = field_number(interval, "from_ns");
+                track->from_ns = field_number(interval, from_ns);
         }
-        track->to_ns = field_number(interval, "time_ns");
+        track->to_ns = field_number(interval, time_ns);
 }
 
 /* part is the entry itself, or one of its CPUs. A point holds until the next. */
-static void put_point(struct trace *trace, const struct track *track, struct json_object *interval,
-                      struct json_object *entry, struct json_object *part)
+static void put_point(struct trace *trace, const struct track *track, struct rpc_interval *interval,
+                      const struct rpc_event_count *entry, union count part)
 {
-        uint64_t from_ns = field_number(interval, "from_ns");
-        double seconds = (double)(field_number(interval, "time_ns") - from_ns) / NS_PER_S;
-        uint64_t pid = part == entry ? SESSION_PID : FIRST_CPU_PID + field_number(part, "cpu");
-        double rate = field_real(part, "count") * field_real(entry, "scale") / seconds;
+        uint64_t from_ns = field_number(interval, from_ns);
+        double seconds = (double)(field_number(interval, time_ns) - from_ns) / NS_PER_S;
+        uint64_t pid =
+                part.event == entry ? SESSION_PID : FIRST_CPU_PID + field_number(part.cpu, cpu);
+        double rate = field_real(part.event, count) * field_real(entry, scale) / seconds;
 
-        if (!field(part, "count") && !field(part, "value"))
+        if (!count_value(part))
                 return;
 
         record_begin(trace, "C", track->name, pid, from_ns);
         json_begin_object(&trace->json, "args");
-        if (field(part, "value"))
-                json_put_double(&trace->json, "value", field_real(part, "value"));
-        if (field(part, "count") && part == entry)
-                json_put_u64(&trace->json, "count", field_number(part, "count"));
+        if (field(part.metric, value))
+                json_put_double(&trace->json, "value", field_real(part.metric, value));
+        if (field(part.event, count) && part.event == entry)
+                json_put_u64(&trace->json, "count", field_number(part.event, count));
         if (isfinite(rate))
                 json_put_double(&trace->json, "per_second", rate);
         json_end_object(&trace->json);
         record_end(trace);
 }
 
-static int on_interval(struct json_object *interval, void *context, struct error *err)
+static int on_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
         struct trace *trace = context;
 
         for (size_t i = 0; i < trace->n_tracks; i++) {
-                struct json_object *entry = span_entry(interval, i);
+                const struct rpc_event_count *entry = span_entry(interval, i).event;
 
                 track_extend(trace, &trace->tracks[i], interval, entry);
                 put_point(trace, &trace->tracks[i], interval, entry, entry);
-                FIELD_FOREACH(cpu, entry, "cpus")
+                FIELD_FOREACH(cpu, entry, cpus)
                         put_point(trace, &trace->tracks[i], interval, entry, cpu);
         }
         return destination_drain(&trace->export->destination, &trace->text, err);
 }
 
 /* Viewers merge tracks of one name, and an event may be counted twice. */
-static char *track_name(const struct json_object *run, size_t index)
+static char *track_name(const struct rpc_session_detail *run, size_t index)
 {
-        const struct json_object *entry = span_entry(run, index);
+        const struct rpc_event_count *entry = span_entry(run, index).event;
         struct buffer name = { 0 };
         size_t n_before = 0;
 
         for (size_t i = 0; i < index; i++)
-                n_before += field_is(span_entry(run, i), "name", field_text(entry, "name"));
+                n_before += field_is(span_entry(run, i).event, name, field_text(entry, name));
 
-        buffer_add_text(&name, field_text(entry, "name") ?: "");
+        buffer_add_text(&name, field_text(entry, name) ?: "");
         if (n_before > 0)
                 buffer_add_format(&name, " #%zu", n_before + 1);
-        if (field_text(entry, "unit"))
-                buffer_add_format(&name, " (%s)", field_text(entry, "unit"));
+        if (field_text(entry, unit))
+                buffer_add_format(&name, " (%s)", field_text(entry, unit));
         return string_from_buffer(&name);
 }
 
@@ -169,44 +170,45 @@ static void put_names(struct trace *trace, const struct source *source)
         }
 }
 
-static void put_mark(struct trace *trace, struct json_object *mark)
+static void put_mark(struct trace *trace, struct rpc_mark *mark)
 {
-        uint64_t from_ns = field_number(mark, "from_ns");
+        uint64_t from_ns = field_number(mark, from_ns);
 
-        record_begin(trace, "X", field_text(mark, "label"), SESSION_PID, from_ns);
+        record_begin(trace, "X", field_text(mark, label), SESSION_PID, from_ns);
         json_put_string(&trace->json, "cat", "mark");
         json_put_double(&trace->json, "dur",
-                        (double)(field_number(mark, "time_ns") - from_ns) / NS_PER_US);
+                        (double)(field_number(mark, time_ns) - from_ns) / NS_PER_US);
         json_begin_object(&trace->json, "args");
-        if (field(mark, "units"))
-                json_put_u64(&trace->json, "units", field_number(mark, "units"));
-        FIELD_FOREACH(event, mark, "events")
+        if (field(mark, units))
+                json_put_u64(&trace->json, "units", field_number(mark, units));
+        FIELD_FOREACH(event, mark, events)
                 if (event_index < trace->n_tracks)
                         json_put_u64_if(&trace->json, trace->tracks[event_index].name,
-                                        field(event, "count"), field_number(event, "count"));
+                                        field(event, count), field_number(event, count));
         json_end_object(&trace->json);
         record_end(trace);
 }
 
-static void put_gap(struct trace *trace, struct json_object *gap)
+static void put_gap(struct trace *trace, struct rpc_gap *gap)
 {
-        const char *cpus = field_text(gap, "cpus");
+        const char *cpus = field_text(gap, cpus);
         CLEANUP(free)
-        char *name = string_format("gap: %s%s%s", field_text(gap, "cause") ?: "",
+        char *name = string_format("gap: %s%s%s", field_text(gap, cause) ?: "",
                                    cpus ? " on CPU " : "", cpus ?: "");
 
-        put_span(trace, "gap", name, field_number(gap, "from_ns"), field_number(gap, "to_ns"));
+        put_span(trace, "gap", name, field_number(gap, from_ns), field_number(gap, to_ns));
 }
 
 static void put_ending(struct trace *trace, const struct source *source)
 {
         struct json_writer *json = &trace->json;
 
-        FIELD_FOREACH(mark, source->run, "marks")
-                if (source_overlaps(source, mark, "time_ns"))
+        FIELD_FOREACH(mark, source->run, marks)
+                if (source_overlaps(source, field_number(mark, from_ns),
+                                    field_number(mark, time_ns)))
                         put_mark(trace, mark);
-        FIELD_FOREACH(gap, source->run, "gaps")
-                if (source_overlaps(source, gap, "to_ns"))
+        FIELD_FOREACH(gap, source->run, gaps)
+                if (source_overlaps(source, field_number(gap, from_ns), field_number(gap, to_ns)))
                         put_gap(trace, gap);
 
         /* It gives each counter's last point its width. */
@@ -217,7 +219,7 @@ static void put_ending(struct trace *trace, const struct source *source)
         json_put_string(json, "displayTimeUnit", "ms");
         json_begin_object(json, "metadata");
         json_put_time(json, "started_at", source->started_at_us);
-        json_put_json(json, "provenance", object_text(field(source->run, "provenance")));
+        json_put_json(json, "provenance", object_text(field(source->run, provenance)));
         json_put_json(json, "export", object_text(source->export));
         json_end_object(json);
         record_end(trace);
@@ -228,7 +230,7 @@ int trace_export(struct export *export, struct error *err)
         struct source *source = &export->source;
         struct trace trace = { export, .json.out = &trace.text };
 
-        for (size_t i = 0; span_entry(source->run, i); i++)
+        for (size_t i = 0; span_entry(source->run, i).event; i++)
                 allocated(ARRAY_APPEND(trace.tracks, trace.n_tracks))->name =
                         track_name(source->run, i);
 

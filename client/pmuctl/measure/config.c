@@ -68,67 +68,64 @@ static int check_target(const struct config_options *options, struct error *err)
 }
 
 /* NULL if no option names one. */
-static struct json_object *target_named(const struct config_options *options)
+static struct rpc_target *target_named(const struct config_options *options)
 {
-        CLEANUP_JSON struct json_object *target = object_new();
+        CLEANUP_JSON struct rpc_target *target = object_new();
 
         if (options->cgroup)
-                field_set_text(target, "cgroup", options->cgroup);
+                field_set_text(target, cgroup, options->cgroup);
         else if (options->cpus || options->all_cpus)
-                field_set_text(target, "cpus", options->cpus ? options->cpus : "all");
+                field_set_text(target, cpus, options->cpus ? options->cpus : "all");
         else if (options->pid)
-                field_set_number(target, "pid", options->pid);
+                field_set_number(target, pid, options->pid);
         else if (options->tid)
-                field_set_number(target, "tid", options->tid);
+                field_set_number(target, tid, options->tid);
         else
                 return NULL;
         return steal(target);
 }
 
-static int set_target(struct json_object *config, const struct config_options *options,
+static int set_target(struct rpc_config *config, const struct config_options *options,
                       bool has_command, struct error *err)
 {
-        struct json_object *target = target_named(options);
+        struct rpc_target *target = target_named(options);
 
         if (target)
-                field_set(config, "target", target);
-        else if (!field(config, "target") && has_command)
-                field_set_flag(field_object(config, "target"), "on_exec", true);
-        else if (!field(config, "target"))
-                field_set_text(field_object(config, "target"), "cpus", "all");
+                field_set(config, target, target);
+        else if (!field(config, target) && has_command)
+                field_set_flag(field_object(config, target), on_exec, true);
+        else if (!field(config, target))
+                field_set_text(field_object(config, target), cpus, "all");
 
         if (!options->per_thread && !options->no_inherit && !options->split_children)
                 return 0;
 
-        target = field(config, "target");
-        if (!field(target, "pid") && !field_flag(target, "on_exec"))
+        target = field(config, target);
+        if (!field(target, pid) && !field_flag(target, on_exec))
                 return error_set(err, ERROR_USAGE, "--%s needs a process: -p or a command",
                                  options->per_thread   ? "per-thread"
                                  : options->no_inherit ? "no-inherit"
                                                        : "split-children");
         if (options->per_thread)
-                field_set_flag(target, "per_thread", true);
+                field_set_flag(target, per_thread, true);
         if (options->no_inherit)
-                field_set_flag(target, "children", false);
+                field_set_flag(target, children, false);
         if (options->split_children)
-                field_set_flag(target, "split_children", true);
+                field_set_flag(target, split_children, true);
         return 0;
 }
 
-/* Events are left to the daemon to split, since commas also stand inside them. */
-static void set_list(struct json_object *config, const char *key, const struct text_list *list,
-                     const char *separators)
+static void *split_list(const struct text_list *list, const char *separators)
 {
-        if (list->n_items > 0)
-                json_object_object_del(config, key);
+        JSON_ARRAY(struct json_text) items = array_new();
 
         for (size_t i = 0; i < list->n_items; i++) {
                 CLEANUP(free) char *copy = allocated(strdup(list->items[i]));
 
                 for (char *rest = copy; rest;)
-                        field_append(config, key,
-                                     allocated(json_object_new_string(strsep(&rest, separators))));
+                        json_append(items, json_new_text(strsep(&rest, separators)));
         }
+        return items;
 }
 
 void labels_set(struct json_object *object, const struct text_list *labels)
@@ -137,7 +134,7 @@ void labels_set(struct json_object *object, const struct text_list *labels)
                 const char *label = labels->items[i];
                 CLEANUP(free) char *key = allocated(strndup(label, strcspn(label, "=")));
 
-                field_set_text(field_object(object, "labels"), key, label + strlen(key) + 1);
+                map_set(object, key, json_new_text(label + strlen(key) + 1));
         }
 }
 
@@ -157,7 +154,7 @@ static void add_word(struct buffer *line, const char *word)
 }
 
 /* Quoted for a shell, in valid UTF-8, and cut to what a session keeps. */
-static void set_command(struct json_object *config, char *const *command)
+static void set_command(struct rpc_config *config, char *const *command)
 {
         struct buffer line = { 0 };
         size_t size = LIMIT_COMMAND_BYTES - strlen("...");
@@ -175,19 +172,13 @@ static void set_command(struct json_object *config, char *const *command)
         }
 
         CLEANUP(free) char *text = string_from_buffer(&line);
-        field_set_text(config, "command", text);
-}
-
-static void set_time(struct json_object *config, const char *key, uint64_t ns)
-{
-        if (ns > 0)
-                field_set_number(config, key, ms_from_ns(ns));
+        field_set_text(config, command, text);
 }
 
 int config_from_options(const struct config_options *options, char *const *command,
-                        struct json_object **ret, struct error *err)
+                        struct rpc_config **ret, struct error *err)
 {
-        CLEANUP_JSON struct json_object *config = options->file ? NULL : object_new();
+        CLEANUP_JSON struct rpc_config *config = options->file ? NULL : object_new();
 
         int r = check_target(options, err);
         if (r == 0 && options->file)
@@ -197,27 +188,34 @@ int config_from_options(const struct config_options *options, char *const *comma
         if (r < 0)
                 return r;
 
-        set_list(config, "events", &options->events, "");
-        set_list(config, "metrics", &options->metrics, ",");
-        set_time(config, "interval_ms", options->interval_ns);
-        set_time(config, "duration_ms", options->duration_ns);
-        set_time(config, "slice_ms", options->slice_ns);
-        field_set_text(config, "claim", options->claim);
-        field_set_text(config, "fit", options->fit);
-        field_set_text(config, "name", options->name);
-        labels_set(config, &options->labels);
+        /* Events are left to the daemon to split, since commas also stand inside them. */
+        if (options->events.n_items > 0)
+                field_set(config, events, split_list(&options->events, ""));
+        if (options->metrics.n_items > 0)
+                field_set(config, metrics, split_list(&options->metrics, ","));
+        if (options->interval_ns > 0)
+                field_set_number(config, interval_ms, ms_from_ns(options->interval_ns));
+        if (options->duration_ns > 0)
+                field_set_number(config, duration_ms, ms_from_ns(options->duration_ns));
+        if (options->slice_ns > 0)
+                field_set_number(config, slice_ms, ms_from_ns(options->slice_ns));
+        field_set_text(config, claim, options->claim);
+        field_set_text(config, fit, options->fit);
+        field_set_text(config, name, options->name);
+        if (options->labels.n_items > 0)
+                labels_set(field_object(config, labels), &options->labels);
         if (command[0])
                 set_command(config, command);
-        if (!field(config, "auto_metrics"))
-                field_set_flag(config, "auto_metrics", true);
+        if (!field(config, auto_metrics))
+                field_set_flag(config, auto_metrics, true);
 
         *ret = steal(config);
         return 0;
 }
 
-bool config_has_cpus(const struct json_object *config)
+bool config_has_cpus(const struct rpc_config *config)
 {
-        const struct json_object *target = field(config, "target");
+        const struct rpc_target *target = field(config, target);
 
-        return field(target, "cpus") || field(target, "cgroup");
+        return field(target, cpus) || field(target, cgroup);
 }

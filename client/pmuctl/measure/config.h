@@ -34,12 +34,12 @@ extern const struct option_spec config_specs[];
  * the target, then `target` has `on_exec` and no `pid` yet.
  */
 int config_from_options(const struct config_options *options, char *const *command,
-                        struct json_object **ret, struct error *err);
+                        struct rpc_config **ret, struct error *err);
 
 /* Whether its counts are kept by CPU. */
-bool config_has_cpus(const struct json_object *config);
+bool config_has_cpus(const struct rpc_config *config);
 
-/* Adds KEY=VALUE texts under `labels`. */
+/* Adds KEY=VALUE texts to an object of labels. */
 void labels_set(struct json_object *object, const struct text_list *labels);
 
 /* Rounded up, so that no time becomes none. */

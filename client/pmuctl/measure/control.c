@@ -4,19 +4,18 @@
 #include "client/pmuctl/render/holders.h"
 #include "client/pmuctl/text/format.h"
 
-static int start_queued(struct cli *cli, struct json_object *params, struct json_object **ret,
-                        struct error *err)
+static int start_queued(struct cli *cli, struct rpc_call start, struct error *err)
 {
         uint64_t id;
 
         if (!cli->signals)
-                return cli_call(cli, "session.start", params, ret, err);
+                return cli_call(cli, start, err);
 
-        int r = cli_send(cli, "session.start", params, &id, err);
+        int r = cli_send(cli, start, &id, err);
         if (r < 0)
                 return r;
 
-        while ((r = cli_take_reply(cli, id, ret, err)) == -EAGAIN) {
+        while ((r = cli_take_reply(cli, start, id, err)) == -EAGAIN) {
                 if (cli->signals->interruption) {
                         error_format(err, ERROR_BUSY, "interrupted while waiting for the counters");
                         return -EINTR;
@@ -26,10 +25,10 @@ static int start_queued(struct cli *cli, struct json_object *params, struct json
         return r;
 }
 
-int session_start(struct cli *cli, struct json_object *params, uint64_t wait_ns,
-                  struct json_object **ret, struct error *err)
+int session_start(struct cli *cli, struct rpc_params *params, uint64_t wait_ns,
+                  struct rpc_session_state **ret, struct error *err)
 {
-        int r = cli_call(cli, "session.start", params, ret, err);
+        int r = cli_call(cli, RPC(session.start, params, ret), err);
         if (r != -EBUSY)
                 return r;
         if (wait_ns == 0) {
@@ -38,21 +37,21 @@ int session_start(struct cli *cli, struct json_object *params, uint64_t wait_ns,
         }
 
         cli_note("waiting up to %s for:", format_duration(wait_ns).text);
-        holders_print(stderr, cli->error_data, "holders");
+        holders_print(stderr, field(cli->error_data, holders));
 
         *err = (struct error){ 0 };
-        field_set_number(params, "wait_ms", ms_from_ns(wait_ns));
-        r = start_queued(cli, params, ret, err);
-        json_object_object_del(params, "wait_ms");
+        field_set_number(params, wait_ms, ms_from_ns(wait_ns));
+        r = start_queued(cli, RPC(session.start, params, ret), err);
+        field_remove(params, wait_ms);
         return r;
 }
 
-int session_stop(struct cli *cli, struct json_object *params, struct json_object **ret,
+int session_stop(struct cli *cli, struct rpc_params *params, struct rpc_result **ret,
                  struct error *err)
 {
-        int r = cli_call(cli, "session.stop", params, ret, err);
+        int r = cli_call(cli, RPC(session.stop, params, ret), err);
 
         if (r < 0)
-                *ret = json_object_get(field(cli->error_data, "result"));
+                *ret = json_ref(field(cli->error_data, result));
         return r;
 }

@@ -11,9 +11,9 @@
         }
 
 /* If it has to queue, it says on stderr for whom. Ctrl-C then gives -EINTR. ret may be NULL. */
-int session_start(struct cli *cli, struct json_object *params, uint64_t wait_ns,
-                  struct json_object **ret, struct error *err);
+int session_start(struct cli *cli, struct rpc_params *params, uint64_t wait_ns,
+                  struct rpc_session_state **ret, struct error *err);
 
 /* Gives the result even with an error, where it was counted but could not be stored. */
-int session_stop(struct cli *cli, struct json_object *params, struct json_object **ret,
+int session_stop(struct cli *cli, struct rpc_params *params, struct rpc_result **ret,
                  struct error *err);

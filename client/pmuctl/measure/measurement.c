@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/pmuctl/base/command.h"
+#include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/measure/control.h"
 
 /* After Ctrl-C, how long the command's own way out is still counted. */
@@ -11,16 +12,16 @@
 /* A run that is under way. */
 struct run {
         struct measurement *measurement;
-        struct json_object *params;
+        struct rpc_params *params;
         /* Its session.wait, and what that has answered. */
         uint64_t wait_id;
-        struct json_object *ended;
+        struct rpc_result *ended;
 };
 
 static void run_clear_cleanup(struct run *run)
 {
-        json_object_put(run->params);
-        json_object_put(run->ended);
+        json_unref(run->params);
+        json_unref(run->ended);
 }
 
 bool measurement_is_interrupted(const struct measurement *measurement)
@@ -28,45 +29,35 @@ bool measurement_is_interrupted(const struct measurement *measurement)
         return measurement->cli->signals && measurement->cli->signals->interruption;
 }
 
-static struct json_object *params_new(const struct measurement *measurement)
-{
-        struct json_object *params = object_new();
-
-        if (measurement->session > 0)
-                field_set_number(params, "session", measurement->session);
-        return params;
-}
-
 static int stage(struct measurement *measurement, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = params_new(measurement);
-        CLEANUP_JSON struct json_object *staged = NULL;
-        struct json_object *target = field(measurement->config, "target");
+        CLEANUP_JSON struct rpc_params *params = run_params(measurement->session, 0);
+        CLEANUP_JSON struct rpc_session_stage *staged = NULL;
+        struct rpc_target *target = field(measurement->config, target);
         bool first = measurement->session == 0;
 
         if (first)
                 measurement->command_is_target = measurement->command[0] &&
-                                                 field_flag(target, "on_exec") &&
-                                                 !field(target, "pid");
+                                                 field_flag(target, on_exec) && !field(target, pid);
         if (measurement->command_is_target)
-                field_set_number(target, "pid", (uint64_t)measurement->child.pid);
+                field_set_number(target, pid, (uint64_t)measurement->child.pid);
         else if (!first)
                 return 0;
 
-        field_set_flag(measurement->config, "attached", true);
-        field_set(params, "config", json_object_get(measurement->config));
-        int r = cli_call(measurement->cli, "session.stage", params, &staged, err);
+        field_set_flag(measurement->config, attached, true);
+        field_set(params, config, json_ref(measurement->config));
+        int r = cli_call(measurement->cli, RPC(session.stage, params, &staged), err);
         if (r < 0)
                 return r;
 
-        measurement->session = field_number(staged, "session");
+        measurement->session = field_number(staged, session);
         if (measurement->check_plan)
-                r = measurement->check_plan(field(staged, "plan"), err);
+                r = measurement->check_plan(field(staged, plan), err);
         if (r < 0 || !first || !measurement->on_interval)
                 return r;
 
-        CLEANUP_JSON struct json_object *session = params_new(measurement);
-        return cli_call(measurement->cli, "session.subscribe", session, NULL, err);
+        CLEANUP_JSON struct rpc_params *session = run_params(measurement->session, 0);
+        return cli_call(measurement->cli, RPC(session.subscribe, session, NULL), err);
 }
 
 /* A session that never measured anything would only litter the history. */
@@ -77,13 +68,13 @@ static void discard(struct measurement *measurement)
         if (measurement->n_runs > 0 || measurement->session == 0 || cli->disconnected)
                 return;
 
-        CLEANUP_JSON struct json_object *params = params_new(measurement);
-        struct json_object *error_data = steal(cli->error_data);
+        CLEANUP_JSON struct rpc_params *params = run_params(measurement->session, 0);
+        struct rpc_error_data *error_data = steal(cli->error_data);
         struct error ignored;
 
-        cli_call(cli, "session.stop", params, NULL, &ignored);
-        cli_call(cli, "session.delete", params, NULL, &ignored);
-        json_object_put(cli->error_data);
+        cli_call(cli, RPC(session.stop, params, NULL), &ignored);
+        cli_call(cli, RPC(session.delete, params, NULL), &ignored);
+        json_unref(cli->error_data);
         cli->error_data = error_data;
 }
 
@@ -109,13 +100,13 @@ static int run_begin(struct run *run, struct error *err)
         if (r < 0)
                 return r;
 
-        run->params = params_new(measurement);
+        run->params = run_params(measurement->session, 0);
         r = session_start(cli, run->params, measurement->wait_ns, NULL, err);
         if (r < 0)
                 return r;
 
-        field_set_number(run->params, "run", measurement->n_runs + 1);
-        r = cli_send(cli, "session.wait", run->params, &run->wait_id, err);
+        field_set_number(run->params, run, measurement->n_runs + 1);
+        r = cli_send(cli, RPC(session.wait, run->params, NULL), &run->wait_id, err);
         if (r < 0 || !measurement->command[0])
                 return r;
 
@@ -129,26 +120,27 @@ static int run_begin(struct run *run, struct error *err)
 /* -EAGAIN if none has come. */
 static int take_notification(struct measurement *measurement, struct error *err)
 {
-        CLEANUP_JSON struct json_object *notification = NULL;
+        CLEANUP_JSON struct rpc_interval_notification *interval = NULL;
+        CLEANUP_JSON struct rpc_state_notification *state = NULL;
 
-        int r = cli_take_notification(measurement->cli, &notification, err);
-        if (r < 0)
-                return r;
+        int r = cli_take_notification(measurement->cli, &interval, &state, err);
+        uint64_t n_dropped = field_number(interval, dropped) + field_number(state, dropped);
 
-        struct json_object *params = field(notification, "params");
-        if (field_number(params, "dropped") > 0)
+        if (n_dropped > 0)
                 cli_note("%" PRIu64
                          " intervals came too fast to be shown; the session has them all",
-                         field_number(params, "dropped"));
-        if (!field_is(notification, "method", "session.interval"))
-                return 0;
-        return measurement->on_interval(params, measurement->context, err);
+                         n_dropped);
+        if (r < 0 || !interval)
+                return r;
+        return measurement->on_interval(json_base(interval), measurement->context, err);
 }
 
 static int run_take_news(struct run *run, struct error *err)
 {
         struct measurement *measurement = run->measurement;
-        int r = run->ended ? 0 : cli_take_reply(measurement->cli, run->wait_id, &run->ended, err);
+        int r = run->ended ? 0
+                           : cli_take_reply(measurement->cli, RPC(session.wait, NULL, &run->ended),
+                                            run->wait_id, err);
 
         if ((r == 0 || r == -EAGAIN) && measurement->on_interval)
                 r = take_notification(measurement, err);
@@ -185,7 +177,7 @@ static int run_follow(struct run *run, struct error *err)
         return r;
 }
 
-static int run_finish(struct run *run, struct json_object **ret, struct error *err)
+static int run_finish(struct run *run, struct rpc_result **ret, struct error *err)
 {
         struct measurement *measurement = run->measurement;
         int r = session_stop(measurement->cli, run->params, ret, err);
@@ -202,15 +194,14 @@ static int run_finish(struct run *run, struct json_object **ret, struct error *e
         return r;
 }
 
-static int check_ending(const struct measurement *measurement, const struct json_object *result,
+static int check_ending(const struct measurement *measurement, const struct rpc_result *result,
                         int r, struct error *err)
 {
-        if (field_is(result, "ending", "shutdown")) {
+        if (field_is(result, ending, "shutdown")) {
                 err->hint[0] = '\0';
                 return error_set(err, ERROR_INTERNAL, "pmud shut down before the run was over");
         }
-        if (r == 0 &&
-            (field_is(result, "ending", "storage") || field_is(result, "ending", "limit"))) {
+        if (r == 0 && (field_is(result, ending, "storage") || field_is(result, ending, "limit"))) {
                 error_hint(err, "pmud's log says more.");
                 return error_set(err, ERROR_LIMIT, "the run was cut short for want of storage");
         }
@@ -232,7 +223,7 @@ static void await_command(struct measurement *measurement)
                 signals_wait(signals, -1, stop_deadline_ns(measurement));
 }
 
-int measurement_run(struct measurement *measurement, struct json_object **ret, struct error *err)
+int measurement_run(struct measurement *measurement, struct rpc_result **ret, struct error *err)
 {
         CLEANUP(run_clear) struct run run = { .measurement = measurement };
         struct error later = { 0 };

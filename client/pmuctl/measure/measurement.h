@@ -4,13 +4,13 @@
 #include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/measure/child.h"
 
-typedef int plan_checker(const struct json_object *plan, struct error *err);
+typedef int plan_checker(const struct rpc_plan *plan, struct error *err);
 
 /* Set the first two paragraphs, and zero the rest. */
 struct measurement {
         struct cli *cli;
         /* From config_from_options(), and still the caller's. */
-        struct json_object *config;
+        struct rpc_config *config;
         /* May be empty. */
         char *const *command;
         uint64_t wait_ns;
@@ -20,7 +20,7 @@ struct measurement {
         /* If it is set, it may refuse the plan before anything runs. */
         plan_checker *check_plan;
         /* If it is set, it gets each interval as it ends. An error ends the run. */
-        int (*on_interval)(struct json_object *interval, void *context, struct error *err);
+        int (*on_interval)(struct rpc_interval *interval, void *context, struct error *err);
         void *context;
 
         /* Known once it is staged. */
@@ -35,7 +35,7 @@ struct measurement {
  * Makes one more run. Gives the result even with an error, wherever something was counted: print
  * it, and then return the error.
  */
-int measurement_run(struct measurement *measurement, struct json_object **ret, struct error *err);
+int measurement_run(struct measurement *measurement, struct rpc_result **ret, struct error *err);
 
 /* Whether Ctrl-C or a signal has asked for the end. */
 bool measurement_is_interrupted(const struct measurement *measurement);

@@ -20,4 +20,4 @@ extern const struct option_spec sampling_specs[];
  * cpu-clock, and then ret_fallback is set.
  */
 int sampling_apply(struct cli *cli, const struct sampling_options *options,
-                   struct json_object *config, bool *ret_fallback, struct error *err);
+                   struct rpc_config *config, bool *ret_fallback, struct error *err);

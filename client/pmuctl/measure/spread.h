@@ -32,10 +32,22 @@ static inline double spread_variance(const struct spread *spread)
         return spread->n > 1 ? spread->squares / (double)(spread->n - 1) : NAN;
 }
 
+/* A spread as JSON. An event or a metric has the worst quality of any run. */
+struct summary {
+        struct {
+                struct json_text *name, *unit, *quality, *reason;
+                /* In how many the value is known. */
+                struct json_integer *runs;
+                struct json_real *scale, *mean, *stddev, *share;
+                /* Integers for a count, so that its 64 bits stay exact. */
+                void *min, *max;
+        } keys;
+};
+
 /* Sets `runs`, `mean` and `stddev`. */
-static inline void spread_write(const struct spread *spread, struct json_object *summary)
+static inline void spread_write(const struct spread *spread, struct summary *summary)
 {
-        field_set_number(summary, "runs", spread->n);
-        field_set_real(summary, "mean", spread_mean(spread));
-        field_set_real(summary, "stddev", sqrt(spread_variance(spread)));
+        field_set_number(summary, runs, spread->n);
+        field_set_real(summary, mean, spread_mean(spread));
+        field_set_real(summary, stddev, sqrt(spread_variance(spread)));
 }

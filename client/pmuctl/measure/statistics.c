@@ -1,7 +1,7 @@
 #include "client/pmuctl/measure/statistics.h"
 
 #include "client/pmuctl/measure/quality.h"
-#include "client/pmuctl/measure/spread.h"
+#include "client/pmuctl/render/counts.h"
 
 struct sample {
         struct spread spread;
@@ -10,7 +10,7 @@ struct sample {
         struct json_object *max;
 };
 
-static void sample_add(struct sample *sample, struct json_object *value)
+static void sample_add(struct sample *sample, void *value)
 {
         if (!value)
                 return;
@@ -24,54 +24,59 @@ static void sample_add(struct sample *sample, struct json_object *value)
                 sample->max = value;
 }
 
-static void sample_write(const struct sample *sample, struct json_object *summary)
+static void sample_write(const struct sample *sample, struct summary *summary)
 {
         spread_write(&sample->spread, summary);
-        field_set(summary, "min", json_object_get(sample->min));
-        field_set(summary, "max", json_object_get(sample->max));
+        field_set(summary, min, json_object_get(sample->min));
+        field_set(summary, max, json_object_get(sample->max));
 }
 
-static struct json_object *summarize(const struct json_object *result, const char *list,
-                                     size_t index, const char *key)
+static struct summary *summarize(JSON_ARRAY(struct rpc_result) runs, const struct rpc_result *last,
+                                 size_t index)
 {
-        static const char *const kept[] = { "name", "unit", "scale", "quality", "reason" };
-        const struct json_object *worst = field_item(result, list, index);
-        struct json_object *summary = object_new();
+        const struct rpc_event_count *worst = span_entry(last, index).event;
+        struct summary *summary = object_new();
         struct sample sample = { 0 };
 
-        FIELD_FOREACH(run, result, "runs") {
-                const struct json_object *item = field_item(run, list, index);
+        JSON_FOREACH(run, runs) {
+                union count entry = span_entry(run, index);
 
-                sample_add(&sample, field(item, key));
-                if (item && quality_rank(field_text(item, "quality")) >
-                                    quality_rank(field_text(worst, "quality")))
-                        worst = item;
+                sample_add(&sample, count_value(entry));
+                if (entry.event && quality_rank(field_text(entry.event, quality)) >
+                                           quality_rank(field_text(worst, quality)))
+                        worst = entry.event;
         }
 
-        for (size_t i = 0; i < ARRAY_SIZE(kept); i++) {
-                struct json_object *value;
-
-                if (json_object_object_get_ex(worst, kept[i], &value))
-                        field_set(summary, kept[i], json_object_get(value));
-        }
+        field_copy(summary, worst, name);
+        field_copy(summary, worst, unit);
+        field_copy(summary, worst, scale);
+        field_copy(summary, worst, quality);
+        field_copy(summary, worst, reason);
         sample_write(&sample, summary);
         return summary;
 }
 
-void statistics_add(struct json_object *result)
+struct repeated *repeated_new(JSON_ARRAY(struct rpc_result) runs)
 {
-        struct json_object *statistics = field_object(result, "statistics");
+        struct rpc_result *last = json_item(runs, json_length(runs) - 1);
+        size_t n_events = field_length(last, events);
+        struct repeated *repeated = object_new();
         struct sample elapsed = { 0 };
 
-        FIELD_FOREACH(run, result, "runs")
-                sample_add(&elapsed, field(run, "elapsed_ns"));
-        sample_write(&elapsed, field_object(statistics, "elapsed_ns"));
+        json_object_object_foreach(json_raw(last), key, value)
+                map_set(json_raw(repeated), key, json_ref(value));
+        field_set(repeated, runs, json_ref(runs));
 
-        field_array(statistics, "events");
-        for (size_t i = 0; i < field_length(result, "events"); i++)
-                field_append(statistics, "events", summarize(result, "events", i, "count"));
+        struct statistics *statistics = field_object(repeated, statistics);
+        JSON_FOREACH(run, runs)
+                sample_add(&elapsed, field(run, elapsed_ns));
+        sample_write(&elapsed, field_object(statistics, elapsed_ns));
 
-        field_array(statistics, "metrics");
-        for (size_t i = 0; i < field_length(result, "metrics"); i++)
-                field_append(statistics, "metrics", summarize(result, "metrics", i, "value"));
+        field_set(statistics, events, array_new());
+        for (size_t i = 0; i < n_events; i++)
+                field_append(statistics, events, summarize(runs, last, i));
+        field_set(statistics, metrics, array_new());
+        for (size_t i = 0; i < field_length(last, metrics); i++)
+                field_append(statistics, metrics, summarize(runs, last, n_events + i));
+        return repeated;
 }

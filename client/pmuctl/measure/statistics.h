@@ -1,10 +1,21 @@
 #pragma once
 
-#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/measure/spread.h"
 
-/*
- * Summarizes the results under `runs` as `statistics`: `elapsed_ns`, `events` and `metrics`. Each
- * summary has `mean`, `stddev` (of the sample), `min` and `max` over the `runs` in which the value
- * is known, and events and metrics have the worst `quality` of any run.
- */
-void statistics_add(struct json_object *result);
+struct statistics {
+        struct {
+                struct summary *elapsed_ns;
+                JSON_ARRAY(struct summary) events, metrics;
+        } keys;
+};
+
+/* The result of the last of several runs, with them all and their statistics added. */
+struct repeated {
+        struct {
+                JSON_ARRAY(struct rpc_result) runs;
+                struct statistics *statistics;
+        } keys;
+        struct rpc_result *base;
+};
+
+struct repeated *repeated_new(JSON_ARRAY(struct rpc_result) runs);

@@ -37,81 +37,76 @@ bool filter_is_given(const struct filter_options *filter)
         return filter->event || filter->cpus || filter->pid || filter->tid;
 }
 
-bool run_is_sampled(const struct json_object *run)
+bool run_is_sampled(const struct rpc_session_detail *run)
 {
-        FIELD_FOREACH(event, run, "events")
-                if (field(event, "samples"))
+        FIELD_FOREACH(event, run, events)
+                if (field(event, samples))
                         return true;
         return false;
 }
 
-bool run_has_stacks(const struct json_object *run)
+bool run_has_stacks(const struct rpc_session_detail *run)
 {
-        FIELD_FOREACH(event, field(run, "config"), "events")
-                if (field_flag(event, "callchain"))
+        FIELD_FOREACH(event, field(run, config), events)
+                if (field_flag(event, callchain))
                         return true;
         return false;
 }
 
-char *run_sampled_names(const struct json_object *run, size_t except)
+char *run_sampled_names(const struct rpc_session_detail *run, size_t except)
 {
         struct buffer names = { 0 };
 
-        FIELD_FOREACH(event, run, "events")
-                if (field(event, "samples") && event_index != except)
+        FIELD_FOREACH(event, run, events)
+                if (field(event, samples) && event_index != except)
                         buffer_add_format(&names, "%s%s", names.size > 0 ? ", " : "",
-                                          field_text(event, "name") ?: "");
+                                          field_text(event, name) ?: "");
         return string_from_buffer(&names);
 }
 
-static int set_event(const struct json_object *run, const char *name, struct json_object *params,
-                     struct error *err)
+static int set_event(const struct rpc_session_detail *run, const char *name,
+                     struct rpc_params *params, struct error *err)
 {
-        FIELD_FOREACH(event, run, "events")
-                if (field(event, "samples") && field_is(event, "name", name)) {
-                        field_set_number(params, "event", event_index);
+        FIELD_FOREACH(event, run, events)
+                if (field(event, samples) && field_is(event, name, name)) {
+                        field_set_number(params, event, event_index);
                         return 0;
                 }
 
         CLEANUP(free) char *names = run_sampled_names(run, SIZE_MAX);
         error_hint(err, "It samples %s.", names);
         return error_set(err, ERROR_NOT_FOUND, "session %" PRIu64 " does not sample '%s'",
-                         field_number(run, "session"), name);
+                         field_number(run, session), name);
 }
 
-static void set_id(struct json_object *params, const char *key, const char *text)
-{
-        uint64_t id;
-
-        if (text && number_parse(text, &id) == 0)
-                field_set_number(params, key, id);
-}
-
-int filter_to_params(const struct filter_options *filter, const struct json_object *run,
-                     struct json_object *params, struct error *err)
+int filter_to_params(const struct filter_options *filter, const struct rpc_session_detail *run,
+                     struct rpc_params *params, struct error *err)
 {
         if (!run_is_sampled(run)) {
                 error_hint(err, "'pmuctl record' takes samples, and 'pmuctl show' gives counts.");
                 return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has no samples",
-                                 field_number(run, "session"));
+                                 field_number(run, session));
         }
 
-        field_set_text(params, "cpus", filter->cpus);
-        set_id(params, "pid", filter->pid);
-        set_id(params, "tid", filter->tid);
+        field_set_text(params, cpus, filter->cpus);
+        uint64_t id;
+        if (filter->pid && number_parse(filter->pid, &id) == 0)
+                field_set_number(params, pid, id);
+        if (filter->tid && number_parse(filter->tid, &id) == 0)
+                field_set_number(params, tid, id);
         return filter->event ? set_event(run, filter->event, params, err) : 0;
 }
 
-void filter_choose_event(const struct json_object *run, struct json_object *params)
+void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params *params)
 {
-        if (field(params, "event"))
+        if (field(params, event))
                 return;
 
-        FIELD_FOREACH(event, run, "events") {
-                bool has_samples = field_number(event, "samples") > 0;
+        FIELD_FOREACH(event, run, events) {
+                bool has_samples = field_number(event, samples) > 0;
 
-                if (has_samples || (field(event, "samples") && !field(params, "event")))
-                        field_set_number(params, "event", event_index);
+                if (has_samples || (field(event, samples) && !field(params, event)))
+                        field_set_number(params, event, event_index);
                 if (has_samples)
                         return;
         }

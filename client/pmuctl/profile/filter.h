@@ -17,13 +17,13 @@ extern const struct option_spec filter_specs[];
 bool filter_is_given(const struct filter_options *filter);
 
 /* In these, run is an answer of session.get. */
-bool run_is_sampled(const struct json_object *run);
-bool run_has_stacks(const struct json_object *run);
+bool run_is_sampled(const struct rpc_session_detail *run);
+bool run_has_stacks(const struct rpc_session_detail *run);
 /* "a, b", without the event at index except. The caller frees the text. */
-char *run_sampled_names(const struct json_object *run, size_t except);
+char *run_sampled_names(const struct rpc_session_detail *run, size_t except);
 
 /* Adds the params of session.samples. It fails if the run samples nothing. */
-int filter_to_params(const struct filter_options *filter, const struct json_object *run,
-                     struct json_object *params, struct error *err);
+int filter_to_params(const struct filter_options *filter, const struct rpc_session_detail *run,
+                     struct rpc_params *params, struct error *err);
 /* Shares of several events cannot be summed. Unless params name one, this takes the first. */
-void filter_choose_event(const struct json_object *run, struct json_object *params);
+void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params *params);

@@ -7,7 +7,7 @@
 #include "client/pmuctl/profile/filter.h"
 #include "client/pmuctl/text/format.h"
 
-void notes_add(struct json_object *target, const char *format, ...)
+void notes_add(union noted target, const char *format, ...)
 {
         char note[sizeof(struct error)];
         va_list arguments;
@@ -15,44 +15,43 @@ void notes_add(struct json_object *target, const char *format, ...)
         va_start(arguments, format);
         vsnprintf(note, sizeof(note), format, arguments);
         va_end(arguments);
-        field_append(target, "notes", allocated(json_object_new_string(note)));
+        field_append(target.notes, notes, json_new_text(note));
 }
 
-void notes_print(const struct json_object *target)
+void notes_print(union noted target)
 {
-        FIELD_FOREACH(note, target, "notes")
-                cli_note("%s", json_object_get_string(note));
+        FIELD_FOREACH(note, target.notes, notes)
+                cli_note("%s", json_text(note));
 }
 
-void profile_add_notes(struct json_object *target, const struct json_object *run,
-                       const struct json_object *params, const struct json_object *page)
+void profile_add_notes(union noted target, const struct rpc_session_detail *run,
+                       const struct rpc_params *params, const struct rpc_session_profile *page)
 {
-        size_t index = field_number(params, "event");
-        const struct json_object *event = field_item(run, "events", index);
-        uint64_t n_lost = field_number(event, "lost");
+        size_t index = field_number(params, event);
+        const struct rpc_event_count *event = field_item(run, events, index);
+        uint64_t n_lost = field_number(event, lost);
         CLEANUP(free) char *others = run_sampled_names(run, index);
 
         if (others[0])
                 notes_add(target, "the profile is of %s; --event chooses another: %s",
-                          field_text(event, "name") ?: "", others);
+                          field_text(event, name) ?: "", others);
         if (n_lost > 0)
-                notes_add(
-                        target,
-                        "the run lost %s of %s"
-                        " samples, so shares may be off; "
-                        "record with a larger --buffer or a lower rate",
-                        format_count(n_lost).text,
-                        format_count(add_saturating(n_lost, field_number(event, "samples"))).text);
-        if (field_number(event, "throttled") > 0)
+                notes_add(target,
+                          "the run lost %s of %s"
+                          " samples, so shares may be off; "
+                          "record with a larger --buffer or a lower rate",
+                          format_count(n_lost).text,
+                          format_count(add_saturating(n_lost, field_number(event, samples))).text);
+        if (field_number(event, throttled) > 0)
                 notes_add(target, "the kernel throttled sampling, so shares may be off; record at "
                                   "a lower rate");
-        if (field_number(page, "trimmed_ns") > field_number(params, "from_ns"))
+        if (field_number(page, trimmed_ns) > field_number(params, from_ns))
                 notes_add(target, "retention has removed the samples of the first %s",
-                          format_duration(field_number(page, "trimmed_ns")).text);
-        if (field_flag(page, "stacks_cut_short"))
+                          format_duration(field_number(page, trimmed_ns)).text);
+        if (field_flag(page, stacks_cut_short))
                 notes_add(target,
                           "%s of %s stacks look cut short for want of frame "
                           "pointers; build with -fno-omit-frame-pointer",
-                          format_count(field_number(page, "short_stacks")).text,
-                          format_count(field_number(page, "stacks")).text);
+                          format_count(field_number(page, short_stacks)).text,
+                          format_count(field_number(page, stacks)).text);
 }

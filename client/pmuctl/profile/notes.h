@@ -3,10 +3,23 @@
 
 #include "client/pmuctl/base/field.h"
 
-void notes_add(struct json_object *target, const char *format, ...) PRINTF_LIKE(2, 3);
+struct notes {
+        struct {
+                JSON_ARRAY(struct json_text) notes;
+        } keys;
+};
+
+/* What pmuctl adds them to. */
+union ANY_OF noted {
+        struct notes *notes;
+        struct export_info *export;
+        struct rpc_session_profile *profile;
+};
+
+void notes_add(union noted target, const char *format, ...) PRINTF_LIKE(2, 3);
 /* To stderr. */
-void notes_print(const struct json_object *target);
+void notes_print(union noted target);
 
 /* Adds what qualifies a page of session.profile. run is an answer of session.get. */
-void profile_add_notes(struct json_object *target, const struct json_object *run,
-                       const struct json_object *params, const struct json_object *page);
+void profile_add_notes(union noted target, const struct rpc_session_detail *run,
+                       const struct rpc_params *params, const struct rpc_session_profile *page);

@@ -3,17 +3,21 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/text/table.h"
+#include "client/pmuctl/text/terminal.h"
 
-static char *describe_entry(const struct json_object *entry)
+/* A metric and a bundle have most of the keys that an event has. */
+static char *describe_entry(const struct rpc_catalog_entry *entry)
 {
-        CLEANUP(free) char *aliases = describe_list(entry, "aliases", ", ");
-        CLEANUP(free) char *members = describe_list(entry, "metrics", ", ");
+        CLEANUP(free) char *aliases = describe_list(field(entry, aliases), ", ");
+        CLEANUP(free)
+        char *members =
+                describe_list(field((const struct rpc_bundle_definition *)entry, metrics), ", ");
         struct buffer text = { 0 };
 
-        if (!field_flag(entry, "works"))
-                buffer_add_text(&text, field_text(entry, "reason") ?: "");
+        if (!field_flag(entry, works))
+                buffer_add_text(&text, field_text(entry, reason) ?: "");
         else
-                buffer_add_text(&text, members[0] ? members : field_text(entry, "description") ?: "");
+                buffer_add_text(&text, members[0] ? members : field_text(entry, description) ?: "");
         if (aliases[0])
                 buffer_add_format(&text, "%s(also %s)", text.size > 0 ? " " : "", aliases);
         return string_from_buffer(&text);
@@ -21,36 +25,47 @@ static char *describe_entry(const struct json_object *entry)
 
 struct section {
         const char *title;
-        const char *key;
+        JSON_ARRAY(struct rpc_catalog_entry) entries;
         /* They are many and have long names, so they get a table of their own. */
         bool tracepoints;
 };
 
-static void add_entries(struct table *table, const struct json_object *catalog,
-                        const struct section *section, bool works)
+static void add_entries(struct table *table, const struct section *section, bool works)
 {
-        FIELD_FOREACH(entry, catalog, section->key) {
-                if (field_flag(entry, "works") != works ||
-                    field_is(entry, "kind", "tracepoint") != section->tracepoints)
+        JSON_FOREACH(entry, section->entries) {
+                if (field_flag(entry, works) != works ||
+                    field_is(entry, kind, "tracepoint") != section->tracepoints)
                         continue;
 
                 CLEANUP(free) char *description = describe_entry(entry);
-                const char *for_whom = field_flag(entry, "restricted") ? "operators" : "yes";
+                const char *for_whom = field_flag(entry, restricted) ? "operators" : "yes";
 
-                table_cell(table, field_text(entry, "name"));
-                table_cell(table, section->tracepoints ? NULL : field_text(entry, "kind"));
+                table_cell(table, field_text(entry, name));
+                table_cell(table, section->tracepoints ? NULL : field_text(entry, kind));
                 table_cell(table, works ? for_whom : "no");
                 table_cell(table, description);
         }
 }
 
-void catalog_print(FILE *out, const struct json_object *catalog)
+void catalog_print_names(FILE *out, const struct catalog *catalog)
 {
-        static const struct section sections[] = {
-                { "EVENT", "events" },
-                { "TRACEPOINT", "events", true },
-                { "METRIC", "metrics" },
-                { "BUNDLE", "bundles" },
+        JSON_ARRAY(struct rpc_catalog_entry) lists[] = { field(catalog, events),
+                                                         (void *)field(catalog, metrics),
+                                                         (void *)field(catalog, bundles) };
+
+        for (size_t i = 0; i < ARRAY_SIZE(lists); i++)
+                JSON_FOREACH(entry, lists[i])
+                        if (field_flag(entry, works))
+                                print_line(out, "%s", field_text(entry, name) ?: "");
+}
+
+void catalog_print(FILE *out, const struct catalog *catalog)
+{
+        const struct section sections[] = {
+                { "EVENT", field(catalog, events) },
+                { "TRACEPOINT", field(catalog, events), true },
+                { "METRIC", (void *)field(catalog, metrics) },
+                { "BUNDLE", (void *)field(catalog, bundles) },
         };
         bool printed = false;
 
@@ -61,8 +76,8 @@ void catalog_print(FILE *out, const struct json_object *catalog)
                 table_column(&table, "KIND", ALIGN_LEFT);
                 table_column(&table, "WORKS", ALIGN_LEFT);
                 table_column(&table, "DESCRIPTION, OR WHY NOT", ALIGN_LEFT);
-                add_entries(&table, catalog, &sections[i], true);
-                add_entries(&table, catalog, &sections[i], false);
+                add_entries(&table, &sections[i], true);
+                add_entries(&table, &sections[i], false);
 
                 if (printed && table.n_cells > 0)
                         fputc('\n', out);

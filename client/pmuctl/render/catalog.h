@@ -4,5 +4,14 @@
 
 #include "client/pmuctl/base/field.h"
 
-/* Takes an object with `events`, `metrics` and `bundles`. */
-void catalog_print(FILE *out, const struct json_object *catalog);
+struct catalog {
+        struct {
+                JSON_ARRAY(struct rpc_catalog_entry) events;
+                JSON_ARRAY(struct rpc_metric_definition) metrics;
+                JSON_ARRAY(struct rpc_bundle_definition) bundles;
+        } keys;
+};
+
+void catalog_print(FILE *out, const struct catalog *catalog);
+/* Those that work, one a line. */
+void catalog_print_names(FILE *out, const struct catalog *catalog);

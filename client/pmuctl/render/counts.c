@@ -5,35 +5,55 @@
 #include "client/pmuctl/base/memory.h"
 #include "proto/cpuset.h"
 
-bool event_is_clock(const struct json_object *event)
+uint64_t span_ns(union span span)
 {
-        return field_is(event, "unit", "ns");
+        if (field(span.interval, time_ns))
+                return field_number(span.interval, time_ns) - field_number(span.interval, from_ns);
+        return field_number(span.result, elapsed_ns);
 }
 
-const char *event_unit(const struct json_object *event)
+union count span_entry(union span span, size_t index)
 {
-        return event_is_clock(event) ? "ms" : field_text(event, "unit") ?: "";
+        size_t n_events = field_length(span.interval, events);
+
+        if (index < n_events)
+                return (union count){ field_item(span.interval, events, index) };
+        return (union count){ .metric = field_item(span.interval, metrics, index - n_events) };
 }
 
-double event_factor(const struct json_object *event)
+void *count_value(union count count)
 {
-        return field_real(event, "scale") / (event_is_clock(event) ? NS_PER_MS : 1);
+        return (void *)field(count.event, count) ?: field(count.metric, value);
 }
 
-struct figure format_event_count(const struct json_object *event, const struct json_object *count,
-                                 const char *key)
+bool event_is_clock(union count event)
 {
-        if (!field(count, key))
+        return field_is(event.event, unit, "ns");
+}
+
+const char *event_unit(union count event)
+{
+        return event_is_clock(event) ? "ms" : field_text(event.event, unit) ?: "";
+}
+
+double event_factor(union count event)
+{
+        return field_real(event.event, scale) / (event_is_clock(event) ? NS_PER_MS : 1);
+}
+
+struct figure format_event_count(union count event, const struct json_integer *count)
+{
+        if (!count)
                 return figure(UNKNOWN);
         if (event_factor(event) == 1)
-                return format_count(field_number(count, key));
-        return format_real(field_real(count, key) * event_factor(event), 2);
+                return format_count(json_number(count));
+        return format_real(json_real(count) * event_factor(event), 2);
 }
 
-void rate_cells(struct table *table, const struct json_object *event, double count,
+void rate_cells(struct table *table, const struct rpc_event_count *event, double count,
                 double elapsed_ns)
 {
-        double per_ns = count * field_real(event, "scale") / elapsed_ns;
+        double per_ns = count * field_real(event, scale) / elapsed_ns;
         double per_s = per_ns * NS_PER_S;
 
         if (!isfinite(per_ns)) {
@@ -51,17 +71,17 @@ void rate_cells(struct table *table, const struct json_object *event, double cou
         }
 }
 
-static struct figure quality_word(const struct json_object *count)
+static struct figure quality_word(union count count)
 {
-        return format_word(field_is(count, "quality", "exact") ? NULL
-                                                               : field_text(count, "quality"));
+        return format_word(
+                field_is(count.event, quality, "exact") ? NULL : field_text(count.event, quality));
 }
 
-char *quality_describe(const struct json_object *count)
+char *quality_describe(union count count)
 {
         struct figure word = quality_word(count);
-        const char *reason = field_text(count, "reason");
-        double coverage = field_real(count, "coverage");
+        const char *reason = field_text(count.event, reason);
+        double coverage = field_real(count.event, coverage);
 
         if (reason)
                 return string_format("%s%s%s", word.text, word.text[0] ? ": " : "", reason);
@@ -80,62 +100,61 @@ void grid_add_column(struct table *table, const char *name, const char *unit)
         table_column(table, NULL, ALIGN_SUFFIX);
 }
 
-void grid_add_columns(struct table *table, const struct json_object *span, bool metrics)
+void grid_add_columns(struct table *table, union span span, bool metrics)
 {
-        FIELD_FOREACH(event, span, "events")
-                grid_add_column(table, field_text(event, "name"), event_unit(event));
-        FIELD_FOREACH(metric, metrics ? span : NULL, "metrics")
-                grid_add_column(table, field_text(metric, "name"), field_text(metric, "unit"));
+        FIELD_FOREACH(event, span.interval, events)
+                grid_add_column(table, field_text(event, name), event_unit(event));
+        FIELD_FOREACH(metric, metrics ? span.interval : NULL, metrics)
+                grid_add_column(table, field_text(metric, name), field_text(metric, unit));
 }
 
-void grid_add_value(struct table *table, const struct json_object *count, const char *key,
-                    const char *number)
+void grid_add_value(struct table *table, union count count, bool known, const char *number)
 {
         struct figure word = quality_word(count);
-        bool by_word = !field(count, key) && word.text[0];
+        bool by_word = !known && word.text[0];
 
-        table_cell(table, !count ? NULL : (by_word ? word.text : number));
+        table_cell(table, !count.event ? NULL : (by_word ? word.text : number));
         table_cell(table, by_word ? NULL : word.text);
 }
 
-void grid_add_count(struct table *table, const struct json_object *event,
-                    const struct json_object *count)
+void grid_add_count(struct table *table, const struct rpc_event_count *event, union count count)
 {
-        grid_add_value(table, count, "count", format_event_count(event, count, "count").text);
+        grid_add_value(table, count, count_value(count),
+                       format_event_count(event, count_value(count)).text);
 }
 
 /* The parts are in order, and mostly at the index of their CPU. */
-static const struct json_object *cpu_part(const struct json_object *whole, int cpu)
+static union count cpu_part(union count whole, int cpu)
 {
         if (cpu == ALL_CPUS)
                 return whole;
 
-        for (size_t i = MIN(field_length(whole, "cpus"), (size_t)cpu + 1); i > 0; i--) {
-                const struct json_object *part = field_item(whole, "cpus", i - 1);
+        for (size_t i = MIN(field_length(whole.event, cpus), (size_t)cpu + 1); i > 0; i--) {
+                const struct rpc_cpu_count *part = field_item(whole.event, cpus, i - 1);
 
-                if (field_number(part, "cpu") == (uint64_t)cpu)
-                        return part;
+                if (field_number(part, cpu) == (uint64_t)cpu)
+                        return (union count){ .cpu = part };
         }
-        return NULL;
+        return (union count){ NULL };
 }
 
-void grid_add_cells(struct table *table, const struct json_object *span, int cpu, bool metrics)
+void grid_add_cells(struct table *table, union span span, int cpu, bool metrics)
 {
-        FIELD_FOREACH(event, span, "events")
+        FIELD_FOREACH(event, span.interval, events)
                 grid_add_count(table, event, cpu_part(event, cpu));
-        FIELD_FOREACH(metric, metrics ? span : NULL, "metrics") {
-                const struct json_object *part = cpu_part(metric, cpu);
+        FIELD_FOREACH(metric, metrics ? span.interval : NULL, metrics) {
+                union count part = cpu_part(metric, cpu);
 
-                grid_add_value(table, part, "value",
-                               format_real(field_real(part, "value"), 2).text);
+                grid_add_value(table, part, count_value(part),
+                               format_real(field_real(part.metric, value), 2).text);
         }
 }
 
-void span_cpus(const struct json_object *span, struct cpuset *ret)
+void span_cpus(union span span, struct cpuset *ret)
 {
         *ret = (struct cpuset){ 0 };
-        FIELD_FOREACH(event, span, "events")
-                FIELD_FOREACH(part, event, "cpus")
-                        if (field_number(part, "cpu") < LIMIT_CPUS)
-                                cpuset_add(ret, (int)field_number(part, "cpu"));
+        FIELD_FOREACH(event, span.interval, events)
+                FIELD_FOREACH(part, event, cpus)
+                        if (field_number(part, cpu) < LIMIT_CPUS)
+                                cpuset_add(ret, (int)field_number(part, cpu));
 }

@@ -4,56 +4,55 @@
 
 #include "client/pmuctl/base/memory.h"
 
-char *describe_target(const struct json_object *target)
+char *describe_target(const struct rpc_target *target)
 {
-        const char *cpus = field_text(target, "cpus");
+        const char *cpus = field_text(target, cpus);
 
         if (string_equal(cpus, "all"))
                 return string_format("all CPUs");
         if (cpus)
                 return string_format("CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
-        if (field_text(target, "cgroup"))
-                return string_format("cgroup %s", field_text(target, "cgroup"));
-        if (field(target, "pid"))
-                return string_format("process %" PRIu64, field_number(target, "pid"));
-        if (field(target, "tid"))
-                return string_format("thread %" PRIu64, field_number(target, "tid"));
-        return string_format("%s", field_flag(target, "self") ? "its own threads" : "");
+        if (field_text(target, cgroup))
+                return string_format("cgroup %s", field_text(target, cgroup));
+        if (field(target, pid))
+                return string_format("process %" PRIu64, field_number(target, pid));
+        if (field(target, tid))
+                return string_format("thread %" PRIu64, field_number(target, tid));
+        return string_format("%s", field_flag(target, self) ? "its own threads" : "");
 }
 
-char *describe_subject(const struct json_object *target, const char *command, bool wrapped)
+char *describe_subject(const struct rpc_target *target, const char *command, bool wrapped)
 {
         CLEANUP(free) char *place = describe_target(target);
 
-        if (command && (field_flag(target, "on_exec") || field_flag(target, "self")))
+        if (command && (field_flag(target, on_exec) || field_flag(target, self)))
                 return string_format("%s", command);
         if (command && wrapped)
                 return string_format("%s during %s", place, command);
-        if (command && (field(target, "pid") || field(target, "tid")))
+        if (command && (field(target, pid) || field(target, tid)))
                 return string_format("%s, %s", place, command);
         return steal(place);
 }
 
-char *describe_config(const struct json_object *config, const char *command)
+char *describe_config(const struct rpc_config *config, const char *command)
 {
-        const char *wrapped = field_text(config, "command");
+        const char *wrapped = field_text(config, command);
 
-        return describe_subject(field(config, "target"), wrapped ?: command, wrapped);
+        return describe_subject(field(config, target), wrapped ?: command, wrapped);
 }
 
-char *describe_run(const struct json_object *run)
+char *describe_run(const struct rpc_session_detail *run)
 {
-        return describe_config(field(run, "config"),
-                               field_text(field(run, "provenance"), "command"));
+        return describe_config(field(run, config), field_text(field(run, provenance), command));
 }
 
-char *describe_list(const struct json_object *object, const char *key, const char *separator)
+char *describe_list(JSON_ARRAY(struct json_text) list, const char *separator)
 {
         struct buffer text = { 0 };
 
-        FIELD_FOREACH(item, object, key)
+        JSON_FOREACH(item, list)
                 buffer_add_format(&text, "%s%s", text.size > 0 ? separator : "",
-                                  field_text(item, "event") ?: json_object_get_string(item));
+                                  json_text(item) ?: "");
         return string_from_buffer(&text);
 }
 
@@ -69,9 +68,7 @@ char *describe_labels(const struct json_object *labels)
         return string_from_buffer(&text);
 }
 
-char *describe_owner(const struct json_object *object)
+char *describe_owner(const char *user, uint64_t uid)
 {
-        if (field_text(object, "user"))
-                return string_format("%s", field_text(object, "user"));
-        return string_format("uid %" PRIu64, field_number(object, "uid"));
+        return user ? string_format("%s", user) : string_format("uid %" PRIu64, uid);
 }

@@ -19,14 +19,13 @@ static struct figure format_distance(const char *timestamp, int sign)
         return ns < 120 * NS_PER_S ? figure("%" PRIu64 " s", ns / NS_PER_S) : format_duration(ns);
 }
 
-static void add_number(struct table *table, const struct json_object *holder, const char *key,
+static void add_number(struct table *table, const struct json_integer *number,
                        const char *otherwise)
 {
-        table_cell(table, field(holder, key) ? figure("%" PRIu64, field_number(holder, key)).text
-                                             : otherwise);
+        table_cell(table, number ? figure("%" PRIu64, json_number(number)).text : otherwise);
 }
 
-void holders_print(FILE *out, const struct json_object *object, const char *key)
+void holders_print(FILE *out, JSON_ARRAY(struct rpc_holder) holders)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
@@ -41,21 +40,22 @@ void holders_print(FILE *out, const struct json_object *object, const char *key)
         table_column(&table, "EVENTS", ALIGN_LEFT)->max_width = 28;
         table_column(&table, "TARGET", ALIGN_LEFT)->max_width = 40;
 
-        FIELD_FOREACH(holder, object, key) {
-                CLEANUP(free) char *owner = describe_owner(holder);
-                CLEANUP(free) char *events = describe_list(holder, "events", ",");
+        JSON_FOREACH(holder, holders) {
                 CLEANUP(free)
-                char *subject = describe_subject(field(holder, "target"),
-                                                 field_text(holder, "command"), false);
+                char *owner = describe_owner(field_text(holder, user), field_number(holder, uid));
+                CLEANUP(free) char *events = describe_list(field(holder, events), ",");
+                CLEANUP(free)
+                char *subject =
+                        describe_subject(field(holder, target), field_text(holder, command), false);
 
-                add_number(&table, holder, "session", UNKNOWN);
-                table_cell(&table, field_text(holder, "name"));
+                add_number(&table, field(holder, session), UNKNOWN);
+                table_cell(&table, field_text(holder, name));
                 table_cell(&table, owner);
-                add_number(&table, holder, "pid", NULL);
-                table_cell(&table, field_text(holder, "claim"));
-                table_cell(&table, field_text(holder, "state"));
-                table_cell(&table, format_distance(field_text(holder, "since"), 1).text);
-                table_cell(&table, format_distance(field_text(holder, "deadline"), -1).text);
+                add_number(&table, field(holder, pid), NULL);
+                table_cell(&table, field_text(holder, claim));
+                table_cell(&table, field_text(holder, state));
+                table_cell(&table, format_distance(field_text(holder, since), 1).text);
+                table_cell(&table, format_distance(field_text(holder, deadline), -1).text);
                 table_cell(&table, events);
                 table_cell(&table, subject);
         }

@@ -4,5 +4,5 @@
 
 #include "client/pmuctl/base/field.h"
 
-/* A table of the sessions under key, which run or wait. */
-void holders_print(FILE *out, const struct json_object *object, const char *key);
+/* A table of sessions that run or wait. */
+void holders_print(FILE *out, JSON_ARRAY(struct rpc_holder) holders);

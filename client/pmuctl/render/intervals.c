@@ -8,7 +8,7 @@ enum {
         MIN_COUNT_WIDTH = 11,
 };
 
-static void add_columns(struct table *table, const struct json_object *interval, bool on_clock)
+static void add_columns(struct table *table, const struct rpc_interval *interval, bool on_clock)
 {
         table_column(table, on_clock ? "UNTIL" : "TIME (s)", ALIGN_RIGHT);
         table_column(table, "CPU", ALIGN_RIGHT);
@@ -20,7 +20,7 @@ static void add_columns(struct table *table, const struct json_object *interval,
                         table->columns[i].width = MIN_COUNT_WIDTH;
 }
 
-static void add_row(struct table *table, const struct json_object *interval, const char *time,
+static void add_row(struct table *table, const struct rpc_interval *interval, const char *time,
                     int cpu)
 {
         table_cell(table, time);
@@ -28,10 +28,10 @@ static void add_row(struct table *table, const struct json_object *interval, con
         grid_add_cells(table, interval, cpu, true);
 }
 
-void intervals_add(struct table *table, const struct json_object *interval, bool per_cpu,
+void intervals_add(struct table *table, const struct rpc_interval *interval, bool per_cpu,
                    const char *started_at)
 {
-        uint64_t time_ns = field_number(interval, "time_ns");
+        uint64_t time_ns = field_number(interval, time_ns);
         struct figure time = started_at ? format_time_in_run(started_at, time_ns)
                                         : figure("%.3f", (double)time_ns / NS_PER_S);
         struct cpuset cpus = { 0 };

@@ -8,5 +8,5 @@
  * The table starts zeroed. It may be printed after each interval. With the run's started_at, times
  * are on the clock; with NULL, they are seconds into the run.
  */
-void intervals_add(struct table *table, const struct json_object *interval, bool per_cpu,
+void intervals_add(struct table *table, const struct rpc_interval *interval, bool per_cpu,
                    const char *started_at);

@@ -6,5 +6,5 @@
 #include "client/pmuctl/base/field.h"
 
 /* These take the answer of session.get. Each table begins with an empty line. */
-void marks_print(FILE *out, const struct json_object *detail);
-void regions_print(FILE *out, const struct json_object *detail);
+void marks_print(FILE *out, const struct rpc_session_detail *detail);
+void regions_print(FILE *out, const struct rpc_session_detail *detail);

@@ -9,24 +9,25 @@ enum {
         MAX_OBJECT_WIDTH = 32,
 };
 
-static void add_share(struct table *table, const struct json_object *row, const char *key)
+static void add_share(struct table *table, const struct json_real *share)
 {
-        if (field(row, key))
-                table_cell_format(table, "%.2f%%", 100 * field_real(row, key));
+        if (share)
+                table_cell_format(table, "%.2f%%", 100 * json_real(share));
         else
                 table_cell(table, UNKNOWN);
 }
 
 /* Without stacks, or of a whole process, the total would only repeat the self share. */
-static bool has_totals(const struct json_object *profile)
+static bool has_totals(const struct rpc_session_profile *profile)
 {
-        FIELD_FOREACH(row, profile, "rows")
-                if (field_number(row, "total_samples") != field_number(row, "samples"))
+        FIELD_FOREACH(row, profile, rows)
+                if (field_number(row, total_samples) != field_number(row, samples))
                         return true;
         return false;
 }
 
-static void add_places(struct table *table, const struct json_object *profile, const char *by)
+static void add_places(struct table *table, const struct rpc_session_profile *profile,
+                       const char *by)
 {
         bool totals = has_totals(profile);
         bool by_process = string_equal(by, "process");
@@ -42,62 +43,61 @@ static void add_places(struct table *table, const struct json_object *profile, c
                                                   : "SYMBOL",
                      ALIGN_LEFT);
 
-        FIELD_FOREACH(row, profile, "rows") {
-                const char *object = field_text(field(row, "frame"), "object");
+        FIELD_FOREACH(row, profile, rows) {
+                const char *object = field_text(field(row, frame), object);
 
-                add_share(table, row, "self_share");
+                add_share(table, field((const struct shares *)row, self_share));
                 if (totals)
-                        add_share(table, row, "total_share");
+                        add_share(table, field((const struct shares *)row, total_share));
                 else
                         table_cell(table, NULL);
-                table_cell(table, format_count(field_number(row, "samples")).text);
-                table_cell(table, field(row, "pid")
-                                          ? figure("%" PRIu64, field_number(row, "pid")).text
-                                          : NULL);
+                table_cell(table, format_count(field_number(row, samples)).text);
+                table_cell(table, field(row, pid) ? figure("%" PRIu64, field_number(row, pid)).text
+                                                  : NULL);
                 table_cell(table, object ? basename(object) : NULL);
-                table_cell(table, field_text(row, "name"));
+                table_cell(table, field_text(row, name));
         }
 }
 
-static void add_frame(struct table *table, const struct json_object *row, const char *object,
+static void add_frame(struct table *table, const struct rpc_profile_row *row, const char *object,
                       const char *name)
 {
         if (row)
-                add_share(table, row, "self_share");
+                add_share(table, field((const struct shares *)row, self_share));
         else
                 table_cell(table, NULL);
-        table_cell(table, row ? format_count(field_number(row, "samples")).text : NULL);
+        table_cell(table, row ? format_count(field_number(row, samples)).text : NULL);
         table_cell(table, object ? basename(object) : NULL);
         table_cell_format(table, "%s%s", row ? "" : "  ", name ?: "");
 }
 
 /* As in a debugger: the innermost frame first, and its callers below it. */
-static void add_stacks(struct table *table, const struct json_object *profile)
+static void add_stacks(struct table *table, const struct rpc_session_profile *profile)
 {
         table_column(table, "SELF", ALIGN_RIGHT);
         table_column(table, "SAMPLES", ALIGN_RIGHT);
         table_column(table, "OBJECT", ALIGN_LEFT)->max_width = MAX_OBJECT_WIDTH;
         table_column(table, "STACK", ALIGN_LEFT);
 
-        FIELD_FOREACH(row, profile, "rows") {
-                size_t n_frames = field_length(row, "frames");
+        FIELD_FOREACH(row, profile, rows) {
+                size_t n_frames = field_length(row, frames);
 
                 for (size_t i = n_frames; i-- > 0;) {
-                        const struct json_object *frame = field_item(row, "frames", i);
+                        const struct rpc_frame *frame = (void *)field_item(row, frames, i);
 
-                        add_frame(table, i + 1 == n_frames ? row : NULL,
-                                  field_text(frame, "object"), field_text(frame, "name"));
+                        add_frame(table, i + 1 == n_frames ? row : NULL, field_text(frame, object),
+                                  field_text(frame, name));
                 }
                 add_frame(table, n_frames == 0 ? row : NULL, "[process]",
-                          field_text(row, n_frames == 0 ? "name" : "process"));
+                          n_frames == 0 ? field_text(row, name) : field_text(row, process));
         }
 }
 
-void profile_print(FILE *out, const struct json_object *profile, const char *by)
+void profile_print(FILE *out, const struct rpc_session_profile *profile, const char *by)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        uint64_t n_rows = field_number(profile, "row_count");
-        uint64_t n_left = n_rows - MIN(field_length(profile, "rows"), n_rows);
+        uint64_t n_rows = field_number(profile, row_count);
+        uint64_t n_left = n_rows - MIN(field_length(profile, rows), n_rows);
 
         if (string_equal(by, "stack"))
                 add_stacks(&table, profile);

@@ -5,5 +5,11 @@
 
 #include "client/pmuctl/base/field.h"
 
+struct shares {
+        struct {
+                struct json_real *self_share, *total_share;
+        } keys;
+};
+
 /* by is the param that the profile was asked for with. */
-void profile_print(FILE *out, const struct json_object *profile, const char *by);
+void profile_print(FILE *out, const struct rpc_session_profile *profile, const char *by);

@@ -5,4 +5,4 @@
 #include "client/pmuctl/base/field.h"
 
 /* Takes the answer of pmu.properties. */
-void properties_print(FILE *out, const struct json_object *properties);
+void properties_print(FILE *out, const struct rpc_properties *properties);

@@ -8,10 +8,10 @@
 #include "client/pmuctl/text/terminal.h"
 
 /* The standard deviation as a share of the mean. */
-static struct figure format_spread(const struct json_object *summary)
+static struct figure format_spread(const struct summary *summary)
 {
-        double deviation = field_real(summary, "stddev");
-        double share = deviation == 0 ? 0 : deviation / fabs(field_real(summary, "mean"));
+        double deviation = field_real(summary, stddev);
+        double share = deviation == 0 ? 0 : deviation / fabs(field_real(summary, mean));
 
         return isfinite(share) ? figure("+/- %s", format_percent(share).text) : figure(UNKNOWN);
 }
@@ -27,10 +27,10 @@ static void add_columns(struct table *table, const char *title)
         table_column(table, NULL, ALIGN_LEFT);
 }
 
-static void add_quality(struct table *table, const struct json_object *summary, size_t n_runs)
+static void add_quality(struct table *table, const struct summary *summary, size_t n_runs)
 {
         CLEANUP(free) char *quality = quality_describe(summary);
-        uint64_t n_known = field_number(summary, "runs");
+        uint64_t n_known = field_number(summary, runs);
 
         if (n_known > 0 && n_known < n_runs)
                 table_cell_format(table, "known in only %" PRIu64 " of the runs", n_known);
@@ -38,58 +38,58 @@ static void add_quality(struct table *table, const struct json_object *summary, 
                 table_cell(table, quality);
 }
 
-static void print_events(FILE *out, const struct json_object *statistics, size_t n_runs)
+static void print_events(FILE *out, const struct statistics *statistics, size_t n_runs)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
         add_columns(&table, "EVENT");
-        FIELD_FOREACH(event, statistics, "events") {
+        FIELD_FOREACH(event, statistics, events) {
                 double factor = event_factor(event);
 
-                table_cell(&table, field_text(event, "name"));
-                table_cell(
-                        &table,
-                        format_real(field_real(event, "mean") * factor, factor == 1 ? 1 : 2).text);
-                table_cell(&table, field(event, "mean") ? event_unit(event) : NULL);
+                table_cell(&table, field_text(event, name));
+                table_cell(&table,
+                           format_real(field_real(event, mean) * factor, factor == 1 ? 1 : 2).text);
+                table_cell(&table, field(event, mean) ? event_unit(event) : NULL);
                 table_cell(&table, format_spread(event).text);
-                table_cell(&table, format_event_count(event, event, "min").text);
-                table_cell(&table, format_event_count(event, event, "max").text);
+                table_cell(&table, format_event_count(event, field(event, min)).text);
+                table_cell(&table, format_event_count(event, field(event, max)).text);
                 add_quality(&table, event, n_runs);
         }
         table_print_section(&table, out);
 }
 
-static void print_metrics(FILE *out, const struct json_object *statistics, size_t n_runs)
+static void print_metrics(FILE *out, const struct statistics *statistics, size_t n_runs)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
         add_columns(&table, "METRIC");
-        FIELD_FOREACH(metric, statistics, "metrics") {
-                table_cell(&table, field_text(metric, "name"));
-                table_cell(&table, format_real(field_real(metric, "mean"), 2).text);
-                table_cell(&table, field(metric, "mean") ? field_text(metric, "unit") : NULL);
+        FIELD_FOREACH(metric, statistics, metrics) {
+                table_cell(&table, field_text(metric, name));
+                table_cell(&table, format_real(field_real(metric, mean), 2).text);
+                table_cell(&table, field(metric, mean) ? field_text(metric, unit) : NULL);
                 table_cell(&table, format_spread(metric).text);
-                table_cell(&table, format_real(field_real(metric, "min"), 2).text);
-                table_cell(&table, format_real(field_real(metric, "max"), 2).text);
+                table_cell(&table, format_real(field_real(metric, min), 2).text);
+                table_cell(&table, format_real(field_real(metric, max), 2).text);
                 add_quality(&table, metric, n_runs);
         }
         table_print_section(&table, out);
 }
 
-void repeats_print(FILE *out, const struct json_object *result, const char *subject, bool per_cpu)
+void repeats_print(FILE *out, const struct repeated *repeated, const char *subject, bool per_cpu)
 {
-        const struct json_object *statistics = field(result, "statistics");
-        const struct json_object *elapsed = field(statistics, "elapsed_ns");
-        size_t n_runs = field_length(result, "runs");
+        const struct rpc_result *result = json_base(repeated);
+        const struct statistics *statistics = field(repeated, statistics);
+        const struct summary *elapsed = field(statistics, elapsed_ns);
+        size_t n_runs = field_length(repeated, runs);
 
-        print_line(out, "Session %" PRIu64 ": %s", field_number(result, "session"), subject);
+        print_line(out, "Session %" PRIu64 ": %s", field_number(result, session), subject);
         print_line(out, "Ran %zu times, for %s %s each", n_runs,
-                   format_duration((uint64_t)field_real(elapsed, "mean")).text,
+                   format_duration((uint64_t)field_real(elapsed, mean)).text,
                    format_spread(elapsed).text);
         print_events(out, statistics, n_runs);
         print_metrics(out, statistics, n_runs);
 
-        if (!per_cpu && !field(field_item(result, "events", 0), "threads"))
+        if (!per_cpu && !field(field_item(result, events, 0), threads))
                 return;
         fputs("\nIn the last run:\n", out);
         if (per_cpu)

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "client/pmuctl/base/field.h"
+#include "client/pmuctl/measure/statistics.h"
 
-/* Means and spreads, from a result to which statistics_add() has added its fields. */
-void repeats_print(FILE *out, const struct json_object *result, const char *subject, bool per_cpu);
+/* Means and spreads. */
+void repeats_print(FILE *out, const struct repeated *repeated, const char *subject, bool per_cpu);

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/text/terminal.h"
 #include "proto/cpuset.h"
 
@@ -13,14 +12,7 @@ enum {
         MAX_GAPS_SHOWN = 20,
 };
 
-uint64_t span_ns(const struct json_object *span)
-{
-        if (field(span, "time_ns"))
-                return field_number(span, "time_ns") - field_number(span, "from_ns");
-        return field_number(span, "elapsed_ns");
-}
-
-static struct figure ending_phrase(const struct json_object *result)
+static struct figure ending_phrase(const struct rpc_result *result)
 {
         static const char *const phrases[][2] = {
                 { "stopped", "until it was stopped" },
@@ -33,45 +25,44 @@ static struct figure ending_phrase(const struct json_object *result)
                 { "interrupted", "until pmud died" },
         };
 
-        if (!field(result, "ending"))
-                return figure("so far, and is %s", field_text(result, "state") ?: "");
+        if (!field(result, ending))
+                return figure("so far, and is %s", field_text(result, state) ?: "");
         for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
-                if (field_is(result, "ending", phrases[i][0]))
+                if (field_is(result, ending, phrases[i][0]))
                         return figure("%s", phrases[i][1]);
-        return figure("(%s)", format_word(field_text(result, "ending")).text);
+        return figure("(%s)", format_word(field_text(result, ending)).text);
 }
 
-void result_print_heading(FILE *out, const struct json_object *result, const char *subject)
+void result_print_heading(FILE *out, const struct rpc_result *result, const char *subject)
 {
         CLEANUP(free) char *shown = string_printable(subject);
-        uint64_t run = field_number(result, "run");
+        uint64_t run = field_number(result, run);
 
         display_shorten(shown, MAX_SUBJECT_WIDTH);
-        print_line(out, "Session %" PRIu64 "%s%s%s", field_number(result, "session"),
+        print_line(out, "Session %" PRIu64 "%s%s%s", field_number(result, session),
                    run > 1 ? figure(", run %" PRIu64, run).text : "", shown[0] ? ": " : "", shown);
 
-        if (field(result, "elapsed_ns"))
-                print_line(out, "%s for %s %s", field(result, "ending") ? "Ran" : "Has run",
+        if (field(result, elapsed_ns))
+                print_line(out, "%s for %s %s", field(result, ending) ? "Ran" : "Has run",
                            format_duration(span_ns(result)).text, ending_phrase(result).text);
         else
-                print_line(out, "Has not run yet, and is %s", field_text(result, "state") ?: "");
+                print_line(out, "Has not run yet, and is %s", field_text(result, state) ?: "");
 }
 
-static void add_optional_count(struct table *table, const struct json_object *event,
-                               const char *key, bool wanted)
+static void add_optional_count(struct table *table, const struct json_integer *count)
 {
-        table_cell(table, wanted ? format_count(field_number(event, key)).text : NULL);
+        table_cell(table, count ? format_count(json_number(count)).text : NULL);
 }
 
-static bool has_children(const struct json_object *span)
+static bool has_children(union span span)
 {
-        FIELD_FOREACH(event, span, "events")
-                if (field_number(event, "children") > 0)
+        FIELD_FOREACH(event, span.interval, events)
+                if (field_number(event, children) > 0)
                         return true;
         return false;
 }
 
-static void print_events(FILE *out, const struct json_object *span)
+static void print_events(FILE *out, union span span)
 {
         CLEANUP(table_clear) struct table table = { 0 };
         bool children = has_children(span);
@@ -88,29 +79,30 @@ static void print_events(FILE *out, const struct json_object *span)
         table_column(&table, "THROTTLED", ALIGN_RIGHT);
         table_column(&table, NULL, ALIGN_LEFT);
 
-        FIELD_FOREACH(event, span, "events") {
+        FIELD_FOREACH(event, span.interval, events) {
                 CLEANUP(free) char *quality = quality_describe(event);
                 /* A count with a gap, divided by the whole time, would be too low a rate. */
-                bool whole = !field_is(event, "quality", "partial");
+                bool whole = !field_is(event, quality, "partial");
 
-                table_cell(&table, field_text(event, "name"));
-                table_cell(&table, format_event_count(event, event, "count").text);
-                table_cell(&table, field(event, "count") ? event_unit(event) : NULL);
-                rate_cells(&table, event, whole ? field_real(event, "count") : NAN,
+                table_cell(&table, field_text(event, name));
+                table_cell(&table, format_event_count(event, field(event, count)).text);
+                table_cell(&table, field(event, count) ? event_unit(event) : NULL);
+                rate_cells(&table, event, whole ? field_real(event, count) : NAN,
                            (double)span_ns(span));
                 table_cell(&table,
-                           children ? format_event_count(event, event, "children").text : "");
-                table_cell(&table, children && field(event, "children") ? event_unit(event) : NULL);
-                add_optional_count(&table, event, "samples", field(event, "samples"));
-                add_optional_count(&table, event, "lost", field(event, "lost"));
-                add_optional_count(&table, event, "throttled",
-                                   field_number(event, "throttled") > 0);
+                           children ? format_event_count(event, field(event, children)).text : "");
+                table_cell(&table, children && field(event, children) ? event_unit(event) : NULL);
+                add_optional_count(&table, field(event, samples));
+                add_optional_count(&table, field(event, lost));
+                add_optional_count(&table, field_number(event, throttled) > 0
+                                                   ? field(event, throttled)
+                                                   : NULL);
                 table_cell(&table, quality);
         }
         table_print_section(&table, out);
 }
 
-static void print_metrics(FILE *out, const struct json_object *span)
+static void print_metrics(FILE *out, union span span)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
@@ -119,24 +111,24 @@ static void print_metrics(FILE *out, const struct json_object *span)
         table_column(&table, NULL, ALIGN_SUFFIX);
         table_column(&table, NULL, ALIGN_LEFT);
 
-        FIELD_FOREACH(metric, span, "metrics") {
+        FIELD_FOREACH(metric, span.interval, metrics) {
                 CLEANUP(free) char *quality = quality_describe(metric);
 
-                table_cell(&table, field_text(metric, "name"));
-                table_cell(&table, format_real(field_real(metric, "value"), 2).text);
-                table_cell(&table, field(metric, "value") ? field_text(metric, "unit") : NULL);
+                table_cell(&table, field_text(metric, name));
+                table_cell(&table, format_real(field_real(metric, value), 2).text);
+                table_cell(&table, field(metric, value) ? field_text(metric, unit) : NULL);
                 table_cell(&table, quality);
         }
         table_print_section(&table, out);
 }
 
-void result_print_totals(FILE *out, const struct json_object *span)
+void result_print_totals(FILE *out, union span span)
 {
         print_events(out, span);
         print_metrics(out, span);
 }
 
-void result_print_cpus(FILE *out, const struct json_object *span)
+void result_print_cpus(FILE *out, union span span)
 {
         CLEANUP(table_clear) struct table table = { .n_keys = 1 };
         struct cpuset cpus;
@@ -152,64 +144,73 @@ void result_print_cpus(FILE *out, const struct json_object *span)
 }
 
 /* A part of the totals that no thread's row has, unless it is 0 throughout. */
-static void add_part_row(struct table *table, const struct json_object *result, const char *key,
+static const struct json_integer *part_of(const struct rpc_event_count *event, bool of_children)
+{
+        return of_children ? field(event, children) : field(event, other_threads);
+}
+
+static void add_part_row(struct table *table, const struct rpc_result *result, bool of_children,
                          const char *label)
 {
         bool is_shown = false;
 
-        FIELD_FOREACH(event, result, "events")
-                is_shown |= field_number(event, key) > 0;
+        FIELD_FOREACH(event, result, events)
+                is_shown |= json_number(part_of(event, of_children)) > 0;
         if (!is_shown)
                 return;
 
         table_cell(table, NULL);
         table_cell(table, label);
-        FIELD_FOREACH(event, result, "events")
-                grid_add_value(table, event, key, format_event_count(event, event, key).text);
+        FIELD_FOREACH(event, result, events) {
+                const struct json_integer *part = part_of(event, of_children);
+
+                grid_add_value(table, event, part, format_event_count(event, part).text);
+        }
 }
 
 /* Where an event has no part for the children, theirs is in its `other_threads`. */
-static const char *other_threads_label(const struct json_object *result)
+static const char *other_threads_label(const struct rpc_result *result)
 {
-        FIELD_FOREACH(event, result, "events")
-                if (field_number(event, "other_threads") > 0 && !field(event, "children"))
+        FIELD_FOREACH(event, result, events)
+                if (field_number(event, other_threads) > 0 && !field(event, children))
                         return "(other threads or children)";
         return "(other threads)";
 }
 
 /* Every event that has threads has the same ones, in the same order. */
-void result_print_threads(FILE *out, const struct json_object *result)
+void result_print_threads(FILE *out, union span span)
 {
+        const struct rpc_result *result = span.result;
         CLEANUP(table_clear) struct table table = { .n_keys = 2 };
-        const struct json_object *model = NULL;
+        const struct rpc_event_count *model = NULL;
         size_t index = 0;
 
-        FIELD_FOREACH(event, result, "events")
-                if (field_length(event, "threads") > field_length(model, "threads"))
+        FIELD_FOREACH(event, result, events)
+                if (field_length(event, threads) > field_length(model, threads))
                         model = event;
 
         table_column(&table, "TID", ALIGN_RIGHT);
         table_column(&table, "THREAD", ALIGN_LEFT);
         grid_add_columns(&table, result, false);
-        FIELD_FOREACH(thread, model, "threads") {
-                table_cell_format(&table, "%" PRIu64, field_number(thread, "tid"));
-                table_cell(&table, field_text(thread, "name"));
-                FIELD_FOREACH(event, result, "events")
-                        grid_add_count(&table, event, field_item(event, "threads", index));
+        FIELD_FOREACH(thread, model, threads) {
+                table_cell_format(&table, "%" PRIu64, field_number(thread, tid));
+                table_cell(&table, field_text(thread, name));
+                FIELD_FOREACH(event, result, events)
+                        grid_add_count(&table, event, field_item(event, threads, index));
                 index++;
         }
 
         if (model) {
-                add_part_row(&table, result, "other_threads", other_threads_label(result));
-                add_part_row(&table, result, "children", "(child processes)");
+                add_part_row(&table, result, false, other_threads_label(result));
+                add_part_row(&table, result, true, "(child processes)");
         }
         table_print_section(&table, out);
 }
 
-void result_print_gaps(FILE *out, const struct json_object *result)
+void result_print_gaps(FILE *out, const struct rpc_result *result)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        size_t n_gaps = field_length(result, "gaps");
+        size_t n_gaps = field_length(result, gaps);
 
         table_column(&table, "GAP", ALIGN_LEFT);
         table_column(&table, "FROM", ALIGN_RIGHT);
@@ -217,20 +218,20 @@ void result_print_gaps(FILE *out, const struct json_object *result)
         table_column(&table, "CPUS", ALIGN_LEFT);
 
         for (size_t i = 0; i < MIN(n_gaps, MAX_GAPS_SHOWN); i++) {
-                const struct json_object *gap = field_item(result, "gaps", i);
-                uint64_t from_ns = field_number(gap, "from_ns");
+                const struct rpc_gap *gap = field_item(result, gaps, i);
+                uint64_t from_ns = field_number(gap, from_ns);
 
-                table_cell(&table, format_word(field_text(gap, "cause")).text);
+                table_cell(&table, format_word(field_text(gap, cause)).text);
                 table_cell(&table, format_duration(from_ns).text);
-                table_cell(&table, format_duration(field_number(gap, "to_ns") - from_ns).text);
-                table_cell(&table, field_text(gap, "cpus"));
+                table_cell(&table, format_duration(field_number(gap, to_ns) - from_ns).text);
+                table_cell(&table, field_text(gap, cpus));
         }
         table_print_section(&table, out);
         if (n_gaps > MAX_GAPS_SHOWN)
                 fprintf(out, "and %zu more, which --json lists\n", n_gaps - MAX_GAPS_SHOWN);
 }
 
-void result_print(FILE *out, const struct json_object *result, const char *subject, bool per_cpu)
+void result_print(FILE *out, const struct rpc_result *result, const char *subject, bool per_cpu)
 {
         result_print_heading(out, result, subject);
         result_print_totals(out, result);

@@ -12,18 +12,13 @@ enum {
 };
 
 /* How a run ended says more than that it has. */
-static struct figure format_state(const struct json_object *run)
+static void add_run_cells(struct table *table, const char *started_at,
+                          const struct json_integer *elapsed_ns, const char *ending,
+                          const char *state)
 {
-        return format_word(field_text(run, "ending") ?: field_text(run, "state") ?: "running");
-}
-
-static void add_run_cells(struct table *table, const struct json_object *run)
-{
-        table_cell(table, format_time(field_text(run, "started_at")).text);
-        table_cell(table, field(run, "elapsed_ns")
-                                  ? format_duration(field_number(run, "elapsed_ns")).text
-                                  : UNKNOWN);
-        table_cell(table, format_state(run).text);
+        table_cell(table, format_time(started_at).text);
+        table_cell(table, elapsed_ns ? format_duration(json_number(elapsed_ns)).text : UNKNOWN);
+        table_cell(table, format_word(ending ?: state).text);
 }
 
 static void add_run_columns(struct table *table)
@@ -33,7 +28,7 @@ static void add_run_columns(struct table *table)
         table_column(table, "STATE", ALIGN_LEFT);
 }
 
-void sessions_print(FILE *out, const struct json_object *list)
+void sessions_print(FILE *out, const struct rpc_session_list *list)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
@@ -45,28 +40,30 @@ void sessions_print(FILE *out, const struct json_object *list)
         table_column(&table, "LABELS", ALIGN_LEFT)->max_width = 32;
         table_column(&table, "TARGET", ALIGN_LEFT)->max_width = 48;
 
-        FIELD_FOREACH(session, list, "sessions") {
-                CLEANUP(free) char *owner = describe_owner(session);
-                CLEANUP(free) char *labels = describe_labels(field(session, "labels"));
+        FIELD_FOREACH(session, list, sessions) {
+                CLEANUP(free)
+                char *owner = describe_owner(field_text(session, user), field_number(session, uid));
+                CLEANUP(free) char *labels = describe_labels(field(session, labels));
                 CLEANUP(free)
                 char *subject =
-                        describe_config(field(session, "config"), field_text(session, "command"));
+                        describe_config(field(session, config), field_text(session, command));
 
-                table_cell_format(&table, "%" PRIu64, field_number(session, "session"));
-                table_cell(&table, field_text(session, "name"));
+                table_cell_format(&table, "%" PRIu64, field_number(session, session));
+                table_cell(&table, field_text(session, name));
                 table_cell(&table, owner);
-                table_cell_format(&table, "%" PRIu64, field_number(session, "run"));
-                add_run_cells(&table, session);
+                table_cell_format(&table, "%" PRIu64, field_number(session, run));
+                add_run_cells(&table, field_text(session, started_at), field(session, elapsed_ns),
+                              field_text(session, ending), field_text(session, state));
                 table_cell(&table, labels);
                 table_cell(&table, subject);
         }
         table_print(&table, out);
 }
 
-void runs_print(FILE *out, const struct json_object *detail)
+void runs_print(FILE *out, const struct rpc_session_detail *detail)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        size_t n_runs = field_length(detail, "runs");
+        size_t n_runs = field_length(detail, runs);
 
         if (n_runs < 2)
                 return;
@@ -74,37 +71,37 @@ void runs_print(FILE *out, const struct json_object *detail)
         table_column(&table, n_runs > MAX_RUNS_SHOWN ? "LATEST RUNS" : "RUN", ALIGN_LEFT);
         add_run_columns(&table);
         for (size_t i = n_runs - MIN(n_runs, MAX_RUNS_SHOWN); i < n_runs; i++) {
-                const struct json_object *run = field_item(detail, "runs", i);
+                const struct rpc_run *run = field_item(detail, runs, i);
 
-                table_cell_format(&table, "%" PRIu64 ".%" PRIu64, field_number(detail, "session"),
-                                  field_number(run, "run"));
-                add_run_cells(&table, run);
+                table_cell_format(&table, "%" PRIu64 ".%" PRIu64, field_number(detail, session),
+                                  field_number(run, run));
+                add_run_cells(&table, field_text(run, started_at), field(run, elapsed_ns),
+                              field_text(run, ending), "running");
         }
         table_print_section(&table, out);
 }
 
-static void add_encoding(struct buffer *text, const struct json_object *encoding)
+static void add_encoding(struct buffer *text, const struct rpc_encoding *encoding)
 {
-        static const char *const extras[] = { "config1", "config2" };
+        const char *extras[] = { field_text(encoding, config1), field_text(encoding, config2) };
 
-        buffer_add_format(text, "%s/config=%s", field_text(encoding, "pmu") ?: "",
-                          field_text(encoding, "config") ?: "");
+        buffer_add_format(text, "%s/config=%s", field_text(encoding, pmu) ?: "",
+                          field_text(encoding, config) ?: "");
         for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
-                if (strtoull(field_text(encoding, extras[i]) ?: "0", NULL, 16) != 0)
-                        buffer_add_format(text, ",%s=%s", extras[i],
-                                          field_text(encoding, extras[i]));
+                if (extras[i] && strtoull(extras[i], NULL, 16) != 0)
+                        buffer_add_format(text, ",config%zu=%s", i + 1, extras[i]);
         buffer_add_text(text, "/");
 }
 
-static void add_encodings(struct table *table, const struct json_object *provenance)
+static void add_encodings(struct table *table, const struct rpc_provenance *provenance)
 {
         const char *key = "Events";
 
-        FIELD_FOREACH(encoding, provenance, "encodings") {
+        FIELD_FOREACH(encoding, provenance, encodings) {
                 struct buffer text = { 0 };
 
-                buffer_add_format(&text, "%s = ", field_text(encoding, "name") ?: "");
-                add_encoding(&text, encoding);
+                buffer_add_format(&text, "%s = ", field_text(encoding, name) ?: "");
+                add_encoding(&text, json_base(encoding));
 
                 CLEANUP(free) char *line = string_from_buffer(&text);
                 table_pair(table, key, line);
@@ -112,69 +109,70 @@ static void add_encodings(struct table *table, const struct json_object *provena
         }
 }
 
-void provenance_print(FILE *out, const struct json_object *detail)
+void provenance_print(FILE *out, const struct rpc_session_detail *detail)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        const struct json_object *provenance = field(detail, "provenance");
-        const struct json_object *config = field(detail, "config");
-        CLEANUP(free) char *owner = describe_owner(provenance);
-        CLEANUP(free) char *labels = describe_labels(field(detail, "labels"));
-        CLEANUP(free) char *target = describe_target(field(config, "target"));
+        const struct rpc_provenance *provenance = field(detail, provenance);
+        const struct rpc_config *config = field(detail, config);
+        CLEANUP(free)
+        char *owner = describe_owner(field_text(provenance, user), field_number(provenance, uid));
+        CLEANUP(free) char *labels = describe_labels(field(detail, labels));
+        CLEANUP(free) char *target = describe_target(field(config, target));
 
-        table_pair(&table, "Name", field_text(detail, "name"));
+        table_pair(&table, "Name", field_text(detail, name));
         table_pair(&table, "Labels", labels[0] ? labels : NULL);
         table_pair(&table, "Owner",
-                   field_flag(detail, "always_on") ? "pmud.conf (always on)" : owner);
+                   field_flag(detail, always_on) ? "pmud.conf (always on)" : owner);
         table_pair(&table, "Started",
-                   field(detail, "started_at") ? format_time(field_text(detail, "started_at")).text
-                                               : NULL);
-        table_pair(&table, "Command", field_text(provenance, "command"));
+                   field(detail, started_at) ? format_time(field_text(detail, started_at)).text
+                                             : NULL);
+        table_pair(&table, "Command", field_text(provenance, command));
         table_pair(&table, "Target", target);
         table_pair_format(&table, "Settings", "claim %s, fit %s, read every %s ms",
-                          field_text(config, "claim") ?: UNKNOWN,
-                          field_text(config, "fit") ?: UNKNOWN,
-                          format_count(field_number(config, "interval_ms")).text);
-        table_pair(&table, "Host", field_text(provenance, "host"));
-        table_pair(&table, "Kernel", field_text(provenance, "kernel"));
-        table_pair(&table, "CPU", field_text(provenance, "cpu_model"));
+                          field_text(config, claim) ?: UNKNOWN, field_text(config, fit) ?: UNKNOWN,
+                          format_count(field_number(config, interval_ms)).text);
+        table_pair(&table, "Host", field_text(provenance, host));
+        table_pair(&table, "Kernel", field_text(provenance, kernel));
+        table_pair(&table, "CPU", field_text(provenance, cpu_model));
         add_encodings(&table, provenance);
         table_print_section(&table, out);
 }
 
-static void add_planned(struct table *table, const struct json_object *item)
+static void add_planned(struct table *table, union count planned)
 {
+        const struct rpc_plan_event *item = planned.plan_event;
         CLEANUP(free) char *quality = quality_describe(item);
         struct buffer text = { 0 };
 
-        FIELD_FOREACH(encoding, item, "encodings") {
+        FIELD_FOREACH(encoding, item, encodings) {
                 buffer_add_text(&text, text.size > 0 ? " " : "");
-                add_encoding(&text, encoding);
+                add_encoding(&text, json_base(encoding));
         }
 
         CLEANUP(free) char *encodings = string_from_buffer(&text);
-        table_cell(table, field_text(item, "name"));
-        table_cell(table, field_text(item, "mode") ?: "metric");
+        table_cell(table, field_text(item, name));
+        table_cell(table, field_text(item, mode) ?: "metric");
         table_cell(table, encodings);
-        table_cell(table, quality[0] ? quality : field_text(item, "quality"));
+        table_cell(table, quality[0] ? quality : field_text(item, quality));
 }
 
-void plan_print(FILE *out, const struct json_object *staged)
+void plan_print(FILE *out, const struct rpc_session_stage *staged)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        const struct json_object *plan = field(staged, "plan");
+        const struct rpc_plan *plan = field(staged, plan);
 
         table_column(&table, "EVENT", ALIGN_LEFT);
         table_column(&table, "MODE", ALIGN_LEFT);
         table_column(&table, "ENCODING", ALIGN_LEFT);
         table_column(&table, "EXPECT", ALIGN_LEFT);
-        FIELD_FOREACH(event, plan, "events")
+        FIELD_FOREACH(event, plan, events)
                 add_planned(&table, event);
-        FIELD_FOREACH(metric, plan, "metrics")
+        FIELD_FOREACH(metric, plan, metrics)
                 add_planned(&table, metric);
         table_print(&table, out);
 
-        if (field_length(plan, "holders") > 0) {
+        if (field_length(plan, holders) > 0) {
                 fputs("\nIt would now have to wait for:\n", out);
-                holders_print(out, plan, "holders");
+                holders_print(out, field(plan, holders));
         }
 }

@@ -36,15 +36,15 @@ char *sparkline(const double *values, size_t n_values, bool utf8)
 }
 
 /* Intervals differ in length, so each gives a column its rate for as long as the two overlap. */
-static double rate_between(const struct json_object *series, size_t event, double from_ns,
+static double rate_between(const struct rpc_session_series *series, size_t event, double from_ns,
                            double to_ns)
 {
         double count = 0, known_ns = 0;
 
-        FIELD_FOREACH(interval, series, "intervals") {
-                double delta = field_real(field_item(interval, "events", event), "count");
-                double shared_ns = fmin(to_ns, field_real(interval, "time_ns")) -
-                                   fmax(from_ns, field_real(interval, "from_ns"));
+        FIELD_FOREACH(interval, series, intervals) {
+                double delta = field_real(field_item(interval, events, event), count);
+                double shared_ns = fmin(to_ns, field_real(interval, time_ns)) -
+                                   fmax(from_ns, field_real(interval, from_ns));
 
                 if (shared_ns > 0 && !isnan(delta)) {
                         count += delta * shared_ns / (double)span_ns(interval);
@@ -62,17 +62,17 @@ static struct figure format_edge(const char *started_at, uint64_t ns)
         return ns > 0 ? format_duration(ns) : figure("0");
 }
 
-void sparklines_print(FILE *out, const struct json_object *series, const char *started_at)
+void sparklines_print(FILE *out, const struct rpc_session_series *series, const char *started_at)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        size_t n_intervals = field_length(series, "intervals");
+        size_t n_intervals = field_length(series, intervals);
 
         if (n_intervals < 2)
                 return;
 
-        const struct json_object *first = field_item(series, "intervals", 0);
-        uint64_t from_ns = field_number(first, "from_ns");
-        uint64_t to_ns = field_number(field_item(series, "intervals", n_intervals - 1), "time_ns");
+        const struct rpc_interval *first = field_item(series, intervals, 0);
+        uint64_t from_ns = field_number(first, from_ns);
+        uint64_t to_ns = field_number(field_item(series, intervals, n_intervals - 1), time_ns);
         double column_ns = (double)(to_ns - from_ns) / SPARKLINE_WIDTH;
         struct figure left = format_edge(started_at, from_ns);
 
@@ -85,8 +85,8 @@ void sparklines_print(FILE *out, const struct json_object *series, const char *s
         table_column(&table, "PEAK", ALIGN_RIGHT);
         table_column(&table, NULL, ALIGN_SUFFIX);
 
-        for (size_t i = 0; i < field_length(first, "events"); i++) {
-                const struct json_object *event = field_item(first, "events", i);
+        for (size_t i = 0; i < field_length(first, events); i++) {
+                const struct rpc_event_count *event = field_item(first, events, i);
                 double rates[SPARKLINE_WIDTH];
 
                 for (int x = 0; x < SPARKLINE_WIDTH; x++)
@@ -96,7 +96,7 @@ void sparklines_print(FILE *out, const struct json_object *series, const char *s
                         continue;
 
                 CLEANUP(free) char *line = sparkline(rates, SPARKLINE_WIDTH, terminal_has_utf8());
-                table_cell(&table, field_text(event, "name"));
+                table_cell(&table, field_text(event, name));
                 table_cell(&table, line);
                 rate_cells(&table, event, highest(rates, SPARKLINE_WIDTH), 1);
         }

@@ -16,4 +16,4 @@ char *sparkline(const double *values, size_t n_values, bool utf8);
  * After an empty line, each event's rate over a page of session.series with several intervals. With
  * the run's started_at, which may be NULL, the axis is on the clock.
  */
-void sparklines_print(FILE *out, const struct json_object *series, const char *started_at);
+void sparklines_print(FILE *out, const struct rpc_session_series *series, const char *started_at);

@@ -6,83 +6,80 @@
 #include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/table.h"
 
-static void print_outsiders(FILE *out, const struct json_object *status)
+static void print_outsiders(FILE *out, const struct rpc_status *status)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        if (field_length(status, "outsiders") == 0)
+        if (field_length(status, outsiders) == 0)
                 return;
 
         table_column(&table, "PID", ALIGN_RIGHT);
         table_column(&table, "UID", ALIGN_RIGHT);
         table_column(&table, "COUNTERS", ALIGN_RIGHT);
         table_column(&table, "PROGRAM", ALIGN_LEFT);
-        FIELD_FOREACH(outsider, status, "outsiders") {
-                table_cell_format(&table, "%" PRIu64, field_number(outsider, "pid"));
-                table_cell_format(&table, "%" PRIu64, field_number(outsider, "uid"));
-                table_cell(&table, format_count(field_number(outsider, "counters")).text);
-                table_cell(&table, field_text(outsider, "name"));
+        FIELD_FOREACH(outsider, status, outsiders) {
+                table_cell_format(&table, "%" PRIu64, field_number(outsider, pid));
+                table_cell_format(&table, "%" PRIu64, field_number(outsider, uid));
+                table_cell(&table, format_count(field_number(outsider, counters)).text);
+                table_cell(&table, field_text(outsider, name));
         }
         fputs("\nHolding counters outside pmud:\n", out);
         table_print(&table, out);
 }
 
-static struct figure format_many(const struct json_object *object, const char *key,
-                                 const char *noun)
+static struct figure format_many(const struct json_integer *count, const char *noun)
 {
-        uint64_t n = field_number(object, key);
+        uint64_t n = json_number(count);
 
-        return figure("%s %s%s", field(object, key) ? format_count(n).text : UNKNOWN, noun,
-                      plural(n));
+        return figure("%s %s%s", count ? format_count(n).text : UNKNOWN, noun, plural(n));
 }
 
-static void add_store(struct table *table, const struct json_object *store)
+static void add_store(struct table *table, const struct rpc_store_health *store)
 {
-        table_pair_format(table, "Store", "%s, %s in %s",
-                          format_many(store, "sessions", "session").text,
-                          format_bytes(field_number(store, "file_bytes")).text,
-                          field_text(store, "path") ?: "");
-        if (!field_flag(store, "healthy"))
+        table_pair_format(
+                table, "Store", "%s, %s in %s", format_many(field(store, sessions), "session").text,
+                format_bytes(field_number(store, file_bytes)).text, field_text(store, path) ?: "");
+        if (!field_flag(store, healthy))
                 table_pair_format(table, "", "FAILING: %s; %s waits in memory%s",
-                                  field_text(store, "problem") ?: "",
-                                  format_bytes(field_number(store, "backlog_bytes")).text,
-                                  field_flag(store, "exhausted") ? ", which is the limit" : "");
+                                  field_text(store, problem) ?: "",
+                                  format_bytes(field_number(store, backlog_bytes)).text,
+                                  field_flag(store, exhausted) ? ", which is the limit" : "");
 }
 
-static void print_health(FILE *out, const struct json_object *status)
+static void print_health(FILE *out, const struct rpc_status *status)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        const struct json_object *cost = field(status, "cost");
+        const struct rpc_cost *cost = field(status, cost);
 
         table_pair_format(&table, "Daemon", "pmud %s, pid %" PRIu64 ", up %s, %s",
-                          field_text(status, "version") ?: "", field_number(status, "pid"),
-                          format_duration(field_number(status, "uptime_ns")).text,
-                          format_many(status, "connections", "connection").text);
-        if (field_is(field(status, "helper"), "state", "dead"))
+                          field_text(status, version) ?: "", field_number(status, pid),
+                          format_duration(field_number(status, uptime_ns)).text,
+                          format_many(field(status, connections), "connection").text);
+        if (field_is(field(status, helper), state, "dead"))
                 table_pair(&table, "", "FAILING: its helper has died, so no run can start");
-        add_store(&table, field(status, "store"));
+        add_store(&table, field(status, store));
         table_pair_format(&table, "Cost", "%s of CPU, %s of memory, %s, %s",
-                          format_duration(field_number(cost, "cpu_ns")).text,
-                          field(cost, "memory_bytes")
-                                  ? format_bytes(field_number(cost, "memory_bytes")).text
+                          format_duration(field_number(cost, cpu_ns)).text,
+                          field(cost, memory_bytes)
+                                  ? format_bytes(field_number(cost, memory_bytes)).text
                                   : UNKNOWN,
-                          format_many(cost, "descriptors", "descriptor").text,
-                          format_many(cost, "counters", "counter").text);
-        if (field_number(cost, "drains") > 0)
+                          format_many(field(cost, descriptors), "descriptor").text,
+                          format_many(field(cost, counters), "counter").text);
+        if (field_number(cost, drains) > 0)
                 table_pair_format(&table, "Drains", "%s, %s missed, at most %s late",
-                                  format_count(field_number(cost, "drains")).text,
-                                  format_count(field_number(cost, "missed_drains")).text,
-                                  format_duration(field_number(cost, "max_drain_delay_ns")).text);
+                                  format_count(field_number(cost, drains)).text,
+                                  format_count(field_number(cost, missed_drains)).text,
+                                  format_duration(field_number(cost, max_drain_delay_ns)).text);
         table_print_section(&table, out);
 }
 
-void status_print(FILE *out, const struct json_object *status)
+void status_print(FILE *out, const struct rpc_status *status)
 {
-        fputs(field_length(status, "running") > 0 ? "Running:\n" : "No session is running.\n", out);
-        holders_print(out, status, "running");
-        if (field_length(status, "queue") > 0)
+        fputs(field_length(status, running) > 0 ? "Running:\n" : "No session is running.\n", out);
+        holders_print(out, field(status, running));
+        if (field_length(status, queue) > 0)
                 fputs("\nWaiting, in this order:\n", out);
-        holders_print(out, status, "queue");
+        holders_print(out, field(status, queue));
         print_outsiders(out, status);
         print_health(out, status);
 }

@@ -5,4 +5,4 @@
 #include "client/pmuctl/base/field.h"
 
 /* Takes the answer of pmu.status. */
-void status_print(FILE *out, const struct json_object *status);
+void status_print(FILE *out, const struct rpc_status *status);

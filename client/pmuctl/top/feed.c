@@ -1,5 +1,6 @@
 #include "client/pmuctl/top/feed.h"
 
+#include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/text/format.h"
 #include "proto/timestamp.h"
 
@@ -15,7 +16,7 @@
 
 uint64_t feed_interval_ns(const struct feed *feed)
 {
-        return field_number(feed->config, "interval_ms") * NS_PER_MS;
+        return field_number(feed->config, interval_ms) * NS_PER_MS;
 }
 
 int feed_fd(const struct feed *feed)
@@ -23,57 +24,56 @@ int feed_fd(const struct feed *feed)
         return feed->cli->connection ? pmud_connection_fd(feed->cli->connection) : -1;
 }
 
-static int call(struct feed *feed, const char *method, struct json_object *params,
-                struct json_object **ret, struct error *err)
+static int call(struct feed *feed, struct rpc_call rpc, struct error *err)
 {
-        return cli_call_until(feed->cli, method, params, monotonic_ns() + CALL_PATIENCE_NS, ret,
-                              err);
+        return cli_call_until(feed->cli, rpc, monotonic_ns() + CALL_PATIENCE_NS, err);
 }
 
-static int call_on(struct feed *feed, const char *method, uint64_t session, struct error *err)
+static int call_on(struct feed *feed, uint64_t session, struct rpc_call rpc, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
+        CLEANUP_JSON struct rpc_params *params = run_params(session, 0);
 
-        field_set_number(params, "session", session);
-        return call(feed, method, params, NULL, err);
+        rpc.params = params;
+        return call(feed, rpc, err);
 }
 
-static void label_as_top(struct json_object *object)
+static void label_as_top(struct json_object *labels)
 {
-        field_set_text(field_object(object, "labels"), "pmuctl", "top");
+        map_set(labels, "pmuctl", json_new_text("top"));
 }
 
 /* What a top left behind when it was killed, or lost its daemon. Another may get there first. */
 static int delete_leftovers(struct feed *feed, const char *state, int64_t age_us, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
-        CLEANUP_JSON struct json_object *found = NULL;
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_session_list *found = NULL;
         char until[TIMESTAMP_BYTES];
         struct error ignored;
 
-        label_as_top(params);
-        field_set_number(params, "uid", geteuid());
-        field_set_text(params, "state", state);
-        field_set_text(params, "until", timestamp_format(until, wall_clock_us() - age_us));
+        label_as_top(field_object(params, labels));
+        field_set_number(params, uid, geteuid());
+        field_set_text(params, state, state);
+        field_set_text(params, until, timestamp_format(until, wall_clock_us() - age_us));
 
-        int r = call(feed, "session.list", params, &found, err);
-        FIELD_FOREACH(session, found, "sessions")
-                call_on(feed, "session.delete", field_number(session, "session"), &ignored);
+        int r = call(feed, RPC(session.list, params, &found), err);
+        FIELD_FOREACH(session, found, sessions)
+                call_on(feed, field_number(session, session), RPC(session.delete, NULL, NULL),
+                        &ignored);
         return r;
 }
 
 static int stage(struct feed *feed, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
-        CLEANUP_JSON struct json_object *staged = NULL;
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_session_stage *staged = NULL;
 
-        field_set(params, "config", json_object_get(feed->config));
-        int r = call(feed, "session.stage", params, &staged, err);
+        field_set(params, config, json_ref(feed->config));
+        int r = call(feed, RPC(session.stage, params, &staged), err);
         if (r < 0)
                 return r;
 
-        feed->session = field_number(staged, "session");
-        feed->state = field_flag(field(staged, "plan"), "can_start") ? FEED_RUNNING : FEED_PAUSED;
+        feed->session = field_number(staged, session);
+        feed->state = field_flag(field(staged, plan), can_start) ? FEED_RUNNING : FEED_PAUSED;
         return 0;
 }
 
@@ -85,7 +85,7 @@ static void expect_interval(struct feed *feed)
 
 static int begin(struct feed *feed, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
+        CLEANUP_JSON struct rpc_params *params = object_new();
 
         int r = delete_leftovers(feed, "stopped", 0, err);
         if (r == 0)
@@ -93,22 +93,22 @@ static int begin(struct feed *feed, struct error *err)
         if (r == 0)
                 r = stage(feed, err);
         if (r == 0)
-                r = call_on(feed, "session.subscribe", feed->session, err);
+                r = call_on(feed, feed->session, RPC(session.subscribe, NULL, NULL), err);
         if (r < 0)
                 return r;
 
         expect_interval(feed);
-        field_set_number(params, "session", feed->session);
-        field_set_number(params, "wait_ms", QUEUE_PATIENCE_MS);
-        return cli_send(feed->cli, "session.start", params, &feed->start_id, err);
+        field_set_number(params, session, feed->session);
+        field_set_number(params, wait_ms, QUEUE_PATIENCE_MS);
+        return cli_send(feed->cli, RPC(session.start, params, NULL), &feed->start_id, err);
 }
 
 int feed_open(struct feed *feed, struct error *err)
 {
-        field_set_text(feed->config, "claim", "background");
-        field_set_flag(feed->config, "attached", true);
-        field_set_text(feed->config, "name", "pmuctl top");
-        label_as_top(feed->config);
+        field_set_text(feed->config, claim, "background");
+        field_set_flag(feed->config, attached, true);
+        field_set_text(feed->config, name, "pmuctl top");
+        label_as_top(field_object(feed->config, labels));
         return begin(feed, err);
 }
 
@@ -117,10 +117,10 @@ void feed_close(struct feed *feed)
         struct error ignored;
 
         if (feed->session && feed->cli->connection && feed->state != FEED_SILENT &&
-            call_on(feed, "session.stop", feed->session, &ignored) != -ETIMEDOUT)
-                call_on(feed, "session.delete", feed->session, &ignored);
+            call_on(feed, feed->session, RPC(session.stop, NULL, NULL), &ignored) != -ETIMEDOUT)
+                call_on(feed, feed->session, RPC(session.delete, NULL, NULL), &ignored);
 
-        json_object_put(steal(feed->status));
+        json_unref(steal(feed->status));
         feed->state = FEED_DOWN;
         feed->session = feed->start_id = feed->status_id = 0;
         feed->status_due_ns = feed->outsiders_due_ns = 0;
@@ -128,52 +128,57 @@ void feed_close(struct feed *feed)
 
 static int take_notification(struct feed *feed, struct error *err)
 {
-        CLEANUP_JSON struct json_object *notification = NULL;
+        CLEANUP_JSON struct rpc_interval_notification *interval = NULL;
+        CLEANUP_JSON struct rpc_state_notification *result = NULL;
 
-        int r = cli_take_notification(feed->cli, &notification, err);
+        int r = cli_take_notification(feed->cli, &interval, &result, err);
         if (r < 0)
                 return r;
 
-        struct json_object *params = field(notification, "params");
-        if (field_is(notification, "method", "session.interval") && feed->state != FEED_PAUSED) {
+        if (interval && feed->state != FEED_PAUSED) {
                 feed->state = FEED_RUNNING;
-                feed->on_interval(feed, params, feed->context);
+                feed->on_interval(feed, json_base(interval), feed->context);
                 expect_interval(feed);
-        } else if (field_is(notification, "method", "session.state")) {
-                if (field_is(params, "state", "stopped"))
+        } else if (result) {
+                if (field_is(result, state, "stopped"))
                         return error_set(err, ERROR_BAD_STATE, "the run has ended (%s)",
-                                         format_word(field_text(params, "ending")).text);
-                feed->state = field_is(params, "state", "running") ? FEED_RUNNING : FEED_PAUSED;
+                                         format_word(field_text(result, ending)).text);
+                feed->state = field_is(result, state, "running") ? FEED_RUNNING : FEED_PAUSED;
                 feed->status_due_ns = 0;
                 expect_interval(feed);
         }
         return 0;
 }
 
-/* Takes the status. Outsiders stay as they were until the next scan. */
-static void keep_status(struct feed *feed, struct json_object *status)
+static void *other_holders(const struct feed *feed, JSON_ARRAY(struct rpc_holder) holders)
 {
-        static const char *const lists[] = { "running", "queue" };
-        struct json_object *kept = object_new();
+        JSON_ARRAY(struct rpc_holder) others = array_new();
 
-        for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-                field_array(kept, lists[i]);
-                FIELD_FOREACH(holder, status, lists[i])
-                        if (field_number(holder, "session") != feed->session)
-                                field_append(kept, lists[i], json_object_get(holder));
-        }
-        field_set(kept, "outsiders",
-                  json_object_get(field(status, "outsiders") ?: field(feed->status, "outsiders")));
+        JSON_FOREACH(holder, holders)
+                if (field_number(holder, session) != feed->session)
+                        json_append(others, json_ref(holder));
+        return others;
+}
 
-        json_object_put(status);
-        json_object_put(feed->status);
+/* Takes the status. Outsiders stay as they were until the next scan. */
+static void keep_status(struct feed *feed, struct rpc_status *status)
+{
+        struct rpc_status *kept = object_new();
+
+        field_set(kept, running, other_holders(feed, field(status, running)));
+        field_set(kept, queue, other_holders(feed, field(status, queue)));
+        field_set(kept, outsiders,
+                  json_ref(field(status, outsiders) ?: field(feed->status, outsiders)));
+
+        json_unref(status);
+        json_unref(feed->status);
         feed->status = kept;
 }
 
 /* Sets the id to 0 once the reply has come. */
-static int take_reply(struct feed *feed, uint64_t *id, struct json_object **ret, struct error *err)
+static int take_reply(struct feed *feed, struct rpc_call rpc, uint64_t *id, struct error *err)
 {
-        int r = *id ? cli_take_reply(feed->cli, *id, ret, err) : -EAGAIN;
+        int r = *id ? cli_take_reply(feed->cli, rpc, *id, err) : -EAGAIN;
 
         if (r != -EAGAIN)
                 *id = 0;
@@ -182,7 +187,7 @@ static int take_reply(struct feed *feed, uint64_t *id, struct json_object **ret,
 
 static int ask_status(struct feed *feed, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = object_new();
+        CLEANUP_JSON struct rpc_params *params = object_new();
         uint64_t now_ns = monotonic_ns();
         bool scan = now_ns >= feed->outsiders_due_ns;
 
@@ -192,20 +197,20 @@ static int ask_status(struct feed *feed, struct error *err)
 
         if (scan)
                 feed->outsiders_due_ns = now_ns + OUTSIDERS_EVERY_NS;
-        field_set_flag(params, "outsiders", scan);
-        return cli_send(feed->cli, "pmu.status", params, &feed->status_id, err);
+        field_set_flag(params, outsiders, scan);
+        return cli_send(feed->cli, RPC(pmu.status, params, NULL), &feed->status_id, err);
 }
 
 /* At most one notification, so that a flood of them leaves time for the keyboard. */
 static int exchange(struct feed *feed, struct error *err)
 {
-        struct json_object *status = NULL;
+        struct rpc_status *status = NULL;
 
         int r = take_notification(feed, err);
         if (r == 0 || r == -EAGAIN)
-                r = take_reply(feed, &feed->start_id, NULL, err);
+                r = take_reply(feed, RPC(session.start, NULL, NULL), &feed->start_id, err);
         if (r == 0)
-                r = take_reply(feed, &feed->status_id, &status, err);
+                r = take_reply(feed, RPC(pmu.status, NULL, &status), &feed->status_id, err);
         if (status)
                 keep_status(feed, status);
         if (r == 0 && monotonic_ns() >= feed->status_due_ns)

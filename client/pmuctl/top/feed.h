@@ -20,16 +20,16 @@ enum feed_state {
 struct feed {
         struct cli *cli;
         /* Still the caller's. */
-        struct json_object *config;
+        struct rpc_config *config;
         /* Called for each interval, with NULL for those in which the session did not run. */
-        void (*on_interval)(const struct feed *feed, struct json_object *interval, void *context);
+        void (*on_interval)(const struct feed *feed, struct rpc_interval *interval, void *context);
         void *context;
 
         enum feed_state state;
         struct error problem;
         uint64_t session;
         /* The last answer of pmu.status, without its own session. NULL while there is none. */
-        struct json_object *status;
+        struct rpc_status *status;
 
         /* The requests that are under way, or 0. */
         uint64_t start_id;

@@ -74,17 +74,16 @@ static void add_busy(struct history *history, const struct frame *frame)
                 frame_value(frame, 0, cpu)->number = (float)busy_of_cpu(&history->busy, cpu);
 }
 
-static void set_value(struct value *value, const struct json_object *part, const char *key,
-                      double factor)
+static void set_value(struct value *value, union count part, double factor)
 {
         if (value)
-                *value = (struct value){ (float)(field_real(part, key) * factor),
-                                         field(part, key) && !field_is(part, "quality", "exact") };
+                *value = (struct value){ (float)(json_real(count_value(part)) * factor),
+                                         count_value(part) &&
+                                                 !field_is(part.event, quality, "exact") };
 }
 
-static void add_measure(struct history *history, const struct frame *frame,
-                        const struct json_object *whole, const char *key, double factor,
-                        const char *unit)
+static void add_measure(struct history *history, const struct frame *frame, union count whole,
+                        double factor, const char *unit)
 {
         CLEANUP(free) char *remark = quality_describe(whole);
         size_t index = history->n_measures;
@@ -92,35 +91,34 @@ static void add_measure(struct history *history, const struct frame *frame,
         if (index == frame->n_measures)
                 return;
 
-        name_measure(history, index, field_text(whole, "name"), unit, remark);
-        set_value(frame_value(frame, index, ALL_CPUS), whole, key, factor);
-        FIELD_FOREACH(part, whole, "cpus")
-                set_value(
-                        frame_value(frame, index, (int)MIN(field_number(part, "cpu"), LIMIT_CPUS)),
-                        part, key, factor);
+        name_measure(history, index, field_text(whole.event, name), unit, remark);
+        set_value(frame_value(frame, index, ALL_CPUS), whole, factor);
+        FIELD_FOREACH(part, whole.event, cpus)
+                set_value(frame_value(frame, index, (int)MIN(field_number(part, cpu), LIMIT_CPUS)),
+                          part, factor);
 }
 
 static void add_interval(struct history *history, const struct frame *frame,
-                         const struct json_object *interval)
+                         const struct rpc_interval *interval)
 {
-        FIELD_FOREACH(metric, interval, "metrics")
-                add_measure(history, frame, metric, "value", 1, field_text(metric, "unit"));
+        FIELD_FOREACH(metric, interval, metrics)
+                add_measure(history, frame, metric, 1, field_text(metric, unit));
 
-        FIELD_FOREACH(event, interval, "events") {
-                double per_ns = field_real(event, "scale") / (double)span_ns(interval);
+        FIELD_FOREACH(event, interval, events) {
+                double per_ns = field_real(event, scale) / (double)span_ns(interval);
                 CLEANUP(free) char *unit = string_format("%s/s", event_unit(event));
 
                 if (!event_is_clock(event))
-                        add_measure(history, frame, event, "count", per_ns * NS_PER_S, unit);
+                        add_measure(history, frame, event, per_ns * NS_PER_S, unit);
                 else if (history->with_clocks)
-                        add_measure(history, frame, event, "count", per_ns, "CPUs");
+                        add_measure(history, frame, event, per_ns, "CPUs");
         }
 }
 
-void history_add(struct history *history, const struct json_object *interval)
+void history_add(struct history *history, const struct rpc_interval *interval)
 {
-        size_t n_measures = history->with_busy + field_length(interval, "metrics") +
-                            field_length(interval, "events");
+        size_t n_measures = history->with_busy + field_length(interval, metrics) +
+                            field_length(interval, events);
 
         if (interval) {
                 span_cpus(interval, &history->cpus);

@@ -48,7 +48,7 @@ struct history {
 void history_clear(struct history *history);
 
 /* NULL stands for an interval in which nothing was counted. */
-void history_add(struct history *history, const struct json_object *interval);
+void history_add(struct history *history, const struct rpc_interval *interval);
 
 /* cpu may be ALL_CPUS. Age 0 is the newest. */
 struct value history_value(const struct history *history, size_t measure, int cpu, size_t age);

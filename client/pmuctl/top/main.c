@@ -36,7 +36,16 @@ struct top {
         uint64_t n_frames_left;
 };
 
-static void print_frame(const struct feed *feed, struct json_object *interval)
+/* A line of --json. */
+struct top_frame {
+        struct {
+                struct json_text *state;
+                struct rpc_interval *interval;
+                struct rpc_status *holders;
+        } keys;
+};
+
+static void print_frame(const struct feed *feed, struct rpc_interval *interval)
 {
         static const char *const states[] = {
                 [FEED_DOWN] = "reconnecting",
@@ -44,15 +53,15 @@ static void print_frame(const struct feed *feed, struct json_object *interval)
                 [FEED_RUNNING] = "running",
                 [FEED_SILENT] = "no_answer",
         };
-        CLEANUP_JSON struct json_object *frame = object_new();
+        CLEANUP_JSON struct top_frame *frame = object_new();
 
-        field_set_text(frame, "state", states[feed->state]);
-        field_set(frame, "interval", json_object_get(interval));
-        field_set(frame, "holders", json_object_get(feed->status));
+        field_set_text(frame, state, states[feed->state]);
+        field_set(frame, interval, json_ref(interval));
+        field_set(frame, holders, json_ref(feed->status));
         cli_print_json(feed->cli, frame);
 }
 
-static void on_interval(const struct feed *feed, struct json_object *interval, void *context)
+static void on_interval(const struct feed *feed, struct rpc_interval *interval, void *context)
 {
         struct top *top = context;
 
@@ -119,7 +128,7 @@ static int top_run(struct cli *cli, const void *values, char **arguments, struct
 {
         struct top_options options = *(const struct top_options *)values;
         CLEANUP(free) struct top *top = allocated(calloc(1, sizeof(*top)));
-        CLEANUP_JSON struct json_object *config = NULL;
+        CLEANUP_JSON struct rpc_config *config = NULL;
 
         options.config.interval_ns = options.config.interval_ns ?: DEFAULT_INTERVAL_NS;
         int r = check(cli, &options.config, err);

@@ -79,7 +79,7 @@ static char *describe_trouble(const struct feed *feed)
 
 static void paint_title(const struct feed *feed, const struct history *history)
 {
-        CLEANUP(free) char *target = describe_target(field(feed->config, "target"));
+        CLEANUP(free) char *target = describe_target(field(feed->config, target));
         CLEANUP(free) char *trouble = describe_trouble(feed);
         CLEANUP(free) char *text = string_printable(trouble ?: target);
         size_t n_cpus = cpuset_count(&history->cpus);
@@ -141,14 +141,13 @@ static void paint_totals(struct pane pane, const struct history *history, size_t
         }
 }
 
-static void print_outsiders(FILE *out, const struct json_object *status)
+static void print_outsiders(FILE *out, const struct rpc_status *status)
 {
         struct buffer names = { 0 };
 
-        FIELD_FOREACH(outsider, status, "outsiders")
+        FIELD_FOREACH(outsider, status, outsiders)
                 buffer_add_format(&names, "%s%s (pid %" PRIu64 ")", names.size > 0 ? ", " : "",
-                                  field_text(outsider, "name") ?: "",
-                                  field_number(outsider, "pid"));
+                                  field_text(outsider, name) ?: "", field_number(outsider, pid));
 
         CLEANUP(free) char *text = string_from_buffer(&names);
         if (text[0])
@@ -156,31 +155,31 @@ static void print_outsiders(FILE *out, const struct json_object *status)
 }
 
 /* Lines, each with its newline. Those that keep top waiting come first. */
-static char *describe_holders(const struct json_object *status)
+static char *describe_holders(const struct rpc_status *status)
 {
         static const char *const claims[] = { "exclusive", "shared", "background" };
-        CLEANUP_JSON struct json_object *all = object_new();
+        CLEANUP_JSON JSON_ARRAY(struct rpc_holder) all = array_new();
         char *text = NULL;
         size_t size;
         FILE *out = allocated(open_memstream(&text, &size));
 
         for (size_t i = 0; i < ARRAY_SIZE(claims); i++)
-                FIELD_FOREACH(holder, status, "running")
-                        if (field_is(holder, "claim", claims[i]))
-                                field_append(all, "holders", json_object_get(holder));
-        FIELD_FOREACH(holder, status, "queue")
-                field_append(all, "holders", json_object_get(holder));
+                FIELD_FOREACH(holder, status, running)
+                        if (field_is(holder, claim, claims[i]))
+                                json_append(all, json_ref(holder));
+        FIELD_FOREACH(holder, status, queue)
+                json_append(all, json_ref(holder));
 
-        if (status && !field(all, "holders"))
+        if (status && json_length(all) == 0)
                 fputs("No other session holds counters.\n", out);
-        holders_print(out, all, "holders");
+        holders_print(out, all);
         print_outsiders(out, status);
         fclose(out);
         return allocated(text);
 }
 
 /* They stand above the last line. Gives how many lines they took. */
-static int paint_holders(const struct json_object *status, int max_lines)
+static int paint_holders(const struct rpc_status *status, int max_lines)
 {
         CLEANUP(free) char *text = describe_holders(status);
         char *rest = text;
@@ -192,8 +191,7 @@ static int paint_holders(const struct json_object *status, int max_lines)
         int n_shown = MIN(n_lines, max_lines), top = LINES - 1 - n_shown;
         for (int i = 0; i < n_shown; i++) {
                 const char *line = strsep(&rest, "\n");
-                bool titles =
-                        i == 0 && field_length(status, "running") + field_length(status, "queue");
+                bool titles = i == 0 && field_length(status, running) + field_length(status, queue);
 
                 if (i == n_shown - 1 && n_shown < n_lines)
                         paint_text(top + i, 0, A_DIM, "and %d more: see 'pmuctl status'",

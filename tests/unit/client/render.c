@@ -13,19 +13,18 @@
 #include "client/pmuctl/text/table.h"
 
 /* Outside its strict mode json-c takes single quotes, which keeps these readable. */
-static void assert_renders(void (*render)(FILE *out, const struct json_object *answer),
-                           const char *json, const char *expected)
-{
-        CLEANUP_JSON struct json_object *answer = json_tokener_parse(json);
-        CLEANUP(free) char *text = NULL;
-        size_t size;
-        FILE *out = open_memstream(&text, &size);
-
-        assert_non_null(answer);
-        render(out, answer);
-        fclose(out);
-        assert_string_equal(text, expected);
-}
+#define assert_renders(render, json, expected)                                                     \
+        do {                                                                                       \
+                CLEANUP_JSON void *answer_ = json_tokener_parse(json);                             \
+                CLEANUP(free) char *text_ = NULL;                                                  \
+                size_t size_;                                                                      \
+                FILE *out_ = open_memstream(&text_, &size_);                                       \
+                                                                                                   \
+                assert_non_null(answer_);                                                          \
+                render(out_, answer_);                                                             \
+                fclose(out_);                                                                      \
+                assert_string_equal(text_, expected);                                              \
+        } while (0)
 
 static void numbers_are_grouped_and_never_round_to_nothing_or_all(void **state)
 {
@@ -92,14 +91,14 @@ static void a_rotated_region_is_divided_by_the_units_that_its_event_saw(void **s
                 "parse             7 rx    5.00 scaled\n");
 }
 
-static void print_names(FILE *out, const struct json_object *answer)
+static void print_names(FILE *out, JSON_ARRAY(struct json_text) names)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
         table_column(&table, NULL, ALIGN_LEFT)->max_width = 8;
         table_column(&table, NULL, ALIGN_LEFT);
-        FIELD_FOREACH(name, answer, "names") {
-                table_cell(&table, json_object_get_string(name));
+        JSON_FOREACH(name, names) {
+                table_cell(&table, json_text(name));
                 table_cell(&table, "|");
         }
         table_print(&table, out);
@@ -107,7 +106,7 @@ static void print_names(FILE *out, const struct json_object *answer)
 
 static void text_is_escaped_and_aligned_by_display_width(void **state)
 {
-        assert_renders(print_names, "{'names': ['計測', 'e\\u0301', '\\u001b[2J', '計測計測計測']}",
+        assert_renders(print_names, "['計測', 'e\\u0301', '\\u001b[2J', '計測計測計測']",
                        "計測     |\n"
                        "e\u0301        |\n"
                        "\\x1b[2J  |\n"
@@ -150,15 +149,14 @@ static void a_sparkline_tells_nothing_from_little_from_unknown(void **state)
 
 static void statistics_leave_out_unknown_runs_and_keep_the_worst_quality(void **state)
 {
-        CLEANUP_JSON struct json_object *result = json_tokener_parse(
-                "{'events': [{'name': 'e', 'quality': 'exact'}], 'runs': ["
+        CLEANUP_JSON void *runs = json_tokener_parse(
+                "["
                 "{'events': [{'name': 'e', 'count': 1000000000002, 'quality': 'scaled'}]},"
                 "{'events': [{'name': 'e', 'count': null, 'quality': 'not_counted'}]},"
                 "{'events': [{'name': 'e', 'count': 1000000000006, 'quality': 'exact'}]},"
-                "{'events': [{'name': 'e', 'count': 1000000000004, 'quality': 'exact'}]}]}");
-
-        statistics_add(result);
-        assert_string_equal(object_text(field_item(field(result, "statistics"), "events", 0)),
+                "{'events': [{'name': 'e', 'count': 1000000000004, 'quality': 'exact'}]}]");
+        CLEANUP_JSON struct repeated *result = repeated_new(runs);
+        assert_string_equal(object_text(field_item(field(result, statistics), events, 0)),
                             "{\"name\":\"e\",\"quality\":\"not_counted\",\"runs\":3,"
                             "\"mean\":1000000000004.0,\"stddev\":2.0,"
                             "\"min\":1000000000002,\"max\":1000000000006}");

@@ -29,11 +29,11 @@ static int diff_run(struct cli *cli, const void *values, char **arguments, struc
 {
         const struct diff_options *options = values;
         CLEANUP(quantities_free) struct quantities *quantities = quantities_new();
-        CLEANUP_JSON struct json_object *comparison = object_new();
+        CLEANUP_JSON struct comparison *comparison = object_new();
 
         for (enum side side = SIDE_A; side < N_SIDES; side++) {
                 int r = side_load(cli, arguments[side], quantities, side,
-                                  field_object(comparison, side_keys[side]), err);
+                                  side_object(comparison, side), err);
                 if (r < 0)
                         return r;
         }

@@ -61,39 +61,38 @@ static const struct option_spec report_specs[] = {
 struct ranking {
         const struct report_options *options;
         size_t max_rows;
-        struct json_object *params;
+        struct rpc_params *params;
         struct activity *activity;
         /* The first page, whose rows become the best of all so far. */
-        struct json_object *profile;
+        struct rpc_session_profile *profile;
         uint64_t n_rows_seen;
         uint64_t period_seen;
 };
 
-static int compare_by(const void *a, const void *b, const char *key)
+static int compare_by(const void *a, const void *b, bool total)
 {
-        const struct json_object *x = *(struct json_object *const *)a;
-        const struct json_object *y = *(struct json_object *const *)b;
+        const struct rpc_profile_row *x = *(void *const *)a, *y = *(void *const *)b;
 
-        if (field_number(x, key) != field_number(y, key))
-                return field_number(x, key) > field_number(y, key) ? -1 : 1;
-        if (field_number(x, "total_period") != field_number(y, "total_period"))
-                return field_number(x, "total_period") > field_number(y, "total_period") ? -1 : 1;
-        return strcmp(field_text(x, "name") ?: "", field_text(y, "name") ?: "");
+        if (!total && field_number(x, period) != field_number(y, period))
+                return field_number(x, period) > field_number(y, period) ? -1 : 1;
+        if (field_number(x, total_period) != field_number(y, total_period))
+                return field_number(x, total_period) > field_number(y, total_period) ? -1 : 1;
+        return strcmp(field_text(x, name) ?: "", field_text(y, name) ?: "");
 }
 
 static int compare_self(const void *a, const void *b)
 {
-        return compare_by(a, b, "period");
+        return compare_by(a, b, false);
 }
 
 static int compare_total(const void *a, const void *b)
 {
-        return compare_by(a, b, "total_period");
+        return compare_by(a, b, true);
 }
 
 static void keep_best(struct ranking *ranking)
 {
-        struct json_object *rows = field_array(ranking->profile, "rows");
+        struct json_object *rows = json_raw(field_array(ranking->profile, rows));
         size_t n_rows = json_object_array_length(rows);
 
         json_object_array_sort(rows, ranking->options->by_total ? compare_total : compare_self);
@@ -104,77 +103,68 @@ static void keep_best(struct ranking *ranking)
 /* Whether no row that is still to come could be among the best. */
 static bool is_settled(const struct ranking *ranking, bool fixed_period)
 {
-        const struct json_object *last =
-                field_item(ranking->profile, "rows", ranking->max_rows - 1);
-        uint64_t period_left = field_number(ranking->profile, "period") - ranking->period_seen;
+        const struct rpc_profile_row *last =
+                field_item(ranking->profile, rows, ranking->max_rows - 1);
+        uint64_t period_left = field_number(ranking->profile, period) - ranking->period_seen;
 
         return last && !ranking->options->by_total &&
-               (fixed_period || period_left <= field_number(last, "period"));
+               (fixed_period || period_left <= field_number(last, period));
 }
 
-static bool has_fixed_period(const struct json_object *page)
+static bool has_fixed_period(const struct rpc_session_profile *page)
 {
-        uint64_t period = field_number(page, "period") / MAX(field_number(page, "samples"), 1);
+        uint64_t period = field_number(page, period) / MAX(field_number(page, samples), 1);
 
-        FIELD_FOREACH(row, page, "rows")
-                if (field_number(row, "period") != period * field_number(row, "samples"))
+        FIELD_FOREACH(row, page, rows)
+                if (field_number(row, period) != period * field_number(row, samples))
                         return false;
-        return field_number(page, "period") == period * field_number(page, "samples");
+        return field_number(page, period) == period * field_number(page, samples);
 }
 
 /* Rows outlive their page, so they get its frames in place of the indexes. */
-static void resolve_frames(struct json_object *page)
+static void resolve_frames(struct rpc_session_profile *page)
 {
-        struct json_object *frames = field(page, "frames");
-
-        if (!json_object_is_type(frames, json_type_array))
-                return;
-
-        FIELD_FOREACH(row, page, "rows") {
-                struct json_object *stack = field(row, "frames");
-
-                for (size_t i = field_length(row, "frames"); i-- > 0;) {
-                        size_t index = json_object_get_uint64(json_object_array_get_idx(stack, i));
-                        struct json_object *frame = json_object_array_get_idx(frames, index);
-
-                        if (json_object_array_put_idx(stack, i, json_object_get(frame)) < 0)
+        FIELD_FOREACH(row, page, rows)
+                FIELD_FOREACH(index, row, frames)
+                        if (json_object_array_put_idx(json_raw(field(row, frames)), index_index,
+                                                      json_raw(json_ref(field_item(
+                                                              page, frames, json_number(index))))) <
+                            0)
                                 exit_no_memory();
-                }
-        }
-        json_object_object_del(page, "frames");
+        field_remove(page, frames);
 }
 
-static int on_page(struct json_object *page, void *context, struct error *err)
+/* Gives whether the ranking is settled. */
+static bool add_page(struct ranking *ranking, struct rpc_session_profile *page)
 {
-        struct ranking *ranking = context;
-
         resolve_frames(page);
-        FIELD_FOREACH(row, page, "rows") {
+        FIELD_FOREACH(row, page, rows) {
                 ranking->n_rows_seen++;
-                ranking->period_seen += field_number(row, "period");
+                ranking->period_seen += field_number(row, period);
                 if (ranking->profile)
-                        field_append(ranking->profile, "rows", json_object_get(row));
+                        field_append(ranking->profile, rows, json_ref(row));
         }
         if (!ranking->profile)
-                ranking->profile = json_object_get(page);
+                ranking->profile = json_ref(page);
 
-        activity_set(ranking->activity, ranking->n_rows_seen, field_number(page, "row_count"));
-        field_set_number(ranking->params, "limit", PAGE_ROWS);
-        if (field_length(ranking->profile, "rows") < ranking->max_rows)
-                return 0;
+        activity_set(ranking->activity, ranking->n_rows_seen, field_number(page, row_count));
+        field_set_number(ranking->params, limit, PAGE_ROWS);
+        if (field_length(ranking->profile, rows) < ranking->max_rows)
+                return false;
 
         bool fixed = has_fixed_period(page);
         keep_best(ranking);
         return is_settled(ranking, fixed);
 }
 
-static void add_shares(struct json_object *profile)
+static void add_shares(struct rpc_session_profile *profile)
 {
-        double whole = field_real(profile, "period");
+        double whole = field_real(profile, period);
 
-        FIELD_FOREACH(row, profile, "rows") {
-                field_set_real(row, "self_share", field_real(row, "period") / whole);
-                field_set_real(row, "total_share", field_real(row, "total_period") / whole);
+        FIELD_FOREACH(row, profile, rows) {
+                field_set_real((struct shares *)row, self_share, field_real(row, period) / whole);
+                field_set_real((struct shares *)row, total_share,
+                               field_real(row, total_period) / whole);
         }
 }
 
@@ -186,58 +176,64 @@ static size_t max_rows_of(const struct cli *cli, const struct report_options *op
 }
 
 static int fetch_profile(struct cli *cli, const struct report_options *options,
-                         struct json_object *params, struct json_object **ret, struct error *err)
+                         struct rpc_params *params, struct rpc_session_profile **ret,
+                         struct error *err)
 {
         CLEANUP(activity_end) struct activity *activity = activity_begin("reading samples");
         struct ranking ranking = { options, max_rows_of(cli, options), params, activity };
 
-        field_set_text(params, "by", options->by);
-        field_set_number(params, "limit", FIRST_PAGE_ROWS);
-        int r = cli_call_pages(cli, "session.profile", params, on_page, &ranking, err);
-        CLEANUP_JSON struct json_object *profile = ranking.profile;
+        field_set_text(params, by, options->by);
+        field_set_number(params, limit, FIRST_PAGE_ROWS);
+        CLEANUP_JSON struct rpc_session_profile *page = NULL;
+        int r;
+
+        do
+                r = cli_next_page(cli, RPC(session.profile, params, &page), err);
+        while (r > 0 && !add_page(&ranking, page));
+        CLEANUP_JSON struct rpc_session_profile *profile = ranking.profile;
         if (r < 0)
                 return r;
 
         keep_best(&ranking);
         add_shares(profile);
-        json_object_object_del(profile, "next");
+        field_remove(profile, next);
         *ret = steal(profile);
         return 0;
 }
 
-static void print_report(FILE *out, const struct json_object *run, const struct json_object *params,
-                         const struct json_object *profile)
+static void print_report(FILE *out, const struct rpc_session_detail *run,
+                         const struct rpc_params *params, const struct rpc_session_profile *profile)
 {
-        const struct json_object *event = field_item(run, "events", field_number(params, "event"));
-        uint64_t n_samples = field_number(profile, "samples");
+        const struct rpc_event_count *event = field_item(run, events, field_number(params, event));
+        uint64_t n_samples = field_number(profile, samples);
         CLEANUP(free)
         char *subject = describe_run(run);
 
-        result_print_heading(out, run, subject);
-        if (n_samples < field_number(event, "samples"))
+        result_print_heading(out, json_base(run), subject);
+        if (n_samples < field_number(event, samples))
                 fprintf(out, "%s of ", format_count(n_samples).text);
-        n_samples = MAX(n_samples, field_number(event, "samples"));
+        n_samples = MAX(n_samples, field_number(event, samples));
         print_line(out, "%s sample%s of %s", format_count(n_samples).text, plural(n_samples),
-                   field_text(event, "name") ?: "");
+                   field_text(event, name) ?: "");
 
-        profile_print(out, profile, field_text(params, "by"));
-        if (field(profile, "notes"))
+        profile_print(out, profile, field_text(params, by));
+        if (field((const struct notes *)profile, notes))
                 fputc('\n', out);
-        FIELD_FOREACH(note, profile, "notes")
-                print_line(out, "Note: %s.", json_object_get_string(note));
+        FIELD_FOREACH(note, (const struct notes *)profile, notes)
+                print_line(out, "Note: %s.", json_text(note));
 }
 
 static int report_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct report_options *options = values;
-        CLEANUP_JSON struct json_object *run = NULL;
-        CLEANUP_JSON struct json_object *profile = NULL;
+        CLEANUP_JSON struct rpc_session_detail *run = NULL;
+        CLEANUP_JSON struct rpc_session_profile *profile = NULL;
 
-        int r = session_id_call(cli, "session.get", arguments[0], &run, err);
+        int r = session_id_call(cli, arguments[0], RPC(session.get, NULL, &run), err);
         if (r < 0)
                 return r;
 
-        CLEANUP_JSON struct json_object *params = session_params(run);
+        CLEANUP_JSON struct rpc_params *params = session_params(run);
         r = filter_to_params(&options->filter, run, params, err);
         if (r == 0)
                 r = range_to_params(&options->range, run, params, err);

@@ -54,7 +54,7 @@ static const struct option_spec sessions_specs[] = {
         { 0 },
 };
 
-static int set_owner(struct json_object *params, const char *owner, struct error *err)
+static int set_owner(struct rpc_params *params, const char *owner, struct error *err)
 {
         uint64_t uid;
 
@@ -65,7 +65,7 @@ static int set_owner(struct json_object *params, const char *owner, struct error
                         return error_set(err, ERROR_NOT_FOUND, "there is no user '%s'", owner);
                 uid = user->pw_uid;
         }
-        field_set_number(params, "uid", uid);
+        field_set_number(params, uid, uid);
         return 0;
 }
 
@@ -73,26 +73,27 @@ static int sessions_run(struct cli *cli, const void *values, char **arguments, s
 {
         const struct sessions_options *options = values;
         size_t limit = options->limit ?: (options->all || cli->json ? SIZE_MAX : DEFAULT_ROWS);
-        CLEANUP_JSON struct json_object *params = object_new();
-        CLEANUP_JSON struct json_object *list = NULL;
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_session_list *list = NULL;
 
-        field_set_text(params, "name", options->name);
-        field_set_text(params, "state", options->state);
-        field_set_text(params, "since", options->since[0] ? options->since : NULL);
-        field_set_text(params, "until", options->until[0] ? options->until : NULL);
-        labels_set(params, &options->labels);
+        field_set_text(params, name, options->name);
+        field_set_text(params, state, options->state);
+        field_set_text(params, since, options->since[0] ? options->since : NULL);
+        field_set_text(params, until, options->until[0] ? options->until : NULL);
+        labels_set(field_object(params, labels), &options->labels);
 
         int r = options->owner ? set_owner(params, options->owner, err) : 0;
         if (r == 0)
-                r = cli_call_all(cli, "session.list", params, "sessions", limit, &list, err);
+                r = cli_call_all(cli, RPC(session.list, params, &list),
+                                 KEY_OF(struct rpc_session_list, sessions), limit, err);
         if (r < 0)
                 return r;
 
         cli_print(cli, list, sessions_print);
         r = output_flush(&cli->output, err);
-        if (!cli->json && field_length(list, "sessions") == 0)
+        if (!cli->json && field_length(list, sessions) == 0)
                 cli_note("no sessions found");
-        else if (field(list, "next") && !options->limit)
+        else if (field(list, next) && !options->limit)
                 cli_note("these are the newest %zu; --all lists the rest too", limit);
         return r;
 }

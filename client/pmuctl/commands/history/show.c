@@ -29,29 +29,37 @@ static const struct option_spec show_specs[] = {
         { 0 },
 };
 
+/* What --json adds to the answer of session.get. */
+struct shown {
+        struct {
+                struct rpc_interval *range;
+                JSON_ARRAY(struct rpc_interval) intervals;
+        } keys;
+};
+
 /* The answers that make up the page. */
 struct view {
         struct cli *cli;
         const struct show_options *options;
-        struct json_object *detail;
+        struct rpc_session_detail *detail;
         /* The chosen span as one interval, or NULL for the whole run. */
-        struct json_object *range;
-        struct json_object *steps;
-        struct json_object *plot;
+        struct rpc_interval *range;
+        struct rpc_session_series *steps;
+        struct rpc_session_series *plot;
 };
 
 static void view_clear_cleanup(struct view *view)
 {
-        json_object_put(view->detail);
-        json_object_put(view->range);
-        json_object_put(view->steps);
-        json_object_put(view->plot);
+        json_unref(view->detail);
+        json_unref(view->range);
+        json_unref(view->steps);
+        json_unref(view->plot);
 }
 
 static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus,
-                        struct json_object **ret, struct error *err)
+                        struct rpc_session_series **ret, struct error *err)
 {
-        CLEANUP_JSON struct json_object *params = session_params(view->detail);
+        CLEANUP_JSON struct rpc_params *params = session_params(view->detail);
 
         int r = range_to_params(&view->options->range, view->detail, params, err);
         if (r >= 0)
@@ -59,10 +67,10 @@ static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus,
         if (r < 0)
                 return r;
 
-        field_set_number(params, "step_ns", step_ns);
-        field_set_flag(params, "cpus", cpus);
-        return cli_call_all(view->cli, "session.series", params, "intervals", MAX_STEPS + 1, ret,
-                            err);
+        field_set_number(params, step_ns, step_ns);
+        field_set_flag(params, cpus, cpus);
+        return cli_call_all(view->cli, RPC(session.series, params, ret),
+                            KEY_OF(struct rpc_session_series, intervals), MAX_STEPS + 1, err);
 }
 
 /* Steps of whole minutes are served from summaries, however long the run. */
@@ -73,7 +81,7 @@ static uint64_t round_up_to_minutes(uint64_t ns)
 
 static int fetch_range(struct view *view, struct error *err)
 {
-        CLEANUP_JSON struct json_object *series = NULL;
+        CLEANUP_JSON struct rpc_session_series *series = NULL;
         /* A run that is under way has grown since it was read. */
         uint64_t beyond_ns = round_up_to_minutes(span_ns(view->detail) + 60 * NS_PER_MINUTE);
 
@@ -81,14 +89,14 @@ static int fetch_range(struct view *view, struct error *err)
         if (r < 0)
                 return r;
 
-        view->range = json_object_get(field_item(series, "intervals", 0));
+        view->range = json_ref(field_item(series, intervals, 0));
         if (view->range)
                 return 0;
 
         error_hint(err, "The run began at %s, has lasted %s, and is read every %s ms.",
-                   format_time(field_text(view->detail, "started_at")).text,
+                   format_time(field_text(view->detail, started_at)).text,
                    format_duration(span_ns(view->detail)).text,
-                   format_count(field_number(field(view->detail, "config"), "interval_ms")).text);
+                   format_count(field_number(field(view->detail, config), interval_ms)).text);
         return error_set(err, ERROR_NOT_FOUND, "no stored interval lies in that range");
 }
 
@@ -97,7 +105,7 @@ static int fetch_steps(struct view *view, struct error *err)
         int r = fetch_series(view, view->options->step_ns, view->options->per_cpu, &view->steps,
                              err);
 
-        if (r == 0 && field_length(view->steps, "intervals") > MAX_STEPS) {
+        if (r == 0 && field_length(view->steps, intervals) > MAX_STEPS) {
                 error_hint(err,
                            "Choose a longer --step or a shorter range, or use 'pmuctl export'.");
                 return error_set(err, ERROR_LIMIT, "that makes over %d steps", MAX_STEPS);
@@ -108,7 +116,8 @@ static int fetch_steps(struct view *view, struct error *err)
 /* The rest of the page is worth having without it, as it is while the store cannot be written. */
 static void fetch_plot(struct view *view)
 {
-        uint64_t step_ns = span_ns(view->range ?: view->detail) / SPARKLINE_WIDTH / 2;
+        uint64_t step_ns =
+                (view->range ? span_ns(view->range) : span_ns(view->detail)) / SPARKLINE_WIDTH / 2;
         struct error err = { 0 };
 
         if (step_ns > NS_PER_MINUTE / 2)
@@ -120,14 +129,12 @@ static void fetch_plot(struct view *view)
 /* Whoever asks by the clock is answered by it. Otherwise NULL. */
 static const char *clock_origin(const struct view *view)
 {
-        return range_is_on_clock(&view->options->range) ? field_text(view->detail, "started_at")
+        return range_is_on_clock(&view->options->range) ? field_text(view->detail, started_at)
                                                         : NULL;
 }
 
-static struct figure format_edge(const struct view *view, const char *key)
+static struct figure format_edge(const struct view *view, uint64_t ns)
 {
-        uint64_t ns = field_number(view->range, key);
-
         return clock_origin(view) ? format_time_in_run(clock_origin(view), ns)
                                   : format_duration(ns);
 }
@@ -136,23 +143,25 @@ static void print_steps(FILE *out, const struct view *view)
 {
         CLEANUP(table_clear) struct table table = { .n_keys = 2 };
 
-        FIELD_FOREACH(interval, view->steps, "intervals")
+        FIELD_FOREACH(interval, view->steps, intervals)
                 intervals_add(&table, interval, view->options->per_cpu, clock_origin(view));
         table_print_section(&table, out);
 }
 
 static void print_page(FILE *out, const struct view *view)
 {
-        const struct json_object *detail = view->detail;
-        const struct json_object *span = view->range ?: detail;
-        uint64_t trimmed_ns = field_number(view->plot, "trimmed_ns");
+        const struct rpc_session_detail *detail = view->detail;
+        union span span =
+                view->range ? (union span){ view->range } : (union span){ .detail = detail };
+        uint64_t trimmed_ns = field_number(view->plot, trimmed_ns);
         CLEANUP(free)
         char *subject = describe_run(detail);
 
-        result_print_heading(out, detail, subject);
+        result_print_heading(out, json_base(detail), subject);
         if (view->range)
-                fprintf(out, "Counts from %s to %s\n", format_edge(view, "from_ns").text,
-                        format_edge(view, "time_ns").text);
+                fprintf(out, "Counts from %s to %s\n",
+                        format_edge(view, field_number(view->range, from_ns)).text,
+                        format_edge(view, field_number(view->range, time_ns)).text);
 
         result_print_totals(out, span);
         if (view->options->per_cpu)
@@ -163,7 +172,7 @@ static void print_page(FILE *out, const struct view *view)
                 fprintf(out, "\nRetention has removed the intervals of the first %s.\n",
                         format_duration(trimmed_ns).text);
         print_steps(out, view);
-        result_print_gaps(out, detail);
+        result_print_gaps(out, json_base(detail));
         marks_print(out, detail);
         regions_print(out, detail);
         runs_print(out, detail);
@@ -174,7 +183,7 @@ static int show_run(struct cli *cli, const void *options, char **arguments, stru
 {
         CLEANUP(view_clear) struct view view = { cli, options };
 
-        int r = session_id_call(cli, "session.get", arguments[0], &view.detail, err);
+        int r = session_id_call(cli, arguments[0], RPC(session.get, NULL, &view.detail), err);
         if (r == 0 && range_is_given(&view.options->range))
                 r = fetch_range(&view, err);
         if (r == 0 && view.options->step_ns > 0)
@@ -187,15 +196,15 @@ static int show_run(struct cli *cli, const void *options, char **arguments, stru
                 cli_note("%s", late);
         if (cli->json) {
                 if (view.range)
-                        field_set(view.detail, "range", steal(view.range));
+                        field_set((struct shown *)view.detail, range, steal(view.range));
                 if (view.steps)
-                        field_set(view.detail, "intervals",
-                                  json_object_get(field(view.steps, "intervals")));
+                        field_set((struct shown *)view.detail, intervals,
+                                  json_ref(field(view.steps, intervals)));
                 cli_print_json(cli, view.detail);
                 return 0;
         }
 
-        if (field_length(view.detail, "events") > 0)
+        if (field_length(view.detail, events) > 0)
                 fetch_plot(&view);
         print_page(cli_output(cli), &view);
         return 0;

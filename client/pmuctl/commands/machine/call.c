@@ -1,6 +1,12 @@
 #include "client/pmuctl/base/json_file.h"
 #include "client/pmuctl/commands/commands.h"
 
+struct failed_call {
+        struct {
+                struct rpc_error *error;
+        } keys;
+};
+
 static void print_reply(struct cli *cli, const char *text)
 {
         FILE *out = cli_output(cli);
@@ -14,12 +20,12 @@ static void print_reply(struct cli *cli, const char *text)
 
 static void print_error(struct cli *cli, const struct error *err)
 {
-        CLEANUP_JSON struct json_object *reply = object_new();
-        struct json_object *error = field_object(reply, "error");
+        CLEANUP_JSON struct failed_call *reply = object_new();
+        struct rpc_error *error = field_object(reply, error);
 
-        field_set(error, "code", json_object_new_int(error_kind_code(err->kind)));
-        field_set_text(error, "message", err->message);
-        field_set(error, "data", json_object_get(cli->error_data));
+        field_set(error, code, (void *)json_object_new_int(error_kind_code(err->kind)));
+        field_set_text(error, message, err->message);
+        field_set(error, data, json_ref(cli->error_data));
         cli_print_json(cli, reply);
 }
 

@@ -3,9 +3,9 @@
 
 static int info_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
-        CLEANUP_JSON struct json_object *properties = NULL;
+        CLEANUP_JSON struct rpc_properties *properties = NULL;
 
-        int r = cli_call(cli, "pmu.properties", NULL, &properties, err);
+        int r = cli_call(cli, RPC(pmu.properties, NULL, &properties), err);
         if (r == 0)
                 cli_print(cli, properties, properties_print);
         return r;

@@ -1,6 +1,5 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/render/catalog.h"
-#include "client/pmuctl/text/terminal.h"
 
 struct list_options {
         bool events;
@@ -17,45 +16,33 @@ static const struct option_spec list_specs[] = {
         { 0 },
 };
 
-static const char *const sections[] = { "events", "metrics", "bundles" };
-
-static void names_print(FILE *out, const struct json_object *catalog)
-{
-        for (size_t i = 0; i < ARRAY_SIZE(sections); i++)
-                FIELD_FOREACH(entry, catalog, sections[i])
-                        if (field_flag(entry, "works"))
-                                print_line(out, "%s", field_text(entry, "name") ?: "");
-}
-
 static int list_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct list_options *options = values;
-        CLEANUP_JSON struct json_object *params = object_new();
-        CLEANUP_JSON struct json_object *events = NULL;
-        CLEANUP_JSON struct json_object *metrics = NULL;
-        CLEANUP_JSON struct json_object *catalog = object_new();
-        size_t n_found = 0;
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_pmu_events *events = NULL;
+        CLEANUP_JSON struct rpc_pmu_metrics *metrics = NULL;
+        CLEANUP_JSON struct catalog *catalog = object_new();
         int r = 0;
 
-        field_set_text(params, "match", arguments[0]);
+        field_set_text(params, match, arguments[0]);
         if (options->events || !options->metrics)
-                r = cli_call_all(cli, "pmu.events", params, "events", SIZE_MAX, &events, err);
+                r = cli_call_all(cli, RPC(pmu.events, params, &events),
+                                 KEY_OF(struct rpc_pmu_events, events), SIZE_MAX, err);
         if (r == 0 && (options->metrics || !options->events))
-                r = cli_call(cli, "pmu.metrics", params, &metrics, err);
+                r = cli_call(cli, RPC(pmu.metrics, params, &metrics), err);
         if (r < 0)
                 return r;
 
-        for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-                struct json_object *found =
-                        field(events, sections[i]) ?: field(metrics, sections[i]);
+        field_set(catalog, events, json_ref(field(events, events)) ?: array_new());
+        field_set(catalog, metrics, json_ref(field(metrics, metrics)) ?: array_new());
+        field_set(catalog, bundles, json_ref(field(metrics, bundles)) ?: array_new());
 
-                field_set(catalog, sections[i], json_object_get(found));
-                n_found += json_object_array_length(field_array(catalog, sections[i]));
-        }
-
+        size_t n_found = field_length(catalog, events) + field_length(catalog, metrics) +
+                         field_length(catalog, bundles);
         if (n_found == 0 && !cli->json)
                 return error_set(err, ERROR_NOT_FOUND, "nothing matches '%s'", arguments[0] ?: "*");
-        cli_print(cli, catalog, options->names ? names_print : catalog_print);
+        cli_print(cli, catalog, options->names ? catalog_print_names : catalog_print);
         return 0;
 }
 

@@ -3,9 +3,9 @@
 
 static int status_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
-        CLEANUP_JSON struct json_object *status = NULL;
+        CLEANUP_JSON struct rpc_status *status = NULL;
 
-        int r = cli_call(cli, "pmu.status", NULL, &status, err);
+        int r = cli_call(cli, RPC(pmu.status, NULL, &status), err);
         if (r == 0)
                 cli_print(cli, status, status_print);
         return r;

@@ -12,31 +12,31 @@ struct record_options {
 #define AT(member) offsetof(struct record_options, member)
 
 /* A session whose sampled events are all unsupported would run, but be no recording. */
-static int check_plan(const struct json_object *plan, struct error *err)
+static int check_plan(const struct rpc_plan *plan, struct error *err)
 {
-        const struct json_object *refused = NULL;
+        const struct rpc_plan_event *refused = NULL;
 
-        FIELD_FOREACH(event, plan, "events") {
-                if (field_is(event, "mode", "tally"))
+        FIELD_FOREACH(event, plan, events) {
+                if (field_is(event, mode, "tally"))
                         continue;
-                if (!field_is(event, "quality", "unsupported"))
+                if (!field_is(event, quality, "unsupported"))
                         return 0;
                 refused = refused ?: event;
         }
 
         error_hint(err, "'cpu-clock' can be sampled everywhere.");
         return error_set(err, ERROR_UNSUPPORTED, "cannot sample '%s': %s",
-                         field_text(refused, "name") ?: "", field_text(refused, "reason") ?: "");
+                         field_text(refused, name) ?: "", field_text(refused, reason) ?: "");
 }
 
-static void print_advice(struct cli *cli, const struct json_object *result, bool fallback)
+static void print_advice(struct cli *cli, const struct rpc_result *result, bool fallback)
 {
         FILE *out = cli_output(cli);
         bool lost = false, throttled = false;
 
-        FIELD_FOREACH(event, result, "events") {
-                lost |= field_number(event, "lost") > 0;
-                throttled |= field_number(event, "throttled") > 0;
+        FIELD_FOREACH(event, result, events) {
+                lost |= field_number(event, lost) > 0;
+                throttled |= field_number(event, throttled) > 0;
         }
 
         fputc('\n', out);
@@ -48,14 +48,14 @@ static void print_advice(struct cli *cli, const struct json_object *result, bool
         if (throttled)
                 fputs("The kernel throttled sampling: try a lower rate.\n", out);
         fprintf(out, "Next: pmuctl %sreport %" PRIu64 "\n", cli->private ? "--private " : "",
-                field_number(result, "session"));
+                field_number(result, session));
 }
 
 static int record_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct record_options *options = values;
-        CLEANUP_JSON struct json_object *config = NULL;
-        CLEANUP_JSON struct json_object *result = NULL;
+        CLEANUP_JSON struct rpc_config *config = NULL;
+        CLEANUP_JSON struct rpc_result *result = NULL;
         bool fallback = false;
 
         int r = config_from_options(&options->stat.config, arguments, &config, err);

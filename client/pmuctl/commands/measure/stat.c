@@ -31,7 +31,7 @@ struct live_rows {
         struct table table;
 };
 
-static int print_interval(struct json_object *interval, void *context, struct error *err)
+static int print_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
         struct live_rows *rows = context;
 
@@ -44,26 +44,26 @@ static int print_interval(struct json_object *interval, void *context, struct er
         return output_flush(&rows->cli->output, err);
 }
 
-static int check(const struct stat_options *options, const struct json_object *config,
+static int check(const struct stat_options *options, const struct rpc_config *config,
                  struct error *err)
 {
         if (options->per_cpu && !config_has_cpus(config))
                 return error_set(err, ERROR_USAGE, "-A needs CPUs to show: add -a, -C or -G");
         if (options->n_repeats > MAX_REPEATS)
                 return error_set(err, ERROR_USAGE, "-r can be at most %d", MAX_REPEATS);
-        if (options->n_repeats > 1 && !field(config, "command") && !field(config, "duration_ms"))
+        if (options->n_repeats > 1 && !field(config, command) && !field(config, duration_ms))
                 return error_set(err, ERROR_USAGE, "-r needs a command or --duration");
         return 0;
 }
 
-/* Puts the results under `runs`. One that was cut short counts only if it is the first. */
-static int repeat(struct measurement *measurement, uint64_t n_repeats, struct json_object *all,
-                  struct error *err)
+/* Adds the results to runs. One that was cut short counts only if it is the first. */
+static int repeat(struct measurement *measurement, uint64_t n_repeats,
+                  JSON_ARRAY(struct rpc_result) runs, struct error *err)
 {
         CLEANUP(progress_clear) struct progress progress = { 0 };
 
         for (uint64_t run = 1; run <= n_repeats; run++) {
-                CLEANUP_JSON struct json_object *result = NULL;
+                CLEANUP_JSON struct rpc_result *result = NULL;
 
                 /* A command or live rows would write over the line. */
                 if (!measurement->command[0] && !measurement->on_interval && n_repeats > 1)
@@ -73,33 +73,19 @@ static int repeat(struct measurement *measurement, uint64_t n_repeats, struct js
                 bool cut_short = r < 0 || measurement_is_interrupted(measurement);
 
                 if (result && (!cut_short || run == 1))
-                        field_append(all, "runs", steal(result));
+                        json_append(runs, steal(result));
                 if (cut_short)
                         return r;
         }
         return 0;
 }
 
-/* The last run's result, with all runs and their statistics added. */
-static struct json_object *summarize(struct json_object *all)
-{
-        struct json_object *last = field_item(all, "runs", field_length(all, "runs") - 1);
-        struct json_object *summary = object_new();
-
-        json_object_object_foreach(last, key, value)
-                field_set(summary, key, json_object_get(value));
-        field_set(summary, "runs", json_object_get(field(all, "runs")));
-        statistics_add(summary);
-        return summary;
-}
-
 static void report(struct cli *cli, const struct stat_options *options,
-                   const struct json_object *config, struct json_object *all)
+                   const struct rpc_config *config, JSON_ARRAY(struct rpc_result) runs)
 {
         CLEANUP(free) char *subject = describe_config(config, NULL);
-        CLEANUP_JSON struct json_object *result =
-                options->n_repeats > 0 ? summarize(all)
-                                       : json_object_get(field_item(all, "runs", 0));
+        CLEANUP_JSON struct repeated *repeated = options->n_repeats > 0 ? repeated_new(runs) : NULL;
+        const struct rpc_result *result = repeated ? json_base(repeated) : json_item(runs, 0);
 
         if (cli->json) {
                 cli_print_json(cli, result);
@@ -109,17 +95,17 @@ static void report(struct cli *cli, const struct stat_options *options,
         /* Apart from the command's own output, live rows or the terminal's ^C. */
         if ((cli->wrapping && !cli->output_path) || cli->output.used || cli->signals->interruption)
                 fputc('\n', cli_output(cli));
-        if (field_length(all, "runs") > 1)
-                repeats_print(cli_output(cli), result, subject, options->per_cpu);
+        if (json_length(runs) > 1)
+                repeats_print(cli_output(cli), repeated, subject, options->per_cpu);
         else
                 result_print(cli_output(cli), result, subject, options->per_cpu);
 }
 
-int stat_measure(struct cli *cli, const struct stat_options *options, struct json_object *config,
-                 char **command, plan_checker *check_plan, struct json_object **ret,
+int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc_config *config,
+                 char **command, plan_checker *check_plan, struct rpc_result **ret,
                  struct error *err)
 {
-        CLEANUP_JSON struct json_object *all = object_new();
+        CLEANUP_JSON JSON_ARRAY(struct rpc_result) runs = array_new();
 
         int r = check(options, config, err);
         if (r < 0)
@@ -136,20 +122,20 @@ int stat_measure(struct cli *cli, const struct stat_options *options, struct jso
                 .context = &rows,
         };
 
-        r = repeat(&measurement, MAX(options->n_repeats, 1), all, err);
-        if (field_length(all, "runs") > 0)
-                report(cli, options, config, all);
+        r = repeat(&measurement, MAX(options->n_repeats, 1), runs, err);
+        if (json_length(runs) > 0)
+                report(cli, options, config, runs);
         table_clear(&rows.table);
         measurement_end(&measurement, r);
         if (ret)
-                *ret = json_object_get(field_item(all, "runs", field_length(all, "runs") - 1));
+                *ret = json_ref(json_item(runs, json_length(runs) - 1));
         return r;
 }
 
 static int stat_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct stat_options *options = values;
-        CLEANUP_JSON struct json_object *config = NULL;
+        CLEANUP_JSON struct rpc_config *config = NULL;
 
         int r = config_from_options(&options->config, arguments, &config, err);
         return r < 0 ? r : stat_measure(cli, options, config, arguments, NULL, NULL, err);

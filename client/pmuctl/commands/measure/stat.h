@@ -15,6 +15,6 @@ struct stat_options {
 extern const struct option_spec stat_specs[];
 
 /* Makes the runs, prints the report, and gives the last result. check_plan and ret may be NULL. */
-int stat_measure(struct cli *cli, const struct stat_options *options, struct json_object *config,
-                 char **command, plan_checker *check_plan, struct json_object **ret,
+int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc_config *config,
+                 char **command, plan_checker *check_plan, struct rpc_result **ret,
                  struct error *err);

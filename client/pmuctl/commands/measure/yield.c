@@ -22,8 +22,8 @@ static int yield_run(struct cli *cli, const void *values, char **arguments, stru
 {
         const struct yield_options *options = values;
         struct config_options claim = options->config;
-        CLEANUP_JSON struct json_object *config = NULL;
-        CLEANUP_JSON struct json_object *result = NULL;
+        CLEANUP_JSON struct rpc_config *config = NULL;
+        CLEANUP_JSON struct rpc_result *result = NULL;
 
         claim.all_cpus = true;
         claim.claim = "exclusive";
@@ -32,7 +32,7 @@ static int yield_run(struct cli *cli, const void *values, char **arguments, stru
         int r = config_from_options(&claim, arguments, &config, err);
         if (r < 0)
                 return r;
-        field_array(config, "events");
+        field_array(config, events);
 
         struct measurement measurement = {
                 .cli = cli,

@@ -7,11 +7,11 @@ static const struct option_spec mark_specs[] = {
         { 0 },
 };
 
-static void mark_print(FILE *out, const struct json_object *mark)
+static void mark_print(FILE *out, const struct rpc_session_mark *mark)
 {
-        CLEANUP_JSON struct json_object *detail = object_new();
+        CLEANUP_JSON struct rpc_session_detail *detail = object_new();
 
-        field_append(detail, "marks", json_object_get((struct json_object *)mark));
+        field_append(detail, marks, json_ref(json_base(mark)));
         marks_print(out, detail);
 }
 
@@ -20,8 +20,8 @@ static int mark_run(struct cli *cli, const void *options, char **arguments, stru
         const uint64_t *units = options;
         bool wrapped = !arguments[1];
         const char *id = wrapped ? getenv("PMUD_SESSION") : arguments[0];
-        CLEANUP_JSON struct json_object *params = NULL;
-        CLEANUP_JSON struct json_object *mark = NULL;
+        CLEANUP_JSON struct rpc_params *params = NULL;
+        CLEANUP_JSON struct rpc_session_mark *mark = NULL;
 
         if (!id)
                 return error_set(err, ERROR_USAGE,
@@ -31,9 +31,9 @@ static int mark_run(struct cli *cli, const void *options, char **arguments, stru
         if (r < 0)
                 return r;
 
-        field_set_text(params, "label", arguments[wrapped ? 0 : 1]);
-        field_set_number(params, "units", *units);
-        r = cli_call(cli, "session.mark", params, &mark, err);
+        field_set_text(params, label, arguments[wrapped ? 0 : 1]);
+        field_set_number(params, units, *units);
+        r = cli_call(cli, RPC(session.mark, params, &mark), err);
 
         /* The measured command's stdout is not pmuctl's to write to. */
         if (r == 0 && (!wrapped || cli->json || cli->output_path))

@@ -10,9 +10,9 @@ static const struct option_spec read_specs[] = {
 static int read_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
         const bool *per_cpu = options;
-        CLEANUP_JSON struct json_object *result = NULL;
+        CLEANUP_JSON struct rpc_result *result = NULL;
 
-        int r = session_id_call(cli, "session.read", arguments[0], &result, err);
+        int r = session_id_call(cli, arguments[0], RPC(session.read, NULL, &result), err);
         if (r < 0)
                 return r;
 

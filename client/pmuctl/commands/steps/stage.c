@@ -17,31 +17,31 @@ static const struct option_spec stage_specs[] = {
         { 0 },
 };
 
-static bool plan_has_surprises(const struct json_object *plan)
+static bool plan_has_surprises(const struct rpc_plan *plan)
 {
-        FIELD_FOREACH(event, plan, "events")
-                if (!field_is(event, "quality", "exact"))
+        FIELD_FOREACH(event, plan, events)
+                if (!field_is(event, quality, "exact"))
                         return true;
-        FIELD_FOREACH(metric, plan, "metrics")
-                if (field(metric, "reason"))
+        FIELD_FOREACH(metric, plan, metrics)
+                if (field(metric, reason))
                         return true;
         return false;
 }
 
-static void staged_print(FILE *out, const struct json_object *staged)
+static void staged_print(FILE *out, const struct rpc_session_stage *staged)
 {
-        if (isatty(STDERR_FILENO) || plan_has_surprises(field(staged, "plan")))
+        if (isatty(STDERR_FILENO) || plan_has_surprises(field(staged, plan)))
                 plan_print(stderr, staged);
         fprintf(out, "%s%" PRIu64 "\n", isatty(fileno(out)) ? "\nStaged session " : "",
-                field_number(staged, "session"));
+                field_number(staged, session));
 }
 
 static int stage_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct stage_options *options = values;
-        CLEANUP_JSON struct json_object *params = options->session ? NULL : object_new();
-        CLEANUP_JSON struct json_object *config = NULL;
-        CLEANUP_JSON struct json_object *staged = NULL;
+        CLEANUP_JSON struct rpc_params *params = options->session ? NULL : object_new();
+        CLEANUP_JSON struct rpc_config *config = NULL;
+        CLEANUP_JSON struct rpc_session_stage *staged = NULL;
 
         int r = config_from_options(&options->config, arguments, &config, err);
         if (r == 0 && options->session)
@@ -49,8 +49,8 @@ static int stage_run(struct cli *cli, const void *values, char **arguments, stru
         if (r < 0)
                 return r;
 
-        field_set(params, "config", steal(config));
-        r = cli_call(cli, "session.stage", params, &staged, err);
+        field_set(params, config, steal(config));
+        r = cli_call(cli, RPC(session.stage, params, &staged), err);
         if (r == 0)
                 cli_print(cli, staged, staged_print);
         return r;

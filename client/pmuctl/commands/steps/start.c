@@ -9,17 +9,17 @@ static const struct option_spec start_specs[] = {
         { 0 },
 };
 
-static void started_print(FILE *out, const struct json_object *started)
+static void started_print(FILE *out, const struct rpc_session_state *started)
 {
-        fprintf(out, "Session %" PRIu64 ", run %" PRIu64 ": %s\n", field_number(started, "session"),
-                field_number(started, "run"), field_text(started, "state") ?: "");
+        fprintf(out, "Session %" PRIu64 ", run %" PRIu64 ": %s\n", field_number(started, session),
+                field_number(started, run), field_text(started, state) ?: "");
 }
 
 static int start_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
         const uint64_t *wait_ns = options;
-        CLEANUP_JSON struct json_object *params = NULL;
-        CLEANUP_JSON struct json_object *started = NULL;
+        CLEANUP_JSON struct rpc_params *params = NULL;
+        CLEANUP_JSON struct rpc_session_state *started = NULL;
 
         if (cli->private) {
                 error_hint(err, "Use 'pmuctl --private stat', or a pmud that stays.");

@@ -11,8 +11,8 @@ static const struct option_spec stop_specs[] = {
 static int stop_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
         const bool *per_cpu = options;
-        CLEANUP_JSON struct json_object *params = NULL;
-        CLEANUP_JSON struct json_object *result = NULL;
+        CLEANUP_JSON struct rpc_params *params = NULL;
+        CLEANUP_JSON struct rpc_result *result = NULL;
 
         int r = session_id_parse(cli, arguments[0], &params, err);
         if (r == 0)
