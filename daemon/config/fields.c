@@ -70,6 +70,9 @@ static bool fits(const struct field *field, json_object *value)
                 return json_object_is_type(value, json_type_boolean);
         case FIELD_NUMBER:
                 return value_number(value, &number) && number >= field->min && number <= field->max;
+        case FIELD_REAL:
+                return json_object_is_type(value, json_type_double) ||
+                       json_object_is_type(value, json_type_int);
         case FIELD_TEXT:
                 return is_text(value, field->min, field->max);
         case FIELD_CHOICE:
@@ -98,6 +101,7 @@ static void add_expectation(struct buffer *text, const struct field *field)
 {
         static const char *const phrases[] = {
                 [FIELD_FLAG] = "true or false",
+                [FIELD_REAL] = "a number",
                 [FIELD_TIME] = "a time such as \"2026-01-31T12:00:00Z\"",
                 [FIELD_CPUS] = "\"all\" or a list of CPUs below 4096, such as \"0-3,8\"",
                 [FIELD_CURSOR] = "the 'next' of an earlier page",
@@ -172,7 +176,7 @@ int field_check(const struct field *field, json_object *value, const char *path,
 
 const struct field *field_find(const struct field *fields, const char *name, struct error *err)
 {
-        for (const struct field *field = fields; field->name; field++)
+        FIELDS_FOREACH(field, fields)
                 if (string_equal(field->name, name))
                         return field;
 
@@ -180,7 +184,7 @@ const struct field *field_find(const struct field *fields, const char *name, str
         struct near_miss miss = { .word = name };
         const char *longer = NULL;
 
-        for (const struct field *field = fields; field->name; field++) {
+        FIELDS_FOREACH(field, fields) {
                 buffer_add_format(&names, "%s%s", names.size ? ", " : "", field->name);
                 near_miss_consider(&miss, field->name);
                 /* The unit is what people leave out. */
@@ -235,7 +239,7 @@ int fields_check(const struct field *fields, json_object *object, const char *pa
                         return r;
         }
 
-        for (const struct field *field = fields; field->name; field++) {
+        FIELDS_FOREACH(field, fields) {
                 if (field->required && !field_get(object, field->name)) {
                         give_hint(field, NULL, err);
                         return error_set(err, ERROR_INVALID_PARAMS, "'%s' is missing",

@@ -1,4 +1,4 @@
-/* What a JSON object may hold, as a table. Once it has passed, reading it cannot fail. */
+/* Checks a JSON object against a table of fields. Once it has passed, reading it cannot fail. */
 #pragma once
 
 #include <json-c/json.h>
@@ -8,44 +8,10 @@
 
 DEFINE_CLEANUP(json_object, json_object_put)
 
-enum field_type {
-        FIELD_FLAG,
-        /* Whole, from min to max. */
-        FIELD_NUMBER,
-        /* From min to max bytes. */
-        FIELD_TEXT,
-        /* One of the first max choices. */
-        FIELD_CHOICE,
-        FIELD_TIME,
-        FIELD_CPUS,
-        FIELD_CURSOR,
-        FIELD_SESSION,
-        FIELD_LABELS,
-        /* What is in these two is for the caller to check. An array has up to max items. */
-        FIELD_ARRAY,
-        FIELD_OBJECT,
-};
-
-/* A table ends in a field without a name. */
-struct field {
-        const char *name;
-        enum field_type type;
-        uint64_t min;
-        uint64_t max;
-        bool required;
-        const char *const *choices;
-        /* For when it is wrong or missing. */
-        const char *hint;
-};
-
-#define CHOICE_OF(names) FIELD_CHOICE, .max = ARRAY_SIZE(names), .choices = (names)
-
-/* Ten years. */
-#define MAX_DURATION_MS UINT64_C(315360000000)
-
 /*
  * The path names the value in errors, as in "config.events[2]", and is empty for the params. An
- * object that is NULL is empty, and a member that is null is absent.
+ * object that is NULL is empty, and a member that is null is absent. What is inside an array or an
+ * object is for the caller to check.
  */
 int fields_check(const struct field *fields, json_object *object, const char *path,
                  struct error *err);

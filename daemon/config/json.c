@@ -1,64 +1,12 @@
 #include "daemon/config/json.h"
 
-#include <limits.h>
 #include <stdio.h>
 
 #define DIGITS "0123456789"
-#define TARGET_HINT                                                                                \
-        "Give one of {\"cpus\":\"all\"}, {\"cpus\":\"0-3\"}, {\"pid\":N}, {\"tid\":N}, "           \
-        "{\"cgroup\":\"PATH\"} and {\"self\":true}."
-#define EVENTS_HINT "Events look like [\"cycles:u\",{\"event\":\"cpu-clock\",\"frequency\":999}]."
 
 enum {
         MAX_TEXT_BYTES = 128 << 10,
-        MAX_BUFFER_KB = 1 << 20,
-};
-
-const struct field config_fields[] = {
-        { "events", FIELD_ARRAY, .max = LIMIT_EVENTS, .hint = EVENTS_HINT },
-        { "metrics", FIELD_ARRAY, .max = LIMIT_METRICS, .hint = "Metrics look like [\"ipc\"]." },
-        { "auto_metrics", FIELD_FLAG },
-        { "target", FIELD_OBJECT, .required = true, .hint = TARGET_HINT },
-        { "interval_ms", FIELD_NUMBER, 1, LIMIT_INTERVAL_MS,
-          .hint = "It is the time between two readings, in milliseconds." },
-        { "duration_ms", FIELD_NUMBER, 1, MAX_DURATION_MS,
-          .hint = "Leave it out for a run that lasts until it is stopped." },
-        { "claim", CHOICE_OF(claim_names) },
-        { "fit", CHOICE_OF(fit_names) },
-        { "slice_ms", FIELD_NUMBER, 1, LIMIT_INTERVAL_MS },
-        { "attached", FIELD_FLAG },
-        { "buffer_kb", FIELD_NUMBER, 1, MAX_BUFFER_KB,
-          .hint = "Leave it out to have the ring sized from the rate." },
-        { "name", FIELD_TEXT, 1, LIMIT_NAME_BYTES },
-        { "labels", FIELD_LABELS, .hint = "Labels look like {\"branch\":\"main\",\"try\":\"2\"}." },
-        { "command", FIELD_TEXT, 0, LIMIT_COMMAND_BYTES },
-        { 0 },
-};
-
-const struct field config_target_fields[] = {
-        { "cpus", FIELD_CPUS, .hint = TARGET_HINT },
-        { "pid", FIELD_NUMBER, 1, INT32_MAX, .hint = TARGET_HINT },
-        { "tid", FIELD_NUMBER, 1, INT32_MAX, .hint = TARGET_HINT },
-        { "cgroup", FIELD_TEXT, 1, PATH_MAX - 1, .hint = TARGET_HINT },
-        { "self", FIELD_FLAG, .hint = TARGET_HINT },
-        { "on_exec", FIELD_FLAG },
-        { "children", FIELD_FLAG },
-        { "per_thread", FIELD_FLAG },
-        { "split_children", FIELD_FLAG },
-        { 0 },
-};
-
-const struct field config_event_fields[] = {
-        { "event", FIELD_TEXT, 1, LIMIT_EVENT_BYTES, .required = true, .hint = EVENTS_HINT },
-        { "period", FIELD_NUMBER, 1, INT64_MAX, .hint = "Leave it out for a plain count." },
-        { "frequency", FIELD_NUMBER, 1, NS_PER_S, .hint = "Leave it out for a plain count." },
-        { "pc", FIELD_FLAG },
-        { "callchain", FIELD_FLAG },
-        { "branches", FIELD_FLAG },
-        { "timebase", FIELD_FLAG },
-        { "follow", FIELD_FLAG },
-        { "pinned", FIELD_FLAG },
-        { 0 },
+        MAX_PATH_BYTES = 64,
 };
 
 static int refuse(struct error *err, const char *path, const char *what, const char *hint)
@@ -67,53 +15,123 @@ static int refuse(struct error *err, const char *path, const char *what, const c
         return error_set(err, ERROR_INVALID_PARAMS, "'%s' %s", path, what);
 }
 
-static int read_target_kind(struct target *target, json_object *object, struct error *err)
+static bool goes_with_target(const struct field *field, const struct config *config)
 {
-        static const char *const options[] = { "on_exec", "children", "per_thread",
-                                               "split_children" };
+        return !field->targets || (field->targets & 1U << config->target.kind);
+}
+
+static int read_target_kind(struct config *config, const struct field *field, json_object *object,
+                            struct error *err)
+{
         size_t n_kinds = 0;
 
         for (size_t i = 0; i < ARRAY_SIZE(target_kind_names); i++) {
                 if (field_get(object, target_kind_names[i])) {
-                        target->kind = (enum target_kind)i;
+                        config->target.kind = (enum target_kind)i;
                         n_kinds++;
                 }
         }
         if (n_kinds != 1)
                 return refuse(err, "config.target",
                               n_kinds ? "names more than one target" : "names no target",
-                              TARGET_HINT);
+                              field->hint);
         if (!field_flag(object, "self", true))
-                return refuse(err, "config.target.self", "must be true", TARGET_HINT);
-
-        for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-                if (target->kind != TARGET_PID && field_get(object, options[i]))
-                        return refuse(err, options[i], "goes only with a 'pid' target",
-                                      "Leave it out, or measure a process.");
+                return refuse(err, "config.target.self", "must be true", field->hint);
         return 0;
 }
 
-static int read_target(struct target *target, json_object *object, struct error *err)
+static int read_members(struct config *config, const struct field *fields, void *into,
+                        json_object *object, const char *path, struct error *err);
+
+/* An item is an object, or the value of its first field. */
+static int read_item(struct config *config, const struct field *fields, void *into,
+                     json_object *item, const char *path, struct error *err)
 {
-        int r = fields_check(config_target_fields, object, "config.target", err);
-        if (r >= 0)
-                r = read_target_kind(target, object, err);
+        if (*fields->name && json_object_is_type(item, json_type_object))
+                return fields_check(fields, item, path, err)
+                               ?: read_members(config, fields, into, item, path, err);
+
+        int r = field_check(fields, item, path, err);
         if (r < 0)
                 return r;
 
-        const char *cpus = field_text(object, "cpus");
-        target->all_cpus = string_equal(cpus, "all");
-        if (cpus && !target->all_cpus)
-                cpuset_parse(&target->cpus, cpus);
-
-        target->id = (pid_t)field_number(object, "pid", field_number(object, "tid", 0));
-        target->on_exec = field_flag(object, "on_exec", false);
-        target->children = field_flag(object, "children", target->kind == TARGET_PID);
-        target->per_thread = field_flag(object, "per_thread", false);
-        target->split_children = field_flag(object, "split_children", false);
-        if (string_set(&target->cgroup, field_text(object, "cgroup")) < 0)
+        CLEANUP(json_object_put) json_object *object = json_object_new_object();
+        if (!object || json_object_object_add(object, fields->name, item) < 0)
                 return error_no_memory(err);
-        return 0;
+        json_object_get(item);
+        return read_members(config, fields, into, object, path, err);
+}
+
+static int read_list(struct config *config, const struct field *field, void *into,
+                     json_object *object, const char *path, struct error *err)
+{
+        int r = 0;
+
+        for (size_t i = 0; r == 0 && i < field_length(object, field->name); i++) {
+                void *item = member_append(field, into);
+                char item_path[MAX_PATH_BYTES];
+
+                snprintf(item_path, sizeof(item_path), "%s.%s[%zu]", path, field->name, i);
+                r = item ? read_item(config, field->fields, item,
+                                     field_item(object, field->name, i), item_path, err)
+                         : error_no_memory(err);
+        }
+        return r;
+}
+
+static int read_member(struct config *config, const struct field *field, void *into,
+                       json_object *object, const char *path, struct error *err)
+{
+        const char *name = field->name, *text = field_text(object, name);
+        int r = 0;
+
+        switch (field->type) {
+        case FIELD_FLAG:
+                member_set_number(field, into, field_flag(object, name, field->fallback));
+                break;
+        case FIELD_CHOICE:
+                member_set_number(field, into,
+                                  field_choice(field, object, name, (int)field->fallback));
+                break;
+        case FIELD_TEXT:
+                r = string_set(member_text(field, into), text);
+                break;
+        case FIELD_CPUS:
+                config->target.all_cpus = string_equal(text, "all");
+                r = config->target.all_cpus ? 0 : cpuset_parse(member_at(field, into), text);
+                break;
+        case FIELD_LABELS:
+                r = field_labels(object, name, &config->labels, &config->n_labels);
+                break;
+        case FIELD_ARRAY:
+                return read_list(config, field, into, object, path, err);
+        case FIELD_OBJECT:
+                /* The target, whose kind says which of its fields apply. */
+                object = field_get(object, name);
+                return fields_check(field->fields, object, "config.target", err) ?: read_target_kind(config, field, object, err) ?: read_members(config, field->fields, member_at(field, into), object, "config.target", err);
+        default:
+                member_set_number(field, into, field_number(object, name, field->fallback));
+        }
+        return r < 0 ? error_no_memory(err) : 0;
+}
+
+/* The object has passed its fields. */
+static int read_members(struct config *config, const struct field *fields, void *into,
+                        json_object *object, const char *path, struct error *err)
+{
+        int r = 0;
+
+        for (const struct field *field = fields; r == 0 && field->name; field++) {
+                if (goes_with_target(field, config)) {
+                        r = read_member(config, field, into, object, path, err);
+                } else if (field_get(object, field->name)) {
+                        error_hint(err, "Leave it out, or choose that target.");
+                        return error_set(err, ERROR_INVALID_PARAMS,
+                                         "'%s' goes only with a '%s' target", field->name,
+                                         target_kind_names[__builtin_ctz(field->targets)]);
+                }
+        }
+        return r;
 }
 
 static bool records_addresses(const struct event_request *event)
@@ -121,9 +139,12 @@ static bool records_addresses(const struct event_request *event)
         return event->pc || event->callchain || event->branches;
 }
 
-static int check_event(const struct event_request *event, const char *path, struct error *err)
+static int check_event(const struct event_request *event, size_t index, struct error *err)
 {
         bool sampled = event_request_is_sampled(event);
+        char path[MAX_PATH_BYTES];
+
+        snprintf(path, sizeof(path), "config.events[%zu]", index);
 
         if (event->period > 0 && event->frequency_hz > 0)
                 return refuse(err, path, "has both 'period' and 'frequency'", "Give one of them.");
@@ -135,86 +156,6 @@ static int check_event(const struct event_request *event, const char *path, stru
         if (sampled && !event->follow)
                 return refuse(err, path, "is sampled, and only a tally can say 'follow'",
                               "Leave out 'follow'.");
-        return 0;
-}
-
-static int read_event(struct event_request *event, json_object *item, size_t index,
-                      struct error *err)
-{
-        json_object *object = json_object_is_type(item, json_type_object) ? item : NULL;
-        char path[64];
-
-        snprintf(path, sizeof(path), "config.events[%zu]", index);
-        int r = object ? fields_check(config_event_fields, object, path, err)
-                       : field_check(&config_event_fields[0], item, path, err);
-        if (r < 0)
-                return r;
-
-        *event = (struct event_request){
-                .text = strdup(object ? field_text(object, "event") : json_object_get_string(item)),
-                .period = field_number(object, "period", 0),
-                .frequency_hz = field_number(object, "frequency", 0),
-                .pc = field_flag(object, "pc", false),
-                .callchain = field_flag(object, "callchain", false),
-                .branches = field_flag(object, "branches", false),
-                .timebase = field_flag(object, "timebase", false),
-                .follow = field_flag(object, "follow", true),
-                .pinned = field_flag(object, "pinned", false),
-        };
-        return event->text ? check_event(event, path, err) : error_no_memory(err);
-}
-
-static int read_events(struct config *config, json_object *object, struct error *err)
-{
-        for (size_t i = 0; i < field_length(object, "events"); i++) {
-                struct event_request *event = ARRAY_APPEND(config->events, config->n_events);
-                if (!event)
-                        return error_no_memory(err);
-
-                int r = read_event(event, field_item(object, "events", i), i, err);
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
-static int read_metrics(struct config *config, json_object *object, struct error *err)
-{
-        static const struct field name = { "", FIELD_TEXT, 1, LIMIT_NAME_BYTES,
-                                           .hint = "The method pmu.metrics lists the metrics." };
-
-        for (size_t i = 0; i < field_length(object, "metrics"); i++) {
-                json_object *item = field_item(object, "metrics", i);
-                char path[64];
-
-                snprintf(path, sizeof(path), "config.metrics[%zu]", i);
-                int r = field_check(&name, item, path, err);
-                if (r < 0)
-                        return r;
-
-                char **metric = ARRAY_APPEND(config->metrics, config->n_metrics);
-                if (!metric || string_set(metric, json_object_get_string(item)) < 0)
-                        return error_no_memory(err);
-        }
-        return 0;
-}
-
-static int read_rest(struct config *config, json_object *object, struct error *err)
-{
-        config->default_events = !field_get(object, "events") && config->n_metrics == 0;
-        config->auto_metrics = field_flag(object, "auto_metrics", config->auto_metrics);
-        config->interval_ms = (uint32_t)field_number(object, "interval_ms", config->interval_ms);
-        config->duration_ms = field_number(object, "duration_ms", config->duration_ms);
-        config->claim = field_choice(config_fields, object, "claim", config->claim);
-        config->fit = field_choice(config_fields, object, "fit", config->fit);
-        config->slice_ms = (uint32_t)field_number(object, "slice_ms", config->slice_ms);
-        config->attached = field_flag(object, "attached", config->attached);
-        config->buffer_kb = (uint32_t)field_number(object, "buffer_kb", config->buffer_kb);
-
-        if (string_set(&config->name, field_text(object, "name")) < 0 ||
-            string_set(&config->command, field_text(object, "command")) < 0 ||
-            field_labels(object, "labels", &config->labels, &config->n_labels) < 0)
-                return error_no_memory(err);
         return 0;
 }
 
@@ -235,6 +176,10 @@ static int check_sampling(const struct config *config, struct error *err)
         size_t n_timebases = 0;
 
         for (size_t i = 0; i < config->n_events; i++) {
+                int r = check_event(&config->events[i], i, err);
+                if (r < 0)
+                        return r;
+
                 n_timebases += config->events[i].timebase;
                 if (config->target.kind == TARGET_SELF && records_addresses(&config->events[i]))
                         return refuse(err, "self", "cannot ask for 'pc', 'callchain' or 'branches'",
@@ -274,31 +219,6 @@ void cpus_write(struct json_writer *json, const char *key, const struct cpuset *
         json_put_string(json, key, text);
 }
 
-void target_write(struct json_writer *json, const struct target *target)
-{
-        const char *key = target_kind_names[target->kind];
-
-        json_begin_object(json, "target");
-        if (target->kind == TARGET_CPUS && target->all_cpus)
-                json_put_string(json, key, "all");
-        else if (target->kind == TARGET_CPUS)
-                cpus_write(json, key, &target->cpus);
-        else if (target->kind == TARGET_CGROUP)
-                json_put_string(json, key, target->cgroup);
-        else if (target->kind == TARGET_SELF)
-                json_put_bool(json, key, true);
-        else
-                json_put_i64(json, key, target->id);
-
-        if (target->kind == TARGET_PID) {
-                json_put_bool(json, "on_exec", target->on_exec);
-                json_put_bool(json, "children", target->children);
-                json_put_bool(json, "per_thread", target->per_thread);
-                json_put_bool(json, "split_children", target->split_children);
-        }
-        json_end_object(json);
-}
-
 void labels_write(struct json_writer *json, const struct label *labels, size_t n_labels)
 {
         json_begin_object(json, "labels");
@@ -307,63 +227,85 @@ void labels_write(struct json_writer *json, const struct label *labels, size_t n
         json_end_object(json);
 }
 
-static void put_if_set(struct json_writer *json, const char *key, uint64_t value)
+static bool is_written(const struct config *config, const struct field *field, const void *from)
 {
-        if (value > 0)
-                json_put_u64(json, key, value);
+        if (!goes_with_target(field, config))
+                return false;
+        if (field->fields == config_event_fields)
+                return !config->default_events;
+        if (field->always_written || field->type == FIELD_OBJECT || field->type == FIELD_CPUS)
+                return true;
+        if (field->type == FIELD_TEXT)
+                return *member_text(field, from);
+        return field->count_offset ? member_length(field, from) > 0
+                                   : member_number(field, from) != field->fallback;
 }
 
-static void put_if_true(struct json_writer *json, const char *key, bool value)
-{
-        if (value)
-                json_put_bool(json, key, true);
-}
+static void write_member(struct json_writer *json, const char *key, const struct config *config,
+                         const struct field *field, const void *from);
 
-static void write_event(struct json_writer *json, const struct event_request *event)
+static void write_object(struct json_writer *json, const char *key, const struct config *config,
+                         const struct field *fields, const void *from)
 {
-        if (!event_request_is_sampled(event) && event->follow && !event->pinned) {
-                json_put_string(json, NULL, event->text);
-                return;
-        }
-
-        json_begin_object(json, NULL);
-        json_put_string(json, "event", event->text);
-        put_if_set(json, "period", event->period);
-        put_if_set(json, "frequency", event->frequency_hz);
-        put_if_true(json, "pc", event->pc);
-        put_if_true(json, "callchain", event->callchain);
-        put_if_true(json, "branches", event->branches);
-        put_if_true(json, "timebase", event->timebase);
-        put_if_true(json, "pinned", event->pinned);
-        if (!event->follow)
-                json_put_bool(json, "follow", false);
+        json_begin_object(json, key);
+        FIELDS_FOREACH(field, fields)
+                if (is_written(config, field, from))
+                        write_member(json, field->name, config, field, from);
         json_end_object(json);
 }
 
-static void write_fixed_part(struct json_writer *json, const struct config *config)
+static void write_item(struct json_writer *json, const struct config *config,
+                       const struct field *fields, const void *from)
 {
-        if (!config->default_events) {
-                json_begin_array(json, "events");
-                for (size_t i = 0; i < config->n_events; i++)
-                        write_event(json, &config->events[i]);
-                json_end_array(json);
-        }
-        json_begin_array(json, "metrics");
-        for (size_t i = 0; i < config->n_metrics; i++)
-                json_put_string(json, NULL, config->metrics[i]);
-        json_end_array(json);
+        bool has_options = false;
 
-        json_put_bool(json, "auto_metrics", config->auto_metrics);
-        json_put_u64(json, "interval_ms", config->interval_ms);
-        put_if_set(json, "duration_ms", config->duration_ms);
-        json_put_string(json, "claim", claim_names[config->claim]);
-        json_put_string(json, "fit", fit_names[config->fit]);
-        json_put_u64(json, "slice_ms", config->slice_ms);
-        json_put_bool(json, "attached", config->attached);
-        put_if_set(json, "buffer_kb", config->buffer_kb);
-        if (config->name)
-                json_put_string(json, "name", config->name);
-        labels_write(json, config->labels, config->n_labels);
+        FIELDS_FOREACH(field, fields + 1)
+                has_options |= is_written(config, field, from);
+        if (has_options)
+                write_object(json, NULL, config, fields, from);
+        else
+                write_member(json, NULL, config, fields, from);
+}
+
+static void write_member(struct json_writer *json, const char *key, const struct config *config,
+                         const struct field *field, const void *from)
+{
+        switch (field->type) {
+        case FIELD_FLAG:
+                json_put_bool(json, key, member_number(field, from));
+                break;
+        case FIELD_CHOICE:
+                json_put_string(json, key, field->choices[member_number(field, from)]);
+                break;
+        case FIELD_TEXT:
+                json_put_string(json, key, *member_text(field, from));
+                break;
+        case FIELD_CPUS:
+                if (config->target.all_cpus)
+                        json_put_string(json, key, "all");
+                else
+                        cpus_write(json, key, member_at(field, from));
+                break;
+        case FIELD_LABELS:
+                labels_write(json, config->labels, config->n_labels);
+                break;
+        case FIELD_ARRAY:
+                json_begin_array(json, key);
+                for (size_t i = 0; i < member_length(field, from); i++)
+                        write_item(json, config, field->fields, member_item(field, from, i));
+                json_end_array(json);
+                break;
+        case FIELD_OBJECT:
+                write_object(json, key, config, field->fields, member_at(field, from));
+                break;
+        default:
+                json_put_u64(json, key, member_number(field, from));
+        }
+}
+
+void target_write(struct json_writer *json, const struct config *config)
+{
+        write_object(json, "target", config, config_target_fields, &config->target);
 }
 
 static int set_text(struct config *config, struct error *err)
@@ -372,11 +314,12 @@ static int set_text(struct config *config, struct error *err)
         struct json_writer json = { .out = &text };
 
         json_begin_object(&json, NULL);
-        write_fixed_part(&json, config);
-        config->fixed_hash = hash_bytes(HASH_SEED, text.data, text.size);
-        target_write(&json, &config->target);
-        if (config->command)
-                json_put_string(&json, "command", config->command);
+        FIELDS_FOREACH(field, config_fields) {
+                if (field->may_change && config->fixed_hash == 0)
+                        config->fixed_hash = hash_bytes(HASH_SEED, text.data, text.size);
+                if (is_written(config, field, config))
+                        write_member(&json, field->name, config, field, config);
+        }
         json_end_object(&json);
 
         config->text = buffer_steal(&text);
@@ -392,19 +335,14 @@ static int set_text(struct config *config, struct error *err)
 
 int config_from_json(struct config **ret, json_object *object, struct error *err)
 {
-        CLEANUP(config_free) struct config *config = config_new();
+        CLEANUP(config_free) struct config *config = calloc(1, sizeof(*config));
         if (!config)
                 return error_no_memory(err);
 
         int r = fields_check(config_fields, object, "config", err);
         if (r >= 0)
-                r = read_target(&config->target, field_get(object, "target"), err);
-        if (r >= 0)
-                r = read_events(config, object, err);
-        if (r >= 0)
-                r = read_metrics(config, object, err);
-        if (r >= 0)
-                r = read_rest(config, object, err);
+                r = read_members(config, config_fields, config, object, "config", err);
+        config->default_events = !field_get(object, "events") && config->n_metrics == 0;
         if (r >= 0)
                 r = check_combinations(config, err);
         if (r >= 0)

@@ -26,17 +26,12 @@ static const struct unit second_units[] = {
         { 366 * DAY_S, { "y", "year", "years" } },  { 0 },
 };
 
-static const struct {
+struct quantity {
         const struct unit *units;
+        /* Such that it can still be turned into microseconds, or added to. */
+        uint64_t max;
         const char *what;
         const char *hint;
-} quantities[] = {
-        [QUANTITY_COUNT] = { count_units, "a whole number", "Write digits only. 0 is no limit." },
-        [QUANTITY_BYTES] = { byte_units, "a size, such as 512M",
-                             "Write a whole number, and then K, M, G or T. 0 is no limit." },
-        [QUANTITY_SECONDS] = { second_units, "a time with its unit, such as 90d",
-                               "Write a whole number, and then s, min, h, d, w, months or y. 0 is "
-                               "no limit." },
 };
 
 static uint64_t unit_factor(const struct unit *units, const char *text)
@@ -48,8 +43,8 @@ static uint64_t unit_factor(const struct unit *units, const char *text)
         return 0;
 }
 
-int quantity_parse(enum quantity quantity, const char *key, const char *text, uint64_t *ret,
-                   struct error *err)
+static int quantity_parse(struct quantity quantity, const char *key, const char *text,
+                          uint64_t *ret, struct error *err)
 {
         char *unit;
 
@@ -60,18 +55,43 @@ int quantity_parse(enum quantity quantity, const char *key, const char *text, ui
         }
 
         uint64_t number = strtoull(text, &unit, 10);
-        uint64_t factor = unit_factor(quantities[quantity].units, unit + strspn(unit, " "));
+        uint64_t factor = unit_factor(quantity.units, unit + strspn(unit, " "));
         if (!isdigit((unsigned char)*text) || factor == 0) {
-                error_hint(err, "%s", quantities[quantity].hint);
+                error_hint(err, "%s", quantity.hint);
                 return error_set(err, ERROR_INVALID_PARAMS, "'%s' must be %s, not '%.100s'", key,
-                                 quantities[quantity].what, text);
+                                 quantity.what, text);
         }
 
-        /* So that it can still be turned into microseconds, or added to. */
-        if (number > (quantity == QUANTITY_SECONDS ? UINT32_MAX : INT64_MAX) / factor) {
+        if (number > quantity.max / factor) {
                 error_hint(err, "0 is no limit.");
                 return error_set(err, ERROR_INVALID_PARAMS, "'%s' is too large: %.100s", key, text);
         }
         *ret = number * factor;
         return 0;
+}
+
+int count_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        struct quantity count = { count_units, INT64_MAX, "a whole number",
+                                  "Write digits only. 0 is no limit." };
+
+        return quantity_parse(count, key, text, member, err);
+}
+
+int bytes_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        struct quantity bytes = { byte_units, INT64_MAX, "a size, such as 512M",
+                                  "Write a whole number, and then K, M, G or T. 0 is no limit." };
+
+        return quantity_parse(bytes, key, text, member, err);
+}
+
+int seconds_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        struct quantity seconds = {
+                second_units, UINT32_MAX, "a time with its unit, such as 90d",
+                "Write a whole number, and then s, min, h, d, w, months or y. 0 is no limit."
+        };
+
+        return quantity_parse(seconds, key, text, member, err);
 }

@@ -3,14 +3,12 @@
 
 #include "proto/error.h"
 
-enum quantity {
-        QUANTITY_COUNT,
-        /* "512M", "2 GiB": powers of 1024. A bare number is bytes. */
-        QUANTITY_BYTES,
-        /* "90d", "12 hours". Only 0 needs no unit. */
-        QUANTITY_SECONDS,
-};
+/* Stores a key's value in its member. The key is for the error. */
+typedef int value_parser(void *member, const char *key, const char *text, struct error *err);
 
-/* "none" and "unlimited" are 0. The key is for the error. */
-int quantity_parse(enum quantity quantity, const char *key, const char *text, uint64_t *ret,
-                   struct error *err);
+/* These are for a uint64_t. "none" and "unlimited" are 0. */
+value_parser count_parse;
+/* "512M", "2 GiB": powers of 1024. A bare number is bytes. */
+value_parser bytes_parse;
+/* "90d", "12 hours". Only 0 needs no unit. */
+value_parser seconds_parse;

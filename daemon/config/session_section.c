@@ -5,10 +5,8 @@
 #include "daemon/config/ini_file.h"
 #include "daemon/config/json.h"
 
-/* Those that make sense for a session which nobody starts or stops. */
-static const struct field keys[] = {
-        { "events" }, { "metrics" }, { "auto_metrics" }, { "cpus" },     { "cgroup" },  { "claim" },
-        { "fit" },    { "labels" },  { "interval_ms" },  { "slice_ms" }, { "command" }, { 0 },
+enum {
+        MAX_KEYS = 64,
 };
 
 /* These two take the value, which is NULL if there was no memory for it. */
@@ -43,8 +41,10 @@ json_object *session_section_new(const char *name)
 
 bool session_section_is_list(const char *key)
 {
-        return string_equal(key, "events") || string_equal(key, "metrics") ||
-               string_equal(key, "labels");
+        FIELDS_FOREACH(field, config_fields)
+                if (string_equal(field->name, key))
+                        return field->count_offset > 0;
+        return false;
 }
 
 /* Makes "a , { b c } :u" into "a,{b,c}:u". Spaces separate events, as commas do. */
@@ -67,15 +67,16 @@ static char *tidy_events(char *text)
         return text;
 }
 
-static int add_metrics(json_object *section, char *value, struct error *err)
+static int add_words(json_object *section, const char *key, char *value, struct error *err)
 {
         for (char *word; (word = strtok_r(value, " ,", &value));)
-                if (add_item(section, "metrics", json_object_new_string(word)) < 0)
+                if (add_item(section, key, json_object_new_string(word)) < 0)
                         return error_no_memory(err);
         return 0;
 }
 
-static int add_labels(json_object *labels, char *value, struct error *err)
+static int add_labels(json_object *labels, const struct field *field, char *value,
+                      struct error *err)
 {
         for (char *pair; (pair = strtok_r(value, ",", &value));) {
                 char *equals = strchr(pair, '=');
@@ -94,7 +95,7 @@ static int add_labels(json_object *labels, char *value, struct error *err)
                 if (set_member(labels, key, json_object_new_string(ini_trim(equals + 1))) < 0)
                         return error_no_memory(err);
         }
-        return field_check(field_find(config_fields, "labels", err), labels, "labels", err);
+        return field_check(field, labels, "labels", err);
 }
 
 /* What cannot be read as the field's type stays a string, for field_check() to refuse. */
@@ -114,10 +115,8 @@ static json_object *value_new(const struct field *field, char *text)
         return json_object_new_string(text);
 }
 
-static int set_field(json_object *object, const struct field *fields, const char *key, char *text,
-                     struct error *err)
+static int set_field(json_object *object, const struct field *field, char *text, struct error *err)
 {
-        const struct field *field = field_find(fields, key, err);
         CLEANUP(json_object_put) json_object *value = value_new(field, text);
         if (!value)
                 return error_no_memory(err);
@@ -125,21 +124,33 @@ static int set_field(json_object *object, const struct field *fields, const char
         /* The field's own hint would speak of JSON. */
         struct field plain = *field;
         plain.hint = "pmud.conf(5) describes it.";
-        int r = field_check(&plain, value, key, err);
+        int r = field_check(&plain, value, field->name, err);
         if (r < 0)
                 return r;
-        return set_member(object, key, steal(value)) < 0 ? error_no_memory(err) : 0;
+        return set_member(object, field->name, steal(value)) < 0 ? error_no_memory(err) : 0;
 }
 
-static int set_target(json_object *target, const char *key, char *value, struct error *err)
+/* A section has the target's fields beside the config's own. */
+static const struct field *find_key(struct field keys[static MAX_KEYS + 1], const char *key,
+                                    struct error *err)
 {
-        json_object_object_del(target, "cpus");
-        return set_field(target, config_target_fields, key, value, err);
+        const struct field *const tables[] = { config_fields, config_target_fields };
+        size_t n_keys = 0;
+
+        for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
+                FIELDS_FOREACH(field, tables[i])
+                        if (field->in_conf && n_keys < MAX_KEYS)
+                                keys[n_keys++] = *field;
+        keys[n_keys].name = NULL;
+        return field_find(keys, key, err);
 }
 
 int session_section_set(json_object *section, const char *key, char *value, struct error *err)
 {
-        if (!field_find(keys, key, err)) {
+        struct field keys[MAX_KEYS + 1];
+        const struct field *field = find_key(keys, key, err);
+
+        if (!field) {
                 if (string_equal(key, "target"))
                         error_hint(err, "Write 'cpus = 0-3' or 'cgroup = PATH'.");
                 return error_set(err, ERROR_INVALID_PARAMS, "unknown key '%.100s' in [session]",
@@ -153,15 +164,17 @@ int session_section_set(json_object *section, const char *key, char *value, stru
                                  "'claim' can only be 'background' here");
         }
 
-        if (string_equal(key, "events"))
+        if (field->fields == config_event_fields)
                 return add_item(section, key, json_object_new_string(tidy_events(value))) < 0
                                ? error_no_memory(err)
                                : 0;
-        if (string_equal(key, "metrics"))
-                return add_metrics(section, value, err);
-        if (string_equal(key, "labels"))
-                return add_labels(field_get(section, key), value, err);
-        if (string_equal(key, "cpus") || string_equal(key, "cgroup"))
-                return set_target(field_get(section, "target"), key, value, err);
-        return set_field(section, config_fields, key, value, err);
+        if (field->type == FIELD_ARRAY)
+                return add_words(section, key, value, err);
+        if (field->type == FIELD_LABELS)
+                return add_labels(field_get(section, key), field, value, err);
+
+        json_object *target = field_get(section, "target");
+        if (name_find(target_kind_names, ARRAY_SIZE(target_kind_names), key) >= 0)
+                json_object_object_del(target, "cpus");
+        return set_field(field->targets ? target : section, field, value, err);
 }

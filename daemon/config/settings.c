@@ -11,9 +11,6 @@
 #include "daemon/metrics/library.h"
 #include "proto/text.h"
 
-#define DEFAULT_MAX_AGE_S (UINT64_C(90) * 86400)
-#define DEFAULT_MAX_BYTES (UINT64_C(2) << 30)
-
 enum {
         MAX_FILE_BYTES = 1 << 20,
         MAX_SESSIONS = 256,
@@ -21,86 +18,80 @@ enum {
         MIN_RETAINED_BYTES = 64 << 10,
 };
 
-enum section {
-        SECTION_NONE,
-        SECTION_ACCESS,
-        SECTION_LIMITS,
-        SECTION_RETENTION,
-        SECTION_SESSION,
-};
+static int retained_size_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        const uint64_t *size = member;
 
-static const char *const section_names[] = {
-        [SECTION_ACCESS] = "access",
-        [SECTION_LIMITS] = "limits",
-        [SECTION_RETENTION] = "retention",
-        [SECTION_SESSION] = "session",
-};
+        int r = bytes_parse(member, key, text, err);
+        if (r < 0 || *size == 0 || *size >= MIN_RETAINED_BYTES)
+                return r;
+        error_hint(err, "Give its unit, as in 500M.");
+        return error_set(err, ERROR_INVALID_PARAMS, "'%s' must be at least %dK", key,
+                         MIN_RETAINED_BYTES >> 10);
+}
+
+static int members_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        return members_add(member, text, err);
+}
+
+/* Also keeps the names, for those who are refused to be told. */
+static int users_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        struct policy *policy = member;
+        struct buffer names = { 0 };
+
+        buffer_add_text(&names, policy->users_text ?: "");
+        buffer_add_format(&names, "%s%s", names.size > 0 && *text ? " " : "", text);
+        free(policy->users_text);
+        policy->users_text = buffer_steal(&names);
+        return policy->users_text ? members_add(&policy->users, text, err) : error_no_memory(err);
+}
 
 #define AT(member) offsetof(struct settings, member)
 
-/* Those of [access] are at a struct members, and the others at a uint64_t. */
+/* Every key outside [session]. Those of a section stand together. */
 static const struct key {
-        enum section section;
+        const char *section;
         const char *name;
+        value_parser *parse;
         size_t offset;
-        enum quantity quantity;
+        /* What it is if the file does not say. The limits start as limits_default(). */
+        const char *fallback;
+        /* It may be repeated, to go on with its list. */
+        bool is_list;
 } keys[] = {
-        { SECTION_ACCESS, "users", AT(policy.users) },
-        { SECTION_ACCESS, "operators", AT(policy.operators) },
-        { SECTION_LIMITS, "connections", AT(policy.limits.connections), QUANTITY_COUNT },
-        { SECTION_LIMITS, "sessions", AT(policy.limits.sessions), QUANTITY_COUNT },
-        { SECTION_LIMITS, "descriptors", AT(policy.limits.descriptors), QUANTITY_COUNT },
-        { SECTION_LIMITS, "drains_per_second", AT(policy.limits.drains_per_second),
-          QUANTITY_COUNT },
-        { SECTION_LIMITS, "stored_bytes", AT(policy.limits.stored_bytes), QUANTITY_BYTES },
-        { SECTION_LIMITS, "run_bytes", AT(policy.limits.run_bytes), QUANTITY_BYTES },
-        { SECTION_RETENTION, "max_age", AT(retention.max_age_s), QUANTITY_SECONDS },
-        { SECTION_RETENTION, "max_size", AT(retention.max_bytes), QUANTITY_BYTES },
-};
-
-/* A key that has been given, and its line. */
-struct given {
-        char name[32];
-        unsigned line;
-};
-
-struct given_keys {
-        struct given *keys;
-        size_t n_keys;
+        { "access", "users", users_parse, AT(policy), DEFAULT_USERS, true },
+        { "access", "operators", members_parse, AT(policy.operators), DEFAULT_OPERATORS, true },
+        { "limits", "connections", count_parse, AT(policy.limits.connections) },
+        { "limits", "sessions", count_parse, AT(policy.limits.sessions) },
+        { "limits", "descriptors", count_parse, AT(policy.limits.descriptors) },
+        { "limits", "drains_per_second", count_parse, AT(policy.limits.drains_per_second) },
+        { "limits", "stored_bytes", bytes_parse, AT(policy.limits.stored_bytes) },
+        { "limits", "run_bytes", bytes_parse, AT(policy.limits.run_bytes) },
+        { "retention", "max_age", seconds_parse, AT(retention.max_age_s), "90d" },
+        { "retention", "max_size", retained_size_parse, AT(retention.max_bytes), "2G" },
 };
 
 struct parser {
         struct ini_file file;
         struct settings *settings;
-        enum section section;
-        struct given_keys given;
-        struct buffer users_text;
-        bool has_users;
-        bool has_operators;
+        /* NULL before the first. */
+        const char *section;
+        /* For each key, the line that gave it, or 0. */
+        unsigned lines[ARRAY_SIZE(keys)];
 
-        /* The [session] that is being read. */
+        /* The [session] that is being read, and from each key that it has been given to its line.
+         */
         json_object *session;
         unsigned session_line;
-        struct given_keys given_in_session;
+        json_object *lines_in_session;
 };
 
-static int give_once(struct given_keys *given, const char *name, unsigned line, struct error *err)
+static int refuse_repeat(const char *name, unsigned line, struct error *err)
 {
-        for (size_t i = 0; i < given->n_keys; i++) {
-                if (string_equal(given->keys[i].name, name)) {
-                        error_hint(err, "Keep one of the two.");
-                        return error_set(err, ERROR_INVALID_PARAMS,
-                                         "'%s' is set on line %u already", name,
-                                         given->keys[i].line);
-                }
-        }
-
-        struct given *key = ARRAY_APPEND(given->keys, given->n_keys);
-        if (!key)
-                return error_no_memory(err);
-        strncpy(key->name, name, sizeof(key->name) - 1);
-        key->line = line;
-        return 0;
+        error_hint(err, "Keep one of the two.");
+        return error_set(err, ERROR_INVALID_PARAMS, "'%s' is set on line %u already", name, line);
 }
 
 static int add_session(struct settings *settings, json_object *section, unsigned line,
@@ -136,8 +127,7 @@ static int end_section(struct parser *parser, struct error *err)
 {
         CLEANUP(json_object_put) json_object *session = steal(parser->session);
 
-        free(parser->given_in_session.keys);
-        parser->given_in_session = (struct given_keys){ 0 };
+        json_object_put(steal(parser->lines_in_session));
 
         int r = session ? add_session(parser->settings, session, parser->session_line, err) : 0;
         if (r < 0)
@@ -145,17 +135,27 @@ static int end_section(struct parser *parser, struct error *err)
         return r;
 }
 
-static int refuse_section(const char *word, struct error *err)
+static const char *find_section(const char *word, struct error *err)
 {
+        CLEANUP(buffer_clear) struct buffer all = { 0 };
         struct near_miss miss = { .word = word };
 
-        for (size_t i = SECTION_ACCESS; i < ARRAY_SIZE(section_names); i++)
-                near_miss_consider(&miss, section_names[i]);
+        if (string_equal(word, "session"))
+                return "session";
+        for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
+                if (string_equal(key->section, word))
+                        return key->section;
+                if (key == keys || !string_equal(key->section, key[-1].section))
+                        buffer_add_format(&all, "%s[%s]", key == keys ? "" : ", ", key->section);
+                near_miss_consider(&miss, key->section);
+        }
+
+        near_miss_consider(&miss, "session");
         if (miss.best[0])
                 error_hint(err, "Did you mean [%s]?", miss.best);
         else
-                error_hint(err, "There are [access], [limits], [retention] and [session NAME].");
-        return error_set(err, ERROR_INVALID_PARAMS, "unknown section [%.100s]", word);
+                error_hint(err, "There are %s and [session NAME].", all.data ?: "");
+        return NULL;
 }
 
 static int on_section(struct ini_file *file, char *heading, struct error *err)
@@ -169,39 +169,40 @@ static int on_section(struct ini_file *file, char *heading, struct error *err)
         if (r < 0)
                 return r;
 
-        int section = name_find(section_names, ARRAY_SIZE(section_names), word);
-        if (section < 0)
-                return refuse_section(word, err);
-        if ((section == SECTION_SESSION) != (*name != '\0')) {
+        bool is_session = string_equal(word, "session");
+        parser->section = find_section(word, err);
+        if (!parser->section)
+                return error_set(err, ERROR_INVALID_PARAMS, "unknown section [%.100s]", word);
+        if (is_session != (*name != '\0')) {
                 error_hint(err, "Write [%s%s].", word, *name ? "" : " NAME");
                 return error_set(err, ERROR_INVALID_PARAMS, "[%s] %s name", word,
                                  *name ? "takes no" : "needs a");
         }
 
-        parser->section = section;
-        if (section != SECTION_SESSION)
+        if (!is_session)
                 return 0;
         parser->session_line = file->line;
         parser->session = session_section_new(name);
-        return parser->session ? 0 : error_no_memory(err);
+        parser->lines_in_session = json_object_new_object();
+        return parser->session && parser->lines_in_session ? 0 : error_no_memory(err);
 }
 
-static const struct key *find_key(enum section section, const char *name, struct error *err)
+static const struct key *find_key(const char *section, const char *name, struct error *err)
 {
         struct near_miss miss = { .word = name };
         const struct key *elsewhere = NULL;
 
         for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
-                if (string_equal(key->name, name) && key->section == section)
+                if (string_equal(key->name, name) && string_equal(key->section, section))
                         return key;
                 if (string_equal(key->name, name))
                         elsewhere = key;
-                if (key->section == section)
+                if (string_equal(key->section, section))
                         near_miss_consider(&miss, key->name);
         }
 
         if (elsewhere)
-                error_hint(err, "It belongs under [%s].", section_names[elsewhere->section]);
+                error_hint(err, "It belongs under [%s].", elsewhere->section);
         else if (miss.best[0])
                 error_hint(err, "Did you mean '%s'?", miss.best);
         else
@@ -209,47 +210,17 @@ static const struct key *find_key(enum section section, const char *name, struct
         return NULL;
 }
 
-static int set_members(struct parser *parser, struct members *members, const char *value,
-                       struct error *err)
-{
-        struct buffer *text = &parser->users_text;
-
-        if (members == &parser->settings->policy.users) {
-                buffer_add_format(text, "%s%s", text->size > 0 && *value ? " " : "", value);
-                parser->has_users = true;
-        } else {
-                parser->has_operators = true;
-        }
-        return members_add(members, value, err);
-}
-
-static int set_quantity(struct parser *parser, const struct key *key, uint64_t *target,
-                        const char *value, struct error *err)
-{
-        int r = give_once(&parser->given, key->name, parser->file.line, err);
-        if (r >= 0)
-                r = quantity_parse(key->quantity, key->name, value, target, err);
-        if (r < 0)
-                return r;
-
-        if (key->offset == AT(retention.max_bytes) && *target > 0 && *target < MIN_RETAINED_BYTES) {
-                error_hint(err, "Give its unit, as in 500M.");
-                return error_set(err, ERROR_INVALID_PARAMS, "'%s' must be at least %dK", key->name,
-                                 MIN_RETAINED_BYTES >> 10);
-        }
-        return 0;
-}
-
 static int set_in_session(struct parser *parser, const char *name, char *value, struct error *err)
 {
         bool is_target = string_equal(name, "cpus") || string_equal(name, "cgroup");
+        const char *given = is_target ? "cpus' or 'cgroup" : name;
+        unsigned line = (unsigned)field_number(parser->lines_in_session, given, 0);
 
-        if (!session_section_is_list(name)) {
-                int r = give_once(&parser->given_in_session, is_target ? "cpus' or 'cgroup" : name,
-                                  parser->file.line, err);
-                if (r < 0)
-                        return r;
-        }
+        if (line > 0 && !session_section_is_list(name))
+                return refuse_repeat(given, line, err);
+        if (json_object_object_add(parser->lines_in_session, given,
+                                   json_object_new_uint64(parser->file.line)) < 0)
+                return error_no_memory(err);
         return session_section_set(parser->session, name, value, err);
 }
 
@@ -257,46 +228,39 @@ static int on_value(struct ini_file *file, const char *name, char *value, struct
 {
         struct parser *parser = CONTAINER_OF(file, struct parser, file);
 
-        if (parser->section == SECTION_SESSION)
+        if (parser->session)
                 return set_in_session(parser, name, value, err);
 
         const struct key *key = find_key(parser->section, name, err);
-        if (!key && parser->section == SECTION_NONE)
+        if (!key && !parser->section)
                 return error_set(err, ERROR_INVALID_PARAMS, "'%.100s' stands before any section",
                                  name);
         if (!key)
                 return error_set(err, ERROR_INVALID_PARAMS, "unknown key '%.100s' in [%s]", name,
-                                 section_names[parser->section]);
+                                 parser->section);
 
-        void *target = (char *)parser->settings + key->offset;
-        if (key->section == SECTION_ACCESS)
-                return set_members(parser, target, value, err);
-        return set_quantity(parser, key, target, value, err);
+        unsigned *line = &parser->lines[key - keys];
+        if (*line > 0 && !key->is_list)
+                return refuse_repeat(name, *line, err);
+        *line = file->line;
+        return key->parse((char *)parser->settings + key->offset, name, value, err);
 }
 
 static int finish(struct parser *parser, struct error *err)
 {
-        struct policy *policy = &parser->settings->policy;
-
         int r = end_section(parser, err);
-        if (r >= 0 && !parser->has_users)
-                r = set_members(parser, &policy->users, DEFAULT_USERS, err);
-        if (r >= 0 && !parser->has_operators)
-                r = set_members(parser, &policy->operators, DEFAULT_OPERATORS, err);
-        if (r < 0)
-                return r;
 
-        policy->users_text = buffer_steal(&parser->users_text);
-        return policy->users_text ? 0 : error_no_memory(err);
+        for (const struct key *key = keys; r >= 0 && key < keys + ARRAY_SIZE(keys); key++)
+                if (key->fallback && parser->lines[key - keys] == 0)
+                        r = key->parse((char *)parser->settings + key->offset, key->name,
+                                       key->fallback, err);
+        return r;
 }
 
 int settings_parse(struct settings *ret, const char *path, const char *text, size_t size,
                    struct error *err)
 {
-        struct settings settings = {
-                .policy.limits = limits_default(),
-                .retention = { .max_age_s = DEFAULT_MAX_AGE_S, .max_bytes = DEFAULT_MAX_BYTES },
-        };
+        struct settings settings = { .policy.limits = limits_default() };
         struct parser parser = {
                 .file = { .on_section = on_section, .on_value = on_value },
                 .settings = &settings,
@@ -307,9 +271,7 @@ int settings_parse(struct settings *ret, const char *path, const char *text, siz
                 r = finish(&parser, err);
 
         json_object_put(parser.session);
-        free(parser.given.keys);
-        free(parser.given_in_session.keys);
-        buffer_clear(&parser.users_text);
+        json_object_put(parser.lines_in_session);
         if (r < 0) {
                 settings_clear(&settings);
                 return error_set(err, err->kind, "%s:%u: %s", path, parser.file.line, err->message);

@@ -1,5 +1,9 @@
 #include "daemon/model/config.h"
 
+#include "proto/limits.h"
+
+#include <limits.h>
+
 const char *const claim_names[] = {
         [CLAIM_SHARED] = "shared",
         [CLAIM_EXCLUSIVE] = "exclusive",
@@ -17,34 +21,102 @@ const char *const target_kind_names[] = {
         [TARGET_CGROUP] = "cgroup", [TARGET_SELF] = "self",
 };
 
+#define TARGET_HINT                                                                                \
+        "Give one of {\"cpus\":\"all\"}, {\"cpus\":\"0-3\"}, {\"pid\":N}, {\"tid\":N}, "           \
+        "{\"cgroup\":\"PATH\"} and {\"self\":true}."
+#define EVENTS_HINT "Events look like [\"cycles:u\",{\"event\":\"cpu-clock\",\"frequency\":999}]."
+#define RATE_HINT "Leave it out for a plain count."
+#define ONLY(kind) .targets = 1 << (kind)
+
+/* clang-format off */
+const struct field label_fields[] = {
+        { "key", FIELD_TEXT, MEMBER(label, key) },
+        { "value", FIELD_TEXT, MEMBER(label, value) },
+        { 0 },
+};
+
+/* An item of a list may be just the value of its first field, and must be if that is nameless. */
+static const struct field metric_name[] = {
+        { "", FIELD_TEXT, 1, LIMIT_NAME_BYTES, .hint = "The method pmu.metrics lists the metrics." },
+        { 0 },
+};
+
+const struct field config_event_fields[] = {
+        { "event", FIELD_TEXT, 1, LIMIT_EVENT_BYTES, MEMBER(event_request, text), .required = true,
+          .hint = EVENTS_HINT },
+        { "period", FIELD_NUMBER, 1, INT64_MAX, MEMBER(event_request, period), .hint = RATE_HINT },
+        { "frequency", FIELD_NUMBER, 1, NS_PER_S, MEMBER(event_request, frequency_hz),
+          .hint = RATE_HINT },
+        { "pc", FIELD_FLAG, MEMBER(event_request, pc) },
+        { "callchain", FIELD_FLAG, MEMBER(event_request, callchain) },
+        { "branches", FIELD_FLAG, MEMBER(event_request, branches) },
+        { "timebase", FIELD_FLAG, MEMBER(event_request, timebase) },
+        { "pinned", FIELD_FLAG, MEMBER(event_request, pinned) },
+        { "follow", FIELD_FLAG, MEMBER(event_request, follow), .fallback = true },
+        { 0 },
+};
+
+const struct field config_target_fields[] = {
+        { "cpus", FIELD_CPUS, MEMBER(target, cpus), ONLY(TARGET_CPUS), .in_conf = true,
+          .hint = TARGET_HINT },
+        { "pid", FIELD_NUMBER, 1, INT32_MAX, MEMBER(target, id), ONLY(TARGET_PID), .hint = TARGET_HINT },
+        { "tid", FIELD_NUMBER, 1, INT32_MAX, MEMBER(target, id), ONLY(TARGET_TID), .hint = TARGET_HINT },
+        { "cgroup", FIELD_TEXT, 1, PATH_MAX - 1, MEMBER(target, cgroup), ONLY(TARGET_CGROUP),
+          .in_conf = true, .hint = TARGET_HINT },
+        { "self", FIELD_FLAG, MEMBER(target, self), ONLY(TARGET_SELF), .hint = TARGET_HINT },
+        { "on_exec", FIELD_FLAG, MEMBER(target, on_exec), ONLY(TARGET_PID), .always_written = true },
+        { "children", FIELD_FLAG, MEMBER(target, children), ONLY(TARGET_PID), .fallback = true,
+          .always_written = true },
+        { "per_thread", FIELD_FLAG, MEMBER(target, per_thread), ONLY(TARGET_PID),
+          .always_written = true },
+        { "split_children", FIELD_FLAG, MEMBER(target, split_children), ONLY(TARGET_PID),
+          .always_written = true },
+        { 0 },
+};
+
+/* Fields are written back in the order of their table, so those that are there must keep theirs. */
+const struct field config_fields[] = {
+        { "events", FIELD_ARRAY, 0, LIMIT_EVENTS, LIST_MEMBER(config, events, config_event_fields),
+          .in_conf = true, .always_written = true, .hint = EVENTS_HINT },
+        { "metrics", FIELD_ARRAY, 0, LIMIT_METRICS, LIST_MEMBER(config, metrics, metric_name),
+          .in_conf = true, .always_written = true, .hint = "Metrics look like [\"ipc\"]." },
+        { "auto_metrics", FIELD_FLAG, MEMBER(config, auto_metrics), .in_conf = true,
+          .always_written = true },
+        { "interval_ms", FIELD_NUMBER, 1, LIMIT_INTERVAL_MS, MEMBER(config, interval_ms),
+          .fallback = 1000, .in_conf = true, .always_written = true,
+          .hint = "It is the time between two readings, in milliseconds." },
+        { "duration_ms", FIELD_NUMBER, 1, MAX_DURATION_MS, MEMBER(config, duration_ms),
+          .hint = "Leave it out for a run that lasts until it is stopped." },
+        { "claim", CHOICE_OF(claim_names), MEMBER(config, claim), .in_conf = true,
+          .always_written = true },
+        { "fit", CHOICE_OF(fit_names), MEMBER(config, fit), .in_conf = true, .always_written = true },
+        { "slice_ms", FIELD_NUMBER, 1, LIMIT_INTERVAL_MS, MEMBER(config, slice_ms), .fallback = 100,
+          .in_conf = true, .always_written = true },
+        { "attached", FIELD_FLAG, MEMBER(config, attached), .always_written = true },
+        { "buffer_kb", FIELD_NUMBER, 1, 1 << 20, MEMBER(config, buffer_kb),
+          .hint = "Leave it out to have the ring sized from the rate." },
+        { "name", FIELD_TEXT, 1, LIMIT_NAME_BYTES, MEMBER(config, name) },
+        { "labels", FIELD_LABELS, LIST_MEMBER(config, labels, label_fields), .in_conf = true,
+          .always_written = true, .hint = "Labels look like {\"branch\":\"main\",\"try\":\"2\"}." },
+        { "target", FIELD_OBJECT, MEMBER(config, target), .fields = config_target_fields,
+          .required = true, .may_change = true, .hint = TARGET_HINT },
+        { "command", FIELD_TEXT, 0, LIMIT_COMMAND_BYTES, MEMBER(config, command), .in_conf = true,
+          .may_change = true },
+        { 0 },
+};
+/* clang-format on */
+
 void labels_free(struct label *labels, size_t n_labels)
 {
-        for (size_t i = 0; i < n_labels; i++) {
-                free(labels[i].key);
-                free(labels[i].value);
-        }
+        for (size_t i = 0; i < n_labels; i++)
+                members_clear(label_fields, &labels[i]);
         free(labels);
 }
 
 int labels_add(struct label **labels, size_t *n_labels, const char *key, const char *value)
 {
-        struct label *label = ARRAY_APPEND(*labels, *n_labels);
-
-        if (!label || string_set(&label->key, key) < 0)
-                return -ENOMEM;
-        return string_set(&label->value, value);
-}
-
-struct config *config_new(void)
-{
-        struct config *config = calloc(1, sizeof(*config));
-        if (!config)
-                return NULL;
-
-        config->target.children = true;
-        config->interval_ms = 1000;
-        config->slice_ms = 100;
-        return config;
+        return APPEND_COPY(label_fields, *labels, *n_labels,
+                           (&(struct label){ (char *)key, (char *)value }));
 }
 
 void config_free(struct config *config)
@@ -52,16 +124,7 @@ void config_free(struct config *config)
         if (!config)
                 return;
 
-        for (size_t i = 0; i < config->n_events; i++)
-                free(config->events[i].text);
-        free(config->events);
-        for (size_t i = 0; i < config->n_metrics; i++)
-                free(config->metrics[i]);
-        free(config->metrics);
-        labels_free(config->labels, config->n_labels);
-        free(config->target.cgroup);
-        free(config->name);
-        free(config->command);
+        members_clear(config_fields, config);
         free(config->text);
         free(config);
 }

@@ -1,6 +1,7 @@
 /* What a client asks to have measured. Its types and ranges are checked; its names are not yet. */
 #pragma once
 
+#include "daemon/model/field.h"
 #include "proto/cpuset.h"
 
 enum claim {
@@ -32,6 +33,7 @@ struct target {
         /* The pid or tid, in the caller's pid namespace. */
         pid_t id;
         char *cgroup;
+        bool self;
         bool on_exec;
         bool children;
         bool per_thread;
@@ -68,6 +70,8 @@ struct label {
         char *value;
 };
 
+extern const struct field label_fields[];
+
 void labels_free(struct label *labels, size_t n_labels);
 /* Appends a copy. */
 int labels_add(struct label **labels, size_t *n_labels, const char *key, const char *value);
@@ -97,14 +101,18 @@ struct config {
         /* What to record as the measured command. NULL: the command line of the target or caller.
          */
         char *command;
-        /* All of the above as canonical JSON, which is how a config is stored. */
+        /* All of the above as canonical JSON, which is how a config is stored and compared. */
         char *text;
-        /* A hash of all but target and command, which alone may change after the first run. */
+        /* A hash of the fields that may not change after the first run. */
         uint64_t fixed_hash;
 };
 
-/* With the defaults. NULL without memory. */
-struct config *config_new(void);
+/* Ten years. */
+#define MAX_DURATION_MS UINT64_C(315360000000)
+
+extern const struct field config_fields[];
+extern const struct field config_target_fields[];
+extern const struct field config_event_fields[];
 void config_free(struct config *config);
 DEFINE_CLEANUP(struct config, config_free)
 

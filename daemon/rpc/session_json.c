@@ -20,7 +20,7 @@ static void write_holder_details(struct json_writer *json, const struct holder *
         json_put_u64_if(json, "counter_set", holder->counter_set > 0, holder->counter_set);
         json_put_bool(json, "survives_restart", holder->survives_restart);
 
-        target_write(json, &holder->config->target);
+        target_write(json, holder->config);
         json_begin_array(json, "events");
         for (size_t i = 0; i < holder->config->n_events; i++)
                 json_put_string(json, NULL, holder->config->events[i].text);

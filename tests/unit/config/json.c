@@ -57,6 +57,33 @@ static void test_every_field_survives_being_stored(void **state)
         assert_string_equal(config->command, "c");
 }
 
+/* An upgrade knows an always-on session by this text, so a new field must not show in it. */
+static void test_stored_texts_are_those_of_the_first_release(void **state)
+{
+        static const char *const texts[] = {
+                "{\"metrics\":[],\"auto_metrics\":false,\"interval_ms\":1000,\"claim\":"
+                "\"background\","
+                "\"fit\":\"multiplex\",\"slice_ms\":100,\"attached\":false,\"name\":\"n\","
+                "\"labels\":{},"
+                "\"target\":{\"cpus\":\"all\"}}",
+                "{\"events\":[\"a\",{\"event\":\"b\",\"period\":9,\"pc\":true,\"callchain\":true,"
+                "\"branches\":true,\"timebase\":true},{\"event\":\"c\",\"pinned\":true,\"follow\":"
+                "false}],"
+                "\"metrics\":[\"ipc\"],\"auto_metrics\":true,\"interval_ms\":1,\"duration_ms\":2,"
+                "\"claim\":\"shared\",\"fit\":\"exact\",\"slice_ms\":3,\"attached\":true,\"buffer_"
+                "kb\":4,"
+                "\"labels\":{\"k\":\"v\"},\"target\":{\"pid\":7,\"on_exec\":false,\"children\":"
+                "true,"
+                "\"per_thread\":false,\"split_children\":false},\"command\":\"\"}",
+        };
+
+        for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
+                CLEANUP(config_free) struct config *config = decode(texts[i]);
+
+                assert_string_equal(config->text, texts[i]);
+        }
+}
+
 static void test_spelling_does_not_change_the_text(void **state)
 {
         CLEANUP(config_free)
@@ -146,6 +173,7 @@ int main(void)
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_a_target_alone_gives_the_defaults),
                 cmocka_unit_test(test_every_field_survives_being_stored),
+                cmocka_unit_test(test_stored_texts_are_those_of_the_first_release),
                 cmocka_unit_test(test_spelling_does_not_change_the_text),
                 cmocka_unit_test(test_only_target_and_command_are_outside_the_hash),
                 cmocka_unit_test(test_no_events_is_not_the_default_events),

@@ -16,9 +16,9 @@ struct order {
 static struct config *config_of(struct order order)
 {
         CLEANUP(free) char *names = strdup(order.metrics ?: "");
-        struct config *config = config_new();
+        struct config *config = calloc(1, sizeof(*config));
 
-        config->default_events = false;
+        config->target.children = true;
         config->auto_metrics = order.auto_metrics;
         config->fit = order.fit;
         config->target.kind = order.on_cpus ? TARGET_CPUS : TARGET_PID;
