@@ -1,6 +1,13 @@
 #include "daemon/store/engine/reader.h"
 
+#include <sys/resource.h>
+
 #include "daemon/store/engine/committer.h"
+
+enum {
+        /* With every CPU summing a profile, drains and short answers still get one at once. */
+        LONG_QUERY_NICENESS = 5
+};
 
 void reader_run(struct reader *reader, struct query *query)
 {
@@ -8,6 +15,9 @@ void reader_run(struct reader *reader, struct query *query)
         struct db **slot = &reader->dbs[query->job.thread];
         struct overlay overlay = { 0 };
 
+        /* On Linux this is the thread's own. */
+        if (query->kind->length == QUERY_LONG)
+                setpriority(PRIO_PROCESS, 0, LONG_QUERY_NICENESS);
         if (!*slot && db_open(slot, shared->file.path, &query->error) < 0)
                 return;
 
