@@ -52,6 +52,7 @@ def lint(job: Job) -> None:
     tools = [path for path in modules if path.parent != Path("tests/e2e")]
 
     job.check("clang-format", "--dry-run", "--Werror", *sources.with_suffix(".c", ".h"))
+    job.check(sys.executable, "-m", "tools.suite.layers")
     job.check("shellcheck", *sources.shell())
     job.check(sys.executable, "-m", "flake8", *modules, *scripts)
     job.check(sys.executable, "-m", "mypy", *tools)
