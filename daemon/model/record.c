@@ -1,37 +1,35 @@
 #include "daemon/model/record.h"
 
+static const struct field encoding_texts[] = {
+        { "name", FIELD_TEXT, MEMBER(encoding_record, name) },
+        { "pmu", FIELD_TEXT, MEMBER(encoding_record, pmu) },
+        { 0 },
+};
+
+/* What a record owns. */
+static const struct field record_fields[] = {
+        { "user", FIELD_TEXT, MEMBER(record, user) },
+        { "name", FIELD_TEXT, MEMBER(record, name) },
+        { "labels", FIELD_LABELS, LIST_MEMBER(record, labels, label_fields) },
+        { "config", FIELD_TEXT, MEMBER(record, config) },
+        { "command", FIELD_TEXT, MEMBER(record, command) },
+        { "host", FIELD_TEXT, MEMBER(record, host) },
+        { "kernel", FIELD_TEXT, MEMBER(record, kernel) },
+        { "cpu_model", FIELD_TEXT, MEMBER(record, cpu_model) },
+        { "encodings", FIELD_ARRAY, LIST_MEMBER(record, encodings, encoding_texts) },
+        { 0 },
+};
+
 void record_free(struct record *record)
 {
-        if (!record)
-                return;
-
-        for (size_t i = 0; i < record->n_encodings; i++) {
-                free(record->encodings[i].name);
-                free(record->encodings[i].pmu);
-        }
-        free(record->encodings);
-        labels_free(record->labels, record->n_labels);
-        free(record->user);
-        free(record->name);
-        free(record->config);
-        free(record->command);
-        free(record->host);
-        free(record->kernel);
-        free(record->cpu_model);
+        if (record)
+                members_clear(record_fields, record);
         free(record);
 }
 
 int record_add_encoding(struct record *record, const struct encoding_record *encoding)
 {
-        struct encoding_record *copy = ARRAY_APPEND(record->encodings, record->n_encodings);
-        if (!copy)
-                return -ENOMEM;
-
-        *copy = *encoding;
-        copy->name = copy->pmu = NULL;
-        if (string_set(&copy->name, encoding->name) < 0)
-                return -ENOMEM;
-        return string_set(&copy->pmu, encoding->pmu);
+        return APPEND_COPY(encoding_texts, record->encodings, record->n_encodings, encoding);
 }
 
 struct record *record_copy(const struct record *record)
@@ -40,32 +38,8 @@ struct record *record_copy(const struct record *record)
         if (!copy)
                 return NULL;
 
-        *copy = (struct record){
-                .session = record->session,
-                .uid = record->uid,
-                .always_on = record->always_on,
-                .created_at_us = record->created_at_us,
-                .process = record->process,
-                .state = record->state,
-                .n_runs = record->n_runs,
-        };
-        if (string_set(&copy->user, record->user) < 0 ||
-            string_set(&copy->name, record->name) < 0 ||
-            string_set(&copy->config, record->config) < 0 ||
-            string_set(&copy->command, record->command) < 0 ||
-            string_set(&copy->host, record->host) < 0 ||
-            string_set(&copy->kernel, record->kernel) < 0 ||
-            string_set(&copy->cpu_model, record->cpu_model) < 0)
-                return NULL;
-
-        for (size_t i = 0; i < record->n_labels; i++)
-                if (labels_add(&copy->labels, &copy->n_labels, record->labels[i].key,
-                               record->labels[i].value) < 0)
-                        return NULL;
-        for (size_t i = 0; i < record->n_encodings; i++)
-                if (record_add_encoding(copy, &record->encodings[i]) < 0)
-                        return NULL;
-        return steal(copy);
+        *copy = *record;
+        return members_unshare(record_fields, copy) < 0 ? NULL : steal(copy);
 }
 
 void marks_free(struct mark *marks, size_t n_marks)

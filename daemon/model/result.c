@@ -29,6 +29,45 @@ const char *const gap_cause_names[] = {
         [GAP_COUNTER_LOST] = "counter_lost",
 };
 
+const struct field result_event_fields[] = {
+        { "name", FIELD_TEXT, MEMBER(result_event, name) },
+        { "unit", FIELD_TEXT, MEMBER(result_event, unit) },
+        { "scale", FIELD_REAL, MEMBER(result_event, scale) },
+        { "reason", FIELD_TEXT, MEMBER(result_event, reason) },
+        { "has_children", FIELD_FLAG, MEMBER(result_event, has_children) },
+        { "children", FIELD_NUMBER, MEMBER(result_event, children) },
+        { "sampled", FIELD_FLAG, MEMBER(result_event, sampled) },
+        { "samples", FIELD_NUMBER, MEMBER(result_event, samples) },
+        { "lost", FIELD_NUMBER, MEMBER(result_event, lost) },
+        { "throttled", FIELD_NUMBER, MEMBER(result_event, throttled) },
+        { "has_remainder", FIELD_FLAG, MEMBER(result_event, has_remainder) },
+        { "remainder", FIELD_NUMBER, MEMBER(result_event, remainder) },
+        { 0 },
+};
+
+const struct field metric_fields[] = {
+        { "name", FIELD_TEXT, MEMBER(metric, name) },
+        { "unit", FIELD_TEXT, MEMBER(metric, unit) },
+        { "formula", FIELD_TEXT, MEMBER(metric, formula) },
+        { "reason", FIELD_TEXT, MEMBER(metric, reason) },
+        { 0 },
+};
+
+const struct field gap_fields[] = {
+        { "from_ns", FIELD_NUMBER, MEMBER(gap, from_ns) },
+        { "to_ns", FIELD_NUMBER, MEMBER(gap, to_ns) },
+        { "cause", CHOICE_OF(gap_cause_names), MEMBER(gap, cause) },
+        { "cpus", FIELD_TEXT, MEMBER(gap, cpus) },
+        { 0 },
+};
+
+static const struct field result_lists[] = {
+        { "events", FIELD_ARRAY, LIST_MEMBER(result, events, result_event_fields) },
+        { "metrics", FIELD_ARRAY, LIST_MEMBER(result, metrics, metric_fields) },
+        { "gaps", FIELD_ARRAY, LIST_MEMBER(result, gaps, gap_fields) },
+        { 0 },
+};
+
 static struct count *counts_new(size_t n)
 {
         struct count *counts = reallocarray(NULL, MAX(n, 1), sizeof(*counts));
@@ -62,12 +101,8 @@ struct result *result_new(size_t n_events, const int *cpus, size_t n_rows)
 
 void metrics_free(struct metric *metrics, size_t n_metrics)
 {
-        for (size_t i = 0; i < n_metrics; i++) {
-                free(metrics[i].name);
-                free(metrics[i].unit);
-                free(metrics[i].formula);
-                free(metrics[i].reason);
-        }
+        for (size_t i = 0; i < n_metrics; i++)
+                members_clear(metric_fields, &metrics[i]);
         free(metrics);
 }
 
@@ -76,44 +111,23 @@ void result_free(struct result *result)
         if (!result)
                 return;
 
-        for (size_t i = 0; i < result->n_events; i++) {
-                free(result->events[i].name);
-                free(result->events[i].unit);
-                free(result->events[i].reason);
-        }
-        for (size_t i = 0; i < result->n_gaps; i++)
-                free(result->gaps[i].cpus);
+        members_clear(result_lists, result);
         for (size_t i = 0; i < result->n_threads; i++)
                 free(result->threads[i].counts);
-        metrics_free(result->metrics, result->n_metrics);
-        free(result->events);
         free(result->cpus);
         free(result->totals);
-        free(result->gaps);
         free(result->threads);
         free(result);
 }
 
 int metrics_add(struct metric **metrics, size_t *n_metrics, const struct metric *metric)
 {
-        struct metric *copy = ARRAY_APPEND(*metrics, *n_metrics);
-
-        if (!copy || string_set(&copy->name, metric->name) < 0 ||
-            string_set(&copy->unit, metric->unit) < 0 ||
-            string_set(&copy->formula, metric->formula) < 0)
-                return -ENOMEM;
-        return string_set(&copy->reason, metric->reason);
+        return APPEND_COPY(metric_fields, *metrics, *n_metrics, metric);
 }
 
 int result_add_gap(struct result *result, const struct gap *gap)
 {
-        struct gap *copy = ARRAY_APPEND(result->gaps, result->n_gaps);
-        if (!copy)
-                return -ENOMEM;
-
-        *copy = *gap;
-        copy->cpus = NULL;
-        return string_set(&copy->cpus, gap->cpus);
+        return APPEND_COPY(gap_fields, result->gaps, result->n_gaps, gap);
 }
 
 /* Past the limit the oldest gap goes; its intervals still show it. */
@@ -151,40 +165,28 @@ struct result_thread *result_add_thread(struct result *result, pid_t tid, const 
         return thread;
 }
 
-static int event_copy(struct result_event *copy, const struct result_event *event)
+static void *duplicate(const void *data, size_t size)
 {
-        *copy = *event;
-        copy->name = copy->unit = copy->reason = NULL;
-        if (string_set(&copy->name, event->name) < 0 || string_set(&copy->unit, event->unit) < 0)
-                return -ENOMEM;
-        return string_set(&copy->reason, event->reason);
+        void *copy = data ? malloc(MAX(size, 1)) : NULL;
+
+        return copy ? memcpy(copy, data, size) : NULL;
 }
 
 struct result *result_copy(const struct result *result)
 {
-        CLEANUP(result_free)
-        struct result *copy = result_new(result->n_events, result->cpus, result->n_rows);
+        CLEANUP(result_free) struct result *copy = duplicate(result, sizeof(*result));
         if (!copy)
                 return NULL;
 
-        copy->session = result->session;
-        copy->state = result->state;
-        copy->run = result->run;
-        copy->ending = result->ending;
-        copy->started_at_us = result->started_at_us;
-        copy->elapsed_ns = result->elapsed_ns;
-        memcpy(copy->totals, result->totals,
-               result->n_events * result->n_rows * sizeof(*result->totals));
+        copy->cpus = duplicate(result->cpus, result->n_rows * sizeof(*result->cpus));
+        copy->totals = duplicate(result->totals,
+                                 result->n_events * result->n_rows * sizeof(*result->totals));
+        copy->threads = NULL;
+        copy->n_threads = 0;
+        if (members_unshare(result_lists, copy) < 0 || !copy->totals ||
+            (result->cpus && !copy->cpus))
+                return NULL;
 
-        for (size_t i = 0; i < result->n_events; i++)
-                if (event_copy(&copy->events[i], &result->events[i]) < 0)
-                        return NULL;
-        for (size_t i = 0; i < result->n_metrics; i++)
-                if (metrics_add(&copy->metrics, &copy->n_metrics, &result->metrics[i]) < 0)
-                        return NULL;
-        for (size_t i = 0; i < result->n_gaps; i++)
-                if (result_add_gap(copy, &result->gaps[i]) < 0)
-                        return NULL;
         for (size_t i = 0; i < result->n_threads; i++) {
                 const struct result_thread *thread = &result->threads[i];
                 struct result_thread *added = result_add_thread(copy, thread->tid, thread->name);

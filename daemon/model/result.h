@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/model/count.h"
+#include "daemon/model/field.h"
 
 enum state {
         STATE_STAGED,
@@ -112,6 +113,14 @@ struct result {
         struct result_thread *threads;
         size_t n_threads;
 };
+
+/*
+ * In the order in which they are stored, both as columns and in the blob of a live run. An event's
+ * flags have no column: the column that follows is NULL instead.
+ */
+extern const struct field result_event_fields[];
+extern const struct field metric_fields[];
+extern const struct field gap_fields[];
 
 /* With zeroed events and empty totals. Without cpus, n_rows must be 1. NULL without memory. */
 struct result *result_new(size_t n_events, const int *cpus, size_t n_rows);

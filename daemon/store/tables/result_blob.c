@@ -1,4 +1,5 @@
-/* Every field is a varint, in the order of the structs. A run outlives upgrades in this format. */
+/* Every field is a varint or a text, in the order of its table. A run outlives upgrades in this
+ * format. */
 #include "daemon/store/tables/result_blob.h"
 
 #include "proto/limits.h"
@@ -33,42 +34,27 @@ static void add_counts(struct buffer *out, const struct count *counts, size_t n)
         }
 }
 
-static void add_event(struct buffer *out, const struct result_event *event)
+static void add_members(struct buffer *out, const struct field *fields, const void *item)
 {
-        uint64_t scale;
-
-        memcpy(&scale, &event->scale, sizeof(scale));
-        add_text(out, event->name);
-        add_text(out, event->unit);
-        buffer_add_varint(out, scale);
-        add_text(out, event->reason);
-        buffer_add_varint(out, event->has_children);
-        buffer_add_varint(out, event->children);
-        buffer_add_varint(out, event->sampled);
-        buffer_add_varint(out, event->samples);
-        buffer_add_varint(out, event->lost);
-        buffer_add_varint(out, event->throttled);
-        buffer_add_varint(out, event->has_remainder);
-        buffer_add_varint(out, event->remainder);
+        FIELDS_FOREACH(field, fields) {
+                if (field->type == FIELD_TEXT)
+                        add_text(out, *member_text(field, item));
+                else if (field->type == FIELD_CHOICE)
+                        add_text(out, field->choices[member_number(field, item)]);
+                else
+                        buffer_add_varint(out, member_number(field, item));
+        }
 }
 
 static void add_lists(struct buffer *out, const struct result *result)
 {
         buffer_add_varint(out, result->n_metrics);
-        for (size_t i = 0; i < result->n_metrics; i++) {
-                add_text(out, result->metrics[i].name);
-                add_text(out, result->metrics[i].unit);
-                add_text(out, result->metrics[i].formula);
-                add_text(out, result->metrics[i].reason);
-        }
+        for (size_t i = 0; i < result->n_metrics; i++)
+                add_members(out, metric_fields, &result->metrics[i]);
 
         buffer_add_varint(out, result->n_gaps);
-        for (size_t i = 0; i < result->n_gaps; i++) {
-                buffer_add_varint(out, result->gaps[i].from_ns);
-                buffer_add_varint(out, result->gaps[i].to_ns);
-                add_text(out, gap_cause_names[result->gaps[i].cause]);
-                add_text(out, result->gaps[i].cpus);
-        }
+        for (size_t i = 0; i < result->n_gaps; i++)
+                add_members(out, gap_fields, &result->gaps[i]);
 
         buffer_add_varint(out, result->n_threads);
         for (size_t i = 0; i < result->n_threads; i++) {
@@ -93,7 +79,7 @@ int result_encode(const struct result *result, struct buffer *out)
         buffer_add_varint(out, (uint64_t)result->started_at_us);
         buffer_add_varint(out, result->elapsed_ns);
         for (size_t i = 0; i < result->n_events; i++)
-                add_event(out, &result->events[i]);
+                add_members(out, result_event_fields, &result->events[i]);
         add_counts(out, result->totals, result->n_events * result->n_rows);
         add_lists(out, result);
         return out->failed ? -ENOMEM : 0;
@@ -142,47 +128,21 @@ static void take_counts(struct decoder *decoder, struct count *counts, size_t n)
         }
 }
 
-static void take_event(struct decoder *decoder, struct result_event *event)
+/* The item is NULL if there was no memory for it. */
+static void take_members(struct decoder *decoder, const struct field *fields, void *item)
 {
-        event->name = take_text(decoder);
-        event->unit = take_text(decoder);
-        uint64_t scale = cursor_varint(&decoder->bytes);
-        memcpy(&event->scale, &scale, sizeof(scale));
-        event->reason = take_text(decoder);
-        event->has_children = take_number(decoder, 1);
-        event->children = cursor_varint(&decoder->bytes);
-        event->sampled = take_number(decoder, 1);
-        event->samples = cursor_varint(&decoder->bytes);
-        event->lost = cursor_varint(&decoder->bytes);
-        event->throttled = cursor_varint(&decoder->bytes);
-        event->has_remainder = take_number(decoder, 1);
-        event->remainder = cursor_varint(&decoder->bytes);
-}
-
-static void take_metric(struct decoder *decoder, struct result *result)
-{
-        struct metric *metric = ARRAY_APPEND(result->metrics, result->n_metrics);
-
-        decoder->no_memory |= !metric;
-        if (!metric)
-                return;
-        metric->name = take_text(decoder);
-        metric->unit = take_text(decoder);
-        metric->formula = take_text(decoder);
-        metric->reason = take_text(decoder);
-}
-
-static void take_gap(struct decoder *decoder, struct result *result)
-{
-        struct gap *gap = ARRAY_APPEND(result->gaps, result->n_gaps);
-
-        decoder->no_memory |= !gap;
-        if (!gap)
-                return;
-        gap->from_ns = cursor_varint(&decoder->bytes);
-        gap->to_ns = cursor_varint(&decoder->bytes);
-        gap->cause = take_name(decoder, gap_cause_names, ARRAY_SIZE(gap_cause_names));
-        gap->cpus = take_text(decoder);
+        decoder->no_memory |= !item;
+        for (const struct field *field = fields; item && field->name; field++) {
+                if (field->type == FIELD_TEXT)
+                        *member_text(field, item) = take_text(decoder);
+                else if (field->type == FIELD_CHOICE)
+                        member_set_number(field, item,
+                                          take_name(decoder, field->choices, field->max));
+                else
+                        member_set_number(
+                                field, item,
+                                take_number(decoder, field->type == FIELD_FLAG ? 1 : UINT64_MAX));
+        }
 }
 
 static void take_thread(struct decoder *decoder, struct result *result)
@@ -194,13 +154,6 @@ static void take_thread(struct decoder *decoder, struct result *result)
         decoder->no_memory |= !thread;
         if (thread)
                 take_counts(decoder, thread->counts, result->n_events);
-}
-
-static void take_list(struct decoder *decoder, struct result *result,
-                      void (*take)(struct decoder *decoder, struct result *result))
-{
-        for (uint64_t n = cursor_varint(&decoder->bytes); n > 0 && is_going(decoder); n--)
-                take(decoder, result);
 }
 
 static struct result *take_layout(struct decoder *decoder)
@@ -232,11 +185,15 @@ int result_decode(struct result **ret, struct cursor bytes)
         result->started_at_us = (int64_t)cursor_varint(&decoder.bytes);
         result->elapsed_ns = cursor_varint(&decoder.bytes);
         for (size_t i = 0; i < result->n_events; i++)
-                take_event(&decoder, &result->events[i]);
+                take_members(&decoder, result_event_fields, &result->events[i]);
         take_counts(&decoder, result->totals, result->n_events * result->n_rows);
-        take_list(&decoder, result, take_metric);
-        take_list(&decoder, result, take_gap);
-        take_list(&decoder, result, take_thread);
+        for (uint64_t n = cursor_varint(&decoder.bytes); n > 0 && is_going(&decoder); n--)
+                take_members(&decoder, metric_fields,
+                             ARRAY_APPEND(result->metrics, result->n_metrics));
+        for (uint64_t n = cursor_varint(&decoder.bytes); n > 0 && is_going(&decoder); n--)
+                take_members(&decoder, gap_fields, ARRAY_APPEND(result->gaps, result->n_gaps));
+        for (uint64_t n = cursor_varint(&decoder.bytes); n > 0 && is_going(&decoder); n--)
+                take_thread(&decoder, result);
 
         if (decoder.no_memory)
                 return -ENOMEM;

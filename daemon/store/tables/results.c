@@ -5,6 +5,12 @@
 #include "daemon/store/tables/result_blob.h"
 #include "daemon/store/tables/sessions.h"
 
+enum {
+        /* The row of an event, a metric or a gap begins with its session, run and index. */
+        N_KEY_COLUMNS = 3,
+        MAX_COLUMNS = 32,
+};
+
 void result_add_run(struct db *db, const struct result *result)
 {
         CLEANUP(buffer_clear) struct buffer cpus = { 0 };
@@ -19,19 +25,33 @@ void result_add_run(struct db *db, const struct result *result)
                db_text(result->cpus ? cpus.data : NULL));
 }
 
+static void insert_item(struct db *db, const char *sql, const struct result *result, size_t index,
+                        const struct field *fields, const void *item)
+{
+        struct db_value values[MAX_COLUMNS + 1] = { DB_RUN_KEY(*result), db_int(index) };
+        struct db_value *value = values + N_KEY_COLUMNS;
+
+        FIELDS_FOREACH(field, fields) {
+                if (field > fields && field[-1].type == FIELD_FLAG &&
+                    !member_number(field - 1, item))
+                        *value++ = DB_NULL;
+                else if (field->type == FIELD_TEXT)
+                        *value++ = db_text(*member_text(field, item));
+                else if (field->type == FIELD_CHOICE)
+                        *value++ = db_text(field->choices[member_number(field, item)]);
+                else if (field->type == FIELD_REAL)
+                        *value++ = db_real(*(const double *)member_at(field, item));
+                else if (field->type == FIELD_NUMBER)
+                        *value++ = db_int(member_number(field, item));
+        }
+        row_finish(db_query_values(db, sql, values));
+}
+
 static void write_events(struct db *db, const struct result *result)
 {
         for (size_t i = 0; i < result->n_events; i++) {
-                const struct result_event *event = &result->events[i];
-
-                db_run(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       DB_RUN_KEY(*result), db_int(i), db_text(event->name), db_text(event->unit),
-                       db_real(event->scale), db_text(event->reason),
-                       event->has_children ? db_int(event->children) : DB_NULL,
-                       event->sampled ? db_int(event->samples) : DB_NULL, db_int(event->lost),
-                       db_int(event->throttled),
-                       event->has_remainder ? db_int(event->remainder) : DB_NULL);
-
+                insert_item(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                            result, i, result_event_fields, &result->events[i]);
                 for (size_t row = 0; row < result->n_rows; row++)
                         db_run(db, "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                                DB_RUN_KEY(*result), db_int(i), db_int(row),
@@ -42,21 +62,13 @@ static void write_events(struct db *db, const struct result *result)
 
 static void write_lists(struct db *db, const struct result *result)
 {
-        for (size_t i = 0; i < result->n_metrics; i++) {
-                const struct metric *metric = &result->metrics[i];
+        for (size_t i = 0; i < result->n_metrics; i++)
+                insert_item(db, "INSERT INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?)", result, i,
+                            metric_fields, &result->metrics[i]);
 
-                db_run(db, "INSERT INTO metrics VALUES (?, ?, ?, ?, ?, ?, ?)", DB_RUN_KEY(*result),
-                       db_int(i), db_text(metric->name), db_text(metric->unit),
-                       db_text(metric->formula), db_text(metric->reason));
-        }
-
-        for (size_t i = 0; i < result->n_gaps; i++) {
-                const struct gap *gap = &result->gaps[i];
-
-                db_run(db, "INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)", DB_RUN_KEY(*result),
-                       db_int(i), db_int(gap->from_ns), db_int(gap->to_ns),
-                       db_text(gap_cause_names[gap->cause]), db_text(gap->cpus));
-        }
+        for (size_t i = 0; i < result->n_gaps; i++)
+                insert_item(db, "INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?)", result, i,
+                            gap_fields, &result->gaps[i]);
 
         for (size_t i = 0; i < result->n_threads; i++) {
                 const struct result_thread *thread = &result->threads[i];
@@ -188,34 +200,48 @@ static struct result *read_layout(struct db *db, size_t n_events, const char *cp
         return result;
 }
 
-static void read_events(struct db *db, struct result *result)
+/* The item is NULL if there was no memory for it. */
+static void read_item(const struct row *row, const struct field *fields, void *item)
 {
-        struct row row = db_query(db,
-                                  "SELECT name, unit, scale, reason, children, samples, lost,"
-                                  " throttled, remainder FROM events WHERE session = ? AND run = ?"
-                                  " ORDER BY event",
-                                  DB_RUN_KEY(*result));
+        int column = N_KEY_COLUMNS;
 
-        for (size_t i = 0; i < result->n_events; i++) {
-                if (!row_next(&row)) {
-                        db_fail_damaged(db, "a result");
-                        return;
-                }
-                result->events[i] = (struct result_event){
-                        .name = row_copy(&row, 0),
-                        .unit = row_copy(&row, 1),
-                        .scale = row_real(&row, 2),
-                        .reason = row_copy(&row, 3),
-                        .has_children = !row_is_null(&row, 4),
-                        .children = row_int(&row, 4),
-                        .sampled = !row_is_null(&row, 5),
-                        .samples = row_int(&row, 5),
-                        .lost = row_int(&row, 6),
-                        .throttled = row_int(&row, 7),
-                        .has_remainder = !row_is_null(&row, 8),
-                        .remainder = row_int(&row, 8),
-                };
+        for (const struct field *field = fields; db_check(row->db, item) && field->name; field++) {
+                if (field->type == FIELD_FLAG)
+                        member_set_number(field, item, !row_is_null(row, column));
+                else if (field->type == FIELD_TEXT)
+                        *member_text(field, item) = row_copy(row, column++);
+                else if (field->type == FIELD_CHOICE)
+                        member_set_number(field, item,
+                                          row_name(row, column++, field->choices, field->max));
+                else if (field->type == FIELD_REAL)
+                        *(double *)member_at(field, item) = row_real(row, column++);
+                else
+                        member_set_number(field, item, row_int(row, column++));
         }
+}
+
+static void read_lists(struct db *db, struct result *result)
+{
+        struct row row =
+                db_query(db, "SELECT * FROM events WHERE session = ? AND run = ? ORDER BY event",
+                         DB_RUN_KEY(*result));
+
+        for (size_t i = 0; i < result->n_events && !db_failed(db); i++) {
+                if (row_next(&row))
+                        read_item(&row, result_event_fields, &result->events[i]);
+                else
+                        db_fail_damaged(db, "a result");
+        }
+
+        row = db_query(db, "SELECT * FROM metrics WHERE session = ? AND run = ? ORDER BY position",
+                       DB_RUN_KEY(*result));
+        while (row_next(&row))
+                read_item(&row, metric_fields, ARRAY_APPEND(result->metrics, result->n_metrics));
+
+        row = db_query(db, "SELECT * FROM gaps WHERE session = ? AND run = ? ORDER BY position",
+                       DB_RUN_KEY(*result));
+        while (row_next(&row))
+                read_item(&row, gap_fields, ARRAY_APPEND(result->gaps, result->n_gaps));
 }
 
 static void read_totals(struct db *db, struct result *result)
@@ -231,39 +257,6 @@ static void read_totals(struct db *db, struct result *result)
 
                 if (!db_failed(db))
                         result->totals[event * result->n_rows + position] = row_count(&row, 2);
-        }
-}
-
-static void read_metrics(struct db *db, struct result *result)
-{
-        struct row row = db_query(db,
-                                  "SELECT name, unit, formula, reason FROM metrics"
-                                  " WHERE session = ? AND run = ? ORDER BY position",
-                                  DB_RUN_KEY(*result));
-
-        while (row_next(&row)) {
-                struct metric *metric = ARRAY_APPEND(result->metrics, result->n_metrics);
-
-                if (db_check(db, metric))
-                        *metric = (struct metric){ row_copy(&row, 0), row_copy(&row, 1),
-                                                   row_copy(&row, 2), row_copy(&row, 3) };
-        }
-}
-
-static void read_gaps(struct db *db, struct result *result)
-{
-        struct row row = db_query(db,
-                                  "SELECT from_ns, to_ns, cause, cpus FROM gaps"
-                                  " WHERE session = ? AND run = ? ORDER BY position",
-                                  DB_RUN_KEY(*result));
-
-        while (row_next(&row)) {
-                struct gap *gap = ARRAY_APPEND(result->gaps, result->n_gaps);
-
-                if (db_check(db, gap))
-                        *gap = (struct gap){ row_int(&row, 0), row_int(&row, 1),
-                                             row_enum(&row, 2, gap_cause_names),
-                                             row_copy(&row, 3) };
         }
 }
 
@@ -317,10 +310,8 @@ static struct result *read_stored(struct db *db, struct run_key key)
         result->ending = row_enum(&row, 0, ending_names);
         result->started_at_us = (int64_t)row_int(&row, 1);
         result->elapsed_ns = row_int(&row, 2);
-        read_events(db, result);
+        read_lists(db, result);
         read_totals(db, result);
-        read_metrics(db, result);
-        read_gaps(db, result);
         read_threads(db, result);
         return result;
 }
