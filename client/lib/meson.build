@@ -10,7 +10,7 @@ libpmud_archive = static_library(
     'request.c',
     'self/counters.c',
     'self/flush.c',
-    'self/handout.c',
+    'self/counters_init.c',
     'self/overflow.c',
     'self/read.c',
     'self/region.c',

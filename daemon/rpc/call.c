@@ -35,7 +35,7 @@ void batch_release(struct batch *batch)
 {
         struct connection *connection = batch->connection;
         struct buffer *output = &connection->wire.output;
-        size_t size = connection_is_heard(connection) ? batch->replies.size : 0;
+        size_t size = connection_has_reader(connection) ? batch->replies.size : 0;
 
         if (--batch->n_holders > 0)
                 return;
@@ -60,7 +60,7 @@ static void on_waiting(struct request *request)
         struct call *call = CONTAINER_OF(request, struct call, request);
 
         call->is_waiting = true;
-        call->connection->commons->n_waiting_calls++;
+        call->connection->shared->n_waiting_calls++;
         call->connection->current = NULL;
         connection_changed(call->connection, 0);
 }
@@ -74,7 +74,7 @@ struct call *call_new(struct connection *connection, const char *id)
 
         *call = (struct call){
                 .request = { .finish = call_answer, .on_waiting = on_waiting },
-                .services = &connection->commons->services,
+                .services = &connection->shared->services,
                 .connection = connection,
                 .batch = connection->batch,
                 .nowhere = { .failed = true },
@@ -90,8 +90,7 @@ struct call *call_new(struct connection *connection, const char *id)
 int call_check_may_wait(const struct call *call, struct error *err)
 {
         size_t n_calls = call->connection->n_calls;
-        bool store_is_empty =
-                call->connection->commons->n_waiting_calls >= MAX_WAITING_CALLS_IN_ALL;
+        bool store_is_empty = call->connection->shared->n_waiting_calls >= MAX_WAITING_CALLS_IN_ALL;
 
         if (n_calls <= (store_is_empty ? GRANTED_WAITING_CALLS : MAX_WAITING_CALLS))
                 return 0;
@@ -142,7 +141,7 @@ void reply_write_error(struct buffer *out, const struct error *err)
 
 void reply_without_id(struct connection *connection, const struct error *err)
 {
-        if (connection_is_heard(connection))
+        if (connection_has_reader(connection))
                 reply_write_error(&connection->wire.output, err);
         connection_changed(connection, 0);
 }
@@ -152,7 +151,7 @@ static struct json_writer *begin_reply(struct call *call)
 {
         struct buffer *out = call->batch ? &call->batch->replies : &call->connection->wire.output;
 
-        if (!call->id[0] || !connection_is_heard(call->connection))
+        if (!call->id[0] || !connection_has_reader(call->connection))
                 out = &call->nowhere;
 
         call->reply_begin = out->size;
@@ -205,7 +204,7 @@ static void call_free(struct call *call)
 
         connection->n_calls--;
         if (call->is_waiting)
-                connection->commons->n_waiting_calls--;
+                connection->shared->n_waiting_calls--;
         else
                 connection->current = NULL;
 
@@ -232,7 +231,7 @@ void call_end_result_with_descriptors(struct call *call, int *fds, size_t n_fds)
 {
         json_end_object(&call->json);
         if (end_reply(call) && n_fds > 0)
-                wire_hand_over(&call->connection->wire, call->reply_begin, fds, n_fds);
+                wire_pass_fds(&call->connection->wire, call->reply_begin, fds, n_fds);
         else
                 descriptors_free(fds, n_fds);
         call_free(call);

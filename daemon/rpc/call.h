@@ -18,6 +18,8 @@ struct method {
         int (*run)(struct call *call, json_object *params, struct error *err);
         /* The members of the result, for a call whose request is handed to the session layer. */
         void (*write)(struct json_writer *json, const struct answer *answer);
+        /* Instead of run, for a method that only names a session. */
+        void (*ask)(struct client *client, struct request *request, const struct session_ref *ref);
 };
 
 /* The replies to a batch, which go out together. */
@@ -36,6 +38,8 @@ struct call {
         /* Lasts as long as the call. Its client may be NULL once the method's run has returned. */
         struct connection *connection;
         struct batch *batch;
+        /* The one that its params name, if any. It lasts as long as they do. */
+        struct session_ref session;
         bool is_waiting;
 
         struct json_writer json;

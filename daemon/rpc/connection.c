@@ -26,30 +26,30 @@ enum {
         POSTHUMOUS_MS = 500,
 };
 
-static void set_roster(struct connection *connection, struct roster *roster)
+static void set_list(struct connection *connection, struct connection_list *list)
 {
-        if (connection->roster) {
-                TAILQ_REMOVE(&connection->roster->members, connection, link);
-                connection->roster->n_members--;
+        if (connection->list) {
+                TAILQ_REMOVE(&connection->list->members, connection, link);
+                connection->list->n_members--;
         }
-        connection->roster = roster;
-        if (roster) {
-                TAILQ_INSERT_TAIL(&roster->members, connection, link);
-                roster->n_members++;
+        connection->list = list;
+        if (list) {
+                TAILQ_INSERT_TAIL(&list->members, connection, link);
+                list->n_members++;
         }
 }
 
 static void wake(struct connection *connection)
 {
-        pool_wake(connection->commons->pool, &connection->member);
+        pool_wake(connection->shared->pool, &connection->member);
 }
 
 static void connection_close(struct connection *connection)
 {
         connection->state = CONNECTION_CLOSED;
-        set_roster(connection, &connection->commons->abandoned);
+        set_list(connection, &connection->shared->abandoned);
         wire_close(&connection->wire);
-        pool_charge(connection->commons->pool, &connection->member, 0);
+        pool_charge(connection->shared->pool, &connection->member, 0);
         if (connection->deadline)
                 event_free(steal(connection->deadline));
         free(steal(connection->refusal));
@@ -63,15 +63,15 @@ static void connection_close(struct connection *connection)
 
 static void connection_free(struct connection *connection)
 {
-        struct commons *commons = connection->commons;
+        struct server_state *shared = connection->shared;
 
-        set_roster(connection, NULL);
-        pool_leave(commons->pool, &connection->member);
+        set_list(connection, NULL);
+        pool_leave(shared->pool, &connection->member);
         free(connection);
-        commons->on_departure(commons);
+        shared->on_connection_freed(shared);
 }
 
-void connection_expel(struct connection *connection, const struct error *why)
+void connection_abort(struct connection *connection, const struct error *why)
 {
         if (why && connection->state == CONNECTION_SERVING)
                 reply_without_id(connection, why);
@@ -83,7 +83,7 @@ static void on_deadline(int fd, short what, void *context)
 {
         struct connection *connection = context;
 
-        connection_expel(connection, connection->refusal);
+        connection_abort(connection, connection->refusal);
 }
 
 static void close_within(struct connection *connection, unsigned ms)
@@ -93,7 +93,7 @@ static void close_within(struct connection *connection, unsigned ms)
 
         if (!connection->deadline)
                 connection->deadline =
-                        evtimer_new(connection->commons->services.loop, on_deadline, connection);
+                        evtimer_new(connection->shared->services.loop, on_deadline, connection);
         else if (connection->deadline_ns <= deadline_ns)
                 return;
 
@@ -102,7 +102,7 @@ static void close_within(struct connection *connection, unsigned ms)
                 connection->state = CONNECTION_DROPPED;
 }
 
-void connection_dismiss(struct connection *connection)
+void connection_finish(struct connection *connection)
 {
         shutdown(connection->wire.fd, SHUT_RD);
         close_within(connection, DISMISS_MS);
@@ -119,24 +119,24 @@ static void begin_leaving(struct connection *connection)
 
 bool connection_is_full(const struct connection *connection)
 {
-        size_t limit = pool_is_tight(connection->commons->pool) ? POOL_FREE_BYTES / 4 : FULL_BYTES;
+        size_t limit = pool_is_tight(connection->shared->pool) ? POOL_FREE_BYTES / 4 : FULL_BYTES;
 
         return wire_unsent_size(&connection->wire) > limit;
 }
 
-bool connection_is_heard(const struct connection *connection)
+bool connection_has_reader(const struct connection *connection)
 {
         return connection->state < CONNECTION_DROPPED && !connection->wire.peer_is_gone;
 }
 
 /* Once a second at most, lest the journal's rate limit come to swallow the lines that matter. */
-static void log_eviction(struct commons *commons, uid_t uid)
+static void log_eviction(struct server_state *shared, uid_t uid)
 {
         uint64_t now_ns = monotonic_ns();
 
-        if (now_ns < commons->eviction_logged_ns + NS_PER_S)
+        if (now_ns < shared->eviction_logged_ns + NS_PER_S)
                 return;
-        commons->eviction_logged_ns = now_ns;
+        shared->eviction_logged_ns = now_ns;
         log_info("dropping connections of uid %u that hold too much unread or unfinished data",
                  uid);
 }
@@ -146,7 +146,7 @@ static void on_evict(struct pool_member *member)
         struct connection *connection = CONTAINER_OF(member, struct connection, member);
         struct error err = { 0 };
 
-        log_eviction(connection->commons, member->uid);
+        log_eviction(connection->shared, member->uid);
         if (wire_unsent_size(&connection->wire) == 0) {
                 error_format(&err, ERROR_LIMIT, "too much data waits in this user's connections");
                 error_hint(&err, "Send each request in one go, and read the answers as they come.");
@@ -162,7 +162,7 @@ static void charge(struct connection *connection)
         const struct wire *wire = &connection->wire;
 
         if (connection->state < CONNECTION_DROPPED)
-                pool_charge(connection->commons->pool, &connection->member,
+                pool_charge(connection->shared->pool, &connection->member,
                             wire->input.capacity + wire->output.capacity + connection->batch_bytes);
 }
 
@@ -181,7 +181,7 @@ void connection_changed(struct connection *connection, size_t added_bytes)
 
 static bool is_held_by_output(const struct connection *connection)
 {
-        return connection->wire.handover.fds || connection_is_full(connection);
+        return connection->wire.passed.fds || connection_is_full(connection);
 }
 
 static void skip_space(struct wire *wire)
@@ -317,7 +317,7 @@ static bool settle(struct connection *connection)
                 close_within(connection, POSTHUMOUS_MS);
         else if (all_answered && all_taken)
                 return connection->state >= CONNECTION_LEAVING || connection->refusal ||
-                       connection->commons->is_stopping || !client_is_listening(connection->client);
+                       connection->shared->is_stopping || !client_is_listening(connection->client);
         else if (all_answered && connection->state == CONNECTION_LEAVING)
                 shutdown(wire->fd, SHUT_WR);
         return connection->state == CONNECTION_DROPPED;
@@ -366,12 +366,12 @@ static void on_wire_change(struct wire *wire)
 static int admit(struct connection *connection, const struct peer *peer,
                  const struct error *refusal)
 {
-        struct commons *commons = connection->commons;
+        struct server_state *shared = connection->shared;
         struct error err = { 0 };
 
-        if (!refusal && client_new(&connection->client, commons->services.manager, peer,
+        if (!refusal && client_new(&connection->client, shared->services.manager, peer,
                                    &notifications, connection, &err) == 0) {
-                set_roster(connection, &commons->admitted);
+                set_list(connection, &shared->admitted);
                 return 0;
         }
 
@@ -379,12 +379,12 @@ static int admit(struct connection *connection, const struct peer *peer,
         if (!connection->refusal)
                 return -ENOMEM;
         *connection->refusal = refusal ? *refusal : err;
-        set_roster(connection, &commons->refused);
+        set_list(connection, &shared->refused);
         close_within(connection, LINGER_MS);
         return 0;
 }
 
-int connection_new(struct commons *commons, int fd, const struct peer *peer,
+int connection_new(struct server_state *shared, int fd, const struct peer *peer,
                    const struct error *refusal)
 {
         struct connection *connection = calloc(1, sizeof(*connection));
@@ -393,11 +393,11 @@ int connection_new(struct commons *commons, int fd, const struct peer *peer,
                 return -ENOMEM;
         }
 
-        connection->commons = commons;
+        connection->shared = shared;
         connection->member.uid = peer->uid;
         wake(connection);
 
-        int r = wire_open(&connection->wire, commons->services.loop, fd, on_wire_change);
+        int r = wire_open(&connection->wire, shared->services.loop, fd, on_wire_change);
         if (r >= 0)
                 r = admit(connection, peer, refusal);
         if (r < 0)

@@ -9,29 +9,29 @@
 #include "daemon/session/client.h"
 #include "proto/framer.h"
 
-struct roster {
+struct connection_list {
         TAILQ_HEAD(, connection) members;
         size_t n_members;
 };
 
 /* What the connections of one server have in common. */
-struct commons {
+struct server_state {
         struct services services;
         struct pool *pool;
         json_tokener *tokener;
         uint64_t started_ns;
 
         /* Every connection is on one of these, oldest first. */
-        struct roster admitted;
-        struct roster refused;
+        struct connection_list admitted;
+        struct connection_list refused;
         /* Closed, with calls still under way. */
-        struct roster abandoned;
+        struct connection_list abandoned;
 
         size_t n_waiting_calls;
         uint64_t eviction_logged_ns;
         bool is_stopping;
         /* Runs whenever a connection has been freed. */
-        void (*on_departure)(struct commons *commons);
+        void (*on_connection_freed)(struct server_state *shared);
 };
 
 enum connection_state {
@@ -46,8 +46,8 @@ enum connection_state {
 };
 
 struct connection {
-        struct commons *commons;
-        struct roster *roster;
+        struct server_state *shared;
+        struct connection_list *list;
         TAILQ_ENTRY(connection) link;
         struct pool_member member;
         struct wire wire;
@@ -77,16 +77,16 @@ struct connection {
 extern const struct pool_hooks connection_hooks;
 
 /* Takes fd. The connection frees itself. Without refusal, the session layer decides. */
-int connection_new(struct commons *commons, int fd, const struct peer *peer,
+int connection_new(struct server_state *shared, int fd, const struct peer *peer,
                    const struct error *refusal);
 /* Closes it at once, and tells the client why if that can be done without waiting. */
-void connection_expel(struct connection *connection, const struct error *why);
+void connection_abort(struct connection *connection, const struct error *why);
 /* Answers what has come already, and then closes. */
-void connection_dismiss(struct connection *connection);
+void connection_finish(struct connection *connection);
 
 /* Whether it has so much to send that it should be given no more. */
 bool connection_is_full(const struct connection *connection);
 /* Whether anybody will read what is written to it. */
-bool connection_is_heard(const struct connection *connection);
+bool connection_has_reader(const struct connection *connection);
 /* Must follow a call's end, and any addition to the output. Does not enter the session layer. */
 void connection_changed(struct connection *connection, size_t added_bytes);

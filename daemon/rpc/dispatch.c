@@ -97,9 +97,9 @@ static int parse(json_object **ret, json_tokener *tokener, const char *text, siz
         return *ret ? 0 : error_no_memory(err);
 }
 
-static int check_standing(const struct call *call, const struct framer *frame, struct error *err)
+static int check_may_run(const struct call *call, const struct framer *frame, struct error *err)
 {
-        if (call->connection->commons->is_stopping) {
+        if (call->connection->shared->is_stopping) {
                 error_hint(err, "Connect again once it is back.");
                 return error_set(err, ERROR_BAD_STATE, "pmud is shutting down");
         }
@@ -132,7 +132,7 @@ static int run(struct call *call, json_object *request, const struct framer *fra
 {
         json_object *params = field_get(request, "params");
 
-        int r = check_standing(call, frame, err);
+        int r = check_may_run(call, frame, err);
         if (r >= 0)
                 r = method_find(&call->method, field_text(request, "method"), err);
         if (r >= 0)
@@ -150,7 +150,14 @@ static int run(struct call *call, json_object *request, const struct framer *fra
         }
 
         r = fields_check(call->method->params, params, "", err);
-        return r < 0 ? r : call->method->run(call, params, err);
+        if (r < 0)
+                return r;
+
+        call->session = params_session(params);
+        if (call->method->run)
+                return call->method->run(call, params, err);
+        call->method->ask(call->connection->client, &call->request, &call->session);
+        return 0;
 }
 
 void dispatch(struct connection *connection, const char *text, const struct framer *frame)
@@ -159,7 +166,7 @@ void dispatch(struct connection *connection, const char *text, const struct fram
         char id[MAX_ID_BYTES + 1] = "";
         struct error err = { 0 };
 
-        int r = parse(&request, connection->commons->tokener, text, frame->size, &err);
+        int r = parse(&request, connection->shared->tokener, text, frame->size, &err);
         if (r >= 0)
                 r = read_id(request, frame, id, &err);
         if (r >= 0)

@@ -32,7 +32,7 @@ static void on_interval(void *context, const struct result *layout, uint64_t fro
         size_t size_before = connection->wire.output.size;
 
         /* The store has them, so a slow reader is only told how many it has missed. */
-        if (!connection_is_heard(connection) ||
+        if (!connection_has_reader(connection) ||
             (connection->wire.must_wait_to_write && connection_is_full(connection))) {
                 connection->n_dropped_intervals++;
                 return;
@@ -50,7 +50,7 @@ static void on_state(void *context, const struct result *result)
         struct connection *connection = context;
         size_t size_before = connection->wire.output.size;
 
-        if (!connection_is_heard(connection))
+        if (!connection_has_reader(connection))
                 return;
 
         struct json_writer json = begin(connection, "session.state");

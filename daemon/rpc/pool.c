@@ -99,31 +99,31 @@ void pool_leave(struct pool *pool, struct pool_member *member)
 
 /*
  * The longest-charged member of the uid that holds the most. A client that reads its answers is
- * never charged for long, and one user's hoarding does not cost another a connection.
+ * never charged for long, and what one user holds does not cost another a connection.
  */
 static struct pool_member *choose_victim(struct pool *pool)
 {
-        struct hoard {
+        struct usage {
                 struct pool_member *oldest;
                 size_t bytes;
-        } hoards[64] = { 0 };
-        struct hoard *largest = hoards;
-        size_t n_hoards = 0;
+        } by_uid[64] = { 0 };
+        struct usage *largest = by_uid;
+        size_t n_uids = 0;
         struct pool_member *member;
 
         TAILQ_FOREACH(member, &pool->charged, charged_link) {
                 size_t i = 0;
 
-                while (i < n_hoards && hoards[i].oldest->uid != member->uid)
+                while (i < n_uids && by_uid[i].oldest->uid != member->uid)
                         i++;
-                if (i == ARRAY_SIZE(hoards))
+                if (i == ARRAY_SIZE(by_uid))
                         continue;
-                if (i == n_hoards)
-                        hoards[n_hoards++].oldest = member;
+                if (i == n_uids)
+                        by_uid[n_uids++].oldest = member;
 
-                hoards[i].bytes += member->charged_bytes;
-                if (hoards[i].bytes > largest->bytes)
-                        largest = &hoards[i];
+                by_uid[i].bytes += member->charged_bytes;
+                if (by_uid[i].bytes > largest->bytes)
+                        largest = &by_uid[i];
         }
         return largest->oldest;
 }

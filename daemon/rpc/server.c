@@ -15,7 +15,7 @@ enum {
 };
 
 struct server {
-        struct commons commons;
+        struct server_state shared;
         size_t max_connections;
         struct event **listeners;
         size_t n_listeners;
@@ -27,25 +27,25 @@ struct server {
 
 DEFINE_CLEANUP(struct server, server_free)
 
-static size_t count_abandoned(const struct commons *commons, uid_t uid)
+static size_t count_abandoned(const struct server_state *shared, uid_t uid)
 {
         const struct connection *connection;
         size_t n = 0;
 
-        TAILQ_FOREACH(connection, &commons->abandoned.members, link)
+        TAILQ_FOREACH(connection, &shared->abandoned.members, link)
                 n += connection->member.uid == uid && connection->n_calls > 0;
         return n;
 }
 
 static int check_room(const struct server *server, uid_t uid, struct error *err)
 {
-        if (server->commons.admitted.n_members >= server->max_connections) {
+        if (server->shared.admitted.n_members >= server->max_connections) {
                 error_hint(err, "Close connections that are not in use. pmud takes at most 8192, "
                                 "and at most half of its descriptor limit (LimitNOFILE).");
                 return error_set(err, ERROR_LIMIT, "pmud has %zu connections, and can take no more",
                                  server->max_connections);
         }
-        if (count_abandoned(&server->commons, uid) >= MAX_ABANDONED) {
+        if (count_abandoned(&server->shared, uid) >= MAX_ABANDONED) {
                 error_hint(err, "Try again in a moment, and wait for answers before hanging up.");
                 return error_set(err, ERROR_LIMIT,
                                  "uid %u has hung up on %d calls that are still under way", uid,
@@ -54,9 +54,9 @@ static int check_room(const struct server *server, uid_t uid, struct error *err)
         return 0;
 }
 
-static int greet(struct server *server, int fd)
+static int take_connection(struct server *server, int fd)
 {
-        struct roster *refused = &server->commons.refused;
+        struct connection_list *refused = &server->shared.refused;
         struct error err = { 0 };
         struct peer peer = { 0 };
 
@@ -67,13 +67,13 @@ static int greet(struct server *server, int fd)
         }
 
         bool fits = check_room(server, peer.uid, &err) == 0;
-        r = connection_new(&server->commons, fd, &peer, fits ? NULL : &err);
+        r = connection_new(&server->shared, fd, &peer, fits ? NULL : &err);
         peer_clear(&peer);
 
         if (refused->n_members > MAX_REFUSED) {
                 struct connection *oldest = TAILQ_FIRST(&refused->members);
 
-                connection_expel(oldest, oldest->refusal);
+                connection_abort(oldest, oldest->refusal);
         }
         return r;
 }
@@ -113,17 +113,17 @@ static void on_connect(int listener, short what, void *context)
                         return;
                 }
 
-                int r = greet(server, fd);
+                int r = take_connection(server, fd);
                 if (r < 0)
                         log_warning("cannot take a connection: %s", strerror(-r));
         }
 }
 
-static void on_departure(struct commons *commons)
+static void on_connection_freed(struct server_state *shared)
 {
-        struct server *server = CONTAINER_OF(commons, struct server, commons);
-        size_t n_left = commons->admitted.n_members + commons->refused.n_members +
-                        commons->abandoned.n_members;
+        struct server *server = CONTAINER_OF(shared, struct server, shared);
+        size_t n_left = shared->admitted.n_members + shared->refused.n_members +
+                        shared->abandoned.n_members;
 
         if (n_left == 0 && server->on_closed)
                 steal(server->on_closed)(server->context);
@@ -135,22 +135,22 @@ int server_new(struct server **ret, const struct services *services, size_t max_
         if (!server)
                 return -ENOMEM;
 
-        struct commons *commons = &server->commons;
-        commons->services = *services;
-        commons->started_ns = monotonic_ns();
-        commons->on_departure = on_departure;
-        TAILQ_INIT(&commons->admitted.members);
-        TAILQ_INIT(&commons->refused.members);
-        TAILQ_INIT(&commons->abandoned.members);
+        struct server_state *shared = &server->shared;
+        shared->services = *services;
+        shared->started_ns = monotonic_ns();
+        shared->on_connection_freed = on_connection_freed;
+        TAILQ_INIT(&shared->admitted.members);
+        TAILQ_INIT(&shared->refused.members);
+        TAILQ_INIT(&shared->abandoned.members);
         server->max_connections = max_connections;
 
         /* json-c counts the innermost value as a level. */
-        commons->tokener = json_tokener_new_ex(LIMIT_REQUEST_DEPTH + 1);
+        shared->tokener = json_tokener_new_ex(LIMIT_REQUEST_DEPTH + 1);
         server->resume = evtimer_new(services->loop, on_resume, server);
-        if (!commons->tokener || !server->resume)
+        if (!shared->tokener || !server->resume)
                 return -ENOMEM;
 
-        int r = pool_new(&commons->pool, services->loop, &connection_hooks);
+        int r = pool_new(&shared->pool, services->loop, &connection_hooks);
         if (r < 0)
                 return r;
 
@@ -164,9 +164,9 @@ void server_free(struct server *server)
                 return;
 
         server_stop(server);
-        pool_free(server->commons.pool);
-        if (server->commons.tokener)
-                json_tokener_free(server->commons.tokener);
+        pool_free(server->shared.pool);
+        if (server->shared.tokener)
+                json_tokener_free(server->shared.tokener);
         if (server->resume)
                 event_free(server->resume);
         free(server);
@@ -179,7 +179,7 @@ int server_listen(struct server *server, int fd)
         if (evutil_make_socket_nonblocking(fd) < 0)
                 return -errno;
 
-        struct event *listener = event_new(server->commons.services.loop, fd, EV_READ | EV_PERSIST,
+        struct event *listener = event_new(server->shared.services.loop, fd, EV_READ | EV_PERSIST,
                                            on_connect, server);
         if (!listener)
                 return -ENOMEM;
@@ -204,7 +204,7 @@ void server_stop(struct server *server)
         }
         free(steal(server->listeners));
         server->n_listeners = 0;
-        server->commons.is_stopping = true;
+        server->shared.is_stopping = true;
 }
 
 void server_close(struct server *server, void (*done)(void *context), void *context)
@@ -213,9 +213,9 @@ void server_close(struct server *server, void (*done)(void *context), void *cont
 
         server->on_closed = done;
         server->context = context;
-        TAILQ_FOREACH(connection, &server->commons.admitted.members, link)
-                connection_dismiss(connection);
-        TAILQ_FOREACH(connection, &server->commons.refused.members, link)
-                connection_dismiss(connection);
-        on_departure(&server->commons);
+        TAILQ_FOREACH(connection, &server->shared.admitted.members, link)
+                connection_finish(connection);
+        TAILQ_FOREACH(connection, &server->shared.refused.members, link)
+                connection_finish(connection);
+        on_connection_freed(&server->shared);
 }

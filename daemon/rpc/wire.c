@@ -64,15 +64,15 @@ void descriptors_free(int *fds, size_t n_fds)
         free(fds);
 }
 
-static void handover_clear(struct handover *handover)
+static void passed_fds_clear(struct passed_fds *passed)
 {
-        descriptors_free(handover->fds, handover->n_fds);
-        *handover = (struct handover){ 0 };
+        descriptors_free(passed->fds, passed->n_fds);
+        *passed = (struct passed_fds){ 0 };
 }
 
 void wire_discard_output(struct wire *wire)
 {
-        handover_clear(&wire->handover);
+        passed_fds_clear(&wire->passed);
         buffer_clear(&wire->output);
         wire->output_sent = 0;
 }
@@ -116,16 +116,15 @@ bool wire_fill(struct wire *wire)
         return true;
 }
 
-static ssize_t send_handover(struct wire *wire)
+static ssize_t send_with_fds(struct wire *wire)
 {
-        struct handover *handover = &wire->handover;
-        size_t fds_size = handover->n_fds * sizeof(int);
+        struct passed_fds *passed = &wire->passed;
+        size_t fds_size = passed->n_fds * sizeof(int);
         union {
                 struct cmsghdr header;
                 char bytes[CMSG_SPACE(LIMIT_MESSAGE_DESCRIPTORS * sizeof(int))];
         } control = { .bytes = { 0 } };
-        struct iovec line = { wire->output.data + handover->begin,
-                              handover->end - handover->begin };
+        struct iovec line = { wire->output.data + passed->begin, passed->end - passed->begin };
         struct msghdr message = {
                 .msg_iov = &line,
                 .msg_iovlen = 1,
@@ -136,21 +135,21 @@ static ssize_t send_handover(struct wire *wire)
         control.header.cmsg_len = CMSG_LEN(fds_size);
         control.header.cmsg_level = SOL_SOCKET;
         control.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&control.header), handover->fds, fds_size);
+        memcpy(CMSG_DATA(&control.header), passed->fds, fds_size);
 
         ssize_t size = sendmsg(wire->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
         if (size > 0)
-                handover_clear(handover);
+                passed_fds_clear(passed);
         return size;
 }
 
 /* A message with descriptors holds bytes of their own reply alone. */
 static ssize_t send_some(struct wire *wire)
 {
-        size_t end = wire->handover.fds ? wire->handover.begin : wire->output.size;
+        size_t end = wire->passed.fds ? wire->passed.begin : wire->output.size;
 
         if (end == wire->output_sent)
-                return send_handover(wire);
+                return send_with_fds(wire);
         return send(wire->fd, wire->output.data + wire->output_sent, end - wire->output_sent,
                     MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -170,7 +169,7 @@ void wire_flush(struct wire *wire)
 
         if (wire->peer_is_gone) {
                 wire_discard_output(wire);
-        } else if (!wire->handover.fds && wire->output_sent >= wire_unsent_size(wire)) {
+        } else if (!wire->passed.fds && wire->output_sent >= wire_unsent_size(wire)) {
                 /* Not sooner, or a long answer would be moved once for every write. */
                 buffer_drop_front(&wire->output, wire->output_sent);
                 wire->output_sent = 0;
@@ -187,7 +186,7 @@ void wire_trim(struct wire *wire)
         }
 }
 
-void wire_hand_over(struct wire *wire, size_t begin, int *fds, size_t n_fds)
+void wire_pass_fds(struct wire *wire, size_t begin, int *fds, size_t n_fds)
 {
-        wire->handover = (struct handover){ begin, wire->output.size, fds, n_fds };
+        wire->passed = (struct passed_fds){ begin, wire->output.size, fds, n_fds };
 }

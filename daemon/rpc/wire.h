@@ -6,7 +6,7 @@
 #include "proto/buffer.h"
 
 /* Descriptors that go with the output between begin and end. */
-struct handover {
+struct passed_fds {
         size_t begin;
         size_t end;
         int *fds;
@@ -23,7 +23,7 @@ struct wire {
         size_t input_taken;
         struct buffer output;
         size_t output_sent;
-        struct handover handover;
+        struct passed_fds passed;
 
         /* Events are edge-triggered, so these remember the level. */
         bool may_read;
@@ -50,7 +50,7 @@ void wire_discard_output(struct wire *wire);
 void wire_trim(struct wire *wire);
 
 /* Takes descriptors, to go with the output from begin to its present end. One set at a time. */
-void wire_hand_over(struct wire *wire, size_t begin, int *fds, size_t n_fds);
+void wire_pass_fds(struct wire *wire, size_t begin, int *fds, size_t n_fds);
 void descriptors_free(int *fds, size_t n_fds);
 
 static inline const char *wire_unread(const struct wire *wire)

@@ -45,26 +45,26 @@ static void counters_add_group(struct counters *counters, struct counter *leader
         };
 }
 
-static bool counter_leads(const json_object *handout, size_t index)
+static bool counter_leads(const json_object *answer, size_t index)
 {
         return index == 0 ||
-               reply_number(reply_item(handout, "counters", index), "group") !=
-                       reply_number(reply_item(handout, "counters", index - 1), "group");
+               reply_number(reply_item(answer, "counters", index), "group") !=
+                       reply_number(reply_item(answer, "counters", index - 1), "group");
 }
 
 /* Makes it one of those that are read. */
-static bool counters_enlist(struct counters *counters, struct counter *counter,
-                            const json_object *handout, size_t index)
+static bool counters_add_to_group(struct counters *counters, struct counter *counter,
+                                  const json_object *answer, size_t index)
 {
-        const json_object *item = reply_item(handout, "counters", index);
-        const json_object *described = reply_item(handout, "events", counter->event);
+        const json_object *item = reply_item(answer, "counters", index);
+        const json_object *described = reply_item(answer, "events", counter->event);
         bool is_narrow = string_equal(reply_text(described, "quality"), "partial");
         struct event *event = &counters->events[counter->event];
         uint64_t turn = reply_number(item, "turn");
 
         if (turn > counters->n_turns || reply_number(item, "group") > index)
                 return false;
-        if (counter_leads(handout, index))
+        if (counter_leads(answer, index))
                 counters_add_group(counters, counter, (unsigned)turn);
 
         struct group *group = &counters->groups[MAX(counters->n_groups, 1) - 1];
@@ -82,10 +82,10 @@ static bool counters_enlist(struct counters *counters, struct counter *counter,
         return true;
 }
 
-static bool counters_add(struct counters *counters, const json_object *handout, int fd)
+static bool counters_add(struct counters *counters, const json_object *answer, int fd)
 {
         size_t index = counters->n_all++;
-        const json_object *item = reply_item(handout, "counters", index);
+        const json_object *item = reply_item(answer, "counters", index);
         struct counter *counter = &counters->all[index];
 
         counter->fd = fd;
@@ -94,7 +94,7 @@ static bool counters_add(struct counters *counters, const json_object *handout, 
                 return false;
 
         struct event *event = &counters->events[counter->event];
-        uint64_t period = reply_number(reply_item(handout, "events", counter->event), "period");
+        uint64_t period = reply_number(reply_item(answer, "events", counter->event), "period");
         bool has_twin = reply_flag(item, "has_twin");
 
         if (period > 0 && !event->notifier) {
@@ -106,7 +106,7 @@ static bool counters_add(struct counters *counters, const json_object *handout, 
                 };
         }
         counter_map(counter, !has_twin && string_equal(reply_text(item, "kind"), "core"));
-        return has_twin || counters_enlist(counters, counter, handout, index);
+        return has_twin || counters_add_to_group(counters, counter, answer, index);
 }
 
 static int counters_map_beacon(struct counters *counters, struct pmud_message *reply,
@@ -125,14 +125,14 @@ static int counters_map_beacon(struct counters *counters, struct pmud_message *r
 int counters_init(struct counters *counters, struct pmud_message *reply, struct pmud_error **error)
 {
         CLEANUP(json_object_put)
-        json_object *handout = json_tokener_parse(pmud_message_json(reply));
-        size_t n_counters = reply_length(handout, "counters");
+        json_object *answer = json_tokener_parse(pmud_message_json(reply));
+        size_t n_counters = reply_length(answer, "counters");
 
         *counters = (struct counters){
-                .n_events = reply_length(handout, "events"),
-                .n_turns = (unsigned)reply_number(handout, "turns"),
+                .n_events = reply_length(answer, "events"),
+                .n_turns = (unsigned)reply_number(answer, "turns"),
                 .turn = 1,
-                .slice_ns = reply_number(handout, "slice_ms") * NS_PER_MS,
+                .slice_ns = reply_number(answer, "slice_ms") * NS_PER_MS,
         };
         if (n_counters > LIMIT_HANDED_COUNTERS || pmud_message_n_fds(reply) != n_counters + 1)
                 return failure_bad_reply(error, "session.descriptors");
@@ -146,7 +146,7 @@ int counters_init(struct counters *counters, struct pmud_message *reply, struct 
         for (size_t i = 0; i < counters->n_events; i++)
                 counters->events[i].best = PMUD_QUALITY_UNSUPPORTED;
         for (size_t i = 0; i < n_counters; i++)
-                if (!counters_add(counters, handout, pmud_message_take_fd(reply, i)))
+                if (!counters_add(counters, answer, pmud_message_take_fd(reply, i)))
                         return failure_bad_reply(error, "session.descriptors");
         counters->snapshot_words = counters->n_groups * RECORD_WORDS(0) + n_counters;
         return counters_map_beacon(counters, reply, error);

@@ -1,4 +1,4 @@
-/* Sends a ledger's regions to the daemon, in as many requests as the protocol's limits need. */
+/* Sends a list's regions to the daemon, in as many requests as the protocol's limits need. */
 #include <fcntl.h>
 #include <stdio.h>
 
@@ -91,20 +91,20 @@ static int region_write(struct json_writer *json, struct pmud_region *region,
         return 0;
 }
 
-static void ledger_learn_name(struct ledger *ledger)
+static void region_list_learn_name(struct region_list *list)
 {
-        char path[48], name[sizeof(ledger->thread_name)];
+        char path[48], name[sizeof(list->thread_name)];
 
-        if (ledger->tid == gettid()) {
-                pthread_getname_np(pthread_self(), ledger->thread_name, sizeof(name));
+        if (list->tid == gettid()) {
+                pthread_getname_np(pthread_self(), list->thread_name, sizeof(name));
                 return;
         }
 
-        snprintf(path, sizeof(path), "/proc/self/task/%d/comm", ledger->tid);
+        snprintf(path, sizeof(path), "/proc/self/task/%d/comm", list->tid);
         CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
         ssize_t size = fd < 0 ? -1 : read(fd, name, sizeof(name));
         if (size > 0)
-                snprintf(ledger->thread_name, sizeof(name), "%.*s", (int)size - 1, name);
+                snprintf(list->thread_name, sizeof(name), "%.*s", (int)size - 1, name);
 }
 
 static struct pmud_region *first_changed(struct pmud_region *region)
@@ -115,8 +115,8 @@ static struct pmud_region *first_changed(struct pmud_region *region)
 }
 
 /* Stores regions from *next on, and moves that past them. */
-static int ledger_flush_batch(const struct ledger *ledger, struct pmud_region **next,
-                              struct exchange *exchange, struct pmud_error **error)
+static int region_list_flush_batch(const struct region_list *list, struct pmud_region **next,
+                                   struct exchange *exchange, struct pmud_error **error)
 {
         const struct pmud_self *self = exchange->self;
         CLEANUP(buffer_clear) struct buffer params = { 0 };
@@ -127,8 +127,8 @@ static int ledger_flush_batch(const struct ledger *ledger, struct pmud_region **
         json_begin_object(&json, NULL);
         json_put_u64(&json, "session", self->session);
         json_put_u64(&json, "run", 1);
-        json_put_i64(&json, "tid", ledger->tid);
-        json_put_string(&json, "thread", ledger->thread_name);
+        json_put_i64(&json, "tid", list->tid);
+        json_put_string(&json, "thread", list->thread_name);
         json_begin_array(&json, "regions");
         for (; *next && n_regions < max_regions && params.size < BATCH_BYTES;
              *next = first_changed((*next)->next)) {
@@ -148,23 +148,25 @@ static int ledger_flush_batch(const struct ledger *ledger, struct pmud_region **
         return r;
 }
 
-int ledger_flush(struct ledger *ledger, struct exchange *exchange, struct pmud_error **error)
+int region_list_flush(struct region_list *list, struct exchange *exchange,
+                      struct pmud_error **error)
 {
-        struct pmud_region *next = first_changed(ledger->regions);
+        struct pmud_region *next = first_changed(list->regions);
         int r = 0;
 
         if (next)
-                ledger_learn_name(ledger);
+                region_list_learn_name(list);
         while (r >= 0 && next)
-                r = ledger_flush_batch(ledger, &next, exchange, error);
+                r = region_list_flush_batch(list, &next, exchange, error);
         return r;
 }
 
-int ledgers_flush(struct ledger *first, struct exchange *exchange, struct pmud_error **error)
+int region_lists_flush(struct region_list *first, struct exchange *exchange,
+                       struct pmud_error **error)
 {
         int r = 0;
 
-        for (struct ledger *ledger = first; r >= 0 && ledger; ledger = ledger->next)
-                r = ledger_flush(ledger, exchange, error);
+        for (struct region_list *list = first; r >= 0 && list; list = list->next)
+                r = region_list_flush(list, exchange, error);
         return r;
 }

@@ -13,37 +13,37 @@ static void region_free(struct pmud_region *region)
 
 DEFINE_CLEANUP(struct pmud_region, region_free)
 
-void ledger_leave(struct ledger *ledger)
+void region_list_leave(struct region_list *list)
 {
-        for (struct pmud_region *region = ledger->regions; region; region = region->next) {
+        for (struct pmud_region *region = list->regions; region; region = region->next) {
                 region->thread = NULL;
                 region->depth = region->open_calls = region->open_units = 0;
         }
 }
 
-void ledgers_free(struct ledger *first)
+void region_lists_free(struct region_list *first)
 {
-        for (struct ledger *ledger; (ledger = first); free(ledger)) {
-                first = ledger->next;
-                for (struct pmud_region *region; (region = ledger->regions); region_free(region))
-                        ledger->regions = region->next;
+        for (struct region_list *list; (list = first); free(list)) {
+                first = list->next;
+                for (struct pmud_region *region; (region = list->regions); region_free(region))
+                        list->regions = region->next;
         }
 }
 
-static struct ledger *self_find_ledger(struct pmud_self *self, pid_t tid)
+static struct region_list *self_find_region_list(struct pmud_self *self, pid_t tid)
 {
-        for (struct ledger *ledger = self->ledgers; ledger; ledger = ledger->next)
-                if (ledger->tid == tid)
-                        return ledger;
+        for (struct region_list *list = self->region_lists; list; list = list->next)
+                if (list->tid == tid)
+                        return list;
 
-        struct ledger *ledger = calloc(1, sizeof(*ledger));
-        if (!ledger)
+        struct region_list *list = calloc(1, sizeof(*list));
+        if (!list)
                 return NULL;
 
-        ledger->tid = tid;
-        ledger->next = self->ledgers;
-        self->ledgers = ledger;
-        return ledger;
+        list->tid = tid;
+        list->next = self->region_lists;
+        self->region_lists = list;
+        return list;
 }
 
 static struct pmud_region *region_new(const char *name, const struct counters *counters)
@@ -65,12 +65,12 @@ static int thread_find_region(struct pmud_region **ret, struct pmud_thread *thre
         struct pmud_self *self = thread->self;
         bool is_full = self->n_regions == LIMIT_REGIONS;
 
-        if (!thread->ledger)
-                thread->ledger = self_find_ledger(self, thread->tid);
-        if (!thread->ledger)
+        if (!thread->region_list)
+                thread->region_list = self_find_region_list(self, thread->tid);
+        if (!thread->region_list)
                 return failure_no_memory(error);
 
-        struct pmud_region *_Atomic *link = &thread->ledger->regions;
+        struct pmud_region *_Atomic *link = &thread->region_list->regions;
         while (*link && strcmp((*link)->name, name) != 0)
                 link = &(*link)->next;
 
@@ -116,9 +116,9 @@ int pmud_region_get(struct pmud_region **ret, struct pmud_thread *thread, const 
                                    "a region's name must be 1 to %d bytes of UTF-8",
                                    LIMIT_NAME_BYTES);
 
-        pthread_mutex_lock(&thread->self->ledgers_lock);
+        pthread_mutex_lock(&thread->self->regions_lock);
         r = thread_find_region(ret, thread, name, error);
-        pthread_mutex_unlock(&thread->self->ledgers_lock);
+        pthread_mutex_unlock(&thread->self->regions_lock);
         return r;
 }
 

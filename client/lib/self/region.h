@@ -1,5 +1,5 @@
 /*
- * Regions, and the ledgers that hold them. The daemon keeps totals by tid and name, so a ledger
+ * Regions, and the lists that hold them. The daemon keeps totals by tid and name, so a list
  * belongs to a tid and outlives its thread: a later thread with that tid adds to it.
  *
  * Only the thread writes a region's totals, under a sequence lock, and any thread may flush them.
@@ -20,7 +20,7 @@ struct region_event {
 };
 
 struct pmud_region {
-        /* NULL while the ledger has no thread. */
+        /* NULL while the list has no thread. */
         struct pmud_thread *thread;
         struct pmud_region *_Atomic next;
         char *name;
@@ -41,8 +41,8 @@ struct pmud_region {
         struct region_event events[];
 };
 
-struct ledger {
-        struct ledger *next;
+struct region_list {
+        struct region_list *next;
         pid_t tid;
         /* Under the connection's lock: the thread's name when it was last seen. */
         char thread_name[16];
@@ -50,9 +50,11 @@ struct ledger {
 };
 
 /* Its thread is going. Calls that are still open are dropped. */
-void ledger_leave(struct ledger *ledger);
-void ledgers_free(struct ledger *first);
+void region_list_leave(struct region_list *list);
+void region_lists_free(struct region_list *first);
 
 /* Stores the regions that have changed. */
-int ledger_flush(struct ledger *ledger, struct exchange *exchange, struct pmud_error **error);
-int ledgers_flush(struct ledger *first, struct exchange *exchange, struct pmud_error **error);
+int region_list_flush(struct region_list *list, struct exchange *exchange,
+                      struct pmud_error **error);
+int region_lists_flush(struct region_list *first, struct exchange *exchange,
+                       struct pmud_error **error);

@@ -82,7 +82,7 @@ void self_free(struct pmud_self *self)
                 pthread_mutex_unlock(&self->connection_lock);
         }
         wiped_on_fork_free(self->unforked, sizeof(*self->unforked));
-        ledgers_free(self->ledgers);
+        region_lists_free(self->region_lists);
         json_object_put(self->staged);
         free(self->events);
         free(self->socket);
@@ -102,7 +102,7 @@ static int self_new(struct pmud_self **ret, const struct pmud_self_options *opti
                 .timeout_ms = options->timeout_ms < 0 ? INT_MAX
                                                       : options->timeout_ms ?: DEFAULT_TIMEOUT_MS,
                 .connection_lock = PTHREAD_MUTEX_INITIALIZER,
-                .ledgers_lock = PTHREAD_MUTEX_INITIALIZER,
+                .regions_lock = PTHREAD_MUTEX_INITIALIZER,
         };
         if (!self->unforked ||
             string_set(&self->socket, options->socket ?: pmud_default_socket()) < 0)
@@ -256,7 +256,7 @@ int pmud_self_flush(struct pmud_self *self, struct pmud_error **error)
         int r = self_check(self, error);
         if (r >= 0)
                 r = exchange_begin(&exchange, self, error);
-        return r < 0 ? r : ledgers_flush(self->ledgers, &exchange, error);
+        return r < 0 ? r : region_lists_flush(self->region_lists, &exchange, error);
 }
 
 /* Shutting the socket down stops the run in any case, though threads still hold the session. */
@@ -270,7 +270,7 @@ static int self_stop(struct pmud_self *self, struct pmud_error **error)
                 return r;
 
         snprintf(params, sizeof(params), "{\"session\":%" PRIu64 ",\"run\":1}", self->session);
-        r = ledgers_flush(self->ledgers, &exchange, error);
+        r = region_lists_flush(self->region_lists, &exchange, error);
         if (r >= 0)
                 r = exchange_call(&exchange, "session.stop", params, NULL, error);
         shutdown(pmud_connection_fd(self->connection), SHUT_RDWR);

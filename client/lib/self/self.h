@@ -10,7 +10,7 @@
 #include "client/lib/self/reply.h"
 #include "proto/buffer.h"
 
-struct ledger;
+struct region_list;
 
 struct pmud_self {
         atomic_size_t n_references;
@@ -31,9 +31,9 @@ struct pmud_self {
         pthread_mutex_t connection_lock;
         struct pmud_connection *connection;
 
-        /* Taken to add a ledger or a region. Neither is ever removed, so readers need no lock. */
-        pthread_mutex_t ledgers_lock;
-        struct ledger *_Atomic ledgers;
+        /* Taken to add a list or a region. Neither is ever removed, so readers need no lock. */
+        pthread_mutex_t regions_lock;
+        struct region_list *_Atomic region_lists;
         size_t n_regions;
 };
 

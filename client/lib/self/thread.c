@@ -31,8 +31,8 @@ void thread_free(struct pmud_thread *thread)
                 return;
 
         pthread_setspecific(thread->self->key, NULL);
-        if (thread->ledger)
-                ledger_leave(thread->ledger);
+        if (thread->region_list)
+                region_list_leave(thread->region_list);
         counters_clear(&thread->counters, !*thread->unforked);
         wiped_on_fork_free(thread->shortcuts, thread_shortcuts_bytes(thread));
         self_free(thread->self);
@@ -116,11 +116,11 @@ static int thread_flush(struct pmud_thread *thread, struct pmud_error **error)
 {
         CLEANUP(exchange_end) struct exchange exchange = { 0 };
 
-        if (!thread->ledger || !*thread->unforked)
+        if (!thread->region_list || !*thread->unforked)
                 return 0;
 
         int r = exchange_begin(&exchange, thread->self, error);
-        return r < 0 ? r : ledger_flush(thread->ledger, &exchange, error);
+        return r < 0 ? r : region_list_flush(thread->region_list, &exchange, error);
 }
 
 int pmud_thread_close(struct pmud_thread *thread, struct pmud_error **error)
@@ -133,7 +133,7 @@ int pmud_thread_close(struct pmud_thread *thread, struct pmud_error **error)
         return r;
 }
 
-/* What cannot be stored now stays in the ledger, for the session's next flush. */
+/* What cannot be stored now stays in the list, for the session's next flush. */
 void thread_on_exit(void *thread)
 {
         pmud_thread_close(thread, NULL);

@@ -29,7 +29,7 @@ struct pmud_thread {
         struct pmud_self *self;
         pid_t tid;
         /* NULL until it has a region. */
-        struct ledger *ledger;
+        struct region_list *region_list;
         size_t n_open_regions;
         /* Room for a region's last snapshot, and for its totals at both ends. */
         uint64_t *snapshot;

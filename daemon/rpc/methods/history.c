@@ -10,14 +10,6 @@ enum {
         MAX_INTERVALS = 10000,
 };
 
-static int on_get(struct call *call, json_object *params, struct error *err)
-{
-        struct session_ref ref = params_session(params);
-
-        client_get(call->connection->client, &call->request, &ref);
-        return 0;
-}
-
 static void write_session(struct json_writer *json, const struct answer *answer)
 {
         run_result_write(json, answer->result);
@@ -94,7 +86,6 @@ static const struct field series_params[] = {
 
 static int on_series(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
         struct series_query query = {
                 .from_ns = field_number(params, "from_ns", 0),
                 .to_ns = field_number(params, "to_ns", 0),
@@ -109,7 +100,7 @@ static int on_series(struct call *call, json_object *params, struct error *err)
                 return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is before 'from_ns'");
         }
 
-        client_series(call->connection->client, &call->request, &ref, &query);
+        client_series(call->connection->client, &call->request, &call->session, &query);
         return 0;
 }
 
@@ -135,7 +126,7 @@ static void write_series(struct json_writer *json, const struct answer *answer)
 }
 
 const struct method history_methods[] = {
-        { "session.get", ROLE_USER, session_params, on_get, write_session },
+        { "session.get", ROLE_USER, session_params, NULL, write_session, client_get },
         { "session.list", ROLE_USER, list_params, on_list },
         { "session.series", ROLE_USER, series_params, on_series, write_series },
         { 0 },

@@ -14,7 +14,6 @@ static const struct field stage_params[] = {
 
 static int on_stage(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
         struct config *config;
 
         int r = config_from_json(&config, field_get(params, "config"), err);
@@ -22,7 +21,7 @@ static int on_stage(struct call *call, json_object *params, struct error *err)
                 return r;
 
         client_stage(call->connection->client, &call->request,
-                     field_get(params, "session") ? &ref : NULL, config);
+                     field_get(params, "session") ? &call->session : NULL, config);
         return 0;
 }
 
@@ -45,14 +44,13 @@ static const struct field start_params[] = {
 
 static int on_start(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
         uint64_t wait_ms = field_number(params, "wait_ms", 0);
 
         int r = wait_ms > 0 ? call_check_may_wait(call, err) : 0;
         if (r < 0)
                 return r;
 
-        client_start(call->connection->client, &call->request, &ref, wait_ms);
+        client_start(call->connection->client, &call->request, &call->session, wait_ms);
         return 0;
 }
 
@@ -61,22 +59,6 @@ static void write_state(struct json_writer *json, const struct answer *answer)
         json_put_u64(json, "session", answer->session);
         json_put_string(json, "state", state_names[answer->state]);
         json_put_u64(json, "run", answer->run);
-}
-
-static int on_read(struct call *call, json_object *params, struct error *err)
-{
-        struct session_ref ref = params_session(params);
-
-        client_read(call->connection->client, &call->request, &ref);
-        return 0;
-}
-
-static int on_stop(struct call *call, json_object *params, struct error *err)
-{
-        struct session_ref ref = params_session(params);
-
-        client_stop(call->connection->client, &call->request, &ref);
-        return 0;
 }
 
 static const struct field wait_params[] = {
@@ -88,13 +70,11 @@ static const struct field wait_params[] = {
 
 static int on_wait(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
-
         int r = call_check_may_wait(call, err);
         if (r < 0)
                 return r;
 
-        client_wait(call->connection->client, &call->request, &ref,
+        client_wait(call->connection->client, &call->request, &call->session,
                     field_number(params, "timeout_ms", WAIT_FOREVER));
         return 0;
 }
@@ -102,14 +82,6 @@ static int on_wait(struct call *call, json_object *params, struct error *err)
 static void write_result(struct json_writer *json, const struct answer *answer)
 {
         run_result_write(json, answer->result);
-}
-
-static int on_subscribe(struct call *call, json_object *params, struct error *err)
-{
-        struct session_ref ref = params_session(params);
-
-        client_subscribe(call->connection->client, &call->request, &ref);
-        return 0;
 }
 
 static const struct field mark_params[] = {
@@ -122,10 +94,8 @@ static const struct field mark_params[] = {
 
 static int on_mark(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
-
-        client_mark(call->connection->client, &call->request, &ref, field_text(params, "label"),
-                    field_number(params, "units", 0));
+        client_mark(call->connection->client, &call->request, &call->session,
+                    field_text(params, "label"), field_number(params, "units", 0));
         return 0;
 }
 
@@ -136,27 +106,19 @@ static void write_mark(struct json_writer *json, const struct answer *answer)
         mark_write(json, answer->result, answer->mark);
 }
 
-static int on_delete(struct call *call, json_object *params, struct error *err)
-{
-        struct session_ref ref = params_session(params);
-
-        client_delete(call->connection->client, &call->request, &ref);
-        return 0;
-}
-
 static void write_deleted(struct json_writer *json, const struct answer *answer)
 {
         json_put_u64(json, "session", answer->session);
 }
 
 const struct method session_methods[] = {
-        { "session.read", ROLE_USER, session_params, on_read, write_result },
+        { "session.read", ROLE_USER, session_params, NULL, write_result, client_read },
         { "session.stage", ROLE_USER, stage_params, on_stage, write_staged },
         { "session.start", ROLE_USER, start_params, on_start, write_state },
-        { "session.stop", ROLE_USER, session_params, on_stop, write_result },
+        { "session.stop", ROLE_USER, session_params, NULL, write_result, client_stop },
         { "session.wait", ROLE_USER, wait_params, on_wait, write_result },
-        { "session.subscribe", ROLE_USER, session_params, on_subscribe, write_state },
+        { "session.subscribe", ROLE_USER, session_params, NULL, write_state, client_subscribe },
         { "session.mark", ROLE_USER, mark_params, on_mark, write_mark },
-        { "session.delete", ROLE_USER, session_params, on_delete, write_deleted },
+        { "session.delete", ROLE_USER, session_params, NULL, write_deleted, client_delete },
         { 0 },
 };

@@ -6,7 +6,7 @@
 
 #include "daemon/rpc/session_json.h"
 
-struct survey {
+struct status_job {
         struct job job;
         struct call *call;
         struct priv *priv;
@@ -47,27 +47,27 @@ static uint64_t count_descriptors(void)
         return n > 0 ? n - 1 : 0;
 }
 
-static void survey_work(struct job *job)
+static void gather(struct job *job)
 {
-        struct survey *survey = CONTAINER_OF(job, struct survey, job);
+        struct status_job *status = CONTAINER_OF(job, struct status_job, job);
 
-        if (survey->wants_outsiders)
-                survey->has_outsiders =
-                        outsiders_find(survey->priv, &survey->outsiders, &survey->n_outsiders) >= 0;
-        survey->memory_bytes = measure_memory();
-        survey->n_descriptors = count_descriptors();
+        if (status->wants_outsiders)
+                status->has_outsiders =
+                        outsiders_find(status->priv, &status->outsiders, &status->n_outsiders) >= 0;
+        status->memory_bytes = measure_memory();
+        status->n_descriptors = count_descriptors();
 }
 
-static void write_outsiders(struct json_writer *json, const struct survey *survey)
+static void write_outsiders(struct json_writer *json, const struct status_job *status)
 {
-        if (!survey->has_outsiders) {
+        if (!status->has_outsiders) {
                 json_put_null(json, "outsiders");
                 return;
         }
 
         json_begin_array(json, "outsiders");
-        for (size_t i = 0; i < survey->n_outsiders; i++) {
-                const struct outsider *outsider = &survey->outsiders[i];
+        for (size_t i = 0; i < status->n_outsiders; i++) {
+                const struct outsider *outsider = &status->outsiders[i];
 
                 json_begin_object(json, NULL);
                 json_put_i64(json, "pid", outsider->pid);
@@ -106,15 +106,15 @@ static void write_helper(struct json_writer *json, struct priv *priv)
         json_end_object(json);
 }
 
-static void write_cost(struct json_writer *json, const struct survey *survey)
+static void write_cost(struct json_writer *json, const struct status_job *status)
 {
         struct manager_health health;
 
-        manager_health(survey->call->services->manager, &health);
+        manager_health(status->call->services->manager, &health);
         json_begin_object(json, "cost");
-        json_put_u64(json, "cpu_ns", pid_cpu_ns(getpid()) + pid_cpu_ns(priv_pid(survey->priv)));
-        json_put_u64_if(json, "memory_bytes", survey->memory_bytes > 0, survey->memory_bytes);
-        json_put_u64_if(json, "descriptors", survey->n_descriptors > 0, survey->n_descriptors);
+        json_put_u64(json, "cpu_ns", pid_cpu_ns(getpid()) + pid_cpu_ns(priv_pid(status->priv)));
+        json_put_u64_if(json, "memory_bytes", status->memory_bytes > 0, status->memory_bytes);
+        json_put_u64_if(json, "descriptors", status->n_descriptors > 0, status->n_descriptors);
         json_put_u64(json, "counters", health.n_counters);
         json_put_u64(json, "drains", health.n_drains);
         json_put_u64(json, "missed_drains", health.n_drains_missed);
@@ -122,59 +122,59 @@ static void write_cost(struct json_writer *json, const struct survey *survey)
         json_end_object(json);
 }
 
-static void write_status(struct json_writer *json, const struct survey *survey,
+static void write_status(struct json_writer *json, const struct status_job *status,
                          const struct holder *holders, size_t n_holders)
 {
-        const struct commons *commons = survey->call->connection->commons;
+        const struct server_state *shared = status->call->connection->shared;
         size_t n_running = 0;
 
         while (n_running < n_holders && holders[n_running].state != STATE_QUEUED)
                 n_running++;
         holders_write(json, "running", holders, n_running);
         holders_write(json, "queue", holders ? holders + n_running : NULL, n_holders - n_running);
-        write_outsiders(json, survey);
-        write_store(json, commons->services.store);
-        write_helper(json, survey->priv);
-        json_put_u64(json, "connections", commons->admitted.n_members);
-        write_cost(json, survey);
+        write_outsiders(json, status);
+        write_store(json, shared->services.store);
+        write_helper(json, status->priv);
+        json_put_u64(json, "connections", shared->admitted.n_members);
+        write_cost(json, status);
         json_put_string(json, "version", PMUD_VERSION);
         json_put_i64(json, "pid", getpid());
-        json_put_u64(json, "uptime_ns", monotonic_ns() - commons->started_ns);
+        json_put_u64(json, "uptime_ns", monotonic_ns() - shared->started_ns);
 }
 
-static void survey_done(struct job *job)
+static void on_gathered(struct job *job)
 {
-        struct survey *survey = CONTAINER_OF(job, struct survey, job);
+        struct status_job *status = CONTAINER_OF(job, struct status_job, job);
         /* NULL if the caller has hung up meanwhile. The answer then goes nowhere. */
-        const struct client *client = survey->call->connection->client;
+        const struct client *client = status->call->connection->client;
         CLEANUP(free) struct holder *holders = NULL;
         size_t n_holders = 0;
         struct error err = { 0 };
 
         if (client && client_holders(client, &holders, &n_holders) < 0) {
                 (void)error_no_memory(&err);
-                call_fail(survey->call, &err);
+                call_fail(status->call, &err);
         } else {
-                write_status(call_begin_result(survey->call), survey, holders, n_holders);
-                call_end_result(survey->call);
+                write_status(call_begin_result(status->call), status, holders, n_holders);
+                call_end_result(status->call);
         }
-        free(survey->outsiders);
-        free(survey);
+        free(status->outsiders);
+        free(status);
 }
 
 int status_run(struct call *call, json_object *params, struct error *err)
 {
-        struct survey *survey = malloc(sizeof(*survey));
-        if (!survey)
+        struct status_job *status = malloc(sizeof(*status));
+        if (!status)
                 return error_no_memory(err);
 
-        *survey = (struct survey){
-                .job = { .work = survey_work, .done = survey_done },
+        *status = (struct status_job){
+                .job = { .work = gather, .done = on_gathered },
                 .call = call,
                 .priv = call->services->priv,
                 .wants_outsiders = client_role(call->connection->client) == ROLE_OPERATOR &&
                                    field_flag(params, "outsiders", true),
         };
-        worker_submit_for(call->services->housekeeper, &survey->job, call->connection->member.uid);
+        worker_submit_for(call->services->housekeeper, &status->job, call->connection->member.uid);
         return 0;
 }

@@ -16,7 +16,7 @@ static const struct field descriptors_params[] = {
 };
 
 /* A request of its own, because the reply repeats the tid. */
-struct handout {
+struct descriptors_request {
         struct request request;
         struct call *call;
         pid_t tid;
@@ -53,46 +53,46 @@ static int duplicate_descriptors(int **ret, size_t n_fds, const struct answer *a
 
 static void on_handed(struct request *request, const struct answer *answer)
 {
-        CLEANUP(free) struct handout *handout = CONTAINER_OF(request, struct handout, request);
+        CLEANUP(free)
+        struct descriptors_request *asked =
+                CONTAINER_OF(request, struct descriptors_request, request);
         struct error err = { 0 };
-        size_t n_fds = answer->n_counters + handout->wants_beacon;
+        size_t n_fds = answer->n_counters + asked->wants_beacon;
         int *fds = NULL;
 
         if (answer->error) {
-                call_answer(&handout->call->request, answer);
+                call_answer(&asked->call->request, answer);
         } else if (duplicate_descriptors(&fds, n_fds, answer, &err) < 0) {
-                call_fail(handout->call, &err);
+                call_fail(asked->call, &err);
         } else {
-                struct json_writer *json = call_begin_result(handout->call);
+                struct json_writer *json = call_begin_result(asked->call);
 
                 write_run(json, answer);
-                json_put_i64(json, "tid", handout->tid);
+                json_put_i64(json, "tid", asked->tid);
                 handed_counters_write(json, answer);
-                call_end_result_with_descriptors(handout->call, fds, n_fds);
+                call_end_result_with_descriptors(asked->call, fds, n_fds);
         }
 }
 
 static int on_descriptors(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
-
         if (call->batch || !call->id[0]) {
                 error_hint(err, "Send it by itself, with an id.");
                 return error_set(err, ERROR_INVALID_REQUEST,
                                  "session.descriptors needs a reply line of its own");
         }
 
-        struct handout *handout = malloc(sizeof(*handout));
-        if (!handout)
+        struct descriptors_request *asked = malloc(sizeof(*asked));
+        if (!asked)
                 return error_no_memory(err);
 
-        *handout = (struct handout){
+        *asked = (struct descriptors_request){
                 .request.finish = on_handed,
                 .call = call,
                 .tid = (pid_t)field_number(params, "tid", 0),
                 .wants_beacon = field_flag(params, "beacon", false),
         };
-        client_descriptors(call->connection->client, &handout->request, &ref, handout->tid,
+        client_descriptors(call->connection->client, &asked->request, &call->session, asked->tid,
                            field_flag(params, "twins", false));
         return 0;
 }
@@ -171,7 +171,6 @@ static int read_region(struct region *region, json_object *params, size_t index,
 
 static int on_add_regions(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
         struct region *regions = NULL;
         size_t n_regions = 0;
 
@@ -185,7 +184,8 @@ static int on_add_regions(struct call *call, json_object *params, struct error *
                 }
         }
 
-        client_add_regions(call->connection->client, &call->request, &ref, regions, n_regions);
+        client_add_regions(call->connection->client, &call->request, &call->session, regions,
+                           n_regions);
         return 0;
 }
 

@@ -12,8 +12,8 @@
 #define MS NS_PER_MS
 
 #define COUNTER(event, group) "{\"event\":" #event ",\"group\":" #group "}"
-#define HANDOUT(events, counters) "{\"events\":[" events "],\"counters\":[" counters "]}"
-#define HYBRID HANDOUT("{}", COUNTER(0, 0) "," COUNTER(0, 1))
+#define ANSWER(events, counters) "{\"events\":[" events "],\"counters\":[" counters "]}"
+#define HYBRID ANSWER("{}", COUNTER(0, 0) "," COUNTER(0, 1))
 
 struct rig {
         struct counters counters;
@@ -21,14 +21,14 @@ struct rig {
         size_t n_writers;
 };
 
-static int rig_init(struct rig *rig, const char *handout, size_t n_counters)
+static int rig_init(struct rig *rig, const char *answer, size_t n_counters)
 {
         CLEANUP(buffer_clear) struct buffer line = { 0 };
         CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
         int beacon = memfd_create("beacon", MFD_CLOEXEC);
         int ends[2];
 
-        buffer_add_format(&line, "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":%s}", handout);
+        buffer_add_format(&line, "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":%s}", answer);
         assert_int_equal(message_new(&reply, line.data, line.size), 0);
 
         struct descriptors *sent = &reply->descriptors;
@@ -98,7 +98,7 @@ static void test_an_event_that_one_type_of_core_lacks_is_partial(void **state)
 {
         struct rig rig;
 
-        assert_int_equal(rig_init(&rig, HANDOUT("{\"quality\":\"partial\"}", COUNTER(0, 0)), 1), 0);
+        assert_int_equal(rig_init(&rig, ANSWER("{\"quality\":\"partial\"}", COUNTER(0, 0)), 1), 0);
         rig_count(&rig, 0, 3000, 3 * MS, 10 * MS);
 
         struct pmud_count count = rig_read(&rig);
@@ -111,7 +111,7 @@ static void test_an_event_that_never_ran_or_reads_nothing_is_not_counted(void **
 {
         struct rig rig;
 
-        assert_int_equal(rig_init(&rig, HANDOUT("{}", COUNTER(0, 0)), 1), 0);
+        assert_int_equal(rig_init(&rig, ANSWER("{}", COUNTER(0, 0)), 1), 0);
         rig_count(&rig, 0, 0, 0, 1);
         assert_int_equal(rig_read(&rig).quality, PMUD_QUALITY_NOT_COUNTED);
 
@@ -138,9 +138,9 @@ static void test_a_reply_that_makes_no_sense_is_refused(void **state)
         static const char *const replies[] = {
                 "7",
                 HYBRID,
-                HANDOUT("{}", COUNTER(1, 0)),
-                HANDOUT("{}", COUNTER(0, 1)),
-                HANDOUT("{}", "{\"turn\":2}"),
+                ANSWER("{}", COUNTER(1, 0)),
+                ANSWER("{}", COUNTER(0, 1)),
+                ANSWER("{}", "{\"turn\":2}"),
         };
 
         for (size_t i = 0; i < ARRAY_SIZE(replies); i++) {

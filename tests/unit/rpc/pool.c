@@ -71,7 +71,7 @@ static void test_a_member_with_endless_work_keeps_nobody_from_the_loop(void **st
         assert_int_equal(rig->guests[1].n_turns, 1);
 }
 
-static void test_the_uid_that_hoards_loses_its_oldest_members(void **state)
+static void test_the_uid_that_holds_most_loses_its_oldest_members(void **state)
 {
         CLEANUP(rig_free) struct rig *rig = rig_new();
 
@@ -100,7 +100,7 @@ int main(void)
 {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_a_member_with_endless_work_keeps_nobody_from_the_loop),
-                cmocka_unit_test(test_the_uid_that_hoards_loses_its_oldest_members),
+                cmocka_unit_test(test_the_uid_that_holds_most_loses_its_oldest_members),
                 cmocka_unit_test(test_one_huge_answer_gets_through),
         };
 
