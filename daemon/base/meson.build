@@ -1,1 +1,1 @@
-daemon_sources += files('beacon.c', 'log.c', 'message.c', 'table.c', 'timer.c', 'worker.c')
+daemon_sources += files('beacon.c', 'budget.c', 'log.c', 'message.c', 'table.c', 'timer.c', 'worker.c')

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "daemon/count/group_set.h"
-#include "daemon/sampling/ring/ring.h"
+#include "daemon/sampling/ring/rings.h"
 
 enum {
         /* There is one for each thread and CPU, and every fork copies those of its thread. */
@@ -28,16 +28,14 @@ struct exec_watch {
         /* The last name that it took before then, or "". */
         char main_name[16];
 
-        const struct counter_source *source;
         pid_t main_tid;
         /* The tasks that have made an exec, and mapped nothing since. */
         pid_t *unmapped;
         size_t n_unmapped;
-        int fds[EXEC_WATCH_MAX_EVENTS];
-        size_t n_fds;
+        /* Records were lost during this read, so nothing can be concluded from the rest. */
+        bool has_lost;
         size_t reserved_bytes;
-        size_t n_rings;
-        struct ring rings[];
+        struct rings *rings;
 };
 
 /*

@@ -2,6 +2,15 @@
 
 #include "daemon/sampling/ring/rings.h"
 
+int rings_new(struct rings **ret, const struct counter_source *source, struct error *err)
+{
+        return rings_create(ret,
+                            &(struct rings_setup){ source->machine, source->budget, 128 << 10,
+                                                   source->plan->ring_bytes,
+                                                   source->plan->ring_is_fixed },
+                            err);
+}
+
 struct group_set *group_set_new(const struct counter_source *source, enum group_set_kind kind,
                                 int id)
 {
@@ -82,7 +91,8 @@ int group_set_open(struct group_set **ret, const struct counter_source *source,
                         r = group_open(group_set->groups[i], source->machine, plan, place,
                                        flags & GROUP_SET_AWAITS_EXEC, err);
                 if (r >= 0 && plan->attrs[i].sampling)
-                        r = rings_attach(source->rings, group_set->groups[i], place, err);
+                        r = rings_attach(source->rings, group_set->groups[i]->members[0].fd,
+                                         &plan->attrs[i], place, err);
                 if (r < 0)
                         return r;
         }

@@ -1,7 +1,7 @@
 /* The groups that count at one place: on a CPU, or for a thread. */
 #pragma once
 
-#include "daemon/count/budget.h"
+#include "daemon/base/budget.h"
 #include "daemon/count/group.h"
 
 /* What one event has counted in one row, over all the descriptors that it has had. */
@@ -35,6 +35,9 @@ struct counter_source {
         /* NULL unless the plan records. */
         struct rings *rings;
 };
+
+/* Rings for the samples of the source's plan. */
+int rings_new(struct rings **ret, const struct counter_source *source, struct error *err);
 
 struct group_set {
         const struct counter_source *source;

@@ -1,6 +1,5 @@
 daemon_sources += files(
   'attach.c',
-  'budget.c',
   'counters.c',
   'exec_watch.c',
   'group.c',

@@ -1,7 +1,9 @@
 #include "daemon/machine/kernel.h"
 
 #include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 
 #include "daemon/priv/priv.h"
 #include "daemon/priv/request.h"
@@ -62,6 +64,32 @@ static int running_event_control(struct kernel *kernel, int fd, unsigned long re
         return r < 0 ? -errno : r;
 }
 
+static int running_ring_map(struct kernel *kernel, int fd, size_t size,
+                            struct perf_event_mmap_page **ret)
+{
+        /* Writable, so that the kernel heeds our tail and never overwrites unread records. */
+        void *memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        if (memory == MAP_FAILED)
+                return -errno;
+
+        *ret = memory;
+        return 0;
+}
+
+static void running_ring_unmap(struct kernel *kernel, struct perf_event_mmap_page *control,
+                               size_t size)
+{
+        munmap(control, getpagesize() + size);
+}
+
+static int running_ring_watch(struct kernel *kernel, int fd, int epoll_fd, uint32_t tag)
+{
+        /* By edge, since an event whose task has exited stays hung up while its ring goes on. */
+        struct epoll_event event = { EPOLLIN | EPOLLET, { .u32 = tag } };
+
+        return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event) < 0 ? -errno : 0;
+}
+
 static int tracing_file_open(struct kernel *kernel, const char *path)
 {
         struct priv_request request = { .operation = OPERATION_OPEN_TRACING };
@@ -92,6 +120,9 @@ int kernel_new(struct kernel **ret, struct priv *priv)
                 .event_close = running_event_close,
                 .event_read = running_event_read,
                 .event_control = running_event_control,
+                .ring_map = running_ring_map,
+                .ring_unmap = running_ring_unmap,
+                .ring_watch = running_ring_watch,
                 .file_open = running_file_open,
         };
         *ret = &running->kernel;

@@ -23,6 +23,16 @@ struct kernel {
         ssize_t (*event_read)(struct kernel *kernel, int fd, void *data, size_t size);
         int (*event_control)(struct kernel *kernel, int fd, unsigned long request,
                              unsigned long argument);
+        /*
+         * Maps the event's control page and, after it, a ring of size bytes: a power of two, and at
+         * least a page. -EPERM: it would lock too much memory.
+         */
+        int (*ring_map)(struct kernel *kernel, int fd, size_t size,
+                        struct perf_event_mmap_page **ret);
+        void (*ring_unmap)(struct kernel *kernel, struct perf_event_mmap_page *control,
+                           size_t size);
+        /* Has epoll_fd report the tag, once, each time that the event's ring wakes its reader. */
+        int (*ring_watch)(struct kernel *kernel, int fd, int epoll_fd, uint32_t tag);
         /* Opens a file or directory under /sys or /proc, tracefs included, for reading. */
         int (*file_open)(struct kernel *kernel, const char *path);
 };

@@ -52,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         spaces_init(&spaces);
         for (ring_refresh(&ring); ring_peek(&ring, &time_ns);) {
                 ring_record_decode(&record, ring_take(&ring, scratch));
-                assert(record.kind == RING_OTHER || record.time_ns == time_ns);
+                assert(record.kind == RING_OTHER || record.kind == RING_LOST ||
+                       record.time_ns == time_ns);
                 if (record.kind == RING_SAMPLE)
                         check_sample(&record, data[1]);
                 spaces_apply(&spaces, &record);

@@ -1,6 +1,7 @@
 /* Turns the totals that a timebase's samples carry into deltas. */
 #pragma once
 
+#include "daemon/plan/group_attrs.h"
 #include "daemon/sampling/ring/rings.h"
 
 /* Starts zeroed. */

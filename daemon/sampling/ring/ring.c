@@ -1,7 +1,5 @@
 #include "daemon/sampling/ring/ring.h"
 
-#include <sys/mman.h>
-
 #include "daemon/sampling/ring/record.h"
 
 enum {
@@ -10,33 +8,34 @@ enum {
         PREFETCH_BYTES = 1024,
 };
 
-int ring_map(struct ring *ring, int fd, size_t size)
+int ring_map(struct ring *ring, struct kernel *kernel, int fd, size_t size)
 {
-        size_t page = (size_t)getpagesize();
+        struct perf_event_mmap_page *control;
 
-        /* Writable, so that the kernel heeds our tail and never overwrites unread records. */
-        char *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-        if (memory == MAP_FAILED)
-                return -errno;
-
-        *ring = (struct ring){
-                .control = (struct perf_event_mmap_page *)memory,
-                .words = (const uint64_t *)(memory + page),
-                .size = size,
-        };
-        return 0;
+        int r = kernel->ring_map(kernel, fd, size, &control);
+        if (r == 0)
+                *ring = (struct ring){ control, (uint64_t *)control + getpagesize() / WORD, size };
+        return r;
 }
 
-void ring_unmap(struct ring *ring)
+void ring_unmap(struct ring *ring, struct kernel *kernel)
 {
         if (ring->control)
-                munmap(ring->control, (size_t)getpagesize() + ring->size);
+                kernel->ring_unmap(kernel, ring->control, ring->size);
         *ring = (struct ring){ 0 };
+}
+
+static uint64_t ring_load_head(struct ring *ring)
+{
+        uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+
+        ring->was_full |= head - ring->released + RING_MAPPING_BYTES > ring->size;
+        return head;
 }
 
 size_t ring_refresh(struct ring *ring)
 {
-        ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+        ring->head = ring_load_head(ring);
         if (ring->head - ring->tail > ring->size)
                 ring->tail = ring->head;
         return ring->head - ring->tail;
@@ -44,7 +43,10 @@ size_t ring_refresh(struct ring *ring)
 
 void ring_release(struct ring *ring)
 {
-        __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+        __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
+        /* It may have filled up while it was being read. */
+        ring_load_head(ring);
+        ring->released = ring->tail;
 }
 
 /* Records are whole words, so no word wraps. */
@@ -71,7 +73,7 @@ bool ring_peek(struct ring *ring, uint64_t *ret_time_ns)
                                        ? *ring_word(ring, RING_SAMPLE_TIME_WORD)
                                        : 0;
         else
-                *ret_time_ns = n_words > RING_TRAILER_WORDS
+                *ret_time_ns = n_words > RING_TRAILER_WORDS && header->type != PERF_RECORD_LOST
                                        ? *ring_word(ring, n_words - RING_TRAILER_WORDS + 1)
                                        : 0;
         return true;

@@ -1,9 +1,7 @@
 /* The reading end of a perf ring. One thread uses it at a time. */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "proto/util.h"
+#include "daemon/machine/kernel.h"
 
 enum {
         /* A record's size is a 16-bit field. */
@@ -18,19 +16,26 @@ struct ring {
         /* What has been seen of the kernel's writing, and how far it has been read. */
         uint64_t head;
         uint64_t tail;
+        /* The tail that the kernel has been told. */
+        uint64_t released;
+        /* It has been so full that a record may have been refused. The reader clears this. */
+        bool was_full;
 };
 
 /* size is a power of two, and at least a page. -EPERM: it would lock too much memory. */
-int ring_map(struct ring *ring, int fd, size_t size);
+int ring_map(struct ring *ring, struct kernel *kernel, int fd, size_t size);
 /* Takes a ring that was never mapped. */
-void ring_unmap(struct ring *ring);
+void ring_unmap(struct ring *ring, struct kernel *kernel);
 
 /* Takes in what the kernel has written, and gives the number of bytes to read. */
 size_t ring_refresh(struct ring *ring);
 /* Lets the kernel overwrite what has been taken. */
 void ring_release(struct ring *ring);
 
-/* The time of the next record, or false if there is none. A ring that makes no sense is emptied. */
+/*
+ * The time of the next record, or false if there is none. A loss has the time 0, since it began
+ * long before the kernel could tell of it. A ring that makes no sense is emptied.
+ */
 bool ring_peek(struct ring *ring, uint64_t *ret_time_ns);
 
 /*

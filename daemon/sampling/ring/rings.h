@@ -1,39 +1,56 @@
 /*
- * All the rings of one run, read as one stream in time order.
+ * The rings of several CPUs, read as one stream in time order.
  *
- * Each CPU has two. Samples fill one, and wake the reader when it is half full. Forks, execs and
- * mappings go to the other, so that they are never lost to a flood of samples, nor counted among
- * the lost ones, and so that a program's file can be opened while it is still there.
+ * Each CPU has up to two. Samples fill one, and wake the reader when it is half full. Forks, execs
+ * and mappings, which perf calls the side band, go to the other. So they are never lost to a flood
+ * of samples, nor counted among the lost ones, and a program's file can be opened while it is
+ * still there.
  */
 #pragma once
 
-#include "daemon/count/group_set.h"
+#include "daemon/base/budget.h"
+#include "daemon/machine/machine.h"
 #include "daemon/priv/process.h"
 #include "daemon/sampling/ring/record.h"
 
+struct group_attrs;
 struct rings;
 
-/* One open sampled event. The reader may use the last three as it likes. */
+/* One open sampled event. All but the id and the CPU is for the reader. */
 struct stream {
         uint64_t id;
-        const struct group_attrs *attrs;
         int cpu;
-
+        const struct group_attrs *attrs;
         uint64_t throttled_ns;
         unsigned n_while_throttled;
         size_t last_span;
 };
 
-/* The source must outlive them. */
-int rings_new(struct rings **ret, const struct counter_source *source, struct error *err);
+/* What it points to must outlive the rings. */
+struct rings_setup {
+        const struct machine *machine;
+        struct budget *budget;
+        /* For each CPU, as powers of two. Where memory is short, an eighth will do. */
+        size_t side_band_bytes;
+        size_t sample_bytes;
+        /* No less than sample_bytes will do. */
+        bool is_fixed;
+};
+
+int rings_create(struct rings **ret, const struct rings_setup *setup, struct error *err);
 /* Blocks. */
 void rings_free(struct rings *rings);
+DEFINE_CLEANUP(struct rings, rings_free)
 
-/* These two block, and any thread may call them. */
+/* These three block, and any thread may call them. */
 
-/* Has a group's leader write to the ring of the place's CPU. */
-int rings_attach(struct rings *rings, struct group *group, struct place place, struct error *err);
-/* Begins to follow the mappings of a process and its offspring, or with NULL of all processes. */
+/* Has the caller's sampled event write to the ring of the place's CPU. */
+int rings_attach(struct rings *rings, int fd, const struct group_attrs *attrs, struct place place,
+                 struct error *err);
+/* Opens a side-band event, unless its CPU or its thread has gone. */
+int rings_follow_place(struct rings *rings, const struct perf_event_attr *attr, struct place place,
+                       struct error *err);
+/* Opens those for a process and its offspring, or with NULL for all processes. */
 int rings_follow(struct rings *rings, const struct process *process, struct error *err);
 
 /* Ends the reader's wait, now and for good. Any thread may call it. */
@@ -43,15 +60,17 @@ void rings_interrupt(struct rings *rings);
 
 /* Until there is something worth reading, at most until the deadline. False once interrupted. */
 bool rings_wait(struct rings *rings, uint64_t deadline_ns);
+/* For a reader with an event loop: readable when there is, until epoll_wait() has said why. */
+int rings_epoll_fd(const struct rings *rings);
 
 /*
  * stream is NULL unless the record is a sampled event's. RING_LOST without one means that
  * something is missing of the forks, execs and mappings.
  */
 typedef void rings_reader(void *context, const struct ring_record *record, struct stream *stream);
-
-/* Gives the reader every record up to now, and returns that time. */
+/* Gives the reader every record up to now, and returns that time. It makes no system call. */
 uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context);
+
 /* Calls visit for each stream. */
 void rings_visit(struct rings *rings, void (*visit)(void *context, struct stream *stream),
                  void *context);

@@ -13,20 +13,21 @@ enum ring_role {
         N_ROLES
 };
 
-struct outlet {
+/* One CPU's ring of one role. */
+struct cpu_ring {
         struct ring ring;
         /* The event that was mapped. Others are redirected to it. */
         int fd;
-        /* The one that last wrote to it. */
+        /* Of samples: the stream that last wrote to it. */
         int stream;
-        /* The rest is the state of a drain. */
+        /* Of the side band: the event that follows all processes there, or 0. */
+        int cpu_wide_fd;
+        /* During a drain, the time of its next record. */
         uint64_t next_ns;
-        uint64_t released;
-        bool overflowed;
 };
 
 struct rings {
-        const struct counter_source *source;
+        struct rings_setup setup;
         struct kernel *kernel;
         int interrupt_fd;
         /* The first leaves out the side band, for while that rests. */
@@ -36,8 +37,8 @@ struct rings {
         /* Guards all below. */
         pthread_mutex_t lock;
         /* By CPU, then by role. */
-        struct outlet *outlets;
-        size_t n_outlets;
+        struct cpu_ring *all;
+        size_t n_rings;
         /* All that are ours to close. */
         int *fds;
         size_t n_fds;
@@ -45,12 +46,11 @@ struct rings {
 
         bool follows_cpus;
         struct cpuset followed;
-        /* By CPU: the event that follows all processes there, or 0. */
-        int *followers;
-        bool has_blind_spot;
+        /* A CPU was followed only some time after it had come online. */
+        bool has_missed_records;
 
-        /* A binary heap of the outlets that have a record due, the earliest first. */
-        struct outlet **due;
+        /* A binary heap of the rings that have a record due, the earliest first. */
+        struct cpu_ring **due;
         size_t n_due;
         bool has_backlog;
         uint64_t scratch[RING_MAX_RECORD_WORDS];

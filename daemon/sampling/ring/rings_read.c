@@ -1,4 +1,4 @@
-/* Waits for a run's rings, and merges them by time. */
+/* Waits for rings, and merges them by time. */
 #include <sys/epoll.h>
 
 #include "daemon/sampling/ring/rings_private.h"
@@ -29,6 +29,11 @@ bool rings_wait(struct rings *rings, uint64_t deadline_ns)
         return goes_on;
 }
 
+int rings_epoll_fd(const struct rings *rings)
+{
+        return rings->epoll_fds[SIDE_BAND];
+}
+
 void rings_visit(struct rings *rings, void (*visit)(void *context, struct stream *stream),
                  void *context)
 {
@@ -38,10 +43,10 @@ void rings_visit(struct rings *rings, void (*visit)(void *context, struct stream
         pthread_mutex_unlock(&rings->lock);
 }
 
-/* Puts the outlet at this place of the heap where it belongs, further down. */
+/* Puts the ring at this place of the heap where it belongs, further down. */
 static void sift_down(struct rings *rings, size_t at)
 {
-        struct outlet **due = rings->due, *sinking = due[at];
+        struct cpu_ring **due = rings->due, *sinking = due[at];
 
         for (size_t child; (child = 2 * at + 1) < rings->n_due; at = child) {
                 child += child + 1 < rings->n_due && due[child + 1]->next_ns < due[child]->next_ns;
@@ -52,53 +57,53 @@ static void sift_down(struct rings *rings, size_t at)
         due[at] = sinking;
 }
 
-static bool outlet_is_due(struct outlet *outlet, uint64_t until_ns)
+static bool is_due(struct cpu_ring *cpu_ring, uint64_t until_ns)
 {
-        return ring_peek(&outlet->ring, &outlet->next_ns) && outlet->next_ns <= until_ns;
+        return ring_peek(&cpu_ring->ring, &cpu_ring->next_ns) && cpu_ring->next_ns <= until_ns;
 }
 
-static bool is_side_band(const struct rings *rings, const struct outlet *outlet)
+static bool is_side_band(const struct rings *rings, const struct cpu_ring *cpu_ring)
 {
-        return (outlet - rings->outlets) % N_ROLES == SIDE_BAND;
+        return (cpu_ring - rings->all) % N_ROLES == SIDE_BAND;
 }
 
 static void gather_due(struct rings *rings, uint64_t until_ns)
 {
-        for (size_t i = 0; i < rings->n_outlets; i++) {
-                struct outlet *outlet = &rings->outlets[i];
-                if (!outlet->ring.control)
+        for (size_t i = 0; i < rings->n_rings; i++) {
+                struct cpu_ring *cpu_ring = &rings->all[i];
+                if (!cpu_ring->ring.control)
                         continue;
 
-                size_t room = outlet->ring.size - ring_refresh(&outlet->ring);
-                outlet->overflowed |= is_side_band(rings, outlet) && room < RING_MAPPING_BYTES;
-                if (outlet_is_due(outlet, until_ns))
-                        rings->due[rings->n_due++] = outlet;
+                ring_refresh(&cpu_ring->ring);
+                if (is_due(cpu_ring, until_ns))
+                        rings->due[rings->n_due++] = cpu_ring;
         }
         for (size_t i = rings->n_due; i-- > 0;)
                 sift_down(rings, i);
 }
 
-/* For an id that is not known, gives another stream of the outlet. */
-static struct stream *find_stream(struct rings *rings, struct outlet *outlet, uint64_t id)
+/* For an id that is not known, gives another stream of the ring. */
+static struct stream *find_stream(struct rings *rings, struct cpu_ring *cpu_ring, uint64_t id)
 {
-        if (TABLE_AT(&rings->streams, struct stream, outlet->stream)->id != id) {
+        if (TABLE_AT(&rings->streams, struct stream, cpu_ring->stream)->id != id) {
                 int index = table_find(&rings->streams, &id);
 
-                outlet->stream = index >= 0 ? index : outlet->stream;
+                cpu_ring->stream = index >= 0 ? index : cpu_ring->stream;
         }
-        return TABLE_AT(&rings->streams, struct stream, outlet->stream);
+        return TABLE_AT(&rings->streams, struct stream, cpu_ring->stream);
 }
 
-static void deliver(struct rings *rings, struct outlet *outlet, rings_reader *reader, void *context)
+static void deliver(struct rings *rings, struct cpu_ring *cpu_ring, rings_reader *reader,
+                    void *context)
 {
-        struct ring *ring = &outlet->ring;
+        struct ring *ring = &cpu_ring->ring;
         struct ring_record record;
 
         ring_record_decode(&record, ring_take(ring, rings->scratch));
-        if (is_side_band(rings, outlet)) {
+        if (is_side_band(rings, cpu_ring)) {
                 reader(context, &record, NULL);
         } else if (record.kind != RING_OTHER) {
-                struct stream *stream = find_stream(rings, outlet, record.event_id);
+                struct stream *stream = find_stream(rings, cpu_ring, record.event_id);
 
                 /* Without its event a sample cannot be decoded, but it must be accounted for. */
                 if (stream->id == record.event_id)
@@ -108,14 +113,13 @@ static void deliver(struct rings *rings, struct outlet *outlet, rings_reader *re
         }
 
         /* The kernel tells of a loss only with the next record, and samples may come first. */
-        if (outlet->overflowed && ring->tail == ring->head) {
-                outlet->overflowed = false;
+        if (is_side_band(rings, cpu_ring) && ring->was_full && ring->tail == ring->head) {
+                ring_release(ring);
+                ring->was_full = false;
                 reader(context, &(struct ring_record){ .kind = RING_LOST }, NULL);
         }
-        if (ring->tail - outlet->released >= ring->size / 4) {
-                outlet->released = ring->tail;
+        if (ring->tail - ring->released >= ring->size / 4)
                 ring_release(ring);
-        }
 }
 
 /*
@@ -127,18 +131,18 @@ uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context)
         pthread_mutex_lock(&rings->lock);
         uint64_t until_ns = monotonic_ns();
 
-        if (rings->has_blind_spot)
+        if (rings->has_missed_records)
                 reader(context, &(struct ring_record){ .kind = RING_LOST }, NULL);
-        rings->has_blind_spot = rings->has_backlog = false;
+        rings->has_missed_records = rings->has_backlog = false;
 
         for (gather_due(rings, until_ns); rings->n_due > 0; sift_down(rings, 0)) {
                 deliver(rings, rings->due[0], reader, context);
-                if (!outlet_is_due(rings->due[0], until_ns))
+                if (!is_due(rings->due[0], until_ns))
                         rings->due[0] = rings->due[--rings->n_due];
         }
 
-        for (size_t i = 0; i < rings->n_outlets; i++) {
-                struct ring *ring = &rings->outlets[i].ring;
+        for (size_t i = 0; i < rings->n_rings; i++) {
+                struct ring *ring = &rings->all[i].ring;
                 if (!ring->control)
                         continue;
 

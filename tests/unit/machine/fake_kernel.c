@@ -26,6 +26,7 @@ static const char *const common_files[][2] = {
         { "/proc/sys/kernel/nmi_watchdog", "0" },
         { "/proc/sys/kernel/perf_event_paranoid", "2" },
         { "/proc/sys/kernel/perf_event_max_sample_rate", "100000" },
+        { "/proc/sys/kernel/perf_event_max_stack", "127" },
         { SYSFS_TRACEPOINTS "/enable", "0" },
         { SYSFS_TRACEPOINTS "/sched/enable", "0" },
         { SYSFS_TRACEPOINTS "/sched/filter", "none" },
@@ -309,6 +310,14 @@ static int on_event_control(struct kernel *kernel, int fd, unsigned long request
                 *(uint64_t *)argument = event->id; /* NOLINT(performance-no-int-to-ptr) */
                 return 0;
         }
+        if (request == PERF_EVENT_IOC_SET_OUTPUT) {
+                const struct fake_event *owner = event_find(fake, (int)argument);
+                if (!owner || !owner->ring || owner->place.cpu != event->place.cpu ||
+                    owner->attr.clockid != event->attr.clockid)
+                        return -EINVAL;
+                event->ring = owner->ring;
+                return 0;
+        }
         if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE)
                 return -ENOTTY;
 
@@ -392,6 +401,7 @@ struct fake_kernel *fake_kernel_new(const struct fake_machine *description)
                 .event_control = on_event_control,
                 .file_open = on_file_open,
         };
+        fake_rings_init(fake);
         fake->description = description;
         pthread_mutex_init(&fake->lock, NULL);
         require(cpuset_parse(&fake->online, description->cpus) == 0, "bad list of CPUs");
@@ -416,6 +426,7 @@ void fake_kernel_free(struct fake_kernel *fake)
                 return;
 
         fake_kernel_write(fake, "", NULL);
+        fake_rings_clear(fake);
         for (size_t i = 0; i < fake->n_events; i++)
                 free(fake->events[i]);
         free(fake->events);

@@ -78,6 +78,8 @@ struct fake_event {
         uint64_t enabled_ns;
         uint64_t running_ns;
         uint64_t lost;
+        /* The one that it has mapped or been redirected to, or NULL. */
+        struct fake_ring *ring;
 };
 
 struct fake_kernel {
@@ -91,12 +93,19 @@ struct fake_kernel {
         size_t n_file_opens;
         /* Set it to refuse CPUs and kernel mode, as to a plain user at paranoid level 2. */
         bool unprivileged;
+        /* Set it to refuse larger rings, as a limit on locked memory does. */
+        size_t max_ring_bytes;
 
         pthread_mutex_t lock;
         char *root;
         struct cpuset online;
         size_t failing_open;
         int failure;
+        struct fake_ring **rings;
+        size_t n_rings;
+        /* Pairs of a tid and the tid that it was forked from. */
+        pid_t (*forks)[2];
+        size_t n_forks;
 };
 
 struct fake_kernel *fake_kernel_new(const struct fake_machine *description);
@@ -128,3 +137,27 @@ struct fake_step {
 void fake_kernel_advance(struct fake_kernel *fake, struct fake_step step);
 /* Whether it is open and enabled, as is its leader, and has not lost its CPU or its counter. */
 bool fake_event_is_counting(const struct fake_event *event);
+
+/* Who is running where. What it does is recorded at the present time, by each event that sees it.
+ */
+struct fake_task {
+        int cpu;
+        pid_t pid;
+        pid_t tid;
+};
+
+/* Every sampled event that sees the task overflows once. The stack is innermost first, and user
+ * code. */
+void fake_task_sample(struct fake_kernel *fake, struct fake_task task, const uint64_t *stack,
+                      size_t n_frames);
+/* The child inherits the events that ask for it. */
+void fake_task_fork(struct fake_kernel *fake, struct fake_task parent, struct fake_task child);
+void fake_task_exec(struct fake_kernel *fake, struct fake_task task, const char *name);
+/* Code from the start of a file, which need not exist. */
+void fake_task_map(struct fake_kernel *fake, struct fake_task task, uint64_t start, uint64_t size,
+                   const char *path);
+void fake_task_exit(struct fake_kernel *fake, struct fake_task task);
+
+/* For fake_kernel.c. */
+void fake_rings_init(struct fake_kernel *fake);
+void fake_rings_clear(struct fake_kernel *fake);

@@ -1,7 +1,7 @@
 fake_kernel = declare_dependency(
   link_with: static_library(
     'fake-kernel',
-    files('fake_kernel.c', 'fake_machines.c'),
+    files('fake_kernel.c', 'fake_machines.c', 'fake_rings.c'),
     dependencies: daemon,
   ),
   dependencies: daemon,

@@ -2,3 +2,4 @@ foreach name : ['chunk', 'kallsyms', 'profile', 'ring', 'spaces']
   unit_tests += {'sampling-' + name: {'sources': files(name + '.c')}}
 endforeach
 unit_tests += {'sampling-child': {'sources': files('child.c'), 'dependencies': symbols_child}}
+unit_tests += {'sampling-rings': {'sources': files('rings.c'), 'dependencies': fake_kernel}}

@@ -1,4 +1,4 @@
-#include "daemon/count/budget.h"
+#include "daemon/base/budget.h"
 
 void budget_refund(struct budget *budget, const struct budget *until, size_t n)
 {

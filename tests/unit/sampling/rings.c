@@ -1,0 +1,146 @@
+#include "tests/unit/sampling/sampled.h"
+
+struct seen {
+
+        size_t n_samples;
+        /* By CPU. */
+        const char *pmus[256];
+        size_t n_mappings;
+        size_t n_samples_before_loss;
+        bool has_lost;
+};
+
+/* A sample's PC is its place in the order in which the test took them. */
+static void on_record(void *context, const struct ring_record *record, struct stream *stream)
+{
+        struct seen *seen = context;
+
+        if (record->kind == RING_LOST && !stream && !seen->has_lost) {
+                seen->has_lost = true;
+                seen->n_samples_before_loss = seen->n_samples;
+        }
+        seen->n_mappings += record->kind == RING_MAPPING;
+        if (record->kind != RING_SAMPLE)
+                return;
+
+        assert_int_equal(record->sample.pc, ++seen->n_samples);
+        assert_int_equal(stream->cpu, record->tid - TASK);
+        seen->pmus[stream->cpu] = stream->attrs->pmu->name;
+}
+
+static struct fake_task task_on(int cpu)
+{
+        return (struct fake_task){ cpu, TASK, TASK + cpu };
+}
+
+static void sample(struct bench *bench, int cpu, uint64_t pc)
+{
+        fake_task_sample(bench->rig.fake, task_on(cpu), &pc, 1);
+}
+
+static struct rings *start(struct bench *bench)
+{
+        struct rings *rings = bench_plan_sampling(bench, "cycles");
+
+        assert_int_equal(rings_follow(rings, NULL, &bench->rig.err), 0);
+        assert_int_equal(bench_open_sampling(bench), 0);
+        return rings;
+}
+
+static void samples_of_256_cpus_come_in_time_order(void **state)
+{
+        BENCH(bench, fake_large);
+        struct rings *rings = start(&bench);
+        struct seen seen = { 0 };
+        uint64_t seed = 1;
+
+        for (uint64_t pc = 1; pc <= 5000; pc++) {
+                sample(&bench, (int)random_below(&seed, 256), pc);
+                if (pc % 1000 == 0)
+                        rings_drain(rings, on_record, &seen);
+        }
+        assert_int_equal(seen.n_samples, 5000);
+        assert_non_null(seen.pmus[255]);
+}
+
+static void a_task_is_sampled_by_the_pmu_of_each_core_that_it_visits(void **state)
+{
+        BENCH(bench, fake_hybrid);
+        struct seen seen = { 0 };
+
+        bench.config.target = (struct target){ .kind = TARGET_PID, .children = true };
+        struct rings *rings = bench_plan_sampling(&bench, "cycles");
+        assert_int_equal(bench_open_sampling(&bench), 0);
+        for (int cpu = 0; cpu < 8; cpu++) {
+                if (cpu > 0)
+                        fake_task_fork(bench.rig.fake, task_on(0), task_on(cpu));
+                sample(&bench, cpu, cpu + 1);
+                fake_task_sample(bench.rig.fake, (struct fake_task){ cpu, 7, 7 }, &(uint64_t){ 99 },
+                                 1);
+        }
+        rings_drain(rings, on_record, &seen);
+
+        assert_int_equal(seen.n_samples, 8);
+        for (int cpu = 0; cpu < 8; cpu++)
+                assert_string_equal(seen.pmus[cpu], cpu < 4 ? "cpu_core" : "cpu_atom");
+}
+
+static void a_half_full_ring_wakes_its_reader(void **state)
+{
+        BENCH(bench, fake_intel);
+        struct rings *rings = start(&bench);
+        uint64_t deadline_ns = monotonic_ns() + 60 * NS_PER_S;
+
+        for (uint64_t pc = 1; pc < bench.plan->ring_bytes / 100; pc++)
+                sample(&bench, 2, pc);
+        assert_true(rings_wait(rings, deadline_ns));
+        assert_true(monotonic_ns() < deadline_ns);
+        rings_interrupt(rings);
+        assert_false(rings_wait(rings, deadline_ns));
+}
+
+static void a_loss_of_mappings_is_told_before_any_later_sample(void **state)
+{
+        BENCH(bench, fake_intel);
+        struct rings *rings = start(&bench);
+        struct seen seen = { 0 };
+
+        sample(&bench, 1, 1);
+        for (int i = 0; i < 3000; i++)
+                fake_task_map(bench.rig.fake, task_on(0), 0x1000, 0x1000, "/bin/true");
+        sample(&bench, 1, 2);
+        rings_drain(rings, on_record, &seen);
+
+        assert_in_range(seen.n_mappings, 1000, 2999);
+        assert_true(seen.has_lost);
+        assert_int_equal(seen.n_samples_before_loss, 1);
+        assert_int_equal(seen.n_samples, 2);
+}
+
+static void rings_shrink_to_the_locked_memory_unless_their_size_was_given(void **state)
+{
+        BENCH(bench, fake_intel);
+        BENCH(fixed, fake_intel);
+
+        bench.rig.fake->max_ring_bytes = fixed.rig.fake->max_ring_bytes = 64 << 10;
+        start(&bench);
+        assert_true(bench.plan->ring_bytes > 64 << 10);
+
+        fixed.config.buffer_kb = 128;
+        bench_plan_sampling(&fixed, "cycles");
+        assert_true(bench_open_sampling(&fixed) < 0);
+        assert_contains(fixed.rig.err.message, "cannot lock 128 KiB");
+}
+
+int main(void)
+{
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(samples_of_256_cpus_come_in_time_order),
+                cmocka_unit_test(a_task_is_sampled_by_the_pmu_of_each_core_that_it_visits),
+                cmocka_unit_test(a_half_full_ring_wakes_its_reader),
+                cmocka_unit_test(a_loss_of_mappings_is_told_before_any_later_sample),
+                cmocka_unit_test(rings_shrink_to_the_locked_memory_unless_their_size_was_given),
+        };
+
+        return cmocka_run_group_tests(tests, NULL, NULL);
+}
