@@ -84,7 +84,7 @@ static void begin_stopping(struct pmud *pmud)
         supervisor_tell_stopping();
         socket_file_remove(&pmud->socket_file);
         server_stop(pmud->server);
-        manager_shutdown(pmud->services.manager, pmud->supervisor.keeper.capacity > 0,
+        manager_shutdown(pmud->services.manager, pmud->supervisor.fd_store.capacity > 0,
                          on_manager_stopped, pmud);
 }
 
@@ -292,12 +292,14 @@ static int open_services(struct pmud *pmud, struct settings *settings, size_t n_
         size_t n_shared = n_descriptors - MIN(SPARE_DESCRIPTORS, n_descriptors / 2);
         size_t max_connections = MIN(MAX_CONNECTIONS, n_shared / 2);
         struct manager_setup setup = {
+                .runtime = {
                 .loop = services->loop,
                 .machine = pmud->machine,
                 .metrics = services->metrics,
                 .priv = services->priv,
                 .store = services->store,
-                .keeper = &pmud->supervisor.keeper,
+                .fd_store = &pmud->supervisor.fd_store,
+                },
                 .decode_config = config_from_text,
                 .descriptor_budget = n_shared - max_connections,
         };

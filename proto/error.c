@@ -22,6 +22,8 @@ static const struct {
         [ERROR_STORAGE] = { "storage", -32007 },
 };
 
+const struct error error_out_of_memory = { ERROR_INTERNAL, "out of memory" };
+
 void error_format(struct error *err, enum error_kind kind, const char *format, ...)
 {
         char message[sizeof(err->message)];

@@ -27,6 +27,8 @@ struct error {
         char hint[512];
 };
 
+extern const struct error error_out_of_memory;
+
 /* The arguments may point into err, to put context before a message. */
 void error_format(struct error *err, enum error_kind kind, const char *format, ...)
         PRINTF_LIKE(3, 4);

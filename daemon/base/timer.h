@@ -17,6 +17,11 @@ struct timer {
         TAILQ_ENTRY(timer) link;
 };
 
+static inline uint64_t deadline_after_ms(uint64_t from_ns, uint64_t ms)
+{
+        return add_saturating(from_ns, scale_saturating(ms, NS_PER_MS, 1));
+}
+
 int timers_new(struct timers **ret, struct event_base *loop);
 void timers_free(struct timers *timers);
 

@@ -9,7 +9,6 @@
 
 enum {
         ATTEMPTS = 5,
-        OPEN_ATTEMPTS = 20,
         /* Each attempt waits this much longer than the one before. */
         PATIENCE_STEP_MS = 20,
         LOOK_EVERY_MS = 2,
@@ -17,14 +16,9 @@ enum {
         MAX_THREADS_COUNTED_TWICE = 64,
 };
 
-struct threads {
-        pid_t *tids;
-        size_t n_tids;
-};
-
-static void threads_clear_cleanup(struct threads *threads)
+void tids_clear(struct tids *tids)
 {
-        free(threads->tids);
+        free(tids->ids);
 }
 
 static int tid_compare(const void *a, const void *b)
@@ -32,14 +26,29 @@ static int tid_compare(const void *a, const void *b)
         return *(const pid_t *)a - *(const pid_t *)b;
 }
 
-bool threads_contain(const pid_t *tids, size_t n_tids, pid_t tid)
+bool tids_contain(const struct tids *tids, pid_t tid)
 {
-        return n_tids > 0 && bsearch(&tid, tids, n_tids, sizeof(tid), tid_compare);
+        return tids->n > 0 && bsearch(&tid, tids->ids, tids->n, sizeof(tid), tid_compare);
 }
 
-void threads_sort(pid_t *tids, size_t n_tids)
+int tids_of_process(struct tids *ret, const struct process *process)
 {
-        qsort(tids, n_tids, sizeof(*tids), tid_compare);
+        return process_threads(process, &ret->ids, &ret->n);
+}
+
+int tids_of_counters(struct tids *ret, const struct counters *counters, enum group_set_kind kind)
+{
+        const struct group_set_list *list = &counters->group_sets;
+
+        ret->ids = calloc(list->n_group_sets + 1, sizeof(*ret->ids));
+        if (!ret->ids)
+                return -ENOMEM;
+
+        for (size_t i = 0; i < list->n_group_sets; i++)
+                if (list->group_sets[i]->kind == kind)
+                        ret->ids[ret->n++] = list->group_sets[i]->id;
+        qsort(ret->ids, ret->n, sizeof(*ret->ids), tid_compare);
+        return 0;
 }
 
 static int refuse_exited(struct error *err)
@@ -48,9 +57,9 @@ static int refuse_exited(struct error *err)
         return error_set(err, ERROR_NOT_FOUND, "the process has exited");
 }
 
-static int threads_list(struct threads *ret, const struct process *process, struct error *err)
+static int threads_list(struct tids *ret, const struct process *process, struct error *err)
 {
-        int r = process_threads(process, &ret->tids, &ret->n_tids);
+        int r = tids_of_process(ret, process);
         if (r == -EMFILE || r == -ENOMEM)
                 return error_set(err, ERROR_LIMIT, "cannot list the process's threads: %s",
                                  strerror(-r));
@@ -58,31 +67,16 @@ static int threads_list(struct threads *ret, const struct process *process, stru
 }
 
 static int open_threads(struct group_set_list *group_sets, const struct counters *counters,
-                        const pid_t *tids, size_t n_tids, struct error *err)
+                        enum group_set_kind kind, const struct tids *tids, struct error *err)
 {
         bool is_crowd =
-                n_tids > MAX_THREADS_COUNTED_TWICE && !counters->source.plan->splits_children;
+                tids->n > MAX_THREADS_COUNTED_TWICE && !counters->source.plan->splits_children;
         unsigned flags = GROUP_SET_AWAITS_EXEC | (is_crowd ? GROUP_SET_WITHOUT_PROCESS : 0);
+        int r = 0;
 
-        for (size_t i = 0; i < n_tids; i++) {
-                struct error cause = { 0 };
-                struct group_set *group_set = NULL;
-                int r = -EINVAL;
-
-                /* A fork between a leader and its next member can make the kernel refuse that. */
-                for (int k = 0; r == -EINVAL && k < OPEN_ATTEMPTS; k++)
-                        r = group_set_open(&group_set, &counters->source, GROUP_SET_TASK, tids[i],
-                                           NULL, flags, &cause);
-                if (r == -ESRCH)
-                        continue;
-                if (r < 0) {
-                        *err = cause;
-                        return r;
-                }
-                if (group_set_list_add(group_sets, group_set) < 0)
-                        return error_no_memory(err);
-        }
-        return 0;
+        for (size_t i = 0; r >= 0 && i < tids->n; i++)
+                r = counters_open_thread(counters, kind, tids->ids[i], flags, group_sets, err);
+        return r;
 }
 
 /* A child that inherited only the first part of a group makes the whole unreadable. */
@@ -101,12 +95,11 @@ static bool group_sets_are_readable(const struct group_set_list *group_sets)
         return true;
 }
 
-static bool any_newcomer_lives(const struct threads *before, const struct threads *after,
-                               const struct threads *now)
+static bool any_newcomer_lives(const struct tids *before, const struct tids *after,
+                               const struct tids *now)
 {
-        for (size_t i = 0; i < now->n_tids; i++)
-                if (threads_contain(after->tids, after->n_tids, now->tids[i]) &&
-                    !threads_contain(before->tids, before->n_tids, now->tids[i]))
+        for (size_t i = 0; i < now->n; i++)
+                if (tids_contain(after, now->ids[i]) && !tids_contain(before, now->ids[i]))
                         return true;
         return false;
 }
@@ -115,14 +108,14 @@ static bool any_newcomer_lives(const struct threads *before, const struct thread
 static int attempt(struct group_set_list *group_sets, const struct counters *counters,
                    const struct process *process, unsigned patience_ms, struct error *err)
 {
-        CLEANUP(threads_clear) struct threads before = { 0 };
-        CLEANUP(threads_clear) struct threads after = { 0 };
+        CLEANUP(tids_clear) struct tids before = { 0 };
+        CLEANUP(tids_clear) struct tids after = { 0 };
 
         uint64_t cpu_ns = process_cpu_ns(process);
 
         int r = threads_list(&before, process, err);
         if (r >= 0)
-                r = open_threads(group_sets, counters, before.tids, before.n_tids, err);
+                r = open_threads(group_sets, counters, GROUP_SET_TASK, &before, err);
         if (r >= 0)
                 r = threads_list(&after, process, err);
         if (r < 0)
@@ -133,7 +126,7 @@ static int attempt(struct group_set_list *group_sets, const struct counters *cou
                 return process_cpu_ns(process) == cpu_ns ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
 
         for (unsigned waited_ms = 0; waited_ms < patience_ms; waited_ms += LOOK_EVERY_MS) {
-                CLEANUP(threads_clear) struct threads now = { 0 };
+                CLEANUP(tids_clear) struct tids now = { 0 };
 
                 usleep(LOOK_EVERY_MS * 1000);
                 r = threads_list(&now, process, err);
@@ -146,14 +139,17 @@ static int attempt(struct group_set_list *group_sets, const struct counters *cou
         return ATTACHMENT_UNSURE;
 }
 
-int counters_attach(struct counters *counters, const struct process *process, enum attachment *ret,
-                    struct error *err)
+int counters_attach(struct counters *counters, const struct process *process,
+                    const struct target *target, enum attachment *ret, struct error *err)
 {
         CLEANUP(group_set_list_clear) struct group_set_list group_sets = { 0 };
+        CLEANUP(tids_clear) struct tids attached = { 0 };
+        pid_t tid = process->identity.tid ?: process->identity.pid;
         int r = ATTACHMENT_UNSURE;
 
-        if (counters->source.plan->target == TARGET_TID)
-                r = open_threads(&group_sets, counters, &process->identity.tid, 1, err);
+        if (target->kind == TARGET_TID)
+                r = open_threads(&group_sets, counters, GROUP_SET_TASK, &(struct tids){ &tid, 1 },
+                                 err);
         for (unsigned i = 0; r == ATTACHMENT_UNSURE && i < ATTEMPTS; i++) {
                 group_set_list_clear(&group_sets);
                 r = attempt(&group_sets, counters, process, i * PATIENCE_STEP_MS, err);
@@ -164,25 +160,31 @@ int counters_attach(struct counters *counters, const struct process *process, en
                 return refuse_exited(err);
 
         *ret = (enum attachment)r;
-        for (size_t i = 0; i < group_sets.n_group_sets; i++)
-                if (counters_add(counters, steal(group_sets.group_sets[i])) < 0)
-                        return error_no_memory(err);
-        return 0;
+        if (counters->source.plan->n_groups > 0)
+                counters->execs = exec_watch_new(&counters->source, &group_sets, target, tid);
+        r = counters_add_all(counters, &group_sets, err);
+        if (r < 0 || !target->per_thread)
+                return r;
+
+        if (tids_of_counters(&attached, counters, GROUP_SET_TASK) < 0)
+                return error_no_memory(err);
+        r = open_threads(&group_sets, counters, GROUP_SET_THREAD, &attached, err);
+        return r < 0 ? r : counters_add_all(counters, &group_sets, err);
 }
 
 pid_t process_live_thread(const struct process *process, struct kernel *kernel)
 {
-        CLEANUP(threads_clear) struct threads threads = { 0 };
+        CLEANUP(tids_clear) struct tids threads = { 0 };
 
         if (process->identity.tid > 0)
                 return process->identity.tid;
 
         /* Any other may end at any moment, and one can have a lower id once ids have wrapped. */
         pid_t tid = process->identity.pid;
-        if (process_threads(process, &threads.tids, &threads.n_tids) < 0 || threads.n_tids <= 1)
+        if (tids_of_process(&threads, process) < 0 || threads.n <= 1)
                 return tid;
 
-        for (size_t i = 0; i < threads.n_tids; tid = threads.tids[i++])
+        for (size_t i = 0; i < threads.n; tid = threads.ids[i++])
                 if (trial_alone(kernel, (struct place){ -1, tid, -1 }, &dummy_attr) != -ESRCH)
                         break;
         return tid;

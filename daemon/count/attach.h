@@ -13,9 +13,12 @@ enum attachment {
         ATTACHMENT_UNSURE,
 };
 
-/* Adds a disabled group set for each of its threads, or for the one thread that it is. Blocks. */
-int counters_attach(struct counters *counters, const struct process *process, enum attachment *ret,
-                    struct error *err);
+/*
+ * Adds disabled group sets for each of its threads, or for the one thread that it is, and watches
+ * its execs. Blocks.
+ */
+int counters_attach(struct counters *counters, const struct process *process,
+                    const struct target *target, enum attachment *ret, struct error *err);
 
 /* A thread on which to try events out: the main one may have ended before the others. */
 pid_t process_live_thread(const struct process *process, struct kernel *kernel);
@@ -23,6 +26,19 @@ pid_t process_live_thread(const struct process *process, struct kernel *kernel);
 /* The CPU time of all its threads, by which to check a contended attachment. 0 if unknown. */
 uint64_t process_cpu_ns(const struct process *process);
 
-/* In ascending tids, as process_threads() gives them. */
-bool threads_contain(const pid_t *tids, size_t n_tids, pid_t tid);
-void threads_sort(pid_t *tids, size_t n_tids);
+/* Starts zeroed. They ascend. */
+struct tids {
+        pid_t *ids;
+        size_t n;
+};
+
+void tids_clear(struct tids *tids);
+static inline void tids_clear_cleanup(struct tids *tids)
+{
+        tids_clear(tids);
+}
+
+int tids_of_process(struct tids *ret, const struct process *process);
+/* The threads that have a group set of that kind. */
+int tids_of_counters(struct tids *ret, const struct counters *counters, enum group_set_kind kind);
+bool tids_contain(const struct tids *tids, pid_t tid);

@@ -7,6 +7,10 @@
 /* A group that stays unreadable for longer has failed. */
 #define PATIENCE_NS (500 * NS_PER_MS)
 
+enum {
+        OPEN_ATTEMPTS = 20
+};
+
 struct counters *counters_new(const struct counter_source *source)
 {
         const struct plan *plan = source->plan;
@@ -62,14 +66,20 @@ void counters_free(struct counters *counters)
         free(counters);
 }
 
-static int open_cpu(const struct counters *counters, enum group_set_kind kind, int cpu,
-                    const struct cpuset *pmu_cpus, struct group_set_list *list, struct error *err)
+/* A CPU that is offline, or a thread that has exited, is left out. */
+static int open_at(const struct counters *counters, enum group_set_kind kind, int id,
+                   const struct cpuset *pmu_cpus, unsigned flags, struct group_set_list *list,
+                   struct error *err)
 {
         CLEANUP(group_set_free) struct group_set *group_set = NULL;
         struct error cause = { 0 };
 
-        int r = group_set_open(&group_set, &counters->source, kind, cpu, pmu_cpus, 0, &cause);
-        if (r == -ENODEV)
+        int r = group_set_open(&group_set, &counters->source, kind, id, pmu_cpus, flags, &cause);
+        /* A fork between a leader and its next member can make the kernel refuse that. */
+        for (int i = 1; r == -EINVAL && kind == GROUP_SET_TASK && i < OPEN_ATTEMPTS; i++)
+                r = group_set_open(&group_set, &counters->source, kind, id, pmu_cpus, flags,
+                                   &cause);
+        if (r == (pmu_cpus ? -ENODEV : -ESRCH))
                 return 0;
         if (r < 0) {
                 *err = cause;
@@ -80,6 +90,12 @@ static int open_cpu(const struct counters *counters, enum group_set_kind kind, i
         if (group_set->n_descriptors == 0 && kind == GROUP_SET_UNCORE)
                 return 0;
         return group_set_list_add(list, steal(group_set)) < 0 ? error_no_memory(err) : 0;
+}
+
+int counters_open_thread(const struct counters *counters, enum group_set_kind kind, pid_t tid,
+                         unsigned flags, struct group_set_list *ret, struct error *err)
+{
+        return open_at(counters, kind, tid, NULL, flags, ret, err);
 }
 
 int counters_open_cpus(const struct counters *counters, const struct cpuset *cpus, bool uncore,
@@ -108,9 +124,9 @@ int counters_open_cpus(const struct counters *counters, const struct cpuset *cpu
 
         cpuset_intersect(&online, cpus);
         CPUSET_FOREACH(cpu, &online) {
-                r = open_cpu(counters, GROUP_SET_CPU, cpu, pmu_cpus, ret, err);
+                r = open_at(counters, GROUP_SET_CPU, cpu, pmu_cpus, 0, ret, err);
                 if (r >= 0 && uncore)
-                        r = open_cpu(counters, GROUP_SET_UNCORE, cpu, pmu_cpus, ret, err);
+                        r = open_at(counters, GROUP_SET_UNCORE, cpu, pmu_cpus, 0, ret, err);
                 if (r < 0)
                         return r;
         }
@@ -232,6 +248,23 @@ int counters_add(struct counters *counters, struct group_set *group_set)
         return 0;
 }
 
+int counters_add_all(struct counters *counters, struct group_set_list *list, struct error *err)
+{
+        for (size_t i = 0; i < list->n_group_sets; i++)
+                if (counters_add(counters, steal(list->group_sets[i])) < 0)
+                        return error_no_memory(err);
+        group_set_list_clear(list);
+        return 0;
+}
+
+bool counters_main_has_ended(const struct counters *counters, pid_t tid)
+{
+        if (!counters->execs || tid != counters->execs->main_tid)
+                return false;
+        exec_watch_read(counters->execs);
+        return counters->execs->main_has_ended;
+}
+
 static void counters_note_hole(struct counters *counters, const struct hole *hole)
 {
         for (size_t i = 0; i < counters->n_holes; i++) {
@@ -345,28 +378,18 @@ int counters_fill_vacancy(struct counters *counters, struct group_set *group_set
         return 0;
 }
 
-size_t counters_n_descriptors(const struct counters *counters)
+size_t counters_descriptors(const struct counters *counters, int *ret)
 {
         size_t n = 0;
 
-        for (size_t i = 0; i < counters->group_sets.n_group_sets; i++)
-                n += counters->group_sets.group_sets[i]->n_descriptors;
-        return n;
-}
-
-int *counters_descriptors(const struct counters *counters)
-{
-        const struct plan *plan = counters->source.plan;
-        int *fds = calloc(counters_n_descriptors(counters) + 1, sizeof(*fds));
-        size_t n = 0;
-
-        for (size_t i = 0; fds && i < counters->group_sets.n_group_sets; i++) {
-                for (size_t k = 0; k < plan->n_attrs; k++) {
+        for (size_t i = 0; i < counters->group_sets.n_group_sets; i++) {
+                for (size_t k = 0; k < counters->source.plan->n_attrs; k++) {
                         const struct group *group = counters->group_sets.group_sets[i]->groups[k];
 
-                        for (size_t m = 0; group && m < group->attrs->n_members; m++)
-                                fds[n++] = group->members[m].fd;
+                        for (size_t m = 0; group && m < group->attrs->n_members; m++, n++)
+                                if (ret)
+                                        ret[n] = group->members[m].fd;
                 }
         }
-        return fds;
+        return n;
 }

@@ -56,11 +56,16 @@ DEFINE_CLEANUP(struct counters, counters_free)
  */
 int counters_open_cpus(const struct counters *counters, const struct cpuset *cpus, bool uncore,
                        struct group_set_list *ret, struct error *err);
+/* The same for a thread, unless that has exited. */
+int counters_open_thread(const struct counters *counters, enum group_set_kind kind, pid_t tid,
+                         unsigned flags, struct group_set_list *ret, struct error *err);
 /* The CPUs that have no group set, or a broken one. */
 void counters_vacant_cpus(const struct counters *counters, struct cpuset *ret);
 
 /* Takes the group set, and enables it if the others are. */
 int counters_add(struct counters *counters, struct group_set *group_set);
+/* The same for each, which empties the list. */
+int counters_add_all(struct counters *counters, struct group_set_list *list, struct error *err);
 /* Reads the group set for the last time, and hands it back to be freed. */
 struct group_set *counters_remove(struct counters *counters, size_t index);
 /*
@@ -81,6 +86,8 @@ void counters_next_turn(struct counters *counters);
  */
 int counters_read(struct counters *counters);
 
-size_t counters_n_descriptors(const struct counters *counters);
-/* The caller frees the array. NULL without memory. */
-int *counters_descriptors(const struct counters *counters);
+/* Whether that is the main thread, and has ended. Its id may be another's by now. */
+bool counters_main_has_ended(const struct counters *counters, pid_t tid);
+
+/* Gives their number. ret may be NULL. */
+size_t counters_descriptors(const struct counters *counters, int *ret);

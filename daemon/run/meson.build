@@ -1,4 +1,16 @@
 daemon_sources += files(
   'accumulator.c',
+  'checkpoint.c',
+  'counter_set.c',
+  'counts.c',
+  'drain.c',
+  'handout.c',
+  'mark.c',
   'recording.c',
+  'rescan.c',
+  'run.c',
+  'runtime.c',
+  'start.c',
+  'target.c',
+  'thread_rows.c',
 )

@@ -8,12 +8,12 @@
 
 #include "proto/text.h"
 
-static void keeper_drop(struct keeper *keeper, const char *name)
+static void fd_store_drop(struct fd_store *fd_store, const char *name)
 {
         sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", name);
 }
 
-static int keeper_keep(struct keeper *keeper, const char *name, const int *fds, size_t n_fds)
+static int fd_store_keep(struct fd_store *fd_store, const char *name, const int *fds, size_t n_fds)
 {
         char message[96];
 
@@ -25,7 +25,7 @@ static int keeper_keep(struct keeper *keeper, const char *name, const int *fds, 
 
                 int r = sd_pid_notify_with_fds(0, false, message, fds + sent, n);
                 if (r <= 0) {
-                        keeper_drop(keeper, name);
+                        fd_store_drop(fd_store, name);
                         return r < 0 ? r : -ENOTCONN;
                 }
         }
@@ -102,9 +102,9 @@ int supervisor_open(struct supervisor *supervisor, struct event_base *loop, stru
         uint64_t capacity;
 
         supervisor->is_present = getenv("NOTIFY_SOCKET");
-        supervisor->keeper = (struct keeper){ .keep = keeper_keep, .drop = keeper_drop };
+        supervisor->fd_store = (struct fd_store){ .keep = fd_store_keep, .drop = fd_store_drop };
         if (supervisor->is_present && capacity_text && number_parse(capacity_text, &capacity) == 0)
-                supervisor->keeper.capacity = capacity;
+                supervisor->fd_store.capacity = capacity;
 
         int r = adopt_all(supervisor, err);
         return r < 0 ? r : start_watchdog(supervisor, loop, err);

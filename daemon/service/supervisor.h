@@ -9,7 +9,7 @@ struct event;
 struct supervisor {
         /* Somebody takes notifications, and so can be expected to restart the daemon. */
         bool is_present;
-        struct keeper keeper;
+        struct fd_store fd_store;
         int *listeners;
         size_t n_listeners;
         struct kept_descriptor *kept;

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 enum {
-        SECONDS_PER_HOUR = 3600
+        SECONDS_PER_HOUR = 3600,
+        MS_PER_HOUR = 1000 * SECONDS_PER_HOUR,
 };
 
 void accounts_init(struct accounts *accounts, size_t n_descriptors)
@@ -45,6 +46,7 @@ struct account *accounts_get(struct accounts *accounts, uid_t uid)
                 return NULL;
 
         account->uid = uid;
+        account->limits = &accounts->limits;
         TAILQ_INIT(&account->preparations);
         account->descriptors.limit = accounts->limits.descriptors;
         account->descriptors.setting = "[limits] descriptors";
@@ -64,30 +66,45 @@ static int account_check(const struct account *account, uint64_t wanted, uint64_
                          account->uid, setting, limit);
 }
 
-int account_check_connection(const struct account *account, const struct limits *limits,
-                             struct error *err)
+int account_check_connection(const struct account *account, struct error *err)
 {
-        return account_check(account, account->n_connections + 1, limits->connections,
+        return account_check(account, account->n_connections + 1, account->limits->connections,
                              "connections", "Close another connection", err);
 }
 
-int account_check_run(const struct account *account, const struct limits *limits,
-                      uint64_t drains_per_hour, struct error *err)
+static uint64_t drains_per_hour(const struct config *config)
 {
-        int r = account_check(account, account->n_runs + 1, limits->sessions, "sessions",
+        return MS_PER_HOUR / config->interval_ms +
+               (config->fit == FIT_ROTATE ? MS_PER_HOUR / config->slice_ms : 0);
+}
+
+void account_charge_run(struct account *account, const struct config *config, int n)
+{
+        account->n_runs += (uint64_t)n;
+        account->drains_per_hour += config ? (uint64_t)n * drains_per_hour(config) : 0;
+}
+
+int account_check_run(const struct account *account, const struct config *config, struct error *err)
+{
+        uint64_t drains = account->drains_per_hour + drains_per_hour(config);
+
+        int r = account_check(account, account->n_runs + 1, account->limits->sessions, "sessions",
                               "Stop another session", err);
         if (r < 0)
                 return r;
-
-        return account_check(account,
-                             howmany(account->drains_per_hour + drains_per_hour, SECONDS_PER_HOUR),
-                             limits->drains_per_second, "drains_per_second",
+        return account_check(account, howmany(drains, SECONDS_PER_HOUR),
+                             account->limits->drains_per_second, "drains_per_second",
                              "Choose a longer interval, stop another session", err);
 }
 
-int account_check_storage(const struct account *account, const struct limits *limits,
-                          uint64_t stored_bytes, struct error *err)
+int account_check_storage(const struct account *account, uint64_t stored_bytes, struct error *err)
 {
-        return account_check(account, stored_bytes + 1, limits->stored_bytes, "stored_bytes",
-                             "Delete some sessions", err);
+        return account_check(account, stored_bytes + 1, account->limits->stored_bytes,
+                             "stored_bytes", "Delete some sessions", err);
+}
+
+int account_check_samples(const struct account *account, uint64_t run_bytes, struct error *err)
+{
+        return account_check(account, run_bytes + 1, account->limits->run_bytes, "run_bytes",
+                             "Sample less often", err);
 }

@@ -8,6 +8,7 @@
 
 struct account {
         uid_t uid;
+        const struct limits *limits;
         uint64_t n_connections;
         uint64_t n_runs;
         uint64_t drains_per_hour;
@@ -30,10 +31,12 @@ void accounts_set_limits(struct accounts *accounts, const struct limits *limits)
 /* It lasts as long as the accounts do. NULL without memory. */
 struct account *accounts_get(struct accounts *accounts, uid_t uid);
 
-/* Each says whether there is room for one more, and charges nothing. */
-int account_check_connection(const struct account *account, const struct limits *limits,
-                             struct error *err);
-int account_check_run(const struct account *account, const struct limits *limits,
-                      uint64_t drains_per_hour, struct error *err);
-int account_check_storage(const struct account *account, const struct limits *limits,
-                          uint64_t stored_bytes, struct error *err);
+/* n is 1 or -1. config may be NULL. */
+void account_charge_run(struct account *account, const struct config *config, int n);
+
+/* Each says whether there is room for more, and charges nothing. */
+int account_check_connection(const struct account *account, struct error *err);
+int account_check_run(const struct account *account, const struct config *config,
+                      struct error *err);
+int account_check_storage(const struct account *account, uint64_t stored_bytes, struct error *err);
+int account_check_samples(const struct account *account, uint64_t run_bytes, struct error *err);

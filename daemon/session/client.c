@@ -1,5 +1,5 @@
 #include "daemon/base/log.h"
-#include "daemon/session/run.h"
+#include "daemon/session/session.h"
 
 static int client_admit(struct manager *manager, const struct peer *peer, struct account **ret,
                         struct error *err)
@@ -17,7 +17,7 @@ static int client_admit(struct manager *manager, const struct peer *peer, struct
         *ret = accounts_get(&manager->accounts, peer->uid);
         if (!*ret)
                 return error_no_memory(err);
-        return account_check_connection(*ret, &manager->accounts.limits, err);
+        return account_check_connection(*ret, err);
 }
 
 struct client *client_make(struct manager *manager, const struct peer *peer,
@@ -67,30 +67,6 @@ void client_unref(struct client *client)
         free(client);
 }
 
-static void session_part_with(struct session *session, void *client)
-{
-        struct run *run = session->run;
-
-        session_unsubscribe(session, client);
-        if (!run)
-                return;
-
-        run_answer_waiters(run, client, NULL);
-        if (run->client == client) {
-                run->client = NULL;
-                run_end_if_unwanted(run);
-        }
-}
-
-void client_hang_up(struct client *client)
-{
-        client->listener = NULL;
-        store_cancel(client->manager->setup.store, client);
-        client->account->n_connections -= !client->internal;
-        manager_visit(client->manager, session_part_with, client);
-        client_unref(client);
-}
-
 enum role client_role(const struct client *client)
 {
         return policy_role(&client->manager->policy, &client->peer, client->manager->uid);
@@ -99,6 +75,14 @@ enum role client_role(const struct client *client)
 struct viewer client_viewer(const struct client *client)
 {
         return (struct viewer){ client->peer.uid, client_role(client) == ROLE_OPERATOR, client };
+}
+
+bool client_may_see(const struct client *client, const struct session *session)
+{
+        enum role role = client_role(client);
+
+        return role == ROLE_OPERATOR ||
+               (role == ROLE_USER && session->record->uid == client->peer.uid);
 }
 
 bool client_is_listening(const struct client *client)

@@ -1,6 +1,7 @@
 /* One connection, as sessions see it, and all that it may ask of them. */
 #pragma once
 
+#include "daemon/run/handout.h"
 #include "daemon/session/manager.h"
 
 struct client;
@@ -29,19 +30,6 @@ bool client_is_listening(const struct client *client);
 
 /* The runs under way, then the queue in order. The caller frees the array. */
 int client_holders(const struct client *client, struct holder **ret, size_t *n_ret);
-
-struct handed_counter {
-        size_t event;
-        /* Counters of one group are consecutive, the leader first. */
-        size_t group;
-        /* As in plan_group. */
-        unsigned turn;
-        const struct pmu *pmu;
-        /* The next counter has the same event without a period, and is the one to read. */
-        bool has_twin;
-        /* Still the session's: duplicate it to keep it. */
-        int fd;
-};
 
 /* What a call gives. Only the fields named beside that call are set, and only until it returns. */
 struct answer {

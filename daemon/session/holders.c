@@ -1,7 +1,7 @@
 /* Who runs and who waits, as far as a caller may know. */
 #include <inttypes.h>
 
-#include "daemon/session/run.h"
+#include "daemon/session/session.h"
 
 static int64_t wall_clock_at_us(uint64_t deadline_ns)
 {
@@ -10,65 +10,80 @@ static int64_t wall_clock_at_us(uint64_t deadline_ns)
         return wall_clock_us() + ((int64_t)deadline_ns - (int64_t)monotonic_ns()) / 1000;
 }
 
-static struct holder run_describe(const struct run *run, bool waits, bool foreign)
+void reservation_describe(struct reservation *reservation, const struct config *config,
+                          const struct plan *plan, const struct process *process)
 {
-        const struct record *record = run->session->record;
-        bool counts = run->phase >= RUN_COUNTING;
+        *reservation = (struct reservation){
+                .claim = config->claim,
+                .cpus = plan_is_for_task(plan) ? NULL : &plan->cpus,
+                .lineage = process ? process->lineage : NULL,
+                .n_lineage = process ? process->n_lineage : 0,
+                .demands = plan->demands,
+                .n_demands = plan->n_demands,
+                .share_key = counter_set_share_key(config, plan),
+        };
+}
+
+static struct holder session_describe(const struct session *session, bool waits, bool foreign)
+{
+        const struct record *record = session->record;
+        const struct run *run = session->run;
+        int64_t started_at_us = run->state >= RUN_COUNTING ? run->counts.result->started_at_us : 0;
         struct holder holder = {
                 .foreign = foreign,
-                .state = waits ? STATE_QUEUED : run_state(run),
-                .claim = run->config->claim,
+                .state = waits ? STATE_QUEUED : session_state(session),
+                .claim = session->config->claim,
                 .uid = record->uid,
                 .user = record->user,
         };
 
         if (waits)
-                holder.deadline_us = wall_clock_at_us(run->wait_until_ns);
-        else if (run->config->duration_ms > 0)
-                holder.deadline_us = (counts ? run->result->started_at_us : wall_clock_us()) +
-                                     (int64_t)run->config->duration_ms * 1000;
+                holder.deadline_us = wall_clock_at_us(session->admission.wait_until_ns);
+        else if (session->config->duration_ms > 0)
+                holder.deadline_us = (started_at_us ?: wall_clock_us()) +
+                                     (int64_t)session->config->duration_ms * 1000;
         if (foreign)
                 return holder;
 
         holder.session = record->session;
-        holder.run = run->number;
+        holder.run = run->setup.number;
         holder.name = record->name;
-        holder.pid = run->peer.pid;
-        holder.since_us = counts ? run->result->started_at_us : run->queued_at_us ?: wall_clock_us();
-        holder.config = run->config;
+        holder.pid = run->target.peer.pid;
+        holder.since_us = started_at_us ?: session->admission.queued_at_us ?: wall_clock_us();
+        holder.config = session->config;
         holder.command = record->command;
         holder.always_on = record->always_on;
         holder.counter_set = run->set ? run->set->id : 0;
-        holder.survives_restart = counts && run_survives(run);
+        holder.survives_restart = run_survives(run);
         return holder;
 }
 
-int holders_gather(struct manager *manager, const struct peer *peer, enum role role,
-                   const struct reservation *reservation, struct holder **ret, size_t *n_ret)
+int holders_gather(const struct client *client, const struct reservation *reservation,
+                   struct holder **ret, size_t *n_ret)
 {
+        struct arbiter *arbiter = &client->manager->arbiter;
         CLEANUP(free) struct holder *holders = NULL;
         struct reservation *other;
         size_t n_holders = 0;
 
         for (int waiting = 0; waiting < 2; waiting++) {
-                TAILQ_FOREACH(other, &manager->arbiter, link) {
-                        const struct run *run = CONTAINER_OF(other, struct run, reservation);
+                TAILQ_FOREACH(other, arbiter, link) {
+                        const struct session *session =
+                                CONTAINER_OF(other, struct session, admission.reservation);
 
                         /* Whoever sees a run listed as running may rely on its counting. */
-                        bool opens = !reservation && run->phase == RUN_OPENING;
-                        bool waits = other->state == RESERVATION_WAITING || opens;
+                        bool waits = reservation ? other->state == RESERVATION_WAITING
+                                                 : session->run->state < RUN_COUNTING;
 
-                        if (waits != waiting || (opens && run->queued_at_us == 0) ||
-                            (reservation &&
-                             !arbiter_is_blocked_by(&manager->arbiter, reservation, other)))
+                        if (waits != waiting || (waits && session->admission.queued_at_us == 0) ||
+                            (reservation && !arbiter_is_blocked_by(arbiter, reservation, other)))
                                 continue;
 
                         struct holder *holder = ARRAY_APPEND(holders, n_holders);
                         if (!holder)
                                 return -ENOMEM;
-                        *holder = run_describe(run, waits,
-                                               role != ROLE_OPERATOR &&
-                                                       run->session->record->uid != peer->uid);
+                        *holder =
+                                session_describe(session, waits, !client_may_see(client, session));
                 }
         }
 
@@ -79,8 +94,7 @@ int holders_gather(struct manager *manager, const struct peer *peer, enum role r
 
 int client_holders(const struct client *client, struct holder **ret, size_t *n_ret)
 {
-        return holders_gather(client->manager, &client->peer, client_role(client), NULL, ret,
-                              n_ret);
+        return holders_gather(client, NULL, ret, n_ret);
 }
 
 static void holder_name(const struct holder *holder, struct buffer *text)

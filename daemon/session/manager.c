@@ -1,4 +1,4 @@
-#include "daemon/session/run.h"
+#include "daemon/session/session.h"
 
 DEFINE_CLEANUP(struct manager, manager_free)
 
@@ -16,25 +16,21 @@ int manager_new(struct manager **ret, const struct manager_setup *setup, struct 
         if (!manager)
                 return -ENOMEM;
 
-        manager->setup = *setup;
+        manager->runtime = setup->runtime;
+        manager->decode_config = setup->decode_config;
         manager->uid = geteuid();
-        manager->kallsyms.kallsyms = KALLSYMS_INIT;
         manager->closed_timer.fire = on_closed;
         TAILQ_INIT(&manager->arbiter);
         TAILQ_INIT(&manager->sessions);
-        TAILQ_INIT(&manager->sets);
         accounts_init(&manager->accounts, setup->descriptor_budget);
         manager_set_policy(manager, policy);
 
-        int r = timers_new(&manager->timers, setup->loop);
+        int r = runtime_init(&manager->runtime);
         if (r >= 0)
-                r = worker_new(&manager->quick_worker, setup->loop, "pmud-open");
-        if (r >= 0)
-                r = worker_new(&manager->slow_worker, setup->loop, "pmud-open-slow");
+                r = always_on_init(manager);
         if (r < 0)
                 return r;
 
-        manager->kallsyms.timers = manager->timers;
         *ret = steal(manager);
         return 0;
 }
@@ -44,13 +40,10 @@ void manager_free(struct manager *manager)
         if (!manager)
                 return;
 
-        worker_free(manager->quick_worker);
-        worker_free(manager->slow_worker);
-        always_on_free(manager->always_on);
+        always_on_clear(manager);
         TAILQ_FOREACH_SAFE(session, &manager->sessions, link)
                 session_free(session);
-        timers_free(manager->timers);
-        kallsyms_forget(&manager->kallsyms.kallsyms);
+        runtime_clear(&manager->runtime);
         accounts_clear(&manager->accounts);
         policy_clear(&manager->policy);
         free(manager);
@@ -64,49 +57,9 @@ void manager_set_policy(struct manager *manager, struct policy *policy)
         accounts_set_limits(&manager->accounts, &manager->policy.limits);
 }
 
-void manager_arbitrate(struct manager *manager)
-{
-        struct reservation *reservation;
-
-        if (manager->arbitrating || manager->closing)
-                return;
-
-        manager->arbitrating = true;
-        while ((reservation = arbiter_step(&manager->arbiter)))
-                run_follow_reservation(CONTAINER_OF(reservation, struct run, reservation));
-        manager->arbitrating = false;
-}
-
-void manager_release(struct manager *manager)
-{
-        if (--manager->n_outstanding == 0 && manager->closing)
-                timer_set(manager->timers, &manager->closed_timer, 0, 0);
-}
-
-struct worker *manager_worker(const struct manager *manager, const struct config *config,
-                              const struct plan *plan)
-{
-        /*
-         * Closing a tracepoint takes 50 ms, attaching may have to wait for threads to settle, and a
-         * recording first reads the mappings of all that runs.
-         */
-        bool attaches = (config->target.kind == TARGET_PID || plan_records(plan)) &&
-                        !config->target.on_exec;
-
-        return attaches || plan_has_tracepoints(plan) ? manager->slow_worker
-                                                      : manager->quick_worker;
-}
-
-int manager_check_storage(struct manager *manager, const struct account *account, struct error *err)
-{
-        return account_check_storage(account, &manager->accounts.limits,
-                                     store_bytes_of(manager->setup.store, account->uid), err);
-}
-
 static void session_shut_down(struct session *session, void *context)
 {
-        if (session->run)
-                run_end_if_unwanted(session->run);
+        session_end_if_unwanted(session);
 }
 
 void manager_shutdown(struct manager *manager, bool keep_runs, void (*done)(void *context),
@@ -130,7 +83,7 @@ bool manager_can_restart(const struct manager *manager)
                 const struct run *run = session->run;
 
                 if (run && !session->record->always_on &&
-                    !(run->phase == RUN_COUNTING && run_survives(run)))
+                    !(run->state == RUN_COUNTING && run_survives(run)))
                         return false;
         }
         return true;
@@ -138,6 +91,6 @@ bool manager_can_restart(const struct manager *manager)
 
 void manager_health(const struct manager *manager, struct manager_health *ret)
 {
-        *ret = manager->health;
-        ret->n_counters = manager->accounts.descriptors.used;
+        *ret = (struct manager_health){ manager->accounts.descriptors.used,
+                                        manager->runtime.drains };
 }

@@ -1,35 +1,14 @@
 /* Owns every live session. All of it runs on the event loop, which is what serializes clients. */
 #pragma once
 
-#include "daemon/plan/plan.h"
+#include "daemon/run/runtime.h"
 #include "daemon/session/policy.h"
-#include "daemon/store/store.h"
 
 struct manager;
 
-/* Keeps descriptors while the daemon is dead: systemd's descriptor store. */
-struct keeper {
-        /* How many it holds. 0 without systemd. */
-        size_t capacity;
-        /* A name is at most 31 bytes. */
-        int (*keep)(struct keeper *keeper, const char *name, const int *fds, size_t n_fds);
-        void (*drop)(struct keeper *keeper, const char *name);
-};
-
-struct kept_descriptor {
-        char name[32];
-        int fd;
-};
-
-/* All of these outlive the manager. */
 struct manager_setup {
-        struct event_base *loop;
-        const struct machine *machine;
-        /* May be NULL, and then sessions have no metrics. */
-        struct metric_library *metrics;
-        struct priv *priv;
-        struct store *store;
-        struct keeper *keeper;
+        /* What it borrows outlives the manager. */
+        struct runtime runtime;
         config_decoder *decode_config;
         /* How many descriptors counters may take, so that some are left for clients. */
         size_t descriptor_budget;
@@ -91,10 +70,7 @@ struct holder {
 struct manager_health {
         /* Open perf events. */
         size_t n_counters;
-        uint64_t n_drains;
-        /* Deadlines that passed while an earlier one was still due. */
-        uint64_t n_drains_missed;
-        uint64_t max_drain_delay_ns;
+        struct drain_health drains;
 };
 
 void manager_health(const struct manager *manager, struct manager_health *ret);

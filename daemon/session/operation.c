@@ -4,33 +4,14 @@
 #include <stdio.h>
 
 #include "daemon/base/log.h"
-#include "daemon/session/run.h"
 
-void *operation_new(size_t size, struct client *client, struct request *request,
-                    void (*act)(struct operation *operation))
+int operation_finish(struct operation *operation, const struct answer *answer)
 {
-        struct operation *operation = calloc(1, size);
-        if (!operation) {
-                struct error err = { 0 };
-
-                (void)error_no_memory(&err);
-                request->finish(request, &(struct answer){ .error = &err });
-                return NULL;
-        }
-
-        operation->client = client;
-        operation->request = request;
-        operation->act = act;
-        client->n_references++;
-        client->manager->n_outstanding++;
-        return operation;
-}
-
-void operation_finish(struct operation *operation, const struct answer *answer)
-{
+        struct session *session = operation->session;
         struct client *client = operation->client;
         struct manager *manager = client->manager;
         const struct error *err = answer->error;
+        bool had_lock = session && session->changer == operation;
 
         if (err &&
             (err->kind == ERROR_DENIED || err->kind == ERROR_LIMIT || err->kind == ERROR_BUSY))
@@ -40,49 +21,58 @@ void operation_finish(struct operation *operation, const struct answer *answer)
         operation->request->finish(operation->request, answer);
         if (operation->clear)
                 operation->clear(operation);
-        if (operation->session)
-                session_unref(operation->session);
         free(operation);
+        if (had_lock) {
+                session->changer = NULL;
+                session_resume(session);
+        }
+        if (session)
+                session_unref(session);
         client_unref(client);
         manager_release(manager);
+        return 0;
 }
 
-void operation_fail(struct operation *operation, const struct error *err)
+int operation_fail(struct operation *operation, const struct error *err)
 {
-        operation_finish(operation, &(struct answer){ .error = err });
+        return operation_finish(operation,
+                                &(struct answer){ .error = err ?: &error_out_of_memory });
 }
 
-void operation_fail_no_memory(struct operation *operation)
-{
-        struct error err = { 0 };
-
-        (void)error_no_memory(&err);
-        operation_fail(operation, &err);
-}
-
-void operation_refuse_state(struct operation *operation, const char *what, const char *hint)
+int operation_refuse_state(const struct operation *operation, const char *what, const char *hint,
+                           struct error *err)
 {
         const struct session *session = operation->session;
-        struct error err = { 0 };
 
-        error_hint(&err, "%s", hint);
-        error_format(&err, ERROR_BAD_STATE, "session %" PRIu64 " is %s, so it cannot be %s",
-                     session_id(session), state_names[session_state(session)], what);
-        operation_fail(operation, &err);
+        error_hint(err, "%s", hint);
+        return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " is %s, so it cannot be %s",
+                         session_id(session), state_names[session_state(session)], what);
 }
 
 struct run *operation_run(const struct operation *operation)
 {
         struct run *run = operation->session->run;
+        uint32_t named = operation->ref.run;
 
-        return run && (operation->ref.run == 0 || operation->ref.run == run->number) ? run : NULL;
+        return run && (named == 0 || named == run->setup.number) ? run : NULL;
 }
 
 struct run *operation_counting_run(const struct operation *operation)
 {
         struct run *run = operation_run(operation);
 
-        return run && run->phase == RUN_COUNTING ? run : NULL;
+        return run && run->state == RUN_COUNTING ? run : NULL;
+}
+
+int operation_load(struct operation *operation, enum detail detail, store_loaded *done)
+{
+        struct session_ref ref = operation->ref;
+
+        if (detail == DETAIL_RECORD)
+                ref.run = 0;
+        int r = store_load(operation_store(operation), client_viewer(operation->client), &ref,
+                           detail, done, operation);
+        return r < 0 ? operation_fail(operation, NULL) : 0;
 }
 
 static void on_result_loaded(void *operation, const struct error *err,
@@ -92,41 +82,60 @@ static void on_result_loaded(void *operation, const struct error *err,
                          &(struct answer){ .error = err, .result = err ? NULL : stored->result });
 }
 
-void operation_give_result(struct operation *operation)
+int operation_give_result(struct operation *operation)
 {
         const struct session *session = operation->session;
         const struct result *last = session->run ? NULL : session->last_result;
 
         if (last && (operation->ref.run == 0 || operation->ref.run == last->run))
-                operation_finish(operation, &(struct answer){ .result = last });
-        else if (store_load(operation_store(operation), client_viewer(operation->client),
-                            &operation->ref, DETAIL_RESULT, on_result_loaded, operation) < 0)
-                operation_fail_no_memory(operation);
+                return operation_finish(operation, &(struct answer){ .result = last });
+        return operation_load(operation, DETAIL_RESULT, on_result_loaded);
 }
 
-bool client_may_see(const struct client *client, const struct session *session)
+void operation_lock(struct operation *operation)
 {
-        enum role role = client_role(client);
+        operation->session->changer = operation;
+        operation->session->changed = true;
+}
 
-        return role == ROLE_OPERATOR ||
-               (role == ROLE_USER && session->record->uid == client->peer.uid);
+/* A run is at rest in the queue, and from when its start is answered until it ends. */
+static bool session_is_at_rest(const struct session *session)
+{
+        const struct run *run = session->run;
+
+        return !session->changer &&
+               (!run || session->admission.reservation.state == RESERVATION_WAITING ||
+                (run->state == RUN_COUNTING && run->is_stored));
 }
 
 static void operation_find(struct operation *operation);
 
-void operation_dispatch(struct operation *operation)
+static void operation_dispatch(struct operation *operation)
 {
         struct session *session = operation->session;
+        struct error err = { 0 };
 
-        if (session->deleted) {
+        if (session && session->deleted) {
                 /* The store words it, just as for any session that it does not have. */
                 session_unref(steal(operation->session));
                 operation_find(operation);
-        } else if (session_is_busy(session)) {
+        } else if (session && !session_is_at_rest(session)) {
                 TAILQ_INSERT_TAIL(&session->parked, operation, link);
-        } else {
-                operation->act(operation);
+        } else if (operation->act(operation, &err) < 0) {
+                operation_fail(operation, err.kind ? &err : NULL);
         }
+}
+
+void session_resume(struct session *session)
+{
+        struct operation *operation;
+
+        session_ref(session);
+        while (session_is_at_rest(session) && (operation = TAILQ_FIRST(&session->parked))) {
+                TAILQ_REMOVE(&session->parked, operation, link);
+                operation_dispatch(operation);
+        }
+        session_unref(session);
 }
 
 /* Takes the reference. */
@@ -142,44 +151,48 @@ static void on_record_loaded(void *context, const struct error *err, struct stor
 {
         struct operation *operation = context;
         struct manager *manager = operation->client->manager;
+        struct session *session;
 
-        if (err) {
+        if (err)
                 operation_fail(operation, err);
-                return;
-        }
-
-        struct session *session = session_find(manager, stored->record->session);
-        if (session)
+        else if ((session = session_find(manager, stored->record->session)))
                 operation_adopt(operation, session_ref(session));
         else if (manager_has_forgotten(manager, stored->record->session, operation->n_forgotten))
                 operation_find(operation);
         else if ((session = session_new(manager, steal(stored->record))))
                 operation_adopt(operation, session);
         else
-                operation_fail_no_memory(operation);
+                operation_fail(operation, NULL);
 }
 
 static void operation_find(struct operation *operation)
 {
         struct client *client = operation->client;
         struct session *session = session_find(client->manager, operation->ref.id);
-        struct session_ref any_run = { .id = operation->ref.id, .name = operation->ref.name };
 
-        if (session && !session->deleted && client_may_see(client, session)) {
+        operation->n_forgotten = client->manager->n_forgotten;
+        if (session && !session->deleted && client_may_see(client, session))
                 operation_adopt(operation, session_ref(session));
+        else
+                operation_load(operation, DETAIL_RECORD, on_record_loaded);
+}
+
+void operation_begin(struct operation *model, size_t size, const struct session_ref *ref)
+{
+        struct operation *operation = malloc(size);
+        if (!operation) {
+                model->request->finish(model->request,
+                                       &(struct answer){ .error = &error_out_of_memory });
+                if (model->clear)
+                        model->clear(model);
                 return;
         }
 
-        operation->n_forgotten = client->manager->n_forgotten;
-        if (store_load(operation_store(operation), client_viewer(client), &any_run, DETAIL_RECORD,
-                       on_record_loaded, operation) < 0)
-                operation_fail_no_memory(operation);
-}
-
-void operation_begin(struct operation *operation, const struct session_ref *ref)
-{
+        memcpy(operation, model, size);
+        operation->client->n_references++;
+        operation->client->manager->n_outstanding++;
         if (!ref) {
-                operation->act(operation);
+                operation_dispatch(operation);
                 return;
         }
 

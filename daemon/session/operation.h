@@ -3,12 +3,15 @@
 
 #include "daemon/session/session.h"
 
-/* Each kind of operation has this as the first member of a struct of its own. */
+/* An operation that needs more has this as the first member of a struct of its own. */
 struct operation {
         struct client *client;
         struct request *request;
-        /* Runs once the session is in memory and at rest. It, or what it starts, must finish. */
-        void (*act)(struct operation *operation);
+        /*
+         * Runs once the session is in memory and at rest. It, or what it starts, must finish the
+         * operation, unless it returns an error. One that leaves err unset is a lack of memory.
+         */
+        int (*act)(struct operation *operation, struct error *err);
         /* Frees what the rest of the struct holds. May be NULL. */
         void (*clear)(struct operation *operation);
 
@@ -20,21 +23,25 @@ struct operation {
         char name[LIMIT_NAME_BYTES + 1];
 };
 
-/* A zeroed struct of that size. Without memory it answers the request, and gives NULL. */
-void *operation_new(size_t size, struct client *client, struct request *request,
-                    void (*act)(struct operation *operation));
-/* Finds the session, which is none if ref is NULL, and acts. */
-void operation_begin(struct operation *operation, const struct session_ref *ref);
-void operation_dispatch(struct operation *operation);
+/* Takes a copy of a struct of that size, finds the session, which is none without ref, and acts. */
+void operation_begin(struct operation *model, size_t size, const struct session_ref *ref);
+/* Parks the session's other operations until this one has finished. */
+void operation_lock(struct operation *operation);
+/* Lets parked operations go on, as far as the session is at rest. */
+void session_resume(struct session *session);
 
-/* These answer the request and free the operation. */
-void operation_finish(struct operation *operation, const struct answer *answer);
-void operation_fail(struct operation *operation, const struct error *err);
-void operation_fail_no_memory(struct operation *operation);
+/* These answer the request and free the operation. They return 0, for act to return. */
+int operation_finish(struct operation *operation, const struct answer *answer);
+/* err NULL: for lack of memory. */
+int operation_fail(struct operation *operation, const struct error *err);
+/* With the result of the run that it names, from the store if it is not at hand. */
+int operation_give_result(struct operation *operation);
+
 /* `bad_state`: "session 7 is running, so it cannot be <what>". */
-void operation_refuse_state(struct operation *operation, const char *what, const char *hint);
-/* Gives the result of the run that it names, from the store if it is not at hand. */
-void operation_give_result(struct operation *operation);
+int operation_refuse_state(const struct operation *operation, const char *what, const char *hint,
+                           struct error *err);
+/* Asks the store for its session. Without memory, that fails the operation. Returns 0. */
+int operation_load(struct operation *operation, enum detail detail, store_loaded *done);
 
 /* The session's run, if that is the one that the operation means. */
 struct run *operation_run(const struct operation *operation);
@@ -43,7 +50,5 @@ struct run *operation_counting_run(const struct operation *operation);
 
 static inline struct store *operation_store(const struct operation *operation)
 {
-        return operation->client->manager->setup.store;
+        return operation->client->manager->runtime.store;
 }
-
-bool client_may_see(const struct client *client, const struct session *session);

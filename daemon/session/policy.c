@@ -48,26 +48,26 @@ enum role policy_role(const struct policy *policy, const struct peer *peer, uid_
 
 int policy_check_config(enum role role, const struct config *config, struct error *err)
 {
-        const char *wish;
+        const char *action;
 
         if (role == ROLE_OPERATOR)
                 return 0;
 
         if (role != ROLE_USER)
-                wish = "measure";
+                action = "measure";
         else if (config->target.kind == TARGET_CPUS)
-                wish = "measure whole CPUs";
+                action = "measure whole CPUs";
         else if (config->target.kind == TARGET_CGROUP)
-                wish = "measure a cgroup";
+                action = "measure a cgroup";
         else if (config->claim == CLAIM_EXCLUSIVE)
-                wish = "make an exclusive claim";
+                action = "make an exclusive claim";
         else if (config->buffer_kb > LIMIT_USER_BUFFER_KB)
-                wish = "ask for a buffer_kb above 4096";
+                action = "ask for a buffer_kb above 4096";
         else
                 return 0;
 
         error_hint(err, "Measure a process of your own with a shared claim, or " BECOME_OPERATOR);
-        return error_set(err, ERROR_DENIED, "only an operator may %s", wish);
+        return error_set(err, ERROR_DENIED, "only an operator may %s", action);
 }
 
 int policy_check_events(enum role role, const struct plan *plan, struct error *err)

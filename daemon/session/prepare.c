@@ -6,18 +6,16 @@
 #include "daemon/machine/cgroup.h"
 #include "daemon/metrics/expand.h"
 
-int target_check_owner(const struct manager *manager, const struct process *process,
-                       const struct peer *peer, enum role role, struct error *err)
+static const struct runtime *preparation_runtime(const struct preparation *preparation)
 {
-        if (!process || role == ROLE_OPERATOR)
-                return 0;
-        return process_check_owner(process, manager->setup.priv, peer, err);
+        return &preparation->client->manager->runtime;
 }
 
 static int preparation_find_process(struct preparation *preparation)
 {
         const struct target *target = &preparation->config->target;
-        struct priv *priv = preparation->manager->setup.priv;
+        const struct peer *peer = &preparation->client->peer;
+        struct priv *priv = preparation_runtime(preparation)->priv;
         struct error *err = &preparation->error;
         int r;
 
@@ -27,37 +25,35 @@ static int preparation_find_process(struct preparation *preparation)
         if (preparation->identity.pid > 0)
                 r = process_refind(&preparation->process, priv, &preparation->identity, err);
         else
-                r = process_find(&preparation->process, priv, preparation->peer,
+                r = process_find(&preparation->process, priv, peer,
                                  target->kind == TARGET_SELF ? 0 : target->id,
                                  target->kind == TARGET_TID, err);
-        if (r < 0)
+        if (r < 0 || preparation->role == ROLE_OPERATOR)
                 return r;
-
-        return target_check_owner(preparation->manager, preparation->process, preparation->peer,
-                                  preparation->role, err);
+        return process_check_owner(preparation->process, priv, peer, err);
 }
 
 /* Both are only for the record, so neither can fail the stage. */
 static void preparation_describe(struct preparation *preparation)
 {
         CLEANUP(process_free) struct process *caller = NULL;
-        struct error ignored = { 0 };
+        const struct peer *peer = &preparation->client->peer;
         struct passwd entry, *found = NULL;
         char strings[4096];
 
         if (preparation->wants_user) {
-                getpwuid_r(preparation->peer->uid, &entry, strings, sizeof(strings), &found);
+                getpwuid_r(peer->uid, &entry, strings, sizeof(strings), &found);
                 string_set(&preparation->user, found ? found->pw_name : NULL);
         }
-        if (preparation->wants_command && preparation->peer->pid > 0 &&
-            process_find(&caller, preparation->manager->setup.priv, preparation->peer, 0, false,
-                         &ignored) >= 0)
+        if (preparation->wants_command && peer->pid > 0 &&
+            process_find(&caller, preparation_runtime(preparation)->priv, peer, 0, false,
+                         &(struct error){ 0 }) >= 0)
                 preparation->command = steal(caller->command);
 }
 
 static int preparation_plan(struct preparation *preparation, struct place place)
 {
-        const struct machine *machine = preparation->manager->setup.machine;
+        const struct machine *machine = preparation_runtime(preparation)->machine;
         struct error *err = &preparation->error;
 
         if (!preparation->plan) {
@@ -66,15 +62,16 @@ static int preparation_plan(struct preparation *preparation, struct place place)
                 seen.hides_tracepoints = preparation->role != ROLE_OPERATOR;
                 int r = plan_new(&preparation->plan, &seen, preparation->config, place, err);
                 if (r >= 0)
-                        r = metrics_expand(preparation->plan, preparation->manager->setup.metrics,
-                                           machine, preparation->config, err);
+                        r = metrics_expand(preparation->plan,
+                                           preparation_runtime(preparation)->metrics, machine,
+                                           preparation->config, err);
                 if (r >= 0)
                         r = policy_check_events(preparation->role, preparation->plan, err);
                 if (r < 0)
                         return r;
         }
 
-        if (preparation->worker == preparation->manager->quick_worker &&
+        if (preparation->worker == preparation_runtime(preparation)->quick_worker &&
             plan_has_tracepoints(preparation->plan)) {
                 preparation->worker = NULL;
                 return 0;
@@ -89,6 +86,7 @@ static void preparation_work(struct job *job)
         struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
         const struct target *target = &preparation->config->target;
         struct error *err = &preparation->error;
+        struct kernel *kernel = preparation_runtime(preparation)->machine->kernel;
         CLEANUP(close) int cgroup_fd = -1;
         pid_t tid = -1;
 
@@ -97,11 +95,9 @@ static void preparation_work(struct job *job)
                 return;
 
         if (preparation->process)
-                tid = process_live_thread(preparation->process,
-                                          preparation->manager->setup.machine->kernel);
+                tid = process_live_thread(preparation->process, kernel);
         if (target->kind == TARGET_CGROUP) {
-                cgroup_fd = cgroup_open(preparation->manager->setup.machine->kernel, target->cgroup,
-                                        err);
+                cgroup_fd = cgroup_open(kernel, target->cgroup, err);
                 if (cgroup_fd < 0)
                         return;
         }
@@ -124,24 +120,29 @@ static void preparation_done(struct job *job)
 {
         struct preparation *preparation = CONTAINER_OF(job, struct preparation, job);
 
-        if (preparation->worker != preparation->manager->slow_worker)
+        if (preparation->worker != preparation_runtime(preparation)->slow_worker)
                 preparation_give_way(preparation);
 
         /* Only its names showed that it would hold up the others. */
         if (!preparation->worker) {
-                preparation->worker = preparation->manager->slow_worker;
+                preparation->worker = preparation_runtime(preparation)->slow_worker;
                 worker_submit_for(preparation->worker, job, preparation->account->uid);
                 return;
         }
         preparation->done(preparation);
 }
 
-void preparation_submit(struct preparation *preparation)
+void preparation_submit(struct preparation *preparation, const struct client *client,
+                        struct account *account, const struct config *config,
+                        void (*done)(struct preparation *preparation))
 {
-        struct account *account = preparation->account;
-
+        preparation->client = client;
+        preparation->role = client_role(client);
+        preparation->account = account;
+        preparation->config = config;
+        preparation->done = done;
         preparation->job = (struct job){ .work = preparation_work, .done = preparation_done };
-        preparation->worker = preparation->manager->quick_worker;
+        preparation->worker = client->manager->runtime.quick_worker;
         TAILQ_INSERT_TAIL(&account->preparations, preparation, link);
         if (TAILQ_FIRST(&account->preparations) == preparation)
                 worker_submit_for(preparation->worker, &preparation->job, account->uid);

@@ -3,36 +3,33 @@
 
 #include "daemon/session/session.h"
 
+/* Starts zeroed but for the first three. */
 struct preparation {
-        struct manager *manager;
-        struct account *account;
-        /* These two are borrowed until done has run. */
-        const struct config *config;
-        const struct peer *peer;
-        enum role role;
         /* The process that was staged. Its pid is 0 to look up the one that the config names. */
         struct process_identity identity;
         bool wants_user;
         bool wants_command;
-        void (*done)(struct preparation *preparation);
-        void *context;
 
+        /* What it gives. user and command are the client's, and NULL where unknown. */
         struct error error;
         struct plan *plan;
         struct process *process;
-        /* The peer's, if wanted. NULL where unknown. */
         char *user;
         char *command;
 
+        const struct client *client;
+        enum role role;
+        struct account *account;
+        const struct config *config;
+        void (*done)(struct preparation *preparation);
         struct job job;
+        /* NULL on its way from the quick worker to the slow one. */
         struct worker *worker;
         TAILQ_ENTRY(preparation) link;
 };
 
-/* done runs later, on the loop. */
-void preparation_submit(struct preparation *preparation);
+/* It waits for the account's earlier ones. done runs later; until then, all these are borrowed. */
+void preparation_submit(struct preparation *preparation, const struct client *client,
+                        struct account *account, const struct config *config,
+                        void (*done)(struct preparation *preparation));
 void preparation_clear(struct preparation *preparation);
-
-/* A user may measure only their own process. Blocks. */
-int target_check_owner(const struct manager *manager, const struct process *process,
-                       const struct peer *peer, enum role role, struct error *err);

@@ -1,112 +1,95 @@
 /* The calls that only look: session.read, get, series and subscribe. */
-#include "daemon/session/run.h"
+#include "daemon/session/operation.h"
 
-struct query {
-        struct operation operation;
-        struct series_query series;
-};
-
-static void query_begin(struct client *client, struct request *request,
-                        const struct session_ref *ref, void (*act)(struct operation *operation),
-                        const struct series_query *series)
-{
-        struct query *query = operation_new(sizeof(*query), client, request, act);
-        if (!query)
-                return;
-
-        if (series)
-                query->series = *series;
-        operation_begin(&query->operation, ref);
-}
-
-static void read_act(struct operation *operation)
+static int read_act(struct operation *operation, struct error *err)
 {
         struct run *run = operation_counting_run(operation);
 
-        if (run) {
-                run_update(run);
-                operation_finish(operation, &(struct answer){ .result = run_report(run) });
-        } else if (session_state(operation->session) == STATE_STAGED) {
-                operation_refuse_state(operation, "read", "Start it first.");
-        } else {
-                if (operation_run(operation))
-                        operation->ref.run = 0;
-                operation_give_result(operation);
-        }
+        if (run)
+                return operation_finish(operation, &(struct answer){ .result = run_read(run) });
+        if (session_state(operation->session) == STATE_STAGED)
+                return operation_refuse_state(operation, "read", "Start it first.", err);
+
+        /* A run that is queued has no result, so the session's last one stands in. */
+        if (operation_run(operation))
+                operation->ref.run = 0;
+        return operation_give_result(operation);
 }
 
 void client_read(struct client *client, struct request *request, const struct session_ref *ref)
 {
-        query_begin(client, request, ref, read_act, NULL);
+        operation_begin(&(struct operation){ client, request, read_act }, sizeof(struct operation),
+                        ref);
 }
 
-static void on_got(void *context, const struct error *err, struct stored_session *stored)
+static void on_got(void *operation, const struct error *err, struct stored_session *stored)
 {
-        struct operation *operation = context;
+        struct answer answer = { .error = err };
 
-        if (err) {
-                operation_fail(operation, err);
-                return;
-        }
+        if (!err) {
+                struct run *run = operation_counting_run(operation);
+                bool is_live = run && run->setup.number == stored->result->run;
 
-        struct answer answer = { .stored = stored, .result = stored->result };
-        struct run *run = operation_counting_run(operation);
-        if (run && run->number == stored->result->run) {
-                run_update(run);
-                answer.result = run_report(run);
+                answer.stored = stored;
+                answer.result = is_live ? run_read(run) : stored->result;
         }
         operation_finish(operation, &answer);
 }
 
-static void get_act(struct operation *operation)
+static int get_act(struct operation *operation, struct error *err)
 {
-        if (store_load(operation_store(operation), client_viewer(operation->client),
-                       &operation->ref, DETAIL_ALL, on_got, operation) < 0)
-                operation_fail_no_memory(operation);
+        return operation_load(operation, DETAIL_ALL, on_got);
 }
 
 void client_get(struct client *client, struct request *request, const struct session_ref *ref)
 {
-        query_begin(client, request, ref, get_act, NULL);
+        operation_begin(&(struct operation){ client, request, get_act }, sizeof(struct operation),
+                        ref);
 }
+
+struct series_call {
+        struct operation operation;
+        struct series_query query;
+};
 
 static void on_series(void *operation, const struct error *err, struct series_page *page)
 {
         operation_finish(operation, &(struct answer){ .error = err, .series = err ? NULL : page });
 }
 
-static void series_act(struct operation *operation)
+static int series_act(struct operation *operation, struct error *err)
 {
-        const struct query *query = (struct query *)operation;
+        const struct series_call *call = (struct series_call *)operation;
         struct run *run = operation_counting_run(operation);
 
-        if (run && run->intervals)
+        if (run && run->counts.intervals)
                 run_checkpoint(run, NULL);
-        if (store_series(operation_store(operation), client_viewer(operation->client),
-                         &operation->ref, &query->series, on_series, operation) < 0)
-                operation_fail_no_memory(operation);
+        return store_series(operation_store(operation), client_viewer(operation->client),
+                            &operation->ref, &call->query, on_series, operation);
 }
 
 void client_series(struct client *client, struct request *request, const struct session_ref *ref,
                    const struct series_query *query)
 {
-        query_begin(client, request, ref, series_act, query);
+        struct series_call call = { { client, request, series_act }, *query };
+
+        operation_begin(&call.operation, sizeof(call), ref);
 }
 
-static void subscribe_act(struct operation *operation)
+static int subscribe_act(struct operation *operation, struct error *err)
 {
         struct session *session = operation->session;
-        struct error err = { 0 };
 
-        if (session_subscribe(session, operation->client, &err) < 0)
-                operation_fail(operation, &err);
-        else
-                operation_finish(operation, &(struct answer){ .session = session_id(session),
-                                                              .state = session_state(session),
-                                                              .run = session->record->n_runs });
+        int r = session_subscribe(session, operation->client, err);
+        if (r < 0)
+                return r;
+        return operation_finish(operation, &(struct answer){ .session = session_id(session),
+                                                             .state = session_state(session),
+                                                             .run = session->record->n_runs });
 }
 
 void client_subscribe(struct client *client, struct request *request, const struct session_ref *ref)
 {
-        query_begin(client, request, ref, subscribe_act, NULL);
+        operation_begin(&(struct operation){ client, request, subscribe_act },
+                        sizeof(struct operation), ref);
 }

@@ -1,8 +1,5 @@
 #include "daemon/session/session.h"
 
-#include "daemon/session/operation.h"
-#include "daemon/session/run.h"
-
 enum {
         /* Older ones are planned again when they start. */
         MAX_STAGED_IN_MEMORY = 64,
@@ -23,6 +20,7 @@ struct session *session_new(struct manager *manager, struct record *record)
         session->account = account;
         session->n_references = 1;
         TAILQ_INIT(&session->parked);
+        TAILQ_INIT(&session->waiters);
         TAILQ_INIT(&session->subscriptions);
         TAILQ_INSERT_HEAD(&manager->sessions, session, link);
         return session;
@@ -76,7 +74,7 @@ static void manager_sweep(struct manager *manager)
                 if (other->n_references > 0 || !TAILQ_EMPTY(&other->subscriptions))
                         continue;
 
-                bool stays = other->unsaved ? !store_is_caught_up(manager->setup.store)
+                bool stays = other->unsaved ? !store_is_caught_up(manager->runtime.store)
                                             : (other->plan || other->cancelled) &&
                                                       ++n_staged <= MAX_STAGED_IN_MEMORY;
                 if (!stays || other->deleted)
@@ -123,36 +121,33 @@ bool manager_has_forgotten(const struct manager *manager, uint64_t id, uint64_t 
         return false;
 }
 
+void manager_release(struct manager *manager)
+{
+        if (--manager->n_outstanding == 0 && manager->closing)
+                timer_set(manager->runtime.timers, &manager->closed_timer, 0, 0);
+}
+
+int manager_check_storage(struct manager *manager, const struct account *account, struct error *err)
+{
+        return account_check_storage(account, store_bytes_of(manager->runtime.store, account->uid),
+                                     err);
+}
+
 enum state session_state(const struct session *session)
 {
-        if (session->run)
-                return run_state(session->run);
-        return session->record->n_runs > 0 ? STATE_STOPPED : STATE_STAGED;
+        if (!session->run)
+                return session->record->n_runs > 0 ? STATE_STOPPED : STATE_STAGED;
+        if (session->run->state == RUN_NEW)
+                return STATE_QUEUED;
+        return session->admission.reservation.state == RESERVATION_PAUSED ? STATE_PAUSED
+                                                                          : STATE_RUNNING;
 }
 
 int session_decode_config(struct session *session, struct error *err)
 {
         if (session->config)
                 return 0;
-        return session->manager->setup.decode_config(&session->config, session->record->config,
-                                                     err);
-}
-
-bool session_is_busy(const struct session *session)
-{
-        return session->changing || (session->run && !run_is_at_rest(session->run));
-}
-
-void session_resume(struct session *session)
-{
-        struct operation *operation;
-
-        session_ref(session);
-        while (!session_is_busy(session) && (operation = TAILQ_FIRST(&session->parked))) {
-                TAILQ_REMOVE(&session->parked, operation, link);
-                operation_dispatch(operation);
-        }
-        session_unref(session);
+        return session->manager->decode_config(&session->config, session->record->config, err);
 }
 
 int session_subscribe(struct session *session, struct client *client, struct error *err)
@@ -195,19 +190,22 @@ void session_unsubscribe(struct session *session, const struct client *client)
 
 void session_announce_state(const struct session *session, const struct result *result)
 {
+        const struct client *client = session->manager->own_client;
         const struct subscription *subscription;
 
+        if (session->record->always_on)
+                client->listener->on_state(client->context, result);
         TAILQ_FOREACH(subscription, &session->subscriptions, link) {
-                const struct client *client = subscription->client;
-
+                client = subscription->client;
                 if (client_may_see(client, session))
                         client->listener->on_state(client->context, result);
         }
 }
 
-void session_announce_interval(const struct session *session, const struct result *layout,
-                               uint64_t from_ns, uint64_t time_ns, const struct count *grid)
+void session_announce_interval(void *context, const struct result *layout, uint64_t from_ns,
+                               uint64_t time_ns, const struct count *grid)
 {
+        const struct session *session = context;
         const struct subscription *subscription;
 
         TAILQ_FOREACH(subscription, &session->subscriptions, link) {

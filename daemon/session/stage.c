@@ -2,7 +2,8 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
-#include "daemon/session/run.h"
+#include "daemon/session/operation.h"
+#include "daemon/session/prepare.h"
 
 struct stage {
         struct operation operation;
@@ -18,29 +19,6 @@ static void stage_clear(struct operation *operation)
         config_free(stage->config);
         record_free(stage->record);
         preparation_clear(&stage->preparation);
-}
-
-/* Ends an operation that had its session, if any, marked as changing. */
-static void change_finish(struct operation *operation, const struct answer *answer)
-{
-        struct session *session = operation->session ? session_ref(operation->session) : NULL;
-
-        operation_finish(operation, answer);
-        if (!session)
-                return;
-
-        session->changing = false;
-        session->changed = true;
-        session_resume(session);
-        session_unref(session);
-}
-
-static void change_fail_no_memory(struct operation *operation)
-{
-        struct error err = { 0 };
-
-        (void)error_no_memory(&err);
-        change_finish(operation, &(struct answer){ .error = &err });
 }
 
 static int record_add_encodings(struct record *record, const struct plan *plan)
@@ -68,21 +46,21 @@ static int record_add_encodings(struct record *record, const struct plan *plan)
 static struct record *stage_make_record(const struct stage *stage)
 {
         const struct client *client = stage->operation.client;
-        const struct machine *machine = client->manager->setup.machine;
+        const struct machine *machine = client->manager->runtime.machine;
         const struct preparation *preparation = &stage->preparation;
         const struct session *session = stage->operation.session;
         const struct config *config = stage->config;
         struct record borrowed = {
                 .uid = client->peer.uid,
                 .user = client->user,
-                .always_on = client->internal,
+                .always_on = client == client->manager->own_client,
                 .created_at_us = wall_clock_us(),
         };
 
         if (session)
                 borrowed = *session->record;
         else
-                borrowed.session = store_next_id(client->manager->setup.store);
+                borrowed.session = store_next_id(client->manager->runtime.store);
         borrowed.name = config->name;
         borrowed.labels = config->labels;
         borrowed.n_labels = config->n_labels;
@@ -111,17 +89,22 @@ static void stage_answer(struct stage *stage)
         struct reservation reservation;
         size_t n_holders = 0;
 
+        session_drop_plan(session);
+        config_free(session->config);
+        session->config = steal(stage->config);
+        session->plan = steal(stage->preparation.plan);
+        session->process = steal(stage->preparation.process);
+        session->changed = true;
+
         reservation_describe(&reservation, session->config, session->plan, session->process);
         if (!arbiter_has_room(&client->manager->arbiter, &reservation))
-                holders_gather(client->manager, &client->peer, client_role(client), &reservation,
-                               &holders, &n_holders);
-
-        change_finish(&stage->operation, &(struct answer){ .session = session_id(session),
-                                                           .state = session_state(session),
-                                                           .plan = session->plan,
-                                                           .config = session->config,
-                                                           .holders = holders,
-                                                           .n_holders = n_holders });
+                holders_gather(client, &reservation, &holders, &n_holders);
+        operation_finish(&stage->operation, &(struct answer){ .session = session_id(session),
+                                                              .state = session_state(session),
+                                                              .plan = session->plan,
+                                                              .config = session->config,
+                                                              .holders = holders,
+                                                              .n_holders = n_holders });
 }
 
 static void on_stored(void *context, const struct error *err)
@@ -129,46 +112,34 @@ static void on_stored(void *context, const struct error *err)
         struct stage *stage = context;
         struct operation *operation = &stage->operation;
         struct manager *manager = operation->client->manager;
+        uint64_t id = stage->record->session;
 
         if (err) {
-                change_finish(operation, &(struct answer){ .error = err });
-                return;
-        }
-
-        /* A call by name can have found it in the store before this callback has run. */
-        struct session *found = session_find(manager, stage->record->session);
-        if (!operation->session && found) {
-                operation_finish(operation, &(struct answer){ .session = session_id(found),
+                operation_fail(operation, err);
+        } else if (operation->session) {
+                record_free(operation->session->record);
+                operation->session->record = steal(stage->record);
+                stage_answer(stage);
+        } else if (session_find(manager, id)) {
+                /* A call by name has found it in the store before this callback could run. */
+                operation_finish(operation, &(struct answer){ .session = id,
                                                               .state = STATE_STAGED,
                                                               .plan = stage->preparation.plan,
                                                               .config = stage->config });
-                return;
+        } else if ((operation->session = session_new(manager, steal(stage->record)))) {
+                stage_answer(stage);
+        } else {
+                operation_fail(operation, NULL);
         }
-
-        if (operation->session) {
-                record_free(operation->session->record);
-                operation->session->record = steal(stage->record);
-        } else if (!(operation->session = session_new(manager, steal(stage->record)))) {
-                operation_fail_no_memory(operation);
-                return;
-        }
-
-        struct session *session = operation->session;
-        session_drop_plan(session);
-        config_free(session->config);
-        session->config = steal(stage->config);
-        session->plan = steal(stage->preparation.plan);
-        session->process = steal(stage->preparation.process);
-        stage_answer(stage);
 }
 
 static void on_prepared(struct preparation *preparation)
 {
-        struct stage *stage = preparation->context;
+        struct stage *stage = CONTAINER_OF(preparation, struct stage, preparation);
         struct operation *operation = &stage->operation;
 
         if (preparation->error.kind) {
-                change_finish(operation, &(struct answer){ .error = &preparation->error });
+                operation_fail(operation, &preparation->error);
                 return;
         }
 
@@ -178,17 +149,21 @@ static void on_prepared(struct preparation *preparation)
         stage->record = stage_make_record(stage);
         struct record *copy = stage->record ? record_copy(stage->record) : NULL;
         if (!copy || store_put_session(operation_store(operation), copy, on_stored, stage) < 0)
-                change_fail_no_memory(operation);
+                operation_fail(operation, NULL);
 }
 
 /* These calls change all runs, so one that names an earlier run must have meant something else. */
-static int change_check_run(const struct operation *operation, const char *what, struct error *err)
+static int change_begin(struct operation *operation, const char *what, struct error *err)
 {
         const struct record *record = operation->session->record;
         uint32_t named = operation->ref.run;
 
-        if (named == 0 || named == record->n_runs)
+        if (operation->session->run)
+                return operation_refuse_state(operation, what, "Stop it first.", err);
+        if (named == 0 || named == record->n_runs) {
+                operation_lock(operation);
                 return 0;
+        }
 
         error_hint(err, "Only the whole session can be %s. For that, leave out `run`.", what);
         if (named > record->n_runs)
@@ -198,11 +173,11 @@ static int change_check_run(const struct operation *operation, const char *what,
                          record->session);
 }
 
-static int stage_check_again(const struct stage *stage, struct error *err)
+static int stage_check_again(struct stage *stage, struct error *err)
 {
         struct session *session = stage->operation.session;
 
-        int r = change_check_run(&stage->operation, "staged again", err);
+        int r = change_begin(&stage->operation, "staged again", err);
         if (r < 0 || session->record->n_runs == 0)
                 return r;
 
@@ -216,53 +191,33 @@ static int stage_check_again(const struct stage *stage, struct error *err)
                          session_id(session));
 }
 
-static void stage_act(struct operation *operation)
+static int stage_act(struct operation *operation, struct error *err)
 {
         struct stage *stage = (struct stage *)operation;
-        struct session *session = operation->session;
         struct client *client = operation->client;
-        struct error err = { 0 };
+        int r = 0;
 
-        if (session && session->run) {
-                operation_refuse_state(operation, "staged again", "Stop it first.");
-                return;
-        }
-        if (session ? stage_check_again(stage, &err) < 0
-                    : !client->internal &&
-                              manager_check_storage(client->manager, client->account, &err) < 0) {
-                operation_fail(operation, &err);
-                return;
-        }
+        if (operation->session)
+                r = stage_check_again(stage, err);
+        else if (client != client->manager->own_client)
+                r = manager_check_storage(client->manager, client->account, err);
+        if (r < 0)
+                return r;
 
-        if (session)
-                session->changing = true;
-        stage->preparation =
-                (struct preparation){ .manager = client->manager,
-                                      .account = client->account,
-                                      .config = stage->config,
-                                      .peer = &client->peer,
-                                      .role = client_role(client),
-                                      .wants_user = !client->user,
-                                      .wants_command = !client->command &&
-                                                       !stage->config->command &&
-                                                       !target_is_task(&stage->config->target),
-                                      .done = on_prepared,
-                                      .context = stage };
-        preparation_submit(&stage->preparation);
+        stage->preparation.wants_user = !client->user;
+        stage->preparation.wants_command = !client->command && !stage->config->command &&
+                                           !target_is_task(&stage->config->target);
+        preparation_submit(&stage->preparation, client, client->account, stage->config,
+                           on_prepared);
+        return 0;
 }
 
 void client_stage(struct client *client, struct request *request, const struct session_ref *ref,
                   struct config *config)
 {
-        struct stage *stage = operation_new(sizeof(*stage), client, request, stage_act);
-        if (!stage) {
-                config_free(config);
-                return;
-        }
+        struct stage stage = { { client, request, stage_act, stage_clear }, config };
 
-        stage->config = config;
-        stage->operation.clear = stage_clear;
-        operation_begin(&stage->operation, ref);
+        operation_begin(&stage.operation, sizeof(stage), ref);
 }
 
 static void on_deleted(void *context, const struct error *err)
@@ -277,34 +232,21 @@ static void on_deleted(void *context, const struct error *err)
                 log_audit("deleted", peer->uid, peer->pid, session_id(session), "session %" PRIu64,
                           session_id(session));
         }
-        change_finish(operation, &(struct answer){ .error = err, .session = session_id(session) });
+        operation_finish(operation,
+                         &(struct answer){ .error = err, .session = session_id(session) });
 }
 
-static void delete_act(struct operation *operation)
+static int delete_act(struct operation *operation, struct error *err)
 {
-        struct session *session = operation->session;
-        struct error err = { 0 };
-
-        if (session->run) {
-                operation_refuse_state(operation, "deleted", "Stop it first.");
-                return;
-        }
-        if (change_check_run(operation, "deleted", &err) < 0) {
-                operation_fail(operation, &err);
-                return;
-        }
-
-        session->changing = true;
-        if (store_delete_session(operation_store(operation), session_id(session), on_deleted,
-                                 operation) < 0)
-                change_fail_no_memory(operation);
+        int r = change_begin(operation, "deleted", err);
+        if (r < 0)
+                return r;
+        return store_delete_session(operation_store(operation), operation->ref.id, on_deleted,
+                                    operation);
 }
 
 void client_delete(struct client *client, struct request *request, const struct session_ref *ref)
 {
-        struct operation *operation =
-                operation_new(sizeof(*operation), client, request, delete_act);
-
-        if (operation)
-                operation_begin(operation, ref);
+        operation_begin(&(struct operation){ client, request, delete_act },
+                        sizeof(struct operation), ref);
 }

@@ -82,7 +82,8 @@ static void simulation_run(struct simulation *simulation, struct manager *manage
 
         manager_health(manager, &health);
         struct mallinfo2 heap = mallinfo2();
-        printf("%.0f %zu\n", (double)used_ns / (double)health.n_drains, heap.arena + heap.hblkhd);
+        printf("%.0f %zu\n", (double)used_ns / (double)health.drains.n_drains,
+               heap.arena + heap.hblkhd);
         event_free(tick);
         client_hang_up(client);
 }
@@ -90,7 +91,8 @@ static void simulation_run(struct simulation *simulation, struct manager *manage
 int main(int argc, char **argv)
 {
         struct simulation simulation = { .loop = event_base_new(), .request.finish = on_answer };
-        struct manager_setup setup = { .loop = simulation.loop, .decode_config = config_from_text };
+        struct manager_setup setup = { .runtime.loop = simulation.loop,
+                                       .decode_config = config_from_text };
         struct fake_machine description = fake_large;
         struct error failure = { 0 };
         struct manager *manager;
@@ -103,8 +105,8 @@ int main(int argc, char **argv)
         simulation.fake = fake_kernel_new(&description);
         struct machine *machine = fake_kernel_load(simulation.fake);
 
-        setup.machine = machine;
-        if (store_open(&setup.store, setup.loop, argv[1], &failure) < 0 ||
+        setup.runtime.machine = machine;
+        if (store_open(&setup.runtime.store, setup.runtime.loop, argv[1], &failure) < 0 ||
             manager_new(&manager, &setup, &(struct policy){ 0 }) < 0)
                 errx(1, "cannot start: %s", failure.message);
 
@@ -112,7 +114,7 @@ int main(int argc, char **argv)
         manager_shutdown(manager, false, on_shut_down, &simulation);
         simulation_await(&simulation);
         manager_free(manager);
-        store_free(setup.store);
+        store_free(setup.runtime.store);
         machine_free(machine);
         fake_kernel_free(simulation.fake);
         event_base_free(simulation.loop);

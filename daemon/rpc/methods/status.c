@@ -116,9 +116,9 @@ static void write_cost(struct json_writer *json, const struct status_job *status
         json_put_u64_if(json, "memory_bytes", status->memory_bytes > 0, status->memory_bytes);
         json_put_u64_if(json, "descriptors", status->n_descriptors > 0, status->n_descriptors);
         json_put_u64(json, "counters", health.n_counters);
-        json_put_u64(json, "drains", health.n_drains);
-        json_put_u64(json, "missed_drains", health.n_drains_missed);
-        json_put_u64(json, "max_drain_delay_ns", health.max_drain_delay_ns);
+        json_put_u64(json, "drains", health.drains.n_drains);
+        json_put_u64(json, "missed_drains", health.drains.n_missed);
+        json_put_u64(json, "max_drain_delay_ns", health.drains.max_delay_ns);
         json_end_object(json);
 }
 

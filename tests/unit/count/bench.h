@@ -70,18 +70,12 @@ static inline int bench_try_open(struct bench *bench)
         CLEANUP(group_set_list_clear) struct group_set_list list = { 0 };
         struct counters *counters = bench->counters = bench_new_counters(bench);
         struct error *err = &bench->rig.err;
-        struct group_set *group_set;
 
-        if (plan_is_for_task(bench->plan)) {
-                int r = group_set_open(&group_set, &counters->source, GROUP_SET_TASK, TASK, NULL,
-                                       GROUP_SET_AWAITS_EXEC, err);
-                return r < 0 ? r : counters_add(counters, group_set);
-        }
-
-        int r = counters_open_cpus(counters, &bench->plan->cpus, true, &list, err);
-        for (size_t i = 0; r >= 0 && i < list.n_group_sets; i++)
-                r = counters_add(counters, steal(list.group_sets[i]));
-        return r;
+        int r = plan_is_for_task(bench->plan)
+                        ? counters_open_thread(counters, GROUP_SET_TASK, TASK,
+                                               GROUP_SET_AWAITS_EXEC, &list, err)
+                        : counters_open_cpus(counters, &bench->plan->cpus, true, &list, err);
+        return r < 0 ? r : counters_add_all(counters, &list, err);
 }
 
 static inline void bench_start(struct bench *bench, const char *events)

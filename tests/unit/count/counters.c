@@ -201,9 +201,10 @@ static void restored_counters_miss_nothing_whatever_order_they_return_in(void **
         bench_total(&bench, 0);
         counters_save(bench.counters, &saved);
 
-        size_t n_fds = counters_n_descriptors(bench.counters);
-        CLEANUP(free) int *fds = counters_descriptors(bench.counters);
+        size_t n_fds = counters_descriptors(bench.counters, NULL);
+        CLEANUP(free) int *fds = calloc(n_fds, sizeof(*fds));
         CLEANUP(free) int *shuffled = calloc(n_fds, sizeof(*fds));
+        counters_descriptors(bench.counters, fds);
         for (size_t i = 0; i < n_fds; i++)
                 shuffled[i * 7 % n_fds] = fds[i];
         for (size_t i = 0; i < bench.counters->group_sets.n_group_sets; i++)

@@ -1,1 +1,4 @@
-unit_tests += {'run-accumulator': {'sources': files('accumulator.c')}}
+unit_tests += {
+  'run-accumulator': {'sources': files('accumulator.c')},
+  'run-life-cycle': {'sources': files('life_cycle.c'), 'dependencies': fake_kernel},
+}

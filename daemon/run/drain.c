@@ -1,0 +1,173 @@
+/* A counting run's schedule, and what it does at each deadline. */
+#include "daemon/run/run_private.h"
+
+/* With time for the commit, a kill then loses less than a second. */
+#define CHECKPOINT_NS (900 * NS_PER_MS)
+#define MAX_SLACK_NS (10 * NS_PER_MS)
+
+enum {
+        SLACK_SHARE = 10,
+        /* Later runs on the same counters fall in step, to share wake-ups, reads and commits. */
+        MAX_RUNS_OUT_OF_STEP = 4,
+        MAX_UNWRITTEN_CELLS = 32768,
+};
+
+/* The first multiple of the period, counted from the origin, that is after now. */
+static uint64_t run_next_ns(const struct run *run, uint64_t period_ns, uint64_t now_ns)
+{
+        return now_ns + period_ns - (now_ns - run->schedule.origin_ns) % period_ns;
+}
+
+static uint64_t run_interval_ns(const struct run *run)
+{
+        return run->setup.config->interval_ms * NS_PER_MS;
+}
+
+/* Where it can, it falls on a drain, and takes no wake-up of its own. */
+static uint64_t run_checkpoint_period_ns(const struct run *run)
+{
+        uint64_t interval_ns = run_interval_ns(run);
+
+        return interval_ns > NS_PER_S ? NS_PER_S
+                                      : MAX(CHECKPOINT_NS / interval_ns, 1) * interval_ns;
+}
+
+static void run_drain(struct run *run, uint64_t now_ns)
+{
+        struct drain_health *health = &run->setup.runtime->drains;
+        uint64_t delay_ns = now_ns - run->schedule.drain_ns;
+
+        health->n_drains++;
+        health->n_missed += delay_ns / run_interval_ns(run);
+        health->max_delay_ns = MAX(health->max_delay_ns, delay_ns);
+        if (run_update(run, run->schedule.drain_ns))
+                run_cut_interval(run);
+
+        const struct series *unwritten = run->counts.intervals;
+        if (unwritten && unwritten->n_intervals * unwritten->n_cells > MAX_UNWRITTEN_CELLS)
+                run_checkpoint(run, NULL);
+}
+
+static void run_rotate(struct run *run)
+{
+        struct counters *counters = run->set->counters;
+        bool has_begun = !run->target.config->on_exec;
+
+        /* Until the exec, the first turn's groups wait for it, and no other may be turned on. */
+        if (!has_begun)
+                run_update(run, NEVER);
+        for (size_t i = 0; !has_begun && i < counters->n_events; i++)
+                has_begun = counters->readings[i].enabled_ns > 0;
+        if (has_begun && !run->counts.paused)
+                counters_next_turn(counters);
+}
+
+static enum ending run_due_ending(struct run *run, bool checks_store)
+{
+        if (target_is_gone(&run->target, run->set->counters))
+                return ENDING_TARGET_EXITED;
+        if (!checks_store)
+                return ENDING_NONE;
+        if (store_is_exhausted(run->setup.runtime->store))
+                return ENDING_STORAGE;
+        if (run->setup.listener->check_limits(run->setup.context, 0, &(struct error){ 0 }) < 0)
+                return ENDING_LIMIT;
+        return ENDING_NONE;
+}
+
+static void run_check_and_save(struct run *run)
+{
+        struct counters *counters = run->set->counters;
+
+        /* An exec turns counters on that were waiting for it, paused or not. */
+        if (run->set->n_active == 0 && run->target.config->on_exec)
+                counters_disable(counters);
+        target_check_counts(&run->target, counters, &run->counts, counters->read_ns);
+        run_checkpoint(run, NULL);
+}
+
+static void on_rescanned(void *context, bool replaced_kept)
+{
+        struct run *run = context, *other;
+
+        /* What the store says is kept must follow what is. */
+        if (replaced_kept)
+                TAILQ_FOREACH(other, &run->setup.runtime->runs, link)
+                        if (other->set == run->set && other->state == RUN_COUNTING)
+                                run_checkpoint(other, NULL);
+        run_release(run);
+}
+
+static void run_set_timer(struct run *run)
+{
+        const struct schedule *at = &run->schedule;
+        uint64_t strict_ns = MIN(at->turn_ns, at->end_ns);
+        uint64_t next_ns = MIN(MIN(at->drain_ns, at->checkpoint_ns), MIN(at->rescan_ns, strict_ns));
+        uint64_t slack_ns = MIN(run_interval_ns(run) / SLACK_SHARE, MAX_SLACK_NS);
+
+        timer_set(run->setup.runtime->timers, &run->timer, next_ns,
+                  MIN(slack_ns, strict_ns - next_ns));
+}
+
+static void on_deadline(struct timer *timer)
+{
+        struct run *run = CONTAINER_OF(timer, struct run, timer);
+        struct schedule *at = &run->schedule;
+        uint64_t now_ns = monotonic_ns();
+        bool saves = now_ns >= at->checkpoint_ns;
+        bool rescans = saves || now_ns >= at->rescan_ns;
+
+        if (now_ns >= at->end_ns) {
+                run_end(run, ENDING_DURATION);
+                return;
+        }
+        if (now_ns >= at->drain_ns) {
+                run_drain(run, now_ns);
+                at->drain_ns = run_next_ns(run, run_interval_ns(run), now_ns);
+        } else if (saves) {
+                run_update(run, NEVER);
+        }
+        if (now_ns >= at->turn_ns) {
+                run_rotate(run);
+                at->turn_ns = run_next_ns(run, run->setup.config->slice_ms * NS_PER_MS, now_ns);
+        }
+
+        enum ending ending = rescans ? run_due_ending(run, saves) : ENDING_NONE;
+        if (ending != ENDING_NONE) {
+                run_end(run, ending);
+                return;
+        }
+        if (saves) {
+                run_check_and_save(run);
+                at->checkpoint_ns = run_next_ns(run, run_checkpoint_period_ns(run), now_ns);
+        }
+        if (rescans && rescan_start(run->set, &run->threads, on_rescanned, run))
+                run_hold(run);
+        /* Any drain may have found a CPU offline. */
+        if (rescans || at->rescan_ns == NEVER)
+                at->rescan_ns = rescan_next_ns(run->target.config, run->set->counters, now_ns);
+        run_set_timer(run);
+}
+
+void run_schedule(struct run *run)
+{
+        const struct config *config = run->setup.config;
+        struct counter_set *set = run->set;
+        struct schedule *at = &run->schedule;
+        uint64_t start_ns = run->counts.start_ns;
+        uint64_t now_ns = start_ns + run->counts.result->elapsed_ns;
+        /* The library does the turning for its own threads. */
+        bool rotates = run->plan->n_turns > 0 && config->target.kind != TARGET_SELF;
+
+        if (set->n_users <= MAX_RUNS_OUT_OF_STEP || set->origin_ns == 0)
+                set->origin_ns = start_ns;
+        at->origin_ns = MIN(set->origin_ns, now_ns);
+        at->drain_ns = run_next_ns(run, run_interval_ns(run), now_ns);
+        at->checkpoint_ns = run_next_ns(run, run_checkpoint_period_ns(run), now_ns);
+        at->turn_ns = rotates ? run_next_ns(run, config->slice_ms * NS_PER_MS, now_ns) : NEVER;
+        at->rescan_ns = rescan_next_ns(&config->target, set->counters, now_ns);
+        at->end_ns =
+                config->duration_ms > 0 ? deadline_after_ms(start_ns, config->duration_ms) : NEVER;
+        run->timer.fire = on_deadline;
+        run_set_timer(run);
+}

@@ -1,0 +1,178 @@
+/* A run's making, its pauses, and its way out. */
+#include <inttypes.h>
+
+#include "daemon/base/log.h"
+#include "daemon/run/run_private.h"
+
+#define READ_AGAIN_NS NS_PER_MS
+
+struct run *run_new(const struct run_setup *setup, const struct peer *peer, bool by_operator)
+{
+        CLEANUP(free) struct run *run = calloc(1, sizeof(*run));
+        if (!run || (peer && peer_copy(&run->target.peer, peer) < 0))
+                return NULL;
+
+        run->setup = *setup;
+        run->target.config = setup->config ? &setup->config->target : NULL;
+        run->target.priv = setup->runtime->priv;
+        run->target.by_operator = by_operator;
+        TAILQ_INSERT_TAIL(&setup->runtime->runs, run, link);
+        return steal(run);
+}
+
+void run_free(struct run *run)
+{
+        TAILQ_REMOVE(&run->setup.runtime->runs, run, link);
+        recording_free(run->recording);
+        beacon_free(run->beacon);
+        counts_clear(&run->counts);
+        target_clear(&run->target);
+        plan_free(run->plan);
+        free(run);
+}
+
+bool run_set_paused(struct run *run, bool paused)
+{
+        struct counts *counts = &run->counts;
+
+        if (run->state < RUN_COUNTING)
+                counts->paused = counts->has_paused = paused;
+        if (run->state != RUN_COUNTING || paused == counts->paused)
+                return false;
+
+        struct counters *counters = run->set->counters;
+        if (paused) {
+                uint64_t until_ns = counter_set_deactivate(run->set);
+
+                counters_read(counters);
+                counts_add(counts, counters, until_ns, false);
+        } else {
+                counts_add(counts, counters, counter_set_activate(run->set, false), false);
+                /* Others may have counted on meanwhile. */
+                if (run->set->share_key != 0)
+                        accumulator_rebase(&counts->accumulator, counters->readings);
+        }
+        counts->paused = paused;
+        counts->has_paused = true;
+        counts->result->state = paused ? STATE_PAUSED : STATE_RUNNING;
+        run_checkpoint(run, NULL);
+        return true;
+}
+
+static void on_saved(void *context, const struct error *err)
+{
+        struct run *run = context;
+
+        if (err)
+                run->error = *err;
+        run_release(run);
+}
+
+static void on_counters_closed(struct job *job)
+{
+        run_release(CONTAINER_OF(job, struct run, job));
+}
+
+/* Nothing is in flight any more, so nothing else can touch the counters or the result. */
+static void run_close(struct run *run)
+{
+        run->state = RUN_CLOSING;
+        if (run_checkpoint(run, on_saved) < 0)
+                (void)error_no_memory(&run->error);
+        else if (run->is_stored)
+                run_hold(run);
+
+        run_hold(run);
+        run->job = (struct job){ .done = on_counters_closed };
+        if (run->set)
+                counter_set_release(steal(run->set), &run->job);
+        else
+                worker_submit_for(run->setup.runtime->quick_worker, &run->job, run->setup.uid);
+}
+
+void run_release(struct run *run)
+{
+        if (--run->n_pending > 0)
+                return;
+
+        if (run->state == RUN_FLUSHING)
+                run_close(run);
+        else if (run->state == RUN_CLOSING)
+                run->setup.listener->on_closed(run->setup.context,
+                                               run->error.kind ? &run->error : NULL);
+}
+
+void run_conclude(struct run *run)
+{
+        run->state = RUN_FLUSHING;
+        timer_cancel(run->setup.runtime->timers, &run->timer);
+        target_unwatch(&run->target);
+        if (recording_finish(run->recording))
+                run_hold(run);
+        if (run->n_pending == 0)
+                run_close(run);
+        run->setup.listener->on_stopped(run->setup.context);
+}
+
+static void run_take_last_reading(struct timer *timer)
+{
+        struct run *run = CONTAINER_OF(timer, struct run, timer);
+        struct counters *counters = run->set->counters;
+        uint64_t end_ns = run->schedule.end_ns;
+
+        if (counters_read(counters) == -EAGAIN) {
+                timer->fire = run_take_last_reading;
+                timer_set(run->setup.runtime->timers, timer, monotonic_ns() + READ_AGAIN_NS, 0);
+                return;
+        }
+
+        target_check_counts(&run->target, counters, &run->counts, end_ns);
+        counts_add(&run->counts, counters, end_ns, true);
+        run_cut_interval(run);
+        thread_rows_update(&run->threads, true);
+        run->counts.result->state = STATE_STOPPED;
+        run_conclude(run);
+}
+
+static void run_switch_off(struct run *run)
+{
+        run->state = RUN_STOPPING;
+        beacon_put_out(run->beacon);
+        run->schedule.end_ns =
+                run->counts.paused ? monotonic_ns() : counter_set_deactivate(run->set);
+}
+
+void run_end(struct run *run, enum ending ending)
+{
+        const struct run_target *target = &run->target;
+
+        if (run->state != RUN_COUNTING)
+                return;
+
+        run_switch_off(run);
+        /* Whoever waited for the process can be quicker to say stop than its pidfd is. */
+        if (ending == ENDING_STOPPED && target->process && process_has_exited(target->process))
+                ending = ENDING_TARGET_EXITED;
+        run->counts.result->ending = ending;
+        log_audit("ended", target->peer.uid, target->peer.pid, run->setup.session,
+                  "session %" PRIu64 ", run %u: %s", run->setup.session, run->setup.number,
+                  ending_names[ending]);
+        run_take_last_reading(&run->timer);
+}
+
+void run_abort(struct run *run, const struct error *err)
+{
+        if (!run->error.kind)
+                run->error = *(err ?: &error_out_of_memory);
+        if (run->state == RUN_COUNTING)
+                run_switch_off(run);
+        if (run->state < RUN_FLUSHING)
+                run_conclude(run);
+}
+
+void run_hand_over(struct run *run)
+{
+        run_update(run, NEVER);
+        run->set->stays_kept = true;
+        run_conclude(run);
+}

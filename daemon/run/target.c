@@ -1,0 +1,143 @@
+#include "daemon/run/target.h"
+
+#include <event2/event.h>
+
+#include "daemon/machine/cgroup.h"
+
+void target_clear(struct run_target *target)
+{
+        peer_clear(&target->peer);
+        process_free(target->process);
+}
+
+static int target_open_cpus(const struct target *config, struct counters *counters,
+                            struct error *err)
+{
+        CLEANUP(group_set_list_clear) struct group_set_list opened = { 0 };
+        struct counter_source *source = &counters->source;
+        struct cpuset vacant;
+
+        if (config->kind == TARGET_CGROUP) {
+                int fd = cgroup_open(source->machine->kernel, config->cgroup, err);
+                if (fd < 0)
+                        return fd;
+                source->cgroup_fd = fd;
+        }
+
+        int r = counters_open_cpus(counters, &source->plan->cpus, true, &opened, err);
+        if (r >= 0)
+                r = counters_add_all(counters, &opened, err);
+        if (r < 0)
+                return r;
+
+        counters_vacant_cpus(counters, &vacant);
+        int cpu = cpuset_next(&vacant, 0);
+        if (cpu < 0 || config->kind != TARGET_CPUS || config->all_cpus)
+                return 0;
+        error_hint(err, "Bring it online, or stage the session again with other CPUs.");
+        return error_set(err, ERROR_NOT_FOUND, "CPU %d is offline", cpu);
+}
+
+int target_check_owner(const struct run_target *target, struct error *err)
+{
+        if (process_has_exited(target->process)) {
+                error_hint(err, "Stage the session again with one that is running.");
+                return error_set(err, ERROR_NOT_FOUND, "the target has exited");
+        }
+        if (target->by_operator)
+                return 0;
+        return process_check_owner(target->process, target->priv, &target->peer, err);
+}
+
+/* A check on either side of the opens leaves no moment for an exec or a reused pid to slip by. */
+int target_open(struct run_target *target, struct counters *counters, struct error *err)
+{
+        const struct process *process = target->process;
+
+        if (!process)
+                return target_open_cpus(target->config, counters, err);
+
+        int r = target_check_owner(target, err);
+        if (r < 0 || target->config->kind == TARGET_SELF)
+                return r;
+
+        r = counters_attach(counters, process, target->config, &target->attachment, err);
+        return r < 0 ? r : target_check_owner(target, err);
+}
+
+static void on_execs(int fd, short what, void *watch)
+{
+        exec_watch_wake(watch);
+}
+
+int target_watch(struct run_target *target, struct event_base *loop, struct counters *counters,
+                 void (*on_exit)(int fd, short what, void *context), void *context)
+{
+        struct exec_watch *execs = counters->execs;
+
+        if (!target->process)
+                return 0;
+
+        if (execs) {
+                target->exec_event =
+                        event_new(loop, execs->epoll_fd, EV_READ | EV_PERSIST, on_execs, execs);
+                if (!target->exec_event || event_add(target->exec_event, NULL) < 0)
+                        return -ENOMEM;
+        }
+
+        target->exit_event = event_new(loop, target->process->pidfd, EV_READ, on_exit, context);
+        if (!target->exit_event || event_add(target->exit_event, NULL) < 0)
+                return -ENOMEM;
+        if (target->attachment == ATTACHMENT_CONTENDED)
+                target->cpu_base_ns = process_cpu_ns(target->process);
+        return 0;
+}
+
+void target_unwatch(struct run_target *target)
+{
+        if (target->exit_event)
+                event_free(steal(target->exit_event));
+        if (target->exec_event)
+                event_free(steal(target->exec_event));
+}
+
+bool target_is_gone(const struct run_target *target, const struct counters *counters)
+{
+        if (counters->source.cgroup_fd >= 0)
+                return cgroup_is_removed(counters->source.cgroup_fd);
+        return target->config->kind == TARGET_TID && process_has_exited(target->process);
+}
+
+/* A process uses CPU time that no counter sees: a little as threads come and go, much at exit. */
+static bool target_has_missed_threads(const struct run_target *target,
+                                      const struct counters *counters, bool has_paused,
+                                      uint64_t until_ns)
+{
+        uint64_t counted_ns = 0;
+
+        if (target->attachment != ATTACHMENT_CONTENDED || has_paused ||
+            counters->source.plan->n_groups == 0 || target->config->on_exec ||
+            process_has_exited(target->process))
+                return target->attachment == ATTACHMENT_UNSURE;
+
+        for (size_t i = 0; i < counters->n_events; i++)
+                counted_ns = MAX(counted_ns, counters->readings[i].enabled_ns);
+        uint64_t since_ns =
+                (monotonic_ns() - until_ns) * cpuset_count(&counters->source.machine->present);
+        return process_cpu_ns(target->process) >
+               target->cpu_base_ns + counted_ns + counted_ns / 10 + since_ns + 10 * NS_PER_MS;
+}
+
+void target_check_counts(const struct run_target *target, const struct counters *counters,
+                         struct counts *counts, uint64_t until_ns)
+{
+        if (!target->process || counts->incomplete)
+                return;
+
+        if (process_gained_privilege(target->process))
+                counts_set_incomplete(counts, GAP_PRIVILEGED_EXEC, counts->complete_ns);
+        else if (target_has_missed_threads(target, counters, counts->has_paused, until_ns))
+                counts_set_incomplete(counts, GAP_THREADS_MISSED, 0);
+        else
+                counts->complete_ns = counts->result->elapsed_ns;
+}
