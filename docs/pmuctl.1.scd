@@ -85,7 +85,8 @@ These may stand before the command or after it.
 	*stat*, and:
 
 	*-F*, *--freq* _HZ_
-		Take this many samples a second. The default is 999.
+		Take this many samples a second. The default is 999, but a tracepoint
+		or a breakpoint is sampled at every event.
 
 	*-c*, *--count* _N_
 		Take a sample every _N_ events instead; for a clock, nanoseconds.
@@ -104,7 +105,7 @@ These may stand before the command or after it.
 		each sample holds what they have counted since the one before:
 		*export --table sample_counts*.
 
-	If a *--config* file has sampled events, its other events stay tallies.
+	If a *--config* file has sampled events, its other events are only counted.
 
 *top* [*-e* _EVENTS_] [*-M* _NAMES_] [*-C* _CPUS_ | *-G* _CGROUP_] [*-I* _MS_] [*-n* _N_]
 	Watch rates and metrics live, in total and for each CPU, with their last 120

@@ -79,6 +79,18 @@ static int read_list(struct config *config, const struct field *field, void *int
         return r;
 }
 
+/* Its kind says which of its fields apply. */
+static int read_target(struct config *config, const struct field *field, json_object *object,
+                       struct error *err)
+{
+        int r = fields_check(field->fields, object, "config.target", err);
+        if (r >= 0)
+                r = read_target_kind(config, field, object, err);
+        if (r < 0)
+                return r;
+        return read_members(config, field->fields, &config->target, object, "config.target", err);
+}
+
 static int read_member(struct config *config, const struct field *field, void *into,
                        json_object *object, const char *path, struct error *err)
 {
@@ -106,9 +118,7 @@ static int read_member(struct config *config, const struct field *field, void *i
         case FIELD_ARRAY:
                 return read_list(config, field, into, object, path, err);
         case FIELD_OBJECT:
-                /* The target, whose kind says which of its fields apply. */
-                object = field_get(object, name);
-                return fields_check(field->fields, object, "config.target", err) ?: read_target_kind(config, field, object, err) ?: read_members(config, field->fields, member_at(field, into), object, "config.target", err);
+                return read_target(config, field, field_get(object, name), err);
         default:
                 member_set_number(field, into, field_number(object, name, field->fallback));
         }
@@ -152,9 +162,9 @@ static int check_event(const struct event_request *event, size_t index, struct e
                 return refuse(err, path,
                               "is not sampled, so it has no 'pc', 'callchain', 'branches' or "
                               "'timebase'",
-                              "Give it a 'period' or a 'frequency'.");
+                              "Give it a 'period', a 'frequency' or \"sample\": true.");
         if (sampled && !event->follow)
-                return refuse(err, path, "is sampled, and only a tally can say 'follow'",
+                return refuse(err, path, "is sampled, and only a plain count can say 'follow'",
                               "Leave out 'follow'.");
         return 0;
 }

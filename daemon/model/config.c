@@ -53,6 +53,7 @@ const struct field config_event_fields[] = {
         { "timebase", FIELD_FLAG, MEMBER(event_request, timebase) },
         { "pinned", FIELD_FLAG, MEMBER(event_request, pinned) },
         { "follow", FIELD_FLAG, MEMBER(event_request, follow), .fallback = true },
+        { "sample", FIELD_FLAG, MEMBER(event_request, sample) },
         { 0 },
 };
 

@@ -52,6 +52,8 @@ struct event_request {
         /* At most one of the two is set, and then the event is sampled. */
         uint64_t period;
         uint64_t frequency_hz;
+        /* Without either of those, it is sampled at the rate that the plan chooses. */
+        bool sample;
         bool pc;
         bool callchain;
         bool branches;
@@ -62,7 +64,7 @@ struct event_request {
 
 static inline bool event_request_is_sampled(const struct event_request *request)
 {
-        return request->period > 0 || request->frequency_hz > 0;
+        return request->period > 0 || request->frequency_hz > 0 || request->sample;
 }
 
 struct label {

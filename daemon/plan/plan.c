@@ -4,6 +4,13 @@
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 
+enum {
+        /* Not in step with the kernel's tick, and not so fast that idle CPUs are throttled. */
+        DEFAULT_FREQUENCY_HZ = 999,
+        /* Long enough that no PMU refuses it. */
+        TRIAL_PERIOD = INT32_MAX,
+};
+
 struct plan *plan_ref(struct plan *plan)
 {
         plan->n_references++;
@@ -87,6 +94,19 @@ static int plan_choose_cpus(struct plan *plan, const struct machine *machine,
         return 0;
 }
 
+/* Tracepoints and breakpoints come in bursts, which a frequency would weigh wrongly. */
+static void request_choose_rate(struct event_request *request, const struct pmu_event *event)
+{
+        uint32_t type = event->n_encodings > 0 ? event->encodings[0].attr.type : PERF_TYPE_RAW;
+
+        if (!request->sample || request->period > 0 || request->frequency_hz > 0)
+                return;
+        if (type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT)
+                request->period = 1;
+        else
+                request->frequency_hz = DEFAULT_FREQUENCY_HZ;
+}
+
 static int plan_add_request(struct plan *plan, const struct machine *machine,
                             const struct event_request *request, const char *text,
                             struct error *err)
@@ -102,6 +122,7 @@ static int plan_add_request(struct plan *plan, const struct machine *machine,
 
                 plan->events[i].request = *request;
                 plan->events[i].request.text = NULL;
+                request_choose_rate(&plan->events[i].request, event);
                 if (!request->pinned)
                         continue;
 
@@ -112,9 +133,9 @@ static int plan_add_request(struct plan *plan, const struct machine *machine,
         return 0;
 }
 
-/* Whether the event opens on every PMU that has it: 0 or -errno. */
+/* Whether the event opens on every PMU that has it: 0 or -errno. A period of 0 only counts. */
 static int plan_try_event(const struct plan *plan, const struct machine *machine, const char *name,
-                          struct place place)
+                          uint64_t period, struct place place)
 {
         struct event_list list = { 0 };
         struct error ignored = { 0 };
@@ -124,9 +145,11 @@ static int plan_try_event(const struct plan *plan, const struct machine *machine
                 r = -ENOENT;
         for (size_t i = 0; r >= 0 && i < list.events[0].n_encodings; i++) {
                 const struct encoding *encoding = &list.events[0].encodings[i];
+                struct perf_event_attr attr = encoding->attr;
 
+                attr.sample_period = period;
                 if (trial_place(&place, machine, encoding->pmu, &plan->cpus) >= 0)
-                        r = trial_alone(machine->kernel, place, &encoding->attr);
+                        r = trial_alone(machine->kernel, place, &attr);
         }
         event_list_clear(&list);
         return MIN(r, 0);
@@ -147,8 +170,8 @@ static int plan_add_defaults(struct plan *plan, const struct machine *machine, s
 
         if (!plan_is_for_task(plan)) {
                 software = "cpu-clock,context-switches,cpu-migrations,page-faults";
-        } else if (plan_try_event(plan, machine, "task-clock", place) == -EACCES &&
-                   plan_try_event(plan, machine, "task-clock:u", place) == 0) {
+        } else if (plan_try_event(plan, machine, "task-clock", 0, place) == -EACCES &&
+                   plan_try_event(plan, machine, "task-clock:u", 0, place) == 0) {
                 /* Switches and migrations happen in the kernel, so they would read 0. */
                 software = "task-clock:u,page-faults:u";
                 user_only = true;
@@ -156,9 +179,25 @@ static int plan_add_defaults(struct plan *plan, const struct machine *machine, s
 
         int r = plan_add_request(plan, machine, &counted, software, err);
         for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(hardware); i++)
-                if (plan_try_event(plan, machine, hardware[i][user_only], place) == 0)
+                if (plan_try_event(plan, machine, hardware[i][user_only], 0, place) == 0)
                         r = plan_add_request(plan, machine, &counted, hardware[i][user_only], err);
         return r;
+}
+
+/* A virtual machine may have a PMU that counts but cannot interrupt, so each has to be tried. */
+static const char *plan_event_text(const struct plan *plan, const struct machine *machine,
+                                   const struct event_request *request, struct place place)
+{
+        static const char *const choices[] = { "cycles", "cycles:u", "cpu-clock", "cpu-clock:u" };
+
+        if (!event_request_is_sampled(request) || !string_equal(request->text, "default"))
+                return request->text;
+
+        for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
+                if (plan_try_event(plan, machine, choices[i], TRIAL_PERIOD, place) == 0)
+                        return choices[i];
+        /* Arranging it will say what is wrong. */
+        return "cpu-clock";
 }
 
 int plan_new(struct plan **ret, const struct machine *machine, const struct config *config,
@@ -179,7 +218,7 @@ int plan_new(struct plan **ret, const struct machine *machine, const struct conf
         if (r >= 0 && config->default_events)
                 r = plan_add_defaults(plan, machine, place, err);
         for (size_t i = 0; r >= 0 && i < config->n_events; i++)
-                r = plan_add_request(plan, machine, &config->events[i], config->events[i].text,
+                r = plan_add_request(plan, machine, &config->events[i], plan_event_text(plan, machine, &config->events[i], place),
                                      err);
         if (r < 0)
                 return r;

@@ -102,10 +102,15 @@ static const char *mode_name(const struct event_request *request)
 static void write_plan_event(struct json_writer *json, const struct plan *plan, size_t index)
 {
         const struct pmu_event *event = &plan->list.events[index];
+        const struct event_request *request = &plan->events[index].request;
 
         json_begin_object(json, NULL);
         write_expectation(json, plan, index);
-        json_put_string(json, "mode", mode_name(&plan->events[index].request));
+        json_put_string(json, "mode", mode_name(request));
+        if (request->period > 0)
+                json_put_u64(json, "period", request->period);
+        if (request->frequency_hz > 0)
+                json_put_u64(json, "frequency", request->frequency_hz);
         json_begin_array(json, "encodings");
         for (size_t i = 0; i < event->n_encodings; i++)
                 write_plan_encoding(json, &event->encodings[i]);

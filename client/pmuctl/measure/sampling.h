@@ -1,7 +1,7 @@
 /* The options that say how to sample, and what they make of a config's events. */
 #pragma once
 
-#include "client/pmuctl/base/cli.h"
+#include "client/pmuctl/base/field.h"
 #include "client/pmuctl/base/options.h"
 
 struct sampling_options {
@@ -15,9 +15,6 @@ struct sampling_options {
 
 extern const struct option_spec sampling_specs[];
 
-/*
- * Makes a config from config_from_options() sample. If it names no event, that is cycles or else
- * cpu-clock, and then ret_fallback is set.
- */
-int sampling_apply(struct cli *cli, const struct sampling_options *options,
-                   struct rpc_config *config, bool *ret_fallback, struct error *err);
+/* Makes a config from config_from_options() sample. If it names no event, the daemon chooses. */
+int sampling_apply(const struct sampling_options *options, struct rpc_config *config,
+                   struct error *err);

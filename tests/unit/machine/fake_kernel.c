@@ -167,6 +167,8 @@ static int event_check_place(const struct fake_kernel *fake, const struct fake_e
                 return -ENODEV;
         if (!pmu)
                 return -ENOENT;
+        if (pmu->kind == PMU_CORE && fake->no_interrupt && attr->sample_period)
+                return -EOPNOTSUPP;
         if (pmu->kind == PMU_UNCORE &&
             (place.tid >= 0 || place.cgroup_fd >= 0 || attr->exclude_user || attr->exclude_kernel ||
              attr->sample_period || !pmu_covers(pmu, place.cpu)))

@@ -93,6 +93,8 @@ struct fake_kernel {
         size_t n_file_opens;
         /* Set it to refuse CPUs and kernel mode, as to a plain user at paranoid level 2. */
         bool unprivileged;
+        /* Set it to have core PMUs count but refuse to sample, as some hypervisors' do. */
+        bool no_interrupt;
         /* Set it to refuse larger rings, as a limit on locked memory does. */
         size_t max_ring_bytes;
 

@@ -85,12 +85,41 @@ static void an_uncore_event_cannot_follow(void **state)
         assert_contains(bench.rig.err.hint, "\"follow\": false");
 }
 
+static const char *default_event(struct bench *bench)
+{
+        char name[] = "default";
+        struct event_request request = { .text = name, .sample = true, .follow = true };
+        struct config config = { .events = &request, .n_events = 1, .target.kind = TARGET_TID };
+        struct place place = { -1, TASK, -1 };
+        struct rig *rig = &bench->rig;
+
+        plan_free(steal(bench->plan));
+        assert_int_equal(plan_new(&bench->plan, rig->machine, &config, place, &rig->err), 0);
+        assert_int_equal(plan_arrange(bench->plan, rig->machine, &config, place, &rig->err), 0);
+        assert_int_equal(bench->plan->events[0].request.frequency_hz, 999);
+        return bench->plan->list.events[0].name;
+}
+
+static void the_default_event_is_the_best_that_can_be_sampled(void **state)
+{
+        BENCH(bench, fake_intel);
+
+        assert_string_equal(default_event(&bench), "cycles");
+        bench.rig.fake->unprivileged = true;
+        assert_string_equal(default_event(&bench), "cycles:u");
+        bench.rig.fake->no_interrupt = true;
+        assert_string_equal(default_event(&bench), "cpu-clock:u");
+        bench.rig.fake->unprivileged = false;
+        assert_string_equal(default_event(&bench), "cpu-clock");
+}
+
 int main(void)
 {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(a_task_is_sampled_once_on_each_cpu_of_a_hybrid_machine),
                 cmocka_unit_test(followers_take_two_counters_each_while_there_is_room),
                 cmocka_unit_test(a_handed_counter_that_overflows_takes_a_second_one),
+                cmocka_unit_test(the_default_event_is_the_best_that_can_be_sampled),
                 cmocka_unit_test(an_uncore_event_cannot_follow),
         };
 

@@ -3,6 +3,7 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/commands/measure/stat.h"
 #include "client/pmuctl/measure/sampling.h"
+#include "client/pmuctl/render/counts.h"
 
 struct record_options {
         struct stat_options stat;
@@ -29,7 +30,7 @@ static int check_plan(const struct rpc_plan *plan, struct error *err)
                          field_text(refused, name) ?: "", field_text(refused, reason) ?: "");
 }
 
-static void print_advice(struct cli *cli, const struct rpc_result *result, bool fallback)
+static void print_advice(struct cli *cli, const struct rpc_config *config, const struct rpc_result *result)
 {
         FILE *out = cli_output(cli);
         bool lost = false, throttled = false;
@@ -40,7 +41,8 @@ static void print_advice(struct cli *cli, const struct rpc_result *result, bool 
         }
 
         fputc('\n', out);
-        if (fallback)
+        if (field_is(field_item(config, events, 0), event, "default") &&
+            event_is_clock(field_item(result, events, 0)))
                 fputs("Sampled cpu-clock, since this machine cannot sample cycles.\n", out);
         if (lost)
                 fputs("Samples were lost to a full ring: try a larger --buffer or a lower rate.\n",
@@ -56,15 +58,14 @@ static int record_run(struct cli *cli, const void *values, char **arguments, str
         const struct record_options *options = values;
         CLEANUP_JSON struct rpc_config *config = NULL;
         CLEANUP_JSON struct rpc_result *result = NULL;
-        bool fallback = false;
 
         int r = config_from_options(&options->stat.config, arguments, &config, err);
         if (r == 0)
-                r = sampling_apply(cli, &options->sampling, config, &fallback, err);
+                r = sampling_apply(&options->sampling, config, err);
         if (r == 0)
                 r = stat_measure(cli, &options->stat, config, arguments, check_plan, &result, err);
         if (result && !cli->json)
-                print_advice(cli, result, fallback);
+                print_advice(cli, config, result);
         return r;
 }
 
