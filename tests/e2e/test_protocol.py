@@ -52,6 +52,16 @@ def flood(rpc, data):
         pending = pending[send_what_fits(rpc, pending):] or data
 
 
+def test_every_array_in_the_schema_describes_its_items():
+    def check(schema):
+        kinds = schema.get("type")
+        if kinds == "array" or isinstance(kinds, list) and "array" in kinds:
+            assert "items" in schema, schema
+        return schema
+
+    json.loads((SOURCE_ROOT / "schemas/openrpc.json").read_text(), object_hook=check)
+
+
 def test_the_reference_is_current(machine):
     made = machine.run([sys.executable, SOURCE_ROOT / "tools/rpc_reference.py"]).stdout
     assert made == (SOURCE_ROOT / "docs/rpc.md").read_text(), \
