@@ -33,14 +33,46 @@ static size_t line_at(const char *text, size_t offset)
         return line;
 }
 
+/* Why a text does not begin with an object. Its first character, if it has one, is at start. */
+static const char *describe_start(const char *text, size_t size, size_t start, struct error *err)
+{
+        if (start == size) {
+                error_hint(err, "It must hold one JSON object.");
+                return "the file is empty";
+        }
+        if (text[start] == '/' || text[start] == '#') {
+                error_hint(err, "JSON has no comments. Remove them.");
+                return "the file begins with a comment";
+        }
+        return "the file does not hold a JSON object";
+}
+
+/* With or without a byte order mark. JSON begins in ASCII, so its first units have zero bytes. */
+static const char *wide_encoding(const char *text, size_t size)
+{
+        if (size >= 4 && (!memcmp(text, "\0\0", 2) || !memcmp(text + 2, "\0\0", 2)))
+                return "UTF-32";
+        if (size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) ||
+                          !text[0] != !text[1]))
+                return "UTF-16";
+        return NULL;
+}
+
 static int document_check(struct framer *framer, const char *origin, const char *text, size_t size,
                           struct error *err)
 {
         size_t start = framer_skip_space(text, size);
 
-        if (start == size || text[start] != '{')
-                return error_set(err, ERROR_PARSE, "%s:%zu: the file does not hold a JSON object",
-                                 origin, line_at(text, start));
+        if (wide_encoding(text, size)) {
+                error_hint(err, "Save the file as UTF-8.");
+                return error_set(err, ERROR_PARSE, "%s: the file is in %s", origin,
+                                 wide_encoding(text, size));
+        }
+        if (start == size || text[start] != '{') {
+                const char *cause = describe_start(text, size, start, err);
+
+                return error_set(err, ERROR_PARSE, "%s:%zu: %s", origin, line_at(text, start), cause);
+        }
         if (framer_scan(framer, text, size, true, err) < 0) {
                 /* The framer's own hint is about requests. */
                 if (err->kind == ERROR_PARSE)

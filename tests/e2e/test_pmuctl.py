@@ -153,7 +153,14 @@ def test_a_config_file_may_have_a_bom_and_crlf_and_options_override_it(pmuctl, r
 
 
 @pytest.mark.parametrize("text, said", [
-    ("", "does not hold a JSON object"),
+    ("", "is empty"),
+    ("\ufeff\r\n", "is empty"),
+    ("[]", "does not hold a JSON object"),
+    ("\n// mine\n{}", "config.json:2: the file begins with a comment"),
+    ("{\n# mine\n}", "without comments"),
+    ("{}".encode("utf-16"), "is in UTF-16"),
+    ("{}".encode("utf-16-le"), "is in UTF-16"),
+    ("{}".encode("utf-32"), "is in UTF-32"),
     ('{\n"name": "a",\n}', "config.json:3:"),
     ("{'name': 'a'}", "invalid JSON"),
     ('{"name": "a",}', "trailing commas"),
@@ -163,7 +170,8 @@ def test_a_config_file_may_have_a_bom_and_crlf_and_options_override_it(pmuctl, r
     ('{"intervall_ms": 5}', "intervall_ms"),
 ])
 def test_a_config_file_is_strict_json(pmuctl, machine, rpc, text, said):
-    (machine.directory / "config.json").write_text(text)
+    (machine.directory / "config.json").write_bytes(
+        text if isinstance(text, bytes) else text.encode())
     finished = pmuctl.run("stage", "--config", "config.json", check=False)
     assert finished.status == 1 and said in finished.stderr
     assert rpc.sessions() == []
