@@ -202,6 +202,22 @@ def test_go_reads_the_pprof_export(pmuctl, machine, shares):
     assert "Type: cpu-clock" in pprof(machine, "-top", path)
 
 
+@pytest.mark.parametrize("stacks", [[], ["-g"]])
+def test_pprof_takes_the_heaviest_process_for_the_program(pmuctl, machine, stacks):
+    pmuctl.run("record", CLOCK, *stacks, "--", "sh", "-c",
+               "dd if=/dev/zero of=/dev/null bs=1M count=2000; true")
+    pmuctl.run("export", "last", "-o", "run.pprof")
+    assert "File: dd\n" in pprof(machine, "-top", machine.directory / "run.pprof")
+
+
+def test_one_run_of_several_says_so(pmuctl):
+    recorded = pmuctl.run("record", FAULTS, "-r", 2, "-o", "perf.data", "--", "true")
+    assert "pmuctl export 1 --format perf -o perf.data" in recorded.stderr
+    assert "only run 2 of the session's 2" in pmuctl.run("export", "last").stderr
+    assert "only run 2 of the session's 2" in pmuctl.run("report", "last").stdout
+    assert "only run" not in pmuctl.run("export", "last.1").stderr
+
+
 def test_a_flame_graph_draws_each_frame_as_wide_as_its_share(pmuctl, shares):
     graph = ElementTree.fromstring(pmuctl.run("export", "last", "-f", "svg").stdout)
     widths = {frame.find(f"{SVG}text").text: float(frame.get("width").rstrip("%"))

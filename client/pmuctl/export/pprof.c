@@ -1,6 +1,7 @@
 /*
  * pprof's profile.proto, in gzip. The fields of a message may come in any order, so each string,
- * function, location and mapping is written when a stack first needs it.
+ * function and location is written when a stack first needs it. Mappings come last, because pprof
+ * takes the first of them for the main program.
  */
 #define ZLIB_CONST
 #include <inttypes.h>
@@ -43,11 +44,29 @@ struct numbered {
         char key[];
 };
 
+struct mapping {
+        uint64_t file;
+        uint64_t build_id;
+};
+
+/* What the stacks have shown of all processes of one name. */
+struct process {
+        struct {
+                struct json_integer *period;
+                /* The mapping of their program, if a frame was in it. */
+                struct json_integer *program;
+        } keys;
+};
+
 struct profile {
         struct destination *destination;
         z_stream gzip;
         struct buffer pending;
         struct numbering strings, mappings, functions, locations;
+        /* In the order of their ids. */
+        struct mapping *mapped;
+        size_t n_mapped;
+        struct json_object *processes;
         uint64_t n_samples;
         uint64_t period;
 };
@@ -107,25 +126,75 @@ static uint64_t string_index(struct profile *profile, const char *text)
         return number - 1;
 }
 
-static uint64_t mapping_id(struct profile *profile, const struct rpc_frame *frame)
+static uint64_t mapping_id(struct profile *profile, const char *object, const char *build_id)
 {
-        uint64_t file = string_index(profile, field_text(frame, object));
-        uint64_t build_id = string_index(profile, field_text(frame, build_id));
-        CLEANUP(free) char *key = string_format("%" PRIu64 " %" PRIu64, file, build_id);
-        struct buffer mapping = { 0 };
+        struct mapping mapping = { string_index(profile, object), string_index(profile, build_id) };
+        CLEANUP(free) char *key = string_format("%" PRIu64 " %" PRIu64, mapping.file, mapping.build_id);
         uint64_t id;
 
-        if (!numbering_add(&profile->mappings, key, &id))
-                return id;
+        if (numbering_add(&profile->mappings, key, &id))
+                *allocated(ARRAY_APPEND(profile->mapped, profile->n_mapped)) = mapping;
+        return id;
+}
 
-        /* It begins at 0, which makes a location's address its offset in the file. */
+static uint64_t frame_mapping(struct profile *profile, const struct rpc_frame *frame)
+{
+        return mapping_id(profile, field_text(frame, object), field_text(frame, build_id));
+}
+
+/* It begins at 0, which makes a location's address its offset in the file. */
+static void put_mapping(struct profile *profile, uint64_t id)
+{
+        struct buffer mapping = { 0 };
+
         put_number(&mapping, MAPPING_ID, id);
         put_number(&mapping, MAPPING_LIMIT, UINT64_MAX);
-        put_number(&mapping, MAPPING_FILE, file);
-        put_number(&mapping, MAPPING_BUILD_ID, build_id);
+        put_number(&mapping, MAPPING_FILE, profile->mapped[id - 1].file);
+        put_number(&mapping, MAPPING_BUILD_ID, profile->mapped[id - 1].build_id);
         put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
         put_message(&profile->pending, PROFILE_MAPPING, &mapping);
-        return id;
+}
+
+/* The main program is the heaviest process's. If no frame was in it, only its name is known. */
+static void put_mappings(struct profile *profile)
+{
+        const struct process *heaviest = NULL;
+        const char *heaviest_name = NULL;
+
+        json_object_object_foreach(profile->processes, name, value) {
+                const struct process *process = (void *)value;
+
+                if (!heaviest || field_number(process, period) > field_number(heaviest, period)) {
+                        heaviest = process;
+                        heaviest_name = name;
+                }
+        }
+
+        uint64_t first = field_number(heaviest, program) ?: mapping_id(profile, heaviest_name, NULL);
+        put_mapping(profile, first);
+        for (uint64_t id = 1; id <= profile->n_mapped; id++)
+                if (id != first)
+                        put_mapping(profile, id);
+}
+
+static bool is_program(const char *object)
+{
+        const char *suffix = object && object[0] == '/' ? strstr(basename(object), ".so") : NULL;
+
+        return object && object[0] == '/' && !(suffix && (!suffix[3] || suffix[3] == '.'));
+}
+
+static void weigh_process(struct profile *profile, const struct stack *stack)
+{
+        /* Neither the idle task nor what was folded away is a program. */
+        if (stack->process[0] == '[' || string_equal(stack->process, "swapper"))
+                return;
+
+        struct process *process = map_need(profile->processes, stack->process, json_type_object);
+        field_set_number(process, period, add_saturating(field_number(process, period), stack->period));
+        for (size_t i = 0; i < stack->n_frames && !field(process, program); i++)
+                if (is_program(field_text(stack->frames[i], object)))
+                        field_set_number(process, program, frame_mapping(profile, stack->frames[i]));
 }
 
 static uint64_t function_id(struct profile *profile, const char *name)
@@ -145,7 +214,7 @@ static uint64_t function_id(struct profile *profile, const char *name)
 /* A NULL frame is an unknown place. */
 static uint64_t location_id(struct profile *profile, const struct rpc_frame *frame)
 {
-        uint64_t mapping = mapping_id(profile, frame);
+        uint64_t mapping = frame_mapping(profile, frame);
         uint64_t function = function_id(profile, field_text(frame, name) ?: "[unknown]");
         const char *offset = field_text(frame, offset) ?: "0";
         CLEANUP(free)
@@ -224,6 +293,7 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
         put_message(&sample, SAMPLE_LABEL, &label);
         put_message(&profile->pending, PROFILE_SAMPLE, &sample);
 
+        weigh_process(profile, stack);
         profile->n_samples += stack->n_samples;
         profile->period = add_saturating(profile->period, stack->period);
         return compress_pending(profile, Z_NO_FLUSH, err);
@@ -261,7 +331,7 @@ static void put_description(struct profile *profile, const struct source *source
 
 int pprof_export(struct export *export, struct error *err)
 {
-        struct profile profile = { &export->destination };
+        struct profile profile = { &export->destination, .processes = object_new() };
 
         if (deflateInit2(&profile.gzip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
                          GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
@@ -271,12 +341,15 @@ int pprof_export(struct export *export, struct error *err)
         string_index(&profile, "");
         int r = source_stacks(&export->source, true, on_stack, &profile, err);
         if (r == 0) {
+                put_mappings(&profile);
                 put_description(&profile, &export->source);
                 r = compress_pending(&profile, Z_FINISH, err);
         }
 
         deflateEnd(&profile.gzip);
         buffer_clear(&profile.pending);
+        json_unref(profile.processes);
+        free(profile.mapped);
         tdestroy(profile.strings.tree, free);
         tdestroy(profile.mappings.tree, free);
         tdestroy(profile.functions.tree, free);

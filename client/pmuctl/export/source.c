@@ -105,6 +105,7 @@ int source_open(struct source *source, struct cli *cli, const char *id,
         span_cpus(source->run, &source->cpus);
         source->export = map_need(json_raw(source->run), "export", json_type_object);
         source->params = session_params(source->run);
+        notes_add_other_runs(source->export, source->run, id);
         CLEANUP(free) char *late = range_describe_late_start(&options->range, source->run);
         if (late)
                 notes_add(source->export, "%s", late);

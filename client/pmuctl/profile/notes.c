@@ -1,5 +1,6 @@
 #include "client/pmuctl/profile/notes.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 
 #include "client/pmuctl/base/cli.h"
@@ -22,6 +23,20 @@ void notes_print(union noted target)
 {
         FIELD_FOREACH(note, target.notes, notes)
                 cli_note("%s", json_text(note));
+}
+
+void notes_add_other_runs(union noted target, const struct rpc_session_detail *run, const char *id)
+{
+        uint64_t session = field_number(run, session), number = field_number(run, run);
+        const char *dot = strrchr(id, '.');
+
+        if (field_number(run, run_count) < 2 ||
+            (dot && string_equal(dot, figure(".%" PRIu64, number).text) && !field_is(run, name, id)))
+                return;
+        notes_add(target,
+                  "this is only run %" PRIu64 " of the session's %" PRIu64
+                  "; the ID %" PRIu64 ".1 names the first",
+                  number, field_number(run, run_count), session);
 }
 
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,

@@ -23,3 +23,5 @@ void notes_print(union noted target);
 /* Adds what qualifies a page of session.profile. run is an answer of session.get. */
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                        const struct rpc_params *params, const struct rpc_session_profile *page);
+/* Says that the session has other runs, unless the user's ID chose this one. */
+void notes_add_other_runs(union noted target, const struct rpc_session_detail *run, const char *id);

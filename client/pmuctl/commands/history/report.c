@@ -245,6 +245,7 @@ static int report_run(struct cli *cli, const void *values, char **arguments, str
         if (r < 0)
                 return r;
 
+        notes_add_other_runs(profile, run, arguments[0]);
         CLEANUP(free) char *late = range_describe_late_start(&options->range, run);
         if (late)
                 notes_add(profile, "%s", late);

@@ -53,6 +53,17 @@ static void print_advice(struct cli *cli, const struct rpc_config *config, const
                 field_number(result, session));
 }
 
+/* In perf, -o names the recording. Here that is in pmud's store, and -o takes the summary. */
+static void warn_of_output(const struct cli *cli, const struct rpc_result *result)
+{
+        const char *path = cli->output.path;
+
+        if (path && (strstr(basename(path), ".data") || string_equal(strrchr(path, '.'), ".perf")))
+                cli_note("%s holds a summary, not the samples; for a file that perf reads, run "
+                         "'pmuctl %sexport %" PRIu64 " --format perf -o %s'",
+                         path, cli->private ? "--private " : "", field_number(result, session), path);
+}
+
 static int record_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct record_options *options = values;
@@ -66,6 +77,8 @@ static int record_run(struct cli *cli, const void *values, char **arguments, str
                 r = stat_measure(cli, &options->stat, config, arguments, check_plan, &result, err);
         if (result && !cli->json)
                 print_advice(cli, config, result);
+        if (result)
+                warn_of_output(cli, result);
         return r;
 }
 
