@@ -13,6 +13,7 @@ static void write_holder_details(struct json_writer *json, const struct holder *
         json_put_u64(json, "run", holder->run);
         json_put_string(json, "state", state_names[holder->state]);
         json_put_string(json, "name", holder->name);
+        labels_write(json, holder->config->labels, holder->config->n_labels);
         json_put_u64_if(json, "pid", holder->pid > 0, (uint64_t)holder->pid);
         json_put_time(json, "since", holder->since_us);
         json_put_string(json, "command", holder->command);

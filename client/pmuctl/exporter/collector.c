@@ -1,5 +1,6 @@
 #include "client/pmuctl/exporter/collector.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -19,6 +20,8 @@ struct session_totals {
         struct {
                 /* Of the run that was last seen. */
                 struct json_integer *session, *run, *seen_ns;
+                /* How far that run had come, and for how much of that it had counted. */
+                struct json_integer *elapsed_ns, *counting_ns;
                 struct json_text *started_at;
                 /* From a series to its value in that run, and to its sum over those before. */
                 struct json_object *current, *earlier;
@@ -94,6 +97,8 @@ static void totals_end_run(struct session_totals *totals)
                         json_new_real(json_object_get_double(value) +
                                       fmax(json_real(map_get(earlier, counter)), 0)));
         field_set(totals, current, NULL);
+        field_set(totals, elapsed_ns, NULL);
+        field_set(totals, counting_ns, NULL);
 }
 
 /* part is one CPU's count, or the event itself if it has none. */
@@ -116,15 +121,39 @@ static void add_count(struct exposition *page, struct session_totals *totals, co
         exposition_add(page, FAMILY_EVENT_QUALITY, with_quality, 1);
 }
 
+static void add_time(struct exposition *page, struct session_totals *totals, enum family family,
+                     const char *labels, double time_ns)
+{
+        CLEANUP(free) char *counter = string_format("%d %s", family, labels);
+
+        exposition_add(page, family, labels, totals_update(totals, counter, time_ns) / NS_PER_S);
+}
+
+/* A long run forgets its oldest gaps, so only the time since the last scrape is looked at. */
+static double counting_time_ns(struct session_totals *totals, const struct rpc_result *result)
+{
+        uint64_t from_ns = field_number(totals, elapsed_ns);
+        uint64_t to_ns = MAX(field_number(result, elapsed_ns), from_ns);
+        uint64_t added_ns = to_ns - from_ns;
+
+        FIELD_FOREACH(gap, result, gaps)
+                if (field_is(gap, cause, "paused") && field_number(gap, to_ns) > from_ns)
+                        added_ns -= MIN(added_ns, field_number(gap, to_ns) - MAX(field_number(gap, from_ns), from_ns));
+
+        field_set_number(totals, elapsed_ns, to_ns);
+        field_set_number(totals, counting_ns, field_number(totals, counting_ns) + added_ns);
+        return field_real(totals, counting_ns);
+}
+
 static void add_events(struct exposition *page, struct session_totals *totals,
                        const char *of_session, const struct rpc_result *result)
 {
         CLEANUP_JSON struct json_object *seen = object_new();
 
+        add_time(page, totals, FAMILY_SESSION_COUNTING, of_session, counting_time_ns(totals, result));
         FIELD_FOREACH(event, result, events) {
                 CLEANUP(free)
                 char *labels = labels_with(of_session, "event", field_text(event, name));
-                CLEANUP(free) char *running = string_format("running %s", labels);
 
                 /* An event may be asked for twice, but a series must not appear twice. */
                 if (map_get(seen, labels))
@@ -136,9 +165,8 @@ static void add_events(struct exposition *page, struct session_totals *totals,
                 if (field_length(event, cpus) == 0)
                         add_count(page, totals, labels, event, event);
                 exposition_add(page, FAMILY_EVENT_COVERAGE, labels, field_real(event, coverage));
-                exposition_add(page, FAMILY_EVENT_RUNNING, labels,
-                               totals_update(totals, running, field_real(event, running_ns)) /
-                                       NS_PER_S);
+                add_time(page, totals, FAMILY_EVENT_ENABLED, labels, field_real(event, enabled_ns));
+                add_time(page, totals, FAMILY_EVENT_RUNNING, labels, field_real(event, running_ns));
         }
 }
 
@@ -197,6 +225,41 @@ static int add_session(struct scrape *scrape, const struct rpc_holder *holder, s
         return 0;
 }
 
+/* A name has only letters, digits and '_'. Keys that differ in nothing else get more of those. */
+static char *label_name(const char *key, const struct json_object *taken)
+{
+        struct buffer name = { 0 };
+
+        buffer_add_text(&name, "label_");
+        for (const char *c = key; *c; c++)
+                buffer_add(&name, isascii(*c) && isalnum(*c) ? c : "_", 1);
+        while (!name.failed && map_get(taken, name.data))
+                buffer_add_text(&name, "_");
+        return string_from_buffer(&name);
+}
+
+static void add_info(struct exposition *page, const char *of_session, const struct rpc_holder *holder)
+{
+        const char *cgroup = field_text(field(holder, target), cgroup);
+        CLEANUP_JSON struct json_object *named = object_new();
+        CLEANUP(free) char *labels = labels_with(of_session, "target", cgroup ? "cgroup" : "cpus");
+
+        map_set(named, cgroup ? "cgroup" : "cpus", json_new_text(cgroup ?: field_text(field(holder, target), cpus)));
+        if (json_object_is_type(field(holder, labels), json_type_object)) {
+                json_object_object_foreach(field(holder, labels), key, value) {
+                        CLEANUP(free) char *name = label_name(key, named);
+
+                        map_set(named, name, json_ref(value));
+                }
+        }
+        json_object_object_foreach(named, name, text) {
+                CLEANUP(free) char *before = labels;
+
+                labels = labels_with(before, name, json_object_get_string(text));
+        }
+        exposition_add(page, FAMILY_SESSION_INFO, labels, 1);
+}
+
 /* Gives the last error. A reload may briefly list a name twice, which a page must not. */
 static int add_sessions(struct scrape *scrape, const struct rpc_status *status, struct error *err)
 {
@@ -214,6 +277,7 @@ static int add_sessions(struct scrape *scrape, const struct rpc_status *status, 
                 const struct rpc_holder *holder = (void *)value;
                 CLEANUP(free) char *labels = labels_with("", "session", name);
 
+                add_info(&scrape->page, labels, holder);
                 if (field_is(holder, state, "queued"))
                         exposition_add(&scrape->page, FAMILY_SESSION_UP, labels, 0);
                 else

@@ -32,11 +32,15 @@ static const struct {
         [FAMILY_STORE_SESSIONS] = { "store_sessions", "Sessions in the database." },
         [FAMILY_SESSION_UP] = { "session_up", "Whether an always-on session is counting now." },
         [FAMILY_SESSION_START] = { "session_start_time_seconds", "When its current run began." },
+        [FAMILY_SESSION_INFO] = { "session_info", "Its target and its labels." },
+        [FAMILY_SESSION_COUNTING] = { "session_counting_seconds_total", "How long it has run, less its pauses." },
         [FAMILY_EVENT] = { "event_total", "What an event has counted, times its scale." },
         [FAMILY_EVENT_QUALITY] = { "event_quality", "How good the count of the current run is." },
         [FAMILY_EVENT_COVERAGE] = { "event_coverage_ratio",
                                     "The share of its unpaused time in the current run that an "
                                     "event was on a counter." },
+        [FAMILY_EVENT_ENABLED] = { "event_enabled_seconds_total",
+                                   "How long an event was meant to count, summed over CPUs." },
         [FAMILY_EVENT_RUNNING] = { "event_running_seconds_total",
                                    "How long an event was on a counter, summed over CPUs." },
 };
