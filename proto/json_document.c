@@ -52,8 +52,8 @@ static const char *wide_encoding(const char *text, size_t size)
 {
         if (size >= 4 && (!memcmp(text, "\0\0", 2) || !memcmp(text + 2, "\0\0", 2)))
                 return "UTF-32";
-        if (size >= 2 && (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) ||
-                          !text[0] != !text[1]))
+        if (size >= 2 &&
+            (!memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2) || !text[0] != !text[1]))
                 return "UTF-16";
         return NULL;
 }
@@ -71,7 +71,8 @@ static int document_check(struct framer *framer, const char *origin, const char 
         if (start == size || text[start] != '{') {
                 const char *cause = describe_start(text, size, start, err);
 
-                return error_set(err, ERROR_PARSE, "%s:%zu: %s", origin, line_at(text, start), cause);
+                return error_set(err, ERROR_PARSE, "%s:%zu: %s", origin, line_at(text, start),
+                                 cause);
         }
         if (framer_scan(framer, text, size, true, err) < 0) {
                 /* The framer's own hint is about requests. */

@@ -218,7 +218,8 @@ int plan_new(struct plan **ret, const struct machine *machine, const struct conf
         if (r >= 0 && config->default_events)
                 r = plan_add_defaults(plan, machine, place, err);
         for (size_t i = 0; r >= 0 && i < config->n_events; i++)
-                r = plan_add_request(plan, machine, &config->events[i], plan_event_text(plan, machine, &config->events[i], place),
+                r = plan_add_request(plan, machine, &config->events[i],
+                                     plan_event_text(plan, machine, &config->events[i], place),
                                      err);
         if (r < 0)
                 return r;

@@ -161,3 +161,13 @@ def workloads(machine):
 def size(pytestconfig):
     """size(small, full) gives `full` under tools/soak."""
     return lambda small, full: full if pytestconfig.getoption("soak") else small
+
+
+@pytest.fixture
+def cgroup(machine):
+    mounts = machine.run(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], check=False).stdout.split()
+    path = Path(mounts[0] if mounts else "/nonexistent") / f"pmud-{machine.directory.name}"
+    if machine.run(["mkdir", path], check=False).status != 0:
+        pytest.skip("needs a cgroup v2 hierarchy that may be written")
+    yield path
+    machine.run(f"echo 1 >{path}/cgroup.kill; until rmdir {path}; do sleep 0.01; done", check=False)

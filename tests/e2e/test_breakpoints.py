@@ -44,3 +44,10 @@ def test_slots_that_another_run_holds_on_the_process_fail_only_the_start(rpc, pi
     assert "no free slot" in rpc.fails("limit", "session.start", session=second).message
     rpc.stop(first)
     rpc.start(second)
+
+
+def test_by_default_every_hit_is_a_sample(rpc, pid):
+    events = [{"event": name, "sample": True} for name in (*breakpoints(1), "page-faults")]
+    plan = rpc.call("session.stage", config={"events": events, "target": {"pid": pid}})["plan"]
+    rates = [(event.get("period"), event.get("frequency")) for event in plan["events"]]
+    assert rates == [(1, None), (None, 999)]

@@ -200,37 +200,72 @@ def test_an_address_that_cannot_be_used_is_named(pmuctl):
         assert refused.status == 2 and f"'{address}' is not an address" in refused.stderr
 
 
-@pytest.mark.slow
-@pytest.mark.plain
-def test_prometheus_sums_two_daemons_and_sees_a_burst(machine, make_daemon, workloads):
+def prometheus(machine, *exporters):
+    """Starts one, and gives a function from a query to its rows."""
     def query(expression):
         url = f"http://127.0.0.1:{port}/api/v1/query?query={urllib.parse.quote(expression)}"
         with contextlib.suppress(urllib.error.URLError), http.open(url, timeout=TIMEOUT_S) as reply:
-            return sum(float(row["value"][1]) for row in json.load(reply)["data"]["result"])
+            return [{**row["metric"], "value": float(row["value"][1])}
+                    for row in json.load(reply)["data"]["result"]]
 
-    daemons = [counting(make_daemon) for _ in range(2)]
-    with Exporter(daemons[0].pmuctl) as first, Exporter(daemons[1].pmuctl) as second:
-        machine.write(machine.directory / "prometheus.yml", json.dumps({
-            "global": {"scrape_interval": "250ms"},
-            "scrape_configs": [{"job_name": "pmud", "static_configs": [
-                {"targets": [f"127.0.0.1:{exporter.port}" for exporter in (first, second)]}]}]}))
-        server = machine.spawn(["prometheus", "--config.file=prometheus.yml",
-                                "--storage.tsdb.path=tsdb", "--web.listen-address=127.0.0.1:0"])
-        listening = re.compile(r'"Listening on" address=127\.0\.0\.1:(\d+)\s')
-        port = wait_until(lambda: listening.search(server.stderr), "Prometheus to listen")[1]
-        wait_until(lambda: query("sum(pmud_up)") == 2, "both to be scraped")
+    machine.write(machine.directory / "prometheus.yml", json.dumps({
+        "global": {"scrape_interval": "250ms"},
+        "scrape_configs": [{"job_name": "pmud", "static_configs": [
+            {"targets": [f"127.0.0.1:{exporter.port}" for exporter in exporters]}]}]}))
+    server = machine.spawn(["prometheus", "--config.file=prometheus.yml",
+                            "--storage.tsdb.path=tsdb", "--web.listen-address=127.0.0.1:0"])
+    listening = re.compile(r'"Listening on" address=127\.0\.0\.1:(\d+)\s')
+    port = wait_until(lambda: listening.search(server.stderr), "Prometheus to listen")[1]
+    wait_until(lambda: len(query("pmud_up") or []) == len(exporters), "all to be scraped")
+    return query
 
-        faults = 'pmud_event_total{event="page-faults"}'
-        before = query(f"sum({faults})")
-        machine.run(workloads.touch_pages(200_000))
-        wait_until(lambda: query(f"sum({faults})") - before >= 2 * 200_000, "the burst")
-        assert query(f"sum(increase({faults}[1m]))") > 200_000
-        assert query(f"sum({faults})") <= sum(
-            daemon.connect().read("base")["events"][0]["count"] for daemon in daemons)
 
-        page = (SOURCE_ROOT / "docs/prometheus.md").read_text()
-        rate, ipc, counted, trouble = map(query, re.findall(r"`(.*(?:rate\(|==).*)`", page))
-        assert rate > 0 and counted > 0 and ipc == trouble == 0
+@pytest.mark.slow
+@pytest.mark.plain
+def test_the_documented_queries_hold_where_sessions_overlap(
+        machine, make_daemon, workloads, cgroup):
+    def faults():
+        return sum(row["value"] for row in query(f"{FAULTS}}}"))
+
+    def over_3_s(expression, at):
+        return query(re.sub(r"\[\dm\]", f"[3s] @ {at:.3f}", expression))
+
+    page = (SOURCE_ROOT / "docs/prometheus.md").read_text()
+    queries = page.split("```promql\n")[1].split("```")[0]
+    fleet, by_role, ipc, counted, trouble = queries.split("\n\n")
+    busy = counting(make_daemon, CONFIG + "[session again]\nevents = page-faults\n[session web]\n"
+                    f"events = page-faults\ncgroup = {cgroup.name}\nlabels = role=web\n")
+    paused = counting(make_daemon)
+    inside = workloads.waiting(workloads.touch_pages(100_000))
+    machine.write(cgroup / "cgroup.procs", str(inside.pid))
+
+    with Exporter(busy.pmuctl) as first, Exporter(paused.pmuctl) as second:
+        query = prometheus(machine, first, second)
+        start, before = time.time(), faults()
+        inside.work()
+        rpc = paused.connect()
+        rpc.begin(events=[], target={"cpus": "all"}, claim="exclusive", duration_ms=1000)
+        time.sleep(max(start + 3.3 - time.time(), 0))
+        wait_until(lambda: faults() - before >= 2 * 100_000, "the burst")
+        end = start + 2.7
+
+        (once,) = over_3_s(f"sum(rate({FAULTS}}}[1m]))", end)
+        assert over_3_s(fleet, end)[0]["value"] == pytest.approx(once["value"], rel=0.05)
+        (web,) = over_3_s(by_role, end)
+        assert web["label_role"] == "web" and 0 < web["value"] <= once["value"] / 1.9
+        shares = {(row["instance"].endswith(f":{second.port}"), row["session"]): row["value"]
+                  for row in over_3_s(counted, end) if row["event"] == "page-faults"}
+        assert shares.pop((True, "base")) < 0.9
+        assert list(shares.values()) == pytest.approx([1, 1, 1], abs=0.2)
+        assert query(ipc) == query(trouble) == []
+
+
+def test_labels_get_names_that_prometheus_takes(machine, make_daemon):
+    daemon = counting(make_daemon, CONFIG + 'labels = a.b=1, a-b=2, session=x"y\n')
+    page = daemon.pmuctl.run("exporter", "--once").stdout
+    machine.run(["promtool", "check", "metrics"], input=page)
+    assert ('pmud_session_info{session="base",target="cpus",cpus="all",label_a_b="2",'
+            'label_a_b_="1",label_session="x\\"y"} 1') in page
 
 
 def test_the_unit_is_off_by_default_confined_and_counts_once_through_a_restart(machine, service):

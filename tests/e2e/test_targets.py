@@ -207,16 +207,6 @@ def test_a_run_ends_with_its_process_and_has_its_last_counts(rpc, workloads):
     assert first_count(result) == pytest.approx(10_000, abs=30)
 
 
-@pytest.fixture
-def cgroup(machine):
-    mounts = machine.run(["findmnt", "-nt", "cgroup2", "-o", "TARGET"], check=False).stdout.split()
-    path = Path(mounts[0] if mounts else "/nonexistent") / f"pmud-{machine.directory.name}"
-    if machine.run(["mkdir", path], check=False).status != 0:
-        pytest.skip("needs a cgroup v2 hierarchy that may be written")
-    yield path
-    machine.run(f"echo 1 >{path}/cgroup.kill; until rmdir {path}; do sleep 0.01; done", check=False)
-
-
 @ON_HOST_AND_GUEST
 def test_a_cgroup_counts_its_own_faults_and_ends_when_removed(rpc, machine, workloads, cgroup):
     inside = workloads.waiting(workloads.touch_pages(3000))

@@ -129,7 +129,8 @@ static uint64_t string_index(struct profile *profile, const char *text)
 static uint64_t mapping_id(struct profile *profile, const char *object, const char *build_id)
 {
         struct mapping mapping = { string_index(profile, object), string_index(profile, build_id) };
-        CLEANUP(free) char *key = string_format("%" PRIu64 " %" PRIu64, mapping.file, mapping.build_id);
+        CLEANUP(free)
+        char *key = string_format("%" PRIu64 " %" PRIu64, mapping.file, mapping.build_id);
         uint64_t id;
 
         if (numbering_add(&profile->mappings, key, &id))
@@ -170,7 +171,8 @@ static void put_mappings(struct profile *profile)
                 }
         }
 
-        uint64_t first = field_number(heaviest, program) ?: mapping_id(profile, heaviest_name, NULL);
+        uint64_t first =
+                field_number(heaviest, program) ?: mapping_id(profile, heaviest_name, NULL);
         put_mapping(profile, first);
         for (uint64_t id = 1; id <= profile->n_mapped; id++)
                 if (id != first)
@@ -191,10 +193,12 @@ static void weigh_process(struct profile *profile, const struct stack *stack)
                 return;
 
         struct process *process = map_need(profile->processes, stack->process, json_type_object);
-        field_set_number(process, period, add_saturating(field_number(process, period), stack->period));
+        field_set_number(process, period,
+                         add_saturating(field_number(process, period), stack->period));
         for (size_t i = 0; i < stack->n_frames && !field(process, program); i++)
                 if (is_program(field_text(stack->frames[i], object)))
-                        field_set_number(process, program, frame_mapping(profile, stack->frames[i]));
+                        field_set_number(process, program,
+                                         frame_mapping(profile, stack->frames[i]));
 }
 
 static uint64_t function_id(struct profile *profile, const char *name)

@@ -138,7 +138,8 @@ static double counting_time_ns(struct session_totals *totals, const struct rpc_r
 
         FIELD_FOREACH(gap, result, gaps)
                 if (field_is(gap, cause, "paused") && field_number(gap, to_ns) > from_ns)
-                        added_ns -= MIN(added_ns, field_number(gap, to_ns) - MAX(field_number(gap, from_ns), from_ns));
+                        added_ns -= MIN(added_ns, field_number(gap, to_ns) -
+                                                          MAX(field_number(gap, from_ns), from_ns));
 
         field_set_number(totals, elapsed_ns, to_ns);
         field_set_number(totals, counting_ns, field_number(totals, counting_ns) + added_ns);
@@ -150,7 +151,8 @@ static void add_events(struct exposition *page, struct session_totals *totals,
 {
         CLEANUP_JSON struct json_object *seen = object_new();
 
-        add_time(page, totals, FAMILY_SESSION_COUNTING, of_session, counting_time_ns(totals, result));
+        add_time(page, totals, FAMILY_SESSION_COUNTING, of_session,
+                 counting_time_ns(totals, result));
         FIELD_FOREACH(event, result, events) {
                 CLEANUP(free)
                 char *labels = labels_with(of_session, "event", field_text(event, name));
@@ -238,13 +240,15 @@ static char *label_name(const char *key, const struct json_object *taken)
         return string_from_buffer(&name);
 }
 
-static void add_info(struct exposition *page, const char *of_session, const struct rpc_holder *holder)
+static void add_info(struct exposition *page, const char *of_session,
+                     const struct rpc_holder *holder)
 {
         const char *cgroup = field_text(field(holder, target), cgroup);
         CLEANUP_JSON struct json_object *named = object_new();
         CLEANUP(free) char *labels = labels_with(of_session, "target", cgroup ? "cgroup" : "cpus");
 
-        map_set(named, cgroup ? "cgroup" : "cpus", json_new_text(cgroup ?: field_text(field(holder, target), cpus)));
+        map_set(named, cgroup ? "cgroup" : "cpus",
+                json_new_text(cgroup ?: field_text(field(holder, target), cpus)));
         if (json_object_is_type(field(holder, labels), json_type_object)) {
                 json_object_object_foreach(field(holder, labels), key, value) {
                         CLEANUP(free) char *name = label_name(key, named);

@@ -13,7 +13,8 @@ static int option_call_graph(void *member, const char *value, struct error *err)
 }
 
 const struct option_spec sampling_specs[] = {
-        { 'F', "freq", "HZ", option_positive, AT(frequency_hz), "take HZ samples a second (999; tracepoints: all)" },
+        { 'F', "freq", "HZ", option_positive, AT(frequency_hz),
+          "take HZ samples a second (999; tracepoints: all)" },
         { 'c', "count", "N", option_positive, AT(period), "take a sample every N events" },
         { 'g', "stacks", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
         { 0, "call-graph", "fp", option_call_graph, AT(callchain), "the same, as perf spells it" },

@@ -31,11 +31,12 @@ void notes_add_other_runs(union noted target, const struct rpc_session_detail *r
         const char *dot = strrchr(id, '.');
 
         if (field_number(run, run_count) < 2 ||
-            (dot && string_equal(dot, figure(".%" PRIu64, number).text) && !field_is(run, name, id)))
+            (dot && string_equal(dot, figure(".%" PRIu64, number).text) &&
+             !field_is(run, name, id)))
                 return;
         notes_add(target,
-                  "this is only run %" PRIu64 " of the session's %" PRIu64
-                  "; the ID %" PRIu64 ".1 names the first",
+                  "this is only run %" PRIu64 " of the session's %" PRIu64 "; the ID %" PRIu64
+                  ".1 names the first",
                   number, field_number(run, run_count), session);
 }
 

@@ -30,7 +30,8 @@ static int check_plan(const struct rpc_plan *plan, struct error *err)
                          field_text(refused, name) ?: "", field_text(refused, reason) ?: "");
 }
 
-static void print_advice(struct cli *cli, const struct rpc_config *config, const struct rpc_result *result)
+static void print_advice(struct cli *cli, const struct rpc_config *config,
+                         const struct rpc_result *result)
 {
         FILE *out = cli_output(cli);
         bool lost = false, throttled = false;
@@ -61,7 +62,8 @@ static void warn_of_output(const struct cli *cli, const struct rpc_result *resul
         if (path && (strstr(basename(path), ".data") || string_equal(strrchr(path, '.'), ".perf")))
                 cli_note("%s holds a summary, not the samples; for a file that perf reads, run "
                          "'pmuctl %sexport %" PRIu64 " --format perf -o %s'",
-                         path, cli->private ? "--private " : "", field_number(result, session), path);
+                         path, cli->private ? "--private " : "", field_number(result, session),
+                         path);
 }
 
 static int record_run(struct cli *cli, const void *values, char **arguments, struct error *err)
