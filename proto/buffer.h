@@ -15,10 +15,7 @@ struct buffer {
 };
 
 void buffer_clear(struct buffer *buffer);
-static inline void buffer_clear_cleanup(struct buffer *buffer)
-{
-        buffer_clear(buffer);
-}
+DEFINE_CLEAR(struct buffer, buffer_clear)
 
 /* Room for size more bytes, or NULL. buffer_resize() then takes in what was written there. */
 char *buffer_reserve(struct buffer *buffer, size_t size);

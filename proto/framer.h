@@ -34,3 +34,19 @@ int framer_scan(struct framer *framer, const char *text, size_t size, bool is_la
 
 /* The size of the whitespace with which text begins. */
 size_t framer_skip_space(const char *text, size_t size);
+
+/* From a string's opening quote to just past its closing one. NULL if either is missing. */
+static inline char *framer_skip_string(const char *text)
+{
+        char *quote = *text == '"' ? strchr(text + 1, '"') : NULL;
+
+        for (; quote; quote = strchr(quote + 1, '"')) {
+                const char *backslashes = quote;
+
+                while (backslashes[-1] == '\\')
+                        backslashes--;
+                if ((quote - backslashes) % 2 == 0)
+                        return quote + 1;
+        }
+        return NULL;
+}

@@ -32,6 +32,12 @@
                 if (*pointer)                                                                      \
                         function(*pointer);                                                        \
         }
+/* The same for a function that clears a struct on the stack. */
+#define DEFINE_CLEAR(type, function)                                                               \
+        static inline void function##_cleanup(__typeof__(type) *value)                             \
+        {                                                                                          \
+                function(value);                                                                   \
+        }
 
 static inline void free_cleanup(void *pointer)
 {

@@ -4,23 +4,11 @@
  */
 #include "client/lib/message.h"
 
+#include "proto/framer.h"
+
 static char *skip_spaces(char *text)
 {
         return text + strspn(text, " \t\r");
-}
-
-/* From its opening quote to just past its closing one. NULL if it has none. */
-static char *skip_string(char *text)
-{
-        while ((text = strchr(text + 1, '"'))) {
-                const char *backslashes = text;
-
-                while (backslashes[-1] == '\\')
-                        backslashes--;
-                if ((text - backslashes) % 2 == 0)
-                        return text + 1;
-        }
-        return NULL;
 }
 
 /* To the comma or brace that follows the value. NULL if there is none. */
@@ -28,7 +16,7 @@ static char *skip_value(char *text)
 {
         for (size_t depth = 0; text && *text;) {
                 if (*text == '"') {
-                        text = skip_string(text);
+                        text = framer_skip_string(text);
                         continue;
                 }
                 if (depth == 0 && (*text == ',' || *text == '}'))
@@ -45,7 +33,7 @@ static char *skip_value(char *text)
 /* Ends the string at text where its closing quote stood, and returns what follows. */
 static char *cut_string(char *text)
 {
-        char *end = *text == '"' ? skip_string(text) : NULL;
+        char *end = framer_skip_string(text);
 
         if (end)
                 end[-1] = '\0';

@@ -27,7 +27,4 @@ int settings_parse(struct settings *ret, const char *path, const char *text, siz
                    struct error *err);
 void settings_clear(struct settings *settings);
 
-static inline void settings_clear_cleanup(struct settings *settings)
-{
-        settings_clear(settings);
-}
+DEFINE_CLEAR(struct settings, settings_clear)

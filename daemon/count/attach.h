@@ -33,10 +33,7 @@ struct tids {
 };
 
 void tids_clear(struct tids *tids);
-static inline void tids_clear_cleanup(struct tids *tids)
-{
-        tids_clear(tids);
-}
+DEFINE_CLEAR(struct tids, tids_clear)
 
 int tids_of_process(struct tids *ret, const struct process *process);
 /* The threads that have a group set of that kind. */

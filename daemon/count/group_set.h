@@ -90,10 +90,7 @@ struct group_set_list {
 int group_set_list_add(struct group_set_list *list, struct group_set *group_set);
 /* Blocks. */
 void group_set_list_clear(struct group_set_list *list);
-static inline void group_set_list_clear_cleanup(struct group_set_list *list)
-{
-        group_set_list_clear(list);
-}
+DEFINE_CLEAR(struct group_set_list, group_set_list_clear)
 
 /* One read of a group set. */
 struct group_set_pass {

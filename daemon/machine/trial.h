@@ -23,10 +23,7 @@ int trial_add(struct trial *trial, const struct perf_event_attr *attr);
 int trial_add_watchdog(struct trial *trial, const struct pmu *pmu);
 /* Closes all, so that the next event leads a new group. */
 void trial_clear(struct trial *trial);
-static inline void trial_clear_cleanup(struct trial *trial)
-{
-        trial_clear(trial);
-}
+DEFINE_CLEAR(struct trial, trial_clear)
 
 /* Whether the event opens by itself: 0 or -errno. */
 int trial_alone(struct kernel *kernel, struct place place, const struct perf_event_attr *attr);

@@ -24,10 +24,7 @@ int resolved_check(const struct resolved_formula *resolved, const struct machine
                    bool for_cpus, struct error *err);
 
 void resolved_clear(struct resolved_formula *resolved);
-static inline void resolved_clear_cleanup(struct resolved_formula *resolved)
-{
-        resolved_clear(resolved);
-}
+DEFINE_CLEAR(struct resolved_formula, resolved_clear)
 
 /* The formula with indexes[i] in the place of the formula's event i. NULL without memory. */
 char *resolved_bind(const struct resolved_formula *resolved, const size_t *indexes);

@@ -2,6 +2,7 @@
 
 #include "client/pmuctl/base/field.h"
 #include "client/pmuctl/base/memory.h"
+#include "proto/framer.h"
 
 enum {
         MAX_DEPTH = JSON_TOKENER_DEFAULT_DEPTH,
@@ -22,22 +23,6 @@ static const char *skip_spaces(const char *text)
 }
 
 /* These give the end of what begins at text, or NULL. */
-
-static const char *skip_string(const char *text)
-{
-        if (*text != '"')
-                return NULL;
-
-        while ((text = strchr(text + 1, '"'))) {
-                const char *backslashes = text;
-
-                while (backslashes[-1] == '\\')
-                        backslashes--;
-                if ((text - backslashes) % 2 == 0)
-                        return text + 1;
-        }
-        return NULL;
-}
 
 static const char *skip_word(const char *text)
 {
@@ -76,7 +61,7 @@ static const char *read_value(struct json_index *index, const char *text, bool h
         const char *key = text + has_key, *key_end = key;
 
         if (has_key) {
-                text = skip_string(text);
+                text = framer_skip_string(text);
                 if (!text || *skip_spaces(text) != ':')
                         return NULL;
                 key_end = text - 1;
@@ -90,7 +75,7 @@ static const char *read_value(struct json_index *index, const char *text, bool h
                         reallocarray(index->values, index->capacity, sizeof(struct value)));
         }
 
-        const char *end = *text == '"'                   ? skip_string(text)
+        const char *end = *text == '"'                   ? framer_skip_string(text)
                           : *text == '{' || *text == '[' ? read_inside(index, text, depth)
                                                          : skip_word(text);
         if (end)

@@ -25,10 +25,7 @@ struct json_index {
 };
 
 void json_index_clear(struct json_index *index);
-static inline void json_index_clear_cleanup(struct json_index *index)
-{
-        json_index_clear(index);
-}
+DEFINE_CLEAR(struct json_index, json_index_clear)
 
 /* The outermost value, which lasts as long as the text and the index. NULL for a bad text. */
 const struct value *json_index_read(struct json_index *index, const char *text);

@@ -14,7 +14,4 @@ void progress_show(struct progress *progress, const char *format, ...) PRINTF_LI
 
 /* Wipes the line, as is needed before anything else is printed. */
 void progress_clear(struct progress *progress);
-static inline void progress_clear_cleanup(struct progress *progress)
-{
-        progress_clear(progress);
-}
+DEFINE_CLEAR(struct progress, progress_clear)

@@ -37,10 +37,7 @@ struct table {
 };
 
 void table_clear(struct table *table);
-static inline void table_clear_cleanup(struct table *table)
-{
-        table_clear(table);
-}
+DEFINE_CLEAR(struct table, table_clear)
 
 /* The column may be adjusted until the next is added. Without any title there is no title row. */
 struct column *table_column(struct table *table, const char *title, enum alignment alignment);

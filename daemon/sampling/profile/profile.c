@@ -177,10 +177,7 @@ static ssize_t read_frames(const struct profile *profile, struct profile_rows *p
         return n_bytes;
 }
 
-static void table_clear_cleanup(struct table *table)
-{
-        table_clear(table);
-}
+DEFINE_CLEAR(struct table, table_clear)
 
 int profile_read(const struct profile *profile, struct profile_rows *page, size_t first_row,
                  size_t limit)

@@ -136,7 +136,8 @@ static void test_each_mistake_is_named_with_a_hint(void **state)
                 { "{" ALL ",'events':[{'period':1}]}", "'config.events[0].event' is missing", "." },
                 { "{" ALL ",'events':[{'event':'a','period':1,'frequency':1}]}", "both", "." },
                 { "{" ALL ",'events':[{'event':'a','pc':true}]}", "not sampled", "'period'" },
-                { "{" ALL ",'events':[{'event':'a','period':1,'follow':false}]}", "plain count", "." },
+                { "{" ALL ",'events':[{'event':'a','period':1,'follow':false}]}", "plain count",
+                  "." },
                 { "{" ALL ",'events':[{'event':'a','period':1,'timebase':true},"
                   "{'event':'b','period':1,'timebase':true}]}",
                   "more than one 'timebase'", "." },
