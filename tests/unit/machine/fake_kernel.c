@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <ftw.h>
+#include <json.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -63,7 +64,7 @@ static struct fake_event *event_find(const struct fake_kernel *fake, int fd)
         return index < fake->n_events && fake->events[index]->open ? fake->events[index] : NULL;
 }
 
-static bool pmu_covers(const struct fake_pmu *pmu, int cpu)
+bool fake_pmu_covers(const struct fake_pmu *pmu, int cpu)
 {
         struct cpuset cpus;
 
@@ -85,72 +86,36 @@ static const struct fake_pmu *pmu_find(const struct fake_machine *machine,
                         return pmu;
         for (const struct fake_pmu *pmu = machine->pmus; pmu && pmu->name; pmu++)
                 if (pmu->type == type || (machine->arm && type == PERF_TYPE_RAW &&
-                                          pmu->kind == PMU_CORE && pmu_covers(pmu, cpu)))
+                                          pmu->kind == PMU_CORE && fake_pmu_covers(pmu, cpu)))
                         return pmu;
         return NULL;
 }
 
-/* Written apart from the daemon's own table, which it is there to check. */
-static uint32_t event_fixed_counter(const struct fake_event *event, bool arm)
+static bool group_accepts(const struct fake_machine *machine, const struct fake_event *leader,
+                          const struct fake_event *event)
 {
-        uint64_t config = event->attr.config;
-
-        if (event->attr.type == PERF_TYPE_HW_CACHE)
-                return 0;
-        if (event->attr.type == PERF_TYPE_HARDWARE) {
-                config &= PERF_HW_EVENT_MASK;
-                return (config == PERF_COUNT_HW_CPU_CYCLES ? FIXED_CYCLES : 0) |
-                       (config == PERF_COUNT_HW_INSTRUCTIONS ? FIXED_INSTRUCTIONS : 0) |
-                       (config == PERF_COUNT_HW_REF_CPU_CYCLES ? FIXED_REF_CYCLES : 0);
-        }
-        if (arm)
-                return config == 0x11 ? FIXED_CYCLES : 0;
-        return (config == 0x3c ? FIXED_CYCLES : 0) | (config == 0xc0 ? FIXED_INSTRUCTIONS : 0) |
-               (config == 0x300 ? FIXED_REF_CYCLES : 0) | (config == 0x400 ? FIXED_SLOTS : 0);
-}
-
-static bool event_is_topdown(const struct fake_event *event)
-{
-        return (event->pmu->fixed_counters & FIXED_SLOTS) && event->attr.type == PERF_TYPE_RAW &&
-               (event->attr.config & ~UINT64_C(0x700)) == 0x8000;
-}
-
-struct occupancy {
-        uint32_t fixed_counters;
-        unsigned n_programmable;
-};
-
-static void occupancy_add(struct occupancy *used, const struct fake_event *event, bool arm)
-{
-        uint32_t fixed = event_fixed_counter(event, arm) & event->pmu->fixed_counters;
-
-        if (fixed & ~used->fixed_counters)
-                used->fixed_counters |= fixed;
-        else if (!event_is_topdown(event))
-                used->n_programmable++;
-}
-
-static bool group_accepts(const struct fake_event *leader, const struct fake_event *event, bool arm)
-{
-        struct occupancy used = { 0 };
+        const struct fake_event *events[FAKE_MAX_GROUP];
+        size_t n_events = 0;
 
         if (leader->leader != leader || event->attr.pinned ||
             leader->place.cpu != event->place.cpu || leader->place.tid != event->place.tid ||
-            leader->attr.inherit != event->attr.inherit)
+            leader->attr.inherit != event->attr.inherit ||
+            leader->attr.clockid != event->attr.clockid)
                 return false;
         if (event->pmu->kind == PMU_SOFTWARE)
                 return true;
 
-        occupancy_add(&used, event, arm);
         for (const struct fake_event *member = leader; member; member = member->next_member) {
                 if (member->pmu->kind == PMU_SOFTWARE)
                         continue;
                 if (member->pmu != event->pmu)
                         return false;
-                if (!arm || member->enabled || member->attr.enable_on_exec)
-                        occupancy_add(&used, member, arm);
+                if (member->enabled ||
+                    (machine->arm ? member->attr.enable_on_exec : member == leader))
+                        events[n_events++] = member;
         }
-        return event->pmu->n_programmable == 0 || used.n_programmable <= event->pmu->n_programmable;
+        events[n_events++] = event;
+        return fake_driver_fits(machine, events, n_events);
 }
 
 static int event_check_place(const struct fake_kernel *fake, const struct fake_event *event)
@@ -171,12 +136,12 @@ static int event_check_place(const struct fake_kernel *fake, const struct fake_e
                 return -EOPNOTSUPP;
         if (pmu->kind == PMU_UNCORE &&
             (place.tid >= 0 || place.cgroup_fd >= 0 || attr->exclude_user || attr->exclude_kernel ||
-             attr->sample_period || !pmu_covers(pmu, place.cpu)))
+             attr->sample_period || !fake_pmu_covers(pmu, place.cpu)))
                 return -EINVAL;
-        return pmu_covers(pmu, place.cpu) ? 0 : -ENOENT;
+        return fake_pmu_covers(pmu, place.cpu) ? 0 : -ENOENT;
 }
 
-static int event_check(const struct fake_kernel *fake, const struct fake_event *event)
+static int event_check(const struct fake_kernel *fake, struct fake_event *event)
 {
         const struct fake_event *leader = event_find(fake, event->group_fd);
         uint64_t generic = event->attr.config & PERF_HW_EVENT_MASK;
@@ -192,10 +157,16 @@ static int event_check(const struct fake_kernel *fake, const struct fake_event *
         if (event->attr.type == PERF_TYPE_HARDWARE &&
             (generic >= PERF_COUNT_HW_MAX || (event->pmu->missing_events >> generic & 1)))
                 return -ENOENT;
-        if (event_is_topdown(event) &&
-            (!leader || event_fixed_counter(leader, false) != FIXED_SLOTS))
+
+        const struct fake_pmu *asked = event->pmu;
+        r = fake_driver_init(fake->description, event, leader);
+        if (r < 0)
+                return r;
+        if (leader && !group_accepts(fake->description, leader, event))
                 return -EINVAL;
-        return !leader || group_accepts(leader, event, fake->description->arm) ? 0 : -EINVAL;
+        return asked->kind == PMU_CORE && event->pmu == asked && !event->attr.exclude_guest
+                       ? fake->guest_failure
+                       : 0;
 }
 
 static int on_event_open(struct kernel *kernel, const struct perf_event_attr *attr,
@@ -352,6 +323,7 @@ void fake_kernel_write(struct fake_kernel *fake, const char *path, const char *t
         CLEANUP(fake_unlock) struct fake_kernel *locked = fake_lock(&fake->kernel);
         char full[PATH_MAX];
 
+        require(!strstr(path, "/..") && (!*path || *path == '/'), "a path leads out of the tree");
         snprintf(full, sizeof(full), "%s%s", locked->root, path);
         if (!text) {
                 require(nftw(full, entry_remove, 8, FTW_DEPTH | FTW_PHYS) == 0, full);
@@ -419,6 +391,10 @@ struct fake_kernel *fake_kernel_new(const struct fake_machine *description)
                 fake_kernel_write(fake, common_files[i][0], common_files[i][1]);
         pmus_write(fake, builtin_pmus);
         pmus_write(fake, description->pmus);
+        if (description->files) {
+                json_object_object_foreach(description->files, path, text)
+                        fake_kernel_write(fake, path, json_object_get_string(text));
+        }
         return fake;
 }
 

@@ -9,6 +9,28 @@
 
 #include "daemon/machine/machine.h"
 
+enum {
+        FAKE_MAX_GROUP = 512,
+};
+
+/* Whose rules say which counters can take an event. */
+enum fake_core {
+        /* Any, but for the events that only a fixed counter has. */
+        FAKE_CORE_PLAIN,
+        /* Sapphire Rapids and its successors, and the big cores of hybrid machines. */
+        FAKE_CORE_GOLDEN_COVE,
+        FAKE_CORE_GRACEMONT,
+        FAKE_CORE_ZEN,
+};
+
+/* Intel's registers that qualify an event. */
+enum fake_register {
+        FAKE_REGISTER_NONE,
+        FAKE_REGISTER_OFFCORE,
+        FAKE_REGISTER_LATENCY,
+        FAKE_REGISTER_FRONTEND,
+};
+
 struct fake_pmu {
         const char *name;
         uint32_t type;
@@ -23,6 +45,8 @@ struct fake_pmu {
         uint32_t missing_events;
         /* Paths below its directory, each followed by the file's text, and then NULL. */
         const char *const *files;
+        enum fake_core core;
+        unsigned max_precise;
 };
 
 struct fake_machine {
@@ -33,7 +57,16 @@ struct fake_machine {
         bool arm;
         /* Up to one without a name. Software, tracepoint and breakpoint PMUs are always there. */
         const struct fake_pmu *pmus;
+        /* Further files: the text of each by its path. May be NULL. */
+        const struct json_object *files;
 };
+
+/* Loads what `pmuctl doctor --report` has saved. It lasts as long as the program. */
+const struct fake_machine *fake_machine_load(const char *path);
+
+#define FAKE_REPORTS SOURCE_ROOT "/tests/unit/machine/reports"
+/* "intel-server", "intel-hybrid", "amd" or "neoverse". */
+#define FAKE_REPORTED(name) (*fake_machine_load(FAKE_REPORTS "/" name ".json"))
 
 /* CPUs 0-3. `cpu`: 4 programmable counters; cycles, instructions and ref-cycles are fixed. */
 extern const struct fake_machine fake_intel;
@@ -64,6 +97,15 @@ struct fake_event {
         int fd;
         const struct fake_pmu *pmu;
         uint64_t id;
+
+        /* What its driver makes of it: a bit for each counter that can take it, fixed ones from 32.
+         */
+        uint64_t counters;
+        bool is_pair;
+        enum fake_register extra_register;
+        uint64_t extra_value;
+        bool counts_nothing;
+        uint64_t rotated_at;
 
         bool open;
         bool enabled;
@@ -97,12 +139,15 @@ struct fake_kernel {
         bool no_interrupt;
         /* Set it to refuse larger rings, as a limit on locked memory does. */
         size_t max_ring_bytes;
+        /* Set it to what core events that include guests fail with, as beside a mediated PMU. */
+        int guest_failure;
 
         pthread_mutex_t lock;
         char *root;
         struct cpuset online;
         size_t failing_open;
         int failure;
+        uint64_t n_rotations;
         struct fake_ring **rings;
         size_t n_rings;
         /* Pairs of a tid and the tid that it was forked from. */
@@ -160,6 +205,25 @@ void fake_task_map(struct fake_kernel *fake, struct fake_task task, uint64_t sta
                    const char *path);
 void fake_task_exit(struct fake_kernel *fake, struct fake_task task);
 
-/* For fake_kernel.c. */
+/*
+ * Lets time pass with the task on its CPU, and the events share the counters as the kernel would
+ * have them: the watchdog, then pinned groups, then the others in rotation.
+ */
+void fake_kernel_run(struct fake_kernel *fake, unsigned n_ms, struct fake_task task);
+
+/* What an event gains in each millisecond of that on a counter. */
+static inline uint64_t fake_rate(const struct perf_event_attr *attr)
+{
+        return 1000 + (attr->config & 0xffff);
+}
+
+/* For the fake kernel's own files. */
+bool fake_pmu_covers(const struct fake_pmu *pmu, int cpu);
+/* Settles what the event needs, and perhaps moves it to another PMU. leader may be NULL. */
+int fake_driver_init(const struct fake_machine *machine, struct fake_event *event,
+                     const struct fake_event *leader);
+/* Whether these events of one PMU can all count at once. */
+bool fake_driver_fits(const struct fake_machine *machine, const struct fake_event *const *events,
+                      size_t n_events);
 void fake_rings_init(struct fake_kernel *fake);
 void fake_rings_clear(struct fake_kernel *fake);
