@@ -8,7 +8,6 @@
 #include "daemon/events/known.h"
 #include "daemon/events/probe.h"
 #include "daemon/machine/sysfs.h"
-#include "daemon/machine/vendor/libpfm.h"
 
 /* A cursor is a position in the walk over all known names. */
 struct collector {
@@ -17,26 +16,38 @@ struct collector {
         uint64_t position;
 };
 
-bool catalog_matches(const char *name, const char *match)
+static bool is_glob(const char *match)
 {
-        if (!match)
-                return true;
-        if (strpbrk(match, "*?["))
-                return fnmatch(match, name, FNM_CASEFOLD) == 0;
-        return strcasestr(name, match);
+        return strpbrk(match, "*?[");
 }
 
-static bool event_matches(const struct known_event *event, const char *match)
+bool catalog_name_matches(const struct catalog_query *query, const char *name)
+{
+        if (!query->match)
+                return true;
+        if (is_glob(query->match))
+                return fnmatch(query->match, name, FNM_CASEFOLD) == 0;
+        return strcasestr(name, query->match);
+}
+
+bool catalog_text_matches(const struct catalog_query *query, const char *text)
+{
+        return query->in_descriptions && text && query->match && !is_glob(query->match) &&
+               strcasestr(text, query->match);
+}
+
+static bool event_matches(const struct known_event *event, const struct catalog_query *query)
 {
         char aliases[NAME_MAX + 1];
         char *rest = aliases;
 
-        if (catalog_matches(event->name, match))
+        if (catalog_name_matches(query, event->name) || catalog_text_matches(query, event->topic) ||
+            catalog_text_matches(query, event->description))
                 return true;
 
         snprintf(aliases, sizeof(aliases), "%s", event->aliases ?: "");
         while (rest && *rest)
-                if (catalog_matches(strsep(&rest, ","), match))
+                if (catalog_name_matches(query, strsep(&rest, ",")))
                         return true;
         return false;
 }
@@ -48,7 +59,7 @@ static int collector_visit(const struct known_event *event, void *context)
         struct catalog_page *page = collector->page;
         uint64_t position = collector->position++;
 
-        if (position < query->cursor || !event_matches(event, query->match))
+        if (position < query->cursor || !event_matches(event, query))
                 return 0;
         if (page->n_entries >= MAX(query->limit, 1)) {
                 page->next = position;
@@ -57,7 +68,7 @@ static int collector_visit(const struct known_event *event, void *context)
 
         struct catalog_entry *entry = ARRAY_APPEND(page->entries, page->n_entries);
         if (!entry || string_set(&entry->name, event->name) < 0 ||
-            string_set(&entry->aliases, event->aliases) < 0 ||
+            string_set(&entry->aliases, event->aliases) < 0 || string_set(&entry->topic, event->topic) < 0 ||
             string_set(&entry->description, event->description ?: "") < 0)
                 return -ENOMEM;
         entry->kind = event->kind;
@@ -75,7 +86,7 @@ static int entry_set_reason(struct catalog_entry *entry, const struct error *fai
         return string_set(&entry->reason, failure->message) < 0 ? error_no_memory(err) : 0;
 }
 
-static int entry_try(struct catalog_entry *entry, const struct machine *machine, struct error *err)
+static int entry_try(struct catalog_entry *entry, struct resolver *resolver, struct error *err)
 {
         CLEANUP(event_list_clear) struct event_list list = { 0 };
         struct error failure = { 0 };
@@ -86,12 +97,12 @@ static int entry_try(struct catalog_entry *entry, const struct machine *machine,
                 return 0;
         }
 
-        if (event_list_parse(&list, machine, entry->name, &failure) < 0)
+        if (event_list_resolve(&list, resolver, entry->name, &failure) < 0)
                 return entry_set_reason(entry, &failure, err);
 
         entry->restricted = list.events[0].restricted;
         entry->unit = steal(list.events[0].unit);
-        if (probe_pmu_event(machine, &list.events[0], &failure) < 0)
+        if (probe_pmu_event(resolver->machine, &list.events[0], &failure) < 0)
                 return entry_set_reason(entry, &failure, err);
         return 0;
 }
@@ -99,15 +110,15 @@ static int entry_try(struct catalog_entry *entry, const struct machine *machine,
 int catalog_list(struct catalog_page *ret, const struct machine *machine,
                  const struct catalog_query *query, struct error *err)
 {
+        CLEANUP(resolver_clear) struct resolver resolver = resolver_for(machine);
         struct collector collector = { .query = query, .page = ret };
 
         *ret = (struct catalog_page){ 0 };
-        libpfm_hold(machine->libpfm);
-        int r = known_walk(machine, !query->for_user, collector_visit, &collector);
+        resolver.skips_hints = true;
+        int r = known_walk(&resolver, query->kind, !query->for_user, collector_visit, &collector);
         r = r < 0 ? sysfs_failure(err, r, "its events") : 0;
         for (size_t i = 0; r == 0 && i < ret->n_entries; i++)
-                r = entry_try(&ret->entries[i], machine, err);
-        libpfm_release(machine->libpfm);
+                r = entry_try(&ret->entries[i], &resolver, err);
 
         if (r < 0)
                 catalog_page_clear(ret);
@@ -122,7 +133,8 @@ void catalog_page_clear(struct catalog_page *page)
                 free(entry->name);
                 free(entry->aliases);
                 free(entry->description);
-                free(entry->unit);
+                free(entry->topic);
+free(entry->unit);
                 free(entry->reason);
         }
         free(page->entries);

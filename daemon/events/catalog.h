@@ -10,6 +10,8 @@ struct catalog_entry {
         /* "hardware", "software", "cache", "pmu", "vendor" or "tracepoint". */
         const char *kind;
         char *description;
+        /* What the tables file it under, or NULL. */
+        char *topic;
         char *unit;
         /* NULL if it works here, else why not. */
         char *reason;
@@ -19,6 +21,10 @@ struct catalog_entry {
 struct catalog_query {
         /* A glob, or else a part of the name, in any case. NULL: all. */
         const char *match;
+        /* Unless it is a glob, it may also be a part of the description or the topic. */
+        bool in_descriptions;
+        /* NULL: all. */
+        const char *kind;
         /* Leaves out tracepoints, whose names only operators may see. */
         bool for_user;
         /* The last page's next, or 0. */
@@ -26,7 +32,9 @@ struct catalog_query {
         size_t limit;
 };
 
-bool catalog_matches(const char *name, const char *match);
+bool catalog_name_matches(const struct catalog_query *query, const char *name);
+/* For a description or a topic, which may be NULL. */
+bool catalog_text_matches(const struct catalog_query *query, const char *text);
 
 struct catalog_page {
         struct catalog_entry *entries;

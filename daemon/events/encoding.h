@@ -8,6 +8,12 @@ enum {
         INTEL_SLOTS = 0x0400,
 };
 
+/* Whether its config is in its PMU's own layout, and not a generic event's number. */
+static inline bool encoding_is_raw(const struct encoding *encoding)
+{
+        return encoding->attr.type != PERF_TYPE_HARDWARE && encoding->attr.type != PERF_TYPE_HW_CACHE;
+}
+
 /* Whether it takes a counter or a breakpoint register. The others are free to count twice. */
 bool encoding_is_scarce(const struct encoding *encoding);
 /* One of the FIXED_ counters, or 0. */

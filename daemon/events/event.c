@@ -2,7 +2,7 @@
  * The syntax of a list of events. What each name means is in resolve.c.
  *
  *   list  = item { "," item }
- *   item  = event | "{" event { "," event } "}" [ ":" modifiers ]
+ *   item  = event | [ name ] "{" event { "," event } "}" [ ":" modifiers ]
  *   event = name { ":" modifiers } | prefix "/" terms "/" [ [ ":" ] modifiers ]
  */
 #include "daemon/events/event.h"
@@ -13,7 +13,10 @@
 #include "daemon/events/resolve.h"
 #include "daemon/machine/vendor/libpfm.h"
 
-#define MODIFIERS "ukhGHpD"
+/* Some of libpfm4's unit masks are spelled with these too. */
+#define AMBIGUOUS_MODIFIERS "IPSW"
+#define MODIFIERS "ukhGHpD" AMBIGUOUS_MODIFIERS
+#define GROUP_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 #define SPACES " \t\r\n"
 
 enum {
@@ -22,7 +25,7 @@ enum {
 
 struct parser {
         struct event_list *list;
-        const struct machine *machine;
+        struct resolver *resolver;
         const char *text;
         const char *at;
         struct error *err;
@@ -53,7 +56,8 @@ static bool are_modifiers(const char *text)
 static int modifiers_refuse(const char *modifiers, const char *subject, struct error *err)
 {
         error_hint(err, "The modifiers are u (user), k (kernel), h (hypervisor), G (guest), "
-                        "H (host), p (precise) and D (pinned). Their case matters.");
+                        "H (host), I (not idle), p (precise), P (most precise), D (pinned), "
+"S (sample the group) and W (weak group). Their case matters.");
         if (!*modifiers)
                 return error_set(err, ERROR_INVALID_PARAMS, "no modifier follows ':' in '%s'",
                                  subject);
@@ -75,6 +79,7 @@ static void attr_modify(struct perf_event_attr *attr, const char *modifiers, uns
                 attr->exclude_guest = !strchr(modifiers, 'G');
                 attr->exclude_host = !strchr(modifiers, 'H');
         }
+        attr->exclude_idle = strchr(modifiers, 'I') != NULL;
         attr->pinned = strchr(modifiers, 'D') != NULL;
         attr->precise_ip = precision;
 }
@@ -89,10 +94,14 @@ static int event_finish(struct pmu_event *event, const char *modifiers, struct e
                 return error_set(err, ERROR_INVALID_PARAMS, "'%s' has more than %d p modifiers",
                                  event->name, MAX_PRECISION);
 
+        event->wants_most_precision =
+                strchr(modifiers, 'P') || (event->needs_precision && precision == 0);
+        event->is_read_by_leader = strchr(modifiers, 'S');
+        event->is_weak = strchr(modifiers, 'W');
         for (size_t i = 0; i < event->n_encodings; i++) {
                 struct encoding *encoding = &event->encodings[i];
 
-                attr_modify(&encoding->attr, modifiers, precision);
+                attr_modify(&encoding->attr, modifiers, event->wants_most_precision ? 0 : precision);
                 encoding->fixed_counter = encoding_fixed_counter(encoding);
                 event->restricted = event->restricted ?: encoding_restriction(encoding);
         }
@@ -110,7 +119,7 @@ static const char *terms_end(const char *text)
         return NULL;
 }
 
-static int event_read_terms(struct pmu_event *event, const struct machine *machine, char *text,
+static int event_read_terms(struct pmu_event *event, struct resolver *resolver, char *text,
                             struct buffer *modifiers, struct error *err)
 {
         const char *prefix = terms_trim(strsep(&text, "/"));
@@ -125,20 +134,32 @@ static int event_read_terms(struct pmu_event *event, const struct machine *machi
 
         int r = terms_split(&terms, text, err);
         if (r == 0)
-                r = resolve_terms(event, machine, prefix, &terms, err);
+                r = resolve_terms(event, resolver, prefix, &terms, err);
+        event->period = terms.period;
+        event->frequency_hz = terms.frequency_hz;
         if (r == 0 && terms.name && string_set(&event->name, terms.name) < 0)
                 return error_no_memory(err);
         return r;
 }
 
-static int event_read_name(struct pmu_event *event, const struct machine *machine, char *name,
+/* Whether the name's last part is libpfm4's, as in "L2_LINES_IN:S". */
+static bool ends_in_unit_mask(const struct resolver *resolver, const char *name, const char *last)
+{
+        struct perf_event_attr attr;
+        struct error ignored;
+
+        return strpbrk(last, AMBIGUOUS_MODIFIERS) && strpbrk(name, "._") &&
+               libpfm_encode(resolver->machine->libpfm, &attr, name, &ignored) > 0;
+}
+
+static int event_read_name(struct pmu_event *event, struct resolver *resolver, char *name,
                            struct buffer *modifiers, struct error *err)
 {
         struct generic generic;
         uint64_t raw;
         char *colon;
 
-        while ((colon = strrchr(name, ':')) && are_modifiers(colon + 1)) {
+        while ((colon = strrchr(name, ':')) && are_modifiers(colon + 1) && !ends_in_unit_mask(resolver, name, colon + 1)) {
                 buffer_add_text(modifiers, colon + 1);
                 *colon = '\0';
         }
@@ -151,7 +172,7 @@ static int event_read_name(struct pmu_event *event, const struct machine *machin
                         return modifiers_refuse(colon + 1, event->name, err);
                 *colon = ':';
         }
-        return resolve_name(event, machine, name, err);
+        return resolve_name(event, resolver, name, err);
 }
 
 /* Where the event that begins at text ends, or NULL if its terms are not closed. */
@@ -192,8 +213,8 @@ static int parser_read_event(struct parser *parser, unsigned group, const char *
         parser->at = end;
 
         int r = strchr(text, '/') && !breakpoint_is_named(text)
-                        ? event_read_terms(event, parser->machine, text, &modifiers, err)
-                        : event_read_name(event, parser->machine, text, &modifiers, err);
+                        ? event_read_terms(event, parser->resolver, text, &modifiers, err)
+                        : event_read_name(event, parser->resolver, text, &modifiers, err);
         if (r < 0)
                 return r;
 
@@ -235,10 +256,22 @@ static int parser_read_group(struct parser *parser)
         return 0;
 }
 
+/* perf lets a group have a name, and shows it nowhere. */
+static bool parser_take_group(struct parser *parser)
+{
+        const char *name = parser->at + strspn(parser->at, SPACES);
+        const char *end = name + strspn(name, GROUP_NAME_CHARACTERS);
+
+        if (*end != '{')
+                return false;
+        parser->at = end + 1;
+        return true;
+}
+
 static int parser_read_list(struct parser *parser)
 {
         do {
-                int r = parser_take(parser, '{') ? parser_read_group(parser)
+                int r = parser_take_group(parser) ? parser_read_group(parser)
                                                  : parser_read_event(parser, 0, "");
                 if (r < 0)
                         return r;
@@ -250,10 +283,10 @@ static int parser_read_list(struct parser *parser)
         return 0;
 }
 
-int event_list_parse(struct event_list *list, const struct machine *machine, const char *text,
+int event_list_resolve(struct event_list *list, struct resolver *resolver, const char *text,
                      struct error *err)
 {
-        struct parser parser = { list, machine, text, text, err };
+        struct parser parser = { list, resolver, text, text, err };
         size_t n_events = list->n_events;
         unsigned n_groups = list->n_groups;
 
@@ -263,14 +296,28 @@ int event_list_parse(struct event_list *list, const struct machine *machine, con
                                  LIMIT_EVENT_BYTES);
         }
 
-        libpfm_hold(machine->libpfm);
         int r = parser_read_list(&parser);
-        libpfm_release(machine->libpfm);
         if (r < 0) {
                 event_list_truncate(list, n_events);
                 list->n_groups = n_groups;
         }
         return r;
+}
+
+int event_list_parse(struct event_list *list, const struct machine *machine, const char *text,
+                     struct error *err)
+{
+        CLEANUP(resolver_clear) struct resolver resolver = resolver_for(machine);
+
+        return event_list_resolve(list, &resolver, text, err);
+}
+
+const struct encoding *event_encoding_for(const struct pmu_event *event, const struct pmu *pmu)
+{
+        for (size_t i = 0; i < event->n_encodings; i++)
+                if (event->encodings[i].pmu == pmu)
+                        return &event->encodings[i];
+        return NULL;
 }
 
 void event_list_truncate(struct event_list *list, size_t n_events)

@@ -1,7 +1,7 @@
 /* Event names, in perf's syntax, and what they mean to the kernel. */
 #pragma once
 
-#include "daemon/machine/machine.h"
+#include "daemon/events/resolver.h"
 
 struct encoding {
         const struct pmu *pmu;
@@ -9,6 +9,8 @@ struct encoding {
         struct perf_event_attr attr;
         /* The fixed counter that can take it, as a bit of this PMU's, or 0. */
         uint32_t fixed_counter;
+        /* Only for an event that was named as the tables name it. */
+        struct counter_rules rules;
 };
 
 struct pmu_event {
@@ -25,7 +27,21 @@ struct pmu_event {
         char *unsupported;
         /* What about it only an operator may ask for, such as "tracepoints". NULL if nothing. */
         const char *restricted;
+        /* From period= or freq=. */
+        uint64_t period;
+        uint64_t frequency_hz;
+        /* `P`: its samples are to be as precise as the PMU can make them. */
+        bool wants_most_precision;
+        /* It counts nothing unless it is sampled precisely. */
+        bool needs_precision;
+        /* `S`: the samples of its group's leader are to read the other members. */
+        bool is_read_by_leader;
+        /* `W`: its group is given up if it does not fit. */
+        bool is_weak;
 };
+
+/* NULL if that PMU does not count it. */
+const struct encoding *event_encoding_for(const struct pmu_event *event, const struct pmu *pmu);
 
 /* Starts zeroed. */
 struct event_list {
@@ -35,12 +51,14 @@ struct event_list {
 };
 
 /*
- * Appends the events of "a,{b,c}:u", up to LIMIT_EVENTS in all. It reads sysfs, so it is not for
- * the event loop. An unknown name is invalid_params, with the nearest known one as the hint. A
+ * Appends the events of "a,{b,c}:u", up to LIMIT_EVENTS in all. An unknown name is invalid_params, with the nearest known one as the hint. A
  * failure leaves the list as it was. `D` on a group sets attr.pinned on all its members.
  */
 int event_list_parse(struct event_list *list, const struct machine *machine, const char *text,
                      struct error *err);
+/* The same, for a caller with many lists. */
+int event_list_resolve(struct event_list *list, struct resolver *resolver, const char *text,
+                       struct error *err);
 /* Drops all but the first n_events. */
 void event_list_truncate(struct event_list *list, size_t n_events);
 void event_list_clear(struct event_list *list);

@@ -2,9 +2,9 @@
 
 #include <limits.h>
 #include <stdio.h>
+#include <strings.h>
 
 #include "daemon/events/generic.h"
-#include "daemon/events/terms.h"
 #include "daemon/machine/sysfs.h"
 #include "daemon/machine/vendor/libpfm.h"
 #include "proto/text.h"
@@ -13,23 +13,41 @@ enum {
         MAX_NAME = 2 * NAME_MAX + 3,
 };
 
-static int aliases_walk(const struct machine *machine, const struct pmu *pmu, known_visitor *visit,
-                        void *context)
-{
-        CLEANUP(listing_clear) struct listing aliases = { 0 };
+struct walk {
+        struct resolver *resolver;
+        const char *kind;
+        known_visitor *visit;
+        void *context;
+};
 
-        int r = terms_list_aliases(&aliases, machine, pmu);
-        for (size_t i = 0; r == 0 && i < aliases.n_names; i++) {
+static bool walk_wants(const struct walk *walk, const char *kind)
+{
+        return !walk->kind || string_equal(walk->kind, kind);
+}
+
+static int generic_visit(const struct known_event *event, void *context)
+{
+        const struct walk *walk = context;
+
+        return walk_wants(walk, event->kind) ? walk->visit(event, walk->context) : 0;
+}
+
+static int aliases_walk(const struct walk *walk, const struct pmu *pmu)
+{
+        const struct pmu_files *files;
+        struct error ignored;
+
+        int r = resolver_read_pmu(walk->resolver, &files, pmu, &ignored);
+        for (size_t i = 0; r == 0 && i < files->aliases.n_names; i++) {
                 CLEANUP(free) char *terms = NULL;
-                const char *alias = aliases.names[i];
+                const char *alias = files->aliases.names[i];
                 char name[MAX_NAME];
 
-                r = kernel_read_text(machine->kernel, &terms, SYSFS_PMUS "/%s/events/%s", pmu->name,
-                                     alias);
+                r = resolver_read_alias(walk->resolver, &terms, pmu, alias, &ignored);
                 if (r < 0)
                         return r;
                 snprintf(name, sizeof(name), "%s/%s/", pmu->stem, alias);
-                r = visit(&(struct known_event){ name, alias, "pmu", terms }, context);
+                r = walk->visit(&(struct known_event){ name, alias, "pmu", terms }, walk->context);
         }
         return r;
 }
@@ -63,33 +81,59 @@ static int tracepoints_walk(struct kernel *kernel, known_visitor *visit, void *c
         return r == -EACCES || r == -EPERM ? 0 : r;
 }
 
-struct walk {
-        known_visitor *visit;
-        void *context;
-};
-
+/* Leaves out what the tables have listed. They write a dot where libpfm4 writes a colon. */
 static int libpfm_visit(const char *name, const char *description, void *context)
 {
         const struct walk *walk = context;
+        char dotted[MAX_NAME];
 
+        snprintf(dotted, sizeof(dotted), "%s", name);
+        for (char *colon = dotted; (colon = strchr(colon, ':'));)
+                *colon = '.';
+        if (tables_find_event(walk->resolver->tables, dotted))
+                return 0;
         return walk->visit(&(struct known_event){ name, NULL, "vendor", description },
                            walk->context);
 }
 
-int known_walk(const struct machine *machine, bool with_tracepoints, known_visitor *visit,
-               void *context)
+static int vendor_walk(struct walk *walk)
 {
-        int r = generic_walk(visit, context);
+        struct resolver *resolver = walk->resolver;
+        const char *last = "";
+        struct error ignored;
 
-        for (size_t i = 0; r == 0 && i < machine->n_pmus; i++) {
+        int r = resolver_load_tables(resolver, &ignored);
+        for (size_t i = 0; r == 0 && i < resolver->tables->n_events; i++) {
+                const struct table_entry *entry = &resolver->tables->events[i].entry;
+
+                if (strcasecmp(entry->name, last) == 0 || !resolver_entry_applies(resolver, entry))
+                        continue;
+                last = entry->name;
+                r = walk->visit(&(struct known_event){ entry->name, NULL, "vendor",
+                                                       entry->description, entry->topic },
+                                walk->context);
+        }
+        if (r == 0 && resolver->machine->n_core_pmus > 0)
+                r = libpfm_walk(resolver->machine->libpfm, libpfm_visit, walk);
+        return r;
+}
+
+int known_walk(struct resolver *resolver, const char *kind, bool with_tracepoints,
+               known_visitor *visit, void *context)
+{
+        const struct machine *machine = resolver->machine;
+        struct walk walk = { resolver, kind, visit, context };
+
+        int r = generic_walk(generic_visit, &walk);
+        for (size_t i = 0; r == 0 && walk_wants(&walk, "pmu") && i < machine->n_pmus; i++) {
                 const struct pmu *pmu = &machine->pmus[i];
 
                 if (i == 0 || !string_equal(pmu->stem, pmu[-1].stem))
-                        r = aliases_walk(machine, pmu, visit, context);
+                        r = aliases_walk(&walk, pmu);
         }
-        if (r == 0 && machine->n_core_pmus > 0)
-                r = libpfm_walk(machine->libpfm, libpfm_visit, &(struct walk){ visit, context });
-        if (r == 0 && with_tracepoints)
+        if (r == 0 && walk_wants(&walk, "vendor"))
+                r = vendor_walk(&walk);
+        if (r == 0 && with_tracepoints && walk_wants(&walk, "tracepoint"))
                 r = tracepoints_walk(machine->kernel, visit, context);
         return r;
 }
@@ -107,14 +151,22 @@ static int candidate_consider(const struct known_event *event, void *context)
         return 0;
 }
 
-void known_suggest(const struct machine *machine, const char *word, struct error *err)
+void known_suggest(struct resolver *resolver, const char *word, struct error *err)
 {
         struct near_miss miss = { .word = word };
+        bool has_colon = strchr(word, ':');
 
-        known_walk(machine, strchr(word, ':') && !machine->hides_tracepoints, candidate_consider,
-                   &miss);
+        if (resolver->skips_hints)
+                return;
+
+        known_walk(resolver, NULL, has_colon && !resolver->machine->hides_tracepoints,
+                   candidate_consider, &miss);
         if (miss.best[0])
                 error_hint(err, "Did you mean '%s'?", miss.best);
         else
                 error_hint(err, "'pmuctl list' shows the events of this machine.");
+
+        /* Vendors' names have dots or underscores. */
+        if (strchr(word, '.') || (strchr(word, '_') && !has_colon))
+                resolver_hint_at_tables(resolver, err);
 }

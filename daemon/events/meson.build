@@ -9,5 +9,6 @@ daemon_sources += files(
   'known.c',
   'probe.c',
   'resolve.c',
+  'resolver.c',
   'terms.c',
 )

@@ -5,8 +5,8 @@
 #include "daemon/events/terms.h"
 
 /* "cycles", "r1c2", "energy-pkg", "sched:sched_switch", "mem:0x1000:w" or a vendor's name. */
-int resolve_name(struct pmu_event *event, const struct machine *machine, const char *name,
+int resolve_name(struct pmu_event *event, struct resolver *resolver, const char *name,
                  struct error *err);
-/* "prefix/terms/". */
-int resolve_terms(struct pmu_event *event, const struct machine *machine, const char *prefix,
+/* "PMU/terms/", or "EVENT/terms/". */
+int resolve_terms(struct pmu_event *event, struct resolver *resolver, const char *prefix,
                   const struct terms *terms, struct error *err);

@@ -17,10 +17,12 @@ struct format_field {
 };
 
 struct encoder {
+        struct resolver *resolver;
         struct kernel *kernel;
         const struct pmu *pmu;
-        struct listing formats;
-        struct listing aliases;
+        const struct pmu_files *files;
+        /* The term that names an event, or NULL. */
+        const struct term *event;
         uint64_t configs[ARRAY_SIZE(config_names)];
         struct error *err;
 };
@@ -87,6 +89,17 @@ static int terms_set_name(struct terms *terms, char *name, struct error *err)
         return 0;
 }
 
+static int terms_set_rate(struct terms *terms, uint64_t *rate, const char *key, const char *value,
+                          struct error *err)
+{
+        if (terms->period > 0 || terms->frequency_hz > 0)
+                return error_set(err, ERROR_INVALID_PARAMS, "an event takes one period= or freq=");
+        if (!value || number_parse(value, rate) < 0 || *rate == 0 || *rate > INT64_MAX)
+                return error_set(err, ERROR_INVALID_PARAMS, "%s= takes a number from 1 to 2^63 - 1",
+                                 key);
+        return 0;
+}
+
 static int terms_add(struct terms *terms, char *text, struct error *err)
 {
         char *value = text;
@@ -100,6 +113,10 @@ static int terms_add(struct terms *terms, char *text, struct error *err)
                 return error_set(err, ERROR_INVALID_PARAMS, "term '%s' is given twice", key);
         if (is_name)
                 return terms_set_name(terms, value, err);
+        if (strcasecmp(key, "period") == 0)
+                return terms_set_rate(terms, &terms->period, key, value, err);
+        if (strcasecmp(key, "freq") == 0)
+                return terms_set_rate(terms, &terms->frequency_hz, key, value, err);
         if (terms->n_items == MAX_TERMS)
                 return error_set(err, ERROR_LIMIT, "an event has more than %d terms", MAX_TERMS);
 
@@ -119,52 +136,23 @@ int terms_split(struct terms *ret, char *text, struct error *err)
         return r;
 }
 
-static bool is_alias_attribute(const char *name)
-{
-        static const char *const suffixes[] = { ".scale", ".unit", ".per-pkg", ".snapshot" };
-
-        return name_find(suffixes, ARRAY_SIZE(suffixes), strrchr(name, '.')) >= 0;
-}
-
-int terms_list_aliases(struct listing *ret, const struct machine *machine, const struct pmu *pmu)
-{
-        size_t n_kept = 0;
-
-        int r = kernel_list(machine->kernel, ret, SYSFS_PMUS "/%s/events", pmu->name);
-        for (size_t i = 0; i < ret->n_names; i++)
-                if (is_alias_attribute(ret->names[i]))
-                        free(ret->names[i]);
-                else
-                        ret->names[n_kept++] = ret->names[i];
-        ret->n_names = n_kept;
-        return r;
-}
-
-int terms_has_alias(const struct machine *machine, const struct pmu *pmu, const char *word)
-{
-        CLEANUP(listing_clear) struct listing aliases = { 0 };
-
-        int r = terms_list_aliases(&aliases, machine, pmu);
-        return r < 0 ? r : listing_find(&aliases, word) != NULL;
-}
-
-int terms_has_event(const struct machine *machine, const struct pmu *pmu, uint64_t number)
+int terms_has_event(struct resolver *resolver, const struct pmu *pmu, uint64_t number,
+                    struct error *err)
 {
         static const char prefix[] = "event=";
-        CLEANUP(listing_clear) struct listing aliases = { 0 };
+        const struct pmu_files *files;
 
-        int r = terms_list_aliases(&aliases, machine, pmu);
-        for (size_t i = 0; r == 0 && i < aliases.n_names; i++) {
+        int r = resolver_read_pmu(resolver, &files, pmu, err);
+        for (size_t i = 0; r == 0 && i < files->aliases.n_names; i++) {
                 CLEANUP(free) char *text = NULL;
                 uint64_t found;
 
-                r = kernel_read_text(machine->kernel, &text, SYSFS_PMUS "/%s/events/%s", pmu->name,
-                                     aliases.names[i]);
+                r = resolver_read_alias(resolver, &text, pmu, files->aliases.names[i], err);
                 if (r == 0 && strncmp(text, prefix, strlen(prefix)) == 0 &&
                     number_parse(text + strlen(prefix), &found) == 0 && found == number)
                         return 1;
         }
-        return r;
+        return r < 0 ? r : files->aliases.n_names == 0;
 }
 
 static int config_find(const char *word)
@@ -190,23 +178,26 @@ static bool format_field_parse(struct format_field *ret, char *text)
 static int encoder_refuse_term(const struct encoder *encoder, const char *key)
 {
         CLEANUP(buffer_clear) struct buffer known = { 0 };
+        const struct tables *tables = encoder->resolver->tables;
         struct near_miss miss = { .word = key };
 
-        for (size_t i = 0; i < encoder->aliases.n_names; i++)
-                near_miss_consider(&miss, encoder->aliases.names[i]);
-        for (size_t i = 0; i < encoder->formats.n_names; i++) {
-                near_miss_consider(&miss, encoder->formats.names[i]);
-                buffer_add_format(&known, "%s, ", encoder->formats.names[i]);
+        for (size_t i = 0; i < encoder->files->aliases.n_names; i++)
+                near_miss_consider(&miss, encoder->files->aliases.names[i]);
+        for (size_t i = 0; i < encoder->files->formats.n_names; i++) {
+                near_miss_consider(&miss, encoder->files->formats.names[i]);
+                buffer_add_format(&known, "%s, ", encoder->files->formats.names[i]);
         }
 
-        if (strcasecmp(key, "period") == 0 || strcasecmp(key, "freq") == 0)
-                error_hint(encoder->err, "Give the event a 'period' or a 'frequency' in the "
-                                         "config, or use -c or -F.");
-        else if (miss.best[0])
+        for (size_t i = 0; tables && !encoder->resolver->skips_hints && i < tables->n_events; i++)
+                near_miss_consider(&miss, tables->events[i].entry.name);
+
+        if (miss.best[0] && strcasecmp(miss.best, key) != 0)
                 error_hint(encoder->err, "Did you mean '%s'?", miss.best);
         else
-                error_hint(encoder->err, "Its terms are %sconfig, config1, config2 and name.",
+                error_hint(encoder->err, "Its terms are %sconfig, config1, config2, name, period and freq.",
                            known.data ?: "");
+        if (strpbrk(key, "._") && encoder->pmu->kind != PMU_SOFTWARE)
+                resolver_hint_at_tables(encoder->resolver, encoder->err);
         return error_set(encoder->err, ERROR_INVALID_PARAMS, "PMU '%s' has no term or event '%s'",
                          encoder->pmu->stem, key);
 }
@@ -215,7 +206,7 @@ static int encoder_find_field(const struct encoder *encoder, struct format_field
                               const char *key)
 {
         CLEANUP(free) char *text = NULL;
-        const char *format = listing_find(&encoder->formats, key);
+        const char *format = listing_find(&encoder->files->formats, key);
 
         if (!format) {
                 int config = config_find(key);
@@ -251,7 +242,7 @@ static int encoder_apply(struct encoder *encoder, const struct term *term)
         struct format_field field;
         uint64_t value = 1;
 
-        if (!term->value && !listing_find(&encoder->formats, term->key) &&
+        if (!term->value && !listing_find(&encoder->files->formats, term->key) &&
             terms_parse_raw(&encoder->configs[0], term->key) == 0)
                 return 0;
 
@@ -274,22 +265,15 @@ static int encoder_apply(struct encoder *encoder, const struct term *term)
         return 0;
 }
 
-static const char *encoder_find_alias(const struct encoder *encoder, const struct term *term)
-{
-        if (term->value || listing_find(&encoder->formats, term->key))
-                return NULL;
-        return listing_find(&encoder->aliases, term->key);
-}
-
 /* Whole configs go first, so that they wipe out no field, wherever they stand. */
 static int encoder_apply_all(struct encoder *encoder, const struct terms *terms)
 {
         for (int fields = 0; fields <= 1; fields++)
                 for (size_t i = 0; i < terms->n_items; i++) {
                         const struct term *term = &terms->items[i];
-                        bool is_field = listing_find(&encoder->formats, term->key);
+                        bool is_field = listing_find(&encoder->files->formats, term->key);
 
-                        if (is_field != fields || encoder_find_alias(encoder, term))
+                        if (is_field != fields || term == encoder->event)
                                 continue;
 
                         int r = encoder_apply(encoder, term);
@@ -331,11 +315,9 @@ static int encoder_apply_alias(struct encoder *encoder, const char *alias,
         struct terms terms;
         size_t n_kept = 0;
 
-        int r = kernel_read_text(encoder->kernel, &text, SYSFS_PMUS "/%s/events/%s",
-                                 encoder->pmu->name, alias);
-        if (r < 0)
-                return sysfs_failure(encoder->err, r, encoder->pmu->name);
-        r = terms_split(&terms, text, encoder->err);
+        int r = resolver_read_alias(encoder->resolver, &text, encoder->pmu, alias, encoder->err);
+        if (r == 0)
+                r = terms_split(&terms, text, encoder->err);
         if (r < 0)
                 return r;
 
@@ -355,43 +337,93 @@ static int encoder_apply_alias(struct encoder *encoder, const char *alias,
         return encoder_apply_all(encoder, &terms);
 }
 
+static int encoder_apply_table_event(struct encoder *encoder, struct term_encoding *ret,
+                                     const struct table_event *event)
+{
+        const struct table_entry *entry = &event->entry;
+        struct error *err = encoder->err;
+        struct terms terms;
+
+        if (entry->fault)
+                return error_set(err, ERROR_INVALID_PARAMS, "%s", entry->fault);
+
+        CLEANUP(free) char *text = strdup(event->terms);
+        if (!text)
+                return error_no_memory(err);
+
+        int r = terms_split(&terms, text, err);
+        if (r == 0)
+                r = encoder_apply_all(encoder, &terms);
+        if (r < 0) {
+                error_hint(err, "The tables may be wrong, or too new for the running kernel.");
+                return error_set(err, err->kind, "%s: %s: %s", entry->file, entry->name,
+                                 err->message);
+        }
+
+        snprintf(ret->unit, sizeof(ret->unit), "%s", entry->unit ?: "");
+        ret->scale = entry->scale;
+        ret->rules = event->rules;
+        return 0;
+}
+
+/* Applies the event that the word names: 1, or 0 if it names none. */
+static int encoder_apply_event(struct encoder *encoder, struct term_encoding *ret, const char *word,
+                               const struct terms *given)
+{
+        const char *alias = listing_find(&encoder->files->aliases, word);
+        struct resolver *resolver = encoder->resolver;
+        uint64_t raw;
+
+        if (alias)
+                return encoder_apply_alias(encoder, alias, given)
+                               ?: encoder_read_unit(encoder, ret, alias) ?: 1;
+        if (config_find(word) >= 0 || terms_parse_raw(&raw, word) == 0)
+                return 0;
+
+        int r = resolver_load_tables(resolver, encoder->err);
+        if (r < 0)
+                return r;
+
+        const struct table_event *event = tables_find_event(resolver->tables, word);
+        while (event && !resolver_entry_is_for(resolver, &event->entry, encoder->pmu))
+                event = tables_next_event(resolver->tables, event);
+        return event ? encoder_apply_table_event(encoder, ret, event) ?: 1 : 0;
+}
+
 static int encoder_run(struct encoder *encoder, struct term_encoding *ret,
                        const struct terms *terms)
 {
-        const char *alias = NULL;
+        for (const struct term *term = terms->items; term < terms->items + terms->n_items; term++) {
+                if (term->value || listing_find(&encoder->files->formats, term->key))
+                        continue;
 
-        for (size_t i = 0; i < terms->n_items; i++) {
-                const char *found = encoder_find_alias(encoder, &terms->items[i]);
-
-                if (found && alias) {
+                int r = encoder_apply_event(encoder, ret, term->key, terms);
+                if (r < 0)
+                        return r;
+                if (r > 0 && encoder->event) {
                         error_hint(encoder->err, "Give each its own pair of slashes.");
                         return error_set(encoder->err, ERROR_INVALID_PARAMS,
-                                         "'%s' and '%s' are two events", alias, found);
+                                         "'%s' and '%s' are two events", encoder->event->key,
+                                         term->key);
                 }
-                alias = found ?: alias;
+                if (r > 0)
+                        encoder->event = term;
         }
-
-        int r = alias ? encoder_apply_alias(encoder, alias, terms) : 0;
-        if (r == 0 && alias)
-                r = encoder_read_unit(encoder, ret, alias);
-        return r < 0 ? r : encoder_apply_all(encoder, terms);
+        return encoder_apply_all(encoder, terms);
 }
 
-int terms_encode(struct term_encoding *ret, const struct machine *machine, const struct pmu *pmu,
+int terms_encode(struct term_encoding *ret, struct resolver *resolver, const struct pmu *pmu,
                  const struct terms *terms, struct error *err)
 {
-        struct encoder encoder = { .kernel = machine->kernel, .pmu = pmu, .err = err };
+        struct encoder encoder = { resolver, resolver->machine->kernel, pmu, .err = err };
 
         *ret = (struct term_encoding){ .attr.type = pmu->type, .scale = 1 };
-        int r = kernel_list(machine->kernel, &encoder.formats, SYSFS_PMUS "/%s/format", pmu->name);
+        int r = resolver_read_pmu(resolver, &encoder.files, pmu, err);
         if (r == 0)
-                r = terms_list_aliases(&encoder.aliases, machine, pmu);
-        r = r < 0 ? sysfs_failure(err, r, pmu->name) : encoder_run(&encoder, ret, terms);
+                r = encoder_run(&encoder, ret, terms);
 
         ret->attr.config = encoder.configs[0];
         ret->attr.config1 = encoder.configs[1];
         ret->attr.config2 = encoder.configs[2];
-        listing_clear(&encoder.formats);
-        listing_clear(&encoder.aliases);
         return r;
 }

@@ -1,8 +1,7 @@
 /* What stands between the slashes of "pmu/event=0x3c,edge/", and how sysfs says to encode it. */
 #pragma once
 
-#include "daemon/machine/machine.h"
-#include "daemon/machine/sysfs.h"
+#include "daemon/events/resolver.h"
 
 enum {
         MAX_TERMS = 32,
@@ -17,8 +16,10 @@ struct term {
 struct terms {
         struct term items[MAX_TERMS];
         size_t n_items;
-        /* The value of name=, which is not among the items, or NULL. */
+        /* The values of name=, period= and freq=, which are not among the items. */
         const char *name;
+        uint64_t period;
+        uint64_t frequency_hz;
 };
 
 /* Cuts text up in place, and points into it. */
@@ -30,17 +31,16 @@ struct term_encoding {
         double scale;
         /* Empty for none. */
         char unit[32];
+        struct counter_rules rules;
 };
 
-int terms_encode(struct term_encoding *ret, const struct machine *machine, const struct pmu *pmu,
+/* A term without a value may name an alias of sysfs, or else an event of the tables. */
+int terms_encode(struct term_encoding *ret, struct resolver *resolver, const struct pmu *pmu,
                  const struct terms *terms, struct error *err);
 
-int terms_list_aliases(struct listing *ret, const struct machine *machine, const struct pmu *pmu);
-/* 1, 0 or -errno. */
-int terms_has_alias(const struct machine *machine, const struct pmu *pmu, const char *word);
-
-/* Whether some alias is just "event=NUMBER". 1, 0 or -errno. */
-int terms_has_event(const struct machine *machine, const struct pmu *pmu, uint64_t number);
+/* Whether some alias is just "event=NUMBER", or there is none to tell by. 1, 0 or -errno. */
+int terms_has_event(struct resolver *resolver, const struct pmu *pmu, uint64_t number,
+                    struct error *err);
 
 /* Reads a raw event such as "r1c2". -EINVAL if the word is none, -ERANGE past 64 bits. */
 int terms_parse_raw(uint64_t *ret, const char *word);

@@ -84,11 +84,15 @@ static bool takes_extended_type(const struct pmu *pmu, const struct machine *mac
         return trial_on_pmu(machine, pmu, &attr, &place) != -ENOENT;
 }
 
+/* A copy of sysfs may lack `events` altogether. Any recent big core has slots. */
 static bool has_slots(const struct pmu *pmu, struct kernel *kernel)
 {
-        CLEANUP(free) char *terms = NULL;
+        CLEANUP(listing_clear) struct listing aliases = { 0 };
 
-        return kernel_read_text(kernel, &terms, SYSFS_PMUS "/%s/events/slots", pmu->name) == 0;
+        kernel_list(kernel, &aliases, SYSFS_PMUS "/%s/events", pmu->name);
+        if (aliases.n_names == 0)
+                return string_equal(pmu->name, "cpu") || string_equal(pmu->name, "cpu_core");
+        return listing_find(&aliases, "slots");
 }
 
 void core_pmu_probe(struct pmu *pmu, const struct machine *machine,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/machine/kernel.h"
+#include "daemon/machine/vendor/tables.h"
 #include "proto/cpuset.h"
 #include "proto/error.h"
 
@@ -50,6 +51,8 @@ struct pmu {
         enum pmu_design design;
         /* On a hybrid machine: a generic event can name this PMU in the high bits of its config. */
         bool extended_type;
+        /* An Arm core's MIDR, or NULL. */
+        char *cpuid;
 };
 
 /* The config that sends a hardware or cache event to this core PMU. */
@@ -68,16 +71,36 @@ struct machine {
         char *release;
         char *architecture;
         char *cpu_model;
+        /* As the tables' mapfiles match it. Empty if it is unknown. */
+        char *cpuid;
+        enum pmu_design design;
         /* NULL in a build without libpfm4. */
         struct libpfm *libpfm;
+        struct table_cache *tables;
+        /* See machine_current(). */
+        struct machine_versions *versions;
+        struct machine *previous;
+        uint64_t pmus_hash;
         /* Set in a copy that resolves a user's names: only operators may see tracepoints. */
         bool hides_tracepoints;
 };
 
 /* Disturbs no counter that is running. */
 int machine_new(struct machine **ret, struct kernel *kernel, struct error *err);
+/* With a cpuid that is not NULL, it has that processor and not the one that runs this. */
+int machine_new_as(struct machine **ret, struct kernel *kernel, const char *cpuid,
+                   struct error *err);
 void machine_free(struct machine *machine);
 DEFINE_CLEANUP(struct machine, machine_free)
+
+/*
+ * The machine with the PMUs that it has now, since modules bring and remove them. It lasts as long
+ * as the first, and so do the versions before it. Not for the event loop.
+ */
+const struct machine *machine_current(const struct machine *machine);
+
+/* Those of its processors, loaded if need be. The caller drops the reference. NULL without memory. */
+struct tables *machine_tables(const struct machine *machine);
 
 /* The PMU with this type number, or NULL. PERF_TYPE_SOFTWARE is always there. */
 const struct pmu *machine_find_pmu(const struct machine *machine, uint32_t type);

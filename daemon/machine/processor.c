@@ -1,6 +1,7 @@
 #include "daemon/machine/processor.h"
 
 #include <stdio.h>
+#include <strings.h>
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -59,22 +60,46 @@ static void counters_find(struct processor *processor)
 #endif
 }
 
+static unsigned long cpuinfo_number(const char *cpuinfo, const char *key)
+{
+        char number[16] = "";
+
+        cpuinfo_find(cpuinfo, key, number, sizeof(number));
+        return strtoul(number, NULL, 10);
+}
+
+static bool id_begins_with(const char *id, const char *maker)
+{
+        return strncasecmp(id, maker, strlen(maker)) == 0;
+}
+
+void processor_from_id(struct processor *ret, const char *id)
+{
+        *ret = (struct processor){ .model = "unknown" };
+        snprintf(ret->id, sizeof(ret->id), "%s", id);
+        if (id_begins_with(id, "GenuineIntel"))
+                ret->design = DESIGN_INTEL;
+        else if (id_begins_with(id, "AuthenticAMD") || id_begins_with(id, "HygonGenuine"))
+                ret->design = DESIGN_AMD;
+}
+
 void processor_identify(struct processor *ret, struct kernel *kernel)
 {
         CLEANUP(close) int fd = kernel->file_open(kernel, "/proc/cpuinfo");
+        CLEANUP(free) char *id = NULL;
         char cpuinfo[CPUINFO_BYTES] = "";
-        char maker[32] = "";
+        char maker[32];
 
-        *ret = (struct processor){ .model = "unknown" };
         if (fd < 0 || TEMP_FAILURE_RETRY(read(fd, cpuinfo, sizeof(cpuinfo) - 1)) < 0)
-                return;
+                cpuinfo[0] = '\0';
 
+        if (!cpuinfo_find(cpuinfo, "vendor_id", maker, sizeof(maker)))
+                kernel_read_text(kernel, &id, MIDR_FILE, (int)cpuinfo_number(cpuinfo, "processor"));
+        else if (asprintf(&id, "%s-%lu-%lX-%lX", maker, cpuinfo_number(cpuinfo, "cpu family"),
+                          cpuinfo_number(cpuinfo, "model"), cpuinfo_number(cpuinfo, "stepping")) < 0)
+                id = NULL;
+        processor_from_id(ret, id ?: "");
         model_find(ret, cpuinfo);
-        cpuinfo_find(cpuinfo, "vendor_id", maker, sizeof(maker));
-        if (string_equal(maker, "GenuineIntel"))
-                ret->design = DESIGN_INTEL;
-        else if (string_equal(maker, "AuthenticAMD") || string_equal(maker, "HygonGenuine"))
-                ret->design = DESIGN_AMD;
 
         /* With this flag the kernel says that it goes by the same leaf. */
         if (ret->design == DESIGN_INTEL && strstr(cpuinfo, " arch_perfmon"))

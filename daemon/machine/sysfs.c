@@ -119,6 +119,22 @@ int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_for
         return r;
 }
 
+uint64_t kernel_hash_directory(struct kernel *kernel, const char *path)
+{
+        CLEANUP(close) int fd = kernel->file_open(kernel, path);
+        CLEANUP(closedir) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+        uint64_t hash = HASH_SEED;
+
+        if (!directory)
+                return 0;
+
+        fd = -1;
+        for (const struct dirent *entry; (entry = readdir(directory));)
+                hash = hash_bytes(hash_bytes(hash, &entry->d_ino, sizeof(entry->d_ino)),
+                                  entry->d_name, strlen(entry->d_name));
+        return hash;
+}
+
 void listing_clear(struct listing *listing)
 {
         for (size_t i = 0; i < listing->n_names; i++)

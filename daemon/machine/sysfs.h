@@ -4,6 +4,7 @@
 #include "daemon/machine/kernel.h"
 #include "proto/error.h"
 
+#define SYSFS_CPUS "/sys/devices/system/cpu"
 #define SYSFS_PMUS "/sys/bus/event_source/devices"
 #define SYSFS_TRACEPOINTS "/sys/kernel/tracing/events"
 
@@ -25,6 +26,8 @@ struct listing {
 /* A directory that does not exist is empty. */
 int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_format, ...)
         PRINTF_LIKE(3, 4);
+/* Changes when an entry is added, removed or made anew. 0 if the directory cannot be read. */
+uint64_t kernel_hash_directory(struct kernel *kernel, const char *path);
 void listing_clear(struct listing *listing);
 static inline void listing_clear_cleanup(struct listing *listing)
 {

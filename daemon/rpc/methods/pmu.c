@@ -44,6 +44,7 @@ static void probe_work(struct job *job)
         struct probe *probe = CONTAINER_OF(job, struct probe, job);
         struct json_writer json = { .out = &probe->result };
 
+        probe->machine = machine_current(probe->machine);
         json_begin_object(&json, NULL);
         int r = probe->write(&json, probe);
         json_end_object(&json);
@@ -266,7 +267,7 @@ static int write_definitions(struct json_writer *json, struct probe *probe)
                 json_begin_array(json, bundles ? "bundles" : "metrics");
                 for (size_t i = 0; r == 0 && i < all->n_items; i++)
                         if (all->items[i].is_bundle == bundles &&
-                            catalog_matches(all->items[i].name, probe->match))
+                            catalog_name_matches(&probe->query, all->items[i].name))
                                 r = write_definition(json, probe, all, &all->items[i]);
                 json_end_array(json);
         }
