@@ -1,11 +1,13 @@
 #include <fcntl.h>
 #include <getopt.h>
+#include <limits.h>
 #include <malloc.h>
 #include <stdio.h>
 
 #include "daemon/base/log.h"
 #include "daemon/config/check.h"
 #include "daemon/config/settings.h"
+#include "daemon/explain.h"
 #include "daemon/pmud.h"
 
 enum {
@@ -14,6 +16,7 @@ enum {
 
 static const char usage[] =
         "Usage: pmud [OPTION]...\n"
+        "  or:  pmud [--tables DIR] [--cpuid ID] [--sysfs DIR] --explain NAME...\n"
         "Own this machine's performance counters, and answer JSON-RPC on a Unix socket.\n"
         "It stays in the foreground. pmuctl(1) is its client.\n"
         "\n"
@@ -21,7 +24,11 @@ static const char usage[] =
         "                    (" DEFAULT_SOCKET_PATH ")\n"
         "  --database PATH   where to keep results (" DEFAULT_DATABASE_PATH ")\n"
         "  --config PATH     its settings (" DEFAULT_CONFIG_PATH ", if that exists)\n"
+        "  --tables DIR      the processor makers' events and metrics (" DEFAULT_TABLES_PATH ")\n"
         "  --check-config    check the settings, and exit\n"
+        "  --explain         print what each event or metric NAME means, as JSON, and exit\n"
+        "  --cpuid ID        explain for that processor, such as GenuineIntel-6-8F-4\n"
+        "  --sysfs DIR       explain for the PMUs in this copy of /sys\n"
         "  --help            print this, and exit\n"
         "  --version         print the version, and exit\n"
         "\n"
@@ -31,6 +38,10 @@ static const struct option options[] = {
         { "socket", required_argument, NULL, 's' },
         { "database", required_argument, NULL, 'd' },
         { "config", required_argument, NULL, 'c' },
+        { "tables", required_argument, NULL, 't' },
+        { "explain", no_argument, NULL, 'e' },
+        { "cpuid", required_argument, NULL, 'i' },
+        { "sysfs", required_argument, NULL, 'y' },
         { "check-config", no_argument, NULL, 'C' },
         { "help", no_argument, NULL, 'h' },
         { "version", no_argument, NULL, 'V' },
@@ -63,61 +74,92 @@ static void fill_standard_descriptors(void)
         close_cleanup(&fd);
 }
 
-static int run(const struct paths *paths, bool only_check)
+struct arguments {
+        struct paths paths;
+        struct explain_request explain;
+        bool only_check;
+        bool only_explain;
+};
+
+static int failure(const struct error *err)
 {
+        log_error("%s", err->message);
+        if (err->hint[0])
+                log_error("%s", err->hint);
+        return EXIT_FAILURE;
+}
+
+static int run(const struct arguments *arguments)
+{
+        const struct paths *paths = &arguments->paths;
         struct error err = { 0 };
 
         fill_standard_descriptors();
-        if ((only_check ? check_config(paths->config, &err) : pmud_serve(paths, &err)) >= 0)
-                return only_check ? print("The configuration is valid.\n") : EXIT_SUCCESS;
+        if (arguments->only_explain) {
+                int r = explain(&arguments->explain, paths, stdout, &err);
 
-        log_error("%s", err.message);
-        if (err.hint[0])
-                log_error("%s", err.hint);
-        return EXIT_FAILURE;
+                return r < 0 ? failure(&err) : r > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+        }
+        if (!arguments->only_check)
+                return pmud_serve(paths, &err) < 0 ? failure(&err) : EXIT_SUCCESS;
+        if (check_config(paths->config, paths->tables, &err) < 0)
+                return failure(&err);
+        return print("The configuration is valid.\n");
+}
+
+static bool arguments_take(struct arguments *arguments, int option)
+{
+        const char **texts[UCHAR_MAX] = {
+                ['s'] = &arguments->paths.socket,  ['d'] = &arguments->paths.database,
+                ['c'] = &arguments->paths.config,  ['t'] = &arguments->paths.tables,
+                ['i'] = &arguments->explain.cpuid, ['y'] = &arguments->explain.sysfs,
+        };
+
+        if (texts[option])
+                *texts[option] = optarg;
+        arguments->only_check |= option == 'C';
+        arguments->only_explain |= option == 'e';
+        return option != '?';
+}
+
+static bool arguments_agree(const struct arguments *arguments)
+{
+        const struct explain_request *explain = &arguments->explain;
+
+        if (arguments->only_explain && !explain->names[0])
+                log_error("--explain needs the name of an event or a metric");
+        else if (!arguments->only_explain && explain->names[0])
+                log_error("unexpected argument '%s'", explain->names[0]);
+        else if (!arguments->only_explain && (explain->cpuid || explain->sysfs))
+                log_error("--cpuid and --sysfs are only for --explain");
+        else
+                return true;
+        return false;
 }
 
 int main(int argc, char **argv)
 {
-        struct paths paths = { 0 };
-        bool only_check = false;
+        struct arguments arguments = { 0 };
 
         for (int option, index; (option = getopt_long(argc, argv, "h", options, &index)) != -1;) {
+                if (option == 'h' || option == 'V')
+                        return print(option == 'h' ? usage : "pmud " PMUD_VERSION "\n");
                 if (optarg && !*optarg) {
-                        log_error("--%s needs a path", options[index].name);
+                        log_error("--%s needs %s", options[index].name,
+                                  option == 'i' ? "an id" : "a path");
                         return usage_error();
                 }
-
-                switch (option) {
-                case 's':
-                        paths.socket = optarg;
-                        break;
-                case 'd':
-                        paths.database = optarg;
-                        break;
-                case 'c':
-                        paths.config = optarg;
-                        break;
-                case 'C':
-                        only_check = true;
-                        break;
-                case 'h':
-                        return print(usage);
-                case 'V':
-                        return print("pmud " PMUD_VERSION "\n");
-                default:
+                if (!arguments_take(&arguments, option))
                         return usage_error();
-                }
         }
 
-        if (optind < argc) {
-                log_error("unexpected argument '%s'", argv[optind]);
+        arguments.explain.names = argv + optind;
+        if (!arguments_agree(&arguments))
                 return usage_error();
-        }
 
         /* Left to itself, glibc raises this at each large free, and then keeps what is freed. */
         mallopt(M_MMAP_THRESHOLD, 256 << 10);
         /* Each thread's arena keeps this much after a burst. */
         mallopt(M_TOP_PAD, 16 << 10);
-        return run(&paths, only_check);
+        return run(&arguments);
 }

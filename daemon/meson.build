@@ -18,7 +18,7 @@ subdir('config')
 subdir('rpc')
 subdir('service')
 
-daemon_sources += files('pmud.c')
+daemon_sources += files('explain.c', 'pmud.c')
 
 # All but main(), so that tests can link it.
 daemon = declare_dependency(

@@ -93,6 +93,12 @@ static void on_terminate(int signal, short what, void *context)
         begin_stopping(context);
 }
 
+static int choose_tables(struct pmud *pmud, const struct settings *settings)
+{
+        return table_cache_set_directory(pmud->machine->tables,
+                                         pmud->paths.tables ?: settings->tables);
+}
+
 static void apply_settings(struct pmud *pmud, struct settings *settings)
 {
         store_set_retention(pmud->services.store, &settings->retention);
@@ -107,6 +113,9 @@ static void reload_work(struct job *job)
 
         reload->error = (struct error){ 0 };
         reload->failed = settings_load(&reload->settings, pmud->paths.config, &reload->error) < 0;
+        if (!reload->failed)
+                reload->failed = check(choose_tables(pmud, &reload->settings), "choose the tables",
+                                       &reload->error) < 0;
 }
 
 static void begin_reload(struct pmud *pmud)
@@ -229,6 +238,8 @@ static int open_machine(struct pmud *pmud, struct settings *settings, struct err
         int r = check(kernel_new(&pmud->kernel, pmud->services.priv), "reach the kernel", err);
         if (r >= 0)
                 r = machine_new(&pmud->machine, pmud->kernel, err);
+        if (r >= 0)
+                r = check(choose_tables(pmud, settings), "choose the tables", err);
         if (r >= 0 && metric_library_new(&pmud->services.metrics, steal(settings->metrics)) < 0)
                 r = error_no_memory(err);
 

@@ -10,6 +10,8 @@ struct paths {
         const char *socket;
         const char *database;
         const char *config;
+        /* It overrides the settings. */
+        const char *tables;
 };
 
 /* Takes over the process, and drops its capabilities. Returns once told to stop, or on failure. */

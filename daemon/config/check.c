@@ -29,7 +29,7 @@ static int check_sessions(const struct settings *settings, const char *path,
         return 0;
 }
 
-int check_config(const char *path, struct error *err)
+int check_config(const char *path, const char *tables, struct error *err)
 {
         CLEANUP(priv_free) struct priv *priv = NULL;
         CLEANUP(free) struct kernel *kernel = NULL;
@@ -47,6 +47,8 @@ int check_config(const char *path, struct error *err)
                 return error_no_memory(err);
 
         r = machine_new(&machine, kernel, err);
+        if (r >= 0 && table_cache_set_directory(machine->tables, tables ?: settings.tables) < 0)
+                return error_no_memory(err);
         return r < 0 ? r
                      : check_sessions(&settings, path ?: DEFAULT_CONFIG_PATH, machine, metrics,
                                       err);

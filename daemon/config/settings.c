@@ -48,6 +48,14 @@ static int users_parse(void *member, const char *key, const char *text, struct e
         return policy->users_text ? members_add(&policy->users, text, err) : error_no_memory(err);
 }
 
+/* The daemon's working directory is nobody's choice. */
+static int directory_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        if (*text != '/')
+                return error_set(err, ERROR_INVALID_PARAMS, "'%s' must be an absolute path", key);
+        return string_set(member, text) < 0 ? error_no_memory(err) : 0;
+}
+
 #define AT(member) offsetof(struct settings, member)
 
 /* Every key outside [session]. Those of a section stand together. */
@@ -69,6 +77,7 @@ static const struct key {
         { "limits", "drains_per_second", count_parse, AT(policy.limits.drains_per_second) },
         { "limits", "stored_bytes", bytes_parse, AT(policy.limits.stored_bytes) },
         { "limits", "run_bytes", bytes_parse, AT(policy.limits.run_bytes) },
+        { "events", "tables", directory_parse, AT(tables) },
         { "retention", "max_age", seconds_parse, AT(retention.max_age_s), "90d" },
         { "retention", "max_size", retained_size_parse, AT(retention.max_bytes), "2G" },
 };
@@ -319,6 +328,7 @@ void settings_clear(struct settings *settings)
                 config_free(settings->sessions[i]);
         free(settings->sessions);
         free(settings->session_lines);
+        free(settings->tables);
         definitions_unref(settings->metrics);
         *settings = (struct settings){ 0 };
 }

@@ -14,6 +14,8 @@ struct settings {
         struct config **sessions;
         unsigned *session_lines;
         size_t n_sessions;
+        /* The directory of the vendor tables. NULL: the default. */
+        char *tables;
         /* With those of metrics.d, beside the file. Only settings_load() reads them. */
         struct definitions *metrics;
 };

@@ -68,7 +68,8 @@ static int collector_visit(const struct known_event *event, void *context)
 
         struct catalog_entry *entry = ARRAY_APPEND(page->entries, page->n_entries);
         if (!entry || string_set(&entry->name, event->name) < 0 ||
-            string_set(&entry->aliases, event->aliases) < 0 || string_set(&entry->topic, event->topic) < 0 ||
+            string_set(&entry->aliases, event->aliases) < 0 ||
+            string_set(&entry->topic, event->topic) < 0 ||
             string_set(&entry->description, event->description ?: "") < 0)
                 return -ENOMEM;
         entry->kind = event->kind;
@@ -134,7 +135,7 @@ void catalog_page_clear(struct catalog_page *page)
                 free(entry->aliases);
                 free(entry->description);
                 free(entry->topic);
-free(entry->unit);
+                free(entry->unit);
                 free(entry->reason);
         }
         free(page->entries);

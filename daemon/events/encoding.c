@@ -11,6 +11,10 @@ enum {
         INTEL_REF_CYCLES = 0x0300,
         INTEL_FIRST_TOPDOWN = 0x8000,
         INTEL_TOPDOWN_INDEX = 0x0700,
+        /* The event and its unit mask. */
+        INTEL_EVENT_MASK = 0xffff,
+        INTEL_LOAD_LATENCY = 0x01cd,
+        INTEL_ATOM_LOAD_LATENCY = 0x05d0,
         /* User, kernel, interrupt and enable, which the kernel sets by itself. */
         X86_IGNORED_BITS = 0x530000,
         ARM_INSTRUCTIONS = 0x08,
@@ -91,6 +95,16 @@ uint32_t encoding_fixed_counter(const struct encoding *encoding)
         else if (pmu->design == DESIGN_INTEL)
                 counter = intel_fixed_counter(config & ~(uint64_t)X86_IGNORED_BITS);
         return counter & pmu->fixed_counters;
+}
+
+bool encoding_needs_precision(const struct encoding *encoding)
+{
+        uint64_t event = encoding->attr.config & INTEL_EVENT_MASK;
+
+        /* On older small cores these codes are other events, which take no latency in config1. */
+        return encoding->pmu->design == DESIGN_INTEL && encoding_is_raw(encoding) &&
+               (event == INTEL_LOAD_LATENCY || event == INTEL_ATOM_LOAD_LATENCY) &&
+               encoding->attr.config1 != 0;
 }
 
 const char *encoding_restriction(const struct encoding *encoding)

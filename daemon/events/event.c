@@ -57,7 +57,7 @@ static int modifiers_refuse(const char *modifiers, const char *subject, struct e
 {
         error_hint(err, "The modifiers are u (user), k (kernel), h (hypervisor), G (guest), "
                         "H (host), I (not idle), p (precise), P (most precise), D (pinned), "
-"S (sample the group) and W (weak group). Their case matters.");
+                        "S (sample the group) and W (weak group). Their case matters.");
         if (!*modifiers)
                 return error_set(err, ERROR_INVALID_PARAMS, "no modifier follows ':' in '%s'",
                                  subject);
@@ -94,6 +94,8 @@ static int event_finish(struct pmu_event *event, const char *modifiers, struct e
                 return error_set(err, ERROR_INVALID_PARAMS, "'%s' has more than %d p modifiers",
                                  event->name, MAX_PRECISION);
 
+        for (size_t i = 0; i < event->n_encodings; i++)
+                event->needs_precision |= encoding_needs_precision(&event->encodings[i]);
         event->wants_most_precision =
                 strchr(modifiers, 'P') || (event->needs_precision && precision == 0);
         event->is_read_by_leader = strchr(modifiers, 'S');
@@ -101,7 +103,8 @@ static int event_finish(struct pmu_event *event, const char *modifiers, struct e
         for (size_t i = 0; i < event->n_encodings; i++) {
                 struct encoding *encoding = &event->encodings[i];
 
-                attr_modify(&encoding->attr, modifiers, event->wants_most_precision ? 0 : precision);
+                attr_modify(&encoding->attr, modifiers,
+                            event->wants_most_precision ? 0 : precision);
                 encoding->fixed_counter = encoding_fixed_counter(encoding);
                 event->restricted = event->restricted ?: encoding_restriction(encoding);
         }
@@ -159,7 +162,8 @@ static int event_read_name(struct pmu_event *event, struct resolver *resolver, c
         uint64_t raw;
         char *colon;
 
-        while ((colon = strrchr(name, ':')) && are_modifiers(colon + 1) && !ends_in_unit_mask(resolver, name, colon + 1)) {
+        while ((colon = strrchr(name, ':')) && are_modifiers(colon + 1) &&
+               !ends_in_unit_mask(resolver, name, colon + 1)) {
                 buffer_add_text(modifiers, colon + 1);
                 *colon = '\0';
         }
@@ -272,7 +276,7 @@ static int parser_read_list(struct parser *parser)
 {
         do {
                 int r = parser_take_group(parser) ? parser_read_group(parser)
-                                                 : parser_read_event(parser, 0, "");
+                                                  : parser_read_event(parser, 0, "");
                 if (r < 0)
                         return r;
         } while (parser_take(parser, ','));
@@ -284,7 +288,7 @@ static int parser_read_list(struct parser *parser)
 }
 
 int event_list_resolve(struct event_list *list, struct resolver *resolver, const char *text,
-                     struct error *err)
+                       struct error *err)
 {
         struct parser parser = { list, resolver, text, text, err };
         size_t n_events = list->n_events;

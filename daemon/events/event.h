@@ -51,8 +51,9 @@ struct event_list {
 };
 
 /*
- * Appends the events of "a,{b,c}:u", up to LIMIT_EVENTS in all. An unknown name is invalid_params, with the nearest known one as the hint. A
- * failure leaves the list as it was. `D` on a group sets attr.pinned on all its members.
+ * Appends the events of "a,{b,c}:u", up to LIMIT_EVENTS in all. An unknown name is invalid_params,
+ * with the nearest known one as the hint. A failure leaves the list as it was. `D` on a group sets
+ * attr.pinned on all its members.
  */
 int event_list_parse(struct event_list *list, const struct machine *machine, const char *text,
                      struct error *err);

@@ -18,8 +18,6 @@ enum {
         ARM_SOFTWARE_INCREMENT = 0,
         ARM_COMMON_EVENTS = 0x40,
         ARM_EVENT_MASK = 0xffff,
-        /* The event and its unit mask. */
-        INTEL_EVENT_MASK = 0xffff,
 };
 
 /* The functions that try one kind of name give 1 if it is of their kind, 0 if not, or -errno. */
@@ -54,8 +52,7 @@ static int set_unsupported(const struct lookup *lookup, const char *reason)
         return string_set(&event->unsupported, reason) < 0 ? error_no_memory(lookup->err) : 1;
 }
 
-static int add_terms(const struct lookup *lookup, const struct pmu *pmu,
-                     const struct terms *terms)
+static int add_terms(const struct lookup *lookup, const struct pmu *pmu, const struct terms *terms)
 {
         struct pmu_event *event = lookup->event;
         struct term_encoding encoded;
@@ -107,11 +104,11 @@ static int refuse_ambiguous(const struct lookup *lookup, const char *name, const
                             const struct pmu *other)
 {
         error_hint(lookup->err, "Write %s/%s/ or %s/%s/.", one->stem, name, other->stem, name);
-        return error_set(lookup->err, ERROR_INVALID_PARAMS, "several PMUs have an event '%s'", name);
+        return error_set(lookup->err, ERROR_INVALID_PARAMS, "several PMUs have an event '%s'",
+                         name);
 }
 
-static int add_hardware(const struct lookup *lookup, const struct pmu *pmu,
-                        struct generic generic)
+static int add_hardware(const struct lookup *lookup, const struct pmu *pmu, struct generic generic)
 {
         struct perf_event_attr attr = { .type = generic.type,
                                         .config = pmu_generic_config(pmu, generic.config) };
@@ -255,7 +252,8 @@ static int try_tables(const struct lookup *lookup, const char *name)
         for (const struct table_event *found = tables_find_event(resolver->tables, name); found;
              found = tables_next_event(resolver->tables, found)) {
                 if (found->entry.fault)
-                        return error_set(lookup->err, ERROR_INVALID_PARAMS, "%s", found->entry.fault);
+                        return error_set(lookup->err, ERROR_INVALID_PARAMS, "%s",
+                                         found->entry.fault);
                 if (resolver_entry_applies(resolver, &found->entry))
                         known = &found->entry;
                 if ((r = add_table_event(lookup, &found->entry)) < 0)
@@ -316,8 +314,8 @@ static int try_vendor(const struct lookup *lookup, const char *name)
         if (pmu)
                 return add_encoding(lookup, pmu, attr);
         return set_unsupported(lookup, machine->n_core_pmus == 0
-                                                 ? NO_CORE_PMU
-                                                 : "libpfm4 does not say which PMU counts it");
+                                               ? NO_CORE_PMU
+                                               : "libpfm4 does not say which PMU counts it");
 }
 
 /* An entry that is broken, or too new for this kernel, takes no name away from libpfm4. */
@@ -374,8 +372,8 @@ static int check_implemented(const struct lookup *lookup)
                 const struct pmu *pmu = encoding->pmu;
                 uint64_t number = encoding->attr.config & ARM_EVENT_MASK;
 
-                if (pmu->design != DESIGN_ARM || !encoding_is_raw(encoding) || number == ARM_SOFTWARE_INCREMENT ||
-                    number >= ARM_COMMON_EVENTS)
+                if (pmu->design != DESIGN_ARM || !encoding_is_raw(encoding) ||
+                    number == ARM_SOFTWARE_INCREMENT || number >= ARM_COMMON_EVENTS)
                         continue;
 
                 int r = terms_has_event(lookup->resolver, pmu, number, lookup->err);
@@ -389,40 +387,18 @@ static int check_implemented(const struct lookup *lookup)
         return 0;
 }
 
-/* Intel times loads only for precise samples. Otherwise the event opens, and counts 0. */
-static int check_load_latency(const struct lookup *lookup)
-{
-        static const struct terms loads = { .items[0].key = "mem-loads", .n_items = 1 };
-        struct pmu_event *event = lookup->event;
-
-        for (size_t i = 0; i < event->n_encodings; i++) {
-                const struct encoding *encoding = &event->encodings[i];
-                const struct pmu *pmu = encoding->pmu;
-                struct term_encoding alias;
-
-                if (pmu->design != DESIGN_INTEL || !encoding_is_raw(encoding))
-                        continue;
-
-                int r = has_alias(lookup, pmu, loads.items[0].key);
-                if (r > 0 && (r = terms_encode(&alias, lookup->resolver, pmu, &loads, lookup->err)) == 0)
-                        event->needs_precision |=
-                                ((alias.attr.config ^ encoding->attr.config) & INTEL_EVENT_MASK) == 0;
-                if (r < 0)
-                        return r;
-        }
-        return 0;
-}
-
 static int lookup_finish(const struct lookup *lookup, int found)
 {
-        return found < 0 ? found : check_implemented(lookup) ?: check_load_latency(lookup);
+        return found < 0 ? found : check_implemented(lookup);
 }
 
 int resolve_name(struct pmu_event *event, struct resolver *resolver, const char *name,
                  struct error *err)
 {
         static int (*const kinds[])(const struct lookup *, const char *) = {
-                try_generic, try_raw, try_breakpoint, try_alias, try_tables_or_vendor, try_tracepoint_or_vendor,
+                try_generic,          try_raw,
+                try_breakpoint,       try_alias,
+                try_tables_or_vendor, try_tracepoint_or_vendor,
         };
         const struct lookup lookup = { event, resolver, resolver->machine, .err = err };
 

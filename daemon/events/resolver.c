@@ -3,17 +3,24 @@
 #include "daemon/machine/vendor/libpfm.h"
 #include "daemon/machine/vendor/mapfile.h"
 
-/* For a copy of sysfs without `events`. Formulas use them, and the tables leave them to sysfs. */
-static const char *const topdown_aliases[][2] = {
-        { "slots", "umask=0x04" },
-        { "topdown-retiring", "umask=0x80" },
-        { "topdown-bad-spec", "umask=0x81" },
-        { "topdown-fe-bound", "umask=0x82" },
-        { "topdown-be-bound", "umask=0x83" },
-        { "topdown-heavy-ops", "umask=0x84" },
-        { "topdown-br-mispredict", "umask=0x85" },
-        { "topdown-fetch-lat", "umask=0x86" },
-        { "topdown-mem-bound", "umask=0x87" },
+/*
+ * For a copy of sysfs without `events`: formulas use these, and the tables leave them to sysfs.
+ * Each row is a PMU, an alias and its terms.
+ */
+static const char *const usual_aliases[][3] = {
+        { "cpu", "slots", "umask=0x04" },
+        { "cpu", "topdown-retiring", "umask=0x80" },
+        { "cpu", "topdown-bad-spec", "umask=0x81" },
+        { "cpu", "topdown-fe-bound", "umask=0x82" },
+        { "cpu", "topdown-be-bound", "umask=0x83" },
+        { "cpu", "topdown-heavy-ops", "umask=0x84" },
+        { "cpu", "topdown-br-mispredict", "umask=0x85" },
+        { "cpu", "topdown-fetch-lat", "umask=0x86" },
+        { "cpu", "topdown-mem-bound", "umask=0x87" },
+        { "msr", "tsc", "event=0" },
+        { "msr", "aperf", "event=1" },
+        { "msr", "mperf", "event=2" },
+        { "msr", "smi", "event=4" },
 };
 
 struct resolver resolver_for(const struct machine *machine)
@@ -61,13 +68,17 @@ static int files_read(struct pmu_files *files, struct kernel *kernel, const stru
 
         aliases_drop_attributes(&files->aliases);
         kernel_read_text(kernel, &files->identifier, SYSFS_PMUS "/%s/identifier", pmu->name);
-        if (files->aliases.n_names > 0 || !(pmu->fixed_counters & FIXED_SLOTS))
+        if (files->aliases.n_names > 0)
                 return 0;
 
-        for (size_t i = 0; i < ARRAY_SIZE(topdown_aliases); i++) {
-                char **name = ARRAY_APPEND(files->aliases.names, files->aliases.n_names);
+        for (size_t i = 0; i < ARRAY_SIZE(usual_aliases); i++) {
+                if (string_equal(usual_aliases[i][0], "cpu")
+                            ? !(pmu->fixed_counters & FIXED_SLOTS)
+                            : !string_equal(usual_aliases[i][0], pmu->name))
+                        continue;
 
-                if (!name || string_set(name, topdown_aliases[i][0]) < 0)
+                char **name = ARRAY_APPEND(files->aliases.names, files->aliases.n_names);
+                if (!name || string_set(name, usual_aliases[i][1]) < 0)
                         return -ENOMEM;
         }
         return 0;
@@ -100,9 +111,9 @@ int resolver_read_alias(const struct resolver *resolver, char **ret, const struc
         int r = kernel_read_text(resolver->machine->kernel, ret, SYSFS_PMUS "/%s/events/%s",
                                  pmu->name, alias);
 
-        for (size_t i = 0; r == -ENOENT && i < ARRAY_SIZE(topdown_aliases); i++)
-                if (string_equal(alias, topdown_aliases[i][0]))
-                        r = string_set(ret, topdown_aliases[i][1]);
+        for (size_t i = 0; r == -ENOENT && i < ARRAY_SIZE(usual_aliases); i++)
+                if (string_equal(alias, usual_aliases[i][1]))
+                        r = string_set(ret, usual_aliases[i][2]);
         return r < 0 ? sysfs_failure(err, r, pmu->name) : 0;
 }
 
@@ -120,9 +131,9 @@ bool resolver_entry_is_for(struct resolver *resolver, const struct table_entry *
 
         if (entry->pmu ? !table_pmu_matches(entry->pmu, pmu->name) : pmu->kind != PMU_CORE)
                 return false;
-        return !entry->compat || (resolver_read_pmu(resolver, &files, pmu, &ignored) == 0 &&
-                                  files->identifier &&
-                                  pattern_matches(entry->compat, files->identifier));
+        return !entry->compat ||
+               (resolver_read_pmu(resolver, &files, pmu, &ignored) == 0 && files->identifier &&
+                pattern_matches(entry->compat, files->identifier));
 }
 
 bool resolver_entry_applies(struct resolver *resolver, const struct table_entry *entry)
@@ -140,10 +151,11 @@ void resolver_hint_at_tables(const struct resolver *resolver, struct error *err)
 
         memcpy(first, err->hint, sizeof(first));
         if (tables && tables->absence)
-                error_hint(err,
-                           "%s%s%s. For the processor maker's names, install a recent kernel's with "
-                           "'sudo pmud-install-tables'.",
-                           first, first[0] ? " " : "", tables->absence);
+                error_hint(
+                        err,
+                        "%s%s%s. For the processor maker's names, install a recent kernel's with "
+                        "'sudo pmud-install-tables'.",
+                        first, first[0] ? " " : "", tables->absence);
         else if (tables && tables->fault)
                 error_hint(err, "%s Some of the event tables cannot be read: %s.", first,
                            tables->fault);

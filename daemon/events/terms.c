@@ -194,7 +194,8 @@ static int encoder_refuse_term(const struct encoder *encoder, const char *key)
         if (miss.best[0] && strcasecmp(miss.best, key) != 0)
                 error_hint(encoder->err, "Did you mean '%s'?", miss.best);
         else
-                error_hint(encoder->err, "Its terms are %sconfig, config1, config2, name, period and freq.",
+                error_hint(encoder->err,
+                           "Its terms are %sconfig, config1, config2, name, period and freq.",
                            known.data ?: "");
         if (strpbrk(key, "._") && encoder->pmu->kind != PMU_SOFTWARE)
                 resolver_hint_at_tables(encoder->resolver, encoder->err);

@@ -60,7 +60,8 @@ static int machine_add_pmu(struct machine *machine, const char *name, uint32_t t
 
 static int machine_load_pmu(struct machine *machine, const char *name)
 {
-        static const char *const cores[] = { "cpu", "cpum_cf", "cpu_core", "cpu_atom", "cpu_lowpower", ARM_CORES, NULL };
+        static const char *const cores[] = { "cpu",          "cpum_cf", "cpu_core", "cpu_atom",
+                                             "cpu_lowpower", ARM_CORES, NULL };
         static const char *const uncores[] = { "uncore_*", "amd_l3", "amd_df", "amd_umc*", NULL };
         CLEANUP(listing_clear) struct listing files = { 0 };
         enum pmu_kind kind = PMU_SOFTWARE;

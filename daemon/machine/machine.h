@@ -99,7 +99,8 @@ DEFINE_CLEANUP(struct machine, machine_free)
  */
 const struct machine *machine_current(const struct machine *machine);
 
-/* Those of its processors, loaded if need be. The caller drops the reference. NULL without memory. */
+/* Those of its processors, loaded if need be. The caller drops the reference. NULL without memory.
+ */
 struct tables *machine_tables(const struct machine *machine);
 
 /* The PMU with this type number, or NULL. PERF_TYPE_SOFTWARE is always there. */

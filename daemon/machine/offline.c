@@ -28,7 +28,8 @@ static int offline_file_open(struct kernel *kernel, const char *path)
         bool is_sysfs = strncmp(path, SYSFS "/", strlen(SYSFS "/")) == 0;
         char moved[PATH_MAX];
 
-        snprintf(moved, sizeof(moved), "%s%s", offline->sysfs, is_sysfs ? path + strlen(SYSFS) : "");
+        snprintf(moved, sizeof(moved), "%s%s", offline->sysfs,
+                 is_sysfs ? path + strlen(SYSFS) : "");
         int fd = open(is_sysfs ? moved : path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
         if (fd >= 0)
                 return fd;

@@ -96,7 +96,8 @@ void processor_identify(struct processor *ret, struct kernel *kernel)
         if (!cpuinfo_find(cpuinfo, "vendor_id", maker, sizeof(maker)))
                 kernel_read_text(kernel, &id, MIDR_FILE, (int)cpuinfo_number(cpuinfo, "processor"));
         else if (asprintf(&id, "%s-%lu-%lX-%lX", maker, cpuinfo_number(cpuinfo, "cpu family"),
-                          cpuinfo_number(cpuinfo, "model"), cpuinfo_number(cpuinfo, "stepping")) < 0)
+                          cpuinfo_number(cpuinfo, "model"),
+                          cpuinfo_number(cpuinfo, "stepping")) < 0)
                 id = NULL;
         processor_from_id(ret, id ?: "");
         model_find(ret, cpuinfo);

@@ -96,7 +96,8 @@ uint64_t topology_tsc_hz(void)
         usleep(2000);
         struct tsc_reading last = tsc_read();
 
-        double mhz = 1e3 * (double)(last.ticks - first.ticks) / (double)(last.time_ns - first.time_ns);
+        double mhz =
+                1e3 * (double)(last.ticks - first.ticks) / (double)(last.time_ns - first.time_ns);
         return (uint64_t)llround(mhz) * 1000000;
 #else
         return 0;

@@ -58,7 +58,7 @@ static void write_encoding(struct json_writer *json, const char *pmu, uint32_t t
         json_put_hex(json, "config2", config[2]);
 }
 
-static void write_plan_encoding(struct json_writer *json, const struct encoding *encoding)
+void encoding_write(struct json_writer *json, const struct encoding *encoding)
 {
         const struct perf_event_attr *attr = &encoding->attr;
         const struct {
@@ -114,7 +114,7 @@ static void write_plan_event(struct json_writer *json, const struct plan *plan, 
                 json_put_u64(json, "frequency", request->frequency_hz);
         json_begin_array(json, "encodings");
         for (size_t i = 0; i < event->n_encodings; i++)
-                write_plan_encoding(json, &event->encodings[i]);
+                encoding_write(json, &event->encodings[i]);
         json_end_array(json);
         json_end_object(json);
 }

@@ -14,4 +14,7 @@ void handed_counters_write(struct json_writer *json, const struct answer *answer
 void stored_session_write(struct json_writer *json, const struct stored_session *stored);
 void list_entry_write(struct json_writer *json, const struct list_entry *entry);
 
+/* A whole object, as in a plan. */
+void encoding_write(struct json_writer *json, const struct encoding *encoding);
+
 const char *pmu_kind_name(enum pmu_kind kind);

@@ -81,7 +81,7 @@ static void test_bad_terms_name_their_fault(void **state)
                 { "cpu/umsak=1/", "no term or event 'umsak'", "'umask'" },
                 { "cpu/mem-lods/", "no term or event", "'mem-loads'" },
                 { "cpu/zzzzzz/", "no term or event", "any, cmask, edge" },
-                { "cpu/event=1,period=9/", "no term or event", "-c" },
+                { "cpu/event=1,nonsense=9/", "no term or event", "period" },
                 { "cpu/event=-1/", "takes a number", "0x" },
                 { "cpu/event=/", "takes a number", "" },
                 { "cpu/edge=2/", "too big", "0x1" },
