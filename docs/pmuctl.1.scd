@@ -107,6 +107,51 @@ These may stand before the command or after it.
 
 	If a *--config* file has sampled events, its other events are only counted.
 
+*compare* [_OPTIONS_] _COMMAND_ _COMMAND_...
+	Run the commands in pairs, in random order, and show each one's change from
+	the first, A: the median over the pairs, with its 95% confidence interval.
+	Each _COMMAND_ is one argument. It is split and expanded as a shell would,
+	but run without one. It reads _/dev/null_, and its output is dropped, but
+	for the end of its stderr if it fails. Each command's runs are a session;
+	*--name* _NAME_ calls them _NAME_-a, _NAME_-b and so on.
+
+	It takes the options under WHAT TO MEASURE, and those of *diff*. A gate
+	fails if the whole interval is beyond its limit, and passes if none of it
+	is. The exit status is 0 if all passed, 1 if one failed, 3 if one is
+	undecided, and 125 to 127 if a command or pmuctl failed.
+
+	*-r*, *--repeat* _N_
+		Run _N_ pairs. Otherwise it goes on until every gate is decided or,
+		without gates, until the change in time is well known.
+
+	*--max-time* _TIME_
+		Begin no pair after this long. Without it and *-r*, that is 1m with
+		gates and 10s without, but at least 8 pairs.
+
+	*--warmup* _N_
+		First run each command _N_ times, and keep nothing. The default is 1.
+
+	*--prepare* _COMMAND_
+		Run this with _/bin/sh_ before each run, unmeasured.
+
+	*--shell*
+		Run the commands with _/bin/sh_, whose start-up is then measured too.
+
+	*--ignore-failure*
+		Go on whatever a command's exit status is.
+
+	*--show-output*
+		Pass the commands' stdout and stderr on to stderr.
+
+	*-g*, *-F* _HZ_, *-c* _N_
+		Afterwards, profile each command as *record* would: for 2 s or the runs
+		of *-r*, whichever is less, but at least 3 runs.
+		Show the symbols that changed most. If a gate failed on
+		an event that is no clock, that event is sampled.
+
+	*--wait* _TIME_
+		As for *stat*.
+
 *top* [*-e* _EVENTS_] [*-M* _NAMES_] [*-C* _CPUS_ | *-G* _CGROUP_] [*-I* _MS_] [*-n* _N_]
 	Watch rates and metrics live, in total and for each CPU, with their last 120
 	intervals, and see who holds the counters. It is for operators. Its session
@@ -303,21 +348,36 @@ otherwise all CPUs.
 *diff* _ID_ _ID_ [_OPTIONS_]
 	Show what changed from the first session, A, to the second, B: for each
 	event and metric, and with their shares of the total for each phase, region
-	and symbol. An _ID_ without _RUN_ means all of a session's runs here. With
-	two or more on each side, +/- is the 95% confidence interval of the change
-	(Welch's), and a change within it is called _noise_. It warns if machines,
-	configs or qualities differ.
+	and symbol. Where both have units of work, it also compares per unit. An
+	_ID_ without _RUN_ means all of a session's runs here, and
+	_ID_@_FROM_.._TO_ is a time range of one run, with times as for *--from*.
+	It warns if processors, configs or qualities differ.
+
+	With two or more runs on each side, +/- is the 95% confidence interval of
+	the change (Welch's), and a change within it is called _noise_. That leaves
+	out the machine's drift between the sides. So a larger change is
+	_unconfirmed_, unless the sides ran in turn or it is in a count of work, such
+	as instructions. *compare* avoids this.
 
 	*--fail-above* _NAME_=_N_%, *--fail-below* _NAME_=_N_%
 		Exit with 1 if the mean rose, or fell, by more than _N_ percent of A.
 		_NAME_ is an event as it was spelled, a metric, _elapsed_, or
-		_EVENT_@_PLACE_ for a phase, region or symbol. Both may be repeated. A
-		gate also fails if its number is missing, unknown or _partial_ in any
-		run, or if a run is unfinished.
+		_EVENT_/unit. Add @_PLACE_ for a phase, region or symbol. Both may be
+		repeated. A gate also fails if its number is missing, unknown or
+		_partial_ in any run, or if a run is unfinished.
+
+	*--by* *symbol*|*object*|*process*|*stack*
+		What to sum profiles by. The default is *symbol*.
+
+	*--children*
+		Count what each row called too. It needs *record -g*.
 
 	*--limit* _N_
 		Show the _N_ symbols that changed most. The default is 20. The JSON has
 		them all.
+
+	*--format* *text*|*markdown*
+		*markdown* is for a comment on a pull request.
 
 *delete* _ID_...
 	Delete sessions with all their runs.

@@ -16,6 +16,7 @@ static const struct entry {
         { "stat", &stat_command, "count events of a command, a process, a cgroup or CPUs",
           "Measure" },
         { "record", &record_command, "sample where events happen" },
+        { "compare", &compare_command, "run commands in turn, and tell or gate on their change" },
         { "top", NULL, "watch each CPU's rates and metrics live" },
         { "yield", &yield_command, "keep the counters clear for another tool" },
         { "stage", &stage_command, "check a measurement and store it", "Measure step by step" },

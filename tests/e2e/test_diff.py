@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from harness import wait_until
 from harness.mock import Mock
 from harness.recording import record
 
@@ -143,6 +144,82 @@ def test_phases_are_compared_in_counts_and_shares(pmuctl, rpc, workloads):
     query = row(pmuctl.json("diff", "a", "b"), "phases", "page-faults", "query")
     assert query["relative_change"] == pytest.approx(2, rel=0.2)
     assert (query["a"]["share"], query["b"]["share"]) == pytest.approx((0.5, 0.75), abs=0.05)
+
+
+def test_twice_the_work_at_a_lower_cost_is_lower_per_unit(pmuctl, rpc, workloads):
+    for name, n_pages, n_units in ("a", 4000, 4000), ("b", 7600, 8000):
+        workload = workloads.waiting(workloads.touch_pages(n_pages))
+        session = rpc.begin(name=name, events=["page-faults"], target={"pid": workload.pid})
+        rpc.call("session.mark", session=session, label="idle")
+        workload.work()
+        rpc.call("session.mark", session=session, label="load", units=n_units)
+        rpc.stop(session)
+
+    comparison = pmuctl.json("diff", "a", "b")
+    for place in None, "load":
+        cost = row(comparison, "per_unit", "page-faults/unit", place)
+        assert (cost["a"]["mean"], cost["b"]["mean"]) == pytest.approx((1, 0.95), abs=0.005)
+    assert "4,000 units of work and B did 8,000" in comparison["warnings"][0]["message"]
+    assert gate(pmuctl, "a", "b", "--fail-above=page-faults/unit=1%")[0] == "passed"
+    assert gate(pmuctl, "a", "b", "--fail-below=page-faults/unit@load=1%")[0] == "failed"
+    outcome, reason = gate(pmuctl, "a", "b", "--fail-above=page-faults=1%")
+    assert outcome == "failed" and "per unit it fell by" in reason
+
+
+def test_sides_may_be_time_ranges_of_one_run(pmuctl, rpc, workloads):
+    workload = workloads.waiting(workloads.touch_pages(1000))
+    session = rpc.begin(name="me@home", target={"pid": workload.pid}, interval_ms=10,
+                        events=[{"event": "page-faults", "period": 1, "pc": True}])
+
+    def now_ns():
+        return rpc.call("session.read", session=session)["elapsed_ns"]
+
+    def pause():
+        end_ns = now_ns() + 50_000_000
+        wait_until(lambda: now_ns() > end_ns)
+        return end_ns
+
+    workload.work()
+    middle_ns = pause()
+    pause()
+    workload.work()
+    workload.work()
+    rpc.stop(session)
+
+    comparison = pmuctl.json("diff", f"me@home@..{middle_ns}ns", f"me@home@{middle_ns}ns..")
+    for found in comparison["events"][0], comparison["symbols"][0]:
+        assert (found["a"]["mean"], found["b"]["mean"]) == pytest.approx((1000, 2000), abs=15)
+    assert "runs" not in [warning["about"] for warning in comparison["warnings"]]
+    assert "begins after" in pmuctl.run("diff", session, f"{session}@1h..", check=False).stderr
+
+
+def test_with_children_a_caller_that_has_gone_comes_first(daemon, machine, rpc, workloads):
+    """Simulated: plan() did nothing itself, and its callees are many and small."""
+    def plant_rows(method, result):
+        if method == "session.profile":
+            planned = 260 if result["session"] == 1 else 0
+            rows = [("main", 0, 740 + planned), ("run", 740, 740), ("plan", 0, planned),
+                    *((f"step{i}", planned // 26, planned // 26) for i in range(26))]
+            result.update(period=740 + planned, next=None, rows=[
+                {"name": name, "period": own, "total_period": total, "samples": own,
+                 "total_samples": total} for name, own, total in rows])
+
+    for _ in range(2):
+        record(machine, rpc, workloads.touch_pages(10),
+               [{"event": "page-faults", "period": 1, "callchain": True}])
+    with Mock(daemon, plant_rows) as mock:
+        first = mock.pmuctl.json("diff", 1, 2, "--children")["symbols"][0]
+    assert (first["place"], first["a"]["share"], first["b"]["share"]) == ("plan", 0.26, 0)
+
+
+@pytest.mark.parametrize("by, place", [("object", "touch-pages"), ("process", "touch-pages"),
+                                       ("stack", ";main;")])
+def test_profiles_are_compared_by_other_things(machine, pmuctl, rpc, workloads, by, place):
+    for n_pages in 1000, 3000:
+        record(machine, rpc, workloads.touch_pages(n_pages),
+               [{"event": "page-faults", "period": 1, "callchain": True}])
+    first = pmuctl.json("diff", 1, 2, "--by", by)["symbols"][0]
+    assert place in first["place"] and first["change"] == pytest.approx(2000, abs=20)
 
 
 def test_symbols_are_compared_in_counts_and_shares(machine, pmuctl, rpc, workloads):

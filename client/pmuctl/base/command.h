@@ -34,7 +34,7 @@ struct command {
 
         /* run() is given a struct of this size, zeroed and then filled from the groups. */
         size_t options_size;
-        struct option_group groups[4];
+        struct option_group groups[6];
         /* arguments end with NULL. */
         int (*run)(struct cli *cli, const void *options, char **arguments, struct error *err);
 };

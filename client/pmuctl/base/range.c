@@ -6,7 +6,7 @@
 #include "client/pmuctl/text/format.h"
 #include "proto/timestamp.h"
 
-static int option_in_run(void *member, const char *value, struct error *err)
+int option_bound(void *member, const char *value, struct error *err)
 {
         struct bound *bound = member;
 
@@ -30,9 +30,9 @@ static int option_ago(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct range_options, member)
 
 const struct option_spec range_specs[] = {
-        { 0, "from", "TIME", option_in_run, AT(from),
+        { 0, "from", "TIME", option_bound, AT(from),
           "begin this far into the run (90s), or at 03:00" },
-        { 0, "to", "TIME", option_in_run, AT(to), "end there" },
+        { 0, "to", "TIME", option_bound, AT(to), "end there" },
         { 0, "since", "TIME", option_ago, AT(from), "begin this long ago (2h), or at 03:00" },
         { 0, "until", "TIME", option_ago, AT(to), "end then" },
         { 0 },

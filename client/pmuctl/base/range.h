@@ -17,6 +17,9 @@ struct range_options {
         struct bound to;
 };
 
+/* For a struct bound, as --from reads it. */
+option_setter option_bound;
+
 /* --from, --to, --since and --until. */
 extern const struct option_spec range_specs[];
 

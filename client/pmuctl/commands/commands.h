@@ -4,6 +4,7 @@
 #include "client/pmuctl/base/command.h"
 
 extern const struct command call_command;
+extern const struct command compare_command;
 extern const struct command delete_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;

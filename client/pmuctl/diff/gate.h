@@ -2,19 +2,27 @@
 #pragma once
 
 #include "client/pmuctl/base/options.h"
-#include "client/pmuctl/diff/quantities.h"
+#include "client/pmuctl/diff/comparison.h"
 
-enum gate_direction {
-        GATE_BELOW = -1,
-        GATE_ABOVE = 1,
+struct gate_options {
+        struct text_list above;
+        struct text_list below;
 };
 
-/* For a struct text_list of NAME=PERCENT%. */
-option_setter option_gate;
+extern const struct option_spec gate_specs[];
 
-/* Lists each under `gates`, with its `outcome`: passed, failed or undecided. */
-void gates_judge(struct comparison *comparison, const struct text_list *gates,
-                 enum gate_direction direction);
+/* From best to worst. */
+enum outcome {
+        OUTCOME_NONE,
+        OUTCOME_PASSED,
+        OUTCOME_UNDECIDED,
+        OUTCOME_FAILED,
+};
 
-/* Fails unless all have passed. */
-int gates_check(const struct comparison *comparison, struct error *err);
+extern const char *const outcome_names[];
+
+/* Replaces `gates`. Those of `compare` are judged by intervals, and those of `diff` by means. */
+void gates_judge(struct comparison *comparison, const struct gate_options *options);
+
+/* The worst outcome. Unless that is a pass or none, err says which gate had it. */
+enum outcome gates_check(const struct comparison *comparison, struct error *err);

@@ -2,20 +2,45 @@
 
 #include <inttypes.h>
 
+#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/diff/span.h"
 #include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
+#include "proto/timestamp.h"
 
 /* The run that is being read, as session.get gives it. */
 struct source {
         struct quantities *quantities;
         enum side side;
         const struct rpc_session_detail *run;
+        const struct comparison *comparison;
 };
 
 static void observe(const struct source *source, struct observation observation)
 {
         quantities_observe(source->quantities, source->side, &observation);
+}
+
+/* It counts for its place, and if it is a phase also for the run as a whole. */
+static void observe_per_unit(const struct source *source, struct observation part, double units)
+{
+        CLEANUP(free) char *name = string_format("%s/unit", part.name);
+        bool is_phase = part.kind == QUANTITY_PHASE;
+        const char *place = part.place;
+
+        if (!(units > 0))
+                return;
+
+        part.kind = QUANTITY_PER_UNIT;
+        part.name = name;
+        part.whole = 0;
+        part.units = units;
+        part.place = NULL;
+        if (is_phase)
+                observe(source, part);
+        part.place = place;
+        observe(source, part);
 }
 
 /* The total of an event, and the pattern for its parts. */
@@ -56,9 +81,13 @@ static void observe_event(const struct source *source, size_t index)
         struct observation total = event_total(source->run, index);
 
         observe(source, total);
-        FIELD_FOREACH(mark, source->run, marks)
-                observe(source, part_of(total, QUANTITY_PHASE, field_text(mark, label),
-                                        field_item(mark, events, index)));
+        FIELD_FOREACH(mark, source->run, marks) {
+                struct observation part = part_of(total, QUANTITY_PHASE, field_text(mark, label),
+                                                  field_item(mark, events, index));
+
+                observe(source, part);
+                observe_per_unit(source, part, field_real(mark, units));
+        }
 
         FIELD_FOREACH(region, source->run, regions) {
                 const struct rpc_region_count *count = field_item(region, events, index);
@@ -71,16 +100,39 @@ static void observe_event(const struct source *source, size_t index)
                         part.quality = quality_worse(part.quality, "scaled");
                 }
                 observe(source, part);
+                observe_per_unit(source, part, field_real(region, units));
         }
+}
+
+static const struct observation exact = { .scale = 1, .quality = "exact" };
+
+static void observe_work(const struct source *source, const struct rpc_mark *mark)
+{
+        struct observation units = exact, time = exact;
+
+        if (field_number(mark, units) == 0)
+                return;
+
+        units.kind = QUANTITY_METRIC;
+        units.name = "units";
+        units.value = field_real(mark, units);
+        observe(source, units);
+
+        time.kind = QUANTITY_PHASE;
+        time.name = "elapsed";
+        time.place = field_text(mark, label) ?: "";
+        time.unit = "ns";
+        time.value = (double)span_ns(mark);
+        observe_per_unit(source, time, units.value);
 }
 
 static void observe_counts(const struct source *source)
 {
         const struct rpc_session_detail *run = source->run;
-        struct observation plain = { .scale = 1, .quality = "exact" };
+        struct observation plain = exact;
 
         FIELD_FOREACH(region, run, regions) {
-                struct observation calls = plain;
+                struct observation calls = exact;
 
                 calls.kind = QUANTITY_REGION;
                 calls.name = "calls";
@@ -90,6 +142,8 @@ static void observe_counts(const struct source *source)
         }
         for (size_t i = 0; i < field_length(run, events); i++)
                 observe_event(source, i);
+        FIELD_FOREACH(mark, run, marks)
+                observe_work(source, mark);
 
         plain.kind = QUANTITY_METRIC;
         plain.name = "elapsed";
@@ -99,8 +153,9 @@ static void observe_counts(const struct source *source)
 
         FIELD_FOREACH(metric, run, metrics) {
                 plain.name = field_text(metric, name) ?: "";
-                /* A site's own metric may be called "elapsed" too. */
-                plain.repeat = string_equal(plain.name, "elapsed");
+                /* A site's own metric may be called "elapsed" or "units" too. */
+                plain.repeat =
+                        string_equal(plain.name, "elapsed") || string_equal(plain.name, "units");
                 plain.unit = field_text(metric, unit);
                 plain.value = field_real(metric, value);
                 plain.quality = field_text(metric, quality);
@@ -114,12 +169,15 @@ static void observe_profile_page(const struct source *source, struct observation
                                  const struct rpc_session_profile *page)
 {
         symbol.whole = field_real(page, period);
-        if (field_number(page, trimmed_ns) > 0)
+        if (field_number(page, trimmed_ns) >
+            field_number(side_of(source->comparison, source->side), from_ns))
                 symbol.quality = quality_worse(symbol.quality, "partial");
 
         FIELD_FOREACH(row, page, rows) {
                 symbol.place = field_text(row, name) ?: "";
-                symbol.value = field_real(row, period);
+                symbol.value = field_flag(source->comparison, children)
+                                       ? field_real(row, total_period)
+                                       : field_real(row, period);
                 observe(source, symbol);
         }
 }
@@ -141,8 +199,12 @@ static int observe_profile(struct cli *cli, const struct source *source, size_t 
                 symbol.quality = "partial";
         quantities_note_profile(source->quantities, source->side, symbol.name);
 
+        const struct diff_side *description = side_of(source->comparison, source->side);
         CLEANUP_JSON struct rpc_params *params = session_params(source->run);
         field_set_number(params, event, index);
+        field_copy(params, source->comparison, by);
+        field_copy(params, description, from_ns);
+        field_copy(params, description, to_ns);
         while ((r = cli_next_page(cli, RPC(session.profile, params, &page), err)) > 0)
                 observe_profile_page(source, symbol, page);
         return r;
@@ -159,35 +221,61 @@ static bool run_is_finished(const struct rpc_session_detail *run)
         return ending && name_find(regular, ARRAY_SIZE(regular), ending) >= 0;
 }
 
-static int load_run(struct cli *cli, struct source source, uint64_t number,
-                    struct diff_side *description, struct error *err)
+int run_observe(struct cli *cli, const struct rpc_session_detail *run,
+                struct quantities *quantities, enum side side, struct comparison *comparison,
+                struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params =
-                run_params(field_number(description, session), number);
-        CLEANUP_JSON struct rpc_session_detail *run = NULL;
+        struct source source = { quantities, side, run, comparison };
+        int64_t started_at_us = 0;
+        int r = 0;
 
-        int r = cli_call(cli, RPC(session.get, params, &run), err);
-        if (r < 0)
-                return r;
-
-        source.run = run;
         observe_counts(&source);
         for (size_t i = 0; r == 0 && i < field_length(run, events); i++)
                 r = observe_profile(cli, &source, i, err);
-        quantities_end_run(source.quantities, source.side);
-
-        field_append(description, runs, json_ref(field(run, run)));
-        field_set_number(description, unfinished,
-                         field_number(description, unfinished) + !run_is_finished(run));
+        (void)timestamp_parse(field_text(run, started_at) ?: "", &started_at_us);
+        quantities_end_run(quantities, side, started_at_us);
         return r;
 }
 
-int side_load(struct cli *cli, const char *id, struct quantities *quantities, enum side side,
-              struct diff_side *description, struct error *err)
+void side_add_run(struct diff_side *description, const struct rpc_session_detail *run)
+{
+        field_copy(description, run, session);
+        field_copy(description, run, name);
+        field_copy(description, run, config);
+        field_copy(description, run, provenance);
+        field_append(description, runs, json_ref(field(run, run)));
+
+        /* The past of a run that goes on is as complete as it will be. */
+        bool is_past = field(description, to_ns) && !field(run, ending);
+        field_set_number(description, unfinished,
+                         field_number(description, unfinished) +
+                                 !(is_past || run_is_finished(run)));
+}
+
+static int load_run(struct cli *cli, struct rpc_params *params, const struct range_options *range,
+                    struct quantities *quantities, enum side side, struct comparison *comparison,
+                    struct error *err)
+{
+        CLEANUP_JSON struct rpc_session_detail *run = NULL;
+
+        int r = cli_call(cli, RPC(session.get, params, &run), err);
+        if (r == 0 && range_is_given(range))
+                r = span_narrow(cli, range, run, side_of(comparison, side), err);
+        if (r < 0)
+                return r;
+
+        side_add_run(side_of(comparison, side), run);
+        return run_observe(cli, run, quantities, side, comparison, err);
+}
+
+int side_load(struct cli *cli, const char *text, struct quantities *quantities, enum side side,
+              struct comparison *comparison, struct error *err)
 {
         CLEANUP_JSON struct rpc_params *params = NULL;
         CLEANUP_JSON struct rpc_session_detail *session = NULL;
-        struct source source = { quantities, side };
+        struct diff_side *description = side_object(comparison, side);
+        struct range_options range = { 0 };
+        CLEANUP(free) char *id = span_split(text, &range);
 
         int r = session_id_parse(cli, id, &params, err);
         if (r == 0)
@@ -199,18 +287,19 @@ int side_load(struct cli *cli, const char *id, struct quantities *quantities, en
         if (n_runs == 0)
                 return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has no run to compare",
                                  field_number(session, session));
-        field_copy(description, session, session);
-        field_copy(description, session, name);
-        field_copy(description, session, config);
-        field_copy(description, session, provenance);
 
-        size_t first = field(params, run) ? 0 : n_runs - MIN(n_runs, MAX_COMPARED_RUNS);
-        field_set_number(description, left_out, first);
-        if (field(params, run))
-                return load_run(cli, source, field_number(params, run), description, err);
+        bool is_single = field(params, run) || range_is_given(&range);
+        size_t first = n_runs - MIN(n_runs, is_single ? 1 : MAX_COMPARED_RUNS);
+        field_set_text(description, letter, side == SIDE_A ? "A" : "B");
+        field_set_number(description, left_out, is_single ? 0 : first);
 
-        for (size_t i = first; r == 0 && i < n_runs; i++)
-                r = load_run(cli, source, field_number(field_item(session, runs, i), run),
-                             description, err);
+        for (size_t i = first; r == 0 && i < n_runs; i++) {
+                CLEANUP_JSON struct rpc_params *one =
+                        run_params(field_number(session, session),
+                                   is_single ? field_number(session, run)
+                                             : field_number(field_item(session, runs, i), run));
+
+                r = load_run(cli, one, &range, quantities, side, comparison, err);
+        }
         return r;
 }

@@ -1,62 +1,167 @@
 #include "client/pmuctl/diff/print.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
+#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/describe.h"
+#include "client/pmuctl/text/markdown.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {
         MAX_PLACE_WIDTH = 40,
+        DEFAULT_SYMBOLS = 20,
 };
 
-static const char *const titles[N_QUANTITY_KINDS] = { "EVENT", "METRIC", "PHASE", "REGION",
-                                                      "SYMBOL" };
-
-static void print_side(FILE *out, const struct comparison *comparison, enum side side)
+static int option_format(void *member, const char *value, struct error *err)
 {
-        const struct diff_side *description = side_of(comparison, side);
-        const char *name = field_text(description, name);
-        size_t n_runs = field_length(description, runs);
-        uint64_t first = json_number(field_item(description, runs, 0));
+        static const char *const choices[] = { "text", "markdown", NULL };
+
+        return option_choose(member, value, choices, err);
+}
+
+static int option_by(void *member, const char *value, struct error *err)
+{
+        static const char *const choices[] = { "symbol", "object", "process", "stack", NULL };
+
+        return option_choose(member, value, choices, err);
+}
+
+#define AT(member) offsetof(struct view_options, member)
+
+const struct option_spec view_specs[] = {
+        { 0, "format", "STYLE", option_format, AT(format), "text (the default) or markdown" },
+        { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
+        { 0, "children", NULL, option_flag, AT(children), "count what each symbol called too" },
+        { 0, "limit", "N", option_positive, AT(max_symbols), "show N symbols in the table (20)" },
+        { 0 },
+};
+
+int view_check(const struct cli *cli, const struct view_options *view, struct error *err)
+{
+        if (cli->json && view->format)
+                return error_set(err, ERROR_USAGE, "--json and --format exclude each other");
+        return 0;
+}
+
+struct comparison *comparison_new(const struct view_options *view)
+{
+        struct comparison *comparison = object_new();
+
+        field_set_text(comparison, by, view->by ?: "symbol");
+        field_set_flag(comparison, children, view->children);
+        return comparison;
+}
+
+struct printer {
+        FILE *out;
+        bool markdown;
+        const struct comparison *comparison;
+};
+
+/* A line of a list, or a paragraph of its own. */
+enum line_kind {
+        LINE_ITEM,
+        LINE_PARAGRAPH,
+};
+
+PRINTF_LIKE(3, 4)
+static void print_text(const struct printer *printer, enum line_kind kind, const char *format, ...)
+{
+        va_list arguments;
+
+        va_start(arguments, format);
+        CLEANUP(free) char *raw = string_format_list(format, arguments);
+        va_end(arguments);
+
+        CLEANUP(free) char *text = string_printable(raw);
+        fputs(kind == LINE_PARAGRAPH ? "\n" : printer->markdown ? "- " : "", printer->out);
+        if (printer->markdown)
+                markdown_write(printer->out, text);
+        else
+                fputs(text, printer->out);
+        fputc('\n', printer->out);
+}
+
+static void print_table(const struct printer *printer, struct table *table)
+{
+        if (printer->markdown)
+                markdown_print_table(table, printer->out);
+        else
+                table_print_section(table, printer->out);
+}
+
+static struct figure describe_runs(const struct diff_side *side)
+{
+        uint64_t first = json_number(field_item(side, runs, 0));
+
+        if (field(side, to_ns))
+                return figure("run %" PRIu64 " from %s to %s", first,
+                              format_duration(field_number(side, from_ns)).text,
+                              format_duration(field_number(side, to_ns)).text);
+        if (field_length(side, runs) > 1)
+                return figure("%zu runs", field_length(side, runs));
+        return figure("run %" PRIu64, first);
+}
+
+static void print_side(const struct printer *printer, const struct diff_side *side)
+{
+        const char *name = field_text(side, name);
+        struct figure session = figure("session %" PRIu64, field_number(side, session));
         CLEANUP(free)
-        char *subject = describe_config(field(description, config),
-                                        field_text(field(description, provenance), command));
+        char *subject =
+                describe_config(field(side, config), field_text(field(side, provenance), command));
 
-        print_line(
-                out, "%c: session %" PRIu64 "%s%s%s, %s: %s", 'A' + side,
-                field_number(description, session), name ? " (" : "", name ?: "", name ? ")" : "",
-                n_runs > 1 ? figure("%zu runs", n_runs).text : figure("run %" PRIu64, first).text,
-                subject);
+        print_text(printer, LINE_ITEM, "%s: %s%s%s%s, %s: %s", field_text(side, letter),
+                   field_text(side, file) ?: session.text, name ? " (" : "", name ?: "",
+                   name ? ")" : "", describe_runs(side).text, subject);
 }
 
-static struct figure format_signed(double value, int decimals, const char *suffix)
+static struct figure format_signed(double value, int decimals)
 {
-        if (!isfinite(value))
-                return figure(UNKNOWN);
-        return figure("%s%s%s", value > 0 ? "+" : "", format_real(value, decimals).text, suffix);
+        return figure("%s%s", value > 0 ? "+" : "", format_real(value, decimals).text);
 }
 
-static void add_columns(struct table *table, enum quantity_kind kind)
+static struct figure title_of(const struct comparison *comparison, enum quantity_kind kind)
 {
-        bool has_places = kind > QUANTITY_METRIC;
+        static const char *const titles[] = { "EVENT", "METRIC", "PER UNIT", "PHASE", "REGION" };
 
-        table_column(table, titles[kind], ALIGN_LEFT)->max_width = MAX_PLACE_WIDTH;
-        table_column(table, has_places ? "EVENT" : NULL, ALIGN_LEFT);
+        if (kind != QUANTITY_SYMBOL)
+                return figure("%s", titles[kind]);
+
+        struct figure title = figure("%s%s", field_text(comparison, by),
+                                     field_flag(comparison, children) ? ", with children" : "");
+        for (char *c = title.text; *c; c++)
+                *c = (char)toupper(*c);
+        return title;
+}
+
+static void add_columns(struct table *table, const struct comparison *comparison,
+                        enum quantity_kind kind)
+{
+        const char *b = side_letter(comparison, SIDE_B);
+        bool is_stack = kind == QUANTITY_SYMBOL && field_is(comparison, by, "stack");
+
+        table_column(table, title_of(comparison, kind).text, ALIGN_LEFT)->max_width =
+                is_stack || kind == QUANTITY_PER_UNIT ? 0 : MAX_PLACE_WIDTH;
+        table_column(table, "EVENT", ALIGN_LEFT);
         table->n_keys = 2;
         table_column(table, "A", ALIGN_RIGHT);
-        table_column(table, "B", ALIGN_RIGHT);
+        table_column(table, b, ALIGN_RIGHT);
         table_column(table, "CHANGE", ALIGN_RIGHT);
         table_column(table, NULL, ALIGN_SUFFIX);
         table_column(table, "%", ALIGN_RIGHT);
         table_column(table, "+/-", ALIGN_RIGHT);
+        table_column(table, "95% INTERVAL", ALIGN_RIGHT);
         table_column(table, NULL, ALIGN_LEFT);
         table_column(table, "SHARE A", ALIGN_RIGHT);
-        table_column(table, "SHARE B", ALIGN_RIGHT);
+        table_column(table, figure("SHARE %s", b).text, ALIGN_RIGHT);
 }
 
-static void add_verdict(struct table *table, const struct diff_row *row)
+static void add_verdict(struct table *table, const struct comparison *comparison,
+                        const struct diff_row *row)
 {
         const char *a = field_text(field(row, a), quality) ?: "exact";
         const char *b = field_text(field(row, b), quality) ?: "exact";
@@ -64,7 +169,8 @@ static void add_verdict(struct table *table, const struct diff_row *row)
         const char *verdict = field_is(row, verdict, "untested") ? "" : field_text(row, verdict);
 
         if (!field(row, a) || !field(row, b))
-                table_cell_format(table, "only in %s", field(row, a) ? "A" : "B");
+                table_cell_format(table, "only in %s",
+                                  side_letter(comparison, field(row, a) ? SIDE_A : SIDE_B));
         else if (string_equal(worst, "exact"))
                 table_cell(table, verdict);
         else if (!verdict[0] || !field(row, change))
@@ -73,34 +179,67 @@ static void add_verdict(struct table *table, const struct diff_row *row)
                 table_cell_format(table, "%s, %s", verdict, format_word(worst).text);
 }
 
+static double typical_value(const struct diff_row *row, enum side side)
+{
+        const struct summary *summary = side_of(row, side);
+
+        return row_is_paired(row) ? field_real(summary, median) : field_real(summary, mean);
+}
+
 /* Plain counts are whole, unless they are means so small that the fraction matters. */
 static int decimals_for(const struct diff_row *row, enum quantity_kind kind)
 {
-        double a = field_real(field(row, a), mean), b = field_real(field(row, b), mean);
+        double a = typical_value(row, SIDE_A), b = typical_value(row, SIDE_B);
+        double larger = fmax(a, b) * event_factor(row);
 
-        if (kind == QUANTITY_METRIC || event_factor(row) != 1)
+        /* Four digits, however small a unit is. */
+        if (kind == QUANTITY_PER_UNIT && larger > 0)
+                return (int)fmin(fmax(3 - floor(log10(larger)), 0), 9);
+        if (event_factor(row) != 1 || (kind == QUANTITY_METRIC && !field_is(row, name, "units")))
                 return 2;
-        return fmax(a, b) < 1000 && (fmod(a, 1) > 0 || fmod(b, 1) > 0);
+        return larger < 1000 && (fmod(a, 1) > 0 || fmod(b, 1) > 0);
 }
 
-static void add_row(struct table *table, const struct diff_row *row, enum quantity_kind kind)
+/* Stacks differ at their inner end, so that is what is kept. */
+static void add_stack(struct table *table, const char *stack)
 {
-        double factor = event_factor(row), base = fabs(field_real(field(row, a), mean));
-        double relative_margin = field_real(row, margin) / base;
-        int decimals = decimals_for(row, kind);
-        const char *place = field_text(row, place);
+        const char *tail = stack;
 
-        table_cell(table, place ?: field_text(row, name));
+        while (strlen(tail) > (size_t)2 * MAX_PLACE_WIDTH && strchr(tail + 1, ';'))
+                tail = strchr(tail + 1, ';');
+        table_cell_format(table, "%s%s", tail == stack ? "" : "...", tail);
+}
+
+static void add_names(struct table *table, const struct comparison *comparison,
+                      const struct diff_row *row, enum quantity_kind kind)
+{
+        CLEANUP(free) char *whole = row_gate_name(row);
+        const char *place = kind == QUANTITY_PER_UNIT ? NULL : field_text(row, place);
+
+        if (place && kind == QUANTITY_SYMBOL && field_is(comparison, by, "stack"))
+                add_stack(table, place);
+        else
+                table_cell(table, place ?: whole);
         table_cell(table, place ? field_text(row, name) : NULL);
+}
+
+static void add_row(struct table *table, const struct comparison *comparison,
+                    const struct diff_row *row, enum quantity_kind kind)
+{
+        double factor = event_factor(row);
+        double margin = field_real(row, margin) / fabs(field_real(field(row, a), mean));
+        int decimals = decimals_for(row, kind);
+        bool is_paired = row_is_paired(row);
+
+        add_names(table, comparison, row, kind);
         for (enum side side = SIDE_A; side < N_SIDES; side++)
-                table_cell(
-                        table,
-                        format_real(field_real(side_of(row, side), mean) * factor, decimals).text);
-        table_cell(table, format_signed(field_real(row, change) * factor, decimals, "").text);
+                table_cell(table, format_real(typical_value(row, side) * factor, decimals).text);
+        table_cell(table, format_signed(field_real(row, change) * factor, decimals).text);
         table_cell(table, field(row, change) ? event_unit(row) : NULL);
-        table_cell(table, format_signed(100 * field_real(row, relative_change), 1, "%").text);
-        table_cell(table, isfinite(relative_margin) ? format_percent(relative_margin).text : NULL);
-        add_verdict(table, row);
+        table_cell(table, format_change(field_real(row, relative_change)).text);
+        table_cell(table, !is_paired && isfinite(margin) ? format_percent(margin).text : NULL);
+        table_cell(table, is_paired ? row_format_interval(row).text : NULL);
+        add_verdict(table, comparison, row);
 
         for (enum side side = SIDE_A; side < N_SIDES; side++) {
                 double share = field_real(side_of(row, side), share);
@@ -109,53 +248,111 @@ static void add_row(struct table *table, const struct diff_row *row, enum quanti
         }
 }
 
-static void print_rows(FILE *out, const struct comparison *comparison, enum quantity_kind kind,
-                       size_t max_rows)
+static void print_rows(const struct printer *printer, enum quantity_kind kind, size_t max_rows)
 {
+        JSON_ARRAY(struct diff_row) rows = comparison_rows(printer->comparison, kind);
         CLEANUP(table_clear) struct table table = { 0 };
-        size_t n_rows = json_length(comparison_rows(comparison, kind));
+        size_t n_rows = json_length(rows);
 
-        add_columns(&table, kind);
+        add_columns(&table, printer->comparison, kind);
         for (size_t i = 0; i < MIN(n_rows, max_rows); i++)
-                add_row(&table, json_item(comparison_rows(comparison, kind), i), kind);
-        table_print_section(&table, out);
+                add_row(&table, printer->comparison, json_item(rows, i), kind);
+        print_table(printer, &table);
         if (n_rows > max_rows)
-                print_line(out, "... and %zu that changed less; see --limit", n_rows - max_rows);
+                print_text(printer, printer->markdown ? LINE_PARAGRAPH : LINE_ITEM,
+                           "... and %zu that changed less; see --limit", n_rows - max_rows);
 }
 
-static void print_gates(FILE *out, const struct comparison *comparison)
+static void print_gates(const struct printer *printer)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
         table_column(&table, "GATE", ALIGN_LEFT);
         table_column(&table, "LIMIT", ALIGN_RIGHT);
         table_column(&table, "OUTCOME", ALIGN_LEFT);
-        FIELD_FOREACH(gate, comparison, gates) {
+        FIELD_FOREACH(gate, printer->comparison, gates) {
                 table_cell(&table, field_text(gate, name));
                 table_cell_format(&table, "%c%g%%", field_is(gate, direction, "above") ? '+' : '-',
                                   field_real(gate, limit_percent));
                 table_cell_format(&table, "%s: %s", field_text(gate, outcome),
                                   field_text(gate, reason));
         }
-        table_print_section(&table, out);
+        print_table(printer, &table);
 }
 
-void comparison_print(FILE *out, const struct comparison *comparison, size_t max_symbols)
+static bool has_unconfirmed(const struct comparison *comparison)
 {
-        print_side(out, comparison, SIDE_A);
-        print_side(out, comparison, SIDE_B);
-        FIELD_FOREACH(warning, comparison, warnings)
-                print_line(out, "Warning: %s.", field_text(warning, message));
-
         for (enum quantity_kind kind = 0; kind < N_QUANTITY_KINDS; kind++)
-                print_rows(out, comparison, kind, kind == QUANTITY_SYMBOL ? max_symbols : SIZE_MAX);
+                JSON_FOREACH(row, comparison_rows(comparison, kind))
+                        if (field_is(row, verdict, "unconfirmed"))
+                                return true;
+        return false;
+}
 
-        if (field_length(field(comparison, a), runs) > 1 &&
-            field_length(field(comparison, b), runs) > 1)
-                fputs("\nA and B are means. +/- is the change's 95% confidence interval.\n", out);
+static void print_means_legend(const struct printer *printer)
+{
+        const struct comparison *comparison = printer->comparison;
+
+        if (field_length(field(comparison, a), runs) < 2 ||
+            field_length(field(comparison, b), runs) < 2) {
+                print_text(printer, LINE_PARAGRAPH,
+                           "To tell a change from noise takes several runs: see 'pmuctl compare'.");
+                return;
+        }
+
+        print_text(
+                printer, LINE_PARAGRAPH,
+                "A and B are means. +/- is the change's 95%% confidence interval, without drift.");
+        print_text(printer, LINE_PARAGRAPH, "%s",
+                   has_unconfirmed(comparison)
+                           ? "What is unconfirmed may be the machine's drift. 'pmuctl compare' can "
+                             "tell."
+                           : "'pmuctl compare' runs the sides in turn, so that drift cancels.");
+}
+
+static void print_pairs_legend(const struct printer *printer)
+{
+        const struct comparison *comparison = printer->comparison;
+        const char *name = field_text(comparison, steadiest);
+        const struct diff_row *row = comparison_find(comparison, QUANTITY_EVENT, name, NULL);
+
+        print_text(printer, LINE_PARAGRAPH,
+                   "A and %s are medians. The change is the median over %zu pairs of runs.",
+                   side_letter(comparison, SIDE_B), field_length(field(comparison, b), runs));
+        if (row)
+                print_text(printer, LINE_PARAGRAPH,
+                           "The steadiest event that shows the change is %s: %s (%s).", name,
+                           format_change(row_relative_change(row)).text,
+                           row_format_interval(row).text);
+        if (field(field(comparison, b), profile_session))
+                print_text(printer, LINE_PARAGRAPH,
+                           "The profiles are means from runs of their own: sessions %" PRIu64
+                           " and %" PRIu64 ".",
+                           field_number(field(comparison, a), profile_session),
+                           field_number(field(comparison, b), profile_session));
+}
+
+void comparison_print(FILE *out, const struct view_options *view,
+                      const struct comparison *comparison)
+{
+        struct printer printer = { out, string_equal(view->format, "markdown"), comparison };
+
+        print_side(&printer, field(comparison, a));
+        print_side(&printer, field(comparison, b));
+        FIELD_FOREACH(warning, comparison, warnings)
+                print_text(&printer, LINE_ITEM, "Warning: %s.", field_text(warning, message));
+
+        /* A comment is read from its top, and a terminal from its bottom. */
+        if (printer.markdown)
+                print_gates(&printer);
+        for (enum quantity_kind kind = 0; kind < N_QUANTITY_KINDS; kind++)
+                print_rows(&printer, kind,
+                           kind == QUANTITY_SYMBOL ? view->max_symbols ?: DEFAULT_SYMBOLS
+                                                   : SIZE_MAX);
+        if (row_is_paired(comparison_find(comparison, QUANTITY_METRIC, "elapsed", NULL)))
+                print_pairs_legend(&printer);
         else
-                fputs("\nTo tell a change from noise, measure both sides several times, as with -r "
-                      "10.\n",
-                      out);
-        print_gates(out, comparison);
+                print_means_legend(&printer);
+        if (!printer.markdown)
+                print_gates(&printer);
 }

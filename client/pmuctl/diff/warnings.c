@@ -32,8 +32,8 @@ static void warn_if_different(struct comparison *comparison, const char *about, 
                               void *a, void *b)
 {
         if (!json_object_equal(a, b))
-                warn(comparison, about, "A and B differ in %s: %s against %s", what, value_text(a),
-                     value_text(b));
+                warn(comparison, about, "A and %s differ in %s: %s against %s",
+                     side_letter(comparison, SIDE_B), what, value_text(a), value_text(b));
 }
 
 /* Two runs of a command never have the same pid, and that is no difference. */
@@ -65,7 +65,9 @@ static void compare_setups(struct comparison *comparison)
                           field(field(b, part), key))
         COMPARE("machine", provenance, host);
         COMPARE("machine", provenance, kernel);
-        COMPARE("machine", provenance, cpu_model);
+        warn_if_different(comparison, "machine", "processor (cpu_model)",
+                          field(field(a, provenance), cpu_model),
+                          field(field(b, provenance), cpu_model));
         COMPARE("config", config, events);
         COMPARE("config", config, metrics);
         COMPARE("config", config, claim);
@@ -74,25 +76,36 @@ static void compare_setups(struct comparison *comparison)
         warn_if_different(comparison, "config", "target", a_target, b_target);
 }
 
+static bool sides_overlap(const struct diff_side *a, const struct diff_side *b)
+{
+        if (field_number(a, session) != field_number(b, session) ||
+            !field_is(field(a, provenance), created_at,
+                      field_text(field(b, provenance), created_at)))
+                return false;
+        if (field(a, to_ns) && field(b, to_ns) &&
+            MAX(field_number(a, from_ns), field_number(b, from_ns)) >=
+                    MIN(field_number(a, to_ns), field_number(b, to_ns)))
+                return false;
+        return json_object_equal(json_raw(field(a, runs)), json_raw(field(b, runs))) ||
+               field_length(a, runs) + field_length(b, runs) > 2;
+}
+
 static void check_runs(struct comparison *comparison)
 {
-        const struct diff_side *a = field(comparison, a), *b = field(comparison, b);
-
-        if (field_number(a, session) == field_number(b, session) &&
-            (json_object_equal(json_raw(field(a, runs)), json_raw(field(b, runs))) ||
-             field_length(a, runs) + field_length(b, runs) > 2))
-                warn(comparison, "runs", "A and B have runs in common");
+        if (sides_overlap(field(comparison, a), field(comparison, b)))
+                warn(comparison, "runs", "A and B have %s in common",
+                     field(field(comparison, a), to_ns) ? "time" : "runs");
 
         for (enum side side = SIDE_A; side < N_SIDES; side++) {
                 const struct diff_side *description = side_of(comparison, side);
                 uint64_t n = field_number(description, unfinished);
 
                 if (n > 0)
-                        warn(comparison, "runs", "%c has %" PRIu64 " unfinished run%s", 'A' + side,
-                             n, plural(n));
+                        warn(comparison, "runs", "%s has %" PRIu64 " unfinished run%s",
+                             side_letter(comparison, side), n, plural(n));
                 if (field_number(description, left_out) > 0)
-                        warn(comparison, "runs", "only the newest %d runs of %c are compared",
-                             MAX_COMPARED_RUNS, 'A' + side);
+                        warn(comparison, "runs", "only the newest %d runs of %s are compared",
+                             MAX_COMPARED_RUNS, side_letter(comparison, side));
         }
 }
 
@@ -103,9 +116,29 @@ static void check_quality(struct comparison *comparison)
                 const char *b = field_text(field(event, b), quality);
 
                 if (a && b && !string_equal(a, b))
-                        warn(comparison, "quality", "%s is %s in A, but %s in B",
-                             field_text(event, name), format_word(a).text, format_word(b).text);
+                        warn(comparison, "quality", "%s is %s in A, but %s in %s",
+                             field_text(event, name), format_word(a).text, format_word(b).text,
+                             side_letter(comparison, SIDE_B));
         }
+}
+
+static void check_work(struct comparison *comparison)
+{
+        const struct diff_row *units = comparison_find(comparison, QUANTITY_METRIC, "units", NULL);
+        const struct diff_row *time = comparison_find(comparison, QUANTITY_METRIC, "elapsed", NULL);
+        bool has_range = field(field(comparison, a), to_ns) || field(field(comparison, b), to_ns);
+
+        if (comparison_differs_in_units(comparison))
+                warn(comparison, "units",
+                     "A did %s units of work and %s did %s, so go by the "
+                     "counts per unit",
+                     format_real(field_real(field(units, a), mean), 0).text,
+                     side_letter(comparison, SIDE_B),
+                     format_real(field_real(field(units, b), mean), 0).text);
+        if (has_range && fabs(field_real(time, relative_change)) > 0.01)
+                warn(comparison, "range", "A's counts cover %s and B's %s",
+                     format_duration((uint64_t)field_real(field(time, a), mean)).text,
+                     format_duration((uint64_t)field_real(field(time, b), mean)).text);
 }
 
 void warnings_add(struct comparison *comparison)
@@ -114,4 +147,5 @@ void warnings_add(struct comparison *comparison)
         compare_setups(comparison);
         check_runs(comparison);
         check_quality(comparison);
+        check_work(comparison);
 }

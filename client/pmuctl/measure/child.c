@@ -19,7 +19,8 @@ static _Noreturn void child_main(char *const *command, const char *socket,
                 _exit(EXIT_SUCCESS);
 
         if (setenv("PMUD_SOCKET", absolute ? absolute : socket, true) == 0 &&
-            setenv("PMUD_SESSION", string_format("%" PRIu64, session), true) == 0) {
+            (session == 0 ||
+             setenv("PMUD_SESSION", string_format("%" PRIu64, session), true) == 0)) {
                 signals_restore(signals);
                 execvp(command[0], command);
         }
@@ -29,7 +30,7 @@ static _Noreturn void child_main(char *const *command, const char *socket,
         _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int child_fork(struct child *child, char *const *command, const char *socket,
+int child_fork(struct child *child, char *const *command, const char *socket, const int *streams,
                struct signals *signals, struct error *err)
 {
         int gate[2];
@@ -45,6 +46,8 @@ int child_fork(struct child *child, char *const *command, const char *socket,
                 return error_set(err, ERROR_INTERNAL, "cannot start '%s': %m", command[0]);
         if (pid == 0) {
                 close(ours);
+                for (int fd = STDIN_FILENO; streams && fd <= STDERR_FILENO; fd++)
+                        dup2(streams[fd], fd);
                 child_main(command, socket, signals, theirs);
         }
 

@@ -14,10 +14,10 @@ struct child {
         struct signals *signals;
 };
 
-/* The command finds socket in PMUD_SOCKET. */
-int child_fork(struct child *child, char *const *command, const char *socket,
+/* The command finds socket in PMUD_SOCKET. Unless NULL, streams become its descriptors 0 to 2. */
+int child_fork(struct child *child, char *const *command, const char *socket, const int *streams,
                struct signals *signals, struct error *err);
-/* Lets it exec, with the session in PMUD_SESSION. Fails if the exec does. */
+/* Lets it exec, with the session, unless that is 0, in PMUD_SESSION. Fails if the exec does. */
 int child_release(struct child *child, uint64_t session, struct error *err);
 
 /* Leaves it a zombie, so that its pid stays its own while the daemon takes the last reading. */

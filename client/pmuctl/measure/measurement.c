@@ -94,7 +94,7 @@ static int run_begin(struct run *run, struct error *err)
                 r = cli_catch_signals(cli, err);
         if (r == 0 && measurement->command[0])
                 r = child_fork(&measurement->child, measurement->command, cli_socket(cli),
-                               cli->signals, err);
+                               measurement->streams, cli->signals, err);
         if (r == 0)
                 r = stage(measurement, err);
         if (r < 0)

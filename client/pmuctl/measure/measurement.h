@@ -13,6 +13,8 @@ struct measurement {
         struct rpc_config *config;
         /* May be empty. */
         char *const *command;
+        /* As for child_fork(). */
+        const int *streams;
         uint64_t wait_ns;
         /* After Ctrl-C the run goes on for as long as the command does. */
         bool outlasts_interruption;

@@ -38,7 +38,7 @@ struct summary {
                 struct json_text *name, *unit, *quality, *reason;
                 /* In how many the value is known. */
                 struct json_integer *runs;
-                struct json_real *scale, *mean, *stddev, *share;
+                struct json_real *scale, *mean, *median, *stddev, *share;
                 /* Integers for a count, so that its 64 bits stay exact. */
                 void *min, *max;
         } keys;

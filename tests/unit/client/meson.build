@@ -7,7 +7,7 @@ foreach name : ['counters', 'page']
   unit_tests += {'library-' + name: {'sources': files(name + '.c'), 'dependencies': libpmud_static}}
 endforeach
 
-foreach name : ['render', 'times', 'welch']
+foreach name : ['paired', 'render', 'times', 'welch']
   unit_tests += {'pmuctl-' + name: {'sources': files(name + '.c'), 'dependencies': pmuctl_parts}}
 endforeach
 

@@ -4,51 +4,34 @@
 #include "client/pmuctl/diff/print.h"
 #include "client/pmuctl/diff/warnings.h"
 
-enum {
-        DEFAULT_SYMBOLS = 20,
-};
-
 struct diff_options {
-        struct text_list above;
-        struct text_list below;
-        uint64_t max_symbols;
+        struct gate_options gates;
+        struct view_options view;
 };
 
 #define AT(member) offsetof(struct diff_options, member)
-
-static const struct option_spec diff_specs[] = {
-        { 0, "fail-above", "GATE", option_gate, AT(above),
-          "NAME=N%: fail if NAME rose by over N%" },
-        { 0, "fail-below", "GATE", option_gate, AT(below),
-          "NAME=N%: fail if NAME fell by over N%" },
-        { 0, "limit", "N", option_positive, AT(max_symbols), "show N symbols in the table (20)" },
-        { 0 },
-};
 
 static int diff_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct diff_options *options = values;
         CLEANUP(quantities_free) struct quantities *quantities = quantities_new();
-        CLEANUP_JSON struct comparison *comparison = object_new();
+        CLEANUP_JSON struct comparison *comparison = comparison_new(&options->view);
 
-        for (enum side side = SIDE_A; side < N_SIDES; side++) {
-                int r = side_load(cli, arguments[side], quantities, side,
-                                  side_object(comparison, side), err);
-                if (r < 0)
-                        return r;
-        }
+        int r = view_check(cli, &options->view, err);
+        for (enum side side = SIDE_A; r == 0 && side < N_SIDES; side++)
+                r = side_load(cli, arguments[side], quantities, side, comparison, err);
+        if (r < 0)
+                return r;
 
-        quantities_write(quantities, comparison);
+        quantities_write_means(quantities, comparison);
         warnings_add(comparison);
-        gates_judge(comparison, &options->above, GATE_ABOVE);
-        gates_judge(comparison, &options->below, GATE_BELOW);
+        gates_judge(comparison, &options->gates);
 
         if (cli->json)
                 cli_print_json(cli, comparison);
         else
-                comparison_print(cli_output(cli), comparison,
-                                 options->max_symbols ?: DEFAULT_SYMBOLS);
-        return gates_check(comparison, err);
+                comparison_print(cli_output(cli), &options->view, comparison);
+        return gates_check(comparison, err) > OUTCOME_PASSED ? -EDOM : 0;
 }
 
 const struct command diff_command = {
@@ -59,14 +42,16 @@ const struct command diff_command = {
         .description =
                 "Shows what changed from the first session, A, to the second, B: by event,\n"
                 "metric, phase, region and symbol. It takes all runs of each, unless the ID names\n"
-                "one, and with two or more on each side it tells a change from noise.\n"
-                "A gate's NAME is an event, a metric, 'elapsed', or EVENT@PLACE for a phase,\n"
-                "region or symbol. A gate also fails if its numbers are missing or incomplete.\n",
+                "one, or a time range as in ID@10s..20s. Sessions that ran one after the other\n"
+                "also differ by the machine's drift, which 'pmuctl compare' avoids.\n"
+                "A gate's NAME is an event, a metric, 'elapsed', EVENT/unit, or one with @PLACE\n"
+                "for a phase, region or symbol. It also fails if its numbers are incomplete.\n",
         .examples = "  pmuctl stat -r 10 --name before -- ./old\n"
                     "  pmuctl stat -r 10 --name after -- ./new\n"
                     "  pmuctl diff before after --fail-above instructions=2% --fail-below ipc=5%\n"
-                    "  pmuctl diff 12.1 12.2\n",
+                    "  pmuctl diff 12.1 12.2 --children\n"
+                    "  pmuctl diff server@10s..20s server@50s..1m --by process\n",
         .options_size = sizeof(struct diff_options),
-        .groups = { { diff_specs } },
+        .groups = { { gate_specs, AT(gates) }, { view_specs, AT(view) } },
         .run = diff_run,
 };

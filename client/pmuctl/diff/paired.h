@@ -1,0 +1,36 @@
+/*
+ * The median change from pairs of runs, with a confidence interval.
+ *
+ * The order within each pair is random, so whatever the machine does, a pair is as likely to come
+ * out above the true change as below it. The interval rests on that alone: it holds each value that
+ * the sign test does not reject. No outlier can move it by more than one place.
+ */
+#pragma once
+
+#include <stddef.h>
+
+enum stopping {
+        /* The number of pairs was chosen before the first. */
+        STOPPING_FIXED,
+        /* It may depend on the data. Then the intervals of all numbers of pairs hold at once. */
+        STOPPING_SEQUENTIAL,
+};
+
+enum {
+        /* The fewest pairs that have an interval under STOPPING_SEQUENTIAL. */
+        MIN_SEQUENTIAL_PAIRS = 8,
+};
+
+struct estimate {
+        double median;
+        /* NAN if there are too few values. */
+        double low;
+        double high;
+};
+
+/* (b - a) / |a|, which is 0 for equal values and infinite for any other change from 0. */
+double relative_change(double a, double b);
+
+/* These sort the values, which may be infinite but not NAN. Without any, the median is NAN. */
+double median_of(double *values, size_t n);
+struct estimate paired_estimate(double *changes, size_t n, enum stopping stopping);
