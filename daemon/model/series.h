@@ -3,6 +3,14 @@
 
 #include "daemon/model/count.h"
 
+/* The interval in which an event had its highest count per second, or a metric its value. */
+struct peak {
+        /* NaN if no interval has one. */
+        double value;
+        uint64_t from_ns;
+        uint64_t end_ns;
+};
+
 struct series {
         /* The size of one interval's grid: the result's events times its rows. */
         size_t n_cells;

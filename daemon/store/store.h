@@ -196,6 +196,7 @@ struct series_query {
         uint64_t step_ns;
         /* Merges each event's rows too, so that the page's result has one row and no CPUs. */
         bool without_cpus;
+        bool with_peaks;
         uint64_t cursor;
         /* A page may be shorter, so that it holds no more than STORE_MAX_PAGE_CELLS. */
         size_t limit;
@@ -209,6 +210,8 @@ struct series_page {
         /* The run, for the layout of the grids. */
         struct result *result;
         struct series *intervals;
+        /* If wanted: for each of the intervals, each event's and then each metric's. */
+        struct peak *peaks;
         /* Retention has removed the intervals up to here. */
         uint64_t trimmed_ns;
         uint64_t next;

@@ -29,7 +29,7 @@ LAYERS = {
     "daemon/sampling/capture": "daemon/sampling/symbols daemon/count",
     "daemon/store/store.h": "daemon/model",
     "daemon/store/engine": "daemon/store/store.h",
-    "daemon/store/tables": "daemon/store/engine daemon/sampling/profile",
+    "daemon/store/tables": "daemon/store/engine daemon/sampling/profile daemon/metrics",
     "daemon/store": "daemon/store/tables",
     "daemon/run": "daemon/store daemon/metrics daemon/sampling/capture",
     "daemon/session": "daemon/run",

@@ -4,11 +4,13 @@
  */
 #include "daemon/store/tables/chunk.h"
 
+#include <endian.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 enum {
-        FORMAT = 1,
+        FORMAT_COUNTS = 1,
+        FORMAT_WITH_PEAKS = 2,
         MAX_PLAIN_BYTES = 64 << 20,
         N_GUESSES = 4,
         /* A column this long earns a block, and so a Huffman table, of its own. */
@@ -28,6 +30,13 @@ enum column {
         COLUMN_VALUE,
         /* One for each event, from here on. */
         COLUMN_RAW,
+};
+
+/* These follow the last raw column. */
+enum peak_column {
+        PEAK_VALUE,
+        PEAK_TIME,
+        N_PEAK_COLUMNS,
 };
 
 /* Beside the quality, a cell's flags say which of its fields are not as predicted. */
@@ -53,6 +62,7 @@ struct model {
         struct shape shape;
         uint64_t end_ns;
         uint64_t length_ns;
+        uint64_t peak_length_ns;
         struct cell_history *cells;
 };
 
@@ -72,6 +82,7 @@ struct chunk_reader {
         uint64_t n_left;
         uint8_t *plain;
         struct count *grid;
+        struct peak *peaks;
         struct cursor columns[];
 };
 
@@ -153,7 +164,7 @@ static int model_init(struct model *model, struct shape shape, uint64_t from_ns)
 
 static size_t n_columns(struct shape shape)
 {
-        return COLUMN_RAW + shape.n_events;
+        return COLUMN_RAW + shape.n_events + (shape.n_peaks > 0 ? N_PEAK_COLUMNS : 0);
 }
 
 struct chunk_writer *chunk_writer_new(struct shape shape, uint64_t from_ns)
@@ -229,6 +240,23 @@ void chunk_writer_add(struct chunk_writer *writer, uint64_t end_ns, const struct
                         write_cell(writer, grid, i++, &writer->columns[COLUMN_RAW + event]);
 }
 
+void chunk_writer_add_peaks(struct chunk_writer *writer, const struct peak *peaks)
+{
+        struct model *model = &writer->model;
+        struct buffer *columns = &writer->columns[COLUMN_RAW + model->shape.n_events];
+
+        for (const struct peak *peak = peaks; peak < peaks + model->shape.n_peaks; peak++) {
+                uint64_t length_ns = peak->end_ns - peak->from_ns, bits;
+
+                memcpy(&bits, &peak->value, sizeof(bits));
+                bits = htole64(bits);
+                buffer_add(&columns[PEAK_VALUE], &bits, sizeof(bits));
+                buffer_add_varint(&columns[PEAK_TIME], model->end_ns - peak->end_ns);
+                buffer_add_varint(&columns[PEAK_TIME], difference(length_ns, model->peak_length_ns));
+                model->peak_length_ns = length_ns;
+        }
+}
+
 DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
 
 static void compress(ZSTD_CCtx *context, const struct buffer *part, ZSTD_EndDirective directive,
@@ -259,9 +287,11 @@ int chunk_writer_finish(struct chunk_writer *writer, struct buffer *out)
         struct shape shape = writer->model.shape;
         size_t size = 0;
 
-        buffer_add_varint(&header, FORMAT);
+        buffer_add_varint(&header, shape.n_peaks > 0 ? FORMAT_WITH_PEAKS : FORMAT_COUNTS);
         buffer_add_varint(&header, shape.n_events);
         buffer_add_varint(&header, shape.n_rows);
+        if (shape.n_peaks > 0)
+                buffer_add_varint(&header, shape.n_peaks);
         buffer_add_varint(&header, writer->n_intervals);
         buffer_add_varint(&header, writer->from_ns);
         for (size_t i = 0; i < n_columns(shape); i++) {
@@ -311,10 +341,15 @@ static int decompress(struct chunk_reader *reader, struct cursor bytes, struct c
 static int read_header(struct chunk_reader *reader, struct cursor plain)
 {
         struct shape shape = reader->model.shape;
+        uint64_t format = cursor_varint(&plain);
 
-        if (cursor_varint(&plain) != FORMAT || cursor_varint(&plain) != shape.n_events ||
-            cursor_varint(&plain) != shape.n_rows)
+        if (cursor_varint(&plain) != shape.n_events || cursor_varint(&plain) != shape.n_rows)
                 return -EBADMSG;
+        if (format == FORMAT_COUNTS)
+                reader->model.shape.n_peaks = shape.n_peaks = 0;
+        else if (format != FORMAT_WITH_PEAKS || cursor_varint(&plain) != shape.n_peaks)
+                return -EBADMSG;
+
         reader->n_left = cursor_varint(&plain);
         reader->model.end_ns = cursor_varint(&plain);
 
@@ -335,7 +370,8 @@ int chunk_reader_new(struct chunk_reader **ret, struct shape shape, struct curso
         if (!reader || model_init(&reader->model, shape, 0) < 0)
                 return -ENOMEM;
         reader->grid = calloc(MAX(shape_cells(shape), 1), sizeof(*reader->grid));
-        if (!reader->grid)
+        reader->peaks = calloc(MAX(shape.n_peaks, 1), sizeof(*reader->peaks));
+        if (!reader->grid || !reader->peaks)
                 return -ENOMEM;
 
         int r = decompress(reader, bytes, &plain);
@@ -357,7 +393,13 @@ void chunk_reader_free(struct chunk_reader *reader)
         free(reader->model.cells);
         free(reader->plain);
         free(reader->grid);
+        free(reader->peaks);
         free(reader);
+}
+
+bool chunk_reader_has_peaks(const struct chunk_reader *reader)
+{
+        return reader->model.shape.n_peaks > 0;
 }
 
 static uint64_t read_number(struct cursor *column, uint64_t prediction, bool stored)
@@ -391,6 +433,20 @@ static void read_cell(struct chunk_reader *reader, size_t i, struct cursor *raw_
         predictor_learn(&history->raw, &raw, count->raw);
 }
 
+static void read_peak(struct chunk_reader *reader, struct peak *peak)
+{
+        struct model *model = &reader->model;
+        struct cursor *columns = &reader->columns[COLUMN_RAW + model->shape.n_events];
+        uint64_t bits = 0;
+
+        memmove(&bits, cursor_take(&columns[PEAK_VALUE], sizeof(bits)) ?: &bits, sizeof(bits));
+        bits = le64toh(bits);
+        memcpy(&peak->value, &bits, sizeof(bits));
+        peak->end_ns = model->end_ns - cursor_varint(&columns[PEAK_TIME]);
+        model->peak_length_ns = read_number(&columns[PEAK_TIME], model->peak_length_ns, true);
+        peak->from_ns = peak->end_ns - model->peak_length_ns;
+}
+
 int chunk_reader_next(struct chunk_reader *reader, struct interval *ret)
 {
         struct model *model = &reader->model;
@@ -401,12 +457,14 @@ int chunk_reader_next(struct chunk_reader *reader, struct interval *ret)
 
         model->length_ns =
                 read_number(&reader->columns[COLUMN_LENGTH], predict_length(model), true);
-        *ret = (struct interval){ model->end_ns, model->end_ns + model->length_ns, reader->grid };
+        *ret = (struct interval){ model->end_ns, model->end_ns + model->length_ns, reader->grid, chunk_reader_has_peaks(reader) ? reader->peaks : NULL };
         model->end_ns = ret->end_ns;
 
         for (size_t event = 0, i = 0; event < model->shape.n_events; event++)
                 for (size_t row = 0; row < model->shape.n_rows; row++)
                         read_cell(reader, i++, &reader->columns[COLUMN_RAW + event]);
+        for (size_t i = 0; i < model->shape.n_peaks; i++)
+                read_peak(reader, &reader->peaks[i]);
 
         for (size_t i = 0; i < n_columns(model->shape); i++)
                 if (reader->columns[i].failed)

@@ -4,13 +4,15 @@
  */
 #pragma once
 
-#include "daemon/model/count.h"
+#include "daemon/model/series.h"
 #include "proto/buffer.h"
 
 /* The layout of a run's grids. */
 struct shape {
         size_t n_events;
         size_t n_rows;
+        /* Beside each grid of a summary. */
+        size_t n_peaks;
 };
 
 static inline size_t shape_cells(struct shape shape)
@@ -26,6 +28,8 @@ void chunk_writer_free(struct chunk_writer *writer);
 DEFINE_CLEANUP(struct chunk_writer, chunk_writer_free)
 
 void chunk_writer_add(struct chunk_writer *writer, uint64_t end_ns, const struct count *grid);
+/* Follows each chunk_writer_add(), if the shape has peaks. */
+void chunk_writer_add_peaks(struct chunk_writer *writer, const struct peak *peaks);
 /* Appends the chunk to out. */
 int chunk_writer_finish(struct chunk_writer *writer, struct buffer *out);
 
@@ -33,6 +37,8 @@ struct interval {
         uint64_t from_ns;
         uint64_t end_ns;
         const struct count *grid;
+        /* NULL unless the chunk has them. */
+        const struct peak *peaks;
 };
 
 struct chunk_reader;
@@ -41,6 +47,9 @@ struct chunk_reader;
 int chunk_reader_new(struct chunk_reader **ret, struct shape shape, struct cursor bytes);
 void chunk_reader_free(struct chunk_reader *reader);
 DEFINE_CLEANUP(struct chunk_reader, chunk_reader_free)
+
+/* A chunk of the first format has none, whatever the shape says. */
+bool chunk_reader_has_peaks(const struct chunk_reader *reader);
 
 /* 1 with an interval, whose grid lasts until the next call; 0 at the end; or -EBADMSG. */
 int chunk_reader_next(struct chunk_reader *reader, struct interval *ret);

@@ -34,15 +34,12 @@ struct tail {
 };
 
 struct merger {
-        struct shape shape;
         struct chunk_writer *data;
+        /* NULL unless the chunk is to be final. The others are small enough to be read whole. */
         struct chunk_writer *summary;
         uint64_t n_summarized;
         /* The summary's next interval. */
-        struct count *sums;
-        bool has_sums;
-        uint64_t from_ns;
-        uint64_t end_ns;
+        struct step step;
 };
 
 static bool is_full(struct shape shape, uint64_t n_intervals)
@@ -130,42 +127,35 @@ static void merger_clear_cleanup(struct merger *merger)
 {
         chunk_writer_free(merger->data);
         chunk_writer_free(merger->summary);
-        free(merger->sums);
+        step_clear(&merger->step);
 }
 
 static void merger_summarize(struct merger *merger)
 {
-        chunk_writer_add(merger->summary, merger->end_ns, merger->sums);
+        chunk_writer_add(merger->summary, merger->step.end_ns, merger->step.sums);
+        chunk_writer_add_peaks(merger->summary, merger->step.peaks);
         merger->n_summarized++;
-        merger->has_sums = false;
+        merger->step.is_open = false;
 }
 
 static void merger_add(struct merger *merger, const struct interval *interval)
 {
-        size_t n_cells = shape_cells(merger->shape);
-
         chunk_writer_add(merger->data, interval->end_ns, interval->grid);
-        if (merger->has_sums && interval_leaves_step(interval, merger->from_ns, SUMMARY_STEP_NS))
-                merger_summarize(merger);
-        if (!merger->has_sums)
-                merger->from_ns = interval->from_ns;
+        if (!merger->summary)
+                return;
 
-        for (size_t i = 0; i < n_cells; i++) {
-                if (!merger->has_sums)
-                        merger->sums[i] = COUNT_EMPTY;
-                count_extend(&merger->sums[i], &interval->grid[i]);
-        }
-        merger->has_sums = true;
-        merger->end_ns = interval->end_ns;
+        if (step_ends_before(&merger->step, interval, SUMMARY_STEP_NS))
+                merger_summarize(merger);
+        step_add(&merger->step, interval);
 }
 
-static int merger_read(struct merger *merger, struct db *db, uint64_t id)
+static int merger_read(struct merger *merger, struct db *db, struct shape shape, uint64_t id)
 {
         CLEANUP(chunk_reader_free) struct chunk_reader *reader = NULL;
         struct row row = db_query(db, "SELECT data FROM chunks WHERE id = ?", db_int(id));
         struct interval interval;
 
-        int r = row_next(&row) ? chunk_reader_new(&reader, merger->shape, row_blob(&row, 0))
+        int r = row_next(&row) ? chunk_reader_new(&reader, shape, row_blob(&row, 0))
                                : -EBADMSG;
         if (r < 0)
                 return r;
@@ -175,39 +165,39 @@ static int merger_read(struct merger *merger, struct db *db, uint64_t id)
 }
 
 /* Leaves the summary empty if it is not worth keeping. */
-static int encode_tail(struct db *db, struct shape shape, const struct tail *tail,
-                       struct buffer *summary, struct buffer *data)
+static int encode_tail(struct db *db, const struct result *layout, const struct tail *tail,
+                       bool is_final, struct buffer *summary, struct buffer *data)
 {
         CLEANUP(merger_clear)
-        struct merger merger = {
-                .shape = shape,
-                .data = chunk_writer_new(shape, tail->span.from_ns),
-                .summary = chunk_writer_new(shape, tail->span.from_ns),
-                .sums = calloc(MAX(shape_cells(shape), 1), sizeof(struct count)),
-        };
-        if (!merger.data || !merger.summary || !merger.sums)
+        struct merger merger = { .data = chunk_writer_new(shape_of(layout), tail->span.from_ns) };
+
+        if (is_final)
+                merger.summary = chunk_writer_new(shape_with_peaks(layout), tail->span.from_ns);
+        if (!merger.data || (is_final && (!merger.summary || step_init(&merger.step, layout, true) < 0)))
                 return -ENOMEM;
 
         for (size_t i = tail->n_chunks; i-- > 0;) {
-                int r = merger_read(&merger, db, tail->ids[i]);
+                int r = merger_read(&merger, db, shape_of(layout), tail->ids[i]);
                 if (r < 0)
                         return r;
         }
-        merger_summarize(&merger);
 
-        if (merger.n_summarized * MIN_SUMMARY_GAIN <= tail->span.n_intervals &&
-            chunk_writer_finish(merger.summary, summary) < 0)
-                return -ENOMEM;
+        if (is_final) {
+                merger_summarize(&merger);
+                if (merger.n_summarized * MIN_SUMMARY_GAIN <= tail->span.n_intervals &&
+                    chunk_writer_finish(merger.summary, summary) < 0)
+                        return -ENOMEM;
+        }
         return chunk_writer_finish(merger.data, data);
 }
 
-static int64_t merge(struct db *db, struct run_key key, struct shape shape, const struct tail *tail,
+static int64_t merge(struct db *db, struct run_key key, const struct result *layout, const struct tail *tail,
                      int level)
 {
         CLEANUP(buffer_clear) struct buffer summary = { 0 };
         CLEANUP(buffer_clear) struct buffer data = { 0 };
 
-        int r = encode_tail(db, shape, tail, &summary, &data);
+        int r = encode_tail(db, layout, tail, level == LEVEL_FINAL, &summary, &data);
         if (r == -EBADMSG) {
                 /* The damage is for readers to report. It must not hold up the rest of the run. */
                 db_run(db, "UPDATE chunks SET level = NULL WHERE id = ?", db_int(tail->ids[0]));
@@ -223,22 +213,23 @@ static int64_t merge(struct db *db, struct run_key key, struct shape shape, cons
                tail->bytes;
 }
 
-static int64_t compact(struct db *db, struct run_key key, struct shape shape)
+static int64_t compact(struct db *db, struct run_key key, const struct result *layout)
 {
+        struct shape shape = shape_of(layout);
         struct tail tail;
         int64_t bytes = 0;
 
         for (int level = 0;; level++) {
                 find_tail(db, key, shape, level, &tail);
                 if (is_full(shape, tail.span.n_intervals))
-                        return bytes + merge(db, key, shape, &tail, LEVEL_FINAL);
+                        return bytes + merge(db, key, layout, &tail, LEVEL_FINAL);
                 if (tail.n_chunks < FAN_IN)
                         return bytes;
-                bytes += merge(db, key, shape, &tail, level + 1);
+                bytes += merge(db, key, layout, &tail, level + 1);
         }
 }
 
-int64_t intervals_append(struct db *db, struct run_key key, struct shape shape,
+int64_t intervals_append(struct db *db, struct run_key key, const struct result *layout,
                          const struct buffer *packed)
 {
         struct cursor cursor = { (const uint8_t *)packed->data, packed->size };
@@ -251,15 +242,15 @@ int64_t intervals_append(struct db *db, struct run_key key, struct shape shape,
                 size_t size = cursor_varint(&cursor);
                 bytes += insert_chunk(db, key, span, 0, DB_NULL,
                                       db_blob(cursor_take(&cursor, size), size));
-                bytes += compact(db, key, shape);
+                bytes += compact(db, key, layout);
         }
         return bytes;
 }
 
-int64_t intervals_close(struct db *db, struct run_key key, struct shape shape)
+int64_t intervals_close(struct db *db, struct run_key key, const struct result *layout)
 {
         struct tail tail;
 
-        find_tail(db, key, shape, LEVEL_FINAL, &tail);
-        return tail.n_chunks > 1 ? merge(db, key, shape, &tail, LEVEL_FINAL) : 0;
+        find_tail(db, key, shape_of(layout), LEVEL_FINAL, &tail);
+        return tail.n_chunks > 1 ? merge(db, key, layout, &tail, LEVEL_FINAL) : 0;
 }

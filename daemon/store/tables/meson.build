@@ -14,4 +14,5 @@ daemon_sources += files(
   'samples.c',
   'series.c',
   'sessions.c',
+  'step.c',
 )

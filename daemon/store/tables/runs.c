@@ -19,11 +19,6 @@ static struct update *as_update(const struct write *write)
         return CONTAINER_OF(write, struct update, write);
 }
 
-static struct shape shape_of(const struct result *result)
-{
-        return (struct shape){ result->n_events, result->n_rows };
-}
-
 static void update_pack(struct write *write)
 {
         struct update *update = as_update(write);
@@ -46,9 +41,9 @@ static void update_apply(struct write *write, struct db *db)
         db_check(db, !update->intervals);
 
         int64_t bytes = result_write(db, result, &update->resume);
-        bytes += intervals_append(db, key, shape_of(result), &update->packed);
+        bytes += intervals_append(db, key, result, &update->packed);
         if (result->ending != ENDING_NONE)
-                bytes += intervals_close(db, key, shape_of(result));
+                bytes += intervals_close(db, key, result);
         session_charge(db, key.session, bytes);
 
         db_run(db,

@@ -12,16 +12,11 @@ struct paging {
         void *context;
         struct series_page page;
 
-        struct shape shape;
         /* Only intervals that end from first_ns to last_ns are left to take. */
         uint64_t first_ns;
         uint64_t last_ns;
         bool complete;
-        /* The step being summed. */
-        struct count *sums;
-        bool has_sums;
-        uint64_t from_ns;
-        uint64_t end_ns;
+        struct step step;
 };
 
 static struct paging *as_paging(struct query *query)
@@ -31,55 +26,61 @@ static struct paging *as_paging(struct query *query)
 
 static void close_step(struct paging *paging, struct db *db)
 {
-        if (!paging->has_sums)
-                return;
-        paging->has_sums = false;
+        struct series_page *page = &paging->page;
+        struct shape shape = shape_with_peaks(page->result);
+        struct step *step = &paging->step;
+        size_t index = page->intervals->n_intervals;
 
-        struct count *grid = series_append(paging->page.intervals, paging->end_ns);
+        if (!step->is_open)
+                return;
+        step->is_open = false;
+
+        struct count *grid = series_append(page->intervals, step->end_ns);
         if (!db_check(db, grid))
                 return;
 
-        if (!paging->wanted.without_cpus) {
-                memcpy(grid, paging->sums, shape_cells(paging->shape) * sizeof(*grid));
-                return;
+        if (paging->wanted.without_cpus)
+                for (size_t i = 0; i < shape.n_events; i++)
+                        grid[i] = result_sum(page->result, step->sums, i);
+        else
+                memcpy(grid, step->sums, shape_cells(shape) * sizeof(*grid));
+
+        if (page->peaks) {
+                step_raise_peaks_to_mean(step);
+                memcpy(page->peaks + index * shape.n_peaks, step->peaks, shape.n_peaks * sizeof(*step->peaks));
         }
-        for (size_t i = 0; i < paging->shape.n_events; i++)
-                grid[i] = result_sum(paging->page.result, paging->sums, i);
 }
 
 static void take_interval(struct paging *paging, struct db *db, const struct interval *interval)
 {
         struct series *intervals = paging->page.intervals;
+        struct step *step = &paging->step;
         /* A page cannot hold a hole in time, so the next begins after it. */
-        bool hole = paging->has_sums && interval->from_ns > paging->end_ns;
+        bool hole = step->is_open && interval->from_ns > step->end_ns;
 
-        if (hole || interval_leaves_step(interval, paging->from_ns, paging->wanted.step_ns))
+        if (hole || step_ends_before(step, interval, paging->wanted.step_ns))
                 close_step(paging, db);
         if (hole || intervals->n_intervals >= paging->wanted.limit) {
-                paging->page.next = paging->end_ns + 1;
+                paging->page.next = step->end_ns + 1;
                 paging->complete = true;
                 return;
         }
 
-        if (!paging->has_sums)
-                paging->from_ns = interval->from_ns;
+        step_add(step, interval);
         if (intervals->n_intervals == 0)
-                intervals->from_ns = paging->from_ns;
-        for (size_t i = 0; i < shape_cells(paging->shape); i++)
-                if (paging->has_sums)
-                        count_extend(&paging->sums[i], &interval->grid[i]);
-                else
-                        paging->sums[i] = interval->grid[i];
-        paging->has_sums = true;
-        paging->end_ns = interval->end_ns;
+                intervals->from_ns = step->from_ns;
 }
 
-static void take_chunk(struct paging *paging, struct db *db, struct cursor bytes)
+/* False if it takes nothing for want of peaks, which the first release did not store. */
+static bool take_chunk(struct paging *paging, struct db *db, struct cursor bytes, bool needs_peaks)
 {
         CLEANUP(chunk_reader_free) struct chunk_reader *reader = NULL;
         struct interval interval;
 
-        int r = chunk_reader_new(&reader, paging->shape, bytes);
+        int r = chunk_reader_new(&reader, shape_with_peaks(paging->page.result), bytes);
+        if (r == 0 && needs_peaks && !chunk_reader_has_peaks(reader))
+                return false;
+
         while (r >= 0 && !paging->complete && (r = chunk_reader_next(reader, &interval)) > 0) {
                 if (interval.end_ns > paging->last_ns)
                         paging->complete = true;
@@ -88,6 +89,7 @@ static void take_chunk(struct paging *paging, struct db *db, struct cursor bytes
         }
         if (db_check(db, r != -ENOMEM) && r < 0)
                 db_fail_damaged(db, "a chunk of intervals");
+        return true;
 }
 
 /* Whether no edge of the span or of a step can fall inside one of the summary's intervals. */
@@ -115,15 +117,14 @@ static void take_next_chunks(struct paging *paging, struct db *db, struct run_ke
 
         uint64_t end_ns = row_int(&row, 2);
         do {
-                if (!row_is_null(&row, 3) && summary_will_do(paging, row_int(&row, 1), end_ns)) {
-                        take_chunk(paging, db, row_blob(&row, 3));
+                if (!row_is_null(&row, 3) && summary_will_do(paging, row_int(&row, 1), end_ns) &&
+                    take_chunk(paging, db, row_blob(&row, 3), paging->wanted.with_peaks))
                         continue;
-                }
 
                 struct row data = db_query(db, "SELECT data FROM chunks WHERE id = ?",
                                            db_int(row_int(&row, 0)));
                 if (row_next(&data))
-                        take_chunk(paging, db, row_blob(&data, 0));
+                        take_chunk(paging, db, row_blob(&data, 0), false);
         } while (!paging->complete && row_next(&row) && row_int(&row, 2) == end_ns);
 
         paging->first_ns = end_ns + 1;
@@ -134,9 +135,8 @@ static bool begin_page(struct paging *paging, struct db *db)
 {
         struct series_query *wanted = &paging->wanted;
         const struct result *result = paging->page.result;
-
-        paging->shape = (struct shape){ result->n_events, result->n_rows };
-        size_t n_cells = wanted->without_cpus ? result->n_events : shape_cells(paging->shape);
+        struct shape shape = shape_with_peaks(result);
+        size_t n_cells = wanted->without_cpus ? shape.n_events : shape_cells(shape);
         size_t max_intervals = MAX(STORE_MAX_PAGE_CELLS / MAX(n_cells, 1), 1);
 
         wanted->limit = wanted->limit > 0 ? MIN(wanted->limit, max_intervals) : max_intervals;
@@ -146,8 +146,10 @@ static bool begin_page(struct paging *paging, struct db *db)
         paging->last_ns = wanted->to_ns > 0 ? wanted->to_ns : UINT64_MAX;
 
         paging->page.intervals = series_new(n_cells, wanted->from_ns);
-        paging->sums = calloc(MAX(shape_cells(paging->shape), 1), sizeof(*paging->sums));
-        return db_check(db, paging->page.intervals && paging->sums);
+        if (wanted->with_peaks)
+                paging->page.peaks = calloc(wanted->limit * shape.n_peaks + 1, sizeof(struct peak));
+        return db_check(db, paging->page.intervals && (paging->page.peaks || !wanted->with_peaks) &&
+                step_init(&paging->step, result, wanted->with_peaks) == 0);
 }
 
 static void drop_cpus(struct result *result, struct db *db)
@@ -201,7 +203,8 @@ static void paging_free(struct query *query)
 
         result_free(paging->page.result);
         series_free(paging->page.intervals);
-        free(paging->sums);
+        free(paging->page.peaks);
+        step_clear(&paging->step);
         free(paging);
 }
 

@@ -37,6 +37,7 @@ static void forget_paged(struct series_page *paged)
 {
         result_free(paged->result);
         series_free(paged->intervals);
+        free(paged->peaks);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
