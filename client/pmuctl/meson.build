@@ -113,6 +113,7 @@ pmuctl = executable(
 
 export_page = []
 foreach name : [
+  'call_tree.js',
   'flame.css',
   'flame.js',
   'format.js',
@@ -129,6 +130,7 @@ executable(
   'pmuctl-export',
   export_page,
   files(
+    'export/call_tree.c',
     'export/destination.c',
     'export/flame.c',
     'export/folded.c',

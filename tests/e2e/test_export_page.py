@@ -1,5 +1,6 @@
 """The HTML page and the flame graph, in Chromium."""
 
+import itertools
 import os
 import re
 import shutil
@@ -9,10 +10,13 @@ import pytest
 from harness.daemon import Pmuctl
 from harness.stand_in import SECOND, Run, StandIn
 from selenium import webdriver
+from selenium.webdriver import Keys
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.support.select import Select
 
 DAY_S = 86400
+ROW_HEIGHT = 19
+FOUND = [0xd5, 0x8c, 0xff, 0xff]
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update",
          "--window-size=1280,1600"]
@@ -55,6 +59,39 @@ class Page:
             return [...context.getImageData(x * canvas.width, y * canvas.height, 1, 1).data];
         """, self.find("#heat canvas"), x, y)
 
+    def press(self, *keys):
+        webdriver.ActionChains(self.driver, duration=0).send_keys(*keys).perform()
+
+    def type_in(self, selector, *keys):
+        """An element's own send_keys() does not focus it in an SVG document."""
+        self.driver.execute_script("arguments[0].focus()", self.find(selector))
+        self.press(*keys)
+
+    def box(self, selector):
+        return self.driver.execute_script(
+            "return arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
+
+    def frame_said(self):
+        return self.texts("#flame .details *")
+
+    def point_at_frame(self, x, row):
+        """x is a fraction of the graph."""
+        self.pointer_at("#flame canvas", x,
+                        (row + 0.5) * ROW_HEIGHT / self.box("#flame canvas")["height"]).perform()
+        return self.frame_said()
+
+    def flame_row(self, row, y=16):
+        """The pixels along a row that is in view; by default, below its text."""
+        data = self.driver.execute_script("""
+            const [canvas, y] = arguments;
+            return [...canvas.getContext('2d').getImageData(0, y, canvas.width, 1).data];
+        """, self.find("#flame canvas"), row * ROW_HEIGHT + y)
+        return [data[i:i + 4] for i in range(0, len(data), 4)]
+
+    def search(self, text):
+        self.type_in("#flame [type=search]", Keys.ESCAPE, text)
+        return self.texts("#flame output")[0]
+
     def set_theme(self, theme):
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {
             "features": [{"name": "prefers-color-scheme", "value": theme}]})
@@ -74,10 +111,12 @@ def driver():
 @pytest.fixture
 def view(driver, machine):
     """Exports `last` and opens it. An error, or a load that the page forbids, fails the test."""
-    def open_export(pmuctl, *options, name="page.html", theme="light"):
+    def open_export(pmuctl, *options, name="page.html", theme="light", width=0):
         page = Page(driver)
         pmuctl.run("export", "last", "-o", machine.directory / name, *options)
         page.set_theme(theme)
+        driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+            "width": width, "height": width * 2, "deviceScaleFactor": 0, "mobile": False})
         driver.get((machine.directory / name).as_uri())
         return page
 
@@ -177,7 +216,7 @@ def test_the_axis_tells_the_time_and_zooms(view_run):
     page.find("#reset-zoom").click()
     assert page.texts("#plots .times span") == whole
 
-    page.find(area).send_keys(webdriver.Keys.RIGHT * 3)
+    page.find(area).send_keys(Keys.RIGHT * 3)
     assert "12:00:02 to 12:00:03" in page.find("#tooltip").text
 
 
@@ -220,7 +259,8 @@ def test_users_text_stays_text_and_nothing_is_loaded(view, pmuctl, machine, work
     assert page.driver.title == f"{text} (session 1)"
     assert page.texts("h1") == [f"{text} session 1"] and "<b>\\x1b" in page.texts("dt")
     assert text in page.texts("dd") and text in page.texts("#marks td")
-    assert "made; <by> \ufffd" in page.texts("#profile text")
+    assert page.search("made; <by> \ufffd") != "0.00% matched"
+    assert text in page.texts("#flame .heading")[0]
     assert page.texts("img, by, [src], [href]") == []
 
 
@@ -230,23 +270,91 @@ def test_a_range_without_intervals_still_has_the_totals(view, pmuctl):
     assert "no stored interval" in page.find("#plots").text and "cs" in page.texts("#totals td")
 
 
-@pytest.mark.parametrize("name", ["page.html", "flame.svg"])
+BOTH_FILES = pytest.mark.parametrize("name", ["page.html", "flame.svg"])
+
+
+def sampled(stacks):
+    return Run(["cycles"], 1, 2, lambda *_: 1, stacks=stacks)
+
+
+@BOTH_FILES
 def test_a_flame_graph_is_searched_and_zoomed(view, pmuctl, workloads, name):
     pmuctl.run("record", "-e", "cpu-clock", "-F", 5000, "-g", "--",
                workloads.command("shares", 300))
     page = view(pmuctl, name=name)
+    assert float(page.search("^(thirty|TEN)$").split("%")[0]) == pytest.approx(40, abs=3)
 
-    def frame(function):
-        return page.driver.find_element(
-            "xpath", f"//*[local-name()='text'][.='{function}']/../*[local-name()='rect']")
-
-    page.pointer_at("#flame input", 0.5).click().send_keys("^(thirty|TEN)$").perform()
-    assert float(page.texts("#flame output")[0].split("%")[0]) == pytest.approx(40, abs=3)
-    assert page.texts(".found text") == ["ten", "thirty"]
-
-    narrow = frame("ten").size["width"]
-    frame("ten").click()
-    assert frame("ten").size["width"] == pytest.approx(frame("all").size["width"], abs=2)
-    assert not frame("sixty").is_displayed()
+    row = next(row for row in range(9) if page.flame_row(row).count(FOUND) > 100)
+    assert [page.point_at_frame(x, row)[0] for x in (0.3, 0.75)] == ["sixty", "thirty"]
+    page.pointer_at("#flame .outline", 0.5).click().perform()
+    assert page.point_at_frame(0.05, row)[0] == "thirty"
     page.find("#flame button").click()
-    assert frame("ten").size["width"] == narrow
+    assert page.point_at_frame(0.05, row)[0] == "sixty"
+
+
+@BOTH_FILES
+def test_a_function_under_stacks_that_never_repeat_is_found_and_shown(view_run, name):
+    stacks = {"main;" + "".join(f"eval;{each};" for each in path) + "eval;lookup": 1
+              for path in itertools.product(["add", "call", "if"], repeat=7)}
+    page, _ = view_run(sampled({**stacks, "main;[unknown]": 243}), name=name)
+    assert page.search("lookup") == page.search("eval") == "90.00% matched"
+    assert page.search("[unknown]") == "10.00% matched"
+    assert re.match("90.00% of these samples .* is lookup, with 90.00%", page.find("footer").text)
+
+    page.find("[name=inverted]").click()
+    assert page.point_at_frame(0.5, 1) == ["lookup", "2,187 samples · 90.00% · a"]
+    assert page.point_at_frame(0.5, 3)[1] == "729 samples · 30.00% · a"
+    page.find("[name=inverted]").click()
+    page.find("[name=folded]").click()
+    assert [page.point_at_frame(0.5, row)[0] for row in (2, 3, 4)] == ["main", "eval", "lookup"]
+    assert page.texts(".simplified") == [""]
+    assert page.search("call") == f"{(3**7 - 2**7) / 24.3:.2f}% matched"
+
+
+@BOTH_FILES
+def test_the_keyboard_reaches_and_zooms_any_frame(view_run, name):
+    page, _ = view_run(sampled({"main;wide": 9998, "main;rare;a": 1, "main;rare;b": 1}), name=name)
+    page.type_in("#flame [type=search]", "rare", Keys.TAB, Keys.DOWN * 3, Keys.RIGHT)
+    assert page.frame_said() == ["rare", "2 samples · 0.02% · a"]
+    page.press(Keys.ENTER, Keys.DOWN)
+    assert page.frame_said()[1] == "1 sample · 0.01% · 50.00% of the zoom · a"
+
+    page.press("/", Keys.ESCAPE)
+    assert page.texts("#flame output") == [""] and page.find("#flame button").is_enabled()
+    page.press(Keys.TAB, Keys.ESCAPE)
+    assert page.frame_said()[0] == "all" and not page.find("#flame button").is_enabled()
+
+
+def luminance(pixel):
+    linear = [((value / 255 + 0.055) / 1.055) ** 2.4 for value in pixel[:3]]
+    return 0.2126 * linear[0] + 0.7152 * linear[1] + 0.0722 * linear[2]
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_a_zoomed_frame_and_its_callers_can_be_read(view_run, theme):
+    page, _ = view_run(sampled({"███;███": 1}), theme=theme)
+    page.type_in("#flame .view", Keys.DOWN * 3, Keys.ENTER)
+    for row in (2, 3):
+        levels = [luminance(pixel) + 0.05 for pixel in page.flame_row(row, 9)[:60]]
+        assert max(levels) / min(levels) > 7
+
+
+@BOTH_FILES
+def test_a_narrow_screen_shows_the_figures_of_a_deep_frame_with_a_long_name(view_run, name):
+    stack = ";".join(f"std::vector<{'T' * 200}>::f{depth}" for depth in range(60))
+    page, _ = view_run(sampled({stack: 7}), name=name, width=420)
+    assert page.box("#flame .heading")["bottom"] <= page.box("#flame .controls")["top"]
+    assert page.box("#flame [type=search]")["right"] <= 420
+
+    page.type_in("#flame .view", Keys.DOWN * 61)
+    assert page.frame_said() == [stack.split(";")[-1], "7 samples · 100.00% · a"]
+    for part in ("#flame .details span", "#flame .outline"):
+        box = page.box(part)
+        assert 0 <= box["top"] < box["bottom"] <= 840 and box["right"] <= 420
+
+
+def test_an_svg_names_its_filters_and_keeps_odd_text(view_run):
+    name = "]]></script>&\uffff\x1b"
+    page, _ = view_run(sampled({name: 5}), "-p", 12, "-C", "0-3", "--from", "1s", name="flame.svg")
+    assert "only process 12 on CPUs 0-3, from 1" in page.texts("#flame .heading")[0]
+    assert page.search("</script>&") == "100.00% matched"

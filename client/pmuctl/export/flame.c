@@ -1,228 +1,227 @@
 /*
- * Callers stand above what they call. A frame is an svg of its own, which clips its label, and is
- * placed in percent, so that the graph fits any width, even in a viewer that runs no script.
+ * An SVG file holds the graph twice: as data for the script, and as a still picture of the wider
+ * frames, for viewers that run none. There a frame is an svg of its own, which clips its label, and
+ * is placed in percent, so that the picture fits any width.
  */
 #include "client/pmuctl/export/flame.h"
 
 #include <inttypes.h>
-#include <search.h>
 
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/export/assets.h"
+#include "client/pmuctl/export/call_tree.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
 #include "client/pmuctl/text/format.h"
 
 enum {
-        MAX_FRAMES = 20000,
-        HEADER_HEIGHT = 56,
+        MAX_STILL_FRAMES = 2000,
+        /* A narrower frame would be under a pixel. */
+        MAX_STILL_COLUMNS = 2000,
         ROW_HEIGHT = 19,
-        FOOTER_HEIGHT = 4,
-        N_SHADES = 4,
 };
 
-extern const char flame_css[], flame_js[];
-
-struct frame {
-        const char *name;
-        /* Its class in flame.css. */
-        const char *kind;
-        uint64_t n_samples;
-        /* The sum of their periods, which is its width. */
-        uint64_t period;
-        /* A tsearch() tree, by name. */
-        void *callees;
-};
-
-/* One pass over the frames that are wide enough. Without `out` it only measures. */
-struct pass {
-        struct buffer *out;
-        uint64_t total;
-        uint64_t min_period;
-        uint64_t left;
-        size_t depth;
-        size_t n_rows;
+/* The part of the tree that the still picture has room for. */
+struct still {
+        uint64_t min_weight;
         size_t n_frames;
-        bool pruned;
+        size_t n_rows;
+        /* Those whose stacks are drawn to their end. */
+        uint64_t n_whole_samples;
 };
 
-static int compare_names(const void *a, const void *b)
+static char *describe(const struct source *source, const struct call_tree *tree)
 {
-        return strcmp(((const struct frame *)a)->name, ((const struct frame *)b)->name);
+        uint64_t n_shown = tree->nodes[0]->total[COLUMN_SAMPLES];
+        uint64_t n_samples = MAX(field_number(source->profiled_event, samples), n_shown);
+        CLEANUP(free) char *title = source_title(source);
+        CLEANUP(free) char *filter = source_describe_filter(source);
+        struct buffer text = { 0 };
+
+        if (n_shown < n_samples)
+                buffer_add_format(&text, "%s of ", format_count(n_shown).text);
+        buffer_add_format(&text, "%s sample%s of %s in %s", format_count(n_samples).text,
+                          plural(n_samples), field_text(source->profiled_event, name) ?: "", title);
+        if (filter[0])
+                buffer_add_format(&text, ", only %s", filter);
+        if (range_is_given(&source->options->range))
+                buffer_add_format(&text, ", from %s to %s", format_duration(source->from_ns).text,
+                                  format_duration(source->to_ns).text);
+        return string_from_buffer(&text);
 }
 
-static void frame_free(void *pointer)
+static void add_data(struct buffer *out, const struct source *source, const struct call_tree *tree)
 {
-        struct frame *frame = pointer;
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
+        CLEANUP(free) char *heading = describe(source, tree);
+        struct json_writer json = { &text };
 
-        tdestroy(frame->callees, frame_free);
-        free(frame);
+        json_begin_object(&json, NULL);
+        json_put_string(&json, "heading", heading);
+        json_put_json(&json, "notes", object_text(field(source->export, notes)));
+        call_tree_write(tree, &json);
+        json_end_object(&json);
+
+        buffer_add_text(out, "<script id=\"stacks\" type=\"application/json\">");
+        markup_add_json(out, text.data ?: "");
+        buffer_add_text(out, "</script>\n");
+        out->failed |= text.failed;
 }
 
-/* Without a place it is a process. */
-static const char *kind_of(const struct rpc_frame *place)
+int flame_add_data(struct buffer *out, struct source *source, struct error *err)
 {
-        if (!place)
-                return "process";
-        if (field_is(place, object, "[kernel]"))
-                return "kernel";
-        if (field_is(place, object, "[jit]"))
-                return "jit";
-        return field(place, symbol) ? "user" : "unnamed";
+        CLEANUP(call_tree_clear) struct call_tree tree = { 0 };
+
+        int r = call_tree_read(&tree, source, err);
+        if (r == 0)
+                add_data(out, source, &tree);
+        return r;
 }
 
-static struct frame *frame_callee(struct frame *caller, const char *name,
-                                  const struct rpc_frame *place)
+static struct still still_measure(const struct call_tree *tree, uint64_t min_weight)
 {
-        struct frame wanted = { name ?: "[unknown]" };
-        struct frame **found = allocated(tsearch(&wanted, &caller->callees, compare_names));
+        struct still still = { min_weight };
 
-        if (*found == &wanted) {
-                size_t size = strlen(wanted.name) + 1;
-                struct frame *made = allocated(malloc(sizeof(*made) + size));
+        for (size_t i = 0; i < tree->n_nodes; i++) {
+                const struct call_node *node = tree->nodes[i];
 
-                *made = (struct frame){ memcpy(made + 1, wanted.name, size), kind_of(place) };
-                *found = made;
+                if (node->total[COLUMN_WEIGHT] < min_weight)
+                        continue;
+                still.n_frames++;
+                still.n_rows = MAX(still.n_rows, node->depth + 1);
+                still.n_whole_samples += node->self[COLUMN_SAMPLES];
         }
-        return *found;
+        return still;
 }
 
-static struct frame *frame_charge(struct frame *frame, const struct stack *stack)
+static struct still still_fit(const struct call_tree *tree)
 {
-        frame->n_samples += stack->n_samples;
-        frame->period = add_saturating(frame->period, stack->period);
-        return frame;
+        struct still still =
+                still_measure(tree, tree->nodes[0]->total[COLUMN_WEIGHT] / MAX_STILL_COLUMNS + 1);
+
+        while (still.n_frames > MAX_STILL_FRAMES && still.min_weight < UINT64_MAX)
+                still = still_measure(tree,
+                                      add_saturating(still.min_weight, still.min_weight / 4 + 1));
+        return still;
 }
 
-static int on_stack(const struct stack *stack, void *context, struct error *err)
+static char *describe_left_out(const struct call_tree *tree, const struct still *still)
 {
-        struct frame *frame = frame_charge(context, stack);
+        CLEANUP(free) double *weights = allocated(calloc(tree->n_functions, sizeof(*weights)));
+        const uint64_t *whole = tree->nodes[0]->total;
+        size_t hottest = 0;
 
-        frame = frame_charge(frame_callee(frame, stack->process, NULL), stack);
-        for (size_t i = 0; i < stack->n_frames; i++) {
-                const struct rpc_frame *place = stack->frames[i];
+        for (size_t i = 0; i < tree->n_nodes; i++) {
+                const struct call_node *node = tree->nodes[i];
+                size_t index = node->function->index;
 
-                frame = frame_charge(frame_callee(frame, field_text(place, name), place), stack);
+                if (node->total[COLUMN_WEIGHT] < still->min_weight)
+                        weights[index] += (double)node->self[COLUMN_WEIGHT];
+                if (weights[index] > weights[hottest])
+                        hottest = index;
         }
-        return 0;
+        return string_format(
+                "%s of the samples end in frames that are left out as too narrow; the hottest, "
+                "with %s, is %s",
+                format_percent(1 - (double)still->n_whole_samples / (double)whole[COLUMN_SAMPLES])
+                        .text,
+                format_percent(weights[hottest] / (double)whole[COLUMN_WEIGHT]).text,
+                tree->functions[hottest]->name);
 }
 
-static void frame_draw(const struct frame *frame, const struct pass *pass)
+static void add_frame(struct buffer *out, const struct call_node *node, double left, double width,
+                      size_t row)
 {
-        double percent = 100.0 / (double)pass->total;
-        double width = (double)frame->period * percent;
-        uint64_t shade = hash_bytes(HASH_SEED, frame->name, strlen(frame->name)) % N_SHADES;
+        uint64_t n_samples = node->total[COLUMN_SAMPLES];
 
-        buffer_add_format(pass->out,
-                          "<svg class=\"%s s%" PRIu64 "\" x=\"%.7g%%\" y=\"%zu\" width=\"%.7g%%\" "
+        buffer_add_format(out,
+                          "<svg class=\"%s\" x=\"%.7g%%\" y=\"%zu\" width=\"%.7g%%\" "
                           "height=\"%d\"><title>",
-                          frame->kind, shade, (double)pass->left * percent,
-                          HEADER_HEIGHT + pass->depth * ROW_HEIGHT, width, ROW_HEIGHT);
-        markup_add_text(pass->out, frame->name);
-        buffer_add_format(pass->out,
+                          node->function->kind, left, row * ROW_HEIGHT, width, ROW_HEIGHT);
+        markup_add_text(out, node->function->name);
+        buffer_add_format(out,
                           " (%" PRIu64 " sample%s, %.2f%%)</title>"
                           "<rect width=\"100%%\" height=\"100%%\"/><text x=\"5\" y=\"13.5\">",
-                          frame->n_samples, plural(frame->n_samples), width);
-        markup_add_text(pass->out, frame->name);
-        buffer_add_text(pass->out, "</text></svg>\n");
+                          n_samples, plural(n_samples), width);
+        markup_add_text(out, node->function->name);
+        buffer_add_text(out, "</text></svg>\n");
 }
 
-static void frame_visit(const struct frame *frame, struct pass *pass);
-
-static void visit_callee(const void *node, VISIT when, void *context)
+static void add_frames(struct buffer *out, const struct call_tree *tree, const struct still *still,
+                       size_t first_row)
 {
-        if (when == postorder || when == leaf)
-                frame_visit(*(struct frame *const *)node, context);
-}
+        /* By node, where its next callee begins. */
+        CLEANUP(free) double *next_left = allocated(calloc(tree->n_nodes, sizeof(*next_left)));
+        double whole = (double)tree->nodes[0]->total[COLUMN_WEIGHT];
 
-static void frame_visit(const struct frame *frame, struct pass *pass)
-{
-        uint64_t left = pass->left;
+        buffer_add_text(out, "<g class=\"still\">\n");
+        for (size_t i = 0; i < tree->n_nodes; i++) {
+                const struct call_node *node = tree->nodes[i];
 
-        if (frame->period >= pass->min_period) {
-                if (pass->out)
-                        frame_draw(frame, pass);
-                pass->n_frames++;
-                pass->depth++;
-                pass->n_rows = MAX(pass->n_rows, pass->depth);
-                twalk_r(frame->callees, visit_callee, pass);
-                pass->depth--;
-        } else {
-                pass->pruned = frame->period > 0 || pass->pruned;
+                if (node->total[COLUMN_WEIGHT] < still->min_weight)
+                        continue;
+
+                double width = 100 * (double)node->total[COLUMN_WEIGHT] / whole;
+                if (node->caller) {
+                        next_left[i] = next_left[node->caller->index];
+                        next_left[node->caller->index] += width;
+                }
+                add_frame(out, node, next_left[i], width, first_row + node->depth);
         }
-        pass->left = add_saturating(left, frame->period);
+        buffer_add_text(out, "</g>\n");
 }
 
-/* Leaves out the narrowest frames, until a browser can cope with the rest. */
-static struct pass measure(const struct frame *root)
+static void add_caption(struct buffer *out, const char *text, size_t *n_rows)
 {
-        for (uint64_t min_period = 1;; min_period = add_saturating(min_period, min_period)) {
-                struct pass pass = { .total = root->period, .min_period = min_period };
+        buffer_add_format(out, "<text class=\"still caption\" x=\"4\" y=\"%zu\">",
+                          ++*n_rows * ROW_HEIGHT - 5);
+        markup_add_text(out, text);
+        buffer_add_text(out, "</text>\n");
+}
 
-                frame_visit(root, &pass);
-                if (pass.n_frames <= MAX_FRAMES || min_period == UINT64_MAX)
-                        return pass;
-                min_period = MAX(min_period, root->period / (MAX_FRAMES * 64));
+/* Gives the picture's height. */
+static size_t add_still(struct buffer *out, const struct source *source,
+                        const struct call_tree *tree)
+{
+        CLEANUP(free) char *heading = describe(source, tree);
+        struct still still = still_fit(tree);
+        size_t n_rows = 0;
+
+        buffer_add_text(out, "<rect class=\"still backdrop\" width=\"100%\" height=\"100%\"/>\n");
+        add_caption(out, heading, &n_rows);
+        FIELD_FOREACH(note, source->export, notes)
+                add_caption(out, json_text(note), &n_rows);
+        if (still.n_whole_samples < tree->nodes[0]->total[COLUMN_SAMPLES]) {
+                CLEANUP(free) char *note = describe_left_out(tree, &still);
+
+                add_caption(out, note, &n_rows);
         }
-}
-
-static void add_header(struct buffer *out, const struct source *source, const struct frame *root,
-                       size_t height)
-{
-        CLEANUP(free) char *title = source_title(source);
-        uint64_t n_samples = MAX(field_number(source->profiled_event, samples), root->n_samples);
-
-        buffer_add_format(out,
-                          "<svg xmlns=\"http://www.w3.org/2000/svg\" id=\"flame\" width=\"100%%\" "
-                          "height=\"%zu\">\n<style>%s</style>\n"
-                          "<rect class=\"backdrop\" width=\"100%%\" height=\"100%%\"/>\n"
-                          "<text class=\"heading\" x=\"4\" y=\"22\">",
-                          height, flame_css);
-        if (root->n_samples < n_samples)
-                buffer_add_format(out, "%s of ", format_count(root->n_samples).text);
-        buffer_add_format(out, "%s sample%s of ", format_count(n_samples).text, plural(n_samples));
-        markup_add_text(out, field_text(source->profiled_event, name));
-        buffer_add_text(out, " in ");
-        markup_add_text(out, title);
-        buffer_add_format(out,
-                          "</text>\n<foreignObject width=\"100%%\" height=\"%d\">"
-                          "<div xmlns=\"http://www.w3.org/1999/xhtml\" class=\"controls\"></div>"
-                          "</foreignObject>\n",
-                          HEADER_HEIGHT);
-}
-
-static void add_footer(struct buffer *out, const struct pass *pass)
-{
-        buffer_add_format(out, "<text class=\"details\" x=\"4\" y=\"%d\">", HEADER_HEIGHT - 9);
-        if (pass->pruned)
-                buffer_add_format(out, "Frames narrower than %.2g%% are left out.",
-                                  100.0 * (double)pass->min_period / (double)pass->total);
-        buffer_add_format(out, "</text>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_js);
-}
-
-int flame_add(struct buffer *out, struct source *source, struct error *err)
-{
-        struct frame root = { "all", "process" };
-
-        int r = source_stacks(source, false, on_stack, &root, err);
-        if (r == 0) {
-                struct pass size = measure(&root);
-                size_t height = HEADER_HEIGHT + size.n_rows * ROW_HEIGHT + FOOTER_HEIGHT;
-
-                add_header(out, source, &root, height);
-                buffer_add_text(out, "<g class=\"frames\">\n");
-                frame_visit(&root, &(struct pass){ out, size.total, size.min_period });
-                buffer_add_text(out, "</g>\n");
-                add_footer(out, &size);
-        }
-        tdestroy(root.callees, frame_free);
-        return r;
+        add_frames(out, tree, &still, n_rows);
+        return (n_rows + still.n_rows) * ROW_HEIGHT;
 }
 
 int svg_export(struct export *export, struct error *err)
 {
+        CLEANUP(call_tree_clear) struct call_tree tree = { 0 };
+        CLEANUP(buffer_clear) struct buffer still = { 0 };
         CLEANUP(buffer_clear) struct buffer svg = { 0 };
 
-        buffer_add_text(&svg, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n");
-        int r = flame_add(&svg, &export->source, err);
-        return r < 0 ? r : destination_drain(&export->destination, &svg, err);
+        int r = call_tree_read(&tree, &export->source, err);
+        if (r < 0)
+                return r;
+
+        size_t height = add_still(&still, &export->source, &tree);
+        buffer_add_format(&svg,
+                          "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                          "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" "
+                          "height=\"%zu\">\n<style>%s</style>\n",
+                          height, flame_css);
+        add_data(&svg, &export->source, &tree);
+        /* The script comes first, so that a browser never lays the still picture out. */
+        buffer_add_format(&svg,
+                          "<script><![CDATA[\n'use strict';\n%s%s%sfillDocument();\n]]></script>\n"
+                          "%s</svg>\n",
+                          format_js, call_tree_js, flame_js, still.data ?: "");
+        svg.failed |= still.failed;
+        return destination_drain(&export->destination, &svg, err);
 }

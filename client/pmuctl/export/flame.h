@@ -1,7 +1,8 @@
-/* A flame graph: one svg element, with its style and script, that is valid in XML and in HTML. */
+/* The flame graph, which page/flame.js draws from a run's stacks. */
 #pragma once
 
 #include "client/pmuctl/export/source.h"
 #include "proto/buffer.h"
 
-int flame_add(struct buffer *out, struct source *source, struct error *err);
+/* Adds the element that readStacks() reads. */
+int flame_add_data(struct buffer *out, struct source *source, struct error *err);

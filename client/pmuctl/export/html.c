@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "client/pmuctl/base/times.h"
+#include "client/pmuctl/export/assets.h"
 #include "client/pmuctl/export/flame.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
@@ -25,8 +26,6 @@ enum {
 #define NS_PER_DAY (1440 * NS_PER_MINUTE)
 /* Past this, JavaScript would round. */
 #define MAX_SAFE_INTEGER ((UINT64_C(1) << 53) - 1)
-
-extern const char page_css[], format_js[], timeline_js[], plots_js[], heat_js[], page_js[];
 
 struct page {
         struct export *export;
@@ -272,11 +271,11 @@ static int add_head(struct buffer *html, struct source *source, struct error *er
                               "<title>");
         markup_add_text(html, title);
         buffer_add_format(html,
-                          "</title>\n<style>\n%s</style>\n<body>\n"
-                          "<noscript>The tables and plots need JavaScript.</noscript>\n",
-                          page_css);
+                          "</title>\n<style>\n%s%s</style>\n<body>\n"
+                          "<noscript>This page needs JavaScript.</noscript>\n",
+                          page_css, flame_css);
         if (run_is_sampled(source->run))
-                r = flame_add(html, source, err);
+                r = flame_add_data(html, source, err);
         buffer_add_text(html, "<script id=\"data\" type=\"application/json\">");
         return r;
 }
@@ -295,8 +294,8 @@ int html_export(struct export *export, struct error *err)
         if (r < 0)
                 return r;
 
-        buffer_add_format(&html,
-                          "</script>\n<script>\n'use strict';\n%s%s%s%s%s</script>\n</html>\n",
-                          format_js, timeline_js, plots_js, heat_js, page_js);
+        buffer_add_format(
+                &html, "</script>\n<script>\n'use strict';\n%s%s%s%s%s%s%s</script>\n</html>\n",
+                format_js, call_tree_js, flame_js, timeline_js, plots_js, heat_js, page_js);
         return destination_drain(&export->destination, &html, err);
 }

@@ -24,9 +24,17 @@ void markup_add_text(struct buffer *buffer, const char *text)
 
 void markup_add_json(struct buffer *buffer, const char *json)
 {
-        for (const char *bracket; (bracket = strchr(json, '<')); json = bracket + 1) {
-                buffer_add(buffer, json, (size_t)(bracket - json));
-                buffer_add_text(buffer, "\\u003c");
+        /* The two characters that XML forbids begin with 0xef. */
+        for (const char *at = json, *end = at + strlen(at); at < end;) {
+                size_t length = strcspn(at, "<>&\xef");
+                uint32_t point = 0;
+
+                if (length == 0)
+                        length = MAX(utf8_decode(at, (size_t)(end - at), &point), 1);
+                if (point != 0)
+                        buffer_add_format(buffer, "\\u%04x", point);
+                else
+                        buffer_add(buffer, at, length);
+                at += length;
         }
-        buffer_add_text(buffer, json);
 }

@@ -134,6 +134,21 @@ char *source_title(const struct source *source)
         return string_from_buffer(&title);
 }
 
+char *source_describe_filter(const struct source *source)
+{
+        const struct filter_options *filter = &source->options->filter;
+        struct buffer text = { 0 };
+
+        if (filter->tid)
+                buffer_add_format(&text, "thread %s", filter->tid);
+        if (filter->pid)
+                buffer_add_format(&text, "%sprocess %s", text.size > 0 ? " of " : "", filter->pid);
+        if (filter->cpus)
+                buffer_add_format(&text, "%sCPU%s %s", text.size > 0 ? " on " : "",
+                                  strpbrk(filter->cpus, ",-") ? "s" : "", filter->cpus);
+        return string_from_buffer(&text);
+}
+
 bool source_overlaps(const struct source *source, uint64_t from_ns, uint64_t to_ns)
 {
         return to_ns >= source->from_ns && from_ns <= source->to_ns;

@@ -52,6 +52,8 @@ void source_clear(struct source *source);
 
 /* "nightly (session 7.2)". The caller frees it. */
 char *source_title(const struct source *source);
+/* "process 12 on CPUs 0-3", or "" if samples are not filtered so. The caller frees it. */
+char *source_describe_filter(const struct source *source);
 /* Whether a mark or a gap touches the range. */
 bool source_overlaps(const struct source *source, uint64_t from_ns, uint64_t to_ns);
 

@@ -252,7 +252,8 @@ void chunk_writer_add_peaks(struct chunk_writer *writer, const struct peak *peak
                 bits = htole64(bits);
                 buffer_add(&columns[PEAK_VALUE], &bits, sizeof(bits));
                 buffer_add_varint(&columns[PEAK_TIME], model->end_ns - peak->end_ns);
-                buffer_add_varint(&columns[PEAK_TIME], difference(length_ns, model->peak_length_ns));
+                buffer_add_varint(&columns[PEAK_TIME],
+                                  difference(length_ns, model->peak_length_ns));
                 model->peak_length_ns = length_ns;
         }
 }
@@ -457,7 +458,8 @@ int chunk_reader_next(struct chunk_reader *reader, struct interval *ret)
 
         model->length_ns =
                 read_number(&reader->columns[COLUMN_LENGTH], predict_length(model), true);
-        *ret = (struct interval){ model->end_ns, model->end_ns + model->length_ns, reader->grid, chunk_reader_has_peaks(reader) ? reader->peaks : NULL };
+        *ret = (struct interval){ model->end_ns, model->end_ns + model->length_ns, reader->grid,
+                                  chunk_reader_has_peaks(reader) ? reader->peaks : NULL };
         model->end_ns = ret->end_ns;
 
         for (size_t event = 0, i = 0; event < model->shape.n_events; event++)

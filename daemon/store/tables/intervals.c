@@ -155,8 +155,7 @@ static int merger_read(struct merger *merger, struct db *db, struct shape shape,
         struct row row = db_query(db, "SELECT data FROM chunks WHERE id = ?", db_int(id));
         struct interval interval;
 
-        int r = row_next(&row) ? chunk_reader_new(&reader, shape, row_blob(&row, 0))
-                               : -EBADMSG;
+        int r = row_next(&row) ? chunk_reader_new(&reader, shape, row_blob(&row, 0)) : -EBADMSG;
         if (r < 0)
                 return r;
         while ((r = chunk_reader_next(reader, &interval)) > 0)
@@ -173,7 +172,8 @@ static int encode_tail(struct db *db, const struct result *layout, const struct 
 
         if (is_final)
                 merger.summary = chunk_writer_new(shape_with_peaks(layout), tail->span.from_ns);
-        if (!merger.data || (is_final && (!merger.summary || step_init(&merger.step, layout, true) < 0)))
+        if (!merger.data ||
+            (is_final && (!merger.summary || step_init(&merger.step, layout, true) < 0)))
                 return -ENOMEM;
 
         for (size_t i = tail->n_chunks; i-- > 0;) {
@@ -191,8 +191,8 @@ static int encode_tail(struct db *db, const struct result *layout, const struct 
         return chunk_writer_finish(merger.data, data);
 }
 
-static int64_t merge(struct db *db, struct run_key key, const struct result *layout, const struct tail *tail,
-                     int level)
+static int64_t merge(struct db *db, struct run_key key, const struct result *layout,
+                     const struct tail *tail, int level)
 {
         CLEANUP(buffer_clear) struct buffer summary = { 0 };
         CLEANUP(buffer_clear) struct buffer data = { 0 };

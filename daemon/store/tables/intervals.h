@@ -1,8 +1,8 @@
 /* Writes a run's intervals as chunks, and merges small chunks into large ones as they come. */
 #pragma once
 
-#include "daemon/store/tables/step.h"
 #include "daemon/store/tables/lookup.h"
+#include "daemon/store/tables/step.h"
 
 /* A final chunk's summary is a chunk too: its intervals merged by this step, with their peaks. */
 #define SUMMARY_STEP_NS (60 * NS_PER_S)

@@ -47,7 +47,8 @@ static void close_step(struct paging *paging, struct db *db)
 
         if (page->peaks) {
                 step_raise_peaks_to_mean(step);
-                memcpy(page->peaks + index * shape.n_peaks, step->peaks, shape.n_peaks * sizeof(*step->peaks));
+                memcpy(page->peaks + index * shape.n_peaks, step->peaks,
+                       shape.n_peaks * sizeof(*step->peaks));
         }
 }
 
@@ -149,7 +150,7 @@ static bool begin_page(struct paging *paging, struct db *db)
         if (wanted->with_peaks)
                 paging->page.peaks = calloc(wanted->limit * shape.n_peaks + 1, sizeof(struct peak));
         return db_check(db, paging->page.intervals && (paging->page.peaks || !wanted->with_peaks) &&
-                step_init(&paging->step, result, wanted->with_peaks) == 0);
+                                    step_init(&paging->step, result, wanted->with_peaks) == 0);
 }
 
 static void drop_cpus(struct result *result, struct db *db)

@@ -24,6 +24,8 @@ class Run:
     count: Callable[[str, int, int, int], Optional[int]]
     gaps: list[Json] = field(default_factory=list)
     trimmed_s: int = 0
+    # The first event's samples, by folded stack.
+    stacks: dict[str, int] = field(default_factory=dict)
 
     def event(self, name: str, from_s: int, to_s: int, per_cpu: bool = True) -> Json:
         counts = [self.count(name, cpu, from_s, to_s) for cpu in range(self.n_cpus)]
@@ -44,11 +46,13 @@ class Run:
     def get(self) -> Json:
         run = {"run": 1, "ending": "stopped", "started_at": STARTED_AT,
                "elapsed_ns": self.n_seconds * SECOND}
+        events = [self.event(name, 0, self.n_seconds) for name in self.events]
+        if self.stacks:
+            events[0].update(samples=sum(self.stacks.values()), lost=0, throttled=0)
         return {
             **run, "session": 1, "state": "stopped", "name": None, "labels": {}, "always_on": False,
-            "events": [self.event(name, 0, self.n_seconds) for name in self.events],
-            "metrics": [], "gaps": self.gaps, "run_count": 1, "runs": [run], "marks": [],
-            "regions": [],
+            "events": events, "metrics": [], "gaps": self.gaps, "run_count": 1, "runs": [run],
+            "marks": [], "regions": [],
             "config": {"target": {"cpus": "all"}, "interval_ms": 1000, "claim": "shared",
                        "fit": "multiplex"},
             "provenance": {"uid": 0, "user": None, "command": None, "created_at": STARTED_AT,
@@ -66,6 +70,15 @@ class Run:
                 {"from_ns": from_s * SECOND, "time_ns": to_s * SECOND, "metrics": [],
                  "events": [self.event(name, from_s, to_s, params["cpus"]) for name in self.events]}
                 for from_s, to_s in spans]}
+
+    def profile(self) -> Json:
+        """Only what a flame graph reads."""
+        indexes: dict[str, int] = {}
+        rows = [{"process": "program", "samples": samples, "period": samples * 1000,
+                 "frames": [indexes.setdefault(name, len(indexes)) for name in stack.split(";")]}
+                for stack, samples in self.stacks.items()]
+        return {"rows": rows, "next": None,
+                "frames": [{"name": name, "symbol": name, "object": "/bin/a"} for name in indexes]}
 
 
 class StandIn(socketserver.UnixStreamServer):
@@ -93,6 +106,8 @@ class Conversation(socketserver.StreamRequestHandler):
             if request["method"] == "session.series":
                 self.server.requests.append(request["params"])
                 result = self.server.run.series(request["params"])
+            elif request["method"] == "session.profile":
+                result = self.server.run.profile()
             else:
                 result = self.server.run.get()
             reply = {"jsonrpc": "2.0", "id": request["id"], "result": result}

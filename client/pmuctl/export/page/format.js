@@ -8,7 +8,7 @@ function fill(node, attributes, children) {
 }
 
 function html(tag, attributes = {}, ...children) {
-  return fill(document.createElement(tag), attributes, children);
+  return fill(document.createElementNS('http://www.w3.org/1999/xhtml', tag), attributes, children);
 }
 
 function svg(tag, attributes = {}, ...children) {
@@ -16,6 +16,7 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 const UNKNOWN = '–';
+const darkMode = matchMedia('(prefers-color-scheme: dark)');
 
 // Controls, and marks that reorder the text around them, are spelled out.
 function printable(text) {
@@ -29,6 +30,10 @@ function words(name) {
   return name.replaceAll('_', ' ');
 }
 
+function sentence(note) {
+  return `${note[0].toUpperCase()}${note.slice(1)}.`;
+}
+
 // Takes the string that stands for an integer past 2^53.
 function grouped(count) {
   return count === null ? UNKNOWN : BigInt(count).toLocaleString('en-US');
@@ -36,6 +41,14 @@ function grouped(count) {
 
 function significant(value, digits = 3) {
   return value.toLocaleString('en-US', { maximumSignificantDigits: digits });
+}
+
+// Only nothing is 0%, and only all is 100%.
+function percent(part, whole) {
+  const share = 100 * part / (whole || 1);
+  if (share > 0 && share < 0.01)
+    return '<0.01%';
+  return `${(part < whole ? Math.min(share, 99.99) : share).toFixed(2)}%`;
 }
 
 function short(value) {

@@ -5,7 +5,6 @@ const RAMPS = {
   light: [[244, 246, 250], [253, 219, 146], [246, 143, 76], [205, 55, 84], [92, 21, 108]],
   dark: [[30, 35, 46], [84, 34, 116], [188, 56, 98], [245, 136, 58], [252, 238, 160]],
 };
-const darkMode = matchMedia('(prefers-color-scheme: dark)');
 
 function heatColor(fraction) {
   const ramp = darkMode.matches ? RAMPS.dark : RAMPS.light;

@@ -51,8 +51,7 @@ function heading(run, clock) {
     html('h1', {}, run.name ?? id, run.name && html('small', {}, ` ${id}`)),
     (run.config.command || !(target.cpus || target.cgroup)) && command && html('code', {}, command),
     definitions(facts),
-    (run.export.notes ?? []).map(note =>
-      html('p', { class: 'note' }, `${note[0].toUpperCase()}${note.slice(1)}.`)));
+    (run.export.notes ?? []).map(note => html('p', { class: 'note' }, sentence(note))));
 }
 
 function definitions(pairs) {
@@ -176,7 +175,7 @@ function main() {
   const allSeries = [...run.events, ...run.metrics].map((entry, index) => new Series(entry, index));
   const timeline = run.plots.spans.length > 0 && new Timeline(run, clock);
   const isPart = run.export.from_ns > 0 || run.export.to_ns < run.elapsed_ns;
-  const flame = document.getElementById('flame');
+  const stacks = readStacks(), flame = stacks && new FlameGraph(stacks);
 
   document.body.append(html('main', {},
     heading(run, clock),
@@ -184,7 +183,7 @@ function main() {
     timeline ? overTime(run, allSeries, timeline) :
       section('plots', 'Over time', 'no stored interval lies in this range'),
     timeline && run.heat?.spans.length > 0 && byCpu(run, allSeries, timeline),
-    flame && section('profile', 'Flame graph', 'click a frame to zoom', flame),
+    flame && section('profile', 'Flame graph', 'click a frame to zoom, or use the arrow keys and Enter', flame.node),
     run.marks.length > 0 && phases(run, allSeries),
     run.gaps.length > 0 && gaps(run, clock),
     provenance(run),
@@ -193,7 +192,7 @@ function main() {
   if (timeline) {
     timeline.draw();
     new ResizeObserver(() => timeline.draw()).observe(timeline.lanes[0].area);
-    darkMode.onchange = () => timeline.draw();
+    darkMode.addEventListener('change', () => timeline.draw());
   }
 }
 

@@ -1,0 +1,196 @@
+#include "client/pmuctl/export/call_tree.h"
+
+#include <search.h>
+
+#include "client/pmuctl/base/memory.h"
+
+static const char *const column_names[N_COLUMNS] = {
+        [COLUMN_SAMPLES] = "samples",
+        [COLUMN_WEIGHT] = "weight",
+};
+
+/* Makes room for one more, by doubling whenever the length is a power of two. */
+static void *pointers_grow(void *pointers, size_t length)
+{
+        if (length & (length - 1))
+                return pointers;
+        return allocated(reallocarray(pointers, MAX(2 * length, 1), sizeof(void *)));
+}
+
+static int compare_functions(const void *a, const void *b)
+{
+        const struct function *left = a, *right = b;
+
+        return strcmp(left->name, right->name) ?: strcmp(left->object, right->object);
+}
+
+static struct function *find_function(struct call_tree *tree, const char *name, const char *object,
+                                      const char *kind)
+{
+        struct function wanted = { (char *)(name ?: "[unknown]"), (char *)object };
+        struct function **found =
+                allocated(tsearch(&wanted, &tree->functions_by_name, compare_functions));
+
+        if (*found == &wanted) {
+                *found = allocated(malloc(sizeof(**found)));
+                **found = (struct function){ allocated(strdup(wanted.name)),
+                                             allocated(strdup(object)), kind, tree->n_functions };
+                tree->functions = pointers_grow(tree->functions, tree->n_functions);
+                tree->functions[tree->n_functions++] = *found;
+        }
+        return *found;
+}
+
+static const char *kind_of(const struct rpc_frame *frame)
+{
+        if (field_is(frame, object, "[kernel]"))
+                return "kernel";
+        if (field_is(frame, object, "[jit]"))
+                return "jit";
+        return field(frame, symbol) ? "user" : "unnamed";
+}
+
+/* The stacks of a page share their frames, so each frame remembers the answer. */
+static struct function *function_of(struct call_tree *tree, struct rpc_frame *frame)
+{
+        struct function *function = json_object_get_userdata(json_raw(frame));
+
+        if (!function) {
+                function = find_function(tree, field_text(frame, name),
+                                         field_text(frame, object) ?: "[unknown]", kind_of(frame));
+                json_object_set_userdata(json_raw(frame), function, NULL);
+        }
+        return function;
+}
+
+static struct call_node *add_node(struct call_tree *tree, struct call_node *caller,
+                                  const struct function *function)
+{
+        struct call_node *node = allocated(malloc(sizeof(*node)));
+
+        *node = (struct call_node){ function, caller, tree->n_nodes,
+                                    caller ? caller->depth + 1 : 0 };
+        tree->nodes = pointers_grow(tree->nodes, tree->n_nodes);
+        tree->nodes[tree->n_nodes++] = node;
+        return node;
+}
+
+static int compare_callees(const void *a, const void *b)
+{
+        const struct call_node *left = a, *right = b;
+
+        return (left->function->index > right->function->index) -
+               (left->function->index < right->function->index);
+}
+
+static struct call_node *find_callee(struct call_tree *tree, struct call_node *caller,
+                                     const struct function *function)
+{
+        struct call_node wanted = { function };
+        struct call_node **found = allocated(tsearch(&wanted, &caller->callees, compare_callees));
+
+        if (*found == &wanted)
+                *found = add_node(tree, caller, function);
+        return *found;
+}
+
+static int on_stack(const struct stack *stack, void *context, struct error *err)
+{
+        struct call_tree *tree = context;
+        struct call_node *node = find_callee(tree, tree->nodes[0],
+                                             find_function(tree, stack->process, "", "process"));
+
+        for (size_t i = 0; i < stack->n_frames; i++)
+                node = find_callee(tree, node, function_of(tree, stack->frames[i]));
+        node->self[COLUMN_SAMPLES] += stack->n_samples;
+        node->self[COLUMN_WEIGHT] = add_saturating(node->self[COLUMN_WEIGHT], stack->period);
+        return 0;
+}
+
+static void sum_totals(struct call_tree *tree)
+{
+        for (size_t i = tree->n_nodes; i-- > 0;) {
+                struct call_node *node = tree->nodes[i];
+
+                for (size_t c = 0; c < N_COLUMNS; c++) {
+                        node->total[c] = add_saturating(node->total[c], node->self[c]);
+                        if (node->caller)
+                                node->caller->total[c] =
+                                        add_saturating(node->caller->total[c], node->total[c]);
+                }
+        }
+}
+
+int call_tree_read(struct call_tree *tree, struct source *source, struct error *err)
+{
+        /* The object keeps the root apart from a process of that name. */
+        add_node(tree, NULL, find_function(tree, "all", "/", "process"));
+
+        int r = source_stacks(source, false, on_stack, tree, err);
+        sum_totals(tree);
+        return r;
+}
+
+static void keep(void *pointer)
+{
+}
+
+static void function_free(void *pointer)
+{
+        struct function *function = pointer;
+
+        free(function->name);
+        free(function->object);
+        free(function);
+}
+
+void call_tree_clear(struct call_tree *tree)
+{
+        for (size_t i = 0; i < tree->n_nodes; i++) {
+                tdestroy(tree->nodes[i]->callees, keep);
+                free(tree->nodes[i]);
+        }
+        tdestroy(tree->functions_by_name, function_free);
+        free(tree->nodes);
+        free(tree->functions);
+        *tree = (struct call_tree){ 0 };
+}
+
+static void write_function(const struct function *function, struct json_writer *json)
+{
+        const char *slash = strrchr(function->object, '/');
+
+        json_begin_array(json, NULL);
+        json_put_string(json, NULL, function->name);
+        json_put_string(json, NULL, slash ? slash + 1 : function->object);
+        json_put_string(json, NULL, function->kind);
+        json_end_array(json);
+}
+
+void call_tree_write(const struct call_tree *tree, struct json_writer *json)
+{
+        json_begin_array(json, "functions");
+        for (size_t i = 0; i < tree->n_functions; i++)
+                write_function(tree->functions[i], json);
+        json_end_array(json);
+
+        json_begin_array(json, "function_of");
+        for (size_t i = 0; i < tree->n_nodes; i++)
+                json_put_u64(json, NULL, tree->nodes[i]->function->index);
+        json_end_array(json);
+
+        /* How many nodes back, which is mostly 1. */
+        json_begin_array(json, "caller_distance");
+        for (size_t i = 0; i < tree->n_nodes; i++)
+                json_put_u64(json, NULL, i > 0 ? i - tree->nodes[i]->caller->index : 0);
+        json_end_array(json);
+
+        json_begin_object(json, "columns");
+        for (size_t c = 0; c < N_COLUMNS; c++) {
+                json_begin_array(json, column_names[c]);
+                for (size_t i = 0; i < tree->n_nodes; i++)
+                        json_put_u64(json, NULL, tree->nodes[i]->self[c]);
+                json_end_array(json);
+        }
+        json_end_object(json);
+}

@@ -1,0 +1,56 @@
+/* A profile's stacks, with their common beginnings merged. page/call_tree.js reads it. */
+#pragma once
+
+#include "client/pmuctl/export/source.h"
+#include "proto/json_writer.h"
+
+/* What is summed for each stack. */
+enum call_column {
+        COLUMN_SAMPLES,
+        /* The sum of their periods, which sets a frame's width. */
+        COLUMN_WEIGHT,
+        N_COLUMNS,
+};
+
+/* A function, or the process at the top of a stack. */
+struct function {
+        char *name;
+        char *object;
+        /* One of KINDS in page/flame.js. */
+        const char *kind;
+        size_t index;
+};
+
+struct call_node {
+        const struct function *function;
+        /* NULL for the root. */
+        struct call_node *caller;
+        size_t index;
+        size_t depth;
+        /* Of the stacks that end here, and of those that pass through or end here. */
+        uint64_t self[N_COLUMNS];
+        uint64_t total[N_COLUMNS];
+        /* A tsearch() tree. */
+        void *callees;
+};
+
+struct call_tree {
+        /* The root is first, and a caller comes before its callees. */
+        struct call_node **nodes;
+        size_t n_nodes;
+        struct function **functions;
+        size_t n_functions;
+        /* A tsearch() tree. */
+        void *functions_by_name;
+};
+
+/* The tree starts zeroed. */
+int call_tree_read(struct call_tree *tree, struct source *source, struct error *err);
+void call_tree_clear(struct call_tree *tree);
+static inline void call_tree_clear_cleanup(struct call_tree *tree)
+{
+        call_tree_clear(tree);
+}
+
+/* Adds its members to an open object. */
+void call_tree_write(const struct call_tree *tree, struct json_writer *json);
