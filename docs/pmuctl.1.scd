@@ -450,8 +450,10 @@ _not counted_, _unsupported_
 
 Clocks are shown in milliseconds. RATE is per second of elapsed time; for a
 clock that is a number of CPUs. IN CHILDREN is the part of the count that child
-processes made. A plot runs from 0 to its PEAK, and is blank where nothing is
-known.
+processes made. A plot shows mean rates, from 0 to the highest of them, and is
+blank where nothing is known. PEAK is the highest rate of any stored interval,
+however short, so it can be above the plot. The phase _(after the last mark)_
+is the rest of the run.
 
 # AROUND A COMMAND
 

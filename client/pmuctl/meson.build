@@ -121,6 +121,7 @@ foreach name : [
   'page.css',
   'page.js',
   'plots.js',
+  'tables.js',
   'timeline.js',
 ]
   export_page += embed.process('export/page' / name, extra_args: name.underscorify())

@@ -39,6 +39,18 @@ void count_extend(struct count *sum, const struct count *later)
         count_add(sum, later, unknown->enabled_ns > 0 ? QUALITY_SCALED : QUALITY_PARTIAL);
 }
 
+void count_remove(struct count *sum, const struct count *earlier)
+{
+        sum->value -= MIN(earlier->value, sum->value);
+        sum->raw -= MIN(earlier->raw, sum->raw);
+        sum->enabled_ns -= MIN(earlier->enabled_ns, sum->enabled_ns);
+        sum->running_ns -= MIN(earlier->running_ns, sum->running_ns);
+
+        /* With no time on a counter, an inexact 0 says nothing. */
+        if (sum->quality != QUALITY_EXACT && (sum->running_ns | sum->value) == 0)
+                sum->quality = MAX(sum->quality, QUALITY_NOT_COUNTED);
+}
+
 struct count count_combine(const struct count *counts, size_t n)
 {
         struct count sum = COUNT_EMPTY;

@@ -41,7 +41,7 @@ static void on_interval(void *context, const struct result *layout, uint64_t fro
         struct json_writer json = begin(connection, "session.interval");
         json_put_u64(&json, "session", layout->session);
         json_put_u64(&json, "run", layout->run);
-        interval_write(&json, layout, from_ns, time_ns, grid);
+        interval_write(&json, layout, from_ns, time_ns, grid, NULL);
         end(connection, size_before);
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/rpc/result_json.h"
 
+#include <math.h>
+
 #include "daemon/metrics/value.h"
 
 /* The counts of one span of a run. */
@@ -11,6 +13,8 @@ struct span {
         const int *cpus;
         bool is_whole_run;
         uint64_t elapsed_ns;
+        /* Each event's and then each metric's, or NULL. */
+        const struct peak *peaks;
 };
 
 static const char *quality_name(enum quality quality)
@@ -103,6 +107,18 @@ static void write_times(struct json_writer *json, const struct count *count)
                 json_put_null(json, "coverage");
 }
 
+static void write_peak(struct json_writer *json, const struct span *span, size_t index)
+{
+        if (!span->peaks || isnan(span->peaks[index].value))
+                return;
+
+        json_begin_object(json, "peak");
+        json_put_double(json, "value", span->peaks[index].value);
+        json_put_u64(json, "from_ns", span->peaks[index].from_ns);
+        json_put_u64(json, "time_ns", span->peaks[index].end_ns);
+        json_end_object(json);
+}
+
 static void write_event(struct json_writer *json, const struct span *span, size_t index)
 {
         const struct result_event *event = &span->layout->events[index];
@@ -123,6 +139,7 @@ static void write_event(struct json_writer *json, const struct span *span, size_
                 write_cpus(json, span, rows);
         if (span->is_whole_run)
                 write_run_details(json, span->layout, index);
+        write_peak(json, span, index);
         json_end_object(json);
 }
 
@@ -163,6 +180,7 @@ static void write_metric(struct json_writer *json, const struct span *span, size
                 json_put_string(json, "reason", value.reason);
         if (span->cpus && metric->formula)
                 write_metric_cpus(json, metric, &inputs, span->cpus);
+        write_peak(json, span, span->layout->n_events + index);
         json_end_object(json);
 }
 
@@ -217,12 +235,12 @@ void run_result_write(struct json_writer *json, const struct result *result)
 }
 
 void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
-                    uint64_t time_ns, const struct count *grid)
+                    uint64_t time_ns, const struct count *grid, const struct peak *peaks)
 {
         json_put_u64(json, "from_ns", from_ns);
         json_put_u64(json, "time_ns", time_ns);
         write_span(json, &(struct span){ layout, grid, layout->n_rows, layout->cpus,
-                                         .elapsed_ns = time_ns - from_ns });
+                                         .elapsed_ns = time_ns - from_ns, .peaks = peaks });
 }
 
 void mark_write(struct json_writer *json, const struct result *layout, const struct mark *mark)
@@ -233,6 +251,32 @@ void mark_write(struct json_writer *json, const struct result *layout, const str
         json_put_u64(json, "time_ns", mark->time_ns);
         write_span(json, &(struct span){ layout, mark->counts, .n_rows = 1,
                                          .elapsed_ns = mark->time_ns - mark->from_ns });
+}
+
+void after_marks_write(struct json_writer *json, const struct result *result,
+                       const struct mark *marks, size_t n_marks)
+{
+        if (n_marks == 0)
+                return;
+
+        CLEANUP(free) struct count *counts = calloc(MAX(result->n_events, 1), sizeof(*counts));
+        if (!counts) {
+                json->out->failed = true;
+                return;
+        }
+        for (size_t event = 0; event < result->n_events; event++) {
+                counts[event] = result_sum(result, result->totals, event);
+                for (size_t i = 0; i < n_marks; i++)
+                        count_remove(&counts[event], &marks[i].counts[event]);
+        }
+
+        uint64_t from_ns = marks[n_marks - 1].time_ns, time_ns = MAX(result->elapsed_ns, from_ns);
+        json_begin_object(json, "after_marks");
+        json_put_u64(json, "from_ns", from_ns);
+        json_put_u64(json, "time_ns", time_ns);
+        write_span(json,
+                   &(struct span){ result, counts, .n_rows = 1, .elapsed_ns = time_ns - from_ns });
+        json_end_object(json);
 }
 
 void region_write(struct json_writer *json, const struct result *layout,

@@ -59,6 +59,10 @@ class Page:
             return [...context.getImageData(x * canvas.width, y * canvas.height, 1, 1).data];
         """, self.find("#heat canvas"), x, y)
 
+    def rows(self, selector):
+        return self.driver.execute_script("""return [...document.querySelectorAll(arguments[0])]
+            .map(row => [...row.cells].map(cell => cell.textContent))""", f"{selector} tbody tr")
+
     def press(self, *keys):
         webdriver.ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 
@@ -168,7 +172,7 @@ def test_a_burst_of_load_stands_out_in_its_plot(view, pmuctl, rpc, workloads):
     assert not any(page.is_filled("page-faults", x, 0.05) for x in (0.01, 0.99))
     said = page.read_out("[data-name=page-faults] .area", at_peak)
     assert f"{peak['events'][0]['count']:,} in" in said
-    assert page.texts("#plots .phases span") == ["before", "burst"]
+    assert page.texts("#plots .phases span") == ["before", "burst", "(after the last mark)"]
     assert f"{result['events'][0]['count']:,}" in page.texts("#totals td")
     assert os.uname().release in page.find("#provenance").text
 
@@ -206,7 +210,9 @@ def test_the_axis_tells_the_time_and_zooms(view_run):
     area = "[data-name=cs] .area"
     assert page.texts("#cpus .key") == []
     assert "17:32" in page.texts("#plots .times span")
+    assert page.texts("#heading time") == ["2026-01-31 17:30:00 UTC+05:30"]
     page.find(".zone").click()
+    assert page.texts("#heading time") == ["2026-01-31 12:00:00 UTC"]
     whole = page.texts("#plots .times span")
     assert "12:02" in whole and "2026-01-31 12:05:" in page.read_out(area, 0.55)
 
@@ -218,6 +224,83 @@ def test_the_axis_tells_the_time_and_zooms(view_run):
 
     page.find(area).send_keys(Keys.RIGHT * 3)
     assert "12:00:02 to 12:00:03" in page.find("#tooltip").text
+
+
+def test_the_keyboard_reads_any_cpu_and_zooms_the_plots(view_run):
+    page, _ = view_run(Run(["cs"], 64, 600, lambda _, cpu, start, end: cpu * (end - start)))
+    whole = page.texts("#plots .times span")
+    page.type_in("#heat .area", Keys.END, Keys.DOWN * 5, Keys.UP)
+    assert page.find("#tooltip").text.startswith("CPU 4: 4/s")
+
+    page.press("+" * 4)
+    assert "17:39:50" in page.texts("#plots .times span")
+    page.press(Keys.HOME)
+    assert "17:30:10" in page.texts("#plots .times span") and "CPU 4" in page.find("#tooltip").text
+    page.press("-" * 4)
+    assert page.texts("#plots .times span") == whole
+    assert page.rows("#cpu-totals")[::63] == [["0", "0"], ["63", "37,800"]]
+
+
+def number(text):
+    """Of such as "12.5k/s" and "1,234"."""
+    digits, prefix = re.search(r"([\d,.]+) ?([kM]?)", text).groups()
+    return float(digits.replace(",", "")) * {"": 1, "k": 1e3, "M": 1e6}[prefix]
+
+
+@pytest.mark.parametrize("interval_ms, step", [(10, ["--step", "1s"]), (300, [])])
+def test_a_peak_is_the_highest_interval_everywhere(view, pmuctl, rpc, workloads, interval_ms, step):
+    """The burst ends the run: it lies within a step, or in a short last interval."""
+    workload = workloads.waiting(workloads.touch_pages(3000))
+    session = rpc.begin(events=["page-faults"], metrics=["cpus_utilized"],
+                        target={"pid": workload.pid}, interval_ms=interval_ms)
+    time.sleep(0.61)
+    workload.work()
+    rpc.stop(session)
+    intervals = [each for each in rpc.series(session) if length_ns(each) > 0]
+    highest = max(intervals, key=rate)
+    peak = rate(highest) * SECOND
+
+    whole, = rpc.call("session.series", session=session, step_ns=2**60, peaks=True)["intervals"]
+    assert whole["events"][0]["peak"] == {
+        "value": pytest.approx(peak), "from_ns": highest["from_ns"], "time_ns": highest["time_ns"]}
+    assert whole["metrics"][0]["peak"]["value"] == \
+        max(each["metrics"][0]["value"] for each in intervals)
+    shown = pmuctl.run("show", "last").stdout.split("PEAK\n")[1].splitlines()[0]
+    assert number(re.search(r"[\d,.]+ \w?/s$", shown)[0]) == pytest.approx(peak, rel=0.01)
+
+    page = view(pmuctl, *step)
+    assert number(page.texts(".reading")[0]) == pytest.approx(peak, rel=0.01)
+    assert peak * 0.99 <= number(page.texts(".scale span")[0]) <= peak * 1.4
+
+
+def test_phases_threads_and_children_sum_to_the_totals(view, pmuctl, rpc, machine, workloads):
+    touch = " ".join(map(str, workloads.touch_pages(2000)))
+    pmuctl.run("stat", "--per-thread", "-e", "page-faults", "--", "sh", "-c",
+               f'{touch}; "$0" mark --units 1000 first; {touch}; {touch}; true', machine.pmuctl)
+    run = rpc.get("last")
+    event, first = run["events"][0], run["marks"][0]["events"][0]["count"]
+    rest = event["count"] - first
+    assert 4000 < rest < 5000 and run["after_marks"]["events"][0]["count"] == rest
+    assert re.search(rf"^\(after the last mark\) .* {rest:,}\b", pmuctl.run("show", "last").stdout,
+                     re.M)
+
+    page = view(pmuctl)
+    phases = page.rows("#marks")
+    assert [row[0] for row in phases] == ["first", "(after the last mark)", "first"]
+    assert [number(row[-1]) for row in phases] == [first, rest, first / 1000]
+    assert sum(number(row[-1]) for row in page.rows("#threads")) == event["count"]
+    assert page.rows("#threads")[-1] == ["", "(child processes)", f"{event['children']:,}"]
+    assert page.rows("#totals")[0][3] == f"{event['children']:,}"
+
+
+def test_regions_are_divided_by_the_units_that_an_event_saw(view, pmuctl, rpc):
+    session = rpc.begin(events=["page-faults", "cs"], target={"self": True})
+    rpc.call("session.add_regions", session=session, tid=os.getpid(), regions=[
+        {"name": "parse", "calls": 4, "units": 400,
+         "events": [{"count": 1000}, {"count": 3, "calls": 1, "units": 100}]}])
+    rpc.stop(session)
+    assert [row[2:] for row in view(pmuctl).rows("#regions")] == [
+        ["4", "400", "1,000", "in 25% of calls 3"], ["2.5", "0.03"]]
 
 
 def test_a_month_is_asked_for_in_whole_minutes_and_makes_a_small_page(view_run, machine):
@@ -351,6 +434,12 @@ def test_a_narrow_screen_shows_the_figures_of_a_deep_frame_with_a_long_name(view
     for part in ("#flame .details span", "#flame .outline"):
         box = page.box(part)
         assert 0 <= box["top"] < box["bottom"] <= 840 and box["right"] <= 420
+
+
+def test_a_page_names_its_filters(view_run):
+    page, _ = view_run(sampled({"main": 5}), "-e", "cycles", "-t", 13, "--to", "1s", "--sum-cpus")
+    assert page.texts("#filters dd")[1:] == [
+        "2026-01-31 17:30:01.000 UTC+05:30 (1 s)", "cycles, thread 13", "summed"]
 
 
 def test_an_svg_names_its_filters_and_keeps_odd_text(view_run):

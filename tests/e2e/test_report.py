@@ -225,7 +225,7 @@ def test_a_flame_graph_draws_each_frame_as_wide_as_its_share(pmuctl, shares):
     assert of_the_three(widths) == pytest.approx(SHARES, abs=3) and widths["all"] == 100
 
 
-def test_a_huge_flame_graphs_still_picture_drops_its_narrowest_frames_and_says_so(pmuctl, workloads):
+def test_a_huge_still_flame_graph_drops_its_narrowest_frames_and_says_so(pmuctl, workloads):
     pmuctl.run("record", FAULTS, "-g", "--", workloads.command("maze", 3000))
     text = pmuctl.run("export", "last", "-f", "svg").stdout
     assert 100 < len(ElementTree.fromstring(text).find(f"{SVG}g")) <= 2000

@@ -14,6 +14,8 @@ static uint64_t hash_interval(uint64_t hash, struct shape shape, const struct in
         for (size_t i = 0; i < shape_cells(shape); i++)
                 hash = hash_bytes(hash, &interval->grid[i],
                                   offsetof(struct count, quality) + sizeof(enum quality));
+        if (interval->peaks)
+                hash = hash_bytes(hash, interval->peaks, shape.n_peaks * sizeof(struct peak));
         return hash;
 }
 
@@ -27,11 +29,15 @@ static uint64_t read_chunk(struct shape shape, const struct buffer *bytes, struc
 
         if (chunk_reader_new(&reader, shape, cursor) < 0)
                 return hash;
+        if (!chunk_reader_has_peaks(reader))
+                shape.n_peaks = 0;
 
         CLEANUP(chunk_writer_free) struct chunk_writer *writer = chunk_writer_new(shape, 0);
         while (chunk_reader_next(reader, &interval) > 0) {
                 hash = hash_interval(hash, shape, &interval);
                 chunk_writer_add(writer, interval.end_ns, interval.grid);
+                if (interval.peaks)
+                        chunk_writer_add_peaks(writer, interval.peaks);
         }
         chunk_writer_finish(writer, copy);
         return hash;
@@ -42,7 +48,7 @@ static void try_chunk(const uint8_t *data, size_t size)
         CLEANUP(buffer_clear) struct buffer packed = { 0 };
         CLEANUP(buffer_clear) struct buffer copy = { 0 };
         CLEANUP(buffer_clear) struct buffer second_copy = { 0 };
-        struct shape shape = { data[1] % 8, data[2] % 8 };
+        struct shape shape = { data[1] % 8, data[2] % 8, data[3] % 8 };
         size_t room = ZSTD_compressBound(size);
 
         char *out = buffer_reserve(&packed, room);
@@ -59,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         CLEANUP(result_free) struct result *again = NULL;
         CLEANUP(buffer_clear) struct buffer copy = { 0 };
 
-        if (size >= 3)
+        if (size >= 4)
                 try_chunk(data, size);
         if (result_decode(&result, (struct cursor){ data, size }) < 0)
                 return 0;

@@ -3,4 +3,4 @@
 
 extern const char flame_css[], page_css[];
 extern const char call_tree_js[], flame_js[], format_js[], heat_js[], page_js[], plots_js[],
-        timeline_js[];
+        tables_js[], timeline_js[];

@@ -62,15 +62,13 @@ static uint64_t choose_step_ns(const struct source *source, size_t n_values)
         return MAX(wanted_ns, interval_ns) >= least_ns ? wanted_ns : round_step_ns(least_ns);
 }
 
-/* Copies a value, but for the parts per CPU and per thread. Large integers become strings. */
+/* Copies a value. Large integers become strings. */
 static void put_copy(struct json_writer *json, const char *key, void *value)
 {
         if (json_object_is_type(value, json_type_object)) {
                 json_begin_object(json, key);
                 json_object_object_foreach(value, name, member)
-                        if (!json_object_is_type(member, json_type_array) ||
-                            !(string_equal(name, "cpus") || string_equal(name, "threads")))
-                                put_copy(json, name, member);
+                        put_copy(json, name, member);
                 json_end_object(json);
         } else if (json_object_is_type(value, json_type_array)) {
                 json_begin_array(json, key);
@@ -133,12 +131,36 @@ static void put_values(struct json_writer *json, union span span)
         put_flaws(json, span);
 }
 
+/* For each entry null, or its peak's value and how many milliseconds into the span it began. */
+static void put_peaks(struct json_writer *json, union span span)
+{
+        union count entry;
+
+        json_begin_array(json, "peaks");
+        for (size_t i = 0; (entry = span_entry(span, i)).event; i++) {
+                const struct rpc_peak *peak = field(entry.event, peak);
+
+                if (!peak) {
+                        json_put_null(json, NULL);
+                        continue;
+                }
+                json_begin_array(json, NULL);
+                put_rounded(json, field_real(peak, value), 6);
+                json_put_u64(json, NULL,
+                             (field_number(peak, from_ns) - field_number(span.interval, from_ns)) /
+                                     NS_PER_MS);
+                json_end_array(json);
+        }
+        json_end_array(json);
+}
+
 static int on_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
         struct page *page = context;
 
         span_begin(&page->json, interval);
         put_values(&page->json, interval);
+        put_peaks(&page->json, interval);
         json_end_object(&page->json);
         return page_flush(page, err);
 }
@@ -189,6 +211,7 @@ static int put_series(struct page *page, const char *key, bool per_cpu, struct e
                           "this range",
                           format_duration(step_ns).text);
 
+        source->with_peaks = !per_cpu;
         json_begin_object(&page->json, key);
         json_put_u64(&page->json, "step", step_ns);
         json_begin_array(&page->json, "spans");
@@ -197,6 +220,33 @@ static int put_series(struct page *page, const char *key, bool per_cpu, struct e
         json_end_array(&page->json);
         json_end_object(&page->json);
         return r;
+}
+
+/* The rest of the run after its marks has no label. */
+static void put_phase(struct page *page, union span phase)
+{
+        struct json_writer *json = &page->json;
+
+        if (!source_overlaps(&page->export->source, field_number(phase.mark, from_ns),
+                             field_number(phase.mark, time_ns)))
+                return;
+        span_begin(json, phase);
+        json_put_string(json, "label", field_text(phase.mark, label));
+        put_copy(json, "units", field(phase.mark, units));
+        put_values(json, phase);
+        json_end_object(json);
+}
+
+static void put_filters(struct json_writer *json, const struct source *source)
+{
+        CLEANUP(free) char *samples = source_describe_filter(source);
+
+        json_begin_object(json, "filters");
+        json_put_bool(json, "range", range_is_given(&source->options->range));
+        json_put_string(json, "event", source->options->filter.event);
+        json_put_string(json, "samples", samples);
+        json_put_bool(json, "sum_cpus", source->options->sum_cpus);
+        json_end_object(json);
 }
 
 static void put_run(struct page *page)
@@ -217,9 +267,11 @@ static void put_run(struct page *page)
         PUT(events);
         PUT(metrics);
         PUT(gaps);
+        PUT(regions);
         PUT(provenance);
         PUT(config);
         put_copy(json, "export", source->export);
+        put_filters(json, source);
 
         json_begin_array(json, "cpus");
         CPUSET_FOREACH(cpu, page->cpus)
@@ -227,16 +279,10 @@ static void put_run(struct page *page)
         json_end_array(json);
 
         json_begin_array(json, "marks");
-        FIELD_FOREACH(mark, source->run, marks) {
-                if (!source_overlaps(source, field_number(mark, from_ns),
-                                     field_number(mark, time_ns)))
-                        continue;
-                span_begin(json, mark);
-                json_put_string(json, "label", field_text(mark, label));
-                put_copy(json, "units", field(mark, units));
-                put_values(json, mark);
-                json_end_object(json);
-        }
+        FIELD_FOREACH(mark, source->run, marks)
+                put_phase(page, mark);
+        if (span_ns(field(source->run, after_marks)) > 0)
+                put_phase(page, field(source->run, after_marks));
         json_end_array(json);
 }
 
@@ -295,7 +341,8 @@ int html_export(struct export *export, struct error *err)
                 return r;
 
         buffer_add_format(
-                &html, "</script>\n<script>\n'use strict';\n%s%s%s%s%s%s%s</script>\n</html>\n",
-                format_js, call_tree_js, flame_js, timeline_js, plots_js, heat_js, page_js);
+                &html, "</script>\n<script>\n'use strict';\n%s%s%s%s%s%s%s%s</script>\n</html>\n",
+                format_js, call_tree_js, flame_js, timeline_js, plots_js, heat_js, tables_js,
+                page_js);
         return destination_drain(&export->destination, &html, err);
 }

@@ -263,6 +263,7 @@ int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu
 
         field_set_number(params, step_ns, step_ns);
         field_set_flag(params, cpus, per_cpu);
+        field_set_flag(params, peaks, source->with_peaks);
         return walk_in_time(&walk, err);
 }
 

@@ -41,6 +41,8 @@ struct source {
         struct rpc_params *params;
         /* After source_stacks(): the totals of the event whose stacks they were. */
         struct rpc_event_count *profiled_event;
+        /* Set it for intervals that have their peaks. */
+        bool with_peaks;
         bool trimming_noted;
         struct activity *activity;
 };

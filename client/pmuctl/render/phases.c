@@ -50,6 +50,14 @@ static void print_marks_per_unit(FILE *out, const struct rpc_session_detail *det
         table_print_section(&table, out);
 }
 
+static void add_phase(struct table *table, const char *label, uint64_t units, union span span)
+{
+        table_cell(table, label);
+        table_cell(table, format_duration(span_ns(span)).text);
+        table_cell(table, units > 0 ? format_count(units).text : NULL);
+        grid_add_cells(table, span, ALL_CPUS, true);
+}
+
 void marks_print(FILE *out, const struct rpc_session_detail *detail)
 {
         CLEANUP(table_clear) struct table table = { .n_keys = 1 };
@@ -59,14 +67,10 @@ void marks_print(FILE *out, const struct rpc_session_detail *detail)
         table_column(&table, "UNITS", ALIGN_RIGHT);
         grid_add_columns(&table, field_item(detail, marks, 0), true);
 
-        FIELD_FOREACH(mark, detail, marks) {
-                uint64_t units = field_number(mark, units);
-
-                table_cell(&table, field_text(mark, label));
-                table_cell(&table, format_duration(span_ns(mark)).text);
-                table_cell(&table, units > 0 ? format_count(units).text : NULL);
-                grid_add_cells(&table, mark, ALL_CPUS, true);
-        }
+        FIELD_FOREACH(mark, detail, marks)
+                add_phase(&table, field_text(mark, label), field_number(mark, units), mark);
+        if (span_ns(field(detail, after_marks)) > 0)
+                add_phase(&table, "(after the last mark)", 0, field(detail, after_marks));
         table_print_section(&table, out);
         print_marks_per_unit(out, detail);
 }

@@ -54,6 +54,24 @@ static double rate_between(const struct rpc_session_series *series, size_t event
         return known_ns > 0 ? count / known_ns : NAN;
 }
 
+/*
+ * The totals of a run that is still going are ahead of its stored intervals, and its true peak is
+ * at least their mean. That says nothing of what is left once retention has trimmed the run.
+ */
+static double peak_per_second(const struct rpc_session_series *series, union span totals,
+                              size_t event)
+{
+        double peak = NAN;
+
+        FIELD_FOREACH(interval, series, intervals)
+                peak = fmax(peak,
+                            field_real(field(field_item(interval, events, event), peak), value));
+        if (field_number(series, trimmed_ns) > field_number(totals.interval, from_ns))
+                return peak;
+        return fmax(peak, field_real(field_item(totals.interval, events, event), count) * NS_PER_S /
+                                  (double)span_ns(totals));
+}
+
 /* Two times on the clock fit only without their milliseconds. */
 static struct figure format_edge(const char *started_at, uint64_t ns)
 {
@@ -62,7 +80,8 @@ static struct figure format_edge(const char *started_at, uint64_t ns)
         return ns > 0 ? format_duration(ns) : figure("0");
 }
 
-void sparklines_print(FILE *out, const struct rpc_session_series *series, const char *started_at)
+void sparklines_print(FILE *out, const struct rpc_session_series *series, union span totals,
+                      const char *started_at)
 {
         CLEANUP(table_clear) struct table table = { 0 };
         size_t n_intervals = field_length(series, intervals);
@@ -98,7 +117,7 @@ void sparklines_print(FILE *out, const struct rpc_session_series *series, const 
                 CLEANUP(free) char *line = sparkline(rates, SPARKLINE_WIDTH, terminal_has_utf8());
                 table_cell(&table, field_text(event, name));
                 table_cell(&table, line);
-                rate_cells(&table, event, highest(rates, SPARKLINE_WIDTH), 1);
+                rate_cells(&table, event, peak_per_second(series, totals, i), NS_PER_S);
         }
         table_print_section(&table, out);
 }

@@ -14,6 +14,7 @@ static void write_session(struct json_writer *json, const struct answer *answer)
 {
         run_result_write(json, answer->result);
         stored_session_write(json, answer->stored);
+        after_marks_write(json, answer->result, answer->stored->marks, answer->stored->n_marks);
 }
 
 static const struct field list_params[] = {
@@ -80,6 +81,7 @@ static const struct field series_params[] = {
         { "to_ns", FIELD_NUMBER, 1, UINT64_MAX, .hint = "Leave it out for the end of the run." },
         { "step_ns", FIELD_NUMBER, 0, UINT64_MAX },
         { "cpus", FIELD_FLAG },
+        { "peaks", FIELD_FLAG },
         PAGE_PARAMS,
         { 0 },
 };
@@ -91,6 +93,7 @@ static int on_series(struct call *call, json_object *params, struct error *err)
                 .to_ns = field_number(params, "to_ns", 0),
                 .step_ns = field_number(params, "step_ns", 0),
                 .without_cpus = !field_flag(params, "cpus", true),
+                .with_peaks = field_flag(params, "peaks", false),
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_INTERVALS, MAX_INTERVALS),
         };
@@ -108,6 +111,7 @@ static void write_series(struct json_writer *json, const struct answer *answer)
 {
         const struct series_page *page = answer->series;
         const struct series *series = page->intervals;
+        size_t n_peaks = page->result->n_events + page->result->n_metrics;
 
         json_put_u64(json, "session", page->result->session);
         json_put_u64(json, "run", page->result->run);
@@ -118,7 +122,8 @@ static void write_series(struct json_writer *json, const struct answer *answer)
         for (size_t i = 0; series && i < series->n_intervals; i++) {
                 json_begin_object(json, NULL);
                 interval_write(json, page->result, series_begin_ns(series, i), series->end_ns[i],
-                               series_grid(series, i));
+                               series_grid(series, i),
+                               page->peaks ? page->peaks + i * n_peaks : NULL);
                 json_end_object(json);
         }
         json_end_array(json);

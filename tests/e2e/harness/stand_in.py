@@ -63,13 +63,20 @@ class Run:
         first_s = int(params.get("cursor") or self.trimmed_s)
         starts = range(first_s, self.n_seconds, step_s)[:params["limit"]]
         spans = [(start, min(start + step_s, self.n_seconds)) for start in starts]
+        intervals: list[Json] = [
+            {"from_ns": from_s * SECOND, "time_ns": to_s * SECOND, "metrics": [],
+             "events": [self.event(name, from_s, to_s, params["cpus"]) for name in self.events]}
+            for from_s, to_s in spans]
+        for interval, (from_s, to_s) in zip(intervals, spans):
+            for event in interval["events"]:
+                # Within a step the rate is steady.
+                if params.get("peaks") and event["count"] is not None:
+                    event["peak"] = {"value": event["count"] / (to_s - from_s),
+                                     "from_ns": from_s * SECOND, "time_ns": (from_s + 1) * SECOND}
         return {
             "session": 1, "run": 1, "started_at": STARTED_AT, "trimmed_ns": self.trimmed_s * SECOND,
             "next": str(spans[-1][1]) if spans[-1][1] < self.n_seconds else None,
-            "intervals": [
-                {"from_ns": from_s * SECOND, "time_ns": to_s * SECOND, "metrics": [],
-                 "events": [self.event(name, from_s, to_s, params["cpus"]) for name in self.events]}
-                for from_s, to_s in spans]}
+            "intervals": intervals}
 
     def profile(self) -> Json:
         """Only what a flame graph reads."""

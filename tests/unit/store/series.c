@@ -1,4 +1,5 @@
 /* Intervals: through merges, steps and pages they stay exact, and they are small. */
+#include "daemon/store/tables/step.h"
 #include "tests/unit/store/rig.h"
 
 #define MINUTE_NS (60 * NS_PER_S)
@@ -79,6 +80,77 @@ static void whole_minutes_are_read_from_summaries(void **state)
         struct series_query query = { .step_ns = 10 * MINUTE_NS };
         assert_int_equal(rig_assert_series_sums_to(rig, run.result, query), 17);
         assert_int_equal(rig_series(rig, 1, (struct series_query){ 0 }), ERROR_STORAGE);
+}
+
+static double rate_of(const struct series *all, size_t i, size_t event)
+{
+        const struct count *rows = series_grid(all, i) + 2 * event;
+
+        return (double)(rows[0].value + rows[1].value) * NS_PER_S /
+               (double)(all->end_ns[i] - series_begin_ns(all, i));
+}
+
+static void assert_peaks(struct rig *rig, const struct series *all, uint64_t step_ns)
+{
+        struct series_query query = { .step_ns = step_ns,
+                                      .without_cpus = true,
+                                      .with_peaks = true };
+
+        assert_int_equal(rig_series(rig, 1, query), ERROR_NONE);
+        const struct series *page = rig->paged.intervals;
+        assert_int_equal(page->end_ns[page->n_intervals - 1], all->end_ns[all->n_intervals - 1]);
+
+        for (size_t event = 0; event < SIMULATED_EVENTS; event++) {
+                for (size_t step = 0, i = 0; step < page->n_intervals; step++) {
+                        const struct peak *peak =
+                                &rig->paged.peaks[step * SIMULATED_EVENTS + event];
+                        size_t highest = i;
+
+                        for (; i < all->n_intervals && all->end_ns[i] <= page->end_ns[step]; i++)
+                                if (rate_of(all, i, event) > rate_of(all, highest, event))
+                                        highest = i;
+                        assert_true(peak->value == rate_of(all, highest, event));
+                        assert_int_equal(peak->from_ns, series_begin_ns(all, highest));
+                        assert_int_equal(peak->end_ns, all->end_ns[highest]);
+                }
+        }
+}
+
+static void a_peak_is_the_highest_stored_interval_at_any_step(void **state)
+{
+        struct rig *rig = *state;
+        CLEANUP(simulated_clear) struct simulated run = rig_begin(rig, 2, NS_PER_S);
+        CLEANUP(simulated_clear) struct simulated twin = simulated_new(1, 2, NS_PER_S);
+        CLEANUP(series_free) struct series *all = simulated_next(&twin, 5000);
+
+        rig_update(rig, &run, 50, 100);
+        assert_peaks(rig, all, MINUTE_NS);
+        rig_finish(rig, &run);
+        assert_peaks(rig, all, 7 * NS_PER_S);
+
+        /* Like a summary of the first release, this one has no peaks. */
+        rig_sql(rig, "UPDATE chunks SET summary = (SELECT data FROM chunks ORDER BY end_ns DESC)"
+                     " WHERE from_ns = 0");
+        assert_peaks(rig, all, 10 * MINUTE_NS);
+
+        /* The others need no intervals. */
+        rig_sql(rig, "UPDATE chunks SET data = x'' WHERE from_ns > 0");
+        assert_peaks(rig, all, 1000 * MINUTE_NS);
+}
+
+static void a_turn_on_a_counter_is_no_burst(void **state)
+{
+        CLEANUP(result_free) struct result *layout = result_new(1, NULL, 1);
+        const struct count waiting = { 0, 0, NS_PER_S, 0, QUALITY_NOT_COUNTED };
+        const struct count counting = { 200, 100, NS_PER_S, NS_PER_S, QUALITY_SCALED };
+        struct step step;
+
+        assert_int_equal(step_init(&step, layout, true), 0);
+        step_add(&step, &(struct interval){ 0, NS_PER_S, &waiting });
+        step_add(&step, &(struct interval){ NS_PER_S, 2 * NS_PER_S, &counting });
+        step_raise_peaks_to_mean(&step);
+        assert_true(step.peaks[0].value == 100);
+        step_clear(&step);
 }
 
 static void late_drains_still_fill_every_step(void **state)
@@ -193,6 +265,8 @@ int main(void)
                 rig_test(any_span_step_and_page_size_is_exact),
                 rig_test(late_drains_still_fill_every_step),
                 rig_test(whole_minutes_are_read_from_summaries),
+                rig_test(a_peak_is_the_highest_stored_interval_at_any_step),
+                cmocka_unit_test(a_turn_on_a_counter_is_no_burst),
                 rig_test(without_cpus_each_event_has_one_row),
                 rig_test(a_wide_grid_gets_short_pages),
                 rig_test(a_hole_in_time_ends_a_page),

@@ -56,7 +56,7 @@ static void view_clear_cleanup(struct view *view)
         json_unref(view->plot);
 }
 
-static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus,
+static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus, bool peaks,
                         struct rpc_session_series **ret, struct error *err)
 {
         CLEANUP_JSON struct rpc_params *params = session_params(view->detail);
@@ -69,6 +69,7 @@ static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus,
 
         field_set_number(params, step_ns, step_ns);
         field_set_flag(params, cpus, cpus);
+        field_set_flag(params, peaks, peaks);
         return cli_call_all(view->cli, RPC(session.series, params, ret),
                             KEY_OF(struct rpc_session_series, intervals), MAX_STEPS + 1, err);
 }
@@ -85,7 +86,7 @@ static int fetch_range(struct view *view, struct error *err)
         /* A run that is under way has grown since it was read. */
         uint64_t beyond_ns = round_up_to_minutes(span_ns(view->detail) + 60 * NS_PER_MINUTE);
 
-        int r = fetch_series(view, beyond_ns, true, &series, err);
+        int r = fetch_series(view, beyond_ns, true, false, &series, err);
         if (r < 0)
                 return r;
 
@@ -102,8 +103,8 @@ static int fetch_range(struct view *view, struct error *err)
 
 static int fetch_steps(struct view *view, struct error *err)
 {
-        int r = fetch_series(view, view->options->step_ns, view->options->per_cpu, &view->steps,
-                             err);
+        int r = fetch_series(view, view->options->step_ns, view->options->per_cpu, false,
+                             &view->steps, err);
 
         if (r == 0 && field_length(view->steps, intervals) > MAX_STEPS) {
                 error_hint(err,
@@ -122,7 +123,7 @@ static void fetch_plot(struct view *view)
 
         if (step_ns > NS_PER_MINUTE / 2)
                 step_ns = round_up_to_minutes(step_ns);
-        if (fetch_series(view, step_ns, false, &view->plot, &err) < 0)
+        if (fetch_series(view, step_ns, false, true, &view->plot, &err) < 0)
                 cli_note("cannot show the counts over time: %s", err.message);
 }
 
@@ -167,7 +168,7 @@ static void print_page(FILE *out, const struct view *view)
         if (view->options->per_cpu)
                 result_print_cpus(out, span);
         result_print_threads(out, span);
-        sparklines_print(out, view->plot, clock_origin(view));
+        sparklines_print(out, view->plot, span, clock_origin(view));
         if (trimmed_ns > 0)
                 fprintf(out, "\nRetention has removed the intervals of the first %s.\n",
                         format_duration(trimmed_ns).text);

@@ -82,6 +82,20 @@ class Clock {
     this.utc = false;
   }
 
+  // An element with the date and time, which follows a switch of the zone.
+  stamp(ns, apartNs) {
+    const node = html('time');
+    node.update = () => node.textContent = `${this.date(ns)} ${this.time(ns, apartNs)} ${this.zone(ns)}`;
+    node.update();
+    return node;
+  }
+
+  switchZone() {
+    this.utc = !this.utc;
+    for (const node of document.querySelectorAll('time'))
+      node.update();
+  }
+
   offsetMs(ns) {
     return this.utc ? 0 : -60000 * new Date(this.startMs + ns / 1e6).getTimezoneOffset();
   }
@@ -128,10 +142,22 @@ class Series {
     return spanNs > 0 ? value * this.entry.scale / spanNs * (this.isClock ? 1 : 1e9) : null;
   }
 
+  // The daemon gives an event's peak as a count per second.
+  peakLevel(peak) {
+    return peak ? this.level(peak[0], 1e9) : null;
+  }
+
   levelText(level) {
     if (level === null)
       return UNKNOWN;
     return this.unit === '/s' ? `${short(level)}/s` : withUnit(short(level), this.unit);
+  }
+
+  perUnitText(count, units) {
+    if (count === null || !units)
+      return UNKNOWN;
+    const value = count * this.entry.scale / units;
+    return this.isClock ? duration(value) : withUnit(significant(value, 4), this.entry.unit ?? '');
   }
 
   valueText(value) {

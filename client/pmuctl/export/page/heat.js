@@ -14,6 +14,12 @@ function heatColor(fraction) {
   return `rgb(${mixed})`;
 }
 
+// A sliver, such as a run's last interval, is too thin to see, and must not wash the map out.
+function withoutSlivers(spans) {
+  const lengths = spans.map(span => span.to - span.from).sort((a, b) => a - b);
+  return spans.filter(span => span.to - span.from >= lengths[lengths.length >> 1] / 4);
+}
+
 class HeatLane {
   constructor(timeline, allSeries) {
     const { heat, cpus } = timeline.run;
@@ -71,6 +77,7 @@ class HeatLane {
     const levels = this.levels(series, spans, this.cpus);
     const top = levels.reduce((a, b) => Math.max(a, b), 0);
     const bottom = levels.reduce((a, b) => Math.min(a, b), 0);
+    const isExceeded = spans.some(span => this.cpus.some((_, row) => this.level(series, span, row) > top * 1.01));
     const pixels = length => Math.round(length * devicePixelRatio);
 
     canvas.width = pixels(timeline.width);
@@ -93,7 +100,7 @@ class HeatLane {
 
     const stops = [0, 0.25, 0.5, 0.75, 1].map(heatColor);
     this.legend.replaceChildren(html('i', { style: `background:linear-gradient(90deg,${stops})` }),
-      html('span', {}, short(bottom)), html('span', {}, series.levelText(top)));
+      html('span', {}, short(bottom)), html('span', {}, (isExceeded ? '≥ ' : '') + series.levelText(top)));
   }
 
   describe(ns, y) {

@@ -26,6 +26,19 @@ class PlotLane {
     return span ? this.series.level(span.values[this.series.index], span.to - span.from) : null;
   }
 
+  peakLevel(span) {
+    return this.series.peakLevel(span.peaks[this.series.index]);
+  }
+
+  // The totals of a run that is still going are ahead of its stored intervals, and its true peak is
+  // at least their mean.
+  highestPeak(spans) {
+    const { run, view, whole } = this.timeline, levels = spans.map(span => this.peakLevel(span));
+    if (view === whole && whole.from === 0 && !run.filters.range)
+      levels.push(this.series.level(this.series.total, run.elapsed_ns));
+    return levels.some(level => level !== null) ? Math.max(...levels.filter(level => level !== null)) : null;
+  }
+
   // Stretches of adjacent intervals whose level is known.
   stretches(spans) {
     const all = [];
@@ -39,7 +52,8 @@ class PlotLane {
 
   draw() {
     const timeline = this.timeline, spans = timeline.visible(this.spans);
-    const levels = withoutSlivers(spans).map(span => this.level(span)).filter(level => level !== null);
+    const peaked = timeline.showsPeaks ? spans.filter(span => this.peakLevel(span) !== null) : [];
+    const levels = [...spans.map(span => this.level(span) ?? 0), ...peaked.map(span => this.peakLevel(span))];
     const highest = Math.max(0, ...levels), lowest = Math.min(0, ...levels);
     const bottom = lowest < 0 ? -roundUp(-lowest) : 0;
     const top = highest > 0 ? roundUp(highest * 0.995) : bottom < 0 ? 0 : 1;
@@ -55,12 +69,18 @@ class PlotLane {
       area += `M${x(stretch[0].from)} ${y(0)}${steps}V${y(0)}z`;
     }
 
-    this.peak = levels.length > 0 ? Math.max(...levels) : null;
+    const peaks = peaked.map(span => {
+      const left = Math.min(timeline.x(span.from), timeline.width - 1.5), right = Math.max(timeline.x(span.to), left + 1.5);
+      return `M${left.toFixed(1)} ${y(0)}V${y(this.peakLevel(span))}H${right.toFixed(1)}V${y(0)}z`;
+    });
+
+    this.peak = this.highestPeak(spans);
     this.scale.replaceChildren(html('span', {}, short(top)), html('span', {}, short(bottom)));
     this.plot.replaceChildren();
     fill(this.plot, {}, [
       timeline.backdrop(PLOT_HEIGHT),
       svg('path', { class: 'grid', d: `M0 ${y(top)}H${timeline.width}M0 ${y(0)}H${timeline.width}` }),
+      svg('path', { class: 'peak', d: peaks.join('') }),
       svg('path', { class: 'fill', d: area }),
       svg('path', { class: 'line', d: line }),
       svg('path', { class: 'flaw', d: timeline.bars(flawed, 1, 3) }),
@@ -82,6 +102,9 @@ class PlotLane {
     const value = span.values[series.index];
     if (series.isEvent && value !== null)
       lines.push(`${series.valueText(value)} in ${duration(span.to - span.from)}`);
+    const peak = span.peaks[series.index];
+    if (peak && series.levelText(this.peakLevel(span)) !== series.levelText(this.level(span)))
+      lines.push(`peak ${series.levelText(this.peakLevel(span))} at ${this.timeline.clock.time(span.from + peak[1] * 1e6, 0)}`);
     if (span.flaws[series.index])
       lines.push(badge(span.flaws[series.index]));
     return { span, lines };

@@ -28,18 +28,13 @@ function spanAt(spans, ns) {
   return span?.from <= ns ? span : undefined;
 }
 
-// A sliver, such as a run's last interval, can have a wild rate. It must not set a scale.
-function withoutSlivers(spans) {
-  const lengths = spans.map(span => span.to - span.from).sort((a, b) => a - b);
-  return spans.filter(span => span.to - span.from >= lengths[lengths.length >> 1] / 4);
-}
-
 function gapText(gap) {
   return words(gap.cause) + (gap.cpus ? ` on CPU ${gap.cpus}` : '');
 }
 
 // A lane has `node`, `area` (where time runs) and draw(). It may have follow(ns), which is told of
-// the cursor, and describe(ns, y), which gives the read-out for the pointer.
+// the cursor, and describe(ns, y), which gives the read-out for the pointer. Then it has `spans`,
+// and `rowHeight` if it has rows.
 class Timeline {
   constructor(run, clock) {
     const spans = run.plots.spans;
@@ -105,23 +100,42 @@ class Timeline {
   }
 
   press(lane, event) {
-    const spans = this.visible(this.run.plots.spans);
-    const move = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (event.key === 'Escape')
-      this.zoom(this.whole);
-    if (!move || spans.length === 0)
-      return;
+    const isPointing = this.cursorNs !== undefined;
+    let ns = this.cursorNs ?? (this.view.from + this.view.to) / 2, y = isPointing ? this.cursorY : 0;
+    const goTo = index => {
+      const span = lane.spans[Math.min(Math.max(index, 0), lane.spans.length - 1)];
+      ns = (span.from + span.to) / 2;
+      if (ns < this.view.from || ns > this.view.to)
+        this.zoomAround(ns, 1);
+    };
+    const step = count => goTo(isPointing ? indexAt(lane.spans, ns) + count : indexAt(lane.spans, this.view.from));
+    const climb = rows => y = Math.min(Math.max(y + rows * lane.rowHeight, 0), lane.area.clientHeight - lane.rowHeight);
+    const stride = event.shiftKey ? 10 : 1;
+    const action = {
+      ArrowLeft: () => step(-stride),
+      ArrowRight: () => step(stride),
+      Home: () => goTo(0),
+      End: () => goTo(Infinity),
+      ArrowUp: lane.rowHeight && (() => climb(-stride)),
+      ArrowDown: lane.rowHeight && (() => climb(isPointing ? stride : 0)),
+      '+': () => this.zoomAround(ns, 1 / 2),
+      '-': () => this.zoomAround(ns, 2),
+      Escape: () => this.zoom(this.whole),
+    }[event.key === '=' ? '+' : event.key];
 
-    const index = this.cursorNs === undefined ? 0 : indexAt(spans, this.cursorNs) + move;
-    const span = spans[Math.min(Math.max(index, 0), spans.length - 1)];
-    this.point(lane, (span.from + span.to) / 2, 0, null);
+    if (!action || event.altKey || event.ctrlKey || event.metaKey)
+      return;
     event.preventDefault();
+    action();
+    if (event.key !== 'Escape')
+      this.point(lane, ns, y, null);
   }
 
   // While dragging, the cursor stretches back to the anchor.
   point(lane, ns, y, anchor) {
     const x = this.x(ns), other = Math.min(Math.max(anchor ?? x, 0), this.width);
     this.cursorNs = ns;
+    this.cursorY = y;
     for (const each of this.lanes) {
       each.cursor.hidden = false;
       each.cursor.style.left = `${Math.min(x, other)}px`;
@@ -163,6 +177,13 @@ class Timeline {
       lane.cursor.hidden = true;
       lane.follow?.(undefined);
     }
+  }
+
+  // Multiplies the length of the view, and puts that time as near to its middle as it can.
+  zoomAround(ns, factor) {
+    const { from, to } = this.whole, length = Math.max((this.view.to - this.view.from) * factor, MIN_VIEW_NS + 1);
+    const start = Math.min(Math.max(ns - length / 2, from), to - length);
+    this.zoom(length + 1 >= to - from ? this.whole : { from: start, to: start + length });
   }
 
   zoom(view) {
@@ -214,7 +235,7 @@ class Timeline {
   backdrop(height) {
     const lines = times => times.map(ns => `M${Math.round(this.x(ns)) + 0.5} 0v${height}`).join('');
     const gaps = this.run.gaps.filter(gap => this.inView(gap));
-    const marks = this.visible(this.run.marks).filter(mark => mark.to <= this.view.to);
+    const marks = this.visible(this.run.marks).filter(mark => mark.to <= this.view.to && mark.to < this.run.elapsed_ns);
     return [
       svg('path', { class: 'grid', d: lines(this.ticks) }),
       svg('path', { class: 'gap', d: this.bars(gaps.map(gap => [gap.from_ns, gap.to_ns]), 0, height) }),
@@ -229,7 +250,7 @@ class AxisLane {
     this.timeline = timeline;
     this.zone = html('button', { class: 'zone', title: 'Switch between local time and UTC' });
     this.zone.onclick = () => {
-      timeline.clock.utc = !timeline.clock.utc;
+      timeline.clock.switchZone();
       timeline.draw();
     };
     this.times = html('div', { class: 'times' });
