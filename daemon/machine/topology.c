@@ -3,6 +3,9 @@
 #include <math.h>
 
 #include "daemon/machine/sysfs.h"
+#include "daemon/model/aggregation.h"
+
+#define SYSFS_NODES "/sys/devices/system/node"
 
 bool topology_has_smt(const struct machine *machine)
 {
@@ -52,6 +55,48 @@ bool topology_are_whole_cores(const struct machine *machine, const struct cpuset
                         return false;
         }
         return true;
+}
+
+/* Without NUMA there is no such directory, and all stay in node 0. */
+static void nodes_read(struct kernel *kernel, uint64_t nodes[static LIMIT_CPUS])
+{
+        CLEANUP(listing_clear) struct listing listing = { 0 };
+
+        kernel_list(kernel, &listing, SYSFS_NODES);
+        for (size_t i = 0; i < listing.n_names; i++) {
+                const char *name = listing.names[i];
+                CLEANUP(free) char *text = NULL;
+                struct cpuset cpus;
+                uint64_t node;
+
+                if (strncmp(name, "node", strlen("node")) == 0 &&
+                    number_parse(name + strlen("node"), &node) == 0 &&
+                    kernel_read_text(kernel, &text, SYSFS_NODES "/%s/cpulist", name) >= 0 &&
+                    cpuset_parse(&cpus, text) == 0)
+                        CPUSET_FOREACH(cpu, &cpus)
+                                nodes[cpu] = node;
+        }
+}
+
+char *topology_describe(const struct machine *machine, const struct cpuset *cpus)
+{
+        struct kernel *kernel = machine->kernel;
+        uint64_t nodes[LIMIT_CPUS] = { 0 };
+        struct buffer text = { 0 };
+
+        nodes_read(kernel, nodes);
+        CPUSET_FOREACH(cpu, cpus) {
+                struct cpu_ids ids = { .node = nodes[cpu] };
+
+                /* Where there are no dies or sockets, their files are missing or hold -1. */
+                kernel_read_number(kernel, &ids.socket,
+                                   SYSFS_CPUS "/cpu%d/topology/physical_package_id", cpu);
+                kernel_read_number(kernel, &ids.die, SYSFS_CPUS "/cpu%d/topology/die_id", cpu);
+                int r = kernel_read_number(kernel, &ids.core, SYSFS_CPUS "/cpu%d/topology/core_id",
+                                           cpu);
+                topology_add_cpu(&text, r < 0 ? NULL : &ids);
+        }
+        return buffer_steal(&text);
 }
 
 bool topology_has_persistent_memory(const struct machine *machine)

@@ -51,12 +51,17 @@ void count_remove(struct count *sum, const struct count *earlier)
                 sum->quality = MAX(sum->quality, QUALITY_NOT_COUNTED);
 }
 
+void count_include(struct count *sum, const struct count *part)
+{
+        count_add(sum, part, QUALITY_PARTIAL);
+}
+
 struct count count_combine(const struct count *counts, size_t n)
 {
         struct count sum = COUNT_EMPTY;
 
         for (size_t i = 0; i < n; i++)
-                count_add(&sum, &counts[i], QUALITY_PARTIAL);
+                count_include(&sum, &counts[i]);
         if (sum.quality == QUALITY_ABSENT)
                 sum.quality = QUALITY_NOT_COUNTED;
         return sum;

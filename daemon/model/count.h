@@ -37,5 +37,7 @@ static inline bool count_is_known(const struct count *count)
 void count_extend(struct count *sum, const struct count *later);
 /* Takes an earlier span out of a sum. What is left is taken to be no better than the sum was. */
 void count_remove(struct count *sum, const struct count *earlier);
+/* Adds another count of the same span. */
+void count_include(struct count *sum, const struct count *part);
 /* The sum of n counts of the same span, such as those of each CPU. */
 struct count count_combine(const struct count *counts, size_t n);

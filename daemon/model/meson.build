@@ -1,1 +1,1 @@
-daemon_sources += files('config.c', 'count.c', 'field.c', 'record.c', 'result.c', 'series.c')
+daemon_sources += files('aggregation.c', 'config.c', 'count.c', 'field.c', 'record.c', 'result.c', 'series.c')

@@ -61,7 +61,8 @@ const struct field gap_fields[] = {
         { 0 },
 };
 
-static const struct field result_lists[] = {
+static const struct field result_owned[] = {
+        { "topology", FIELD_TEXT, MEMBER(result, topology) },
         { "events", FIELD_ARRAY, LIST_MEMBER(result, events, result_event_fields) },
         { "metrics", FIELD_ARRAY, LIST_MEMBER(result, metrics, metric_fields) },
         { "gaps", FIELD_ARRAY, LIST_MEMBER(result, gaps, gap_fields) },
@@ -111,7 +112,7 @@ void result_free(struct result *result)
         if (!result)
                 return;
 
-        members_clear(result_lists, result);
+        members_clear(result_owned, result);
         for (size_t i = 0; i < result->n_threads; i++)
                 free(result->threads[i].counts);
         free(result->cpus);
@@ -183,7 +184,7 @@ struct result *result_copy(const struct result *result)
                                  result->n_events * result->n_rows * sizeof(*result->totals));
         copy->threads = NULL;
         copy->n_threads = 0;
-        if (members_unshare(result_lists, copy) < 0 || !copy->totals ||
+        if (members_unshare(result_owned, copy) < 0 || !copy->totals ||
             (result->cpus && !copy->cpus))
                 return NULL;
 

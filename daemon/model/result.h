@@ -104,6 +104,9 @@ struct result {
         int *cpus;
         size_t n_rows;
         struct count *totals;
+        /* Of those CPUs: see aggregation.h. NULL for a task, and for a run that an old pmud made.
+         */
+        char *topology;
 
         /* These three grow by ARRAY_APPEND. */
         struct metric *metrics;

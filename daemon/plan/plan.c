@@ -1,6 +1,7 @@
 /* From a config's names to a plan's events and CPUs. arrange.c does the rest. */
 #include "daemon/plan/plan.h"
 
+#include "daemon/machine/topology.h"
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 
@@ -32,6 +33,7 @@ void plan_free(struct plan *plan)
         free(plan->events);
         free(plan->groups);
         free(plan->demands);
+        free(plan->topology);
         free(plan);
 }
 
@@ -215,6 +217,9 @@ int plan_new(struct plan **ret, const struct machine *machine, const struct conf
                 return error_no_memory(err);
 
         int r = plan_choose_cpus(plan, machine, &config->target, err);
+        if (r >= 0 && !plan_is_for_task(plan) &&
+            !(plan->topology = topology_describe(machine, &plan->cpus)))
+                return error_no_memory(err);
         if (r >= 0 && config->default_events)
                 r = plan_add_defaults(plan, machine, place, err);
         for (size_t i = 0; r >= 0 && i < config->n_events; i++)

@@ -69,6 +69,7 @@ struct plan {
         size_t n_attrs;
         /* Empty for a task. */
         struct cpuset cpus;
+        char *topology;
         /* Plans with the same fingerprint open the same counters. */
         uint64_t fingerprint;
         /* Of each CPU's samples. 0 if none are recorded. Unless it is fixed, less will do. */

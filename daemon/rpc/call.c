@@ -123,7 +123,7 @@ static void write_error(struct json_writer *json, const struct answer *answer)
                 holders_write(json, "holders", answer->holders, answer->n_holders);
         if (answer->result) {
                 json_begin_object(json, "result");
-                run_result_write(json, answer->result);
+                run_result_write(json, answer->result, answer->per);
                 json_end_object(json);
         }
         json_end_object(json);
@@ -252,13 +252,15 @@ void call_fail(struct call *call, const struct error *err)
 void call_answer(struct request *request, const struct answer *answer)
 {
         struct call *call = CONTAINER_OF(request, struct call, request);
+        struct answer shown = *answer;
 
+        shown.per = call->per;
         if (answer->error) {
-                write_error(begin_reply(call), answer);
+                write_error(begin_reply(call), &shown);
                 end_reply(call);
                 call_free(call);
         } else {
-                call->method->write(call_begin_result(call), answer);
+                call->method->write(call_begin_result(call), &shown);
                 call_end_result(call);
         }
 }

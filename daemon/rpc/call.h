@@ -40,6 +40,7 @@ struct call {
         struct batch *batch;
         /* The one that its params name, if any. It lasts as long as they do. */
         struct session_ref session;
+        enum aggregation per;
         bool is_waiting;
 
         struct json_writer json;

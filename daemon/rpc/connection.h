@@ -72,6 +72,8 @@ struct connection {
         /* What was added to the output since it became full. */
         size_t overflow_bytes;
         uint64_t n_dropped_intervals;
+        /* For its notifications. */
+        enum aggregation per;
 };
 
 extern const struct pool_hooks connection_hooks;

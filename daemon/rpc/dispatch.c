@@ -154,6 +154,7 @@ static int run(struct call *call, json_object *request, const struct framer *fra
                 return r;
 
         call->session = params_session(params);
+        call->per = field_choice(call->method->params, params, "per", PER_DEFAULT);
         if (call->method->run)
                 return call->method->run(call, params, err);
         call->method->ask(call->connection->client, &call->request, &call->session);

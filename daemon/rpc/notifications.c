@@ -41,7 +41,7 @@ static void on_interval(void *context, const struct result *layout, uint64_t fro
         struct json_writer json = begin(connection, "session.interval");
         json_put_u64(&json, "session", layout->session);
         json_put_u64(&json, "run", layout->run);
-        interval_write(&json, layout, from_ns, time_ns, grid, NULL);
+        interval_write(&json, layout, from_ns, time_ns, grid, NULL, connection->per);
         end(connection, size_before);
 }
 
@@ -54,7 +54,7 @@ static void on_state(void *context, const struct result *result)
                 return;
 
         struct json_writer json = begin(connection, "session.state");
-        run_result_write(&json, result);
+        run_result_write(&json, result, connection->per);
         end(connection, size_before);
 }
 

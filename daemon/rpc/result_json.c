@@ -15,6 +15,10 @@ struct span {
         uint64_t elapsed_ns;
         /* Each event's and then each metric's, or NULL. */
         const struct peak *peaks;
+        enum aggregation per;
+        /* Set if the rows are groups of CPUs. Then the layout's own grid is ungrouped. */
+        const struct cpu_groups *groups;
+        const struct count *ungrouped;
 };
 
 static const char *quality_name(enum quality quality)
@@ -28,15 +32,51 @@ static void write_count(struct json_writer *json, const struct count *count)
         json_put_string(json, "quality", quality_name(count->quality));
 }
 
-static void write_cpus(struct json_writer *json, const struct span *span, const struct count *rows)
+static void write_times(struct json_writer *json, const struct count *count)
 {
+        json_put_u64(json, "enabled_ns", count->enabled_ns);
+        json_put_u64(json, "running_ns", count->running_ns);
+        if (count->enabled_ns > 0)
+                json_put_double(json, "coverage",
+                                MIN((double)count->running_ns / (double)count->enabled_ns, 1));
+        else
+                json_put_null(json, "coverage");
+}
+
+static void write_row_name(struct json_writer *json, const struct span *span, size_t row)
+{
+        json_put_i64(json, "cpu",
+                     span->groups ? span->groups->groups[row].first_cpu : span->cpus[row]);
+        if (span->groups)
+                json_put_string(json, "group", span->groups->groups[row].name);
+}
+
+/* An uncore event counts on just one CPU of a socket. */
+static size_t count_cpus(const struct span *span, size_t event, size_t group)
+{
+        const struct count *rows = span->ungrouped + event * span->layout->n_rows;
+        size_t n = 0;
+
+        for (size_t row = 0; row < span->layout->n_rows; row++)
+                n += span->groups->of_row[row] == group && rows[row].quality != QUALITY_ABSENT;
+        return n;
+}
+
+static void write_cpus(struct json_writer *json, const struct span *span, size_t event)
+{
+        const struct count *rows = span->grid + event * span->n_rows;
+
         json_begin_array(json, "cpus");
         for (size_t row = 0; row < span->n_rows; row++) {
                 if (rows[row].quality == QUALITY_ABSENT)
                         continue;
                 json_begin_object(json, NULL);
-                json_put_i64(json, "cpu", span->cpus[row]);
+                write_row_name(json, span, row);
                 write_count(json, &rows[row]);
+                if (span->per != PER_DEFAULT)
+                        write_times(json, &rows[row]);
+                if (span->groups)
+                        json_put_u64(json, "cpu_count", count_cpus(span, event, row));
                 json_end_object(json);
         }
         json_end_array(json);
@@ -53,6 +93,7 @@ static void write_threads(struct json_writer *json, const struct result *result,
                 json_put_text(json, "name", thread->name,
                               strnlen(thread->name, sizeof(thread->name)));
                 write_count(json, &thread->counts[event]);
+                write_times(json, &thread->counts[event]);
                 json_end_object(json);
         }
         json_end_array(json);
@@ -96,17 +137,6 @@ static void write_run_details(struct json_writer *json, const struct result *res
                 json_put_u64(json, "remainder", event->remainder);
 }
 
-static void write_times(struct json_writer *json, const struct count *count)
-{
-        json_put_u64(json, "enabled_ns", count->enabled_ns);
-        json_put_u64(json, "running_ns", count->running_ns);
-        if (count->enabled_ns > 0)
-                json_put_double(json, "coverage",
-                                MIN((double)count->running_ns / (double)count->enabled_ns, 1));
-        else
-                json_put_null(json, "coverage");
-}
-
 static void write_peak(struct json_writer *json, const struct span *span, size_t index)
 {
         if (!span->peaks || isnan(span->peaks[index].value))
@@ -136,7 +166,7 @@ static void write_event(struct json_writer *json, const struct span *span, size_
                 json_put_string(json, "reason",
                                 event->reason ?: "it was not on a counter in this time");
         if (span->cpus)
-                write_cpus(json, span, rows);
+                write_cpus(json, span, index);
         if (span->is_whole_run)
                 write_run_details(json, span->layout, index);
         write_peak(json, span, index);
@@ -150,7 +180,7 @@ static void write_metric_value(struct json_writer *json, const struct metric_val
 }
 
 static void write_metric_cpus(struct json_writer *json, const struct metric *metric,
-                              const struct metric_span *inputs, const int *cpus)
+                              const struct metric_span *inputs, const struct span *span)
 {
         json_begin_array(json, "cpus");
         for (size_t row = 0; row < inputs->n_rows; row++) {
@@ -159,7 +189,7 @@ static void write_metric_cpus(struct json_writer *json, const struct metric *met
                 if (value.quality == QUALITY_ABSENT)
                         continue;
                 json_begin_object(json, NULL);
-                json_put_i64(json, "cpu", cpus[row]);
+                write_row_name(json, span, row);
                 write_metric_value(json, &value);
                 json_end_object(json);
         }
@@ -179,7 +209,7 @@ static void write_metric(struct json_writer *json, const struct span *span, size
         if (value.reason)
                 json_put_string(json, "reason", value.reason);
         if (span->cpus && metric->formula)
-                write_metric_cpus(json, metric, &inputs, span->cpus);
+                write_metric_cpus(json, metric, &inputs, span);
         write_peak(json, span, span->layout->n_events + index);
         json_end_object(json);
 }
@@ -195,6 +225,27 @@ static void write_span(struct json_writer *json, const struct span *span)
         for (size_t i = 0; i < span->layout->n_metrics; i++)
                 write_metric(json, span, i);
         json_end_array(json);
+}
+
+/* For a span that has the layout's rows. */
+static void write_grouped(struct json_writer *json, struct span span, enum aggregation per)
+{
+        CLEANUP(cpu_groups_clear) struct cpu_groups groups = { 0 };
+        CLEANUP(free) struct count *sums = NULL;
+
+        span.per = per;
+        if (per != PER_DEFAULT && per != PER_CPU && span.cpus && span.layout->topology) {
+                if (cpu_groups_init(&groups, span.layout, per) < 0 ||
+                    !(sums = cpu_groups_sum(&groups, span.layout, span.grid))) {
+                        json->out->failed = true;
+                        return;
+                }
+                span.groups = &groups;
+                span.ungrouped = span.grid;
+                span.grid = sums;
+                span.n_rows = groups.n_groups;
+        }
+        write_span(json, &span);
 }
 
 static void write_gaps(struct json_writer *json, const struct result *result)
@@ -221,7 +272,7 @@ void run_write(struct json_writer *json, const struct run_summary *run)
         json_put_u64_if(json, "elapsed_ns", run->run > 0, run->elapsed_ns);
 }
 
-void run_result_write(struct json_writer *json, const struct result *result)
+void run_result_write(struct json_writer *json, const struct result *result, enum aggregation per)
 {
         json_put_u64(json, "session", result->session);
         json_put_string(json, "state", state_names[result->state]);
@@ -229,18 +280,22 @@ void run_result_write(struct json_writer *json, const struct result *result)
                                                .ending = result->ending,
                                                .started_at_us = result->started_at_us,
                                                .elapsed_ns = result->elapsed_ns });
-        write_span(json, &(struct span){ result, result->totals, result->n_rows, result->cpus, true,
-                                         result->elapsed_ns });
+        write_grouped(json,
+                      (struct span){ result, result->totals, result->n_rows, result->cpus, true,
+                                     result->elapsed_ns },
+                      per);
         write_gaps(json, result);
 }
 
 void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
-                    uint64_t time_ns, const struct count *grid, const struct peak *peaks)
+                    uint64_t time_ns, const struct count *grid, const struct peak *peaks, enum aggregation per)
 {
         json_put_u64(json, "from_ns", from_ns);
         json_put_u64(json, "time_ns", time_ns);
-        write_span(json, &(struct span){ layout, grid, layout->n_rows, layout->cpus,
-                                         .elapsed_ns = time_ns - from_ns, .peaks = peaks });
+        write_grouped(json,
+                      (struct span){ layout, grid, layout->n_rows, layout->cpus,
+                                     .elapsed_ns = time_ns - from_ns, .peaks = peaks },
+                      per);
 }
 
 void mark_write(struct json_writer *json, const struct result *layout, const struct mark *mark)

@@ -11,6 +11,8 @@ int counts_init(struct counts *counts, const struct counters *counters)
                 return -ENOMEM;
 
         counts->result = result;
+        if (string_set(&result->topology, plan->topology) < 0)
+                return -ENOMEM;
         for (size_t i = 0; i < result->n_events; i++) {
                 const struct pmu_event *event = &plan->list.events[i];
 

@@ -1,6 +1,7 @@
 /* One connection, as sessions see it, and all that it may ask of them. */
 #pragma once
 
+#include "daemon/model/aggregation.h"
 #include "daemon/run/handout.h"
 #include "daemon/session/manager.h"
 
@@ -53,6 +54,8 @@ struct answer {
         size_t n_counters;
         /* Still the session's, like the counters'. */
         int beacon_fd;
+        /* How the caller wants CPUs shown. It is for request.finish to set. */
+        enum aggregation per;
 };
 
 /* Embedded in the caller's own struct. Callbacks must not call back into the session layer. */

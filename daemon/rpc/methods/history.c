@@ -12,7 +12,7 @@ enum {
 
 static void write_session(struct json_writer *json, const struct answer *answer)
 {
-        run_result_write(json, answer->result);
+        run_result_write(json, answer->result, answer->per);
         stored_session_write(json, answer->stored);
         after_marks_write(json, answer->result, answer->stored->marks, answer->stored->n_marks);
 }
@@ -82,6 +82,7 @@ static const struct field series_params[] = {
         { "step_ns", FIELD_NUMBER, 0, UINT64_MAX },
         { "cpus", FIELD_FLAG },
         { "peaks", FIELD_FLAG },
+        PER_PARAM,
         PAGE_PARAMS,
         { 0 },
 };
@@ -123,7 +124,7 @@ static void write_series(struct json_writer *json, const struct answer *answer)
                 json_begin_object(json, NULL);
                 interval_write(json, page->result, series_begin_ns(series, i), series->end_ns[i],
                                series_grid(series, i),
-                               page->peaks ? page->peaks + i * n_peaks : NULL);
+                               page->peaks ? page->peaks + i * n_peaks : NULL, answer->per);
                 json_end_object(json);
         }
         json_end_array(json);
@@ -131,7 +132,7 @@ static void write_series(struct json_writer *json, const struct answer *answer)
 }
 
 const struct method history_methods[] = {
-        { "session.get", ROLE_USER, session_params, NULL, write_session, client_get },
+        { "session.get", ROLE_USER, result_params, NULL, write_session, client_get },
         { "session.list", ROLE_USER, list_params, on_list },
         { "session.series", ROLE_USER, series_params, on_series, write_series },
         { 0 },

@@ -61,8 +61,16 @@ static void write_state(struct json_writer *json, const struct answer *answer)
         json_put_u64(json, "run", answer->run);
 }
 
+static int on_subscribe(struct call *call, json_object *params, struct error *err)
+{
+        call->connection->per = call->per;
+        client_subscribe(call->connection->client, &call->request, &call->session);
+        return 0;
+}
+
 static const struct field wait_params[] = {
         SESSION_PARAMS,
+        PER_PARAM,
         { "timeout_ms", FIELD_NUMBER, 0, MAX_DURATION_MS,
           .hint = "Leave it out to wait for ever." },
         { 0 },
@@ -81,7 +89,7 @@ static int on_wait(struct call *call, json_object *params, struct error *err)
 
 static void write_result(struct json_writer *json, const struct answer *answer)
 {
-        run_result_write(json, answer->result);
+        run_result_write(json, answer->result, answer->per);
 }
 
 static const struct field mark_params[] = {
@@ -106,19 +114,21 @@ static void write_mark(struct json_writer *json, const struct answer *answer)
         mark_write(json, answer->result, answer->mark);
 }
 
+static const struct field delete_params[] = { SESSION_PARAMS, { 0 } };
+
 static void write_deleted(struct json_writer *json, const struct answer *answer)
 {
         json_put_u64(json, "session", answer->session);
 }
 
 const struct method session_methods[] = {
-        { "session.read", ROLE_USER, session_params, NULL, write_result, client_read },
+        { "session.read", ROLE_USER, result_params, NULL, write_result, client_read },
         { "session.stage", ROLE_USER, stage_params, on_stage, write_staged },
         { "session.start", ROLE_USER, start_params, on_start, write_state },
-        { "session.stop", ROLE_USER, session_params, NULL, write_result, client_stop },
+        { "session.stop", ROLE_USER, result_params, NULL, write_result, client_stop },
         { "session.wait", ROLE_USER, wait_params, on_wait, write_result },
-        { "session.subscribe", ROLE_USER, session_params, NULL, write_state, client_subscribe },
+        { "session.subscribe", ROLE_USER, result_params, on_subscribe, write_state },
         { "session.mark", ROLE_USER, mark_params, on_mark, write_mark },
-        { "session.delete", ROLE_USER, session_params, NULL, write_deleted, client_delete },
+        { "session.delete", ROLE_USER, delete_params, NULL, write_deleted, client_delete },
         { 0 },
 };

@@ -9,7 +9,7 @@ const struct method *const method_tables[] = {
         session_methods, history_methods, sample_methods, thread_methods, pmu_methods, NULL,
 };
 
-const struct field session_params[] = { SESSION_PARAMS, { 0 } };
+const struct field result_params[] = { SESSION_PARAMS, PER_PARAM, { 0 } };
 
 static int refuse_method(const char *name, struct error *err)
 {

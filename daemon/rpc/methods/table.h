@@ -20,13 +20,15 @@ int method_find(const struct method **ret, const char *name, struct error *err);
         { "session", FIELD_SESSION, .required = true, .hint = SESSION_HINT },                      \
         { "run", FIELD_NUMBER, 1, UINT32_MAX, .hint = "Runs count from 1." }
 
+#define PER_PARAM { "per", CHOICE_OF(aggregation_names) }
+
 #define PAGE_PARAMS                                                                                \
         { "limit", FIELD_NUMBER, 1, UINT64_MAX },                                                  \
         { "cursor", FIELD_CURSOR, .hint = "Leave it out for the first page." }
 /* clang-format on */
 
-/* For a method that takes nothing else. */
-extern const struct field session_params[];
+/* For a method that gives a result, and takes nothing else. */
+extern const struct field result_params[];
 
 /* Its name points into the params. */
 struct session_ref params_session(json_object *params);

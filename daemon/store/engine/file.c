@@ -19,12 +19,14 @@ enum {
 extern const char migration_sessions[];
 extern const char migration_samples[];
 extern const char migration_earlier_stagings[];
+extern const char migration_additions[];
 
 /* A file's user_version is the number of these that it has had. */
 static const char *const migrations[] = {
         migration_sessions,
         migration_samples,
         migration_earlier_stagings,
+        migration_additions,
 };
 
 static int take_lock(struct file *file, const char *path, struct error *err)

@@ -23,3 +23,7 @@ daemon_sources += embed.process(
   files('../../../schemas/migrations/003-earlier-stagings.sql'),
   extra_args: 'migration_earlier_stagings',
 )
+daemon_sources += embed.process(
+  files('../../../schemas/migrations/004-additions.sql'),
+  extra_args: 'migration_additions',
+)

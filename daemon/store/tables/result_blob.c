@@ -82,6 +82,9 @@ int result_encode(const struct result *result, struct buffer *out)
                 add_members(out, result_event_fields, &result->events[i]);
         add_counts(out, result->totals, result->n_events * result->n_rows);
         add_lists(out, result);
+        /* Older blobs end here. */
+        if (result->topology)
+                add_text(out, result->topology);
         return out->failed ? -ENOMEM : 0;
 }
 
@@ -194,6 +197,8 @@ int result_decode(struct result **ret, struct cursor bytes)
                 take_members(&decoder, gap_fields, ARRAY_APPEND(result->gaps, result->n_gaps));
         for (uint64_t n = cursor_varint(&decoder.bytes); n > 0 && is_going(&decoder); n--)
                 take_thread(&decoder, result);
+        if (decoder.bytes.size > 0 && result->cpus)
+                result->topology = take_text(&decoder);
 
         if (decoder.no_memory)
                 return -ENOMEM;

@@ -19,10 +19,11 @@ void result_add_run(struct db *db, const struct result *result)
                 buffer_add_format(&cpus, "%s%d", i > 0 ? "," : "", result->cpus[i]);
         db_check(db, buffer_reserve(&cpus, 0));
         db_run(db,
-               "INSERT INTO runs (session, run, started_at_us, elapsed_ns, n_events, cpus)"
-               " VALUES (?, ?, 0, 0, ?, ?)",
+               "INSERT INTO runs (session, run, started_at_us, elapsed_ns, n_events, cpus, "
+               "topology)"
+               " VALUES (?, ?, 0, 0, ?, ?, ?)",
                DB_RUN_KEY(*result), db_int(result->n_events),
-               db_text(result->cpus ? cpus.data : NULL));
+               db_text(result->cpus ? cpus.data : NULL), db_text(result->topology));
 }
 
 static void insert_item(struct db *db, const char *sql, const struct result *result, size_t index,
@@ -289,10 +290,11 @@ static void read_threads(struct db *db, struct result *result)
 
 static struct result *read_stored(struct db *db, struct run_key key)
 {
-        struct row row = db_query(db,
-                                  "SELECT ending, started_at_us, elapsed_ns, n_events, cpus"
-                                  " FROM runs WHERE session = ? AND run = ?",
-                                  DB_RUN_KEY(key));
+        struct row row =
+                db_query(db,
+                         "SELECT ending, started_at_us, elapsed_ns, n_events, cpus, topology"
+                         " FROM runs WHERE session = ? AND run = ?",
+                         DB_RUN_KEY(key));
         if (!row_next(&row)) {
                 refuse_absent_run(db, key);
                 return NULL;
@@ -310,6 +312,7 @@ static struct result *read_stored(struct db *db, struct run_key key)
         result->ending = row_enum(&row, 0, ending_names);
         result->started_at_us = (int64_t)row_int(&row, 1);
         result->elapsed_ns = row_int(&row, 2);
+        result->topology = row_copy(&row, 5);
         read_lists(db, result);
         read_totals(db, result);
         read_threads(db, result);
