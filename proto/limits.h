@@ -8,7 +8,9 @@ enum {
         LIMIT_REQUEST_DEPTH = 32,
         LIMIT_REQUEST_VALUES = 20000,
         LIMIT_CPUS = 4096,
-        LIMIT_EVENTS = 256,
+        /* Room for a tracepoint on each system call. */
+        LIMIT_EVENTS = 512,
+        LIMIT_FILTER_BYTES = 4095,
         LIMIT_EVENT_BYTES = 4096,
         LIMIT_METRICS = 128,
         LIMIT_NAME_BYTES = 255,

@@ -215,6 +215,8 @@ static int check_combinations(const struct config *config, struct error *err)
         if (config->target.kind == TARGET_SELF && config->claim == CLAIM_BACKGROUND)
                 return refuse(err, "self", "cannot have the 'background' claim",
                               "Counters that a program holds cannot be paused. Use 'shared'.");
+        if (config->target.kind == TARGET_SELF && config->delay_ms > 0)
+                return refuse(err, "self", "cannot have a 'delay_ms'", "Start it later instead.");
         if (config->name && (is_number(config->name) || string_equal(config->name, "last")))
                 return refuse(err, "config.name", "cannot be a number or 'last'",
                               "Those name sessions already. Add a word, as in 'try-7'.");

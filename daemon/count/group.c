@@ -38,6 +38,23 @@ void group_free(struct group *group)
         free(group);
 }
 
+static int filter_set(struct kernel *kernel, int fd, const struct plan *plan, size_t event,
+                      struct error *err)
+{
+        const char *filter = event == NO_EVENT ? NULL : plan->events[event].request.filter;
+        int r = filter ? kernel->event_control(kernel, fd, PERF_EVENT_IOC_SET_FILTER,
+                                               (unsigned long)filter)
+                       : 0;
+
+        if (r >= 0)
+                return 0;
+        error_hint(err, "A filter looks like 'fd == 1 && count > 512'. The tracepoint's fields are "
+                        "in its 'format' file below /sys/kernel/tracing/events.");
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "the kernel refuses the filter '%.200s' for '%s'", filter,
+                         plan->list.events[event].name);
+}
+
 int group_open(struct group *group, const struct machine *machine, const struct plan *plan,
                struct place place, bool exec_ahead, struct error *err)
 {
@@ -50,6 +67,9 @@ int group_open(struct group *group, const struct machine *machine, const struct 
                                                    group->members[0].fd);
                 if (fd >= 0) {
                         group->members[i].fd = fd;
+                        int r = filter_set(group->kernel, fd, plan, member->event, err);
+                        if (r < 0)
+                                return r;
                         continue;
                 }
 

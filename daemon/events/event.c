@@ -7,10 +7,14 @@
  */
 #include "daemon/events/event.h"
 
+#include <fnmatch.h>
+
 #include "daemon/events/breakpoint.h"
 #include "daemon/events/encoding.h"
 #include "daemon/events/generic.h"
+#include "daemon/events/known.h"
 #include "daemon/events/resolve.h"
+#include "daemon/machine/sysfs.h"
 #include "daemon/machine/vendor/libpfm.h"
 
 /* Some of libpfm4's unit masks are spelled with these too. */
@@ -190,31 +194,24 @@ static const char *event_end(const char *text)
         return end ? end + strcspn(end, ",{}") : NULL;
 }
 
-static int parser_read_event(struct parser *parser, unsigned group, const char *group_modifiers)
+/* Changes the text. */
+static int parser_add_event(struct parser *parser, char *text, unsigned group,
+                            const char *group_modifiers)
 {
         CLEANUP(buffer_clear) struct buffer modifiers = { 0 };
         struct event_list *list = parser->list;
         struct error *err = parser->err;
 
-        parser->at += strspn(parser->at, SPACES);
-        const char *end = event_end(parser->at);
-        if (!end)
-                return parser_refuse(parser, "a closing '/' is missing from the event");
-        if (end == parser->at)
-                return parser_refuse(parser, *end == '{' ? "a group stands within a group"
-                                                         : "an event is missing");
         if (list->n_events >= LIMIT_EVENTS) {
                 error_hint(err, "Split them over several sessions.");
                 return error_set(err, ERROR_LIMIT, "more than %d events", LIMIT_EVENTS);
         }
 
-        CLEANUP(free) char *text = strndup(parser->at, (size_t)(end - parser->at));
         struct pmu_event *event = ARRAY_APPEND(list->events, list->n_events);
-        if (!text || !event || string_set(&event->name, terms_trim(text)) < 0)
+        if (!event || string_set(&event->name, text) < 0)
                 return error_no_memory(err);
         event->scale = 1;
         event->group = group;
-        parser->at = end;
 
         int r = strchr(text, '/') && !breakpoint_is_named(text)
                         ? event_read_terms(event, parser->resolver, text, &modifiers, err)
@@ -225,6 +222,81 @@ static int parser_read_event(struct parser *parser, unsigned group, const char *
         buffer_add_text(&modifiers, group_modifiers);
         return modifiers.failed ? error_no_memory(err)
                                 : event_finish(event, modifiers.data ?: "", err);
+}
+
+/* "SYSTEM:NAME", where either has wildcards, and any modifiers after it. */
+struct expansion {
+        struct parser *parser;
+        const char *pattern;
+        const char *modifiers;
+        unsigned group;
+        const char *group_modifiers;
+        size_t n_matches;
+};
+
+static int expansion_visit(const struct known_event *known, void *context)
+{
+        struct expansion *expansion = context;
+        struct event_list *list = expansion->parser->list;
+        CLEANUP(buffer_clear) struct buffer name = { 0 };
+
+        if (fnmatch(expansion->pattern, known->name, FNM_CASEFOLD) != 0)
+                return 0;
+
+        buffer_add_format(&name, "%s%s", known->name, expansion->modifiers);
+        int r = name.failed ? error_no_memory(expansion->parser->err)
+                            : parser_add_event(expansion->parser, name.data, expansion->group,
+                                               expansion->group_modifiers);
+        if (r >= 0)
+                list->events[list->n_events - 1].skips_trial = expansion->n_matches++ > 0;
+        return r;
+}
+
+static int parser_add_matches(struct parser *parser, const char *text, unsigned group,
+                              const char *group_modifiers)
+{
+        const char *modifiers = strchrnul(strchr(text, ':') + 1, ':');
+        CLEANUP(free) char *pattern = strndup(text, (size_t)(modifiers - text));
+        struct expansion expansion = { parser, pattern, modifiers, group, group_modifiers };
+        struct error *err = parser->err;
+
+        if (!pattern)
+                return error_no_memory(err);
+        if (parser->resolver->machine->hides_tracepoints) {
+                error_hint(err, "Leave it out, or ask to be made an operator.");
+                return error_set(err, ERROR_DENIED,
+                                 "cannot count '%s': only an operator may use tracepoints", text);
+        }
+
+        int r = known_walk(parser->resolver, "tracepoint", true, expansion_visit, &expansion);
+        if (r < 0)
+                return err->kind ? r : sysfs_failure(err, r, text);
+        if (expansion.n_matches > 0)
+                return 0;
+        error_hint(err, "'pmuctl list' shows the tracepoints, if tracefs is mounted at "
+                        "/sys/kernel/tracing.");
+        return error_set(err, ERROR_INVALID_PARAMS, "no tracepoint matches '%s'", pattern);
+}
+
+static int parser_read_event(struct parser *parser, unsigned group, const char *group_modifiers)
+{
+        parser->at += strspn(parser->at, SPACES);
+        const char *end = event_end(parser->at);
+        if (!end)
+                return parser_refuse(parser, "a closing '/' is missing from the event");
+        if (end == parser->at)
+                return parser_refuse(parser, *end == '{' ? "a group stands within a group"
+                                                         : "an event is missing");
+
+        CLEANUP(free) char *text = strndup(parser->at, (size_t)(end - parser->at));
+        if (!text)
+                return error_no_memory(parser->err);
+        parser->at = end;
+
+        terms_trim(text);
+        if (strpbrk(text, "*?[") && strchr(text, ':') && !strchr(text, '/'))
+                return parser_add_matches(parser, text, group, group_modifiers);
+        return parser_add_event(parser, text, group, group_modifiers);
 }
 
 /* What follows the group whose members begin at text, or NULL if it is not closed. */

@@ -27,6 +27,8 @@ struct pmu_event {
         char *unsupported;
         /* What about it only an operator may ask for, such as "tracepoints". NULL if nothing. */
         const char *restricted;
+        /* A wildcard's first match stands for the rest, as closing a tracepoint takes 50 ms. */
+        bool skips_trial;
         /* From period= or freq=. */
         uint64_t period;
         uint64_t frequency_hz;

@@ -54,6 +54,7 @@ const struct field config_event_fields[] = {
         { "pinned", FIELD_FLAG, MEMBER(event_request, pinned) },
         { "follow", FIELD_FLAG, MEMBER(event_request, follow), .fallback = true },
         { "sample", FIELD_FLAG, MEMBER(event_request, sample) },
+        { "filter", FIELD_TEXT, 1, LIMIT_FILTER_BYTES, MEMBER(event_request, filter) },
         { 0 },
 };
 
@@ -99,6 +100,8 @@ const struct field config_fields[] = {
         { "name", FIELD_TEXT, 1, LIMIT_NAME_BYTES, MEMBER(config, name) },
         { "labels", FIELD_LABELS, LIST_MEMBER(config, labels, label_fields), .in_conf = true,
           .always_written = true, .hint = "Labels look like {\"branch\":\"main\",\"try\":\"2\"}." },
+        { "detail", FIELD_NUMBER, 0, 3, MEMBER(config, detail), .in_conf = true },
+        { "delay_ms", FIELD_NUMBER, 0, MAX_DURATION_MS, MEMBER(config, delay_ms) },
         { "target", FIELD_OBJECT, MEMBER(config, target), .fields = config_target_fields,
           .required = true, .may_change = true, .hint = TARGET_HINT },
         { "command", FIELD_TEXT, 0, LIMIT_COMMAND_BYTES, MEMBER(config, command), .in_conf = true,

@@ -60,6 +60,8 @@ struct event_request {
         bool timebase;
         bool follow;
         bool pinned;
+        /* For tracepoints, in the kernel's syntax. NULL: none. */
+        char *filter;
 };
 
 static inline bool event_request_is_sampled(const struct event_request *request)
@@ -91,6 +93,10 @@ struct config {
         uint32_t interval_ms;
         /* 0: none. */
         uint64_t duration_ms;
+        /* Counting begins this long after the start. */
+        uint64_t delay_ms;
+        /* How many of the lists of cache events to add, as by perf stat -d. */
+        unsigned detail;
         enum claim claim;
         enum fit fit;
         uint32_t slice_ms;

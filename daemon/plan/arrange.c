@@ -202,7 +202,8 @@ static int plan_try_group(struct plan *plan, const struct machine *machine,
 
         CLEANUP(trial_clear) struct trial trial = { .kernel = machine->kernel, .place = place };
         for (size_t i = 0; r >= 0 && i < group->n_members; i++)
-                if (!plan_has_given_up(plan, group->members[i].event))
+                if (!plan_has_given_up(plan, group->members[i].event) &&
+                    !plan->list.events[group->members[i].event].skips_trial)
                         r = plan_try_member(plan, machine, &trial, &group->members[i], err);
         return r;
 }

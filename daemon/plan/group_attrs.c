@@ -22,6 +22,7 @@ struct builder {
         const struct machine *machine;
         const struct target *target;
         enum scope scope;
+        bool awaits_exec;
         bool is_twin;
         bool counts_lost;
         bool removes_on_exec;
@@ -87,7 +88,7 @@ static int attrs_add(struct group_attrs *attrs, const struct builder *builder,
         attr->read_format = READ_FORMAT;
         attr->disabled = leads;
         attr->pinned = leads && pinned;
-        attr->enable_on_exec = leads && target->on_exec && attrs->turn <= 1;
+        attr->enable_on_exec = leads && builder->awaits_exec && attrs->turn <= 1;
         attr->inherit = target->kind == TARGET_PID && builder->scope != SCOPE_THREAD;
         attr->inherit_thread =
                 attr->inherit && (builder->scope == SCOPE_PROCESS || !target->children);
@@ -231,6 +232,12 @@ static uint64_t plan_fingerprint(const struct plan *plan)
 
         CPUSET_FOREACH(cpu, &plan->cpus)
                 hash = hash_number(hash, (uint64_t)cpu);
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                const char *filter = plan->events[i].request.filter;
+
+                if (filter)
+                        hash = hash_bytes(hash_number(hash, i), filter, strlen(filter));
+        }
 
         for (size_t i = 0; i < plan->n_attrs; i++) {
                 const struct group_attrs *attrs = &plan->attrs[i];
@@ -253,6 +260,7 @@ int plan_make_attrs(struct plan *plan, const struct machine *machine, const stru
         const struct target *target = &config->target;
         struct builder builder = { .plan = plan, .machine = machine, .target = target };
 
+        builder.awaits_exec = target->on_exec && config->delay_ms == 0;
         builder.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
         builder.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
                                   kernel_has_inherit_thread(machine->kernel);

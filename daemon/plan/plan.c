@@ -1,6 +1,8 @@
 /* From a config's names to a plan's events and CPUs. arrange.c does the rest. */
 #include "daemon/plan/plan.h"
 
+#include <stdio.h>
+
 #include "daemon/machine/topology.h"
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
@@ -23,8 +25,10 @@ void plan_free(struct plan *plan)
         if (!plan || --plan->n_references > 0)
                 return;
 
-        for (size_t i = 0; i < plan->list.n_events; i++)
+        for (size_t i = 0; i < plan->list.n_events; i++) {
                 free(plan->events[i].reason);
+                free(plan->events[i].request.filter);
+        }
         for (size_t i = 0; i < plan->n_groups; i++)
                 free(plan->groups[i].members);
         group_attrs_free(plan->attrs, plan->n_attrs);
@@ -109,6 +113,18 @@ static void request_choose_rate(struct event_request *request, const struct pmu_
                 request->frequency_hz = DEFAULT_FREQUENCY_HZ;
 }
 
+static int request_set_filter(struct event_request *request, const struct pmu_event *event,
+                              const char *filter, struct error *err)
+{
+        if (filter && !event->unsupported &&
+            event->encodings[0].attr.type != PERF_TYPE_TRACEPOINT) {
+                error_hint(err, "Name the tracepoints by themselves, and give them the filter.");
+                return error_set(err, ERROR_INVALID_PARAMS,
+                                 "'%s' is no tracepoint, so it takes no filter", event->name);
+        }
+        return string_set(&request->filter, filter) < 0 ? error_no_memory(err) : 0;
+}
+
 static int plan_add_request(struct plan *plan, const struct machine *machine,
                             const struct event_request *request, const char *text,
                             struct error *err)
@@ -123,7 +139,10 @@ static int plan_add_request(struct plan *plan, const struct machine *machine,
                 struct pmu_event *event = &plan->list.events[i];
 
                 plan->events[i].request = *request;
-                plan->events[i].request.text = NULL;
+                plan->events[i].request.text = plan->events[i].request.filter = NULL;
+                r = request_set_filter(&plan->events[i].request, event, request->filter, err);
+                if (r < 0)
+                        return r;
                 request_choose_rate(&plan->events[i].request, event);
                 if (!request->pinned)
                         continue;
@@ -157,6 +176,38 @@ static int plan_try_event(const struct plan *plan, const struct machine *machine
         return MIN(r, 0);
 }
 
+static const struct event_request counted = { .follow = true };
+
+static bool plan_is_user_only(const struct plan *plan, const struct machine *machine,
+                              struct place place)
+{
+        return plan_is_for_task(plan) &&
+               plan_try_event(plan, machine, "task-clock", 0, place) == -EACCES &&
+               plan_try_event(plan, machine, "task-clock:u", 0, place) == 0;
+}
+
+static int plan_add_details(struct plan *plan, const struct machine *machine, unsigned detail,
+                            struct place place, struct error *err)
+{
+        static const char *const names[] = {
+                "L1-dcache-loads",  "L1-dcache-load-misses", "LLC-loads",
+                "LLC-load-misses",  "L1-icache-loads",       "L1-icache-load-misses",
+                "dTLB-loads",       "dTLB-load-misses",      "iTLB-loads",
+                "iTLB-load-misses", "L1-dcache-prefetches",  "L1-dcache-prefetch-misses",
+        };
+        static const size_t n_names[] = { 0, 4, 10, ARRAY_SIZE(names) };
+        const char *modifier = plan_is_user_only(plan, machine, place) ? ":u" : "";
+        int r = 0;
+
+        for (size_t i = 0; r >= 0 && i < n_names[detail]; i++) {
+                char name[32];
+
+                snprintf(name, sizeof(name), "%s%s", names[i], modifier);
+                r = plan_add_request(plan, machine, &counted, name, err);
+        }
+        return r;
+}
+
 static int plan_add_defaults(struct plan *plan, const struct machine *machine, struct place place,
                              struct error *err)
 {
@@ -166,18 +217,14 @@ static int plan_add_defaults(struct plan *plan, const struct machine *machine, s
                 { "branches", "branches:u" },
                 { "branch-misses", "branch-misses:u" },
         };
-        static const struct event_request counted = { .follow = true };
         const char *software = "task-clock,context-switches,cpu-migrations,page-faults";
-        bool user_only = false;
+        bool user_only = plan_is_user_only(plan, machine, place);
 
-        if (!plan_is_for_task(plan)) {
+        if (!plan_is_for_task(plan))
                 software = "cpu-clock,context-switches,cpu-migrations,page-faults";
-        } else if (plan_try_event(plan, machine, "task-clock", 0, place) == -EACCES &&
-                   plan_try_event(plan, machine, "task-clock:u", 0, place) == 0) {
-                /* Switches and migrations happen in the kernel, so they would read 0. */
+        /* Switches and migrations happen in the kernel, so they would read 0. */
+        if (user_only)
                 software = "task-clock:u,page-faults:u";
-                user_only = true;
-        }
 
         int r = plan_add_request(plan, machine, &counted, software, err);
         for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(hardware); i++)
@@ -226,6 +273,8 @@ int plan_new(struct plan **ret, const struct machine *machine, const struct conf
                 r = plan_add_request(plan, machine, &config->events[i],
                                      plan_event_text(plan, machine, &config->events[i], place),
                                      err);
+        if (r >= 0 && config->detail > 0)
+                r = plan_add_details(plan, machine, config->detail, place, err);
         if (r < 0)
                 return r;
 

@@ -60,7 +60,8 @@ static int check_leader(struct plan *plan, const struct machine *machine,
         struct perf_event_attr attr = leader->encoding->attr;
 
         int r = check_rate(machine, event->name, request, &attr, err);
-        if (r < 0 || trial_place(&place, machine, leader->encoding->pmu, &plan->cpus) < 0)
+        if (r < 0 || event->skips_trial ||
+            trial_place(&place, machine, leader->encoding->pmu, &plan->cpus) < 0)
                 return r;
 
         ring_attr_for_samples(&attr, request);

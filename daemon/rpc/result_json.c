@@ -288,7 +288,8 @@ void run_result_write(struct json_writer *json, const struct result *result, enu
 }
 
 void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
-                    uint64_t time_ns, const struct count *grid, const struct peak *peaks, enum aggregation per)
+                    uint64_t time_ns, const struct count *grid, const struct peak *peaks,
+                    enum aggregation per)
 {
         json_put_u64(json, "from_ns", from_ns);
         json_put_u64(json, "time_ns", time_ns);

@@ -18,6 +18,8 @@ bool run_update(struct run *run, uint64_t deadline_ns)
 {
         struct counters *counters = run->set->counters;
 
+        if (run->counts.is_delayed)
+                return false;
         if (run->counts.paused)
                 counts_add(&run->counts, counters, monotonic_ns(), false);
         else if (counters->complete_ns >= deadline_ns || counters_read(counters) >= 0)
@@ -61,7 +63,7 @@ bool run_could_survive(const struct run *run)
         const struct fd_store *fd_store = run->setup.runtime->fd_store;
         const struct config *config = run->setup.config;
 
-        return fd_store && fd_store->capacity > 0 && !config->attached &&
+        return fd_store && fd_store->capacity > 0 && !config->attached && config->delay_ms == 0 &&
                !config->target.per_thread && config->target.kind != TARGET_SELF &&
                !plan_is_sampled(run->plan);
 }

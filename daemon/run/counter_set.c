@@ -15,7 +15,7 @@ static const char *name_of_set(uint64_t id, char name[static 32])
 uint64_t counter_set_share_key(const struct config *config, const struct plan *plan)
 {
         bool shares = plan->target == TARGET_CPUS && config->claim != CLAIM_EXCLUSIVE &&
-                      plan->n_turns == 0 && !plan_is_sampled(plan);
+                      plan->n_turns == 0 && config->delay_ms == 0 && !plan_is_sampled(plan);
 
         return shares ? plan->fingerprint | 1 : 0;
 }

@@ -92,7 +92,8 @@ void counts_add(struct counts *counts, const struct counters *counters, uint64_t
         }
         if (counts->paused || counts->incomplete) {
                 accumulator_skip(&counts->accumulator);
-                result_note_gap(result, &gap);
+                if (!counts->is_delayed)
+                        result_note_gap(result, &gap);
         }
 }
 
@@ -126,6 +127,8 @@ static const char *counts_explain_unknown(const struct counts *counts, const str
                 return "it never got a counter: other events held them all";
         if (counts_missed_exec(counts))
                 return "the kernel does not count a program that runs with other rights";
+        if (counts->is_delayed)
+                return "the run ended before its delay was over";
         if (counts->has_paused)
                 return "the session was paused";
         if (plan->events[event].narrow)

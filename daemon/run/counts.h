@@ -19,6 +19,8 @@ struct counts {
         uint64_t interval_from_ns;
         uint64_t phase_from_ns;
         size_t n_marks;
+        /* Its start is still ahead, and its counters are off. */
+        bool is_delayed;
         bool paused;
         bool has_paused;
         /* Some of the target is not counted, from complete_ns to the end of the run. */

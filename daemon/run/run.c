@@ -41,7 +41,9 @@ bool run_set_paused(struct run *run, bool paused)
                 return false;
 
         struct counters *counters = run->set->counters;
-        if (paused) {
+        if (counts->is_delayed) {
+                /* The end of the delay goes by the flag. */
+        } else if (paused) {
                 uint64_t until_ns = counter_set_deactivate(run->set);
 
                 counters_read(counters);
@@ -138,6 +140,8 @@ static void run_switch_off(struct run *run)
 {
         run->state = RUN_STOPPING;
         beacon_put_out(run->beacon);
+        /* One that ends before its delay has counted nothing, which is not 0. */
+        run->counts.paused |= run->counts.is_delayed;
         run->schedule.end_ns =
                 run->counts.paused ? monotonic_ns() : counter_set_deactivate(run->set);
 }

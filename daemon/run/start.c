@@ -43,27 +43,44 @@ static void on_stored(void *context, const struct error *err)
         run_release(run);
 }
 
+static void on_delay_over(struct timer *timer)
+{
+        struct run *run = CONTAINER_OF(timer, struct run, timer);
+
+        run->counts.is_delayed = false;
+        if (!run->counts.paused)
+                counter_set_activate(run->set, false);
+        run_schedule(run);
+}
+
 static int run_enable(struct run *run)
 {
         struct counters *counters = run->set->counters;
         struct counts *counts = &run->counts;
+        uint64_t delay_ms = run->setup.config->delay_ms;
 
         if (counts_init(counts, counters) < 0 || run_watch_target(run) < 0)
                 return -ENOMEM;
 
         run->state = RUN_COUNTING;
-        counts->start_ns = counts->paused
-                                   ? monotonic_ns()
+        counts->is_delayed = delay_ms > 0;
+        counts->start_ns = counts->paused || counts->is_delayed
+                                   ? deadline_after_ms(monotonic_ns(), delay_ms)
                                    : counter_set_activate(run->set, run->target.config->on_exec);
         counts->result->session = run->setup.session;
         counts->result->run = run->setup.number;
         counts->result->state = counts->paused ? STATE_PAUSED : STATE_RUNNING;
         counts->result->started_at_us =
-                wall_clock_us() - (int64_t)((monotonic_ns() - counts->start_ns) / NS_PER_US);
+                wall_clock_us() - (int64_t)(monotonic_ns() - counts->start_ns) / (int64_t)NS_PER_US;
         recording_start(run->recording, counters, counts->result, counts->start_ns);
         accumulator_rebase(&counts->accumulator, counters->readings);
-        counts_add(counts, counters, counts->start_ns, false);
-        run_schedule(run);
+        if (counts->is_delayed) {
+                run->timer.fire = on_delay_over;
+                timer_set(run->setup.runtime->timers, &run->timer, counts->start_ns, 0);
+        } else {
+                counts_add(counts, counters, counts->start_ns, false);
+                run_schedule(run);
+        }
 
         int r = run_store(run, on_stored);
         if (r >= 0)
