@@ -198,8 +198,13 @@ otherwise all CPUs.
 *-C*, *--cpu* _CPUS_
 	Those CPUs, such as 0-3,8.
 
-*-p*, *--pid* _PID_
-	A running process with all its threads, and the children that it starts.
+*-p*, *--pid* _PID_[,_PID_...]
+	Running processes with all their threads, and the children that they start
+	from now on. The run ends when the last of these processes exits.
+
+*--tree*
+	With *-p*, also the descendants that they have already, such as a server's
+	workers.
 
 *-t*, *--tid* _TID_
 	One thread.

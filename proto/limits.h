@@ -17,6 +17,8 @@ enum {
         LIMIT_LABELS = 64,
         LIMIT_LABEL_VALUE_BYTES = 1024,
         LIMIT_COMMAND_BYTES = 4096,
+        /* Of one target, with the descendants of a tree. */
+        LIMIT_PROCESSES = 1024,
         LIMIT_INTERVAL_MS = 3600000,
         /* Rings are locked memory, and there is one for each CPU. */
         LIMIT_USER_BUFFER_KB = 4096,

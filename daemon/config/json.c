@@ -23,8 +23,9 @@ static bool goes_with_target(const struct field *field, const struct config *con
 static int read_target_kind(struct config *config, const struct field *field, json_object *object,
                             struct error *err)
 {
-        size_t n_kinds = 0;
+        size_t n_kinds = field_length(object, "pids") > 0;
 
+        config->target.kind = TARGET_PID;
         for (size_t i = 0; i < ARRAY_SIZE(target_kind_names); i++) {
                 if (field_get(object, target_kind_names[i])) {
                         config->target.kind = (enum target_kind)i;
@@ -217,6 +218,9 @@ static int check_combinations(const struct config *config, struct error *err)
                               "Counters that a program holds cannot be paused. Use 'shared'.");
         if (config->target.kind == TARGET_SELF && config->delay_ms > 0)
                 return refuse(err, "self", "cannot have a 'delay_ms'", "Start it later instead.");
+        if (config->target.tree && (config->target.on_exec || !config->target.children))
+                return refuse(err, "tree", "cannot go with 'on_exec', nor without 'children'",
+                              "It adds the descendants that a running process already has.");
         if (config->name && (is_number(config->name) || string_equal(config->name, "last")))
                 return refuse(err, "config.name", "cannot be a number or 'last'",
                               "Those name sessions already. Add a word, as in 'try-7'.");

@@ -31,9 +31,27 @@ bool tids_contain(const struct tids *tids, pid_t tid)
         return tids->n > 0 && bsearch(&tid, tids->ids, tids->n, sizeof(tid), tid_compare);
 }
 
-int tids_of_process(struct tids *ret, const struct process *process)
+int tids_of_processes(struct tids *ret, const struct process *list)
 {
-        return process_threads(process, &ret->ids, &ret->n);
+        if (!list->next)
+                return process_threads(list, &ret->ids, &ret->n);
+
+        PROCESSES_FOREACH(process, list) {
+                CLEANUP(tids_clear) struct tids own = { 0 };
+
+                int r = process_has_exited(process) ? 0 : process_threads(process, &own.ids, &own.n);
+                if (r < 0 && r != -ENOENT)
+                        return r;
+                for (size_t i = 0; i < own.n; i++) {
+                        pid_t *tid = ARRAY_APPEND(ret->ids, ret->n);
+                        if (!tid)
+                                return -ENOMEM;
+                        *tid = own.ids[i];
+                }
+        }
+        if (ret->n > 0)
+                qsort(ret->ids, ret->n, sizeof(*ret->ids), tid_compare);
+        return 0;
 }
 
 int tids_of_counters(struct tids *ret, const struct counters *counters, enum group_set_kind kind)
@@ -59,7 +77,7 @@ static int refuse_exited(struct error *err)
 
 static int threads_list(struct tids *ret, const struct process *process, struct error *err)
 {
-        int r = tids_of_process(ret, process);
+        int r = tids_of_processes(ret, process);
         if (r == -EMFILE || r == -ENOMEM)
                 return error_set(err, ERROR_LIMIT, "cannot list the process's threads: %s",
                                  strerror(-r));
@@ -67,16 +85,43 @@ static int threads_list(struct tids *ret, const struct process *process, struct 
 }
 
 static int open_threads(struct group_set_list *group_sets, const struct counters *counters,
-                        enum group_set_kind kind, const struct tids *tids, struct error *err)
+                        enum group_set_kind kind, const struct tids *tids,
+                        const struct tids *children, struct error *err)
 {
-        bool is_crowd =
-                tids->n > MAX_THREADS_COUNTED_TWICE && !counters->source.plan->splits_children;
-        unsigned flags = GROUP_SET_AWAITS_EXEC | (is_crowd ? GROUP_SET_WITHOUT_PROCESS : 0);
+        bool is_crowd = tids->n > children->n + MAX_THREADS_COUNTED_TWICE &&
+                        !counters->source.plan->splits_children;
         int r = 0;
 
-        for (size_t i = 0; r >= 0 && i < tids->n; i++)
+        for (size_t i = 0; r >= 0 && i < tids->n; i++) {
+                unsigned flags = GROUP_SET_AWAITS_EXEC;
+
+                if (is_crowd || tids_contain(children, tids->ids[i]))
+                        flags |= GROUP_SET_WITHOUT_PROCESS;
                 r = counters_open_thread(counters, kind, tids->ids[i], flags, group_sets, err);
+        }
         return r;
+}
+
+/* What descendants count is the children's part, unless their threads have rows. */
+static void children_list(struct tids *ret, const struct attach_target *target)
+{
+        const struct process *first = target->processes;
+
+        while (first && !first->is_descendant)
+                first = first->next;
+        if (first && !target->config->per_thread)
+                tids_of_processes(ret, first);
+}
+
+/* The id of one that has ended may have been another's by the time that it was opened. */
+static void group_sets_keep_only(struct group_set_list *list, const struct tids *tids)
+{
+        for (size_t i = list->n_group_sets; i-- > 0;) {
+                if (tids_contain(tids, list->group_sets[i]->id))
+                        continue;
+                group_set_free(list->group_sets[i]);
+                list->group_sets[i] = list->group_sets[--list->n_group_sets];
+        }
 }
 
 /* A child that inherited only the first part of a group makes the whole unreadable. */
@@ -106,24 +151,31 @@ static bool any_newcomer_lives(const struct tids *before, const struct tids *aft
 
 /* Gives the attachment. */
 static int attempt(struct group_set_list *group_sets, const struct counters *counters,
-                   const struct process *process, unsigned patience_ms, struct error *err)
+                   const struct attach_target *target, unsigned patience_ms, struct error *err)
 {
+        const struct process *process = target->processes;
         CLEANUP(tids_clear) struct tids before = { 0 };
+        CLEANUP(tids_clear) struct tids children = { 0 };
         CLEANUP(tids_clear) struct tids after = { 0 };
 
-        uint64_t cpu_ns = process_cpu_ns(process);
+        uint64_t cpu_ns = processes_cpu_ns(process);
 
         int r = threads_list(&before, process, err);
+        children_list(&children, target);
         if (r >= 0)
-                r = open_threads(group_sets, counters, GROUP_SET_TASK, &before, err);
+                r = open_threads(group_sets, counters, GROUP_SET_TASK, &before, &children, err);
+        if (r >= 0)
+                r = target->refresh(target->context, err);
         if (r >= 0)
                 r = threads_list(&after, process, err);
         if (r < 0)
                 return r;
+        if (process->next)
+                group_sets_keep_only(group_sets, &after);
 
         /* A listing can skip threads when one ends under it, so only an idle process is certain. */
         if (!any_newcomer_lives(&before, &after, &after) && group_sets_are_readable(group_sets))
-                return process_cpu_ns(process) == cpu_ns ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
+                return processes_cpu_ns(process) == cpu_ns ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
 
         for (unsigned waited_ms = 0; waited_ms < patience_ms; waited_ms += LOOK_EVERY_MS) {
                 CLEANUP(tids_clear) struct tids now = { 0 };
@@ -139,20 +191,22 @@ static int attempt(struct group_set_list *group_sets, const struct counters *cou
         return ATTACHMENT_UNSURE;
 }
 
-int counters_attach(struct counters *counters, const struct process *process,
-                    const struct target *target, enum attachment *ret, struct error *err)
+int counters_attach(struct counters *counters, const struct attach_target *target,
+                    enum attachment *ret, struct error *err)
 {
+        const struct process *process = target->processes;
+        const struct tids none = { 0 };
         CLEANUP(group_set_list_clear) struct group_set_list group_sets = { 0 };
         CLEANUP(tids_clear) struct tids attached = { 0 };
         pid_t tid = process->identity.tid ?: process->identity.pid;
         int r = ATTACHMENT_UNSURE;
 
-        if (target->kind == TARGET_TID)
-                r = open_threads(&group_sets, counters, GROUP_SET_TASK, &(struct tids){ &tid, 1 },
+        if (target->config->kind == TARGET_TID)
+                r = open_threads(&group_sets, counters, GROUP_SET_TASK, &(struct tids){ &tid, 1 }, &none,
                                  err);
         for (unsigned i = 0; r == ATTACHMENT_UNSURE && i < ATTEMPTS; i++) {
                 group_set_list_clear(&group_sets);
-                r = attempt(&group_sets, counters, process, i * PATIENCE_STEP_MS, err);
+                r = attempt(&group_sets, counters, target, i * PATIENCE_STEP_MS, err);
         }
         if (r < 0)
                 return r;
@@ -161,14 +215,14 @@ int counters_attach(struct counters *counters, const struct process *process,
 
         *ret = (enum attachment)r;
         if (counters->source.plan->n_groups > 0)
-                counters->execs = exec_watch_new(&counters->source, &group_sets, target, tid);
+                counters->execs = exec_watch_new(&counters->source, &group_sets, target->config, tid);
         r = counters_add_all(counters, &group_sets, err);
-        if (r < 0 || !target->per_thread)
+        if (r < 0 || !target->config->per_thread)
                 return r;
 
         if (tids_of_counters(&attached, counters, GROUP_SET_TASK) < 0)
                 return error_no_memory(err);
-        r = open_threads(&group_sets, counters, GROUP_SET_THREAD, &attached, err);
+        r = open_threads(&group_sets, counters, GROUP_SET_THREAD, &attached, &none, err);
         return r < 0 ? r : counters_add_all(counters, &group_sets, err);
 }
 
@@ -181,7 +235,7 @@ pid_t process_live_thread(const struct process *process, struct kernel *kernel)
 
         /* Any other may end at any moment, and one can have a lower id once ids have wrapped. */
         pid_t tid = process->identity.pid;
-        if (tids_of_process(&threads, process) < 0 || threads.n <= 1)
+        if (process_threads(process, &threads.ids, &threads.n) < 0 || threads.n <= 1)
                 return tid;
 
         for (size_t i = 0; i < threads.n; tid = threads.ids[i++])
@@ -190,7 +244,12 @@ pid_t process_live_thread(const struct process *process, struct kernel *kernel)
         return tid;
 }
 
-uint64_t process_cpu_ns(const struct process *process)
+uint64_t processes_cpu_ns(const struct process *list)
 {
-        return pid_cpu_ns(process->identity.pid);
+        uint64_t sum_ns = 0;
+
+        PROCESSES_FOREACH(process, list)
+                if (!process_has_exited(process))
+                        sum_ns += pid_cpu_ns(process->identity.pid);
+        return sum_ns;
 }

@@ -13,18 +13,26 @@ enum attachment {
         ATTACHMENT_UNSURE,
 };
 
+struct attach_target {
+        const struct target *config;
+        const struct process *processes;
+        /* Runs after the opens of each attempt. It may refuse, or extend the list. */
+        int (*refresh)(void *context, struct error *err);
+        void *context;
+};
+
 /*
- * Adds disabled group sets for each of its threads, or for the one thread that it is, and watches
- * its execs. Blocks.
+ * Adds disabled group sets for each thread of the processes, or for the one thread that is the
+ * target, and watches their execs. Blocks.
  */
-int counters_attach(struct counters *counters, const struct process *process,
-                    const struct target *target, enum attachment *ret, struct error *err);
+int counters_attach(struct counters *counters, const struct attach_target *target,
+                    enum attachment *ret, struct error *err);
 
 /* A thread on which to try events out: the main one may have ended before the others. */
 pid_t process_live_thread(const struct process *process, struct kernel *kernel);
 
-/* The CPU time of all its threads, by which to check a contended attachment. 0 if unknown. */
-uint64_t process_cpu_ns(const struct process *process);
+/* The CPU time of those that live, by which to check a contended attachment. */
+uint64_t processes_cpu_ns(const struct process *list);
 
 /* Starts zeroed. They ascend. */
 struct tids {
@@ -35,7 +43,8 @@ struct tids {
 void tids_clear(struct tids *tids);
 DEFINE_CLEAR(struct tids, tids_clear)
 
-int tids_of_process(struct tids *ret, const struct process *process);
+/* Of several, it leaves out those that have exited. */
+int tids_of_processes(struct tids *ret, const struct process *list);
 /* The threads that have a group set of that kind. */
 int tids_of_counters(struct tids *ret, const struct counters *counters, enum group_set_kind kind);
 bool tids_contain(const struct tids *tids, pid_t tid);

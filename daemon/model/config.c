@@ -22,8 +22,8 @@ const char *const target_kind_names[] = {
 };
 
 #define TARGET_HINT                                                                                \
-        "Give one of {\"cpus\":\"all\"}, {\"cpus\":\"0-3\"}, {\"pid\":N}, {\"tid\":N}, "           \
-        "{\"cgroup\":\"PATH\"} and {\"self\":true}."
+        "Give one of {\"cpus\":\"all\"}, {\"cpus\":\"0-3\"}, {\"pid\":N}, {\"pids\":[N,M]}, "      \
+        "{\"tid\":N}, {\"cgroup\":\"PATH\"} and {\"self\":true}."
 #define EVENTS_HINT "Events look like [\"cycles:u\",{\"event\":\"cpu-clock\",\"frequency\":999}]."
 #define RATE_HINT "Leave it out for a plain count."
 #define ONLY(kind) .targets = 1 << (kind)
@@ -38,6 +38,11 @@ const struct field label_fields[] = {
 /* An item of a list may be just the value of its first field, and must be if that is nameless. */
 static const struct field metric_name[] = {
         { "", FIELD_TEXT, 1, LIMIT_NAME_BYTES, .hint = "The method pmu.metrics lists the metrics." },
+        { 0 },
+};
+
+static const struct field listed_pid[] = {
+        { "", FIELD_NUMBER, 1, INT32_MAX, .size = sizeof(pid_t), .hint = TARGET_HINT },
         { 0 },
 };
 
@@ -62,6 +67,8 @@ const struct field config_target_fields[] = {
         { "cpus", FIELD_CPUS, MEMBER(target, cpus), ONLY(TARGET_CPUS), .in_conf = true,
           .hint = TARGET_HINT },
         { "pid", FIELD_NUMBER, 1, INT32_MAX, MEMBER(target, id), ONLY(TARGET_PID), .hint = TARGET_HINT },
+        { "pids", FIELD_ARRAY, 1, LIMIT_PROCESSES, LIST_MEMBER(target, pids, listed_pid),
+          ONLY(TARGET_PID), .hint = TARGET_HINT },
         { "tid", FIELD_NUMBER, 1, INT32_MAX, MEMBER(target, id), ONLY(TARGET_TID), .hint = TARGET_HINT },
         { "cgroup", FIELD_TEXT, 1, PATH_MAX - 1, MEMBER(target, cgroup), ONLY(TARGET_CGROUP),
           .in_conf = true, .hint = TARGET_HINT },
@@ -73,6 +80,7 @@ const struct field config_target_fields[] = {
           .always_written = true },
         { "split_children", FIELD_FLAG, MEMBER(target, split_children), ONLY(TARGET_PID),
           .always_written = true },
+        { "tree", FIELD_FLAG, MEMBER(target, tree), ONLY(TARGET_PID) },
         { 0 },
 };
 

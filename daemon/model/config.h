@@ -32,6 +32,11 @@ struct target {
         struct cpuset cpus;
         /* The pid or tid, in the caller's pid namespace. */
         pid_t id;
+        /* Several processes, in place of id. */
+        pid_t *pids;
+        size_t n_pids;
+        /* With the descendants that they have at the start. */
+        bool tree;
         char *cgroup;
         bool self;
         bool on_exec;
@@ -40,6 +45,12 @@ struct target {
         /* Tell the children's part of hardware events too, which takes twice the counters. */
         bool split_children;
 };
+
+/* The first, if it names several. */
+static inline pid_t target_id(const struct target *target)
+{
+        return target->n_pids > 0 ? target->pids[0] : target->id;
+}
 
 static inline bool target_is_task(const struct target *target)
 {

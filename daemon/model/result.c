@@ -62,6 +62,7 @@ const struct field gap_fields[] = {
 };
 
 static const struct field result_owned[] = {
+        { "reason", FIELD_TEXT, MEMBER(result, reason) },
         { "topology", FIELD_TEXT, MEMBER(result, topology) },
         { "events", FIELD_ARRAY, LIST_MEMBER(result, events, result_event_fields) },
         { "metrics", FIELD_ARRAY, LIST_MEMBER(result, metrics, metric_fields) },

@@ -92,6 +92,9 @@ static int attrs_add(struct group_attrs *attrs, const struct builder *builder,
         attr->inherit = target->kind == TARGET_PID && builder->scope != SCOPE_THREAD;
         attr->inherit_thread =
                 attr->inherit && (builder->scope == SCOPE_PROCESS || !target->children);
+        /* A thread's row only counts, and x86 refuses precision where there are no samples. */
+        if (builder->scope == SCOPE_THREAD)
+                attr->sample_period = attr->freq = attr->precise_ip = 0;
         if (member && target->kind == TARGET_SELF)
                 attr_prepare_for_handing(attr, builder, member);
         if (attrs->sampling)
@@ -102,6 +105,8 @@ static int attrs_add(struct group_attrs *attrs, const struct builder *builder,
 /* What is scarce is counted a second time only if that was asked for. */
 static bool builder_takes(const struct builder *builder, const struct plan_member *member)
 {
+        if (builder->scope == SCOPE_THREAD)
+                return !member->shadow;
         return builder->scope != SCOPE_PROCESS || builder->target->split_children ||
                !encoding_is_scarce(member->encoding);
 }
@@ -122,7 +127,7 @@ static int builder_add(const struct builder *builder, const struct plan_group *g
         attrs->scope = builder->scope;
         attrs->cpu = cpu;
         if (group) {
-                if (group->sampled && plan_records(plan))
+                if (group->sampled && plan_records(plan) && builder->scope == SCOPE_TARGET)
                         attrs->sampling = &plan->events[group->members[0].event].request;
                 attrs->pmu = group->pmu;
                 attrs->turn = group->turn;
@@ -190,7 +195,7 @@ static int builder_add_scope(struct builder *builder, enum scope scope)
         builder->scope = scope;
         int r = plan_needs_clock(plan) ? builder_add(builder, NULL, -1) : 0;
         for (size_t i = 0; r >= 0 && i < plan->n_groups; i++)
-                if (!plan->groups[i].sampled)
+                if (!plan->groups[i].sampled || scope == SCOPE_THREAD)
                         r = builder_add(builder, &plan->groups[i], -1);
         for (size_t i = 0; r >= 0 && scope == SCOPE_TARGET && i < plan->n_groups; i++)
                 if (plan->groups[i].sampled)

@@ -8,6 +8,7 @@ struct packing {
         const struct pmu *pmu;
         /* Some rows take a second counter for each event. */
         unsigned n_copies;
+        bool per_thread;
         bool has_watchdog;
         struct trial trial;
         /* By group. Each bin, counted from 1, fits on the PMU. 0: the group is not in one. */
@@ -38,7 +39,7 @@ static bool group_is_fixed(const struct plan_group *group)
 
 static unsigned packing_n_copies(const struct packing *packing, const struct plan_group *group)
 {
-        return group->sampled ? 1U + plan_group_has_twin(packing->plan, group) : packing->n_copies;
+        return group->sampled ? 1U + plan_group_has_twin(packing->plan, group) + packing->per_thread : packing->n_copies;
 }
 
 /* 1 if it fits beside what the trial holds, 0 if not. */
@@ -281,6 +282,7 @@ int plan_pack(struct plan *plan, const struct machine *machine, const struct con
                         .plan = plan,
                         .pmu = pmu,
                         .n_copies = 1U + target->per_thread + plan->splits_children,
+                        .per_thread = target->per_thread,
                         .has_watchdog = pmu->kind == PMU_CORE && machine_has_watchdog(machine),
                         .trial = { .kernel = machine->kernel, .place = place },
                         .bins = bins,

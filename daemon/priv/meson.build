@@ -14,6 +14,7 @@ daemon_sources += files(
   'pidfd.c',
   'priv.c',
   'process.c',
+  'process_list.c',
   'procfs.c',
   'rights.c',
   'target.c',

@@ -16,13 +16,13 @@ static pid_t process_task_id(const struct process *process)
 
 void process_free(struct process *process)
 {
-        if (!process)
-                return;
-
-        close_cleanup(&process->pidfd);
-        close_cleanup(&process->directory_fd);
-        free(process->command);
-        free(process);
+        for (struct process *next; process; process = next) {
+                next = process->next;
+                close_cleanup(&process->pidfd);
+                close_cleanup(&process->directory_fd);
+                free(process->command);
+                free(process);
+        }
 }
 
 static void process_read_lineage(struct process *process)

@@ -52,7 +52,14 @@ struct process {
         uint64_t uid_map_hash;
         /* What the caller calls it, for messages. */
         pid_t shown_id;
+
+        /* A target's processes form a list: those that it names, and then their descendants. */
+        struct process *next;
+        bool is_descendant;
 };
+
+#define PROCESSES_FOREACH(each, list)                                                              \
+        for (const struct process *each = (list); each; each = each->next)
 
 /* id is a pid or a tid in the peer's pid namespace. 0 is the peer's own process. */
 int process_find(struct process **ret, struct priv *priv, const struct peer *peer, pid_t id,
@@ -60,6 +67,7 @@ int process_find(struct process **ret, struct priv *priv, const struct peer *pee
 /* The same task again, or not_found. */
 int process_refind(struct process **ret, struct priv *priv, const struct process_identity *identity,
                    struct error *err);
+/* Frees the rest of its list too. */
 void process_free(struct process *process);
 DEFINE_CLEANUP(struct process, process_free)
 

@@ -99,18 +99,18 @@ static void write_threads(struct json_writer *json, const struct result *result,
         json_end_array(json);
 }
 
-/* A difference of extrapolated counts would be mostly their error. No row has a sampled event. */
+/* A difference of extrapolated counts would be mostly their error. */
 static void write_other_threads(struct json_writer *json, const struct result *result, size_t event)
 {
         struct count total = result_sum(result, result->totals, event);
         uint64_t listed = result->events[event].has_children ? result->events[event].children : 0;
-        bool is_known = !result->events[event].sampled && count_is_known(&total) &&
+        bool is_known = count_is_known(&total) &&
                         total.value == total.raw;
 
         for (size_t i = 0; i < result->n_threads; i++) {
                 const struct count *row = &result->threads[i].counts[event];
 
-                is_known &= row->value == row->raw;
+                is_known &= row->value == row->raw && !(result->events[event].sampled && !count_is_known(row));
                 listed = add_saturating(listed, row->value);
         }
         if (is_known)
@@ -280,6 +280,8 @@ void run_result_write(struct json_writer *json, const struct result *result, enu
                                                .ending = result->ending,
                                                .started_at_us = result->started_at_us,
                                                .elapsed_ns = result->elapsed_ns });
+        if (result->reason)
+                json_put_string(json, "reason", result->reason);
         write_grouped(json,
                       (struct span){ result, result->totals, result->n_rows, result->cpus, true,
                                      result->elapsed_ns },

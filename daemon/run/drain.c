@@ -62,17 +62,16 @@ static void run_rotate(struct run *run)
                 counters_next_turn(counters);
 }
 
-static enum ending run_due_ending(struct run *run, bool checks_store)
+/* Ends it if its target is gone, or it cannot store more. Says whether it goes on. */
+static bool run_check_ending(struct run *run, bool checks_store)
 {
         if (target_is_gone(&run->target, run->set->counters))
-                return ENDING_TARGET_EXITED;
-        if (!checks_store)
-                return ENDING_NONE;
-        if (store_is_exhausted(run->setup.runtime->store))
-                return ENDING_STORAGE;
-        if (run->setup.listener->check_limits(run->setup.context, 0, &(struct error){ 0 }) < 0)
-                return ENDING_LIMIT;
-        return ENDING_NONE;
+                run_end(run, ENDING_TARGET_EXITED);
+        else if (checks_store && store_is_exhausted(run->setup.runtime->store))
+                run_end(run, ENDING_STORAGE);
+        else if (checks_store)
+                run_check_limits(run, 0);
+        return run->state == RUN_COUNTING;
 }
 
 static void run_check_and_save(struct run *run)
@@ -132,11 +131,8 @@ static void on_deadline(struct timer *timer)
                 at->turn_ns = run_next_ns(run, run->setup.config->slice_ms * NS_PER_MS, now_ns);
         }
 
-        enum ending ending = rescans ? run_due_ending(run, saves) : ENDING_NONE;
-        if (ending != ENDING_NONE) {
-                run_end(run, ending);
+        if (rescans && !run_check_ending(run, saves))
                 return;
-        }
         if (saves) {
                 run_check_and_save(run);
                 at->checkpoint_ns = run_next_ns(run, run_checkpoint_period_ns(run), now_ns);

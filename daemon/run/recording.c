@@ -11,6 +11,8 @@
 struct recording {
         struct recording_setup setup;
         struct recorder *recorder;
+        /* The last of the target's processes that the recorder knows of. */
+        const struct process *followed;
         /* Both are NULL until it starts. */
         struct counters *counters;
         struct result *result;
@@ -164,9 +166,21 @@ int recording_prepare(struct recording *recording, struct counters *counters,
                 return 0;
 
         int r = rings_new(&counters->source.rings, &counters->source, err);
-        if (r < 0)
-                return r;
-        return recorder_prepare(recording->recorder, counters->source.rings, process, err);
+        if (r >= 0)
+                r = recorder_prepare(recording->recorder, counters->source.rings, process, err);
+        recording->followed = process;
+        return r < 0 ? r : recording_follow_rest(recording, err);
+}
+
+int recording_follow_rest(struct recording *recording, struct error *err)
+{
+        int r = 0;
+
+        while (r >= 0 && recording && recording->followed && recording->followed->next) {
+                recording->followed = recording->followed->next;
+                r = recorder_follow(recording->recorder, recording->followed, err);
+        }
+        return r;
 }
 
 void recording_start(struct recording *recording, struct counters *counters, struct result *result,

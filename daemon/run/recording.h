@@ -38,6 +38,8 @@ void recording_free(struct recording *recording);
 /* Before any of the counters is opened. Blocks. */
 int recording_prepare(struct recording *recording, struct counters *counters,
                       const struct process *process, struct error *err);
+/* Takes in the processes that have joined that list since. Blocks. */
+int recording_follow_rest(struct recording *recording, struct error *err);
 /* Borrows both until it has finished. */
 void recording_start(struct recording *recording, struct counters *counters, struct result *result,
                      uint64_t start_ns);

@@ -59,7 +59,7 @@ static void open_threads(struct job *job)
         CLEANUP(tids_clear) struct tids still = { 0 };
         struct error ignored = { 0 };
 
-        tids_of_process(&rescan->alive, target->process);
+        tids_of_processes(&rescan->alive, target->process);
         for (size_t i = 0; target->config->per_thread && i < rescan->alive.n; i++)
                 if (!tids_contain(&rescan->known, rescan->alive.ids[i]))
                         counters_open_thread(rescan->set->counters, GROUP_SET_THREAD,
@@ -67,7 +67,7 @@ static void open_threads(struct job *job)
 
         /* The process may have changed hands, and a tid may be another's by now. */
         if (rescan->opened.n_group_sets > 0 && target_check_owner(target, &ignored) >= 0)
-                tids_of_process(&still, target->process);
+                tids_of_processes(&still, target->process);
         for (size_t i = 0; i < rescan->opened.n_group_sets; i++)
                 if (!tids_contain(&still, rescan->opened.group_sets[i]->id))
                         group_set_free(steal(rescan->opened.group_sets[i]));

@@ -15,6 +15,7 @@ struct run *run_new(const struct run_setup *setup, const struct peer *peer, bool
         run->setup = *setup;
         run->target.config = setup->config ? &setup->config->target : NULL;
         run->target.priv = setup->runtime->priv;
+        run->target.budget = setup->budget;
         run->target.by_operator = by_operator;
         TAILQ_INSERT_TAIL(&setup->runtime->runs, run, link);
         return steal(run);
@@ -155,13 +156,29 @@ void run_end(struct run *run, enum ending ending)
 
         run_switch_off(run);
         /* Whoever waited for the process can be quicker to say stop than its pidfd is. */
-        if (ending == ENDING_STOPPED && target->process && process_has_exited(target->process))
+        if (ending == ENDING_STOPPED && target->process && !processes_first_alive(target->process))
                 ending = ENDING_TARGET_EXITED;
         run->counts.result->ending = ending;
+
+        const char *reason = run->counts.result->reason;
         log_audit("ended", target->peer.uid, target->peer.pid, run->setup.session,
-                  "session %" PRIu64 ", run %u: %s", run->setup.session, run->setup.number,
-                  ending_names[ending]);
+                  "session %" PRIu64 ", run %u: %s%s%s", run->setup.session, run->setup.number,
+                  ending_names[ending], reason ? ": " : "", reason ?: "");
         run_take_last_reading(&run->timer);
+}
+
+void run_check_limits(struct run *run, uint64_t sample_bytes)
+{
+        struct buffer reason = { 0 };
+        struct error err = { 0 };
+
+        if (run->state != RUN_COUNTING ||
+            run->setup.listener->check_limits(run->setup.context, sample_bytes, &err) >= 0)
+                return;
+
+        buffer_add_format(&reason, "%s. %s", err.message, err.hint);
+        run->counts.result->reason = buffer_steal(&reason);
+        run_end(run, ENDING_LIMIT);
 }
 
 void run_abort(struct run *run, const struct error *err)

@@ -19,6 +19,9 @@ int run_restore(struct run *run, struct cursor *in, bool *handed_over, uint64_t 
 /* Takes it to RUN_FLUSHING as it is, with no last reading. */
 void run_conclude(struct run *run);
 
+/* Asks its owner, and ends it if it may store no more. */
+void run_check_limits(struct run *run, uint64_t sample_bytes);
+
 /* drain.c */
 
 /* Sets the deadlines from the start, and the timer. */

@@ -15,7 +15,7 @@ static int run_acquire_set(struct run *run)
         return run->set ? 0 : -ENOMEM;
 }
 
-static void on_process_exit(int fd, short what, void *run)
+static void on_process_exit(void *run)
 {
         run_end(run, ENDING_TARGET_EXITED);
 }
@@ -97,11 +97,15 @@ static void open_counters(struct job *job)
         if (run->set->counters)
                 return;
 
+        /* A check on either side of the opens leaves no moment for an exec or a reused pid. */
         CLEANUP(counters_free) struct counters *counters = counter_set_new_counters(run->set);
         if (!counters)
                 (void)error_no_memory(err);
-        else if (recording_prepare(run->recording, counters, run->target.process, err) >= 0 &&
-                 target_open(&run->target, counters, err) >= 0)
+        else if (target_refresh(&run->target, err) >= 0 &&
+                 recording_prepare(run->recording, counters, run->target.process, err) >= 0 &&
+                 target_open(&run->target, counters, err) >= 0 &&
+                 recording_follow_rest(run->recording, err) >= 0 &&
+                 target_check_owner(&run->target, err) >= 0)
                 run->set->counters = steal(counters);
 }
 
@@ -127,12 +131,11 @@ static void on_opened(struct job *job)
 static void on_samples_stored(void *context, uint64_t n_bytes, int status)
 {
         struct run *run = context;
-        struct error err = { 0 };
 
         if (status < 0)
                 run_end(run, ENDING_STORAGE);
-        else if (run->setup.listener->check_limits(run->setup.context, n_bytes, &err) < 0)
-                run_end(run, ENDING_LIMIT);
+        else
+                run_check_limits(run, n_bytes);
 }
 
 static void on_recording_finished(void *run)

@@ -8,6 +8,21 @@ void target_clear(struct run_target *target)
 {
         peer_clear(&target->peer);
         process_free(target->process);
+        budget_refund(target->budget, NULL, target->n_charged);
+}
+
+int target_charge(struct run_target *target, struct error *err)
+{
+        size_t n = 0;
+
+        /* Each has a pidfd and a directory. */
+        PROCESSES_FOREACH(process, target->process)
+                n += process->next ? 2 : 0;
+
+        int r = n > target->n_charged ? budget_draw(target->budget, n - target->n_charged, err) : 0;
+        if (r >= 0)
+                target->n_charged = n;
+        return r;
 }
 
 static int target_open_cpus(const struct target *config, struct counters *counters,
@@ -40,29 +55,61 @@ static int target_open_cpus(const struct target *config, struct counters *counte
 
 int target_check_owner(const struct run_target *target, struct error *err)
 {
-        if (process_has_exited(target->process)) {
+        const struct process *list = target->process;
+
+        if (list && !processes_first_alive(list)) {
                 error_hint(err, "Stage the session again with one that is running.");
                 return error_set(err, ERROR_NOT_FOUND, "the target has exited");
         }
-        if (target->by_operator)
-                return 0;
-        return process_check_owner(target->process, target->priv, &target->peer, err);
+        PROCESSES_FOREACH(process, target->by_operator ? NULL : list) {
+                struct error cause = { 0 };
+
+                int r = process_check_owner(process, target->priv, &target->peer, &cause);
+                if (r >= 0 || (list->next && cause.kind == ERROR_NOT_FOUND))
+                        continue;
+
+                *err = cause;
+                if (process->is_descendant)
+                        error_format(err, cause.kind, "in the tree, %s", cause.message);
+                return r;
+        }
+        return 0;
 }
 
-/* A check on either side of the opens leaves no moment for an exec or a reused pid to slip by. */
+int target_refresh(struct run_target *target, struct error *err)
+{
+        int r = target->config->tree ? processes_add_descendants(target->process, target->priv, err) : 0;
+        if (r >= 0)
+                r = target_charge(target, err);
+        return r < 0 ? r : target_check_owner(target, err);
+}
+
+static int on_attempt(void *target, struct error *err)
+{
+        return target_refresh(target, err);
+}
+
 int target_open(struct run_target *target, struct counters *counters, struct error *err)
 {
-        const struct process *process = target->process;
+        struct attach_target attach = { target->config, target->process, on_attempt, target };
 
-        if (!process)
+        if (!target->process)
                 return target_open_cpus(target->config, counters, err);
+        if (target->config->kind == TARGET_SELF)
+                return 0;
+        return counters_attach(counters, &attach, &target->attachment, err);
+}
 
-        int r = target_check_owner(target, err);
-        if (r < 0 || target->config->kind == TARGET_SELF)
-                return r;
+/* One process is watched at a time. */
+static void on_exited(int fd, short what, void *context)
+{
+        struct run_target *target = context;
+        const struct process *next = processes_first_alive(target->process);
+        struct event *event = target->exit_event;
 
-        r = counters_attach(counters, process, target->config, &target->attachment, err);
-        return r < 0 ? r : target_check_owner(target, err);
+        if (!next || event_assign(event, event_get_base(event), next->pidfd, EV_READ, on_exited, target) < 0 ||
+            event_add(event, NULL) < 0)
+                target->on_exit(target->context);
 }
 
 static void on_execs(int fd, short what, void *watch)
@@ -71,7 +118,7 @@ static void on_execs(int fd, short what, void *watch)
 }
 
 int target_watch(struct run_target *target, struct event_base *loop, struct counters *counters,
-                 void (*on_exit)(int fd, short what, void *context), void *context)
+                 void (*on_exit)(void *context), void *context)
 {
         struct exec_watch *execs = counters->execs;
 
@@ -85,11 +132,13 @@ int target_watch(struct run_target *target, struct event_base *loop, struct coun
                         return -ENOMEM;
         }
 
-        target->exit_event = event_new(loop, target->process->pidfd, EV_READ, on_exit, context);
+        target->on_exit = on_exit;
+        target->context = context;
+        target->exit_event = event_new(loop, target->process->pidfd, EV_READ, on_exited, target);
         if (!target->exit_event || event_add(target->exit_event, NULL) < 0)
                 return -ENOMEM;
         if (target->attachment == ATTACHMENT_CONTENDED)
-                target->cpu_base_ns = process_cpu_ns(target->process);
+                target->cpu_base_ns = processes_cpu_ns(target->process);
         return 0;
 }
 
@@ -117,15 +166,23 @@ static bool target_has_missed_threads(const struct run_target *target,
 
         if (target->attachment != ATTACHMENT_CONTENDED || has_paused ||
             counters->source.plan->n_groups == 0 || target->config->on_exec ||
-            process_has_exited(target->process))
+            !processes_first_alive(target->process))
                 return target->attachment == ATTACHMENT_UNSURE;
 
         for (size_t i = 0; i < counters->n_events; i++)
                 counted_ns = MAX(counted_ns, counters->readings[i].enabled_ns);
         uint64_t since_ns =
                 (monotonic_ns() - until_ns) * cpuset_count(&counters->source.machine->present);
-        return process_cpu_ns(target->process) >
+        return processes_cpu_ns(target->process) >
                target->cpu_base_ns + counted_ns + counted_ns / 10 + since_ns + 10 * NS_PER_MS;
+}
+
+static bool target_gained_privilege(const struct run_target *target)
+{
+        PROCESSES_FOREACH(process, target->process)
+                if (process_gained_privilege(process))
+                        return true;
+        return false;
 }
 
 void target_check_counts(const struct run_target *target, const struct counters *counters,
@@ -134,7 +191,7 @@ void target_check_counts(const struct run_target *target, const struct counters 
         if (!target->process || counts->incomplete)
                 return;
 
-        if (process_gained_privilege(target->process))
+        if (target_gained_privilege(target))
                 counts_set_incomplete(counts, GAP_PRIVILEGED_EXEC, counts->complete_ns);
         else if (target_has_missed_threads(target, counters, counts->has_paused, until_ns))
                 counts_set_incomplete(counts, GAP_THREADS_MISSED, 0);

@@ -6,8 +6,11 @@ static void thread_rows_name(struct thread_rows *rows, const struct group_set *g
         const struct process *process = rows->target->process;
         struct exec_watch *execs = rows->counters->execs;
         struct thread_label label;
+        int r = -ENOENT;
 
-        int r = process_thread_label(process, group_set->id, &label);
+        PROCESSES_FOREACH(each, process)
+                if (r < 0)
+                        r = process_thread_label(each, group_set->id, &label);
         bool ended = counters_main_has_ended(rows->counters, group_set->id);
         if (ended && execs->main_name[0])
                 memcpy(thread->name, execs->main_name, sizeof(thread->name));
@@ -16,7 +19,7 @@ static void thread_rows_name(struct thread_rows *rows, const struct group_set *g
 
         memcpy(thread->name, label.name, sizeof(thread->name));
         /* A caller that knows the process by another pid is inside its namespace. */
-        if (rows->target->config->id != process->identity.pid)
+        if (target_id(rows->target->config) != process->identity.pid)
                 thread->tid = label.inner_tid;
 }
 
@@ -36,8 +39,6 @@ int thread_rows_add(struct thread_rows *rows, struct group_set *group_set, bool 
                 group_set->readings[i].missed_ns = late;
                 if (event->quality == QUALITY_UNSUPPORTED)
                         group_set->readings[i].best = QUALITY_UNSUPPORTED;
-                else if (event_request_is_sampled(&event->request))
-                        group_set->readings[i].best = QUALITY_NOT_COUNTED;
         }
         thread_rows_name(rows, group_set);
         return 0;

@@ -47,6 +47,7 @@ struct answer {
         const struct result *result;
         const struct plan *plan;
         const struct config *config;
+        size_t n_left_out;
         const struct stored_session *stored;
         const struct series_page *series;
         const struct mark *mark;
@@ -70,7 +71,7 @@ struct request {
 
 /* These copy what they need of const arguments, and take the others. */
 
-/* ref is NULL for a new session. Gives session, state, plan, config and holders. */
+/* ref is NULL for a new session. Gives session, state, plan, config, n_left_out and holders. */
 void client_stage(struct client *client, struct request *request, const struct session_ref *ref,
                   struct config *config);
 /* Gives session, state and run. */

@@ -16,12 +16,12 @@ void reservation_describe(struct reservation *reservation, const struct config *
         *reservation = (struct reservation){
                 .claim = config->claim,
                 .cpus = plan_is_for_task(plan) ? NULL : &plan->cpus,
-                .lineage = process ? process->lineage : NULL,
-                .n_lineage = process ? process->n_lineage : 0,
                 .demands = plan->demands,
                 .n_demands = plan->n_demands,
                 .share_key = counter_set_share_key(config, plan),
         };
+        if (process)
+                reservation->n_lineage = processes_common_lineage(process, &reservation->lineage);
 }
 
 static struct holder session_describe(const struct session *session, bool waits, bool foreign)

@@ -11,6 +11,22 @@ static const struct runtime *preparation_runtime(const struct preparation *prepa
         return &preparation->client->manager->runtime;
 }
 
+/* Only one identity is stored, so several are looked up again by their ids, and then compared. */
+static int preparation_find_several(struct preparation *preparation)
+{
+        const struct target *target = &preparation->config->target;
+        struct error *err = &preparation->error;
+
+        int r = processes_find(&preparation->process, preparation_runtime(preparation)->priv,
+                               &preparation->client->peer, target->pids, target->n_pids, err);
+        if (r < 0 || preparation->identity.pid == 0 ||
+            processes_identity(preparation->process).birth == preparation->identity.birth)
+                return r;
+
+        error_hint(err, "Stage the session again with living targets.");
+        return error_set(err, ERROR_NOT_FOUND, "a process that was staged has exited");
+}
+
 static int preparation_find_process(struct preparation *preparation)
 {
         const struct target *target = &preparation->config->target;
@@ -22,15 +38,21 @@ static int preparation_find_process(struct preparation *preparation)
         if (!target_is_task(target) || preparation->process)
                 return 0;
 
-        if (preparation->identity.pid > 0)
+        if (target->n_pids > 0)
+                r = preparation_find_several(preparation);
+        else if (preparation->identity.pid > 0)
                 r = process_refind(&preparation->process, priv, &preparation->identity, err);
         else
-                r = process_find(&preparation->process, priv, peer,
-                                 target->kind == TARGET_SELF ? 0 : target->id,
+                r = process_find(&preparation->process, priv, peer, target->id,
                                  target->kind == TARGET_TID, err);
-        if (r < 0 || preparation->role == ROLE_OPERATOR)
-                return r;
-        return process_check_owner(preparation->process, priv, peer, err);
+
+        PROCESSES_FOREACH(process, preparation->process)
+                if (r >= 0 && preparation->role != ROLE_OPERATOR)
+                        r = process_check_owner(process, priv, peer, err);
+        if (r >= 0 && preparation->identity.pid == 0 && target->kind == TARGET_PID &&
+            target->children && !target->tree && !target->on_exec)
+                preparation->n_left_out = processes_count_descendants(preparation->process);
+        return r;
 }
 
 /* Both are only for the record, so neither can fail the stage. */

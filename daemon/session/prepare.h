@@ -16,6 +16,8 @@ struct preparation {
         struct process *process;
         char *user;
         char *command;
+        /* At a stage: the descendants that only `tree` would count. */
+        size_t n_left_out;
 
         const struct client *client;
         enum role role;

@@ -65,7 +65,7 @@ static struct record *stage_make_record(const struct stage *stage)
         borrowed.labels = config->labels;
         borrowed.n_labels = config->n_labels;
         borrowed.config = config->text;
-        borrowed.process = preparation->process ? preparation->process->identity
+        borrowed.process = preparation->process ? processes_identity(preparation->process)
                                                 : (struct process_identity){ 0 };
         borrowed.command =
                 config->command
@@ -85,6 +85,7 @@ static void stage_answer(struct stage *stage)
 {
         struct client *client = stage->operation.client;
         struct session *session = stage->operation.session;
+        struct preparation *preparation = &stage->preparation;
         CLEANUP(free) struct holder *holders = NULL;
         struct reservation reservation;
         size_t n_holders = 0;
@@ -92,16 +93,20 @@ static void stage_answer(struct stage *stage)
         session_drop_plan(session);
         config_free(session->config);
         session->config = steal(stage->config);
-        session->plan = steal(stage->preparation.plan);
-        session->process = steal(stage->preparation.process);
         session->changed = true;
+        /* Several processes take too many descriptors to hold for a start that may never come. */
+        if (session->config->target.n_pids == 0) {
+                session->plan = plan_ref(preparation->plan);
+                session->process = steal(preparation->process);
+        }
 
-        reservation_describe(&reservation, session->config, session->plan, session->process);
+        reservation_describe(&reservation, session->config, preparation->plan,
+                             session->process ?: preparation->process);
         if (!arbiter_has_room(&client->manager->arbiter, &reservation))
                 holders_gather(client, &reservation, &holders, &n_holders);
         operation_finish(&stage->operation, &(struct answer){ .session = session_id(session),
                                                               .state = session_state(session),
-                                                              .plan = session->plan,
+                                                              .plan = preparation->plan, .n_left_out = preparation->n_left_out,
                                                               .config = session->config,
                                                               .holders = holders,
                                                               .n_holders = n_holders });

@@ -190,7 +190,7 @@ static void on_prepared(struct preparation *preparation)
 
         run->plan = steal(preparation->plan);
         run->target.process = steal(preparation->process);
-        if (preparation->error.kind)
+        if (preparation->error.kind || target_charge(&run->target, &preparation->error) < 0)
                 run_abort(run, &preparation->error);
         else if (run->state == RUN_NEW)
                 session_ask_arbiter(session);

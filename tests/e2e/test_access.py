@@ -340,3 +340,21 @@ def test_a_typo_shows_a_user_no_tracepoint(alice, rpc, worker_of):
         pytest.skip("this kernel has no tracepoints")
     assert "sched:sched_switch" in refusal(rpc, "invalid_params", config).hint
     assert "sched_switch" not in str(refusal(alice, "invalid_params", config))
+
+
+def test_each_process_of_a_list_must_be_the_users(alice, worker_of):
+    own, foreign = worker_of(ALICE), worker_of(BOB)
+    with pytest.raises(RpcError, match=f"process {foreign.pid} is not yours"):
+        alice.stage(events=["page-faults"], target={"pids": [own.pid, foreign.pid]})
+
+
+def test_each_process_of_a_tree_must_be_the_users(alice, workloads, setuid_copy):
+    parent = ["sh", "-c", '"$@"; :', "sh"]
+    own = workloads.waiting([*parent, *workloads.touch_pages(1000)], ALICE)
+    session = alice.begin(events=["page-faults"], target={"pid": own.pid, "tree": True})
+    own.work()
+    assert alice.stop(session)["events"][0]["count"] == pytest.approx(1000, abs=20)
+
+    mixed = workloads.waiting([*parent, *setuid_copy(workloads.touch_pages(1))], ALICE)
+    with pytest.raises(RpcError, match=r"in the tree, process \d+ is not yours"):
+        alice.begin(events=["page-faults"], target={"pid": mixed.pid, "tree": True})

@@ -201,6 +201,8 @@ def test_a_run_at_its_byte_limit_ends_whole(make_daemon, machine, workloads):
     session, process = launch(machine, rpc, workloads.command("maze", 10**9), [FAULTS])
     result = rpc.wait(session)
     assert result["ending"] == "limit" and process.running
+    assert "run_bytes = 100000" in result["reason"]
+    assert rpc.get(session)["reason"] == result["reason"]
     assert balances(result["events"][0])
     assert rpc.call("session.profile", session=session)["samples"] == result["events"][0]["samples"]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
+from harness.rpc import RpcError
 
 ON_HOST_AND_GUEST = pytest.mark.parametrize(
     "machine", [pytest.param("host", marks=pytest.mark.root),
@@ -108,6 +109,62 @@ def test_a_process_whose_main_thread_has_ended_can_be_attached_to(rpc, machine, 
     result = rpc.wait(session)
     assert result["ending"] == "target_exited"
     assert first_count(result) > 0
+
+
+def test_several_processes_are_summed_until_the_last_exits(rpc, workloads):
+    first, second = (workloads.waiting(workloads.touch_pages(n)) for n in (1000, 4000))
+    session = rpc.begin(events=["page-faults"],
+                        target={"pids": [first.pid, second.pid, first.pid], "per_thread": True})
+    first.work()
+    first.exit()
+    second.work()
+    assert rpc.read(session)["state"] == "running"
+    second.exit()
+
+    result = rpc.wait(session)
+    event = result["events"][0]
+    assert (result["ending"], event["quality"]) == ("target_exited", "exact")
+    assert event["count"] == pytest.approx(5000, abs=60)
+    assert {row["tid"]: row["count"] for row in event["threads"]} == \
+        pytest.approx({first.pid: 1000, second.pid: 4000}, abs=30)
+
+
+def test_several_processes_must_all_live_at_the_start(rpc, workloads):
+    first, second = (workloads.waiting(workloads.touch_pages(1)) for _ in range(2))
+    session = rpc.stage(events=["page-faults"], target={"pids": [first.pid, second.pid]})
+    second.exit()
+    with pytest.raises(RpcError, match=f"no process {second.pid}"):
+        rpc.start(session)
+
+
+def test_a_tree_has_the_descendants_that_a_pid_leaves_out(rpc, pmuctl, workloads):
+    parent = ["sh", "-c", '"$@"; :', "sh"]
+    family = workloads.waiting([*parent, *parent, *workloads.touch_pages(3000)])
+    sampled = [{"event": "page-faults", "period": 1, "pc": True}, "minor-faults"]
+    alone = rpc.begin(events=["page-faults"], target={"pid": family.pid})
+    tree = rpc.begin(events=sampled, target={"pid": family.pid, "tree": True})
+    family.work()
+
+    assert first_count(rpc.stop(alone)) == 0
+    samples, counted = rpc.stop(tree)["events"]
+    assert counted["count"] == counted["children"] == pytest.approx(3000, abs=20)
+    assert (samples["samples"], counted["quality"]) == (counted["count"], "exact")
+    assert "touch-pages" in pmuctl.run("report", tree, "--by", "object").stdout
+
+    stat = ["stat", "-e", "cs", "--duration", "1ms", "-p", family.pid]
+    assert "2 descendants, which only --tree" in pmuctl.run(*stat).stderr
+    assert pmuctl.run(*stat, "--tree").stderr == ""
+
+
+def test_the_rows_of_threads_count_a_sampled_event(rpc, machine, workloads):
+    crew = Crew(machine, workloads, 2)
+    session = rpc.begin(events=[{"event": "page-faults", "period": 100}],
+                        target={"pid": crew.pid, "per_thread": True})
+    crew.order(".")
+    result = rpc.stop(session)
+    assert {name: row["count"] for name, row in rows(result).items()} == \
+        pytest.approx({"crew": 0, "worker-1": 1000, "worker-2": 2000}, abs=20)
+    assert result["events"][0]["samples"] == pytest.approx(30, abs=4)
 
 
 def test_a_tid_is_that_thread_alone_and_ends_with_it(rpc, machine, workloads):

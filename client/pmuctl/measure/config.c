@@ -1,5 +1,8 @@
 #include "client/pmuctl/measure/config.h"
 
+#include <inttypes.h>
+
+#include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/base/json_file.h"
 #include "client/pmuctl/base/memory.h"
 
@@ -17,13 +20,32 @@ static int option_fit(void *member, const char *value, struct error *err)
         return option_choose(member, value, fits, err);
 }
 
-static int option_task(void *member, const char *value, struct error *err)
+static int option_tid(void *member, const char *value, struct error *err)
 {
         if (strchr(value, ',') || *(uint64_t *)member > 0) {
-                error_hint(err, "Give each its own session, or measure their cgroup with -G.");
-                return error_set(err, ERROR_USAGE, "a session has a single target");
+                error_hint(err, "For all threads of their process, use -p with --per-thread.");
+                return error_set(err, ERROR_USAGE, "a session can have a single thread as its target");
         }
         return option_positive(member, value, err);
+}
+
+/* Separated by commas, or by the white space that pidof and pgrep put between them. */
+static int option_pids(void *member, const char *value, struct error *err)
+{
+        CLEANUP(free) char *copy = allocated(strdup(value));
+        struct pid_list *list = member;
+        size_t n_before = list->n_items;
+
+        for (char *rest = copy, *word; (word = strtok_r(rest, ", \n", &rest));) {
+                if (list->n_items == ARRAY_SIZE(list->items))
+                        return error_set(err, ERROR_USAGE, "a target may have %d processes",
+                                         LIMIT_PROCESSES);
+
+                int r = option_positive(&list->items[list->n_items++], word, err);
+                if (r < 0)
+                        return r;
+        }
+        return list->n_items > n_before ? 0 : error_set(err, ERROR_USAGE, "it names no process");
 }
 
 #define AT(member) offsetof(struct config_options, member)
@@ -34,8 +56,9 @@ const struct option_spec config_specs[] = {
           "metrics or bundles, with their events" },
         { 'a', "all-cpus", NULL, option_flag, AT(all_cpus), "measure all CPUs" },
         { 'C', "cpu", "CPUS", option_text, AT(cpus), "measure these CPUs, such as 0-3,8" },
-        { 'p', "pid", "PID", option_task, AT(pid), "measure a running process" },
-        { 't', "tid", "TID", option_task, AT(tid), "measure one thread" },
+        { 'p', "pid", "PIDS", option_pids, AT(pids), "measure running processes, such as 12,34" },
+        { 0, "tree", NULL, option_flag, AT(tree), "with -p: and the descendants that they have now" },
+        { 't', "tid", "TID", option_tid, AT(tid), "measure one thread" },
         { 'G', "cgroup", "CGROUP", option_text, AT(cgroup), "measure a cgroup or a systemd unit" },
         { 0, "per-thread", NULL, option_flag, AT(per_thread), "count each thread of the process" },
         { 'i', "no-inherit", NULL, option_flag, AT(no_inherit), "leave child processes out" },
@@ -62,7 +85,7 @@ static int check_target(const struct config_options *options, struct error *err)
 {
         bool all_cpus = options->all_cpus && !options->cpus && !options->cgroup;
 
-        if (all_cpus + !!options->cpus + !!options->pid + !!options->tid + !!options->cgroup > 1)
+        if (all_cpus + !!options->cpus + !!options->pids.n_items + !!options->tid + !!options->cgroup > 1)
                 return error_set(err, ERROR_USAGE, "give only one of -a, -C, -p, -t and -G");
         return 0;
 }
@@ -76,8 +99,11 @@ static struct rpc_target *target_named(const struct config_options *options)
                 field_set_text(target, cgroup, options->cgroup);
         else if (options->cpus || options->all_cpus)
                 field_set_text(target, cpus, options->cpus ? options->cpus : "all");
-        else if (options->pid)
-                field_set_number(target, pid, options->pid);
+        else if (options->pids.n_items == 1)
+                field_set_number(target, pid, options->pids.items[0]);
+        else if (options->pids.n_items > 1)
+                for (size_t i = 0; i < options->pids.n_items; i++)
+                        field_append(target, pids, json_new_number(options->pids.items[i]));
         else if (options->tid)
                 field_set_number(target, tid, options->tid);
         else
@@ -97,11 +123,16 @@ static int set_target(struct rpc_config *config, const struct config_options *op
         else if (!field(config, target))
                 field_set_text(field_object(config, target), cpus, "all");
 
+        target = field(config, target);
+        bool has_pids = field(target, pid) || field(target, pids);
+        if (options->tree && (!has_pids || options->no_inherit))
+                return error_set(err, ERROR_USAGE, "--tree needs -p, and cannot go with -i");
+        if (options->tree)
+                field_set_flag(target, tree, true);
         if (!options->per_thread && !options->no_inherit && !options->split_children)
                 return 0;
 
-        target = field(config, target);
-        if (!field(target, pid) && !field_flag(target, on_exec))
+        if (!has_pids && !field_flag(target, on_exec))
                 return error_set(err, ERROR_USAGE, "--%s needs a process: -p or a command",
                                  options->per_thread   ? "per-thread"
                                  : options->no_inherit ? "no-inherit"
@@ -211,6 +242,15 @@ int config_from_options(const struct config_options *options, char *const *comma
 
         *ret = steal(config);
         return 0;
+}
+
+void note_left_out(const struct rpc_plan *plan)
+{
+        uint64_t n = field_number(plan, descendants_left_out);
+
+        if (n > 0)
+                cli_note("the target already has %" PRIu64 " descendant%s, which only --tree would measure",
+                         n, n == 1 ? "" : "s");
 }
 
 bool config_has_cpus(const struct rpc_config *config)

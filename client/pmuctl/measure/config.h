@@ -4,15 +4,21 @@
 #include "client/pmuctl/base/field.h"
 #include "client/pmuctl/base/options.h"
 
+struct pid_list {
+        uint64_t items[LIMIT_PROCESSES];
+        size_t n_items;
+};
+
 struct config_options {
         struct text_list events;
         struct text_list metrics;
 
         bool all_cpus;
         const char *cpus;
-        uint64_t pid;
+        struct pid_list pids;
         uint64_t tid;
         const char *cgroup;
+        bool tree;
         bool per_thread;
         bool no_inherit;
         bool split_children;
@@ -35,6 +41,9 @@ extern const struct option_spec config_specs[];
  */
 int config_from_options(const struct config_options *options, char *const *command,
                         struct rpc_config **ret, struct error *err);
+
+/* Tells the user of --tree, if the target has descendants that would not be counted. */
+void note_left_out(const struct rpc_plan *plan);
 
 /* Whether its counts are kept by CPU. */
 bool config_has_cpus(const struct rpc_config *config);

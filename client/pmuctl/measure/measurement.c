@@ -4,6 +4,7 @@
 
 #include "client/pmuctl/base/command.h"
 #include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/measure/config.h"
 #include "client/pmuctl/measure/control.h"
 
 /* After Ctrl-C, how long the command's own way out is still counted. */
@@ -38,7 +39,7 @@ static int stage(struct measurement *measurement, struct error *err)
 
         if (first)
                 measurement->command_is_target = measurement->command[0] &&
-                                                 field_flag(target, on_exec) && !field(target, pid);
+                                                 field_flag(target, on_exec) && !field(target, pid) && !field(target, pids);
         if (measurement->command_is_target)
                 field_set_number(target, pid, (uint64_t)measurement->child.pid);
         else if (!first)
@@ -51,6 +52,8 @@ static int stage(struct measurement *measurement, struct error *err)
                 return r;
 
         measurement->session = field_number(staged, session);
+        if (first)
+                note_left_out(field(staged, plan));
         if (measurement->check_plan)
                 r = measurement->check_plan(field(staged, plan), err);
         if (r < 0 || !first || !measurement->on_interval)
@@ -201,7 +204,11 @@ static int check_ending(const struct measurement *measurement, const struct rpc_
                 err->hint[0] = '\0';
                 return error_set(err, ERROR_INTERNAL, "pmud shut down before the run was over");
         }
-        if (r == 0 && (field_is(result, ending, "storage") || field_is(result, ending, "limit"))) {
+        if (r == 0 && field_is(result, ending, "limit")) {
+                error_hint(err, "%s", field_text(result, reason) ?: "pmud's log says more.");
+                return error_set(err, ERROR_LIMIT, "the run was cut short by a limit");
+        }
+        if (r == 0 && field_is(result, ending, "storage")) {
                 error_hint(err, "pmud's log says more.");
                 return error_set(err, ERROR_LIMIT, "the run was cut short for want of storage");
         }

@@ -4,6 +4,26 @@
 
 #include "client/pmuctl/base/memory.h"
 
+enum {
+        MAX_PIDS_SHOWN = 4
+};
+
+static char *describe_processes(const struct rpc_target *target)
+{
+        size_t n_pids = field_length(target, pids);
+        struct buffer text = { 0 };
+
+        if (n_pids == 0)
+                buffer_add_format(&text, "process %" PRIu64, field_number(target, pid));
+        else if (n_pids > MAX_PIDS_SHOWN)
+                buffer_add_format(&text, "%zu processes", n_pids);
+        for (size_t i = 0; n_pids <= MAX_PIDS_SHOWN && i < n_pids; i++)
+                buffer_add_format(&text, "%s%" PRIu64, i > 0 ? "," : "processes ",
+                                  json_number(field_item(target, pids, i)));
+        buffer_add_text(&text, field_flag(target, tree) ? " with descendants" : "");
+        return string_from_buffer(&text);
+}
+
 char *describe_target(const struct rpc_target *target)
 {
         const char *cpus = field_text(target, cpus);
@@ -14,8 +34,8 @@ char *describe_target(const struct rpc_target *target)
                 return string_format("CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
         if (field_text(target, cgroup))
                 return string_format("cgroup %s", field_text(target, cgroup));
-        if (field(target, pid))
-                return string_format("process %" PRIu64, field_number(target, pid));
+        if (field(target, pid) || field(target, pids))
+                return describe_processes(target);
         if (field(target, tid))
                 return string_format("thread %" PRIu64, field_number(target, tid));
         return string_format("%s", field_flag(target, self) ? "its own threads" : "");

@@ -47,6 +47,8 @@ void result_print_heading(FILE *out, const struct rpc_result *result, const char
                            format_duration(span_ns(result)).text, ending_phrase(result).text);
         else
                 print_line(out, "Has not run yet, and is %s", field_text(result, state) ?: "");
+        if (field(result, reason))
+                print_line(out, "Limit: %s", field_text(result, reason));
 }
 
 static void add_optional_count(struct table *table, const struct json_integer *count)

@@ -32,6 +32,7 @@ static void write_staged(struct json_writer *json, const struct answer *answer)
         json_begin_object(json, "plan");
         json_put_bool(json, "can_start", answer->n_holders == 0);
         holders_write(json, "holders", answer->holders, answer->n_holders);
+        json_put_u64(json, "descendants_left_out", answer->n_left_out);
         plan_write(json, answer->plan);
         json_end_object(json);
 }

@@ -210,11 +210,15 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
                 setup->priv, setup->hides_kernel, on_sighting, on_harvest, recorder });
         if (!recorder->namer || !recorder->capture)
                 return error_no_memory(err);
+        return recorder_follow(recorder, process, err);
+}
 
+int recorder_follow(struct recorder *recorder, const struct process *process, struct error *err)
+{
         /* In this order nothing falls between the two, and what both tell does no harm. */
-        int r = rings_follow(rings, process, err);
+        int r = rings_follow(recorder->rings, process, err);
         if (r >= 0)
-                capture_survey(recorder->capture, pid);
+                capture_survey(recorder->capture, process ? process->identity.pid : 0);
         return r;
 }
 

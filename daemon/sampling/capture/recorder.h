@@ -33,6 +33,8 @@ void recorder_free(struct recorder *recorder);
  */
 int recorder_prepare(struct recorder *recorder, struct rings *rings, const struct process *process,
                      struct error *err);
+/* The same for one more process. */
+int recorder_follow(struct recorder *recorder, const struct process *process, struct error *err);
 void recorder_start(struct recorder *recorder, uint64_t start_ns);
 /* The events are off. It drains the tail and names it. */
 void recorder_finish(struct recorder *recorder);

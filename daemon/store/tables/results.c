@@ -150,10 +150,10 @@ int64_t result_write(struct db *db, const struct result *result, const struct bu
         size_t bytes = result->ending == ENDING_NONE ? write_blob(db, result, resume)
                                                      : write_rows(db, result);
         db_run(db,
-               "UPDATE runs SET ending = ?3, started_at_us = ?4, elapsed_ns = ?5, result_bytes = ?6"
-               " WHERE session = ?1 AND run = ?2",
+               "UPDATE runs SET ending = ?3, started_at_us = ?4, elapsed_ns = ?5, result_bytes = ?6,"
+               " reason = ?7 WHERE session = ?1 AND run = ?2",
                DB_RUN_KEY(*result), db_text(ending_names[result->ending]),
-               db_int(result->started_at_us), db_int(result->elapsed_ns), db_int(bytes));
+               db_int(result->started_at_us), db_int(result->elapsed_ns), db_int(bytes), db_text(result->reason));
         return (int64_t)(bytes - old_bytes);
 }
 
@@ -292,8 +292,8 @@ static struct result *read_stored(struct db *db, struct run_key key)
 {
         struct row row =
                 db_query(db,
-                         "SELECT ending, started_at_us, elapsed_ns, n_events, cpus, topology"
-                         " FROM runs WHERE session = ? AND run = ?",
+                         "SELECT ending, started_at_us, elapsed_ns, n_events, cpus, topology,"
+                         " reason FROM runs WHERE session = ? AND run = ?",
                          DB_RUN_KEY(key));
         if (!row_next(&row)) {
                 refuse_absent_run(db, key);
@@ -313,6 +313,7 @@ static struct result *read_stored(struct db *db, struct run_key key)
         result->started_at_us = (int64_t)row_int(&row, 1);
         result->elapsed_ns = row_int(&row, 2);
         result->topology = row_copy(&row, 5);
+        result->reason = row_copy(&row, 6);
         read_lists(db, result);
         read_totals(db, result);
         read_threads(db, result);

@@ -51,6 +51,7 @@ static int stage_run(struct cli *cli, const void *values, char **arguments, stru
 
         field_set(params, config, steal(config));
         r = cli_call(cli, RPC(session.stage, params, &staged), err);
+        note_left_out(field(staged, plan));
         if (r == 0)
                 cli_print(cli, staged, staged_print);
         return r;
