@@ -149,6 +149,21 @@ static bool any_newcomer_lives(const struct tids *before, const struct tids *aft
         return false;
 }
 
+static bool tids_equal(const struct tids *a, const struct tids *b)
+{
+        return a->n == b->n && (a->n == 0 || memcmp(a->ids, b->ids, a->n * sizeof(*a->ids)) == 0);
+}
+
+/* A listing can skip threads, but only when one that it has given ends. The next then differs. */
+static bool threads_are_steady(const struct process *list, const struct tids *before,
+                               const struct tids *after)
+{
+        CLEANUP(tids_clear) struct tids now = { 0 };
+
+        return tids_equal(before, after) && tids_of_processes(&now, list) >= 0 &&
+               tids_equal(after, &now);
+}
+
 /* Gives the attachment. */
 static int attempt(struct group_set_list *group_sets, const struct counters *counters,
                    const struct attach_target *target, unsigned patience_ms, struct error *err)
@@ -157,8 +172,6 @@ static int attempt(struct group_set_list *group_sets, const struct counters *cou
         CLEANUP(tids_clear) struct tids before = { 0 };
         CLEANUP(tids_clear) struct tids children = { 0 };
         CLEANUP(tids_clear) struct tids after = { 0 };
-
-        uint64_t cpu_ns = processes_cpu_ns(process);
 
         int r = threads_list(&before, process, err);
         children_list(&children, target);
@@ -173,9 +186,8 @@ static int attempt(struct group_set_list *group_sets, const struct counters *cou
         if (process->next)
                 group_sets_keep_only(group_sets, &after);
 
-        /* A listing can skip threads when one ends under it, so only an idle process is certain. */
         if (!any_newcomer_lives(&before, &after, &after) && group_sets_are_readable(group_sets))
-                return processes_cpu_ns(process) == cpu_ns ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
+                return threads_are_steady(process, &before, &after) ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
 
         for (unsigned waited_ms = 0; waited_ms < patience_ms; waited_ms += LOOK_EVERY_MS) {
                 CLEANUP(tids_clear) struct tids now = { 0 };

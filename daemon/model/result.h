@@ -95,8 +95,6 @@ struct result {
         /* 0 before the first run, when there are no events and no start time either. */
         uint32_t run;
         enum ending ending;
-        /* More about the ending, or NULL. */
-        char *reason;
         int64_t started_at_us;
         uint64_t elapsed_ns;
 
@@ -117,6 +115,8 @@ struct result {
         size_t n_gaps;
         struct result_thread *threads;
         size_t n_threads;
+        /* More about the ending, or NULL. */
+        char *reason;
 };
 
 /*
