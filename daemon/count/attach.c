@@ -39,7 +39,8 @@ int tids_of_processes(struct tids *ret, const struct process *list)
         PROCESSES_FOREACH(process, list) {
                 CLEANUP(tids_clear) struct tids own = { 0 };
 
-                int r = process_has_exited(process) ? 0 : process_threads(process, &own.ids, &own.n);
+                int r = process_has_exited(process) ? 0
+                                                    : process_threads(process, &own.ids, &own.n);
                 if (r < 0 && r != -ENOENT)
                         return r;
                 for (size_t i = 0; i < own.n; i++) {
@@ -187,7 +188,8 @@ static int attempt(struct group_set_list *group_sets, const struct counters *cou
                 group_sets_keep_only(group_sets, &after);
 
         if (!any_newcomer_lives(&before, &after, &after) && group_sets_are_readable(group_sets))
-                return threads_are_steady(process, &before, &after) ? ATTACHMENT_CLEAN : ATTACHMENT_CONTENDED;
+                return threads_are_steady(process, &before, &after) ? ATTACHMENT_CLEAN
+                                                                    : ATTACHMENT_CONTENDED;
 
         for (unsigned waited_ms = 0; waited_ms < patience_ms; waited_ms += LOOK_EVERY_MS) {
                 CLEANUP(tids_clear) struct tids now = { 0 };
@@ -214,8 +216,8 @@ int counters_attach(struct counters *counters, const struct attach_target *targe
         int r = ATTACHMENT_UNSURE;
 
         if (target->config->kind == TARGET_TID)
-                r = open_threads(&group_sets, counters, GROUP_SET_TASK, &(struct tids){ &tid, 1 }, &none,
-                                 err);
+                r = open_threads(&group_sets, counters, GROUP_SET_TASK, &(struct tids){ &tid, 1 },
+                                 &none, err);
         for (unsigned i = 0; r == ATTACHMENT_UNSURE && i < ATTEMPTS; i++) {
                 group_set_list_clear(&group_sets);
                 r = attempt(&group_sets, counters, target, i * PATIENCE_STEP_MS, err);
@@ -227,7 +229,8 @@ int counters_attach(struct counters *counters, const struct attach_target *targe
 
         *ret = (enum attachment)r;
         if (counters->source.plan->n_groups > 0)
-                counters->execs = exec_watch_new(&counters->source, &group_sets, target->config, tid);
+                counters->execs =
+                        exec_watch_new(&counters->source, &group_sets, target->config, tid);
         r = counters_add_all(counters, &group_sets, err);
         if (r < 0 || !target->config->per_thread)
                 return r;

@@ -39,7 +39,8 @@ static bool group_is_fixed(const struct plan_group *group)
 
 static unsigned packing_n_copies(const struct packing *packing, const struct plan_group *group)
 {
-        return group->sampled ? 1U + plan_group_has_twin(packing->plan, group) + packing->per_thread : packing->n_copies;
+        return group->sampled ? 1U + plan_group_has_twin(packing->plan, group) + packing->per_thread
+                              : packing->n_copies;
 }
 
 /* 1 if it fits beside what the trial holds, 0 if not. */

@@ -64,7 +64,8 @@ static int relative_compare(const void *pid, const void *relative)
         return *(const pid_t *)pid - ((const struct relative *)relative)->pid;
 }
 
-/* /proc/PID/task/TID/children would be quicker, but it can skip some, and not all kernels have it. */
+/* /proc/PID/task/TID/children would be quicker, but it can skip some, and not all kernels have it.
+ */
 static int relatives_read(struct relative **ret, size_t *n_ret, const struct process *list)
 {
         CLEANUP(free) pid_t *pids = NULL;
@@ -87,7 +88,8 @@ static int relatives_read(struct relative **ret, size_t *n_ret, const struct pro
                         return r;
         }
         PROCESSES_FOREACH(process, list)
-                if ((found = bsearch(&process->identity.pid, all, n, sizeof(*all), relative_compare)))
+                if ((found = bsearch(&process->identity.pid, all, n, sizeof(*all),
+                                     relative_compare)))
                         found->is_listed = !process_has_exited(process);
 
         /* A child has the higher pid unless ids have wrapped, so this takes few rounds. */
@@ -111,7 +113,8 @@ int processes_add_descendants(struct process *list, struct priv *priv, struct er
 
         int r = relatives_read(&all, &n, list);
         if (r < 0)
-                return error_set(err, ERROR_INTERNAL, "cannot list the processes: %s", strerror(-r));
+                return error_set(err, ERROR_INTERNAL, "cannot list the processes: %s",
+                                 strerror(-r));
 
         for (size_t i = 0; r >= 0 && i < n; i++) {
                 struct error cause = { 0 };
@@ -119,7 +122,8 @@ int processes_add_descendants(struct process *list, struct priv *priv, struct er
 
                 if (!all[i].is_descendant)
                         continue;
-                if (process_find(&process, priv, &(struct peer){ 0 }, all[i].pid, false, &cause) >= 0) {
+                if (process_find(&process, priv, &(struct peer){ 0 }, all[i].pid, false, &cause) >=
+                    0) {
                         process->is_descendant = true;
                         r = processes_append(&list, process, err);
                 } else if (cause.kind != ERROR_NOT_FOUND) {

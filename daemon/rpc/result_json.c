@@ -99,18 +99,19 @@ static void write_threads(struct json_writer *json, const struct result *result,
         json_end_array(json);
 }
 
-/* A difference of extrapolated counts would be mostly their error. */
+/* A difference of extrapolated counts would be their error, and of sampled clocks their cost. */
 static void write_other_threads(struct json_writer *json, const struct result *result, size_t event)
 {
         struct count total = result_sum(result, result->totals, event);
         uint64_t listed = result->events[event].has_children ? result->events[event].children : 0;
-        bool is_known = count_is_known(&total) &&
-                        total.value == total.raw;
+        bool sampled = result->events[event].sampled;
+        bool is_known = !(sampled && string_equal(result->events[event].unit, "ns")) &&
+                        count_is_known(&total) && total.value == total.raw;
 
         for (size_t i = 0; i < result->n_threads; i++) {
                 const struct count *row = &result->threads[i].counts[event];
 
-                is_known &= row->value == row->raw && !(result->events[event].sampled && !count_is_known(row));
+                is_known &= row->value == row->raw && (count_is_known(row) || !sampled);
                 listed = add_saturating(listed, row->value);
         }
         if (is_known)

@@ -64,8 +64,8 @@ bool run_could_survive(const struct run *run)
         const struct config *config = run->setup.config;
 
         return fd_store && fd_store->capacity > 0 && !config->attached && config->delay_ms == 0 &&
-               !config->target.per_thread && config->target.n_pids == 0 && config->target.kind != TARGET_SELF &&
-               !plan_is_sampled(run->plan);
+               !config->target.per_thread && config->target.n_pids == 0 &&
+               config->target.kind != TARGET_SELF && !plan_is_sampled(run->plan);
 }
 
 bool run_survives(const struct run *run)

@@ -78,7 +78,8 @@ int target_check_owner(const struct run_target *target, struct error *err)
 
 int target_refresh(struct run_target *target, struct error *err)
 {
-        int r = target->config->tree ? processes_add_descendants(target->process, target->priv, err) : 0;
+        int r = target->config->tree ? processes_add_descendants(target->process, target->priv, err)
+                                     : 0;
         if (r >= 0)
                 r = target_charge(target, err);
         return r < 0 ? r : target_check_owner(target, err);
@@ -107,7 +108,9 @@ static void on_exited(int fd, short what, void *context)
         const struct process *next = processes_first_alive(target->process);
         struct event *event = target->exit_event;
 
-        if (!next || event_assign(event, event_get_base(event), next->pidfd, EV_READ, on_exited, target) < 0 ||
+        if (!next ||
+            event_assign(event, event_get_base(event), next->pidfd, EV_READ, on_exited, target) <
+                    0 ||
             event_add(event, NULL) < 0)
                 target->on_exit(target->context);
 }

@@ -106,7 +106,8 @@ static void stage_answer(struct stage *stage)
                 holders_gather(client, &reservation, &holders, &n_holders);
         operation_finish(&stage->operation, &(struct answer){ .session = session_id(session),
                                                               .state = session_state(session),
-                                                              .plan = preparation->plan, .n_left_out = preparation->n_left_out,
+                                                              .plan = preparation->plan,
+                                                              .n_left_out = preparation->n_left_out,
                                                               .config = session->config,
                                                               .holders = holders,
                                                               .n_holders = n_holders });

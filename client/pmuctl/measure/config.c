@@ -24,7 +24,8 @@ static int option_tid(void *member, const char *value, struct error *err)
 {
         if (strchr(value, ',') || *(uint64_t *)member > 0) {
                 error_hint(err, "For all threads of their process, use -p with --per-thread.");
-                return error_set(err, ERROR_USAGE, "a session can have a single thread as its target");
+                return error_set(err, ERROR_USAGE,
+                                 "a session can have a single thread as its target");
         }
         return option_positive(member, value, err);
 }
@@ -57,7 +58,8 @@ const struct option_spec config_specs[] = {
         { 'a', "all-cpus", NULL, option_flag, AT(all_cpus), "measure all CPUs" },
         { 'C', "cpu", "CPUS", option_text, AT(cpus), "measure these CPUs, such as 0-3,8" },
         { 'p', "pid", "PIDS", option_pids, AT(pids), "measure running processes, such as 12,34" },
-        { 0, "tree", NULL, option_flag, AT(tree), "with -p: and the descendants that they have now" },
+        { 0, "tree", NULL, option_flag, AT(tree),
+          "with -p: and the descendants that they have now" },
         { 't', "tid", "TID", option_tid, AT(tid), "measure one thread" },
         { 'G', "cgroup", "CGROUP", option_text, AT(cgroup), "measure a cgroup or a systemd unit" },
         { 0, "per-thread", NULL, option_flag, AT(per_thread), "count each thread of the process" },
@@ -85,7 +87,9 @@ static int check_target(const struct config_options *options, struct error *err)
 {
         bool all_cpus = options->all_cpus && !options->cpus && !options->cgroup;
 
-        if (all_cpus + !!options->cpus + !!options->pids.n_items + !!options->tid + !!options->cgroup > 1)
+        if (all_cpus + !!options->cpus + !!options->pids.n_items + !!options->tid +
+                    !!options->cgroup >
+            1)
                 return error_set(err, ERROR_USAGE, "give only one of -a, -C, -p, -t and -G");
         return 0;
 }
@@ -249,7 +253,8 @@ void note_left_out(const struct rpc_plan *plan)
         uint64_t n = field_number(plan, descendants_left_out);
 
         if (n > 0)
-                cli_note("the target already has %" PRIu64 " descendant%s, which only --tree would measure",
+                cli_note("the target already has %" PRIu64
+                         " descendant%s, which only --tree would measure",
                          n, n == 1 ? "" : "s");
 }
 

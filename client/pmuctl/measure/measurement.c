@@ -39,7 +39,8 @@ static int stage(struct measurement *measurement, struct error *err)
 
         if (first)
                 measurement->command_is_target = measurement->command[0] &&
-                                                 field_flag(target, on_exec) && !field(target, pid) && !field(target, pids);
+                                                 field_flag(target, on_exec) &&
+                                                 !field(target, pid) && !field(target, pids);
         if (measurement->command_is_target)
                 field_set_number(target, pid, (uint64_t)measurement->child.pid);
         else if (!first)

@@ -150,10 +150,12 @@ int64_t result_write(struct db *db, const struct result *result, const struct bu
         size_t bytes = result->ending == ENDING_NONE ? write_blob(db, result, resume)
                                                      : write_rows(db, result);
         db_run(db,
-               "UPDATE runs SET ending = ?3, started_at_us = ?4, elapsed_ns = ?5, result_bytes = ?6,"
+               "UPDATE runs SET ending = ?3, started_at_us = ?4, elapsed_ns = ?5, result_bytes = "
+               "?6,"
                " reason = ?7 WHERE session = ?1 AND run = ?2",
                DB_RUN_KEY(*result), db_text(ending_names[result->ending]),
-               db_int(result->started_at_us), db_int(result->elapsed_ns), db_int(bytes), db_text(result->reason));
+               db_int(result->started_at_us), db_int(result->elapsed_ns), db_int(bytes),
+               db_text(result->reason));
         return (int64_t)(bytes - old_bytes);
 }
 
