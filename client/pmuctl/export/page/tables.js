@@ -45,7 +45,9 @@ function totals(run, allSeries, isPart) {
     events.length > 0 && table([
       ['Event', 'name', series => series.name],
       ['Total', 'number strong', series => series.valueText(series.total)],
-      ['Rate', 'number', series => series.levelText(series.level(series.total, run.elapsed_ns))],
+      // A count with a gap, divided by the whole time, would be too low a rate.
+      ['Rate', 'number', series => series.entry.quality !== 'partial' &&
+        series.levelText(series.level(series.total, run.elapsed_ns))],
       ['In children', 'number', series => hasChildren && series.valueText(series.entry.children ?? null)],
       ['Samples', 'number', sampled('samples')],
       ['Lost', 'number', sampled('lost')],

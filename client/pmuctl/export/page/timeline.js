@@ -268,7 +268,7 @@ class AxisLane {
       const isNewDay = clock.date(ns) !== day, time = clock.time(ns, tickNs);
       day = clock.date(ns);
       const text = !isNewDay ? time : /^[0:.]+$/.test(time) ? day : `${day.slice(5)} ${time}`;
-      const left = `min(${this.timeline.x(ns)}px, 100% + 16px - ${text.length / 2}ch)`;
+      const left = `min(${this.timeline.x(ns)}px, 100% + 6px - ${text.length / 2}ch)`;
       return html('span', { style: `left:${left}` }, text);
     }));
     this.phases.replaceChildren(...this.timeline.visible(this.timeline.run.marks).flatMap(mark => {
