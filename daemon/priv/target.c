@@ -13,9 +13,25 @@ void target_root_free(struct target_root *root)
         free(root);
 }
 
+/* Once a main thread has exited, only the other threads lead to the process's memory and root. */
+static pid_t living_thread(pid_t pid)
+{
+        CLEANUP(free) int *tids = NULL;
+        struct task_stat stat;
+        size_t n_tids = 0;
+
+        if (task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", pid, pid) == 0 && stat.is_dead)
+                procfs_list(&tids, &n_tids, AT_FDCWD, "/proc/%d/task", pid);
+        for (size_t i = 0; i < n_tids; i++)
+                if (tids[i] != pid)
+                        return tids[i];
+        return pid;
+}
+
 int target_root_new(struct target_root **ret, struct priv *priv, pid_t pid)
 {
-        struct priv_request request = { .operation = OPERATION_OPEN_ROOT, .pid = pid };
+        struct priv_request request = { .operation = OPERATION_OPEN_ROOT,
+                                        .pid = living_thread(pid) };
         CLEANUP(close) int directory = procfs_open(AT_FDCWD, O_PATH, "/proc/%d", pid);
         struct task_status status;
 
@@ -54,7 +70,8 @@ static int root_call(struct priv *priv, const struct target_root *root,
 
 int target_open_maps(struct priv *priv, pid_t pid)
 {
-        struct priv_request request = { .operation = OPERATION_OPEN_MAPS, .pid = pid };
+        struct priv_request request = { .operation = OPERATION_OPEN_MAPS,
+                                        .pid = living_thread(pid) };
 
         return priv_call(priv, &(struct priv_call){ .request = &request });
 }
@@ -64,7 +81,7 @@ int target_open_mapped(struct priv *priv, const struct target_root *root, pid_t 
 {
         struct priv_request request = {
                 .operation = OPERATION_OPEN_OBJECT,
-                .pid = pid,
+                .pid = living_thread(pid),
                 .file = { .start = file->start, .end = file->end, .inode = file->inode },
         };
 

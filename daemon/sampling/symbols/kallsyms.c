@@ -43,8 +43,14 @@ static int add_line(struct kallsyms *kallsyms, char *line)
                 kallsyms->text_start = address;
         else if (strcmp(name, "_etext") == 0)
                 kallsyms->text_end = address;
-        return symtab_add(&kallsyms->symtab, address, owner,
-                          symtab_rank_alias(name, rest[1] == 'T'), name, strlen(name));
+
+        struct symtab_entry entry = {
+                .start = address,
+                .end = address + owner,
+                .rank = symtab_rank_alias(name, rest[1] == 'T'),
+                .is_local = rest[1] == 't',
+        };
+        return name[0] ? symtab_add(&kallsyms->symtab, entry, name, strlen(name)) : 0;
 }
 
 /*

@@ -14,13 +14,23 @@ symbols_child_dependencies = [
   proto,
   dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
   dependency('libseccomp'),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
 ]
 symbols_child = declare_dependency(
   link_with: static_library(
     'symbols-child',
-    files('../../base/message.c', 'child/image.c', 'child/sandbox.c', 'symtab.c'),
+    files(
+      '../../base/message.c',
+      'child/eh_frame.c',
+      'child/elf_file.c',
+      'child/go_table.c',
+      'child/image.c',
+      'child/plt.c',
+      'child/sandbox.c',
+      'symtab.c',
+    ),
     dependencies: symbols_child_dependencies,
   ),
   dependencies: symbols_child_dependencies,

@@ -20,6 +20,17 @@ enum symbols_operation {
         SYMBOLS_LOOK_UP,
 };
 
+/* A file's times come from a coarse clock. */
+#define FILE_CLOCK_SLACK_US 1000000
+
+/* What a file must match to be an object's. */
+struct file_claim {
+        struct file_identity identity;
+        /* The object's since_us, and the wall clock. */
+        int64_t since_us;
+        int64_t now_us;
+};
+
 struct symbols_request {
         /* Of its own struct, so that a child of another version refuses it. */
         uint32_t size;

@@ -7,25 +7,21 @@ void symtab_clear(struct symtab *symtab)
         *symtab = (struct symtab){ 0 };
 }
 
-int symtab_add(struct symtab *symtab, uint64_t start, uint64_t size, uint32_t rank,
-               const char *name, size_t name_size)
+int symtab_add(struct symtab *symtab, struct symtab_entry entry, const char *name, size_t name_size)
 {
         size_t position = symtab->text.size;
 
-        if (start + size <= start || name_size == 0)
+        if (entry.end <= entry.start)
                 return 0;
 
         buffer_add(&symtab->text, name, name_size);
         buffer_add(&symtab->text, "", 1);
-        if (symtab->text.failed || position > UINT32_MAX)
+        if (symtab->text.failed || position > UINT32_MAX ||
+            !ARRAY_APPEND(symtab->entries, symtab->n_entries))
                 return -ENOMEM;
 
-        struct symtab_entry *entry = ARRAY_APPEND(symtab->entries, symtab->n_entries);
-        if (!entry)
-                return -ENOMEM;
-        *entry = (struct symtab_entry){
-                .start = start, .end = start + size, .name = (uint32_t)position, .rank = rank
-        };
+        entry.name = (uint32_t)position;
+        symtab->entries[symtab->n_entries - 1] = entry;
         return 0;
 }
 
@@ -33,18 +29,32 @@ static int compare_entries(const void *a, const void *b)
 {
         const struct symtab_entry *x = a, *y = b;
 
-        return (x->start > y->start) - (x->start < y->start);
+        if (x->start == y->start)
+                return x->is_open - y->is_open;
+        return x->start < y->start ? -1 : 1;
 }
 
 void symtab_sort(struct symtab *symtab)
 {
-        uint64_t reach = 0;
+        struct symtab_entry *entries = symtab->entries;
+        uint64_t reach = 0, sized_reach = 0;
 
-        if (symtab->entries)
-                qsort(symtab->entries, symtab->n_entries, sizeof(*symtab->entries),
-                      compare_entries);
-        for (size_t i = 0; i < symtab->n_entries; i++)
-                reach = symtab->entries[i].reach = MAX(reach, symtab->entries[i].end);
+        if (entries)
+                qsort(entries, symtab->n_entries, sizeof(*entries), compare_entries);
+
+        for (size_t i = 0, next = 0; i < symtab->n_entries; i++) {
+                struct symtab_entry *entry = &entries[i];
+
+                while (next < symtab->n_entries && entries[next].start <= entry->start)
+                        next++;
+                if (!entry->is_open)
+                        sized_reach = MAX(sized_reach, entry->end);
+                if (entry->is_open && next < symtab->n_entries)
+                        entry->end = MIN(entry->end, entries[next].start);
+                if (entry->is_open && sized_reach > entry->start)
+                        entry->end = MIN(entry->end, sized_reach);
+                reach = entry->reach = MAX(reach, entry->end);
+        }
 }
 
 static bool outranks(const struct symtab_entry *a, const struct symtab_entry *b)
@@ -86,6 +96,7 @@ bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *re
                 ret->start = MAX(ret->start, entries[low - 1].reach);
 
         ret->name = best ? symtab->text.data + best->name : NULL;
+        ret->entry = best && best->is_local ? best->start : 0;
         return best;
 }
 
@@ -93,6 +104,6 @@ uint32_t symtab_rank_alias(const char *name, bool is_global)
 {
         uint32_t n_underscores = (uint32_t)MIN(strspn(name, "_"), 3);
 
-        return (3 - n_underscores) << 6 | (uint32_t)is_global << 5 |
+        return (uint32_t)is_global << 7 | (3 - n_underscores) << 5 |
                (31 - (uint32_t)strnlen(name, 31));
 }

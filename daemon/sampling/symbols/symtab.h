@@ -11,7 +11,11 @@ struct symtab_entry {
         /* A position in the text. */
         uint32_t name;
         /* Where entries overlap, the highest wins, and of equals the one added last. */
-        uint32_t rank;
+        uint32_t rank : 30;
+        /* Its size is not known, so sorting ends it where another entry starts or ends. */
+        uint32_t is_open : 1;
+        /* Another function may have the same name. */
+        uint32_t is_local : 1;
 };
 
 /* Starts zeroed. */
@@ -23,9 +27,9 @@ struct symtab {
 
 void symtab_clear(struct symtab *symtab);
 
-/* Copies the name. An empty range is ignored. */
-int symtab_add(struct symtab *symtab, uint64_t start, uint64_t size, uint32_t rank,
-               const char *name, size_t name_size);
+/* Copies the name, which may be empty. An empty range is ignored. */
+int symtab_add(struct symtab *symtab, struct symtab_entry entry, const char *name,
+               size_t name_size);
 /* After adding, and before finding. */
 void symtab_sort(struct symtab *symtab);
 
@@ -33,10 +37,12 @@ struct symbol {
         uint64_t start;
         uint64_t end;
         const char *name;
+        /* Where the function starts, if its name alone does not tell which it is. Else 0. */
+        uint64_t entry;
 };
 
 /* Gives the name at an offset, with a range around it throughout which the answer is the same. */
 bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret);
 
-/* Of a function's aliases, prefers the one that a programmer would write. At most 255. */
+/* Of a function's aliases, prefers a global one, then what a programmer writes. At most 255. */
 uint32_t symtab_rank_alias(const char *name, bool is_global);

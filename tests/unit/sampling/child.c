@@ -76,11 +76,14 @@ static void test_a_debug_file_of_another_build_is_refused(void **state)
         struct image image = { 0 };
 
         assert_int_equal(buffer_add_file(&file, fd, SIZE_MAX / 8), 0);
-        assert_int_equal(image_read_elf(&image, "#!/bin/sh\n", 10), -ENOEXEC);
-        assert_int_equal(image_read_elf(&image, file.data, file.size), 0);
+        assert_null(elf_from_memory("#!/bin/sh\n", 10));
+
+        CLEANUP(elf_end) Elf *elf = elf_from_memory(file.data, file.size);
+        assert_int_equal(image_read_elf(&image, elf), 0);
+        assert_int_equal(image_read_debug_file(&image, elf), 0);
 
         image.build_id[0] ^= 1;
-        assert_int_equal(image_read_debug_file(&image, file.data, file.size), -ESTALE);
+        assert_int_equal(image_read_debug_file(&image, elf), -ESTALE);
         image_clear(&image);
 }
 

@@ -63,7 +63,9 @@ static void test_a_range_that_is_found_has_one_answer_throughout(void **state)
                                  size = random_below(&random, 16);
 
                         memset(model + start, *name, size);
-                        assert_int_equal(symtab_add(&symtab, start, size, 0, name, 1), 0);
+                        struct symtab_entry entry = { .start = start, .end = start + size };
+
+                        assert_int_equal(symtab_add(&symtab, entry, name, 1), 0);
                 }
                 symtab_sort(&symtab);
 

@@ -1,12 +1,5 @@
 /* pmud-symbols: reads files that anybody may have written, in a process that can do no harm. */
-#include <elf.h>
-#include <linux/fs.h>
 #include <stdio.h>
-#include <sys/auxv.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 
 /* Without this it would declare basename() anew. It brings an ARRAY_SIZE of its own, too. */
 #define HAVE_DECL_BASENAME 1
@@ -18,79 +11,57 @@
 #include "daemon/sampling/symbols/child/image.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
 
-/* A file's times come from a coarse clock. */
-#define CLOCK_SLACK_US 1000000
-
-/* Without a build id, a file must be the inode that was mapped, and not written to since. */
-static bool is_same_inode(const struct symbols_request *request, int fd, int64_t written_us)
-{
-        long generation = 0;
-
-        if (request->identity.generation != 0 && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0 &&
-            (uint32_t)generation != (uint32_t)request->identity.generation)
-                return false;
-        return written_us <= request->since_us || written_us > request->now_us + CLOCK_SLACK_US;
-}
-
-static int read_file(struct image *image, const struct symbols_request *request, int fd,
-                     const void *data, const struct stat *file)
-{
-        const struct file_identity *identity = &request->identity;
-        int64_t written_us = file->st_mtim.tv_sec * 1000000 + file->st_mtim.tv_nsec / 1000;
-        size_t size = (size_t)file->st_size;
-
-        if (request->operation == SYMBOLS_LOAD_DEBUG_FILE)
-                return image_read_debug_file(image, data, size);
-        /* An older map was left by an earlier process with the same pid. */
-        if (request->operation == SYMBOLS_LOAD_PERF_MAP)
-                return written_us + CLOCK_SLACK_US < request->since_us
-                               ? -ESTALE
-                               : image_read_perf_map(image, data, size);
-
-        int r = image_read_elf(image, data, size);
-        if (r < 0)
-                return r;
-        if (identity->build_id_size == 0)
-                return is_same_inode(request, fd, written_us) ? 0 : -ESTALE;
-        return memcmp(image->build_id, identity->build_id, BUILD_ID_MAX_BYTES) == 0 ? 0 : -ESTALE;
-}
-
 static int load_file(struct image *image, const struct symbols_request *request, int fd)
 {
-        struct stat file;
+        const struct file_claim claim = { request->identity, request->since_us, request->now_us };
+        CLEANUP(mapped_clear) struct mapped file = { 0 };
 
-        /* The C library would use a call that can also take a path. */
-        if (syscall(SYS_fstat, fd, &file) < 0)
-                return -errno;
+        int r = mapped_open(&file, fd);
+        if (r < 0)
+                return r;
 
-        void *data = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-        if (data == MAP_FAILED)
-                return -errno;
+        /* An older map was left by an earlier process with the same pid. */
+        if (request->operation == SYMBOLS_LOAD_PERF_MAP)
+                return file.written_us + FILE_CLOCK_SLACK_US < claim.since_us
+                               ? -ESTALE
+                               : image_read_perf_map(image, file.data, file.size);
 
-        int r = read_file(image, request, fd, data, &file);
-        munmap(data, (size_t)file.st_size);
-        return r;
+        CLEANUP(elf_end) Elf *elf = elf_from_memory(file.data, file.size);
+        if (!elf)
+                return -ENOEXEC;
+        if (request->operation == SYMBOLS_LOAD_DEBUG_FILE)
+                return image_read_debug_file(image, elf);
+        return elf_was_mapped(elf, fd, &file, &claim) ? image_read_elf(image, elf) : -ESTALE;
 }
 
 static int load_vdso(struct image *image)
 {
-        const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+        struct cursor bytes = vdso_bytes();
 
-        if (!header)
-                return -ENOENT;
-        return image_read_elf(image, header,
-                              header->e_shoff + header->e_shnum * header->e_shentsize);
+        CLEANUP(elf_end) Elf *elf = elf_from_memory(bytes.data, bytes.size);
+        return elf ? image_read_elf(image, elf) : -ENOENT;
+}
+
+/* A stub's suffix is no part of the mangled name. */
+static void add_name(struct buffer *out, const char *name)
+{
+        const char *suffix = strchrnul(name, '@');
+        CLEANUP(free) char *plain = strndup(name, (size_t)(suffix - name));
+        CLEANUP(free)
+        char *demangled = plain ? cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS) : NULL;
+        size_t start = out->size;
+
+        buffer_add_format(out, "%s%s", demangled ?: name, demangled ? suffix : "");
+        if (!out->failed)
+                buffer_resize(out, MIN(out->size, start + SYMBOL_MAX_NAME_BYTES - 1));
+        buffer_add(out, "", 1);
 }
 
 static void add_symbol(struct buffer *out, const struct symbol *symbol)
 {
-        CLEANUP(free) char *demangled = cplus_demangle(symbol->name, DMGL_AUTO | DMGL_PARAMS);
-        const char *name = demangled ?: symbol->name;
-
         buffer_add_varint(out, symbol->start);
         buffer_add_varint(out, symbol->end - symbol->start);
-        buffer_add(out, name, strnlen(name, SYMBOL_MAX_NAME_BYTES - 1));
-        buffer_add(out, "", 1);
+        add_name(out, symbol->name);
 }
 
 static int look_up(const struct image *image, const struct symbols_request *request,
