@@ -109,6 +109,12 @@ static inline int64_t wall_clock_us(void)
         return (int64_t)(clock_ns(CLOCK_REALTIME) / NS_PER_US);
 }
 
+/* What a counter that may wrap has gained. 0 if it has gone back. */
+static inline uint64_t counter_rise(uint64_t from, uint64_t to)
+{
+        return (int64_t)(to - from) > 0 ? to - from : 0;
+}
+
 static inline uint64_t add_saturating(uint64_t a, uint64_t b)
 {
         return a > UINT64_MAX - b ? UINT64_MAX : a + b;

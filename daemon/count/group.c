@@ -104,7 +104,7 @@ int group_identify(struct group *group)
 /* A counter that a client holds can be reset. It then adds nothing until it has caught up. */
 static uint64_t advance(uint64_t *last, uint64_t now)
 {
-        uint64_t delta = now > *last ? now - *last : 0;
+        uint64_t delta = counter_rise(*last, now);
 
         *last += delta;
         return delta;

@@ -1,5 +1,26 @@
 #include "daemon/machine/trial.h"
 
+enum {
+        /* Any PMU takes it. AMD's IBS wants a multiple of 16. */
+        ANY_PERIOD = 1 << 24,
+};
+
+static int trial_open(struct trial *trial, struct perf_event_attr *attr)
+{
+        struct kernel *kernel = trial->kernel;
+        int leader = trial->n_fds > 0 ? trial->fds[0] : -1;
+
+        trial->excludes_guest = false;
+        int fd = kernel->event_open(kernel, attr, trial->place, leader);
+        if ((fd != -EOPNOTSUPP && fd != -EBUSY) || attr->exclude_guest || attr->exclude_host)
+                return fd;
+
+        attr->exclude_guest = 1;
+        int second = kernel->event_open(kernel, attr, trial->place, leader);
+        trial->excludes_guest = second >= 0;
+        return second >= 0 ? second : fd;
+}
+
 int trial_add(struct trial *trial, const struct perf_event_attr *attr)
 {
         struct perf_event_attr idle = *attr;
@@ -9,9 +30,10 @@ int trial_add(struct trial *trial, const struct perf_event_attr *attr)
         idle.disabled = leads;
         idle.enable_on_exec = leads;
         idle.pinned = 0;
+        if (idle.precise_ip > 0 && idle.sample_period == 0)
+                idle.sample_period = ANY_PERIOD;
 
-        int fd = trial->kernel->event_open(trial->kernel, &idle, trial->place,
-                                           leads ? -1 : trial->fds[0]);
+        int fd = trial_open(trial, &idle);
         if (fd < 0)
                 return fd;
 

@@ -12,12 +12,15 @@ struct trial {
         struct place place;
         int *fds;
         size_t n_fds;
+        /* The last event opened only with exclude_guest, as when a guest has been lent the PMU. */
+        bool excludes_guest;
 };
 
 /* Begins one with attr, on the first of the PMU's CPUs, or on this task where CPUs are forbidden.
  */
 int trial_begin(struct trial *trial, const struct machine *machine, const struct pmu *pmu,
                 const struct perf_event_attr *attr);
+/* A precise event is tried as one that is sampled, since x86 has no other. */
 int trial_add(struct trial *trial, const struct perf_event_attr *attr);
 /* The kernel's own check overlooks the NMI watchdog, so this adds a cycle count in its place. */
 int trial_add_watchdog(struct trial *trial, const struct pmu *pmu);

@@ -26,6 +26,9 @@ static void count_add(struct count *sum, const struct count *part, enum quality 
                 sum->quality = MAX(sum->quality, part->quality);
 
         sum->value = add_saturating(sum->value, part->value);
+        /* It has no room for more, so it is only a lower bound. */
+        if (sum->value == UINT64_MAX)
+                sum->quality = MAX(sum->quality, QUALITY_PARTIAL);
         sum->raw = add_saturating(sum->raw, part->raw);
         sum->enabled_ns = add_saturating(sum->enabled_ns, part->enabled_ns);
         sum->running_ns = add_saturating(sum->running_ns, part->running_ns);

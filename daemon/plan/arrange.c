@@ -2,8 +2,9 @@
  * Puts a plan's events into groups.
  *
  * Each event, or each {group} of them, first becomes one group on each PMU that counts it. Those
- * are tried out, and lose the events that the kernel refuses. pack.c then merges them.
+ * are tried out, and lose the events that the kernel refuses. pack.c then fits them together.
  */
+#include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 #include "daemon/plan/pack.h"
@@ -34,6 +35,19 @@ static bool event_is_of_kind(const struct pmu_event *event, enum pmu_kind kind)
         return event->n_encodings > 0 && event->encodings[0].pmu->kind == kind;
 }
 
+static bool plan_event_is_sampled(const struct plan *plan, size_t event)
+{
+        return event_request_is_sampled(&plan->events[event].request);
+}
+
+static bool event_is_precise_on_x86(const struct pmu_event *event)
+{
+        const struct encoding *encoding = event->encodings;
+
+        return event_is_of_kind(event, PMU_CORE) && encoding->attr.precise_ip > 0 &&
+               (encoding->pmu->design == DESIGN_INTEL || encoding->pmu->design == DESIGN_AMD);
+}
+
 /* Gives up what cannot count at this kind of target, whatever the kernel would say. */
 static int plan_screen_events(struct plan *plan, struct error *err)
 {
@@ -48,8 +62,38 @@ static int plan_screen_events(struct plan *plan, struct error *err)
                         r = plan_give_up_event(
                                 plan, i, "an uncore PMU counts for CPUs, not for a task or cgroup",
                                 err);
+                else if (event_is_precise_on_x86(event) && !plan_event_is_sampled(plan, i))
+                        r = plan_give_up_event(
+                                plan, i, "only samples can be precise: record it, or drop the p",
+                                err);
         }
         return r;
+}
+
+/* KVM then lends the PMU to guests, and starts none while some event would count in them. */
+static bool kernel_lends_pmu(struct kernel *kernel, const struct pmu *pmu)
+{
+        CLEANUP(free) char *text = NULL;
+
+        kernel_read_text(kernel, &text, "/sys/module/kvm_%s/parameters/enable_mediated_pmu",
+                         pmu->design == DESIGN_AMD ? "amd" : "intel");
+        return string_equal(text, "Y");
+}
+
+static void plan_exclude_guests(struct plan *plan, const struct machine *machine)
+{
+        if (machine->n_core_pmus == 0 || !kernel_lends_pmu(machine->kernel, machine->pmus))
+                return;
+
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                for (size_t k = 0; k < plan->list.events[i].n_encodings; k++) {
+                        struct encoding *encoding = &plan->list.events[i].encodings[k];
+
+                        if (encoding->pmu->kind == PMU_CORE && !encoding->attr.exclude_host &&
+                            !attr_goes_to_ibs(&encoding->attr, encoding->pmu))
+                                encoding->attr.exclude_guest = 1;
+                }
+        }
 }
 
 /* The events that must be read together. */
@@ -57,11 +101,6 @@ struct event_set {
         size_t events[LIMIT_EVENTS];
         size_t n_events;
 };
-
-static bool plan_event_is_sampled(const struct plan *plan, size_t event)
-{
-        return event_request_is_sampled(&plan->events[event].request);
-}
 
 static void set_gather(struct event_set *set, const struct plan *plan, size_t first, bool *taken)
 {
@@ -164,10 +203,11 @@ static int plan_try_member(struct plan *plan, const struct machine *machine, str
                            const struct plan_member *member, struct error *err)
 {
         const struct pmu_event *event = &plan->list.events[member->event];
-        const struct perf_event_attr *attr = &member->encoding->attr;
+        struct perf_event_attr *attr = &event->encodings[member->encoding - event->encodings].attr;
         struct error cause = { 0 };
 
         int r = trial_add(trial, attr);
+        attr->exclude_guest |= trial->excludes_guest;
         /* Slots may be free by the start, or be held by the very run that is being recovered. */
         if (r >= 0 || (r == -ENOSPC && attr->type == PERF_TYPE_BREAKPOINT))
                 return 0;
@@ -260,6 +300,8 @@ static int plan_refuse_unsupported(const struct plan *plan, struct error *err)
 int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
                  struct place place, struct error *err)
 {
+        plan_exclude_guests(plan, machine);
+
         int r = plan_screen_events(plan, err);
         if (r >= 0)
                 r = plan_add_sets(plan, machine, err);

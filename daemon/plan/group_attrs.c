@@ -45,7 +45,9 @@ static void attr_prepare_for_handing(struct perf_event_attr *attr, const struct 
             string_equal(builder->machine->architecture, "aarch64"))
                 attr->config1 |= ARM64_USER_READ;
 
-        if (event_request_is_sampled(request) && !builder->is_twin) {
+        if (builder->is_twin) {
+                attr->precise_ip = 0;
+        } else if (event_request_is_sampled(request)) {
                 attr->freq = request->frequency_hz > 0;
                 attr->sample_period = request->period ?: request->frequency_hz;
                 attr->wakeup_events = 1;
@@ -111,6 +113,23 @@ static bool builder_takes(const struct builder *builder, const struct plan_membe
                !encoding_is_scarce(member->encoding);
 }
 
+/*
+ * When a CPU goes offline, the kernel splits its groups and reports no error. A read then gives
+ * fewer members, which is the only sign. So the first group of each PMU needs at least two.
+ */
+static bool attrs_need_padding(const struct plan *plan, const struct group_attrs *attrs)
+{
+        if (attrs->n_members > 1 || plan_is_for_task(plan) ||
+            (attrs->pmu && attrs->pmu->kind == PMU_UNCORE))
+                return false;
+
+        /* A pinned group that has lost its counter cannot be read. */
+        for (const struct group_attrs *earlier = plan->attrs; earlier < attrs; earlier++)
+                if (earlier->pmu == attrs->pmu && !earlier->members[0].attr.pinned)
+                        return attrs->sampling != NULL;
+        return true;
+}
+
 /* group is NULL for the clock. */
 static int builder_add(const struct builder *builder, const struct plan_group *group, int cpu)
 {
@@ -139,9 +158,7 @@ static int builder_add(const struct builder *builder, const struct plan_group *g
                 r = attrs_add(attrs, builder, NULL, false);
         }
 
-        /* The one sign that a CPU has been offline is a group falling apart. That takes two. */
-        if (r >= 0 && attrs->n_members == 1 && !plan_is_for_task(plan) &&
-            (!group || group->pmu->kind != PMU_UNCORE))
+        if (r >= 0 && attrs_need_padding(plan, attrs))
                 r = attrs_add(attrs, builder, NULL, false);
         return r;
 }

@@ -11,6 +11,8 @@ struct packing {
         bool per_thread;
         bool has_watchdog;
         struct trial trial;
+        /* The trial stands for a bin that has an IBS event too. */
+        bool has_ibs;
         /* By group. Each bin, counted from 1, fits on the PMU. 0: the group is not in one. */
         unsigned *bins;
         unsigned n_bins;
@@ -43,21 +45,46 @@ static unsigned packing_n_copies(const struct packing *packing, const struct pla
                               : packing->n_copies;
 }
 
+/* A sampled event's second copy is its twin, which only counts. */
+static struct encoding member_copy(const struct plan_member *member, unsigned copy)
+{
+        struct encoding encoding = *member->encoding;
+
+        if (copy > 0)
+                encoding.attr.precise_ip = 0;
+        return encoding;
+}
+
 /* 1 if it fits beside what the trial holds, 0 if not. */
+static int packing_try_counter(struct packing *packing, const struct encoding *encoding)
+{
+        /* A top-down event takes no counter, and would open only if slots led the trial. */
+        if (encoding->pmu != packing->pmu || encoding->fixed_counter >= FIXED_TOPDOWN)
+                return 1;
+
+        if (attr_goes_to_ibs(&encoding->attr, encoding->pmu)) {
+                bool is_free = !packing->has_ibs;
+
+                packing->has_ibs = true;
+                return is_free;
+        }
+
+        int r = trial_add(&packing->trial, &encoding->attr);
+        return r == -EINVAL || r == -ENOSPC ? 0 : r ?: 1;
+}
+
 static int packing_try(struct packing *packing, const struct plan_group *group)
 {
-        for (unsigned copy = 0; copy < packing_n_copies(packing, group); copy++) {
-                for (size_t i = 0; i < group->n_members; i++) {
-                        const struct encoding *encoding = group->members[i].encoding;
-                        if (encoding->pmu != packing->pmu)
-                                continue;
+        int r = 1;
 
-                        int r = trial_add(&packing->trial, &encoding->attr);
-                        if (r < 0)
-                                return r == -EINVAL || r == -ENOSPC ? 0 : r;
+        for (unsigned copy = 0; copy < packing_n_copies(packing, group); copy++) {
+                for (size_t i = 0; r > 0 && i < group->n_members; i++) {
+                        struct encoding encoding = member_copy(&group->members[i], copy);
+
+                        r = packing_try_counter(packing, &encoding);
                 }
         }
-        return 1;
+        return r;
 }
 
 /* Begins a bin with the group, and then whatever is on the PMU in every turn. */
@@ -66,6 +93,7 @@ static int packing_open_bin(struct packing *packing, const struct plan_group *fi
         const struct plan *plan = packing->plan;
 
         trial_clear(&packing->trial);
+        packing->has_ibs = false;
         packing->n_bins++;
 
         int r = first ? packing_try(packing, first) : 1;
@@ -101,23 +129,36 @@ static int packing_fill_bins(struct packing *packing)
         return limited && packing->n_bins == 0 ? packing_open_bin(packing, NULL) : 0;
 }
 
-static int packing_merge_bins(const struct packing *packing, bool as_turns)
+/*
+ * A group is read with one call, but counts only while all of it has counters. Were the PMU's
+ * events one group, a single counter that is pinned from outside could stop them all. So they stay
+ * apart, except in a thread that reads them itself and leaves half of the counters free.
+ */
+static bool packing_merges(const struct packing *packing)
+{
+        const struct plan *plan = packing->plan;
+        struct load load = { 0 };
+
+        /* AMD's uncore drivers open a group of any size, and never run one that is too large. */
+        if (packing->pmu->unlimited)
+                return packing->pmu->kind != PMU_UNCORE;
+
+        const struct demand *demand = &plan->demands[plan->n_demands - 1];
+        load_add(&load, demand);
+        return plan->target == TARGET_SELF && !demand->whole &&
+               2 * load_size(&load) <= packing->pmu->n_programmable;
+}
+
+static int packing_merge(const struct packing *packing)
 {
         struct plan *plan = packing->plan;
         struct plan_group *head = NULL;
-        unsigned head_bin = 0;
 
         for (size_t i = 0; i < plan->n_groups; i++) {
                 struct plan_group *group = &plan->groups[i];
-                if (packing->bins[i] == 0)
-                        continue;
 
-                if (!head || packing->bins[i] != head_bin) {
-                        head = group;
-                        head_bin = packing->bins[i];
-                        head->turn = as_turns ? head_bin : 0;
+                if (packing->bins[i] == 0 || (head = head ?: group) == group)
                         continue;
-                }
                 for (size_t k = 0; k < group->n_members; k++) {
                         struct plan_member *member = ARRAY_APPEND(head->members, head->n_members);
                         if (!member)
@@ -126,9 +167,17 @@ static int packing_merge_bins(const struct packing *packing, bool as_turns)
                 }
                 group->n_members = 0;
         }
-        if (as_turns)
-                plan->n_turns = MAX(plan->n_turns, packing->n_bins);
         return 0;
+}
+
+static void packing_take_turns(const struct packing *packing)
+{
+        struct plan *plan = packing->plan;
+
+        for (size_t i = 0; i < plan->n_groups; i++)
+                if (packing->bins[i] > 0)
+                        plan->groups[i].turn = packing->bins[i];
+        plan->n_turns = MAX(plan->n_turns, packing->n_bins);
 }
 
 static int packing_refuse(const struct packing *packing, struct error *err)
@@ -176,8 +225,23 @@ static void packing_expect_scaling(const struct packing *packing, bool rotates)
         }
 }
 
-static int packing_add_demand(const struct packing *packing, const struct machine *machine,
-                              bool fits)
+static int packing_add_needs(struct packing *packing, struct demand *demand,
+                             const struct plan_group *group)
+{
+        int r = 0;
+
+        for (unsigned copy = 0; copy < packing_n_copies(packing, group); copy++) {
+                for (size_t i = 0; r >= 0 && i < group->n_members; i++) {
+                        struct encoding encoding = member_copy(&group->members[i], copy);
+
+                        if (encoding.pmu == packing->pmu)
+                                r = demand_add(demand, &encoding, &packing->trial);
+                }
+        }
+        return r;
+}
+
+static int packing_add_demand(struct packing *packing, const struct machine *machine, bool fits)
 {
         struct plan *plan = packing->plan;
         const struct pmu *pmu = packing->pmu;
@@ -186,28 +250,16 @@ static int packing_add_demand(const struct packing *packing, const struct machin
         if (!demand)
                 return -ENOMEM;
 
-        demand->pmu = (size_t)(pmu - machine->pmus);
-        demand->n_programmable = pmu->n_programmable;
+        demand->pmu = pmu->type;
         demand->whole = !fits || pmu->n_programmable == 0;
-        for (size_t g = 0; g < plan->n_groups; g++) {
-                const struct plan_group *group = &plan->groups[g];
-
-                for (size_t i = 0; i < group->n_members; i++) {
-                        if (group->members[i].encoding->pmu != pmu)
-                                continue;
-                        demand->n_events += packing_n_copies(packing, group);
-                        demand->fixed_counters |= group->members[i].encoding->fixed_counter;
-                }
-        }
-
-        if (packing->has_watchdog && pmu->n_fixed > 0)
-                demand->fixed_counters &= ~(uint32_t)FIXED_CYCLES;
-        else if (packing->has_watchdog && demand->n_programmable > 0)
-                demand->n_programmable--;
+        if (packing->has_watchdog)
+                demand_add_watchdog(demand, pmu);
 
         int r = machine_pmu_cpus(machine, pmu, &demand->cpus);
         if (!plan_is_for_task(plan))
                 cpuset_intersect(&demand->cpus, &plan->cpus);
+        for (size_t i = 0; r >= 0 && !demand->whole && i < plan->n_groups; i++)
+                r = packing_add_needs(packing, demand, &plan->groups[i]);
         return r;
 }
 
@@ -230,13 +282,10 @@ static int packing_run(struct packing *packing, const struct machine *machine, e
 
         if (r >= 0 && !packing->pmu->unlimited)
                 r = packing_add_demand(packing, machine, fits);
-        /*
-         * What the kernel must multiplex stays in small groups, which leave no counter idle. So do
-         * uncore events: AMD's drivers open a group of any size, and never run one that is too
-         * large.
-         */
-        if (r >= 0 && (fits || rotates) && packing->pmu->kind != PMU_UNCORE)
-                r = packing_merge_bins(packing, rotates);
+        if (r >= 0 && rotates)
+                packing_take_turns(packing);
+        if (r >= 0 && packing_merges(packing))
+                r = packing_merge(packing);
         if (r < 0)
                 return error_set(err, r == -EMFILE ? ERROR_LIMIT : ERROR_INTERNAL,
                                  "cannot try the events on PMU '%s': %s", packing->pmu->name,

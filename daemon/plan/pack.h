@@ -1,4 +1,4 @@
-/* Merges a plan's groups as far as each PMU can hold them, and decides what to do with the rest. */
+/* Finds out whether each PMU can hold a plan's groups, and decides what to do if not. */
 #pragma once
 
 #include "daemon/plan/plan.h"

@@ -31,6 +31,8 @@ void plan_free(struct plan *plan)
         }
         for (size_t i = 0; i < plan->n_groups; i++)
                 free(plan->groups[i].members);
+        for (size_t i = 0; i < plan->n_demands; i++)
+                free(plan->demands[i].needs);
         group_attrs_free(plan->attrs, plan->n_attrs);
         metrics_free(plan->metrics, plan->n_metrics);
         event_list_clear(&plan->list);

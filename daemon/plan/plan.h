@@ -4,6 +4,7 @@
 #include "daemon/events/event.h"
 #include "daemon/model/config.h"
 #include "daemon/model/result.h"
+#include "daemon/plan/demand.h"
 
 struct plan_member {
         size_t event;
@@ -35,18 +36,6 @@ struct plan_event {
         bool narrow;
 };
 
-/* What a plan needs of one PMU that has few counters. */
-struct demand {
-        size_t pmu;
-        struct cpuset cpus;
-        unsigned n_events;
-        uint32_t fixed_counters;
-        /* What is free for events that no fixed counter takes. */
-        unsigned n_programmable;
-        /* It overfills the PMU, or the PMU's size is unknown. */
-        bool whole;
-};
-
 struct group_attrs;
 
 /* It does not change once arranged. */
@@ -62,6 +51,7 @@ struct plan {
         struct plan_group *groups;
         size_t n_groups;
         unsigned n_turns;
+        /* One for each PMU that has few counters. */
         struct demand *demands;
         size_t n_demands;
         /* The groups as they are opened, with pmud's own additions. */

@@ -190,6 +190,7 @@ void handed_counters_write(struct json_writer *json, const struct answer *answer
                 json_put_string(json, "pmu", counter->pmu->name);
                 json_put_string(json, "kind", pmu_kind_name(counter->pmu->kind));
                 json_put_bool(json, "has_twin", counter->has_twin);
+                json_put_bool(json, "needs_read", counter->needs_read);
                 json_end_object(json);
         }
         json_end_array(json);

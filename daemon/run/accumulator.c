@@ -40,11 +40,6 @@ void accumulator_rebase(struct accumulator *accumulator, const struct reading *r
                 accumulator->cells[i].base = readings[i];
 }
 
-static uint64_t rise(uint64_t from, uint64_t to)
-{
-        return to > from ? to - from : 0;
-}
-
 static void span_extrapolate(struct count *span, uint64_t stands_for_ns, const struct count *total)
 {
         uint64_t waited_ns = stands_for_ns - span->running_ns;
@@ -64,9 +59,9 @@ static struct count cell_advance(struct accumulator_cell *cell, const struct rea
 {
         bool missed = now->missed_ns > cell->base.missed_ns;
         struct count span = {
-                .raw = rise(cell->base.raw, now->raw),
-                .enabled_ns = rise(cell->base.enabled_ns, now->enabled_ns),
-                .running_ns = rise(cell->base.running_ns, now->running_ns),
+                .raw = counter_rise(cell->base.raw, now->raw),
+                .enabled_ns = counter_rise(cell->base.enabled_ns, now->enabled_ns),
+                .running_ns = counter_rise(cell->base.running_ns, now->running_ns),
                 .quality = now->best,
         };
 

@@ -38,6 +38,18 @@ static void handout_open(struct job *job)
                 (void)error_no_memory(err);
 }
 
+/*
+ * Top-down events share one register of packed fractions. Each time that the kernel works their
+ * counts out, it also clears the register of slots, and does not say so in the mapped page.
+ */
+static bool attrs_have_topdown(const struct group_attrs *attrs)
+{
+        for (size_t i = 0; i < attrs->n_members; i++)
+                if (attrs->members[i].encoding->fixed_counter >= FIXED_TOPDOWN)
+                        return true;
+        return false;
+}
+
 static size_t group_set_hand_out(const struct group_set *group_set, bool twins,
                                  struct handed_counter *ret)
 {
@@ -56,6 +68,7 @@ static size_t group_set_hand_out(const struct group_set *group_set, bool twins,
                                 .turn = attrs->turn,
                                 .pmu = attrs->members[k].encoding->pmu,
                                 .has_twin = twins && attrs->members[k].shadow,
+                                .needs_read = attrs_have_topdown(attrs),
                                 .fd = group_set->groups[i]->members[k].fd,
                         };
                 n_groups++;

@@ -12,6 +12,8 @@ struct handed_counter {
         const struct pmu *pmu;
         /* The next counter has the same event without a period, and is the one to read. */
         bool has_twin;
+        /* Its register does not hold its count, so only a system call can read it. */
+        bool needs_read;
         /* Still the run's: duplicate it to keep it. */
         int fd;
 };

@@ -49,29 +49,6 @@ static bool reservations_compete(const struct reservation *a, const struct reser
         return false;
 }
 
-struct load {
-        unsigned n_parties;
-        unsigned n_events;
-        uint32_t fixed_counters;
-        bool whole;
-};
-
-static void load_add(struct load *load, const struct demand *demand)
-{
-        load->n_parties++;
-        load->n_events += demand->n_events;
-        load->fixed_counters |= demand->fixed_counters;
-        load->whole |= demand->whole;
-}
-
-static bool load_fits(const struct load *load, const struct demand *room)
-{
-        unsigned n_fixed = (unsigned)__builtin_popcount(load->fixed_counters);
-
-        return load->n_parties <= 1 ||
-               (!load->whole && load->n_events <= room->n_programmable + n_fixed);
-}
-
 /* Whether the demand fits on each of its CPUs while that runs the task, or none that is counted. */
 static bool demand_fits(const struct demand *demand, const struct reservation *rivals,
                         const struct reservation *task)
@@ -87,7 +64,7 @@ static bool demand_fits(const struct demand *demand, const struct reservation *r
                             (rival->cpus || (task && reservation_covers(rival, task))))
                                 load_add(&load, theirs);
                 }
-                if (!load_fits(&load, demand))
+                if (!load_fits(&load))
                         return false;
         }
         return true;

@@ -12,25 +12,20 @@ struct sharing {
         enum pmud_quality quality;
 };
 
-/* Totals may wrap, and the times of a page may be older than those of an earlier system call. */
-ALWAYS_INLINE uint64_t rise(uint64_t from, uint64_t to)
-{
-        return (int64_t)(to - from) > 0 ? to - from : 0;
-}
-
 ALWAYS_INLINE uint64_t count_idle_ns(const struct pmud_count *count)
 {
         return count->enabled_ns - count->running_ns;
 }
 
+/* The times of a page may be older than those of an earlier system call. */
 ALWAYS_INLINE struct pmud_count count_between(const struct pmud_count *from,
                                               const struct pmud_count *to,
                                               const struct sharing *sharing)
 {
-        uint64_t idle_ns = rise(count_idle_ns(from), count_idle_ns(to));
+        uint64_t idle_ns = counter_rise(count_idle_ns(from), count_idle_ns(to));
         struct pmud_count span = {
                 .raw = to->raw - from->raw,
-                .running_ns = rise(from->running_ns, to->running_ns),
+                .running_ns = counter_rise(from->running_ns, to->running_ns),
                 .quality = MAX(from->quality, to->quality),
                 .method = to->method,
         };

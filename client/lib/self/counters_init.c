@@ -105,7 +105,8 @@ static bool counters_add(struct counters *counters, const json_object *answer, i
                         .is_breakpoint = string_equal(reply_text(item, "pmu"), "breakpoint"),
                 };
         }
-        counter_map(counter, !has_twin && string_equal(reply_text(item, "kind"), "core"));
+        counter_map(counter, !has_twin && !reply_flag(item, "needs_read") &&
+                                     string_equal(reply_text(item, "kind"), "core"));
         return has_twin || counters_add_to_group(counters, counter, answer, index);
 }
 

@@ -65,6 +65,36 @@ static struct pmud_count rig_read(const struct rig *rig)
         return count_between(&zero, &total, &rig->counters.events[0].sharing);
 }
 
+/* A file stands for the counter's page. */
+static bool counter_is_read_by_page(const char *result)
+{
+        struct perf_event_mmap_page page = { .cap_user_rdpmc = 1 };
+        CLEANUP(buffer_clear) struct buffer line = { 0 };
+        CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
+        struct counters counters;
+
+        buffer_add_format(&line, "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":%s}", result);
+        assert_int_equal(message_new(&reply, line.data, line.size), 0);
+        for (int i = 0; i < 2; i++) {
+                int fd = memfd_create("page", MFD_CLOEXEC);
+
+                assert_int_equal(write(fd, &page, sizeof(page)), sizeof(page));
+                *ARRAY_APPEND(reply->descriptors.fds, reply->descriptors.n_fds) = fd;
+        }
+        assert_int_equal(counters_init(&counters, reply, NULL), 0);
+
+        bool by_page = counters.all->page;
+        counters_clear(&counters, false);
+        return by_page;
+}
+
+static void test_a_register_of_fractions_is_never_read_as_a_count(void **state)
+{
+#define CORE(flag) ANSWER("{}", "{\"kind\":\"core\",\"needs_read\":" #flag "}")
+        assert_int_equal(counter_is_read_by_page(CORE(false)), CPU_READS_COUNTERS);
+        assert_false(counter_is_read_by_page(CORE(true)));
+}
+
 static void test_the_counts_of_two_types_of_core_are_added_and_not_extrapolated(void **state)
 {
         struct rig rig;
@@ -171,6 +201,7 @@ static void test_options_may_come_from_an_older_or_a_newer_header(void **state)
 int main(void)
 {
         const struct CMUnitTest tests[] = {
+                cmocka_unit_test(test_a_register_of_fractions_is_never_read_as_a_count),
                 cmocka_unit_test(
                         test_the_counts_of_two_types_of_core_are_added_and_not_extrapolated),
                 cmocka_unit_test(test_time_on_neither_type_of_core_is_extrapolated),

@@ -17,7 +17,7 @@ static void a_drain_is_one_read_for_each_group_and_cpu(void **state)
 {
         BENCH(bench, fake_large);
 
-        bench_start(&bench, "cycles,instructions,branches,cs,page-faults");
+        bench_start(&bench, "{cycles,instructions,branches},cs,page-faults");
         bench_advance(&bench, NULL, 3, 10);
         size_t n_before = bench.rig.fake->n_reads;
         assert_count(bench_total(&bench, 4), 3 * 256, QUALITY_EXACT);
@@ -120,6 +120,23 @@ static void a_cpu_that_is_offline_throughout_is_no_gap(void **state)
         assert_count(bench_total(&bench, 0), 304, QUALITY_PARTIAL);
 }
 
+/* RAPL counts in 2^-32 J, so at 250 W this is every 199 days. */
+static void a_counter_that_wraps_counts_on_and_a_full_total_says_so(void **state)
+{
+        const uint64_t step = UINT64_C(3) << 60;
+        BENCH(bench, fake_intel);
+
+        bench.config.target.kind = TARGET_TID;
+        bench_start(&bench, "cycles");
+        for (uint64_t i = 1; i <= 12; i++) {
+                bench_advance(&bench, NULL, step, 10);
+                assert_count(bench_total(&bench, 0), i <= 5 ? i * step : UINT64_MAX,
+                             i <= 5 ? QUALITY_EXACT : QUALITY_PARTIAL);
+                assert_count(bench.accumulator.interval[0], step, QUALITY_EXACT);
+                accumulator_restart(&bench.accumulator, bench.accumulator.interval);
+        }
+}
+
 static void a_pinned_event_without_a_counter_is_not_counted(void **state)
 {
         BENCH(bench, fake_intel);
@@ -173,7 +190,7 @@ static void an_open_that_fails_anywhere_leaves_nothing_open(void **state)
         for (size_t nth = 1; nth <= 4 * 4; nth++) {
                 BENCH(bench, fake_intel);
 
-                bench_plan(&bench, "cycles,instructions,cs,page-faults");
+                bench_plan(&bench, "{cycles,instructions},cs,page-faults");
                 fake_kernel_fail_open(bench.rig.fake, nth, -EMFILE);
                 assert_true(bench_try_open(&bench) < 0);
                 assert_int_equal(bench.rig.err.kind, ERROR_LIMIT);
@@ -229,6 +246,7 @@ int main(void)
                 cmocka_unit_test(uncore_boxes_count_once_for_each_cpumask_entry),
                 cmocka_unit_test(a_cpu_that_left_and_returned_between_drains_is_a_gap),
                 cmocka_unit_test(a_cpu_that_is_offline_throughout_is_no_gap),
+                cmocka_unit_test(a_counter_that_wraps_counts_on_and_a_full_total_says_so),
                 cmocka_unit_test(a_pinned_event_without_a_counter_is_not_counted),
                 cmocka_unit_test(modifiers_reach_the_kernel_as_asked),
                 cmocka_unit_test(rotated_events_are_scaled_by_the_time_of_the_whole_run),

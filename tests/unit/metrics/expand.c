@@ -138,7 +138,7 @@ static void test_topdown_counts_exactly_beside_other_events(void **state)
         CLEANUP(plan_free) struct plan *plan = plan_of(&rig, order);
 
         assert_non_null(plan);
-        assert_int_equal(plan->n_groups, 2);
+        assert_int_equal(plan->events[0].quality, QUALITY_EXACT);
 }
 
 static void test_the_first_formula_that_works_is_taken(void **state)

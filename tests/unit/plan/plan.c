@@ -2,19 +2,29 @@
 
 #define FOUR "branches,branches,branches,branches"
 
-static void events_that_fit_are_one_group_for_each_pmu(void **state)
+static void only_events_that_never_wait_for_a_counter_are_merged(void **state)
 {
         BENCH(bench, fake_intel);
         const struct plan *plan = bench_plan(&bench, "cycles,page-faults,instructions,cs," FOUR);
 
-        assert_int_equal(plan->n_groups, 2);
-        assert_int_equal(plan->groups[0].n_members, 6);
+        assert_int_equal(plan->n_groups, 6 + 1);
+        assert_int_equal(plan->groups[0].n_members, 1);
         assert_int_equal(plan->groups[1].n_members, 2);
         assert_int_equal(plan->events[0].quality, QUALITY_EXACT);
         assert_int_equal(plan->n_demands, 1);
-        assert_int_equal(plan->demands[0].n_events, 6);
-        assert_int_equal(plan->demands[0].fixed_counters, FIXED_CYCLES | FIXED_INSTRUCTIONS);
+        assert_int_equal(plan->demands[0].n_needs, 6);
+        assert_int_equal(plan->demands[0].needs[0].fixed_counter, FIXED_CYCLES);
+        assert_int_equal(plan->demands[0].needs[1].fixed_counter, FIXED_INSTRUCTIONS);
         assert_false(plan->demands[0].whole);
+}
+
+static void a_thread_reads_one_group_if_that_leaves_half_of_the_counters(void **state)
+{
+        BENCH(bench, fake_intel);
+
+        bench.config.target.kind = TARGET_SELF;
+        assert_int_equal(bench_plan(&bench, "cycles,instructions,r1,r2")->n_groups, 1);
+        assert_int_equal(bench_plan(&bench, "cycles,instructions,r1,r2,r3")->n_groups, 5);
 }
 
 static void too_many_events_are_multiplexed_and_need_the_whole_pmu(void **state)
@@ -56,7 +66,7 @@ static void the_watchdog_takes_a_counter(void **state)
         fake_kernel_write(bench.rig.fake, "/proc/sys/kernel/nmi_watchdog", "1");
         assert_true(bench_plan(&bench, "r1,r2,r3,r4,r5,r6")->demands[0].whole);
         assert_false(bench_plan(&bench, "r1,r2,r3,r4,r5")->demands[0].whole);
-        assert_int_equal(bench.plan->demands[0].n_programmable, 5);
+        assert_int_equal(bench.plan->demands[0].watchdog.width, 1);
 }
 
 static void a_group_that_can_never_count_is_refused(void **state)
@@ -75,11 +85,9 @@ static void rotation_keeps_groups_whole_and_leaves_room_for_pinned_events(void *
         const struct plan *plan = bench_plan(&bench, "r9:D,r1,r2,{r3,r4},r5,r6,cs");
 
         assert_int_equal(plan->n_turns, 3);
-        assert_int_equal(plan->groups[0].turn, 0);
-        assert_int_equal(plan->groups[1].n_members, 2);
-        assert_int_equal(plan->groups[2].n_members, 3);
-        assert_int_equal(plan->groups[3].turn, 3);
-        assert_int_equal(plan->groups[4].turn, 0);
+        assert_int_equal(plan->groups[3].n_members, 2);
+        for (size_t i = 0; i < plan->n_groups; i++)
+                assert_int_equal(plan->groups[i].turn, "0112230"[i] - '0');
         assert_int_equal(plan->events[0].quality, QUALITY_EXACT);
         assert_int_equal(plan->events[1].quality, QUALITY_SCALED);
 }
@@ -148,7 +156,8 @@ static void only_the_same_counters_have_the_same_fingerprint(void **state)
 int main(void)
 {
         const struct CMUnitTest tests[] = {
-                cmocka_unit_test(events_that_fit_are_one_group_for_each_pmu),
+                cmocka_unit_test(only_events_that_never_wait_for_a_counter_are_merged),
+                cmocka_unit_test(a_thread_reads_one_group_if_that_leaves_half_of_the_counters),
                 cmocka_unit_test(too_many_events_are_multiplexed_and_need_the_whole_pmu),
                 cmocka_unit_test(arm64_is_not_fooled_by_a_disabled_leader),
                 cmocka_unit_test(fit_exact_says_how_to_split),

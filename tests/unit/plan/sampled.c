@@ -50,10 +50,10 @@ static void followers_take_two_counters_each_while_there_is_room(void **state)
         BENCH(bench, fake_intel);
 
         assert_int_equal(try_timebase(&bench, "cycles", "r1,r2"), 0);
-        assert_int_equal(bench.plan->demands[0].n_events, 5);
+        assert_int_equal(bench.plan->demands[0].n_needs, 5);
 
         assert_int_equal(try_timebase(&bench, "cycles", "r1,r2,r3,page-faults"), 0);
-        assert_int_equal(bench.plan->demands[0].n_events, 4);
+        assert_int_equal(bench.plan->demands[0].n_needs, 4);
         assert_false(bench.plan->demands[0].whole);
         assert_false(bench.plan->groups[0].members[1].shadow);
         assert_true(bench.plan->groups[0].members[4].shadow);
@@ -70,7 +70,7 @@ static void a_handed_counter_that_overflows_takes_a_second_one(void **state)
 
         assert_int_equal(plan_new(&bench.plan, rig->machine, &config, place, &rig->err), 0);
         assert_int_equal(plan_arrange(bench.plan, rig->machine, &config, place, &rig->err), 0);
-        assert_int_equal(bench.plan->demands[0].n_events, 2);
+        assert_int_equal(bench.plan->demands[0].n_needs, 2);
         assert_int_equal(bench.plan->n_attrs, 2);
         assert_int_equal(bench.plan->attrs[0].members[0].attr.sample_period, 1000);
         assert_int_equal(bench.plan->attrs[1].members[0].attr.sample_period, 0);

@@ -14,6 +14,7 @@ static const pid_t parents[N_PROCESSES + 1] = { 0, 0, 1, 1, 2, 0 };
 struct player {
         struct reservation reservation;
         struct demand demand;
+        struct counter_need needs[2 * N_COUNTERS];
         struct cpuset cpus;
         pid_t lineage[N_PROCESSES];
         unsigned arrival;
@@ -25,9 +26,11 @@ static struct reservation *player_set(struct player *player, enum claim claim, u
 {
         *player = (struct player){ .cpus.words[0] = pid ? (1U << N_CPUS) - 1 : cpu_mask };
         player->demand = (struct demand){ .cpus = player->cpus,
-                                          .n_events = n_events,
-                                          .n_programmable = N_COUNTERS,
+                                          .needs = player->needs,
+                                          .n_needs = n_events,
                                           .whole = n_events > N_COUNTERS };
+        for (unsigned i = 0; i < n_events; i++)
+                player->needs[i] = (struct counter_need){ .n_choices = N_COUNTERS, .width = 1 };
         player->reservation = (struct reservation){ .claim = claim,
                                                     .cpus = pid ? NULL : &player->cpus,
                                                     .lineage = player->lineage,
@@ -91,7 +94,7 @@ static void a_fixed_counter_takes_one_event_off_the_others(void **state)
         player_set(&p[0], CLAIM_SHARED, 4, 1, 0);
         player_set(&p[1], CLAIM_SHARED, 3, 1, 0);
         player_set(&p[2], CLAIM_SHARED, 1, 1, 0);
-        p[0].demand.fixed_counters = p[2].demand.fixed_counters = FIXED_CYCLES;
+        p[0].needs[0].fixed_counter = p[2].needs[0].fixed_counter = FIXED_CYCLES;
 
         assert_int_equal(enter(&arbiter, &p[0].reservation), RESERVATION_HOLDING);
         assert_int_equal(enter(&arbiter, &p[1].reservation), RESERVATION_HOLDING);
@@ -170,7 +173,7 @@ static bool counters_suffice(const struct player *p, unsigned members, int cpu, 
                         counts = !(members >> k & 1) || p[i].reservation.share_key == 0 ||
                                  p[i].reservation.share_key != p[k].reservation.share_key;
                 n_sets += counts;
-                n_events += counts ? p[i].demand.n_events : 0;
+                n_events += counts ? p[i].demand.n_needs : 0;
         }
         return n_sets <= 1 || n_events <= N_COUNTERS;
 }

@@ -1,0 +1,233 @@
+/* Whole sessions that meet the rules of one maker's PMU, on simulated machines. */
+#include <stdio.h>
+
+#include "tests/unit/session/simulation.h"
+
+#define SAMPLED(name) "{'event': '" name "', 'frequency': 999}"
+#define EXACT(events) "'events': [" events "], 'fit': 'exact'"
+
+static void assert_exact(struct simulation *simulation, uint64_t session)
+{
+        CLEANUP(result_free) struct result *result = simulation_stop(simulation, session);
+
+        for (size_t i = 0; i < result->n_events; i++) {
+                struct count count = result_sum(result, result->totals, i);
+
+                if (count.quality != QUALITY_EXACT || count.value == 0)
+                        fail_msg("'%s' is %s", result->events[i].name,
+                                 quality_names[count.quality]);
+        }
+}
+
+static void precise_samples_open_as_asked(void **state)
+{
+        static const struct {
+                const char *machine, *event, *pmu;
+                unsigned precision;
+        } cases[] = {
+                { FAKE_REPORTS "/intel-server.json", "cycles:p", "cpu", 1 },
+                { FAKE_REPORTS "/intel-server.json", "instructions:ppp", "cpu", 3 },
+                { FAKE_REPORTS "/intel-hybrid.json", "cycles:upp", "cpu_core", 2 },
+                { FAKE_REPORTS "/amd.json", "cycles:pp", "ibs_op", 2 },
+        };
+
+        for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+                SIMULATION(simulation, *fake_machine_load(cases[i].machine));
+                uint64_t session = simulation_start(&simulation, "cpus",
+                                                    EXACT(SAMPLED("%s") ", 'branches,cycles'"),
+                                                    cases[i].event);
+                const struct fake_event *sampled = simulation_find(&simulation, 0, true);
+
+                assert_int_equal(sampled->attr.precise_ip, cases[i].precision);
+                assert_string_equal(sampled->pmu->name, cases[i].pmu);
+                simulation_run(&simulation, 10);
+                assert_exact(&simulation, session);
+        }
+}
+
+static void the_twin_of_a_precise_event_only_counts(void **state)
+{
+        SIMULATION(simulation, FAKE_REPORTED("intel-server"));
+        uint64_t session = simulation_start(&simulation, "self",
+                                            EXACT("{'event': 'cycles:ppp', 'period': 100000}"));
+
+        assert_int_equal(simulation_hand_out(&simulation, session).n_counters, 2);
+        assert_int_equal(simulation_find(&simulation, -1, true)->attr.precise_ip, 3);
+        assert_int_equal(simulation_find(&simulation, -1, false)->attr.precise_ip, 0);
+}
+
+static void top_down_groups_are_not_read_through_registers(void **state)
+{
+        SIMULATION(simulation, FAKE_REPORTED("intel-server"));
+        uint64_t session = simulation_start(&simulation, "self",
+                                            EXACT("'{slots,topdown-retiring},branches:D'"));
+        struct outcome handout = simulation_hand_out(&simulation, session);
+
+        assert_int_equal(handout.n_counters, 3);
+        for (size_t i = 0; i < handout.n_counters; i++)
+                assert_int_equal(handout.counters[i].needs_read, handout.counters[i].event < 2);
+}
+
+static void a_count_cannot_be_precise_on_x86(void **state)
+{
+        SIMULATION(simulation, FAKE_REPORTED("intel-server"));
+
+        assert_int_equal(simulation_try(&simulation, "cpus", EXACT("'cycles:p'")), 0);
+        assert_contains(simulation.error.message, "only samples can be precise");
+}
+
+static void ibs_has_one_counter_apart_from_the_others(void **state)
+{
+        SIMULATION(simulation, FAKE_REPORTED("amd"));
+
+        assert_int_equal(simulation_try(&simulation, "cpus",
+                                        EXACT(SAMPLED("cycles:p") "," SAMPLED("rc1:p"))),
+                         0);
+        uint64_t full = simulation_start(&simulation, "cpus", EXACT("'r1,r2,r4,r5,r6'"));
+        uint64_t precise = simulation_start(&simulation, "cpus", EXACT(SAMPLED("cycles:p")));
+
+        assert_int_equal(simulation_try(&simulation, "task", EXACT(SAMPLED("cycles:p"))), 0);
+        assert_int_equal(simulation.error.kind, ERROR_BUSY);
+        simulation_run(&simulation, 10);
+        assert_exact(&simulation, full);
+        assert_exact(&simulation, precise);
+}
+
+static void a_session_waits_for_the_counters_that_its_events_can_use(void **state)
+{
+#define OFFCORE(value) "cpu/event=0x2a,umask=1,offcore_rsp=" #value "/"
+        static const struct {
+                const char *machine, *first, *second;
+                bool both_fit;
+        } cases[] = {
+                { "intel-server", "r01d1,r02d1,r04d1", "r08d1,L1-dcache-loads", false },
+                { "intel-server", "r01d1,r02d1,r04d1", "r08d1,rc4,rc5,r1c2,r2c2", true },
+                { "intel-server", "ref-cycles", "ref-cycles,branches", false },
+                { "intel-server", "{slots,topdown-retiring}", "slots", false },
+                { "intel-server", "{slots,topdown-retiring}", "rc4,rc4,rc4,rc4,rc4,rc4,rc4,rc4",
+                  true },
+                { "intel-server", "r04a4", "r08a4", false },
+                { "intel-server", OFFCORE(1) "," OFFCORE(2), "LLC-load-misses", false },
+                { "intel-server", OFFCORE(1) "," OFFCORE(2), OFFCORE(2), true },
+                { "intel-hybrid", "cpu_core/r01d1/,cpu_core/r02d1/", "r04d1,r08d1,r10d1", false },
+                { "intel-hybrid", "cpu_atom/r01d1/,cpu_atom/r02d1/", "r04d1,r08d1,r10d1", true },
+                { "amd", "rff03,r0103", "r1,r2", false },
+                { "amd", "rff03,r0103", "r1", true },
+                { "neoverse", "armv8_pmuv3_0/event=8,long/", "r8,r8,r8,r8,r8", false },
+                { "neoverse", "armv8_pmuv3_0/event=8,long/", "r8,r8,r8,r8,cycles", true },
+        };
+
+        for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+                char path[512];
+
+                snprintf(path, sizeof(path), FAKE_REPORTS "/%s.json", cases[i].machine);
+                SIMULATION(simulation, *fake_machine_load(path));
+                uint64_t first =
+                        simulation_start(&simulation, "cpus", EXACT("'%s'"), cases[i].first);
+                uint64_t second =
+                        simulation_try(&simulation, "cpus", EXACT("'%s'"), cases[i].second);
+
+                if (cases[i].both_fit ? second == 0 : simulation.error.kind != ERROR_BUSY)
+                        fail_msg("%s beside %s: %s", cases[i].second, cases[i].first,
+                                 second ? "it started" : simulation.error.message);
+                simulation_run(&simulation, 10);
+                assert_exact(&simulation, first);
+                if (second)
+                        assert_exact(&simulation, second);
+        }
+}
+
+static void whatever_is_let_in_counts_exactly(void **state)
+{
+        static const char *const choices[] = {
+                "'cycles'",
+                "'instructions'",
+                "'ref-cycles'",
+                "'bus-cycles'",
+                "'branches'",
+                "'r01d1'",
+                "'r02d1'",
+                "'r04a4'",
+                "'L1-dcache-loads'",
+                "'LLC-loads'",
+                "'LLC-load-misses'",
+                "'node-loads'",
+                "'r100003c'",
+                "'r0100'",
+                "'{slots,topdown-be-bound}'",
+                SAMPLED("cycles:ppp"),
+                SAMPLED("cycles:pp"),
+                SAMPLED("instructions:p"),
+                SAMPLED("instructions:ppp"),
+        };
+        SIMULATION(simulation, FAKE_REPORTED("intel-server"));
+        unsigned n_started = 0, n_busy = 0;
+        uint64_t seed = 1;
+
+        for (int round = 0; round < 12; round++) {
+                uint64_t sessions[6];
+
+                for (size_t i = 0; i < ARRAY_SIZE(sessions); i++) {
+                        const char *one = choices[random_below(&seed, ARRAY_SIZE(choices))];
+                        const char *other = choices[random_below(&seed, ARRAY_SIZE(choices))];
+
+                        sessions[i] = simulation_try(&simulation, i % 3 ? "cpus" : "task",
+                                                     EXACT("%s, %s"), one, other);
+                        n_started += sessions[i] != 0;
+                        n_busy += simulation.error.kind == ERROR_BUSY;
+                }
+                simulation_run(&simulation, 5);
+                for (size_t i = 0; i < ARRAY_SIZE(sessions); i++)
+                        if (sessions[i])
+                                assert_exact(&simulation, sessions[i]);
+        }
+        assert_true(n_started > 24 && n_busy > 12);
+}
+
+static void guests_are_left_out_where_they_have_the_pmu(void **state)
+{
+        static const int failures[] = { -EOPNOTSUPP, -EBUSY };
+
+        for (size_t i = 0; i < ARRAY_SIZE(failures); i++) {
+                SIMULATION(simulation, FAKE_REPORTED("intel-hybrid"));
+
+                simulation.rig.fake->guest_failure = failures[i];
+                uint64_t session = simulation_start(
+                        &simulation, "cpus", EXACT("'{cycles,cs},r01d1', " SAMPLED("branches:p")));
+                simulation_run(&simulation, 10);
+                assert_exact(&simulation, session);
+                assert_int_equal(simulation_try(&simulation, "cpus", EXACT("'cycles:G'")), 0);
+        }
+}
+
+/* The kernel would refuse to start such a guest while an event includes guests. */
+static void guests_are_left_out_before_the_first_one_starts(void **state)
+{
+        SIMULATION(simulation, FAKE_REPORTED("amd"));
+        uint64_t session = simulation_start(&simulation, "cpus", EXACT("'cycles'"));
+
+        assert_false(simulation_find(&simulation, 0, false)->attr.exclude_guest);
+        result_free(simulation_stop(&simulation, session));
+
+        fake_kernel_write(simulation.rig.fake, "/sys/module/kvm_amd/parameters/enable_mediated_pmu",
+                          "Y");
+        simulation_start(&simulation, "cpus", EXACT("'cycles', " SAMPLED("cycles:p")));
+        assert_true(simulation_find(&simulation, 0, false)->attr.exclude_guest);
+}
+
+int main(void)
+{
+        const struct CMUnitTest tests[] = {
+                cmocka_unit_test(precise_samples_open_as_asked),
+                cmocka_unit_test(the_twin_of_a_precise_event_only_counts),
+                cmocka_unit_test(top_down_groups_are_not_read_through_registers),
+                cmocka_unit_test(a_count_cannot_be_precise_on_x86),
+                cmocka_unit_test(ibs_has_one_counter_apart_from_the_others),
+                cmocka_unit_test(a_session_waits_for_the_counters_that_its_events_can_use),
+                cmocka_unit_test(whatever_is_let_in_counts_exactly),
+                cmocka_unit_test(guests_are_left_out_where_they_have_the_pmu),
+                cmocka_unit_test(guests_are_left_out_before_the_first_one_starts),
+        };
+
+        return cmocka_run_group_tests(tests, simulations_begin, simulations_end);
+}
