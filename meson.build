@@ -36,6 +36,8 @@ endif
 root_include = include_directories('.')
 threads = dependency('threads')
 libm = cc.find_library('m')
+# For base64.
+libresolv = cc.find_library('resolv')
 json_c = dependency('json-c')
 libevent = dependency('libevent_core')
 libsystemd = dependency('libsystemd')

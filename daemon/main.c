@@ -9,6 +9,7 @@
 #include "daemon/config/settings.h"
 #include "daemon/explain.h"
 #include "daemon/pmud.h"
+#include "daemon/reader.h"
 
 enum {
         EXIT_USAGE = 2
@@ -29,23 +30,19 @@ static const char usage[] =
         "  --explain         print what each event or metric NAME means, as JSON, and exit\n"
         "  --cpuid ID        explain for that processor, such as GenuineIntel-6-8F-4\n"
         "  --sysfs DIR       explain for the PMUs in this copy of /sys\n"
+        "  --session-file    for pmuctl: serve only the session file on stdin\n"
         "  --help            print this, and exit\n"
         "  --version         print the version, and exit\n"
         "\n"
         "Example: pmud --socket /tmp/pmud.sock --database /tmp/pmud.db\n";
 
 static const struct option options[] = {
-        { "socket", required_argument, NULL, 's' },
-        { "database", required_argument, NULL, 'd' },
-        { "config", required_argument, NULL, 'c' },
-        { "tables", required_argument, NULL, 't' },
-        { "explain", no_argument, NULL, 'e' },
-        { "cpuid", required_argument, NULL, 'i' },
-        { "sysfs", required_argument, NULL, 'y' },
-        { "check-config", no_argument, NULL, 'C' },
-        { "help", no_argument, NULL, 'h' },
-        { "version", no_argument, NULL, 'V' },
-        { 0 },
+        { "socket", required_argument, NULL, 's' }, { "database", required_argument, NULL, 'd' },
+        { "config", required_argument, NULL, 'c' }, { "tables", required_argument, NULL, 't' },
+        { "explain", no_argument, NULL, 'e' },      { "cpuid", required_argument, NULL, 'i' },
+        { "sysfs", required_argument, NULL, 'y' },  { "check-config", no_argument, NULL, 'C' },
+        { "session-file", no_argument, NULL, 'f' }, { "help", no_argument, NULL, 'h' },
+        { "version", no_argument, NULL, 'V' },      { 0 },
 };
 
 static int print(const char *text)
@@ -79,6 +76,7 @@ struct arguments {
         struct explain_request explain;
         bool only_check;
         bool only_explain;
+        bool only_read;
 };
 
 static int failure(const struct error *err)
@@ -100,6 +98,8 @@ static int run(const struct arguments *arguments)
 
                 return r < 0 ? failure(&err) : r > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
         }
+        if (arguments->only_read)
+                return reader_serve(paths->socket, &err) < 0 ? failure(&err) : EXIT_SUCCESS;
         if (!arguments->only_check)
                 return pmud_serve(paths, &err) < 0 ? failure(&err) : EXIT_SUCCESS;
         if (check_config(paths->config, paths->tables, &err) < 0)
@@ -119,6 +119,7 @@ static bool arguments_take(struct arguments *arguments, int option)
                 *texts[option] = optarg;
         arguments->only_check |= option == 'C';
         arguments->only_explain |= option == 'e';
+        arguments->only_read |= option == 'f';
         return option != '?';
 }
 

@@ -1,6 +1,6 @@
 # Each directory adds to these two.
 daemon_sources = []
-daemon_dependencies = [proto, threads, libm, libevent, libsystemd]
+daemon_dependencies = [proto, threads, libm, libresolv, libevent, libsystemd]
 
 subdir('base')
 subdir('model')
@@ -18,7 +18,7 @@ subdir('config')
 subdir('rpc')
 subdir('service')
 
-daemon_sources += files('explain.c', 'pmud.c')
+daemon_sources += files('explain.c', 'pmud.c', 'reader.c')
 
 # All but main(), so that tests can link it.
 daemon = declare_dependency(

@@ -18,7 +18,8 @@ An _ID_ is a session's number, its name, or *last*. A name means your newest
 session of that name or, for an operator who has none, the always-on one. *last*
 is your newest of all. _ID_._RUN_ is one run;
 otherwise it is the last. If a session is named "v1.2", that ID means it, and
-not run 2 of "v1".
+not run 2 of "v1". A command that only reads also takes a file from
+*export -o* _NAME_.pmud in place of an _ID_, and then needs no service.
 
 A _TIME_ that is a length has a unit: *ns*, *us*, *ms*, *s*, *m*, *h*, *d* or
 *w*, as in 1.5s or 1h30m. A point in time is written 03:00 (the last one),
@@ -336,6 +337,7 @@ otherwise all CPUs.
 	*-f*, *--format* _FORMAT_
 		*csv* or *jsonl* for one table, *sqlite* for all, *trace* for Perfetto,
 		*html* for a page with plots, and for stacks *folded*, *pprof* or *svg*.
+		*pmud* is the whole session, as a file that stands in for an _ID_.
 		The default is what the name of the *-o* file ends in, or else *csv*.
 		*--json* means *jsonl*.
 

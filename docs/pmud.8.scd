@@ -38,6 +38,10 @@ root starts it, its files must be within reach without privileges.
 *--check-config*
 	Check the settings, with the names of their users and events, and exit.
 
+*--session-file*
+	Give up all capabilities, and serve only the session file on stdin, from a
+	temporary store in *TMPDIR*. *pmuctl*(1) does this when it is given a file.
+
 *--help*, *--version*
 	Print that, and exit.
 

@@ -25,6 +25,7 @@ pmuctl_parts = declare_dependency(
       'base/private.c',
       'base/program.c',
       'base/range.c',
+      'base/session_file.c',
       'base/session_id.c',
       'base/signals.c',
       'base/times.c',
@@ -146,8 +147,9 @@ executable(
     'export/sqlite.c',
     'export/tables.c',
     'export/trace.c',
+    'export/whole.c',
   ),
-  dependencies: [pmuctl_parts, dependency('sqlite3'), dependency('zlib')],
+  dependencies: [pmuctl_parts, dependency('sqlite3'), dependency('zlib'), libresolv],
   install: true,
   install_dir: pmuctl_command_dir,
 )

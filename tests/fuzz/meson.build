@@ -9,6 +9,7 @@ fuzz_targets = [
   'request',
   'ring',
   'sample_chunk',
+  'session_file',
   'settings',
 ]
 

@@ -54,15 +54,15 @@ static int cli_check(struct cli *cli, int r, struct pmud_error *error, struct er
         cli->disconnected = r == -ECONNRESET || r == -ECONNREFUSED || r == -EPROTO;
         error_format(err, error_kind_from_name(pmud_error_kind(error)), "%s",
                      pmud_error_message(error));
-        error_hint(err, "%s", cli->daemon && !data ? "" : pmud_error_hint(error) ?: "");
+        error_hint(err, "%s", (cli->daemon || cli->file) && !data ? "" : pmud_error_hint(error) ?: "");
         pmud_error_free(error);
         return r;
 }
 
 const char *cli_socket(const struct cli *cli)
 {
-        if (cli->daemon)
-                return private_daemon_socket(cli->daemon);
+        if (cli->reader || cli->daemon)
+                return private_daemon_socket(cli->reader ?: cli->daemon);
         return cli->socket ? cli->socket : pmud_default_socket();
 }
 
@@ -73,7 +73,7 @@ int cli_connect(struct cli *cli, struct error *err)
 
         if (cli->connection)
                 return 0;
-        if (cli->private && !cli->daemon) {
+        if (cli->private && !cli->daemon && !cli->reader) {
                 r = private_daemon_start(&cli->daemon, err);
                 if (r < 0)
                         return r;
@@ -96,7 +96,13 @@ void cli_disconnect(struct cli *cli)
 static int send_text(struct cli *cli, const char *method, const char *params, uint64_t *ret_id,
                      struct error *err)
 {
+        static const char *const changing[] = { "session.stage", "session.start", "session.stop",
+                                                "session.mark", "session.delete" };
         struct pmud_error *error = NULL;
+
+        if (cli->file && name_find(changing, ARRAY_SIZE(changing), method) >= 0)
+                return error_set(err, ERROR_BAD_STATE, "%s is a file, which can only be read",
+                                 cli->file);
 
         int r = cli_connect(cli, err);
         if (r < 0)

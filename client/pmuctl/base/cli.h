@@ -24,6 +24,9 @@ struct cli {
         struct pmud_connection *connection;
         struct private_daemon *daemon;
         struct signals *signals;
+        /* While calls are about a session file: its path, and the daemon that has read it. */
+        char *file;
+        struct private_daemon *reader;
 
         /* The `data` of the daemon's error, if the last call gave one. */
         struct rpc_error_data *error_data;

@@ -4,6 +4,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/private.h"
+#include "client/pmuctl/base/session_file.h"
 #include "client/pmuctl/render/holders.h"
 
 #define AT(member) offsetof(struct cli, member)
@@ -145,6 +146,8 @@ static int run(const struct command *command, struct cli *cli, const void *optio
         if (!written && !string_equal(output_err.message, err.message))
                 status = fail(command, cli, &output_err);
 
+        if (session_file_close(cli, &daemon_err) < 0)
+                status = fail(command, cli, &daemon_err);
         cli_disconnect(cli);
         if (cli->daemon &&
             private_daemon_stop(steal(cli->daemon), cli->disconnected, &daemon_err) < 0)

@@ -32,6 +32,8 @@ struct private_daemon {
         char *directory;
         char *socket;
         int lock_fd;
+        /* The session file that it serves in place of a database, or -1. Not ours to close. */
+        int file_fd;
         /* What it writes to stderr. */
         int log_fd;
         pid_t pid;
@@ -124,10 +126,13 @@ static int socket_listen(const char *path)
 static int descriptors_arrange(const struct private_daemon *daemon, int listen_fd)
 {
         int null_fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+        bool is_reader = daemon->file_fd >= 0;
         int fds[] = {
-                [STDIN_FILENO] = null_fd,         [STDOUT_FILENO] = null_fd,
-                [STDERR_FILENO] = daemon->log_fd, [LISTEN_FD] = listen_fd,
-                [LOCK_FD] = daemon->lock_fd,
+                [STDIN_FILENO] = is_reader ? daemon->file_fd : null_fd,
+                [STDOUT_FILENO] = null_fd,
+                [STDERR_FILENO] = daemon->log_fd,
+                [LISTEN_FD] = listen_fd,
+                [LOCK_FD] = is_reader ? null_fd : daemon->lock_fd,
         };
         const int n_fds = ARRAY_SIZE(fds);
 
@@ -169,8 +174,13 @@ static _Noreturn void daemon_exec(const struct private_daemon *daemon, const cha
         signal(SIGCHLD, SIG_DFL);
 
         if (prctl(PR_SET_PDEATHSIG, SIGTERM) == 0 && getppid() == parent &&
-            descriptors_arrange(daemon, listen_fd) == 0 && environment_arrange() == 0)
-                execl(program, program, "--database", database, "--config", "/dev/null", NULL);
+            descriptors_arrange(daemon, listen_fd) == 0 && environment_arrange() == 0) {
+                if (daemon->file_fd >= 0)
+                        execl(program, program, "--session-file", NULL);
+                else
+                        execl(program, program, "--database", database, "--config", "/dev/null",
+                              NULL);
+        }
 
         dprintf(STDERR_FILENO, "cannot run %s: %m\n", program);
         _exit(EXIT_FAILURE);
@@ -201,7 +211,7 @@ int private_daemon_start(struct private_daemon **ret, struct error *err)
         struct private_daemon *daemon = allocated(malloc(sizeof(*daemon)));
         CLEANUP(free) char *program = NULL;
 
-        *daemon = (struct private_daemon){ .lock_fd = -1, .log_fd = -1 };
+        *daemon = (struct private_daemon){ .lock_fd = -1, .file_fd = -1, .log_fd = -1 };
 
         int r = program_find_daemon(&program, err);
         if (r == 0)
@@ -215,6 +225,44 @@ int private_daemon_start(struct private_daemon **ret, struct error *err)
 
         *ret = steal(daemon);
         return 0;
+}
+
+int private_reader_start(struct private_daemon **ret, int file_fd, struct error *err)
+{
+        CLEANUP(private_daemon_free)
+        struct private_daemon *daemon = allocated(malloc(sizeof(*daemon)));
+        CLEANUP(free) char *program = NULL;
+        const char *parent = getenv("TMPDIR") ?: "/tmp";
+
+        *daemon = (struct private_daemon){ .directory = string_format("%s/pmuctl-XXXXXX", parent),
+                                           .lock_fd = -1,
+                                           .file_fd = file_fd,
+                                           .log_fd = -1 };
+
+        int r = program_find_daemon(&program, err);
+        if (r < 0)
+                return r;
+        if (!mkdtemp(daemon->directory)) {
+                r = error_set(err, ERROR_STORAGE, "cannot create a directory in %s: %m", parent);
+                error_hint(err, "Set TMPDIR to a directory that you can write to.");
+                return r;
+        }
+
+        daemon->socket = string_format("%s/reader.sock", daemon->directory);
+        r = daemon_spawn(daemon, program, err);
+        if (r < 0) {
+                private_reader_unlink(daemon);
+                return r;
+        }
+
+        *ret = steal(daemon);
+        return 0;
+}
+
+void private_reader_unlink(const struct private_daemon *reader)
+{
+        unlink(reader->socket);
+        rmdir(reader->directory);
 }
 
 const char *private_daemon_socket(const struct private_daemon *daemon)
@@ -241,16 +289,40 @@ static bool exits_within(pid_t pid, int timeout_ms, int *ret_status)
         return true;
 }
 
-int private_daemon_stop(struct private_daemon *stopped, bool hung_up, struct error *err)
+/* Gives its wait status. */
+static int daemon_end(const struct private_daemon *daemon, bool hung_up)
 {
-        CLEANUP(private_daemon_free) struct private_daemon *daemon = stopped;
         int status = 0;
 
         if (!exits_within(daemon->pid, hung_up ? PATIENCE_MS : 0, &status)) {
                 kill(daemon->pid, SIGTERM);
                 TEMP_FAILURE_RETRY(waitpid(daemon->pid, &status, 0));
         }
-        unlink(daemon->socket);
+        return status;
+}
+
+void private_reader_explain(struct private_daemon *failed, struct error *err)
+{
+        CLEANUP(private_daemon_free) struct private_daemon *reader = failed;
+        static const char prefix[] = "pmud: ";
+        char line[sizeof(err->message)] = "";
+
+        if (daemon_end(reader, true) == 0 || pread(reader->log_fd, line, sizeof(line) - 1, 0) <= 0)
+                return;
+
+        line[strcspn(line, "\n")] = '\0';
+        err->hint[0] = '\0';
+        error_format(err, ERROR_STORAGE, "%s",
+                     line + (strncmp(line, prefix, strlen(prefix)) == 0 ? strlen(prefix) : 0));
+}
+
+int private_daemon_stop(struct private_daemon *stopped, bool hung_up, struct error *err)
+{
+        CLEANUP(private_daemon_free) struct private_daemon *daemon = stopped;
+        int status = daemon_end(daemon, hung_up);
+
+        if (daemon->file_fd < 0)
+                unlink(daemon->socket);
 
         /* It dies of SIGTERM if it had not yet got as far as handling it. */
         if (status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM))

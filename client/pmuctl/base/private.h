@@ -14,3 +14,10 @@ const char *private_daemon_socket(const struct private_daemon *daemon);
  * up is probably on its way out, and is first given time to say why.
  */
 int private_daemon_stop(struct private_daemon *stopped, bool hung_up, struct error *err);
+
+/* One that serves only the session file on file_fd, and writes only in $TMPDIR. */
+int private_reader_start(struct private_daemon **ret, int file_fd, struct error *err);
+/* Once connected: then nothing is left behind, however pmuctl ends. */
+void private_reader_unlink(const struct private_daemon *reader);
+/* Ends and frees one that did not answer. If it said why, that replaces the error's message. */
+void private_reader_explain(struct private_daemon *failed, struct error *err);

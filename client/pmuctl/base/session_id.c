@@ -2,6 +2,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/options.h"
+#include "client/pmuctl/base/session_file.h"
 
 static bool is_digits(const char *text)
 {
@@ -30,6 +31,17 @@ static int parse_number(const char *what, const char *digits, uint64_t *ret, str
         return 0;
 }
 
+/* Of an ID that is no number. A file that is missing gets a better error than a missing name. */
+static bool means_file(struct cli *cli, const char *text)
+{
+        struct error ignored;
+
+        if (string_equal(text, "last"))
+                return false;
+        return session_file_exists(text) ||
+               (session_file_has_suffix(text) && name_exists(cli, text, &ignored) <= 0);
+}
+
 int session_id_parse(struct cli *cli, const char *id, struct rpc_params **ret, struct error *err)
 {
         uint64_t number = 0, run = 0;
@@ -37,13 +49,18 @@ int session_id_parse(struct cli *cli, const char *id, struct rpc_params **ret, s
         bool has_run = dot && dot != id && is_digits(dot + 1);
         CLEANUP(free)
         char *session = allocated(strndup(id, has_run ? (size_t)(dot - id) : SIZE_MAX));
-        int r = 0;
 
         if (!id[0])
                 return error_set(err, ERROR_USAGE, "the ID is empty");
 
+        int r = session_file_close(cli, err);
+        if (r < 0)
+                return r;
+
         if (is_digits(session))
                 r = parse_number("session", session, &number, err);
+        else if (means_file(cli, session))
+                r = session_file_open(cli, session, &number, err);
         else if (has_run && !string_equal(session, "last"))
                 r = name_exists(cli, id, err);
         if (r < 0)

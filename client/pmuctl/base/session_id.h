@@ -1,9 +1,9 @@
-/* An ID on the command line: a number, a name or `last`, with `.RUN` for one run. */
+/* An ID on the command line: a number, a name, `last` or a file, with `.RUN` for one run. */
 #pragma once
 
 #include "client/pmuctl/base/cli.h"
 
-/* Gives params with `session`, and `run` if the ID has one. */
+/* Gives params with `session`, and `run` if the ID has one. Later calls go to where it is. */
 int session_id_parse(struct cli *cli, const char *id, struct rpc_params **ret, struct error *err);
 
 /* Calls a method that needs no other params. */

@@ -291,6 +291,7 @@ int side_load(struct cli *cli, const char *text, struct quantities *quantities, 
         bool is_single = field(params, run) || range_is_given(&range);
         size_t first = n_runs - MIN(n_runs, is_single ? 1 : MAX_COMPARED_RUNS);
         field_set_text(description, letter, side == SIDE_A ? "A" : "B");
+        field_set_text(description, file, cli->file);
         field_set_number(description, left_out, is_single ? 0 : first);
 
         for (size_t i = first; r == 0 && i < n_runs; i++) {

@@ -24,3 +24,4 @@ export_writer html_export;
 export_writer folded_export;
 export_writer pprof_export;
 export_writer svg_export;
+export_writer whole_export;

@@ -33,6 +33,7 @@ static const struct format formats[] = {
         { "html", html_export, HAS_INTERVALS | HAS_SAMPLES, { "htm" } },
         { "folded", folded_export, HAS_SAMPLES },
         { "pprof", pprof_export, HAS_SAMPLES | BINARY },
+        { "pmud", whole_export, BINARY | NEEDS_PATH },
         { "svg", svg_export, HAS_SAMPLES },
 };
 
@@ -227,7 +228,8 @@ static const struct command export_command = {
                 "  html        one page with totals, plots, a CPU heat map and a flame graph\n"
                 "  folded      a line for each sampled stack\n"
                 "  pprof       a profile for 'go tool pprof'\n"
-                "  svg         a flame graph\n",
+                "  svg         a flame graph\n"
+                "  pmud        the whole session, as a file that commands take in place of an ID\n",
         .examples = "  pmuctl export last -o report.html\n"
                     "  pmuctl export nightly --format csv --since 2h --step 1m\n"
                     "  pmuctl export 7 --format jsonl --table marks\n"

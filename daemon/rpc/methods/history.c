@@ -1,7 +1,10 @@
 /* The methods that read the store. */
+#include <resolv.h>
+
 #include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/result_json.h"
 #include "daemon/rpc/session_json.h"
+#include "daemon/store/tables/session_file.h"
 
 enum {
         DEFAULT_SESSIONS = 100,
@@ -131,8 +134,44 @@ static void write_series(struct json_writer *json, const struct answer *answer)
         next_write(json, page->next);
 }
 
+static const struct field export_params[] = {
+        { "session", FIELD_SESSION, .required = true, .hint = SESSION_HINT },
+        { "cursor", FIELD_CURSOR, .hint = "Leave it out for the first page." },
+        { 0 },
+};
+
+static void on_exported(void *context, const struct error *err, struct session_file_page *page)
+{
+        struct call *call = context;
+        size_t room = err ? 0 : howmany(page->data.size, 3) * 4 + 1;
+        CLEANUP(free) char *base64 = err ? NULL : malloc(room);
+
+        if (!base64) {
+                call_fail(call, err ?: &error_out_of_memory);
+                return;
+        }
+
+        struct json_writer *json = call_begin_result(call);
+        b64_ntop((const unsigned char *)page->data.data, page->data.size, base64, room);
+        json_put_u64(json, "session", page->session);
+        json_put_string(json, "data", base64);
+        next_write(json, page->next);
+        call_end_result(call);
+}
+
+static int on_export(struct call *call, json_object *params, struct error *err)
+{
+        int r = store_export(call->services->store, client_viewer(call->connection->client),
+                             &call->session, field_cursor(params, "cursor"), on_exported, call);
+        if (r < 0)
+                return error_set(err, ERROR_INTERNAL, "cannot export the session: %s",
+                                 strerror(-r));
+        return 0;
+}
+
 const struct method history_methods[] = {
         { "session.get", ROLE_USER, result_params, NULL, write_session, client_get },
+        { "session.export", ROLE_USER, export_params, on_export },
         { "session.list", ROLE_USER, list_params, on_list },
         { "session.series", ROLE_USER, series_params, on_series, write_series },
         { 0 },

@@ -94,7 +94,12 @@ static uint64_t vet(struct db *db, off_t size)
         return version;
 }
 
-static void migrate(struct db *db, uint64_t version)
+uint64_t file_latest_version(void)
+{
+        return ARRAY_SIZE(migrations);
+}
+
+void file_migrate(struct db *db, uint64_t version, uint64_t target)
 {
         char sql[96];
 
@@ -106,11 +111,11 @@ static void migrate(struct db *db, uint64_t version)
         /* A restored copy may be in another mode. */
         if (!db->read_only)
                 db_execute(db, "PRAGMA journal_mode = WAL");
-        if (version == ARRAY_SIZE(migrations))
+        if (version == target)
                 return;
 
         db_execute(db, "BEGIN IMMEDIATE");
-        for (; version < ARRAY_SIZE(migrations); version++)
+        for (; version < target; version++)
                 db_execute(db, migrations[version]);
         snprintf(sql, sizeof(sql), "PRAGMA user_version = %" PRIu64, version);
         db_execute(db, sql);
@@ -158,7 +163,7 @@ int file_open(struct file *file, const char *path, struct db **ret, struct error
                 fchmod(file->lock_fd, status.st_mode & 0600);
                 file_fix_modes(file);
         }
-        migrate(db, version);
+        file_migrate(db, version, file_latest_version());
         r = db_end(db, err);
         if (r < 0)
                 return r;

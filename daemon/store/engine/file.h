@@ -17,6 +17,10 @@ int file_open(struct file *file, const char *path, struct db **ret, struct error
 /* Only after every connection: closing any descriptor of a file drops SQLite's locks on it. */
 void file_close(struct file *file);
 
+uint64_t file_latest_version(void);
+/* Unless the two are the same, it leaves a transaction open. */
+void file_migrate(struct db *db, uint64_t version, uint64_t target);
+
 /* Makes the side files as writable as the main one, which they may have copied a mode from. */
 void file_fix_modes(const struct file *file);
 /* With the log. */

@@ -13,6 +13,8 @@ daemon_sources += files(
   'sample_pages.c',
   'samples.c',
   'series.c',
+  'session_file_read.c',
+  'session_file_write.c',
   'sessions.c',
   'step.c',
 )
