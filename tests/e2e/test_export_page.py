@@ -226,6 +226,7 @@ def test_the_axis_tells_the_time_and_zooms(view_run):
     assert "12:00:02 to 12:00:03" in page.find("#tooltip").text
 
 
+@pytest.mark.plain
 def test_the_keyboard_reads_any_cpu_and_zooms_the_plots(view_run):
     page, _ = view_run(Run(["cs"], 64, 600, lambda _, cpu, start, end: cpu * (end - start)))
     whole = page.texts("#plots .times span")
@@ -376,6 +377,7 @@ def test_a_flame_graph_is_searched_and_zoomed(view, pmuctl, workloads, name):
 
 
 @BOTH_FILES
+@pytest.mark.plain
 def test_a_function_under_stacks_that_never_repeat_is_found_and_shown(view_run, name):
     stacks = {"main;" + "".join(f"eval;{each};" for each in path) + "eval;lookup": 1
               for path in itertools.product(["add", "call", "if"], repeat=7)}
@@ -395,6 +397,7 @@ def test_a_function_under_stacks_that_never_repeat_is_found_and_shown(view_run, 
 
 
 @BOTH_FILES
+@pytest.mark.plain
 def test_the_keyboard_reaches_and_zooms_any_frame(view_run, name):
     page, _ = view_run(sampled({"main;wide": 9998, "main;rare;a": 1, "main;rare;b": 1}), name=name)
     page.type_in("#flame [type=search]", "rare", Keys.TAB, Keys.DOWN * 3, Keys.RIGHT)
@@ -414,6 +417,7 @@ def luminance(pixel):
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.plain
 def test_a_zoomed_frame_and_its_callers_can_be_read(view_run, theme):
     page, _ = view_run(sampled({"███;███": 1}), theme=theme)
     page.type_in("#flame .view", Keys.DOWN * 3, Keys.ENTER)
@@ -423,6 +427,7 @@ def test_a_zoomed_frame_and_its_callers_can_be_read(view_run, theme):
 
 
 @BOTH_FILES
+@pytest.mark.plain
 def test_a_narrow_screen_shows_the_figures_of_a_deep_frame_with_a_long_name(view_run, name):
     stack = ";".join(f"std::vector<{'T' * 200}>::f{depth}" for depth in range(60))
     page, _ = view_run(sampled({stack: 7}), name=name, width=420)
