@@ -44,11 +44,8 @@ static uint32_t *table_slot(const struct table *table, const void *key)
 {
         uint64_t hash = table->seed;
 
-        for (size_t at = 0; at < table->key_size; at += sizeof(uint64_t)) {
-                unsigned __int128 product =
-                        (unsigned __int128)(hash ^ key_word(key, at)) * 0x9e3779b97f4a7c15;
-                hash = (uint64_t)product ^ (uint64_t)(product >> 64);
-        }
+        for (size_t at = 0; at < table->key_size; at += sizeof(uint64_t))
+                hash = table_mix(hash, key_word(key, at));
         for (;; hash++) {
                 uint32_t *slot = &table->slots[hash & (table->n_slots - 1)];
 

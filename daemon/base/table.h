@@ -24,6 +24,10 @@ struct table {
 
 /* Empties it, and frees its memory. */
 void table_clear(struct table *table);
+static inline void table_clear_cleanup(struct table *table)
+{
+        table_clear(table);
+}
 /* Keeps its memory, for as many entries again. */
 void table_empty(struct table *table);
 
@@ -34,6 +38,14 @@ void table_empty(struct table *table);
 int table_intern(struct table *table, const void *key);
 /* The key's number, or -ENOENT. */
 int table_find(const struct table *table, const void *key);
+
+/* One step of a hash. */
+static inline uint64_t table_mix(uint64_t hash, uint64_t word)
+{
+        unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
+
+        return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
 
 static inline size_t table_memory_bytes(const struct table *table)
 {

@@ -20,10 +20,12 @@ struct recording {
         uint64_t end_ns;
         uint64_t n_batches;
         uint64_t n_bytes;
+        /* The store refused one of its batches, without which the later ones make no sense. */
+        uint64_t broken_segment;
         /* From when a timebase has missed new threads, or 0. */
         uint64_t outgrown_ns;
         /* By event. */
-        struct event_yield yields[];
+        struct sample_totals totals[];
 };
 
 /* Only the events whose totals come from that group have missed anything. */
@@ -70,39 +72,52 @@ static void recording_note_births(struct recording *recording, uint64_t birth_ns
         }
 }
 
-static void recording_store(struct recording *recording, struct sample_batch *batch)
+/* Says whether the store took it. */
+static bool recording_store(struct recording *recording, struct sample_batch *batch)
 {
         const struct recording_setup *setup = &recording->setup;
+        uint64_t segment = batch->segment;
+
+        if (segment == recording->broken_segment) {
+                sample_batch_free(batch);
+                return false;
+        }
 
         batch->number = ++recording->n_batches;
         recording->n_bytes += sample_batch_bytes(batch);
         int r = store_add_samples(setup->store, recording->result->session, recording->result->run,
                                   batch);
+        if (r < 0)
+                recording->broken_segment = segment;
         setup->on_stored(setup->context, recording->n_bytes, r);
+        return r >= 0;
 }
 
-static void on_harvest(void *context, struct harvest *harvest)
+static void on_output(void *context, struct capture_output *output)
 {
         struct recording *recording = context;
+        bool is_kept = !output->batch || recording_store(recording, steal(output->batch));
 
         for (size_t i = 0; i < recording->result->n_events; i++) {
-                struct event_yield *sum = &recording->yields[i];
+                const struct sample_totals *more = &output->events[i];
+                struct sample_totals *sum = &recording->totals[i];
 
-                sum->samples += harvest->events[i].samples;
-                sum->lost += harvest->events[i].lost;
-                sum->throttled += harvest->events[i].throttled;
-                sum->followed += harvest->events[i].followed;
+                sum->lost += more->lost + (is_kept ? 0 : more->samples);
+                sum->throttled += more->throttled;
+                if (!is_kept)
+                        continue;
+                sum->samples += more->samples;
+                sum->period += more->period;
+                sum->followed += more->followed;
         }
-        for (size_t i = 0; i < harvest->n_throttlings; i++) {
-                const struct throttling *span = &harvest->throttlings[i];
+        for (size_t i = 0; i < output->n_throttlings; i++) {
+                const struct throttling *span = &output->throttlings[i];
 
                 recording_note_gap(recording, span->attrs, span->cpu,
                                    (struct gap){ span->from_ns, span->to_ns, GAP_THROTTLED });
         }
         if (recording->setup.plan->timebase_stays)
-                recording_note_births(recording, harvest->birth_ns);
-        if (harvest->batch)
-                recording_store(recording, steal(harvest->batch));
+                recording_note_births(recording, output->birth_ns);
 }
 
 static void on_finished(void *context)
@@ -116,7 +131,7 @@ struct recording *recording_new(const struct recording_setup *setup)
 {
         CLEANUP(free)
         struct recording *recording = calloc(
-                1, sizeof(*recording) + setup->plan->list.n_events * sizeof(struct event_yield));
+                1, sizeof(*recording) + setup->plan->list.n_events * sizeof(struct sample_totals));
         if (!recording)
                 return NULL;
 
@@ -125,9 +140,10 @@ struct recording *recording_new(const struct recording_setup *setup)
         recording->recorder = recorder_new(&(struct recorder_setup){
                 .loop = setup->loop,
                 .priv = setup->priv,
+                .kernel = setup->kernel,
                 .kallsyms = &setup->kallsyms->kallsyms,
                 .hides_kernel = setup->hides_kernel,
-                .on_harvest = on_harvest,
+                .on_output = on_output,
                 .on_finished = on_finished,
                 .context = recording,
         });
@@ -208,20 +224,20 @@ bool recording_finish(struct recording *recording)
 static void recording_report_event(const struct recording *recording, size_t index,
                                    const struct event_request *sampling)
 {
-        const struct event_yield *yield = &recording->yields[index];
+        const struct sample_totals *totals = &recording->totals[index];
         struct result *result = recording->result;
         struct result_event *event = &result->events[index];
         struct count total = result_sum(result, result->totals, index);
 
         event->has_remainder = sampling->timebase && count_is_known(&total);
-        event->remainder = total.value > yield->followed ? total.value - yield->followed : 0;
+        event->remainder = total.value > totals->followed ? total.value - totals->followed : 0;
         if (!event_request_is_sampled(&recording->setup.plan->events[index].request))
                 return;
 
         event->sampled = true;
-        event->samples = yield->samples;
-        event->throttled = yield->throttled;
-        event->lost = yield->lost;
+        event->samples = totals->samples;
+        event->throttled = totals->throttled;
+        event->lost = totals->lost;
         for (size_t row = 0; row < result->n_rows; row++)
                 event->lost += recording->counters->readings[index * result->n_rows + row].lost;
 }

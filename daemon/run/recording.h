@@ -18,6 +18,7 @@ struct kallsyms_cache {
 struct recording_setup {
         struct event_base *loop;
         struct priv *priv;
+        struct kernel *kernel;
         struct store *store;
         struct kallsyms_cache *kallsyms;
         const struct plan *plan;

@@ -152,6 +152,7 @@ static int run_make_recording(struct run *run)
         run->recording = recording_new(&(struct recording_setup){
                 .loop = runtime->loop,
                 .priv = runtime->priv,
+                .kernel = runtime->machine->kernel,
                 .store = runtime->store,
                 .kallsyms = &runtime->kallsyms,
                 .plan = run->plan,

@@ -2,3 +2,11 @@
 ALTER TABLE runs ADD COLUMN topology TEXT;
 -- Why a run ended, where its ending does not say it all.
 ALTER TABLE runs ADD COLUMN reason TEXT;
+
+-- Names belong to a segment, and expire with it as its dictionary does. Those of segment 0 are for
+-- a whole run in the first format.
+ALTER TABLE sample_names ADD COLUMN segment INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sample_names ADD COLUMN end_ns INTEGER;
+ALTER TABLE sample_names ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX sample_names_by_segment ON sample_names (session, run, segment, batch);
+CREATE INDEX sample_names_by_time ON sample_names (session, run, end_ns, segment);

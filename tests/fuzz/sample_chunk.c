@@ -5,7 +5,7 @@
 #include "daemon/sampling/profile/listing.h"
 #include "daemon/sampling/profile/profile.h"
 
-static struct cursor next_part(struct cursor *in, struct buffer *packed)
+static struct cursor next_part(struct cursor *in, struct buffer *packed, bool has_tags)
 {
         static ZSTD_CCtx *compressor;
         size_t size = cursor_varint(in);
@@ -13,30 +13,29 @@ static struct cursor next_part(struct cursor *in, struct buffer *packed)
 
         size = plain ? size : 0;
         compressor = compressor ?: ZSTD_createCCtx();
-        char *out = buffer_reserve(packed, ZSTD_compressBound(size));
-        return (struct cursor){
-                .data = (uint8_t *)out,
-                .size = ZSTD_compressCCtx(compressor, out, ZSTD_compressBound(size), plain, size,
-                                          -9),
-        };
+        char *out = buffer_reserve(packed, ZSTD_compressBound(size) + 1);
+        out[0] = COLUMNS_VERSION;
+        size = ZSTD_compressCCtx(compressor, out + has_tags, ZSTD_compressBound(size), plain, size,
+                                 -9);
+        return (struct cursor){ .data = (uint8_t *)out, .size = has_tags + size };
 }
 
-static void read_all(struct names *names, const struct dictionary *dictionary,
-                     const struct chunk *chunk, enum profile_kind by)
+static void read_all(const struct segment_view *segment, const struct chunk *chunk,
+                     enum profile_kind by)
 {
-        struct sample_listing listing = { .names = names_ref(names) };
+        struct sample_listing listing = { 0 };
         struct profile_query query = { .by = by };
         struct profile_rows page;
 
         for (size_t i = 0; i < chunk->n_samples; i++)
-                sample_listing_add(&listing, dictionary, chunk, &chunk->samples[i]);
+                sample_listing_add(&listing, segment, chunk, &chunk->samples[i]);
         sample_listing_clear(&listing);
 
         sample_filter_init(&query.filter);
-        CLEANUP(profile_free) struct profile *profile = profile_new(&query, names);
-        profile_add_chunk(profile, dictionary, chunk);
-        profile_end_segment(profile, dictionary);
-        profile_sort(profile);
+        CLEANUP(profile_free) struct profile *profile = profile_new(&query, PROFILE_MAX_ROWS);
+        profile_add_chunk(profile, segment, chunk);
+        profile_end_segment(profile, segment);
+        profile_finish(profile);
         profile_read(profile, &page, 0, SIZE_MAX);
         profile_rows_clear(&page);
 }
@@ -45,16 +44,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
         static struct chunk chunk;
         CLEANUP(buffer_clear) struct buffer packed = { 0 };
-        CLEANUP(names_unref) struct names *names = names_new();
+        CLEANUP(names_free) struct names *names = names_new();
         struct cursor in = { .data = data, .size = size };
-        enum profile_kind by = cursor_varint(&in) % ARRAY_SIZE(profile_kind_names);
+        uint64_t choice = cursor_varint(&in);
+        bool has_tags = choice / ARRAY_SIZE(profile_kind_names) % 2;
         struct dictionary dictionary;
 
         dictionary_init(&dictionary);
-        if (names_unpack(names, next_part(&in, &packed)) == 0 && names_finish(names) == 0 &&
-            dictionary_unpack(&dictionary, next_part(&in, &packed)) == 0 &&
-            chunk_unpack(&chunk, &dictionary, next_part(&in, &packed)) == 0)
-                read_all(names, &dictionary, &chunk, by);
+        if (names_unpack(names, next_part(&in, &packed, has_tags)) == 0 &&
+            dictionary_unpack(&dictionary, next_part(&in, &packed, has_tags)) == 0 &&
+            chunk_unpack(&chunk, &dictionary, next_part(&in, &packed, has_tags)) == 0) {
+                names_finish(names);
+                read_all(&(struct segment_view){ &dictionary, names }, &chunk,
+                         choice % ARRAY_SIZE(profile_kind_names));
+        }
         dictionary_clear(&dictionary);
         return 0;
 }

@@ -24,6 +24,7 @@ static const struct field samples_params[] = { SESSION_PARAMS, FILTER_PARAMS, PA
 static const struct field profile_params[] = {
         SESSION_PARAMS,
         { "by", CHOICE_OF(profile_kind_names) },
+        { "sort", CHOICE_OF(profile_order_names) },
         { "addresses", FIELD_FLAG },
         FILTER_PARAMS,
         PAGE_PARAMS,
@@ -51,7 +52,7 @@ static void put_address(struct json_writer *json, const char *key, uint64_t addr
 }
 
 /* Most of a page is stacks, and they need none of the writer's escaping. */
-static void write_stack(struct json_writer *json, const uint64_t *words, size_t first, size_t n)
+static void write_stack(struct json_writer *json, const uint64_t *addresses, size_t first, size_t n)
 {
         json_begin_array(json, "stack");
 
@@ -63,7 +64,7 @@ static void write_stack(struct json_writer *json, const uint64_t *words, size_t 
                 if (i > 0)
                         *end++ = ',';
                 *end++ = '"';
-                end = append_address(end, words[first + i]);
+                end = append_address(end, addresses[first + i]);
                 *end++ = '"';
         }
         buffer_resize(json->out, (size_t)(end - json->out->data));
@@ -102,16 +103,16 @@ static void write_frame(struct json_writer *json, const char *key, const struct 
         json_end_object(json);
 }
 
-static void write_counts(struct json_writer *json, const uint64_t *words, size_t n_counts,
-                         size_t n_events)
+static void write_counts(struct json_writer *json, const struct sample_count *counts,
+                         size_t n_counts, size_t n_events)
 {
         const uint64_t *deltas[LIMIT_EVENTS];
 
         n_events = MIN(n_events, LIMIT_EVENTS);
         memset(deltas, 0, n_events * sizeof(*deltas));
-        for (size_t i = 0; i < n_counts; i++, words += COUNT_WORDS)
-                if (words[0] < n_events)
-                        deltas[words[0]] = &words[1];
+        for (size_t i = 0; i < n_counts; i++)
+                if (counts[i].event < n_events)
+                        deltas[counts[i].event] = &counts[i].delta;
 
         json_begin_array(json, "counts");
         for (size_t i = 0; i < n_events; i++) {
@@ -123,47 +124,49 @@ static void write_counts(struct json_writer *json, const uint64_t *words, size_t
         json_end_array(json);
 }
 
-static void write_branches(struct json_writer *json, const uint64_t *words, size_t n_branches)
+static void write_branches(struct json_writer *json, const struct sample_branch *branches,
+                           size_t first, size_t n)
 {
         json_begin_array(json, "branches");
-        for (size_t i = 0; i < n_branches; i++, words += BRANCH_WORDS) {
+        for (size_t i = first; i < first + n; i++) {
                 json_begin_object(json, NULL);
-                put_address(json, "from", words[0], words[0] != 0);
-                put_address(json, "to", words[1], words[1] != 0);
-                if (words[2] == PREDICTION_UNKNOWN)
+                put_address(json, "from", branches[i].from, branches[i].from != 0);
+                put_address(json, "to", branches[i].to, branches[i].to != 0);
+                if (branches[i].prediction == PREDICTION_UNKNOWN)
                         json_put_null(json, "mispredicted");
                 else
-                        json_put_bool(json, "mispredicted", words[2] == PREDICTION_WRONG);
+                        json_put_bool(json, "mispredicted",
+                                      branches[i].prediction == PREDICTION_WRONG);
                 json_end_object(json);
         }
         json_end_array(json);
 }
 
 static void write_sample(struct json_writer *json, const struct sample_page *page,
-                         const struct listed_sample *sample)
+                         const struct listed_sample *listed)
 {
-        const uint64_t *words = sample_listing_words(&page->listing, sample);
-        size_t branches_at = sample->n_counts * COUNT_WORDS;
-        size_t stack_at = branches_at + sample->n_branches * BRANCH_WORDS;
+        const struct sample_listing *listing = &page->listing;
+        const struct sample *sample = &listed->sample;
 
         json_put_u64(json, "time_ns", sample->time_ns);
-        json_put_u64(json, "cpu", sample->lane.cpu);
-        put_id(json, "pid", sample->task.pid);
-        put_id(json, "tid", sample->task.tid);
-        json_put_string(json, "process", sample->task.process[0] ? sample->task.process : NULL);
-        json_put_string(json, "thread", sample->task.thread[0] ? sample->task.thread : NULL);
-        json_put_u64(json, "event", sample->lane.event);
+        json_put_u64(json, "cpu", listed->sampler.cpu);
+        put_id(json, "pid", listed->task.pid);
+        put_id(json, "tid", listed->task.tid);
+        json_put_string(json, "process", listed->task.process[0] ? listed->task.process : NULL);
+        json_put_string(json, "thread", listed->task.thread[0] ? listed->task.thread : NULL);
+        json_put_u64(json, "event", listed->sampler.event);
         json_put_u64(json, "period", sample->period);
-        put_address(json, "pc", sample->pc, sample->frame.has_offset);
+        put_address(json, "pc", listed->pc, listed->frame.has_offset);
 
-        if (sample->lane.fields & LANE_PC)
-                write_frame(json, "frame", &sample->frame);
-        if (sample->lane.fields & LANE_STACK)
-                write_stack(json, words, stack_at, sample->n_stack);
-        if (sample->lane.fields & LANE_BRANCHES)
-                write_branches(json, words + branches_at, sample->n_branches);
+        if (listed->sampler.fields & SAMPLER_PC)
+                write_frame(json, "frame", &listed->frame);
+        if (listed->sampler.fields & SAMPLER_STACK)
+                write_stack(json, listing->addresses, listed->first_address, listed->n_addresses);
+        if (listed->sampler.fields & SAMPLER_BRANCHES)
+                write_branches(json, listing->branches, sample->first_branch, sample->n_branches);
         if (sample->n_counts > 0)
-                write_counts(json, words, sample->n_counts, page->result->n_events);
+                write_counts(json, listing->counts + sample->first_count, sample->n_counts,
+                             page->result->n_events);
 }
 
 static void write_listing(struct json_writer *json, const struct sample_page *page)
@@ -180,8 +183,7 @@ static void write_listing(struct json_writer *json, const struct sample_page *pa
 static void write_totals(struct json_writer *json, const struct result *result,
                          const struct profile_totals *totals)
 {
-        struct weight all = { 0 };
-        size_t n_with_samples = 0;
+        uint64_t n_stacks = 0, n_short = totals->stack_ends[STACK_END_UNSTATED].samples;
 
         json_begin_array(json, "events");
         for (size_t i = 0; i < MIN(result->n_events, LIMIT_EVENTS); i++) {
@@ -195,20 +197,19 @@ static void write_totals(struct json_writer *json, const struct result *result,
                 json_put_u64(json, "samples", weight->samples);
                 json_put_u64(json, "period", weight->period);
                 json_end_object(json);
-                all.samples += weight->samples;
-                all.period += weight->period;
-                n_with_samples += weight->samples > 0;
         }
         json_end_array(json);
 
-        json_put_u64(json, "samples", all.samples);
-        if (n_with_samples > 1)
+        json_put_u64(json, "samples", totals->all.samples);
+        if (totals->has_several_events)
                 json_put_null(json, "period");
         else
-                json_put_u64(json, "period", all.period);
-        json_put_u64(json, "stacks", totals->n_stacks);
-        json_put_u64(json, "short_stacks", totals->n_short_stacks);
-        json_put_bool(json, "stacks_cut_short", profile_stacks_cut_short(totals));
+                json_put_u64(json, "period", totals->all.period);
+        for (size_t i = 0; i < N_STACK_ENDS; i++)
+                n_stacks += totals->stack_ends[i].samples;
+        json_put_u64(json, "stacks", n_stacks);
+        json_put_u64(json, "short_stacks", n_short);
+        json_put_bool(json, "stacks_cut_short", n_short > n_stacks / 3);
 }
 
 /* What the row stands for. */
@@ -216,10 +217,12 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
                           const struct profile_row *row)
 {
         CLEANUP(buffer_clear) struct buffer name = { 0 };
-        const char *process = row->process[0] ? row->process : "[unknown]";
+        const char *process = row->is_other     ? "[other]"
+                              : row->process[0] ? row->process
+                                                : "[unknown]";
 
-        if (row->is_other) {
-                buffer_add_text(&name, "[other]");
+        if (row->is_other && page->by != PROFILE_BY_STACK) {
+                buffer_add_text(&name, process);
         } else if (page->by == PROFILE_BY_OBJECT) {
                 buffer_add_text(&name, profile_row_frame(page, row, 0)->object);
         } else if (page->by == PROFILE_BY_SYMBOL) {
@@ -294,6 +297,7 @@ static int on_query(struct call *call, json_object *params, struct error *err)
         struct session_ref ref = params_session(params);
         struct sample_query query = {
                 .what.by = field_choice(profile_params, params, "by", PROFILE_BY_SYMBOL),
+                .what.order = field_choice(profile_params, params, "sort", PROFILE_SELF_FIRST),
                 .what.addresses = field_flag(params, "addresses", false),
                 .is_profile = call->method->params == profile_params,
                 .cursor = field_cursor(params, "cursor"),

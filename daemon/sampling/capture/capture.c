@@ -9,6 +9,7 @@ enum {
         /* Five minutes at a low rate. It bounds what a page must read, and a trim must keep. */
         SEGMENT_MAX_CHUNKS = 400,
         MAX_THROTTLINGS = 256,
+        MAX_ANNOUNCED = 4096,
 };
 
 /* An idle CPU can be throttled hundreds of times a second. */
@@ -31,18 +32,19 @@ struct capture {
         uint64_t floor_ns;
         ZSTD_CCtx *compressor;
 
-        struct harvest harvest;
-        uint8_t sighted[NAMES_MAX_OBJECTS / NBBY];
+        struct capture_output output;
+        /* The ids of the objects that on_mapped has been told of lately. */
+        struct table announced;
 };
 
 DEFINE_CLEANUP(struct capture, capture_free)
 
-void harvest_clear(struct harvest *harvest)
+void capture_output_clear(struct capture_output *output)
 {
-        sample_batch_free(harvest->batch);
-        free(harvest->lookups);
-        free(harvest->throttlings);
-        *harvest = (struct harvest){ 0 };
+        sample_batch_free(output->batch);
+        name_lookups_free(output->lookups, output->n_lookups);
+        free(output->throttlings);
+        *output = (struct capture_output){ 0 };
 }
 
 struct capture *capture_new(const struct capture_setup *setup)
@@ -53,6 +55,7 @@ struct capture *capture_new(const struct capture_setup *setup)
 
         capture->setup = *setup;
         capture->segment = 1;
+        capture->announced = TABLE_OF(uint64_t, sizeof(uint64_t), MAX_ANNOUNCED);
         spaces_init(&capture->spaces);
         dictionary_init(&capture->dictionary);
         capture->stacks = stacks_new(&capture->dictionary, &capture->spaces, setup->priv,
@@ -67,8 +70,9 @@ void capture_free(struct capture *capture)
         if (!capture)
                 return;
 
-        harvest_clear(&capture->harvest);
+        capture_output_clear(&capture->output);
         followers_clear(&capture->followers);
+        table_clear(&capture->announced);
         stacks_free(capture->stacks);
         spaces_clear(&capture->spaces);
         dictionary_clear(&capture->dictionary);
@@ -113,50 +117,49 @@ static struct sample_batch *pack(struct capture *capture)
 static void lose_chunk(struct capture *capture)
 {
         for (size_t i = 0; i < LIMIT_EVENTS; i++) {
-                struct event_yield *yield = &capture->harvest.events[i];
+                struct sample_totals *totals = &capture->output.events[i];
 
-                yield->lost += yield->samples;
-                yield->samples = yield->followed = 0;
+                totals->lost += totals->samples;
+                totals->samples = totals->period = totals->followed = 0;
         }
-        capture->chunk->n_samples = capture->chunk->n_words = 0;
+        chunk_empty(capture->chunk);
 }
 
 static void hand_over(struct capture *capture)
 {
-        struct harvest *harvest = &capture->harvest;
-        bool ends_segment = !dictionary_has_room(&capture->dictionary);
+        struct capture_output *output = &capture->output;
+        bool ends_segment = !stacks_have_room(capture->stacks);
 
         if (capture->chunk->n_samples > 0) {
-                harvest->batch = pack(capture);
-                if (!harvest->batch)
+                output->batch = pack(capture);
+                if (!output->batch)
                         lose_chunk(capture);
                 /* Without this chunk's entries, the dictionary would make no sense to a reader. */
-                ends_segment |= !harvest->batch || ++capture->n_chunks == SEGMENT_MAX_CHUNKS;
+                ends_segment |= !output->batch || ++capture->n_chunks == SEGMENT_MAX_CHUNKS;
         }
         if (ends_segment) {
                 dictionary_empty(&capture->dictionary);
-                stacks_forget(capture->stacks);
-                capture->segment++;
+                stacks_begin_segment(capture->stacks, ++capture->segment);
                 capture->n_chunks = 0;
         }
 
-        harvest->lookups = stacks_take_lookups(capture->stacks, &harvest->n_lookups);
-        capture->setup.on_harvest(capture->setup.context, harvest);
-        harvest_clear(harvest);
+        output->lookups = stacks_take_lookups(capture->stacks, &output->n_lookups);
+        capture->setup.on_output(capture->setup.context, output);
+        capture_output_clear(output);
 }
 
 static void note_throttling(struct capture *capture, struct stream *stream, uint64_t until_ns)
 {
-        struct harvest *harvest = &capture->harvest;
-        struct throttling *span = stream->last_span < harvest->n_throttlings
-                                          ? &harvest->throttlings[stream->last_span]
+        struct capture_output *output = &capture->output;
+        struct throttling *span = stream->last_span < output->n_throttlings
+                                          ? &output->throttlings[stream->last_span]
                                           : NULL;
 
         if (!span || span->attrs != stream->attrs || span->cpu != stream->cpu ||
             (span->to_ns + THROTTLING_MERGE_NS < stream->throttled_ns &&
-             harvest->n_throttlings < MAX_THROTTLINGS)) {
-                stream->last_span = harvest->n_throttlings;
-                span = ARRAY_APPEND(harvest->throttlings, harvest->n_throttlings);
+             output->n_throttlings < MAX_THROTTLINGS)) {
+                stream->last_span = output->n_throttlings;
+                span = ARRAY_APPEND(output->throttlings, output->n_throttlings);
                 if (span)
                         *span = (struct throttling){ stream->attrs, stream->cpu,
                                                      stream->throttled_ns };
@@ -187,32 +190,55 @@ static uint64_t visible_address(const struct capture *capture, uint64_t address)
         return capture->setup.hides_kernel && address_may_be_kernel(address) ? 0 : address;
 }
 
-static void add_branches(const struct capture *capture, uint64_t *words,
-                         const struct perf_branch_entry *branches, size_t n_branches)
+static struct sample_branch visible_branch(const struct capture *capture,
+                                           const struct perf_branch_entry *branch)
 {
-        for (size_t i = 0; i < n_branches; i++, words += BRANCH_WORDS) {
-                words[0] = visible_address(capture, branches[i].from);
-                words[1] = visible_address(capture, branches[i].to);
-                words[2] = branches[i].mispred     ? PREDICTION_WRONG
-                           : branches[i].predicted ? PREDICTION_RIGHT
-                                                   : PREDICTION_UNKNOWN;
-        }
+        return (struct sample_branch){
+                .from = visible_address(capture, branch->from),
+                .to = visible_address(capture, branch->to),
+                .prediction = branch->mispred     ? PREDICTION_WRONG
+                              : branch->predicted ? PREDICTION_RIGHT
+                                                  : PREDICTION_UNKNOWN,
+        };
+}
+
+/* The kernel stops at its limit without a word. Context markers do not count toward it. */
+static bool fills_chain(const struct capture *capture, const struct ring_sample *details)
+{
+        size_t n_addresses = 0;
+
+        if (details->n_chain < capture->setup.max_stack)
+                return false;
+        for (size_t i = 0; i < details->n_chain; i++)
+                n_addresses += details->chain[i] < PERF_CONTEXT_MAX;
+        return n_addresses >= capture->setup.max_stack;
+}
+
+static int intern_stack(struct capture *capture, struct sample *sample,
+                        const struct ring_record *record, const struct stream *stream,
+                        const struct ring_sample *details)
+{
+        const struct event_request *request = stream->attrs->sampling;
+        struct sample_origin origin = { stream->attrs, stream->cpu, record->pid, record->tid,
+                                        record->time_ns };
+        struct ring_frame frames[STACK_MAX_FRAMES];
+        size_t n_frames = 0;
+
+        if (request->pc || request->callchain)
+                n_frames = ring_sample_frames(frames, STACK_MAX_FRAMES, record, details);
+        if (n_frames == STACK_MAX_FRAMES || fills_chain(capture, details))
+                sample->stack_end = STACK_END_TOO_DEEP;
+        return stacks_intern(capture->stacks, sample, &origin, frames, n_frames);
 }
 
 static int add_sample(struct capture *capture, const struct ring_record *record,
                       const struct stream *stream)
 {
         const struct member_attr *leader = &stream->attrs->members[0];
-        const struct event_request *request = stream->attrs->sampling;
-        uint64_t counts[LIMIT_EVENTS * COUNT_WORDS];
+        struct sample_totals *totals = capture->output.events;
+        struct chunk *chunk = capture->chunk;
+        struct sample_count *counts = &chunk->counts[chunk->n_counts];
         struct ring_sample details;
-        struct lane lane = {
-                .cpu = (uint32_t)stream->cpu,
-                .event = (uint16_t)leader->event,
-                .fields = (request->pc || request->callchain ? LANE_PC : 0) |
-                          (request->callchain ? LANE_STACK : 0) |
-                          (request->branches ? LANE_BRANCHES : 0),
-        };
 
         int r = ring_sample_decode(&details, record, &leader->attr);
         if (r < 0)
@@ -224,19 +250,20 @@ static int add_sample(struct capture *capture, const struct ring_record *record,
                 .period = details.period,
                 .n_branches = (uint16_t)MIN(details.n_branches, SAMPLE_MAX_BRANCHES),
         };
-        r = stacks_intern(capture->stacks, &sample, &lane, record, &details);
+        r = intern_stack(capture, &sample, record, stream, &details);
         if (r < 0)
                 return r;
+
         if (details.n_counts > 0)
                 sample.n_counts = (uint16_t)followers_advance(&capture->followers, stream,
                                                               record->tid, &details, counts);
-
-        uint64_t *words = chunk_add(capture->chunk, &sample);
-        for (size_t i = 0; i < sample.n_counts * COUNT_WORDS; i += COUNT_WORDS) {
-                capture->harvest.events[counts[i]].followed += counts[i + 1];
-                words = mempcpy(words, counts + i, COUNT_WORDS * sizeof(*counts));
-        }
-        add_branches(capture, words, details.branches, sample.n_branches);
+        for (size_t i = 0; i < sample.n_counts; i++)
+                totals[counts[i].event].followed += counts[i].delta;
+        for (size_t i = 0; i < sample.n_branches; i++)
+                chunk->branches[chunk->n_branches + i] =
+                        visible_branch(capture, &details.branches[i]);
+        totals[leader->event].period += sample.period;
+        chunk_add(chunk, &sample);
         return 0;
 }
 
@@ -246,33 +273,33 @@ static void take_sample(struct capture *capture, const struct ring_record *recor
         /* The overflow that is throttled still gives its sample. Another means that it is over. */
         if (stream->throttled_ns > 0 && stream->n_while_throttled++ > 0)
                 note_throttling(capture, stream, record->time_ns);
-        if (!chunk_has_room(capture->chunk) || !dictionary_has_room(&capture->dictionary))
+        if (!chunk_has_room(capture->chunk) || !stacks_have_room(capture->stacks))
                 hand_over(capture);
 
-        struct event_yield *yield = &capture->harvest.events[stream->attrs->members[0].event];
+        struct sample_totals *totals = &capture->output.events[stream->attrs->members[0].event];
         if (add_sample(capture, record, stream) < 0)
-                yield->lost++;
+                totals->lost++;
         else
-                yield->samples++;
+                totals->samples++;
 }
 
 static void take_from_stream(struct capture *capture, const struct ring_record *record,
                              struct stream *stream)
 {
         const struct member_attr *leader = &stream->attrs->members[0];
-        struct event_yield *yield = &capture->harvest.events[leader->event];
+        struct sample_totals *totals = &capture->output.events[leader->event];
 
         if (record->kind == RING_SAMPLE) {
                 take_sample(capture, record, stream);
         } else if (record->kind == RING_THROTTLE) {
-                yield->throttled++;
+                totals->throttled++;
                 stream->throttled_ns = stream->throttled_ns ?: record->time_ns;
                 stream->n_while_throttled = 0;
         } else if (record->kind == RING_UNTHROTTLE && stream->throttled_ns > 0) {
                 note_throttling(capture, stream, record->time_ns);
         } else if (record->kind == RING_DROPPED ||
                    (record->kind == RING_LOST && !(leader->attr.read_format & PERF_FORMAT_LOST))) {
-                yield->lost += record->n_lost;
+                totals->lost += record->n_lost;
         }
 }
 
@@ -284,19 +311,22 @@ static void take_from_side_band(struct capture *capture, const struct ring_recor
         }
         if (record->kind == RING_FORK || record->kind == RING_EXIT)
                 followers_forget(&capture->followers, record->tid);
-        if (record->kind == RING_FORK && capture->harvest.birth_ns == 0)
-                capture->harvest.birth_ns = record->time_ns;
+        if (record->kind == RING_FORK && capture->output.birth_ns == 0)
+                capture->output.birth_ns = record->time_ns;
 
         const struct mapping *mapping = spaces_apply(&capture->spaces, record);
-        if (!mapping || isset(capture->sighted, mapping->object->id))
+        if (!mapping || table_find(&capture->announced, &mapping->object->id) >= 0)
                 return;
 
         const struct space *space =
                 spaces_find_thread(&capture->spaces, record->pid, record->tid)->space;
-        setbit(capture->sighted, mapping->object->id);
-        capture->setup.on_sighting(capture->setup.context,
-                                   &(struct sighting){ mapping->object, space->pid, space->parent,
-                                                       mapping->start, mapping->end });
+        if (capture->announced.n_entries == MAX_ANNOUNCED)
+                table_empty(&capture->announced);
+        table_intern(&capture->announced, &mapping->object->id);
+        capture->setup.on_mapped(capture->setup.context,
+                                 &(struct mapped_object){ mapping->object, space->pid,
+                                                          space->parent, mapping->start,
+                                                          mapping->end });
 }
 
 static void take_record(void *capture, const struct ring_record *record, struct stream *stream)

@@ -5,8 +5,11 @@
 #include "daemon/sampling/ring/rings.h"
 #include "daemon/sampling/symbols/namer.h"
 
-struct event_yield {
+/* What became of one event's samples. */
+struct sample_totals {
         uint64_t samples;
+        /* The sum of their periods. */
+        uint64_t period;
         /* Those that the event's own count of lost samples leaves out. */
         uint64_t lost;
         uint64_t throttled;
@@ -22,8 +25,8 @@ struct throttling {
         uint64_t to_ns;
 };
 
-/* All that has come of the records since the last harvest. */
-struct harvest {
+/* All that has come of the records since the last output. */
+struct capture_output {
         /* NULL without samples. */
         struct sample_batch *batch;
         /* The places in code that are new to the batch's segment. */
@@ -33,24 +36,26 @@ struct harvest {
         size_t n_throttlings;
         /* When the first thread or process was born, or 0. */
         uint64_t birth_ns;
-        struct event_yield events[LIMIT_EVENTS];
+        struct sample_totals events[LIMIT_EVENTS];
 };
 
-void harvest_clear(struct harvest *harvest);
+void capture_output_clear(struct capture_output *output);
 
 struct capture_setup {
         struct priv *priv;
         /* No kernel address is kept. */
         bool hides_kernel;
-        /* These two are called while records are taken. on_harvest may steal() from the harvest. */
-        void (*on_sighting)(void *context, const struct sighting *sighting);
-        void (*on_harvest)(void *context, struct harvest *harvest);
+        /* kernel.perf_event_max_stack. */
+        uint64_t max_stack;
+        /* These two are called while records are taken. on_output may steal() from the output. */
+        void (*on_mapped)(void *context, const struct mapped_object *mapped);
+        void (*on_output)(void *context, struct capture_output *output);
         void *context;
 };
 
 struct capture;
 
-/* NULL without memory. Its objects must outlive the namer that is told of them. */
+/* NULL without memory.  */
 struct capture *capture_new(const struct capture_setup *setup);
 void capture_free(struct capture *capture);
 
@@ -59,7 +64,7 @@ void capture_survey(struct capture *capture, pid_t pid);
 /* Before the first sample. */
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns);
 
-/* Takes what the rings hold. A full chunk is harvested by itself. */
+/* Takes what the rings hold. A full chunk goes to on_output by itself. */
 void capture_drain(struct capture *capture);
-/* Harvests what there is, even if that is nothing. */
+/* Gives on_output what there is, even if that is nothing. */
 void capture_flush(struct capture *capture);

@@ -99,7 +99,7 @@ static struct last_totals *find_totals(struct followers *followers, const struct
 }
 
 size_t followers_advance(struct followers *followers, const struct stream *stream, pid_t tid,
-                         const struct ring_sample *sample, uint64_t *ret)
+                         const struct ring_sample *sample, struct sample_count *ret)
 {
         const struct group_attrs *attrs = stream->attrs;
         size_t n_events = 0;
@@ -114,10 +114,11 @@ size_t followers_advance(struct followers *followers, const struct stream *strea
 
                 if (attrs->members[i].event == NO_EVENT)
                         continue;
-                *ret++ = attrs->members[i].event;
-                *ret++ = value > last->values[i] ? value - last->values[i] : 0;
+                ret[n_events++] =
+                        (struct sample_count){ attrs->members[i].event,
+                                               value > last->values[i] ? value - last->values[i]
+                                                                       : 0 };
                 last->values[i] = value;
-                n_events++;
         }
         return n_events;
 }

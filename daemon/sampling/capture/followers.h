@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/plan/group_attrs.h"
+#include "daemon/sampling/format/chunk.h"
 #include "daemon/sampling/ring/rings.h"
 
 /* Starts zeroed. */
@@ -13,10 +14,10 @@ struct followers {
 void followers_clear(struct followers *followers);
 
 /*
- * Gives each event's index and then its delta since the last sample of the same counters, and
+ * Gives each event's delta since the last sample of the same counters, and
  * returns the number of events. What it has no memory for stays in the events' remainders.
  */
 size_t followers_advance(struct followers *followers, const struct stream *stream, pid_t tid,
-                         const struct ring_sample *sample, uint64_t *ret);
+                         const struct ring_sample *sample, struct sample_count *ret);
 /* The thread has exited, or its tid is now another's. */
 void followers_forget(struct followers *followers, pid_t tid);

@@ -3,14 +3,15 @@
 #include <stdatomic.h>
 
 #include "daemon/base/worker.h"
-#include "daemon/sampling/format/names.h"
+#include "daemon/machine/sysfs.h"
 
 /* With time for naming and the commit, a kill then loses less than a second. */
 #define FLUSH_NS (750 * NS_PER_MS)
 
 enum {
         /* While the namer is held up, what lies beyond this goes without names. */
-        MAX_WAITING_LOOKUPS = 1 << 18
+        MAX_WAITING_LOOKUPS = 1 << 18,
+        MEMORY_WAIT_US = 10000,
 };
 
 struct recorder {
@@ -36,14 +37,14 @@ struct recorder {
 struct delivery {
         struct job job;
         struct recorder *recorder;
-        struct harvest harvest;
+        struct capture_output output;
 };
 
-/* On its way to the namer, with a sighting or else with look-ups. */
-struct errand {
+/* On its way to the namer, with a new mapping or else with look-ups. */
+struct naming_job {
         struct job job;
         struct recorder *recorder;
-        struct sighting sighting;
+        struct mapped_object mapped;
         struct name_lookup *lookups;
         size_t n_lookups;
 };
@@ -55,78 +56,86 @@ static void on_delivered(struct job *job)
         CLEANUP(free) struct delivery *delivery = CONTAINER_OF(job, struct delivery, job);
         const struct recorder_setup *setup = &delivery->recorder->setup;
 
-        setup->on_harvest(setup->context, &delivery->harvest);
-        harvest_clear(&delivery->harvest);
+        setup->on_output(setup->context, &delivery->output);
+        capture_output_clear(&delivery->output);
 }
 
-/* Empties the harvest. */
-static void deliver(struct recorder *recorder, struct harvest *harvest)
+/*
+ * Empties the output. Without memory it waits, since later chunks need this one's dictionary. What
+ * does not fit in the rings meanwhile is counted as lost.
+ */
+static void deliver(struct recorder *recorder, struct capture_output *output)
 {
-        struct delivery *delivery = malloc(sizeof(*delivery));
+        struct delivery *delivery;
 
-        if (delivery) {
-                *delivery = (struct delivery){ { .done = on_delivered }, recorder, *harvest };
-                *harvest = (struct harvest){ 0 };
-                mailbox_post(recorder->mailbox, &delivery->job);
-        }
-        harvest_clear(harvest);
+        while (!(delivery = malloc(sizeof(*delivery))))
+                usleep(MEMORY_WAIT_US);
+        *delivery = (struct delivery){ { .done = on_delivered }, recorder, *output };
+        *output = (struct capture_output){ 0 };
+        mailbox_post(recorder->mailbox, &delivery->job);
 }
 
-static void find_names(struct recorder *recorder, const struct name_lookup *lookups,
-                       size_t n_lookups, bool is_last)
+static void on_names(void *context, uint64_t segment, struct names_log *log)
 {
-        CLEANUP(buffer_clear) struct buffer log = { 0 };
-
-        namer_resolve(recorder->namer, lookups, n_lookups, is_last, &log);
-        if (log.size == 0)
-                return;
-
         CLEANUP(sample_batch_free) struct sample_batch *batch = calloc(1, sizeof(*batch));
-        if (batch && names_log_pack(&log, &batch->names, recorder->compressor) == 0)
-                deliver(recorder, &(struct harvest){ .batch = steal(batch) });
+        struct recorder *recorder = context;
+
+        if (batch && names_log_pack(log, &batch->names, recorder->compressor) == 0 &&
+            batch->names.size > 0) {
+                batch->segment = segment;
+                deliver(recorder, &(struct capture_output){ .batch = steal(batch) });
+        }
+        names_log_clear(log);
 }
 
-static void run_errand(struct job *job)
+static void naming_job_clear(struct naming_job *naming)
 {
-        CLEANUP(free) struct errand *errand = CONTAINER_OF(job, struct errand, job);
-        struct recorder *recorder = errand->recorder;
+        object_unref(naming->mapped.object);
+        name_lookups_free(naming->lookups, naming->n_lookups);
+}
 
-        if (errand->sighting.object)
-                namer_notice(recorder->namer, &errand->sighting);
+static void run_naming_job(struct job *job)
+{
+        CLEANUP(free) struct naming_job *naming = CONTAINER_OF(job, struct naming_job, job);
+        struct recorder *recorder = naming->recorder;
+
+        if (naming->mapped.object)
+                namer_notice(recorder->namer, &naming->mapped);
         else
-                find_names(recorder, errand->lookups, errand->n_lookups, false);
-        recorder->n_waiting_lookups -= errand->n_lookups + 1;
-        free(errand->lookups);
+                namer_resolve(recorder->namer, naming->lookups, naming->n_lookups, false);
+        recorder->n_waiting_lookups -= naming->n_lookups + 1;
+        naming_job_clear(naming);
 }
 
-static void send_errand(struct recorder *recorder, struct errand wanted)
+static void ask_namer(struct recorder *recorder, struct naming_job wanted)
 {
-        struct errand *errand =
-                recorder->n_waiting_lookups < MAX_WAITING_LOOKUPS ? malloc(sizeof(*errand)) : NULL;
-        if (!errand) {
-                free(wanted.lookups);
+        struct naming_job *naming =
+                recorder->n_waiting_lookups < MAX_WAITING_LOOKUPS ? malloc(sizeof(*naming)) : NULL;
+        if (!naming) {
+                naming_job_clear(&wanted);
                 return;
         }
 
-        *errand = wanted;
-        errand->job.work = run_errand;
-        errand->recorder = recorder;
-        recorder->n_waiting_lookups += errand->n_lookups + 1;
-        worker_submit(recorder->naming, &errand->job);
+        *naming = wanted;
+        naming->job.work = run_naming_job;
+        naming->recorder = recorder;
+        recorder->n_waiting_lookups += naming->n_lookups + 1;
+        worker_submit(recorder->naming, &naming->job);
 }
 
-static void on_sighting(void *recorder, const struct sighting *sighting)
+static void on_mapped(void *recorder, const struct mapped_object *mapped)
 {
-        send_errand(recorder, (struct errand){ .sighting = *sighting });
+        object_ref(mapped->object);
+        ask_namer(recorder, (struct naming_job){ .mapped = *mapped });
 }
 
-static void on_harvest(void *recorder, struct harvest *harvest)
+static void on_output(void *recorder, struct capture_output *output)
 {
-        struct errand errand = { .lookups = steal(harvest->lookups),
-                                 .n_lookups = harvest->n_lookups };
+        struct naming_job naming = { .lookups = steal(output->lookups),
+                                     .n_lookups = output->n_lookups };
 
-        deliver(recorder, harvest);
-        send_errand(recorder, errand);
+        deliver(recorder, output);
+        ask_namer(recorder, naming);
 }
 
 static void on_finished(struct job *job)
@@ -141,7 +150,7 @@ static void finish_naming(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, last_naming_job);
 
-        find_names(recorder, NULL, 0, true);
+        namer_resolve(recorder->namer, NULL, 0, true);
         namer_free(steal(recorder->namer));
         capture_free(steal(recorder->capture));
         mailbox_post(recorder->mailbox, &recorder->finished_job);
@@ -203,11 +212,14 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
 {
         const struct recorder_setup *setup = &recorder->setup;
         pid_t pid = process ? process->identity.pid : 0;
+        uint64_t max_stack = PERF_MAX_STACK_DEPTH;
 
+        kernel_read_number(setup->kernel, &max_stack, "/proc/sys/kernel/perf_event_max_stack");
         recorder->rings = rings;
-        recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1);
-        recorder->capture = capture_new(&(struct capture_setup){
-                setup->priv, setup->hides_kernel, on_sighting, on_harvest, recorder });
+        recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1, on_names, recorder);
+        recorder->capture = capture_new(&(struct capture_setup){ setup->priv, setup->hides_kernel,
+                                                                 MAX(max_stack, 1), on_mapped,
+                                                                 on_output, recorder });
         if (!recorder->namer || !recorder->capture)
                 return error_no_memory(err);
         return recorder_follow(recorder, process, err);

@@ -11,10 +11,11 @@ struct event_base;
 struct recorder_setup {
         struct event_base *loop;
         struct priv *priv;
+        struct kernel *kernel;
         struct kallsyms *kallsyms;
         bool hides_kernel;
-        /* These run on the loop. on_harvest may steal() from it, and on_finished comes last. */
-        void (*on_harvest)(void *context, struct harvest *harvest);
+        /* These run on the loop. on_output may steal() from it, and on_finished comes last. */
+        void (*on_output)(void *context, struct capture_output *output);
         void (*on_finished)(void *context);
         void *context;
 };

@@ -5,6 +5,8 @@
 enum {
         REMEMBERED_FRAMES = 64,
         LOOKUP_SLOTS = 4093,
+        /* Of the objects of one segment. */
+        MAX_PATH_BYTES = 4 << 20,
 };
 
 /* The last sample on one CPU. */
@@ -16,12 +18,12 @@ struct recent {
         uint32_t task;
         /* NULL if nothing is known of its mappings. */
         const struct space *space;
-        struct lane lane;
-        uint32_t lane_number;
-        /* The mapping of the last frame that was looked up, and its placement. */
+        const struct group_attrs *attrs;
+        uint32_t sampler_number;
+        /* The mapping of the last frame that was looked up, and its number. */
         struct mapping mapping;
         enum ring_context context;
-        uint32_t placement;
+        uint32_t mapping_number;
         /* Outermost first, each with its node. */
         size_t n_frames;
         struct ring_frame frames[REMEMBERED_FRAMES];
@@ -39,8 +41,11 @@ struct stacks {
         size_t n_lookups;
         /* By offset, where a look-up of it may be. Many stacks pass through the same places. */
         uint32_t lookup_slots[LOOKUP_SLOTS];
-        struct buffer log;
-        uint8_t logged[NAMES_MAX_OBJECTS / NBBY];
+        uint64_t segment;
+        struct names_log log;
+        /* The ids of the objects that the segment's log has. */
+        struct table logged;
+        size_t n_path_bytes;
 };
 
 struct stacks *stacks_new(struct dictionary *dictionary, struct spaces *spaces, struct priv *priv,
@@ -54,6 +59,8 @@ struct stacks *stacks_new(struct dictionary *dictionary, struct spaces *spaces, 
         stacks->spaces = spaces;
         stacks->priv = priv;
         stacks->hides_kernel = hides_kernel;
+        stacks->segment = 1;
+        stacks->logged = TABLE_OF(uint64_t, sizeof(uint64_t), NAMES_MAX_OBJECTS);
         return stacks;
 }
 
@@ -62,16 +69,26 @@ void stacks_free(struct stacks *stacks)
         if (!stacks)
                 return;
 
-        stacks_forget(stacks);
-        buffer_clear(&stacks->log);
-        free(stacks->lookups);
+        stacks_begin_segment(stacks, 0);
+        table_clear(&stacks->logged);
+        name_lookups_free(stacks->lookups, stacks->n_lookups);
         free(stacks);
 }
 
-void stacks_forget(struct stacks *stacks)
+void stacks_begin_segment(struct stacks *stacks, uint64_t segment)
 {
         for (size_t i = 0; i < LIMIT_CPUS; i++)
                 free(steal(stacks->recents[i]));
+        names_log_clear(&stacks->log);
+        table_empty(&stacks->logged);
+        stacks->n_path_bytes = 0;
+        stacks->segment = segment;
+}
+
+bool stacks_have_room(const struct stacks *stacks)
+{
+        return dictionary_has_room(stacks->dictionary) && stacks->n_path_bytes < MAX_PATH_BYTES &&
+               stacks->logged.n_entries + STACK_MAX_FRAMES <= NAMES_MAX_OBJECTS;
 }
 
 struct name_lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret)
@@ -86,29 +103,29 @@ int stacks_pack_objects(struct stacks *stacks, struct buffer *out, ZSTD_CCtx *co
         return names_log_pack(&stacks->log, out, compressor);
 }
 
-static const struct thread *find_thread(struct stacks *stacks, const struct ring_record *record)
+static const struct thread *find_thread(struct stacks *stacks, const struct sample_origin *origin)
 {
-        if (record->pid <= 0)
+        if (origin->pid <= 0)
                 return NULL;
 
-        const struct thread *thread = spaces_find_thread(stacks->spaces, record->pid, record->tid);
+        const struct thread *thread = spaces_find_thread(stacks->spaces, origin->pid, origin->tid);
         if (thread || stacks->spaces->n_threads >= SPACES_MAX_THREADS)
                 return thread;
 
-        survey_process(stacks->spaces, stacks->priv, record->pid);
-        return spaces_find_thread(stacks->spaces, record->pid, record->tid);
+        survey_process(stacks->spaces, stacks->priv, origin->pid);
+        return spaces_find_thread(stacks->spaces, origin->pid, origin->tid);
 }
 
 static int switch_task(struct stacks *stacks, struct recent *recent,
-                       const struct ring_record *record)
+                       const struct sample_origin *origin)
 {
-        const struct thread *thread = find_thread(stacks, record);
-        struct task task = { .pid = record->pid, .tid = record->tid };
+        const struct thread *thread = find_thread(stacks, origin);
+        struct task task = { .pid = origin->pid, .tid = origin->tid };
 
         if (thread) {
                 memcpy(task.process, thread->space->name, sizeof(task.process));
                 memcpy(task.thread, thread->name, sizeof(task.thread));
-        } else if (record->pid == 0) {
+        } else if (origin->pid == 0) {
                 task = (struct task){ .process = "swapper", .thread = "swapper" };
         }
 
@@ -116,10 +133,10 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
         if (number < 0)
                 return number;
 
-        bool is_too_early = thread && record->time_ns < thread->space->known_since_ns;
+        bool is_too_early = thread && origin->time_ns < thread->space->known_since_ns;
         recent->version = is_too_early ? 0 : stacks->spaces->version;
-        recent->pid = record->pid;
-        recent->tid = record->tid;
+        recent->pid = origin->pid;
+        recent->tid = origin->tid;
         recent->task = (uint32_t)number;
         recent->space = thread && !is_too_early ? thread->space : NULL;
         recent->mapping = (struct mapping){ 0 };
@@ -130,14 +147,16 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
 static int set_mapping(struct stacks *stacks, struct recent *recent, struct mapping mapping,
                        enum ring_context context)
 {
-        int placement = table_intern(&stacks->dictionary->placements,
-                                     &(struct placement){ mapping.bias, mapping.object->id });
-        if (placement < 0)
-                return placement;
+        int mapping_number =
+                table_intern(&stacks->dictionary->mappings,
+                             &(struct stored_mapping){ mapping.bias, mapping.object->id,
+                                                       mapping.start, mapping.end });
+        if (mapping_number < 0)
+                return mapping_number;
 
         recent->mapping = mapping;
         recent->context = context;
-        recent->placement = (uint32_t)placement;
+        recent->mapping_number = (uint32_t)mapping_number;
         return 0;
 }
 
@@ -165,22 +184,26 @@ static void note_new_node(struct stacks *stacks, const struct space *space,
         uint64_t offset = node_code_offset(node);
         uint32_t *slot = &stacks->lookup_slots[offset % LOOKUP_SLOTS];
 
-        if (object->path && !isset(stacks->logged, object->id)) {
-                setbit(stacks->logged, object->id);
+        if (object->path && table_find(&stacks->logged, &object->id) < 0) {
+                table_intern(&stacks->logged, &object->id);
+                stacks->n_path_bytes += strlen(object->path);
                 names_log_object(&stacks->log, object->id, object->path);
+                names_log_build_id(&stacks->log, object->id, object->identity.build_id,
+                                   object->identity.build_id_size);
         }
         if (object->kind == OBJECT_KIND_OPAQUE ||
             (*slot < stacks->n_lookups && stacks->lookups[*slot].offset == offset &&
-             stacks->lookups[*slot].sighting.object == object))
+             stacks->lookups[*slot].mapped.object == object))
                 return;
 
         *slot = (uint32_t)stacks->n_lookups;
         struct name_lookup *lookup = ARRAY_APPEND(stacks->lookups, stacks->n_lookups);
         if (lookup)
                 *lookup = (struct name_lookup){
-                        .sighting = { object, space ? space->pid : 0, space ? space->parent : 0,
-                                      mapping->start, mapping->end },
+                        .mapped = { object_ref(object), space ? space->pid : 0,
+                                    space ? space->parent : 0, mapping->start, mapping->end },
                         .offset = offset,
+                        .segment = stacks->segment,
                 };
 }
 
@@ -188,7 +211,7 @@ static void note_new_node(struct stacks *stacks, const struct space *space,
 static int add_node(struct stacks *stacks, const struct recent *recent, struct ring_frame frame,
                     uint32_t caller)
 {
-        struct node node = { frame.address - recent->mapping.bias, caller, recent->placement,
+        struct node node = { frame.address - recent->mapping.bias, caller, recent->mapping_number,
                              frame.is_return };
         uint32_t n_before = stacks->dictionary->n_nodes;
 
@@ -207,7 +230,7 @@ static int add_withheld_frame(struct stacks *stacks, struct recent *recent,
         const struct object *object = &fixed_objects[is_rubbish ? OBJECT_UNKNOWN : OBJECT_WITHHELD];
 
         if (caller > 0 && !is_rubbish &&
-            dictionary_placement(dictionary, dictionary_node(dictionary, caller))->object ==
+            dictionary_mapping(dictionary, dictionary_node(dictionary, caller))->object ==
                     OBJECT_WITHHELD)
                 return (int)caller;
         return set_mapping(stacks, recent, (struct mapping){ .object = object }, frame->context)
@@ -255,41 +278,50 @@ static int add_frames(struct stacks *stacks, struct recent *recent, const struct
 }
 
 /* NULL without memory. */
-static struct recent *find_recent(struct stacks *stacks, const struct lane *lane)
+static struct recent *find_recent(struct stacks *stacks, const struct sample_origin *origin)
 {
-        struct recent **recent = &stacks->recents[lane->cpu];
+        const struct member_attr *leader = &origin->attrs->members[0];
+        const struct event_request *request = origin->attrs->sampling;
+        struct recent **recent = &stacks->recents[origin->cpu];
 
-        if (*recent && (*recent)->lane.event == lane->event)
+        if (*recent && (*recent)->attrs == origin->attrs)
                 return *recent;
 
-        int number = table_intern(&stacks->dictionary->lanes, lane);
+        int attr = table_intern(&stacks->dictionary->attrs, &leader->attr);
+        struct sampler sampler = {
+                .cpu = (uint32_t)origin->cpu,
+                .event = (uint16_t)leader->event,
+                .fields = (request->pc || request->callchain ? SAMPLER_PC : 0) |
+                          (request->callchain ? SAMPLER_STACK : 0) |
+                          (request->branches ? SAMPLER_BRANCHES : 0),
+                .attr = attr + 1,
+        };
+        int number = attr < 0 ? attr : table_intern(&stacks->dictionary->samplers, &sampler);
         if (number < 0 || (!*recent && !(*recent = calloc(1, sizeof(**recent)))))
                 return NULL;
-        (*recent)->lane = *lane;
-        (*recent)->lane_number = (uint32_t)number;
+        (*recent)->attrs = origin->attrs;
+        (*recent)->sampler_number = (uint32_t)number;
         return *recent;
 }
 
-int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lane *lane,
-                  const struct ring_record *record, const struct ring_sample *details)
+int stacks_intern(struct stacks *stacks, struct sample *sample, const struct sample_origin *origin,
+                  const struct ring_frame *frames, size_t n_frames)
 {
-        struct ring_frame frames[STACK_MAX_FRAMES];
         int r = 0;
 
-        struct recent *recent = find_recent(stacks, lane);
+        struct recent *recent = find_recent(stacks, origin);
         if (!recent)
                 return -ENOMEM;
 
-        if (recent->version != stacks->spaces->version || recent->tid != record->tid ||
-            recent->pid != record->pid)
-                r = switch_task(stacks, recent, record);
-        if (r == 0 && lane->fields & LANE_PC)
-                r = add_frames(stacks, recent, frames,
-                               ring_sample_frames(frames, ARRAY_SIZE(frames), record, details));
+        if (recent->version != stacks->spaces->version || recent->tid != origin->tid ||
+            recent->pid != origin->pid)
+                r = switch_task(stacks, recent, origin);
+        if (r == 0)
+                r = add_frames(stacks, recent, frames, n_frames);
         if (r < 0)
                 return r;
 
-        sample->lane = recent->lane_number;
+        sample->sampler = recent->sampler_number;
         sample->task = recent->task;
         sample->node = (uint32_t)r;
         return 0;

@@ -1,11 +1,11 @@
 /*
- * Finds a sample's lane, task and stack in the dictionary. This is most of the cost of a sample, so
- * what was found for the last one on the same CPU is used again as far as it goes.
+ * Finds a sample's sampler, task and stack in the dictionary. This is most of the cost of a sample,
+ * so what was found for the last one on the same CPU is used again as far as it goes.
  */
 #pragma once
 
+#include "daemon/plan/group_attrs.h"
 #include "daemon/sampling/format/chunk.h"
-#include "daemon/sampling/format/names.h"
 #include "daemon/sampling/symbols/namer.h"
 #include "daemon/sampling/symbols/spaces.h"
 
@@ -15,6 +15,15 @@ static inline bool address_may_be_kernel(uint64_t address)
         return address >> 63;
 }
 
+/* Which event took a sample where, of whom, and when on the rings' clock. */
+struct sample_origin {
+        const struct group_attrs *attrs;
+        int cpu;
+        pid_t pid;
+        pid_t tid;
+        uint64_t time_ns;
+};
+
 struct stacks;
 
 /* NULL without memory. */
@@ -22,11 +31,16 @@ struct stacks *stacks_new(struct dictionary *dictionary, struct spaces *spaces, 
                           bool hides_kernel);
 void stacks_free(struct stacks *stacks);
 
-/* Sets the sample's lane, task and node. For a process that is not known, it reads /proc. */
-int stacks_intern(struct stacks *stacks, struct sample *sample, const struct lane *lane,
-                  const struct ring_record *record, const struct ring_sample *details);
-/* The dictionary has been emptied. */
-void stacks_forget(struct stacks *stacks);
+/*
+ * Sets the sample's sampler, task and node. The frames are innermost first, and at most
+ * STACK_MAX_FRAMES. For a process that is not known, it reads /proc.
+ */
+int stacks_intern(struct stacks *stacks, struct sample *sample, const struct sample_origin *origin,
+                  const struct ring_frame *frames, size_t n_frames);
+/* Whether the segment is sure to hold one more sample. */
+bool stacks_have_room(const struct stacks *stacks);
+/* The dictionary has been emptied, for the segment with this number. */
+void stacks_begin_segment(struct stacks *stacks, uint64_t segment);
 
 /* Both give what is new since their last call. The caller frees the look-ups. */
 struct name_lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret);

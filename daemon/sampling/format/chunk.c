@@ -1,25 +1,44 @@
 /*
- * Each field is a column of varints, written as the difference from the lane's previous sample, so
- * that a steady stream is mostly zeros. The low byte of a time is noise, and has a column to itself
- * in order not to spoil the statistics of the rest.
+ * Each field is a column of varints, written as the difference from the sampler's previous sample,
+ * so that a steady stream is mostly zeros. The low byte of a time is noise, and has a column to
+ * itself in order not to spoil the statistics of the rest.
  */
 #include "daemon/sampling/format/chunk.h"
 
 #include "proto/limits.h"
 
+/* The columns' tags, which are stored. */
 enum {
-        LANES,
+        SAMPLERS,
         TIME_NOISE,
         TIMES,
         TASKS,
         NODES,
         PERIODS,
+        /* Of counts and branches: how many and what kind, and then their large numbers. */
         SHAPES,
-        WORDS,
+        VALUES,
+        N_IN_VERSION_1,
+        WEIGHTS = N_IN_VERSION_1,
+        STACK_ENDS,
         N_COLUMNS
 };
 
-/* A lane's previous sample. */
+/* Each holds a uint64_t of struct sample, up to the last sample in which that is not 0. */
+static const struct optional_column {
+        size_t tag;
+        size_t offset;
+} optional_columns[] = {
+        { WEIGHTS, offsetof(struct sample, weight) },
+        { STACK_ENDS, offsetof(struct sample, stack_end) },
+};
+
+static uint64_t *optional_value(struct sample *sample, const struct optional_column *column)
+{
+        return (void *)((char *)sample + column->offset);
+}
+
+/* A sampler's previous sample. */
 struct history {
         uint64_t time_ns;
         uint64_t step_ns;
@@ -32,19 +51,31 @@ struct chunk *chunk_new(void)
         struct chunk *chunk = malloc(sizeof(*chunk));
 
         if (chunk)
-                chunk->n_samples = chunk->n_words = 0;
+                chunk_empty(chunk);
         return chunk;
+}
+
+void chunk_empty(struct chunk *chunk)
+{
+        chunk->n_samples = chunk->n_counts = chunk->n_branches = 0;
 }
 
 bool chunk_has_room(const struct chunk *chunk)
 {
-        const size_t most_words = LIMIT_EVENTS * COUNT_WORDS + SAMPLE_MAX_BRANCHES * BRANCH_WORDS;
-
         return chunk->n_samples < CHUNK_MAX_SAMPLES &&
-               chunk->n_words + most_words <= CHUNK_MAX_WORDS;
+               chunk->n_counts + LIMIT_EVENTS <= CHUNK_MAX_COUNTS &&
+               chunk->n_branches + SAMPLE_MAX_BRANCHES <= CHUNK_MAX_BRANCHES;
 }
 
-uint64_t *chunk_add(struct chunk *chunk, const struct sample *sample)
+static void reserve_arrays(struct chunk *chunk, struct sample *sample)
+{
+        sample->first_count = (uint32_t)chunk->n_counts;
+        sample->first_branch = (uint32_t)chunk->n_branches;
+        chunk->n_counts += sample->n_counts;
+        chunk->n_branches += sample->n_branches;
+}
+
+void chunk_add(struct chunk *chunk, const struct sample *sample)
 {
         size_t at = chunk->n_samples++;
 
@@ -52,9 +83,7 @@ uint64_t *chunk_add(struct chunk *chunk, const struct sample *sample)
                 chunk->samples[at] = chunk->samples[at - 1];
 
         chunk->samples[at] = *sample;
-        chunk->samples[at].first_word = (uint32_t)chunk->n_words;
-        chunk->n_words += sample_n_words(sample);
-        return chunk->words + chunk->samples[at].first_word;
+        reserve_arrays(chunk, &chunk->samples[at]);
 }
 
 static void history_update(struct history *history, const struct sample *sample)
@@ -93,22 +122,36 @@ static uint64_t read_difference(struct cursor *column, uint64_t expected)
         return expected + (uint64_t)zigzag_decode(column_number(column));
 }
 
-static void encode_words(struct buffer *columns, const struct sample *sample, const uint64_t *words)
+static void encode_arrays(struct buffer *columns, const struct chunk *chunk,
+                          const struct sample *sample)
 {
+        const struct sample_count *count = &chunk->counts[sample->first_count];
+        const struct sample_branch *branch = &chunk->branches[sample->first_branch];
         uint64_t address = 0;
 
         add_number(&columns[SHAPES],
                    sample->n_counts * (SAMPLE_MAX_BRANCHES + 1) + sample->n_branches);
-        for (size_t i = 0; i < sample->n_counts; i++, words += COUNT_WORDS) {
-                add_number(&columns[SHAPES], words[0]);
-                add_number(&columns[WORDS], words[1]);
+        for (size_t i = 0; i < sample->n_counts; i++, count++) {
+                add_number(&columns[SHAPES], count->event);
+                add_number(&columns[VALUES], count->delta);
         }
-        for (size_t i = 0; i < sample->n_branches; i++, words += BRANCH_WORDS) {
-                add_difference(&columns[WORDS], words[1], address);
-                add_difference(&columns[WORDS], words[0], words[1]);
-                add_number(&columns[SHAPES], words[2]);
-                address = words[0];
+        for (size_t i = 0; i < sample->n_branches; i++, branch++) {
+                add_difference(&columns[VALUES], branch->to, address);
+                add_difference(&columns[VALUES], branch->from, branch->to);
+                add_number(&columns[SHAPES], branch->prediction);
+                address = branch->from;
         }
+}
+
+static void encode_optional(struct buffer *columns, struct chunk *chunk,
+                            const struct optional_column *column)
+{
+        size_t n = chunk->n_samples;
+
+        while (n > 0 && *optional_value(&chunk->samples[n - 1], column) == 0)
+                n--;
+        for (size_t i = 0; i < n; i++)
+                add_number(&columns[column->tag], *optional_value(&chunk->samples[i], column));
 }
 
 static void encode_sample(struct buffer *columns, const struct sample *sample,
@@ -117,7 +160,7 @@ static void encode_sample(struct buffer *columns, const struct sample *sample,
         uint64_t lateness =
                 zigzag_encode((int64_t)(sample->time_ns - history->time_ns - history->step_ns));
 
-        add_number(&columns[LANES], sample->lane);
+        add_number(&columns[SAMPLERS], sample->sampler);
         add_byte(&columns[TIME_NOISE], (uint8_t)lateness);
         add_number(&columns[TIMES], lateness >> 8);
         add_number(&columns[TASKS], sample->task == history->task ? 0 : sample->task + 1);
@@ -132,45 +175,43 @@ int chunk_pack(struct chunk *chunk, const struct dictionary *dictionary, struct 
         struct buffer columns[N_COLUMNS] = { 0 };
 
         CLEANUP(free)
-        struct history *histories = calloc(dictionary->lanes.n_entries + 1, sizeof(*histories));
+        struct history *histories = calloc(dictionary->samplers.n_entries + 1, sizeof(*histories));
         if (!histories)
                 return -ENOMEM;
 
         for (size_t i = 0; i < chunk->n_samples; i++) {
                 const struct sample *sample = &chunk->samples[i];
 
-                encode_sample(columns, sample, &histories[sample->lane]);
-                if (chunk->n_words > 0)
-                        encode_words(columns, sample, chunk->words + sample->first_word);
+                encode_sample(columns, sample, &histories[sample->sampler]);
+                if (chunk->n_counts + chunk->n_branches > 0)
+                        encode_arrays(columns, chunk, sample);
         }
-        chunk->n_samples = chunk->n_words = 0;
-
-        int r = columns_pack(out, compressor, columns, N_COLUMNS);
-        for (size_t i = 0; i < N_COLUMNS; i++)
-                buffer_clear(&columns[i]);
-        return r;
+        for (size_t i = 0; i < ARRAY_SIZE(optional_columns); i++)
+                encode_optional(columns, chunk, &optional_columns[i]);
+        chunk_empty(chunk);
+        return columns_pack(out, compressor, columns, N_COLUMNS);
 }
 
-static bool decode_words(struct chunk *chunk, struct cursor *columns, struct sample *sample)
+static bool decode_arrays(struct chunk *chunk, struct cursor *columns, struct sample *sample)
 {
+        struct sample_count *count = &chunk->counts[chunk->n_counts];
+        struct sample_branch *branch = &chunk->branches[chunk->n_branches];
         uint64_t shape = column_number(&columns[SHAPES]), address = 0;
-        uint64_t *words = chunk->words + chunk->n_words;
 
         if (shape / (SAMPLE_MAX_BRANCHES + 1) > LIMIT_EVENTS)
                 return false;
         sample->n_counts = (uint16_t)(shape / (SAMPLE_MAX_BRANCHES + 1));
         sample->n_branches = (uint16_t)(shape % (SAMPLE_MAX_BRANCHES + 1));
-        sample->first_word = (uint32_t)chunk->n_words;
-        chunk->n_words += sample_n_words(sample);
+        reserve_arrays(chunk, sample);
 
-        for (size_t i = 0; i < sample->n_counts; i++, words += COUNT_WORDS) {
-                words[0] = column_number(&columns[SHAPES]);
-                words[1] = column_number(&columns[WORDS]);
+        for (size_t i = 0; i < sample->n_counts; i++, count++) {
+                count->event = column_number(&columns[SHAPES]);
+                count->delta = column_number(&columns[VALUES]);
         }
-        for (size_t i = 0; i < sample->n_branches; i++, words += BRANCH_WORDS) {
-                words[1] = read_difference(&columns[WORDS], address);
-                words[0] = address = read_difference(&columns[WORDS], words[1]);
-                words[2] = column_number(&columns[SHAPES]);
+        for (size_t i = 0; i < sample->n_branches; i++, branch++) {
+                branch->to = read_difference(&columns[VALUES], address);
+                branch->from = address = read_difference(&columns[VALUES], branch->to);
+                branch->prediction = column_number(&columns[SHAPES]);
         }
         return true;
 }
@@ -178,15 +219,15 @@ static bool decode_words(struct chunk *chunk, struct cursor *columns, struct sam
 static bool decode_sample(struct sample *ret, struct cursor *columns, struct history *histories,
                           const struct dictionary *dictionary)
 {
-        uint64_t lane = column_number(&columns[LANES]);
+        uint64_t sampler = column_number(&columns[SAMPLERS]);
         uint64_t task = column_number(&columns[TASKS]);
         uint64_t node = column_number(&columns[NODES]);
         const uint8_t *noise = cursor_take(&columns[TIME_NOISE], 1);
 
-        if (lane >= dictionary->lanes.n_entries || node > dictionary->n_nodes || !noise)
+        if (sampler >= dictionary->samplers.n_entries || node > dictionary->n_nodes || !noise)
                 return false;
 
-        struct history *history = &histories[lane];
+        struct history *history = &histories[sampler];
         task = task == 0 ? history->task : task - 1;
         if (task >= dictionary->tasks.n_entries)
                 return false;
@@ -195,12 +236,15 @@ static bool decode_sample(struct sample *ret, struct cursor *columns, struct his
         *ret = (struct sample){
                 .time_ns = history->time_ns + history->step_ns + (uint64_t)zigzag_decode(lateness),
                 .period = read_difference(&columns[PERIODS], history->period),
-                .lane = (uint32_t)lane,
+                .sampler = (uint32_t)sampler,
                 .task = (uint32_t)task,
                 .node = (uint32_t)node,
         };
+        for (size_t i = 0; i < ARRAY_SIZE(optional_columns); i++)
+                *optional_value(ret, &optional_columns[i]) =
+                        column_optional(&columns[optional_columns[i].tag]);
         history_update(history, ret);
-        return true;
+        return ret->stack_end < N_STACK_ENDS;
 }
 
 int chunk_unpack(struct chunk *chunk, const struct dictionary *dictionary, struct cursor packed)
@@ -208,23 +252,23 @@ int chunk_unpack(struct chunk *chunk, const struct dictionary *dictionary, struc
         CLEANUP(buffer_clear) struct buffer plain = { 0 };
         struct cursor columns[N_COLUMNS];
 
-        chunk->n_samples = chunk->n_words = 0;
+        chunk_empty(chunk);
 
-        int r = columns_unpack(columns, N_COLUMNS, &plain, packed);
+        int r = columns_unpack(columns, N_COLUMNS, N_IN_VERSION_1, &plain, packed);
         if (r < 0)
                 return r;
 
         CLEANUP(free)
-        struct history *histories = calloc(dictionary->lanes.n_entries + 1, sizeof(*histories));
+        struct history *histories = calloc(dictionary->samplers.n_entries + 1, sizeof(*histories));
         if (!histories)
                 return -ENOMEM;
 
-        for (bool has_words = columns[SHAPES].size > 0; columns[LANES].size > 0;) {
+        for (bool has_arrays = columns[SHAPES].size > 0; columns[SAMPLERS].size > 0;) {
                 struct sample *sample = &chunk->samples[chunk->n_samples];
 
                 if (!chunk_has_room(chunk) ||
                     !decode_sample(sample, columns, histories, dictionary) ||
-                    (has_words && !decode_words(chunk, columns, sample)))
+                    (has_arrays && !decode_arrays(chunk, columns, sample)))
                         return -EBADMSG;
                 chunk->n_samples++;
         }

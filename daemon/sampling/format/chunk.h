@@ -5,11 +5,31 @@
 
 enum {
         CHUNK_MAX_SAMPLES = 16384,
-        CHUNK_MAX_WORDS = 1 << 17,
+        CHUNK_MAX_COUNTS = 1 << 16,
+        CHUNK_MAX_BRANCHES = 1 << 16,
         SAMPLE_MAX_BRANCHES = 64,
-        /* A count is an event's index and its delta. A branch is from, to and a prediction. */
-        COUNT_WORDS = 2,
-        BRANCH_WORDS = 3,
+};
+
+/* Why a stack goes no further out. The values are stored. */
+enum stack_end {
+        /* The kernel followed frame pointers, and does not say. */
+        STACK_END_UNSTATED,
+        STACK_END_WHOLE,
+        /* It has more frames than kernel.perf_event_max_stack or STACK_MAX_FRAMES. */
+        STACK_END_TOO_DEEP,
+        /* Neither a frame pointer nor an unwind table leads to the next caller. */
+        STACK_END_NO_RULE,
+        /* The next caller lies beyond the sample's copy of the stack. */
+        STACK_END_COPY_ENDED,
+        /* The unwinder had no time for it, or was not running. */
+        STACK_END_SKIPPED,
+        N_STACK_ENDS
+};
+
+/* What an event has counted since the timebase's previous sample. */
+struct sample_count {
+        uint64_t event;
+        uint64_t delta;
 };
 
 /* The values are stored. */
@@ -19,40 +39,53 @@ enum prediction {
         PREDICTION_WRONG
 };
 
+/* An address is 0 where it is withheld. */
+struct sample_branch {
+        uint64_t from;
+        uint64_t to;
+        uint64_t prediction;
+};
+
 struct sample {
         /* Since the run began. */
         uint64_t time_ns;
         uint64_t period;
+
+        /* Each of these has a row in optional_columns, and costs nothing while it is 0. */
+        /* Unless it is 0, a profile sums this in place of the period: a time waited, say. */
+        uint64_t weight;
+        /* An enum stack_end. */
+        uint64_t stack_end;
+
         /* Numbers in the segment's dictionary. */
-        uint32_t lane;
+        uint32_t sampler;
         uint32_t task;
         uint32_t node;
-        /* Its counts and then its branches start here in the chunk's words. */
-        uint32_t first_word;
         uint16_t n_counts;
         uint16_t n_branches;
+        /* In the chunk's arrays. The chunk sets them. */
+        uint32_t first_count;
+        uint32_t first_branch;
 };
-
-static inline size_t sample_n_words(const struct sample *sample)
-{
-        return sample->n_counts * COUNT_WORDS + sample->n_branches * BRANCH_WORDS;
-}
 
 /* Pages that no sample reaches are never touched, so its size costs nothing. */
 struct chunk {
         size_t n_samples;
-        size_t n_words;
+        size_t n_counts;
+        size_t n_branches;
         struct sample samples[CHUNK_MAX_SAMPLES];
-        uint64_t words[CHUNK_MAX_WORDS];
+        struct sample_count counts[CHUNK_MAX_COUNTS];
+        struct sample_branch branches[CHUNK_MAX_BRANCHES];
 };
 
 /* Free it with free(). NULL without memory. */
 struct chunk *chunk_new(void);
+void chunk_empty(struct chunk *chunk);
 
 /* Whether one more sample is sure to fit. */
 bool chunk_has_room(const struct chunk *chunk);
-/* Puts a copy in its place by time, and gives the room for its words. */
-uint64_t *chunk_add(struct chunk *chunk, const struct sample *sample);
+/* Puts a copy in its place by time. Its counts and branches have been written after the last. */
+void chunk_add(struct chunk *chunk, const struct sample *sample);
 
 /* Adds the stored form to out, and empties the chunk. */
 int chunk_pack(struct chunk *chunk, const struct dictionary *dictionary, struct buffer *out,

@@ -13,24 +13,29 @@ static bool compress_block(ZSTD_CCtx *compressor, ZSTD_outBuffer *out, const str
         return ZSTD_compressStream2(compressor, out, &in, end) == 0;
 }
 
-int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer *columns,
-                 size_t n_columns)
+static int add_frame(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer *columns,
+                     size_t n_columns, size_t n_used)
 {
-        CLEANUP(buffer_clear) struct buffer sizes = { 0 };
+        CLEANUP(buffer_clear) struct buffer head = { 0 };
         size_t total = 0;
 
+        buffer_add_varint(&head, n_used);
         for (size_t i = 0; i < n_columns; i++) {
-                buffer_add_varint(&sizes, columns[i].size);
-                sizes.failed |= columns[i].failed;
+                head.failed |= columns[i].failed;
                 total += columns[i].size;
+                if (columns[i].size > 0) {
+                        buffer_add_varint(&head, i);
+                        buffer_add_varint(&head, columns[i].size);
+                }
         }
-        total += sizes.size;
+        total += head.size;
         if (total > COLUMNS_MAX_BYTES)
                 return -EFBIG;
 
+        buffer_add_varint(out, COLUMNS_VERSION);
         ZSTD_outBuffer frame = { .size = ZSTD_compressBound(total) + n_columns * FLUSH_BYTES };
         frame.dst = buffer_reserve(out, frame.size);
-        if (!frame.dst || sizes.failed)
+        if (!frame.dst || head.failed)
                 return -ENOMEM;
 
         ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
@@ -38,10 +43,11 @@ int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer 
         ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
         ZSTD_CCtx_setPledgedSrcSize(compressor, total);
 
-        bool ok = compress_block(compressor, &frame, &sizes, ZSTD_e_flush);
-        for (size_t i = 0; i < n_columns; i++)
-                ok = ok && compress_block(compressor, &frame, &columns[i],
-                                          i + 1 < n_columns ? ZSTD_e_flush : ZSTD_e_end);
+        bool ok = compress_block(compressor, &frame, &head, ZSTD_e_flush);
+        for (size_t i = 0; i < n_columns && ok; i++)
+                if (columns[i].size > 0)
+                        ok = compress_block(compressor, &frame, &columns[i],
+                                            --n_used > 0 ? ZSTD_e_flush : ZSTD_e_end);
         if (!ok)
                 return -ENOMEM;
 
@@ -49,9 +55,26 @@ int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer 
         return 0;
 }
 
-int columns_unpack(struct cursor *columns, size_t n_columns, struct buffer *plain,
-                   struct cursor packed)
+int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *columns,
+                 size_t n_columns)
 {
+        size_t n_used = 0;
+
+        for (size_t i = 0; i < n_columns; i++)
+                n_used += columns[i].size > 0 || columns[i].failed;
+
+        int r = n_used > 0 ? add_frame(out, compressor, columns, n_columns, n_used) : 0;
+        for (size_t i = 0; i < n_columns; i++)
+                buffer_clear(&columns[i]);
+        return r;
+}
+
+int columns_unpack(struct cursor *columns, size_t n_columns, size_t n_in_version_1,
+                   struct buffer *plain, struct cursor packed)
+{
+        bool has_tags = packed.size > 0 && packed.data[0] == COLUMNS_VERSION;
+
+        cursor_take(&packed, has_tags);
         /* Its error values are huge, too. */
         unsigned long long size = ZSTD_getFrameContentSize(packed.data, packed.size);
         if (size > COLUMNS_MAX_BYTES)
@@ -64,10 +87,21 @@ int columns_unpack(struct cursor *columns, size_t n_columns, struct buffer *plai
         if (ZSTD_decompress(data, size, packed.data, packed.size) != size)
                 return -EBADMSG;
 
-        struct cursor all = { .data = (const uint8_t *)data, .size = size };
+        struct cursor body = { .data = (const uint8_t *)data, .size = size };
+        uint64_t n_stored = has_tags ? cursor_varint(&body) : n_in_version_1;
+        struct cursor head = body;
+
+        for (uint64_t i = 0; i < n_stored << has_tags && !body.failed; i++)
+                cursor_varint(&body);
         for (size_t i = 0; i < n_columns; i++)
-                columns[i] = (struct cursor){ .size = cursor_varint(&all) };
-        for (size_t i = 0; i < n_columns; i++)
-                columns[i].data = cursor_take(&all, columns[i].size);
-        return all.failed || all.size > 0 ? -EBADMSG : 0;
+                columns[i] = (struct cursor){ .data = body.data };
+        for (uint64_t i = 0; i < n_stored && !body.failed && !head.failed; i++) {
+                uint64_t tag = has_tags ? cursor_varint(&head) : i;
+                struct cursor column = { .size = cursor_varint(&head) };
+
+                column.data = cursor_take(&body, column.size);
+                if (tag < n_columns)
+                        columns[tag] = column;
+        }
+        return head.failed || body.failed || body.size > 0 ? -EBADMSG : 0;
 }

@@ -1,16 +1,25 @@
 #include "daemon/sampling/format/dictionary.h"
 
-#include "daemon/sampling/format/names.h"
 #include "proto/limits.h"
 
-/* The first four are also the indexes of n_packed. */
+/* The columns' tags, which are stored. The first four are also indexes of n_packed. */
 enum {
-        LANES,
+        SAMPLERS,
         TASKS,
-        PLACEMENTS,
+        MAPPINGS,
         NODES,
         NODE_OFFSETS,
+        N_IN_VERSION_1,
+        ATTRS = N_IN_VERSION_1,
+        SAMPLER_ATTRS,
+        TASK_CGROUPS,
+        MAPPING_RANGES,
         N_COLUMNS
+};
+
+enum {
+        /* The last index of n_packed. */
+        PACKED_ATTRS = NODES + 1
 };
 
 void dictionary_init(struct dictionary *dictionary)
@@ -18,18 +27,20 @@ void dictionary_init(struct dictionary *dictionary)
         const uint32_t limit = DICTIONARY_MAX_ENTRIES;
 
         *dictionary = (struct dictionary){
-                .lanes = TABLE_OF(struct lane, sizeof(struct lane), limit),
+                .attrs = TABLE_OF(struct perf_event_attr, sizeof(struct perf_event_attr), limit),
+                .samplers = TABLE_OF(struct sampler, sizeof(struct sampler), limit),
                 .tasks = TABLE_OF(struct task, sizeof(struct task), limit),
-                .placements = TABLE_OF(struct placement, sizeof(struct placement), limit),
+                .mappings = TABLE_OF(struct stored_mapping, sizeof(struct stored_mapping), limit),
                 .node_index = TABLE_OF(struct node, sizeof(struct node), limit),
         };
 }
 
 void dictionary_clear(struct dictionary *dictionary)
 {
-        table_clear(&dictionary->lanes);
+        table_clear(&dictionary->attrs);
+        table_clear(&dictionary->samplers);
         table_clear(&dictionary->tasks);
-        table_clear(&dictionary->placements);
+        table_clear(&dictionary->mappings);
         table_clear(&dictionary->node_index);
         free(steal(dictionary->nodes));
         dictionary->n_nodes = 0;
@@ -37,9 +48,10 @@ void dictionary_clear(struct dictionary *dictionary)
 
 void dictionary_empty(struct dictionary *dictionary)
 {
-        table_empty(&dictionary->lanes);
+        table_empty(&dictionary->attrs);
+        table_empty(&dictionary->samplers);
         table_empty(&dictionary->tasks);
-        table_empty(&dictionary->placements);
+        table_empty(&dictionary->mappings);
         table_empty(&dictionary->node_index);
         dictionary->n_nodes = 0;
         memset(dictionary->n_packed, 0, sizeof(dictionary->n_packed));
@@ -47,16 +59,16 @@ void dictionary_empty(struct dictionary *dictionary)
 
 size_t dictionary_memory_bytes(const struct dictionary *dictionary)
 {
-        return table_memory_bytes(&dictionary->lanes) + table_memory_bytes(&dictionary->tasks) +
-               table_memory_bytes(&dictionary->placements) +
+        return table_memory_bytes(&dictionary->samplers) + table_memory_bytes(&dictionary->tasks) +
+               table_memory_bytes(&dictionary->mappings) +
                table_memory_bytes(&dictionary->node_index) +
                dictionary->n_nodes * sizeof(*dictionary->nodes);
 }
 
 bool dictionary_has_room(const struct dictionary *dictionary)
 {
-        uint32_t most = MAX(MAX(dictionary->lanes.n_entries, dictionary->tasks.n_entries),
-                            MAX(dictionary->placements.n_entries, dictionary->n_nodes));
+        uint32_t most = MAX(MAX(dictionary->samplers.n_entries, dictionary->tasks.n_entries),
+                            MAX(dictionary->mappings.n_entries, dictionary->n_nodes));
 
         return most + STACK_MAX_FRAMES <= DICTIONARY_MAX_ENTRIES;
 }
@@ -88,25 +100,44 @@ int dictionary_add_node(struct dictionary *dictionary, const struct node *node)
         return index < 0 ? index : index + 1;
 }
 
+struct frame segment_describe(const struct segment_view *segment, uint32_t number, uint64_t time_ns)
+{
+        if (number == 0)
+                return (struct frame){ .object = "[unknown]" };
+
+        const struct node *node = dictionary_node(segment->dictionary, number);
+        return names_describe(segment->names, dictionary_mapping(segment->dictionary, node)->object,
+                              node->offset, node_code_offset(node), time_ns);
+}
+
 /* A function is often near its caller. */
 static uint64_t expected_offset(const struct dictionary *dictionary, uint32_t caller,
-                                uint64_t placement)
+                                uint64_t mapping)
 {
         const struct node *node = caller ? dictionary_node(dictionary, caller) : NULL;
 
-        return node && node->placement == placement ? node->offset : 0;
+        return node && node->mapping == mapping ? node->offset : 0;
 }
 
-static void encode_entries(struct dictionary *dictionary, struct buffer *columns)
+static void encode_sources(struct dictionary *dictionary, struct buffer *columns)
 {
         uint32_t *next = dictionary->n_packed;
 
-        while (next[LANES] < dictionary->lanes.n_entries) {
-                const struct lane *lane = TABLE_AT(&dictionary->lanes, struct lane, next[LANES]++);
+        while (next[PACKED_ATTRS] < dictionary->attrs.n_entries) {
+                buffer_add_varint(&columns[ATTRS], sizeof(struct perf_event_attr));
+                buffer_add(
+                        &columns[ATTRS],
+                        TABLE_AT(&dictionary->attrs, struct perf_event_attr, next[PACKED_ATTRS]++),
+                        sizeof(struct perf_event_attr));
+        }
+        while (next[SAMPLERS] < dictionary->samplers.n_entries) {
+                const struct sampler *sampler =
+                        TABLE_AT(&dictionary->samplers, struct sampler, next[SAMPLERS]++);
 
-                buffer_add_varint(&columns[LANES], lane->cpu);
-                buffer_add_varint(&columns[LANES], lane->event);
-                buffer_add_varint(&columns[LANES], lane->fields);
+                buffer_add_varint(&columns[SAMPLERS], sampler->cpu);
+                buffer_add_varint(&columns[SAMPLERS], sampler->event);
+                buffer_add_varint(&columns[SAMPLERS], sampler->fields);
+                buffer_add_varint(&columns[SAMPLER_ATTRS], sampler->attr);
         }
         while (next[TASKS] < dictionary->tasks.n_entries) {
                 const struct task *task = TABLE_AT(&dictionary->tasks, struct task, next[TASKS]++);
@@ -115,22 +146,30 @@ static void encode_entries(struct dictionary *dictionary, struct buffer *columns
                 buffer_add_varint(&columns[TASKS], (uint32_t)task->tid - (uint32_t)task->pid);
                 buffer_add(&columns[TASKS], task->process, TASK_NAME_BYTES);
                 buffer_add(&columns[TASKS], task->thread, TASK_NAME_BYTES);
+                buffer_add_varint(&columns[TASK_CGROUPS], task->cgroup);
         }
-        while (next[PLACEMENTS] < dictionary->placements.n_entries) {
-                const struct placement *placement =
-                        TABLE_AT(&dictionary->placements, struct placement, next[PLACEMENTS]++);
+}
 
-                buffer_add_varint(&columns[PLACEMENTS], placement->object);
-                buffer_add_varint(&columns[PLACEMENTS], placement->bias);
+static void encode_code(struct dictionary *dictionary, struct buffer *columns)
+{
+        uint32_t *next = dictionary->n_packed;
+
+        while (next[MAPPINGS] < dictionary->mappings.n_entries) {
+                const struct stored_mapping *mapping =
+                        TABLE_AT(&dictionary->mappings, struct stored_mapping, next[MAPPINGS]++);
+
+                buffer_add_varint(&columns[MAPPINGS], mapping->object);
+                buffer_add_varint(&columns[MAPPINGS], mapping->bias);
+                buffer_add_varint(&columns[MAPPING_RANGES], mapping->start - mapping->bias);
+                buffer_add_varint(&columns[MAPPING_RANGES], mapping->end - mapping->start);
         }
         while (next[NODES] < dictionary->n_nodes) {
                 const struct node *node = dictionary_node(dictionary, ++next[NODES]);
                 uint64_t distance =
-                        node->offset - expected_offset(dictionary, node->caller, node->placement);
+                        node->offset - expected_offset(dictionary, node->caller, node->mapping);
 
                 buffer_add_varint(&columns[NODES], next[NODES] - node->caller);
-                buffer_add_varint(&columns[NODES],
-                                  (uint64_t)node->placement << 1 | node->is_return);
+                buffer_add_varint(&columns[NODES], (uint64_t)node->mapping << 1 | node->is_return);
                 buffer_add_varint(&columns[NODE_OFFSETS], zigzag_encode((int64_t)distance));
         }
 }
@@ -138,16 +177,10 @@ static void encode_entries(struct dictionary *dictionary, struct buffer *columns
 int dictionary_pack(struct dictionary *dictionary, struct buffer *out, ZSTD_CCtx *compressor)
 {
         struct buffer columns[N_COLUMNS] = { 0 };
-        bool any = false;
 
-        encode_entries(dictionary, columns);
-        for (size_t i = 0; i < N_COLUMNS; i++)
-                any |= columns[i].size > 0 || columns[i].failed;
-
-        int r = any ? columns_pack(out, compressor, columns, N_COLUMNS) : 0;
-        for (size_t i = 0; i < N_COLUMNS; i++)
-                buffer_clear(&columns[i]);
-        return r;
+        encode_sources(dictionary, columns);
+        encode_code(dictionary, columns);
+        return columns_pack(out, compressor, columns, N_COLUMNS);
 }
 
 /* The writer never repeats an entry, and a repeat would shift the numbers of all later ones. */
@@ -159,15 +192,29 @@ static int add_new(struct table *table, const void *key)
         return index == -ENOMEM ? index : index == (int)expected ? 0 : -EBADMSG;
 }
 
-static int decode_lane(struct dictionary *dictionary, struct cursor *columns)
+/* Its size is that of the writer's kernel headers. */
+static int decode_attr(struct dictionary *dictionary, struct cursor *columns)
 {
-        uint64_t cpu = column_number(&columns[LANES]);
-        uint64_t event = column_number(&columns[LANES]);
-        uint64_t fields = column_number(&columns[LANES]);
+        struct perf_event_attr attr = { 0 };
+        uint64_t size = column_number(&columns[ATTRS]);
 
-        if (cpu >= LIMIT_CPUS || event >= LIMIT_EVENTS)
+        const void *bytes = cursor_take(&columns[ATTRS], size);
+        if (!bytes)
                 return -EBADMSG;
-        return add_new(&dictionary->lanes, &(struct lane){ cpu, event, fields });
+        memcpy(&attr, bytes, MIN(size, sizeof(attr)));
+        return add_new(&dictionary->attrs, &attr);
+}
+
+static int decode_sampler(struct dictionary *dictionary, struct cursor *columns)
+{
+        uint64_t cpu = column_number(&columns[SAMPLERS]);
+        uint64_t event = column_number(&columns[SAMPLERS]);
+        uint64_t fields = column_number(&columns[SAMPLERS]);
+        uint64_t attr = column_optional(&columns[SAMPLER_ATTRS]);
+
+        if (cpu >= LIMIT_CPUS || event >= LIMIT_EVENTS || attr > dictionary->attrs.n_entries)
+                return -EBADMSG;
+        return add_new(&dictionary->samplers, &(struct sampler){ cpu, event, fields, attr });
 }
 
 static int decode_task(struct dictionary *dictionary, struct cursor *columns)
@@ -175,6 +222,7 @@ static int decode_task(struct dictionary *dictionary, struct cursor *columns)
         struct task task = { .pid = (int32_t)column_number(&columns[TASKS]) };
 
         task.tid = (int32_t)(column_number(&columns[TASKS]) + (uint32_t)task.pid);
+        task.cgroup = column_optional(&columns[TASK_CGROUPS]);
 
         const char *names = cursor_take(&columns[TASKS], 2 * TASK_NAME_BYTES);
         if (!names)
@@ -184,24 +232,26 @@ static int decode_task(struct dictionary *dictionary, struct cursor *columns)
         return add_new(&dictionary->tasks, &task);
 }
 
-static int decode_placement(struct dictionary *dictionary, struct cursor *columns)
+static int decode_mapping(struct dictionary *dictionary, struct cursor *columns)
 {
-        struct placement placement = { .object = column_number(&columns[PLACEMENTS]) };
+        struct stored_mapping mapping = { .object = column_number(&columns[MAPPINGS]) };
 
-        placement.bias = column_number(&columns[PLACEMENTS]);
-        if (placement.object >= NAMES_MAX_OBJECTS)
-                return -EBADMSG;
-        return add_new(&dictionary->placements, &placement);
+        mapping.bias = column_number(&columns[MAPPINGS]);
+        if (columns[MAPPING_RANGES].size > 0) {
+                mapping.start = mapping.bias + column_number(&columns[MAPPING_RANGES]);
+                mapping.end = mapping.start + column_number(&columns[MAPPING_RANGES]);
+        }
+        return add_new(&dictionary->mappings, &mapping);
 }
 
 static int decode_node(struct dictionary *dictionary, struct cursor *columns)
 {
         uint32_t number = dictionary->n_nodes + 1;
         uint64_t to_caller = column_number(&columns[NODES]);
-        uint64_t placement = column_number(&columns[NODES]);
+        uint64_t mapping = column_number(&columns[NODES]);
 
         if (number > DICTIONARY_MAX_ENTRIES || to_caller == 0 || to_caller > number ||
-            placement >> 1 >= dictionary->placements.n_entries)
+            mapping >> 1 >= dictionary->mappings.n_entries)
                 return -EBADMSG;
 
         uint32_t caller = number - (uint32_t)to_caller, depth = depth_below(dictionary, caller);
@@ -210,10 +260,10 @@ static int decode_node(struct dictionary *dictionary, struct cursor *columns)
 
         uint64_t distance = (uint64_t)zigzag_decode(column_number(&columns[NODE_OFFSETS]));
         dictionary->nodes[dictionary->n_nodes++] = (struct node){
-                .offset = expected_offset(dictionary, caller, placement >> 1) + distance,
+                .offset = expected_offset(dictionary, caller, mapping >> 1) + distance,
                 .caller = caller,
-                .placement = placement >> 1,
-                .is_return = placement & 1,
+                .mapping = mapping >> 1,
+                .is_return = mapping & 1,
                 .depth = depth,
         };
         return 0;
@@ -221,11 +271,13 @@ static int decode_node(struct dictionary *dictionary, struct cursor *columns)
 
 int dictionary_unpack(struct dictionary *dictionary, struct cursor packed)
 {
-        static int (*const decoders[])(struct dictionary *, struct cursor *) = {
-                [LANES] = decode_lane,
-                [TASKS] = decode_task,
-                [PLACEMENTS] = decode_placement,
-                [NODES] = decode_node,
+        /* An entry refers only to those before it. */
+        static const struct {
+                size_t tag;
+                int (*decode)(struct dictionary *dictionary, struct cursor *columns);
+        } kinds[] = {
+                { ATTRS, decode_attr },       { SAMPLERS, decode_sampler }, { TASKS, decode_task },
+                { MAPPINGS, decode_mapping }, { NODES, decode_node },
         };
         CLEANUP(buffer_clear) struct buffer plain = { 0 };
         struct cursor columns[N_COLUMNS];
@@ -235,12 +287,11 @@ int dictionary_unpack(struct dictionary *dictionary, struct cursor packed)
         if (!reserve_nodes(dictionary))
                 return -ENOMEM;
 
-        int r = columns_unpack(columns, N_COLUMNS, &plain, packed);
-        for (size_t i = 0; i < ARRAY_SIZE(decoders); i++)
-                while (r == 0 && columns[i].size > 0) {
-                        r = decoders[i](dictionary, columns);
-                        if (columns[i].failed || columns[NODE_OFFSETS].failed)
-                                return -EBADMSG;
-                }
+        int r = columns_unpack(columns, N_COLUMNS, N_IN_VERSION_1, &plain, packed);
+        for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+                while (r == 0 && columns[kinds[i].tag].size > 0 && !columns[kinds[i].tag].failed)
+                        r = kinds[i].decode(dictionary, columns);
+        for (size_t i = 0; i < N_COLUMNS && r == 0; i++)
+                r = columns[i].failed ? -EBADMSG : 0;
         return r;
 }

@@ -1,301 +1,343 @@
 #include "daemon/sampling/format/names.h"
 
-#include <stdatomic.h>
+#include "daemon/sampling/format/texts.h"
+
+/* The columns' tags. */
+enum {
+        /* Each is a kind, a number and a text. A place has its start and size as well. */
+        ENTRIES,
+        N_IN_VERSION_1,
+        /* For each place, the rest of it. */
+        PLACE_DETAILS = N_IN_VERSION_1,
+        N_COLUMNS
+};
 
 /* The values are stored. */
 enum entry_kind {
         ENTRY_OBJECT,
         ENTRY_BUILD_ID,
-        ENTRY_SYMBOL
+        ENTRY_PLACE,
+        ENTRY_CGROUP,
 };
 
-/* Texts are positions in names.text, where 0 is the empty one. */
-struct named_object {
-        uint32_t path;
-        uint32_t build_id;
-        /* The one that stands for all with this path, and for all with this build id as well. */
-        uint16_t by_path;
-        uint16_t by_build;
+/* An entry of any kind but a place. */
+struct label {
+        uint64_t kind;
+        uint64_t number;
+        const char *text;
 };
 
-struct named_symbol {
-        uint64_t start;
-        uint64_t size;
-        uint32_t object;
-        uint32_t name;
+struct logged_place {
+        struct code_place place;
+        /* Its position in the log, and that of its lines among all. */
+        uint32_t order;
+        uint32_t first_line;
+        /* The highest end of this and of the object's places that are sorted before it. */
+        uint64_t reach;
 };
 
 struct names {
-        atomic_uint n_refs;
-        struct buffer text;
-        struct named_object *objects;
-        size_t n_objects;
-        /* Once finished, by object and start, and equal names are the same text. */
-        struct named_symbol *symbols;
-        size_t n_symbols;
+        struct texts texts;
+        struct table labels;
+        /* Once finished, by object and start. */
+        struct logged_place *places;
+        size_t n_places;
+        struct source_line *lines;
+        size_t n_lines;
+        /* Once finished, ascending. */
+        uint64_t *changes_ns;
+        size_t n_changes;
 };
 
-static void log_head(struct buffer *log, enum entry_kind kind, uint32_t object)
+static void log_text(struct buffer *column, const char *text)
 {
-        buffer_add_varint(log, kind);
-        buffer_add_varint(log, object);
+        buffer_add(column, text ?: "", strlen(text ?: "") + 1);
 }
 
-void names_log_object(struct buffer *log, uint32_t object, const char *path)
+static void log_entry(struct names_log *log, enum entry_kind kind, uint64_t number,
+                      const char *text)
 {
-        log_head(log, ENTRY_OBJECT, object);
-        buffer_add(log, path, strlen(path) + 1);
+        buffer_add_varint(&log->columns[ENTRIES], kind);
+        buffer_add_varint(&log->columns[ENTRIES], number);
+        log_text(&log->columns[ENTRIES], text);
 }
 
-void names_log_build_id(struct buffer *log, uint32_t object, const uint8_t *build_id, size_t size)
+void names_log_object(struct names_log *log, uint64_t object, const char *path)
 {
-        log_head(log, ENTRY_BUILD_ID, object);
+        log_entry(log, ENTRY_OBJECT, object, path);
+}
+
+void names_log_cgroup(struct names_log *log, uint64_t cgroup, const char *path)
+{
+        log_entry(log, ENTRY_CGROUP, cgroup, path);
+}
+
+void names_log_build_id(struct names_log *log, uint64_t object, const uint8_t *build_id,
+                        size_t size)
+{
+        CLEANUP(buffer_clear) struct buffer hex = { 0 };
+
         for (size_t i = 0; i < size; i++)
-                buffer_add_format(log, "%02x", build_id[i]);
-        buffer_add(log, "", 1);
+                buffer_add_format(&hex, "%02x", build_id[i]);
+        if (size > 0 && !hex.failed)
+                log_entry(log, ENTRY_BUILD_ID, object, hex.data);
 }
 
-void names_log_symbol(struct buffer *log, uint32_t object, uint64_t start, uint64_t size,
-                      const char *name)
+void names_log_place(struct names_log *log, const struct code_place *place)
 {
-        log_head(log, ENTRY_SYMBOL, object);
-        buffer_add(log, name, strlen(name) + 1);
-        buffer_add_varint(log, start);
-        buffer_add_varint(log, size);
-}
+        struct buffer *details = &log->columns[PLACE_DETAILS];
 
-int names_log_pack(struct buffer *log, struct buffer *out, ZSTD_CCtx *compressor)
-{
-        int r = log->size > 0 || log->failed ? columns_pack(out, compressor, log, 1) : 0;
-
-        buffer_clear(log);
-        return r;
-}
-
-static uint32_t add_text(struct names *names, const char *text)
-{
-        uint32_t position = (uint32_t)names->text.size;
-
-        buffer_add(&names->text, text, strlen(text) + 1);
-        return position;
-}
-
-static const char *text_at(const struct names *names, uint32_t position)
-{
-        return names->text.data + position;
-}
-
-/* Objects that no sample touched leave holes, which read as unknown. */
-static struct named_object *reach_object(struct names *names, size_t object)
-{
-        while (names->n_objects <= object) {
-                if (!ARRAY_APPEND(names->objects, names->n_objects))
-                        return NULL;
-                names->objects[names->n_objects - 1].path = names->objects[OBJECT_UNKNOWN].path;
+        log_entry(log, ENTRY_PLACE, place->object, place->lines[0].function);
+        buffer_add_varint(&log->columns[ENTRIES], place->start);
+        buffer_add_varint(&log->columns[ENTRIES], place->size);
+        buffer_add_varint(details, place->from_ns);
+        buffer_add_varint(details, place->to_ns);
+        buffer_add_varint(details, place->entry);
+        buffer_add_varint(details, place->n_lines - 1);
+        for (size_t i = 0; i < place->n_lines; i++) {
+                if (i > 0)
+                        log_text(details, place->lines[i].function);
+                log_text(details, place->lines[i].file);
+                buffer_add_varint(details, place->lines[i].line);
         }
-        return &names->objects[object];
+}
+
+int names_log_pack(struct names_log *log, struct buffer *out, ZSTD_CCtx *compressor)
+{
+        _Static_assert(sizeof(log->columns) == N_COLUMNS * sizeof(struct buffer), "one for each");
+
+        return columns_pack(out, compressor, log->columns, N_COLUMNS);
+}
+
+void names_log_clear(struct names_log *log)
+{
+        for (size_t i = 0; i < N_COLUMNS; i++)
+                buffer_clear(&log->columns[i]);
 }
 
 struct names *names_new(void)
 {
-        CLEANUP(names_unref) struct names *names = calloc(1, sizeof(*names));
-        if (!names)
-                return NULL;
+        struct names *names = calloc(1, sizeof(*names));
 
-        names->n_refs = 1;
-        if (!reach_object(names, N_FIXED_OBJECTS - 1))
-                return NULL;
-        add_text(names, "");
-        names->objects[OBJECT_UNKNOWN].path = add_text(names, "[unknown]");
-        names->objects[OBJECT_KERNEL].path = add_text(names, "[kernel]");
-        names->objects[OBJECT_WITHHELD].path = names->objects[OBJECT_KERNEL].path;
-        return names->text.failed ? NULL : steal(names);
-}
-
-struct names *names_ref(struct names *names)
-{
-        names->n_refs++;
+        if (names)
+                names->labels =
+                        TABLE_OF(struct label, offsetof(struct label, text), NAMES_MAX_PLACES);
         return names;
 }
 
-void names_unref(struct names *names)
+void names_free(struct names *names)
 {
-        if (!names || --names->n_refs > 0)
+        if (!names)
                 return;
 
-        buffer_clear(&names->text);
-        free(names->objects);
-        free(names->symbols);
+        texts_clear(&names->texts);
+        table_clear(&names->labels);
+        free(names->places);
+        free(names->lines);
+        free(names->changes_ns);
         free(names);
 }
 
-static int decode_entry(struct names *names, struct cursor *log)
+/* NULL for an empty text, and where the column has ended. */
+static const char *decode_text(struct names *names, struct cursor *column)
 {
-        uint64_t kind = cursor_varint(log);
-        uint64_t id = cursor_varint(log);
-        const char *text = cursor_take(log, strnlen((const char *)log->data, log->size) + 1);
+        if (column->size == 0)
+                return NULL;
 
-        if (!text || kind > ENTRY_SYMBOL || id >= NAMES_MAX_OBJECTS ||
-            names->n_symbols > NAMES_MAX_SYMBOLS || names->text.size > 4 * NAMES_MAX_BYTES)
+        const char *text =
+                cursor_take(column, strnlen((const char *)column->data, column->size) + 1);
+        return text && text[0] ? texts_intern(&names->texts, text) : NULL;
+}
+
+static bool add_change(struct names *names, uint64_t time_ns)
+{
+        uint64_t *slot = time_ns > 0 ? ARRAY_APPEND(names->changes_ns, names->n_changes) : &time_ns;
+
+        if (slot)
+                *slot = time_ns;
+        return slot;
+}
+
+static int decode_place(struct names *names, struct cursor *columns, uint64_t object,
+                        const char *function)
+{
+        struct cursor *details = &columns[PLACE_DETAILS];
+        struct code_place place = { .object = object, .start = column_number(&columns[ENTRIES]) };
+
+        place.size = column_number(&columns[ENTRIES]);
+        place.from_ns = column_optional(details);
+        place.to_ns = column_optional(details);
+        place.entry = column_optional(details);
+        place.n_lines = column_optional(details) + 1;
+        if (place.n_lines - 1 >= PLACE_MAX_FUNCTIONS || names->n_places >= NAMES_MAX_PLACES ||
+            names->n_lines >= 4 * NAMES_MAX_PLACES)
                 return -EBADMSG;
 
-        struct named_object *object = reach_object(names, id);
-        uint32_t position = add_text(names, text);
-        if (!object || names->text.failed)
+        struct logged_place *logged = ARRAY_APPEND(names->places, names->n_places);
+        if (!logged || !add_change(names, place.from_ns) || !add_change(names, place.to_ns))
                 return -ENOMEM;
+        *logged = (struct logged_place){ place, names->n_places, names->n_lines };
 
-        if (kind != ENTRY_SYMBOL) {
-                *(kind == ENTRY_OBJECT ? &object->path : &object->build_id) = position;
-                return 0;
+        for (size_t i = 0; i < place.n_lines; i++) {
+                struct source_line *line = ARRAY_APPEND(names->lines, names->n_lines);
+                if (!line)
+                        return -ENOMEM;
+
+                line->function = i == 0 ? function : decode_text(names, details);
+                line->file = decode_text(names, details);
+                line->line = column_optional(details);
         }
+        return 0;
+}
 
-        struct named_symbol *symbol = ARRAY_APPEND(names->symbols, names->n_symbols);
-        if (!symbol)
-                return -ENOMEM;
-        symbol->object = (uint32_t)id;
-        symbol->name = position;
-        symbol->start = cursor_varint(log);
-        symbol->size = cursor_varint(log);
-        return log->failed ? -EBADMSG : 0;
+static int decode_entry(struct names *names, struct cursor *columns)
+{
+        struct label label = { .kind = column_number(&columns[ENTRIES]) };
+
+        label.number = column_number(&columns[ENTRIES]);
+        label.text = decode_text(names, &columns[ENTRIES]);
+        if (label.kind == ENTRY_PLACE)
+                return decode_place(names, columns, label.number, label.text);
+
+        int index = table_intern(&names->labels, &label);
+        if (index < 0)
+                return index == -ENOSPC ? -EBADMSG : index;
+        *TABLE_AT(&names->labels, struct label, index) = label;
+        return 0;
 }
 
 int names_unpack(struct names *names, struct cursor packed)
 {
         CLEANUP(buffer_clear) struct buffer plain = { 0 };
-        struct cursor log;
+        struct cursor columns[N_COLUMNS];
 
-        int r = columns_unpack(&log, 1, &plain, packed);
-        while (r == 0 && log.size > 0)
-                r = decode_entry(names, &log);
-        return r;
-}
-
-static int compare_texts(const struct names *names, uint32_t a, uint32_t b)
-{
-        return strcmp(text_at(names, a), text_at(names, b));
-}
-
-static int compare_objects(const void *a, const void *b, void *context)
-{
-        const struct names *names = context;
-        const struct named_object *x = &names->objects[*(const uint16_t *)a];
-        const struct named_object *y = &names->objects[*(const uint16_t *)b];
-
-        return compare_texts(names, x->path, y->path)
-                       ?: compare_texts(names, x->build_id, y->build_id)
-                                  ?: (x > y) - (x < y);
-}
-
-static int merge_objects(struct names *names)
-{
-        CLEANUP(free) uint16_t *order = calloc(names->n_objects, sizeof(*order));
-        if (!order)
-                return -ENOMEM;
-
-        for (size_t i = 0; i < names->n_objects; i++)
-                order[i] = (uint16_t)i;
-        qsort_r(order, names->n_objects, sizeof(*order), compare_objects, names);
-
-        for (size_t i = 0; i < names->n_objects; i++) {
-                struct named_object *object = &names->objects[order[i]];
-                const struct named_object *before = i > 0 ? &names->objects[order[i - 1]] : NULL;
-
-                object->by_path = object->by_build = order[i];
-                if (!before || compare_texts(names, before->path, object->path) != 0)
-                        continue;
-                object->by_path = before->by_path;
-                if (compare_texts(names, before->build_id, object->build_id) == 0)
-                        object->by_build = before->by_build;
+        int r = columns_unpack(columns, N_COLUMNS, N_IN_VERSION_1, &plain, packed);
+        while (r == 0 && columns[ENTRIES].size > 0) {
+                r = decode_entry(names, columns);
+                if (columns[ENTRIES].failed || columns[PLACE_DETAILS].failed ||
+                    names->texts.n_bytes > 4 * NAMES_MAX_BYTES)
+                        return -EBADMSG;
         }
-        return 0;
+        return names->texts.failed ? -ENOMEM : r;
 }
 
-static int compare_symbol_names(const void *a, const void *b, void *names)
+static int compare_times(const void *a, const void *b)
 {
-        const struct named_symbol *x = a, *y = b;
+        const uint64_t *x = a, *y = b;
 
-        return compare_texts(names, x->name, y->name);
+        return (*x > *y) - (*x < *y);
 }
 
-static int compare_symbol_places(const void *a, const void *b)
+static int compare_places(const void *a, const void *b)
 {
-        const struct named_symbol *x = a, *y = b;
+        const struct code_place *x = a, *y = b;
 
         if (x->object != y->object)
                 return x->object < y->object ? -1 : 1;
         return (x->start > y->start) - (x->start < y->start);
 }
 
-int names_finish(struct names *names)
+void names_finish(struct names *names)
 {
-        struct named_symbol *symbols = names->symbols;
+        if (names->changes_ns)
+                qsort(names->changes_ns, names->n_changes, sizeof(uint64_t), compare_times);
+        if (names->places)
+                qsort(names->places, names->n_places, sizeof(*names->places), compare_places);
 
-        if (symbols) {
-                qsort_r(symbols, names->n_symbols, sizeof(*symbols), compare_symbol_names, names);
-                for (size_t i = 1; i < names->n_symbols; i++)
-                        if (compare_symbol_names(&symbols[i - 1], &symbols[i], names) == 0)
-                                symbols[i].name = symbols[i - 1].name;
-                qsort(symbols, names->n_symbols, sizeof(*symbols), compare_symbol_places);
+        for (size_t i = 0; i < names->n_places; i++) {
+                struct logged_place *logged = &names->places[i];
+
+                logged->place.lines = &names->lines[logged->first_line];
+                logged->reach = add_saturating(logged->place.start, logged->place.size);
+                if (i > 0 && logged[-1].place.object == logged->place.object)
+                        logged->reach = MAX(logged->reach, logged[-1].reach);
         }
-        return merge_objects(names);
 }
 
 size_t names_memory_bytes(const struct names *names)
 {
-        return names->text.size + names->n_symbols * sizeof(*names->symbols) +
-               names->n_objects * sizeof(*names->objects);
+        return names->texts.n_bytes + names->n_places * sizeof(*names->places) +
+               names->n_lines * sizeof(*names->lines) + table_memory_bytes(&names->labels);
 }
 
-static uint32_t find_function(const struct names *names, uint32_t object, uint64_t offset)
+/* How many of the sorted items are not above the key. */
+static size_t count_up_to(const void *key, const void *items, size_t n_items, size_t size,
+                          int (*compare)(const void *, const void *))
 {
-        const struct named_symbol wanted = { .object = object, .start = offset };
-        size_t low = 0, high = names->n_symbols;
+        size_t low = 0;
 
-        while (low < high) {
-                size_t middle = low + (high - low) / 2;
+        while (low < n_items) {
+                size_t middle = low + (n_items - low) / 2;
 
-                if (compare_symbol_places(&names->symbols[middle], &wanted) <= 0)
+                if (compare((const char *)items + middle * size, key) <= 0)
                         low = middle + 1;
                 else
-                        high = middle;
+                        n_items = middle;
         }
-        if (low == 0)
-                return 0;
-
-        const struct named_symbol *symbol = &names->symbols[low - 1];
-        return symbol->object == object && offset - symbol->start < symbol->size ? symbol->name : 0;
+        return low;
 }
 
-static const struct named_object *find_object(const struct names *names, uint32_t object)
+const struct code_place *names_find_place(const struct names *names, uint64_t object,
+                                          uint64_t offset, uint64_t time_ns)
 {
-        return &names->objects[object < names->n_objects ? object : OBJECT_UNKNOWN];
+        const struct logged_place *best = NULL;
+        size_t n = count_up_to(&(struct code_place){ object, offset }, names->places,
+                               names->n_places, sizeof(*names->places), compare_places);
+
+        while (n-- > 0 && names->places[n].place.object == object &&
+               names->places[n].reach > offset) {
+                const struct logged_place *logged = &names->places[n];
+                const struct code_place *place = &logged->place;
+
+                if (offset - place->start < place->size && time_ns >= place->from_ns &&
+                    (place->to_ns == 0 || time_ns < place->to_ns) &&
+                    (!best || logged->order > best->order))
+                        best = logged;
+        }
+        return best ? &best->place : NULL;
 }
 
-struct spot names_locate(const struct names *names, uint32_t object, uint64_t offset,
-                         uint64_t code_offset)
+uint64_t names_next_change(const struct names *names, uint64_t time_ns)
 {
-        return (struct spot){
+        size_t n = count_up_to(&time_ns, names->changes_ns, names->n_changes, sizeof(time_ns),
+                               compare_times);
+
+        return n < names->n_changes ? names->changes_ns[n] : UINT64_MAX;
+}
+
+static const char *find_label(const struct names *names, enum entry_kind kind, uint64_t number)
+{
+        int index = table_find(&names->labels, &(struct label){ kind, number });
+
+        return index >= 0 ? TABLE_AT(&names->labels, struct label, index)->text : NULL;
+}
+
+const char *names_find_cgroup(const struct names *names, uint64_t cgroup)
+{
+        return find_label(names, ENTRY_CGROUP, cgroup);
+}
+
+struct frame names_describe(const struct names *names, uint64_t object, uint64_t offset,
+                            uint64_t code_offset, uint64_t time_ns)
+{
+        const struct code_place *place = names_find_place(names, object, code_offset, time_ns);
+        bool is_kernel = object == OBJECT_KERNEL || object == OBJECT_WITHHELD;
+
+        return (struct frame){
+                .object = is_kernel ? "[kernel]"
+                                    : find_label(names, ENTRY_OBJECT, object) ?: "[unknown]",
+                .build_id = find_label(names, ENTRY_BUILD_ID, object),
+                .symbol = place ? place->lines[0].function : NULL,
+                .entry = place ? place->entry : 0,
                 .offset = offset,
-                .function = find_function(names, object, code_offset),
-                .object = find_object(names, object)->by_build,
                 .has_offset = object != OBJECT_WITHHELD,
         };
 }
 
-struct spot names_locate_object(const struct names *names, uint32_t object)
+struct frame frame_intern(struct frame frame, struct texts *texts)
 {
-        return (struct spot){ .object = find_object(names, object)->by_path };
-}
-
-struct frame names_describe(const struct names *names, const struct spot *spot)
-{
-        const struct named_object *object = find_object(names, spot->object);
-
-        return (struct frame){
-                .object = text_at(names, object->path),
-                .build_id = object->build_id ? text_at(names, object->build_id) : NULL,
-                .symbol = spot->function ? text_at(names, spot->function) : NULL,
-                .has_offset = spot->has_offset,
-                .offset = spot->offset,
-        };
+        frame.object = texts_intern(texts, frame.object);
+        frame.build_id = texts_intern(texts, frame.build_id);
+        frame.symbol = texts_intern(texts, frame.symbol);
+        return frame;
 }

@@ -29,12 +29,13 @@ static inline bool sample_filter_passes(const struct sample_filter *filter,
                                         const struct dictionary *dictionary,
                                         const struct sample *sample)
 {
-        const struct lane *lane = TABLE_AT(&dictionary->lanes, struct lane, sample->lane);
+        const struct sampler *sampler =
+                TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
         const struct task *task = TABLE_AT(&dictionary->tasks, struct task, sample->task);
 
         return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns &&
-               cpuset_has(&filter->cpus, (int)lane->cpu) &&
-               (filter->event == FILTER_ANY || filter->event == lane->event) &&
+               cpuset_has(&filter->cpus, (int)sampler->cpu) &&
+               (filter->event == FILTER_ANY || filter->event == sampler->event) &&
                (filter->pid == FILTER_ANY || filter->pid == (uint32_t)task->pid) &&
                (filter->tid == FILTER_ANY || filter->tid == (uint32_t)task->tid);
 }

@@ -1,72 +1,87 @@
 #include "daemon/sampling/profile/listing.h"
 
 enum {
-        WORD_TEXT_BYTES = 20
+        NUMBER_TEXT_BYTES = 20
 };
 
 void sample_listing_clear(struct sample_listing *listing)
 {
-        names_unref(listing->names);
         free(listing->samples);
-        buffer_clear(&listing->words);
+        free(listing->counts);
+        free(listing->branches);
+        free(listing->addresses);
+        texts_clear(&listing->texts);
         *listing = (struct sample_listing){ 0 };
 }
 
-static void add_frame(struct sample_listing *listing, struct listed_sample *listed,
-                      const struct dictionary *dictionary, uint32_t number)
+static uint64_t address_of(const struct dictionary *dictionary, const struct node *node)
 {
-        struct spot spot = names_locate_object(listing->names, OBJECT_UNKNOWN);
-
-        if (number > 0) {
-                const struct node *node = dictionary_node(dictionary, number);
-                const struct placement *placement = dictionary_placement(dictionary, node);
-
-                spot = names_locate(listing->names, (uint32_t)placement->object, node->offset,
-                                    node_code_offset(node));
-                listed->pc = node->offset + placement->bias;
-        }
-        listed->frame = names_describe(listing->names, &spot);
-        listing->n_bytes += strlen(listed->frame.object) + 2 * strlen(listed->frame.symbol ?: "");
+        return node->offset + dictionary_mapping(dictionary, node)->bias;
 }
 
-static void add_stack(struct sample_listing *listing, struct listed_sample *listed,
-                      const struct dictionary *dictionary, uint32_t number)
+static int add_stack(struct sample_listing *listing, struct listed_sample *listed,
+                     const struct dictionary *dictionary)
 {
-        uint64_t addresses[STACK_MAX_FRAMES];
-
-        for (; number > 0; number = dictionary_node(dictionary, number)->caller) {
+        listed->first_address = listing->n_addresses;
+        for (uint32_t number = listed->sample.node; number > 0;) {
                 const struct node *node = dictionary_node(dictionary, number);
-                const struct placement *placement = dictionary_placement(dictionary, node);
 
-                if (placement->object != OBJECT_WITHHELD)
-                        addresses[listed->n_stack++] = node->offset + placement->bias;
+                number = node->caller;
+                if (dictionary_mapping(dictionary, node)->object == OBJECT_WITHHELD)
+                        continue;
+                if (!ARRAY_APPEND(listing->addresses, listing->n_addresses))
+                        return -ENOMEM;
+                listing->addresses[listed->first_address + listed->n_addresses++] =
+                        address_of(dictionary, node);
         }
-        buffer_add(&listing->words, addresses, listed->n_stack * sizeof(*addresses));
+        listing->n_bytes += listed->n_addresses * NUMBER_TEXT_BYTES;
+        return 0;
 }
 
-int sample_listing_add(struct sample_listing *listing, const struct dictionary *dictionary,
+static int add_arrays(struct sample_listing *listing, struct sample *copy,
+                      const struct chunk *chunk, const struct sample *sample)
+{
+        copy->first_count = (uint32_t)listing->n_counts;
+        copy->first_branch = (uint32_t)listing->n_branches;
+        for (size_t i = 0; i < sample->n_counts; i++) {
+                if (!ARRAY_APPEND(listing->counts, listing->n_counts))
+                        return -ENOMEM;
+                listing->counts[copy->first_count + i] = chunk->counts[sample->first_count + i];
+        }
+        for (size_t i = 0; i < sample->n_branches; i++) {
+                if (!ARRAY_APPEND(listing->branches, listing->n_branches))
+                        return -ENOMEM;
+                listing->branches[copy->first_branch + i] =
+                        chunk->branches[sample->first_branch + i];
+        }
+        listing->n_bytes += (2 * sample->n_counts + 3 * sample->n_branches) * NUMBER_TEXT_BYTES;
+        return 0;
+}
+
+int sample_listing_add(struct sample_listing *listing, const struct segment_view *segment,
                        const struct chunk *chunk, const struct sample *sample)
 {
+        const struct dictionary *dictionary = segment->dictionary;
+
         struct listed_sample *listed = ARRAY_APPEND(listing->samples, listing->n_samples);
         if (!listed)
                 return -ENOMEM;
 
-        *listed = (struct listed_sample){
-                .time_ns = sample->time_ns,
-                .period = sample->period,
-                .lane = *TABLE_AT(&dictionary->lanes, struct lane, sample->lane),
-                .task = *TABLE_AT(&dictionary->tasks, struct task, sample->task),
-                .first_word = listing->words.size / sizeof(uint64_t),
-                .n_counts = sample->n_counts,
-                .n_branches = sample->n_branches,
-        };
-        buffer_add(&listing->words, chunk->words + sample->first_word,
-                   sample_n_words(sample) * sizeof(uint64_t));
-        if (listed->lane.fields & LANE_PC)
-                add_frame(listing, listed, dictionary, sample->node);
-        if (listed->lane.fields & LANE_STACK)
-                add_stack(listing, listed, dictionary, sample->node);
+        listed->sample = *sample;
+        listed->sampler = *TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
+        listed->task = *TABLE_AT(&dictionary->tasks, struct task, sample->task);
+        if (listed->task.cgroup > 0)
+                listed->cgroup = texts_intern(
+                        &listing->texts, names_find_cgroup(segment->names, listed->task.cgroup));
+        if (listed->sampler.fields & SAMPLER_PC) {
+                listed->frame = frame_intern(
+                        segment_describe(segment, sample->node, sample->time_ns), &listing->texts);
+                listing->n_bytes +=
+                        strlen(listed->frame.object) + 2 * strlen(listed->frame.symbol ?: "");
+        }
+        if (sample->node > 0)
+                listed->pc = address_of(dictionary, dictionary_node(dictionary, sample->node));
 
-        listing->n_bytes += (sample_n_words(sample) + listed->n_stack) * WORD_TEXT_BYTES;
-        return listing->words.failed ? -ENOMEM : 0;
+        int r = listed->sampler.fields & SAMPLER_STACK ? add_stack(listing, listed, dictionary) : 0;
+        return listing->texts.failed ? -ENOMEM : r ?: add_arrays(listing, &listed->sample, chunk, sample);
 }

@@ -1,8 +1,8 @@
-/* One page of samples, spelled out so that it needs no dictionary. */
+/* One page of samples, spelled out so that it needs no dictionary or names. */
 #pragma once
 
 #include "daemon/sampling/format/chunk.h"
-#include "daemon/sampling/format/names.h"
+#include "daemon/sampling/format/texts.h"
 
 /* They keep the time that the event loop spends on writing a page short. */
 enum {
@@ -11,26 +11,31 @@ enum {
 };
 
 struct listed_sample {
-        uint64_t time_ns;
-        uint64_t period;
-        struct lane lane;
+        /* Its counts and branches are in the listing's arrays. */
+        struct sample sample;
+        struct sampler sampler;
         struct task task;
-        /* With LANE_PC. The PC is known if the frame has an offset. */
+        /* May be NULL. */
+        const char *cgroup;
+        /* With SAMPLER_PC. The PC is known if the frame has an offset. */
         struct frame frame;
         uint64_t pc;
-        /* Its counts, branches and stack start here in the listing's words, in that order. */
-        size_t first_word;
-        size_t n_counts;
-        size_t n_branches;
-        size_t n_stack;
+        /* Its stack, innermost first. */
+        size_t first_address;
+        size_t n_addresses;
 };
 
-/* Set names, and zero the rest. */
+/* Starts zeroed. */
 struct sample_listing {
-        struct names *names;
         struct listed_sample *samples;
         size_t n_samples;
-        struct buffer words;
+        struct sample_count *counts;
+        size_t n_counts;
+        struct sample_branch *branches;
+        size_t n_branches;
+        uint64_t *addresses;
+        size_t n_addresses;
+        struct texts texts;
         /* A rough size of its text. */
         size_t n_bytes;
 };
@@ -43,12 +48,5 @@ static inline bool sample_listing_is_full(const struct sample_listing *listing, 
                listing->n_bytes >= LISTING_MAX_BYTES;
 }
 
-static inline const uint64_t *sample_listing_words(const struct sample_listing *listing,
-                                                   const struct listed_sample *sample)
-{
-        return listing->words.data ? (const uint64_t *)listing->words.data + sample->first_word
-                                   : NULL;
-}
-
-int sample_listing_add(struct sample_listing *listing, const struct dictionary *dictionary,
+int sample_listing_add(struct sample_listing *listing, const struct segment_view *segment,
                        const struct chunk *chunk, const struct sample *sample);

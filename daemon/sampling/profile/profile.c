@@ -1,6 +1,6 @@
 #include "daemon/sampling/profile/profile.h"
 
-#include "daemon/sampling/profile/heaps.h"
+#include "daemon/sampling/profile/gather.h"
 
 enum {
         FRAME_TEXT_BYTES = 128,
@@ -14,40 +14,44 @@ const char *const profile_kind_names[] = {
         [PROFILE_BY_STACK] = "stack",
 };
 
+const char *const profile_order_names[] = {
+        [PROFILE_SELF_FIRST] = "self",
+        [PROFILE_TOTAL_FIRST] = "total",
+};
+
+struct sorted_row {
+        /* What it is ranked by, and then what breaks a tie. */
+        uint64_t ranks[2];
+        /* 0 unless by stack. */
+        uint32_t stack;
+        uint32_t frame;
+};
+
 struct profile {
         struct sums sums;
         /* Until the rows are sorted. */
-        struct heaps *heaps;
-        uint32_t *order;
-        size_t n_ordered;
+        struct gather *gather;
+        struct sorted_row *rows;
+        size_t n_rows;
 };
 
 void profile_rows_clear(struct profile_rows *page)
 {
-        names_unref(page->names);
+        texts_clear(&page->texts);
         free(page->rows);
         free(page->frames);
         free(page->frame_numbers);
         *page = (struct profile_rows){ 0 };
 }
 
-struct profile *profile_new(const struct profile_query *query, struct names *names)
+struct profile *profile_new(const struct profile_query *query, uint32_t max_rows)
 {
         CLEANUP(profile_free) struct profile *profile = calloc(1, sizeof(*profile));
-        if (!profile)
+        if (!profile || sums_init(&profile->sums, query, max_rows) < 0)
                 return NULL;
 
-        profile->sums = (struct sums){
-                .query = *query,
-                .names = names_ref(names),
-                .spots = TABLE_OF(struct spot, sizeof(struct spot), PROFILE_MAX_SPOTS),
-                .processes = TABLE_OF(struct process_key, sizeof(struct process_key),
-                                      PROFILE_MAX_PROCESSES),
-        };
-        profile->heaps = heaps_new(&profile->sums);
-        if (!profile->heaps || !ARRAY_APPEND(profile->sums.rows, profile->sums.n_rows))
-                return NULL;
-        return steal(profile);
+        profile->gather = gather_new(&profile->sums);
+        return profile->gather ? steal(profile) : NULL;
 }
 
 void profile_free(struct profile *profile)
@@ -55,84 +59,101 @@ void profile_free(struct profile *profile)
         if (!profile)
                 return;
 
-        names_unref(profile->sums.names);
-        heaps_free(profile->heaps);
-        table_clear(&profile->sums.spots);
-        table_clear(&profile->sums.processes);
-        free(profile->sums.rows);
-        free(profile->order);
+        gather_free(profile->gather);
+        sums_clear(&profile->sums);
+        free(profile->rows);
         free(profile);
 }
 
-int profile_add_chunk(struct profile *profile, const struct dictionary *dictionary,
+int profile_add_chunk(struct profile *profile, const struct segment_view *segment,
                       const struct chunk *chunk)
 {
-        return heaps_add_chunk(profile->heaps, dictionary, chunk);
+        return gather_add_chunk(profile->gather, segment, chunk);
 }
 
-int profile_end_segment(struct profile *profile, const struct dictionary *dictionary)
+int profile_end_segment(struct profile *profile, const struct segment_view *segment)
 {
-        return heaps_flush(profile->heaps, dictionary);
+        return gather_flush(profile->gather, segment);
+}
+
+static struct profile_row weigh_row(const struct sums *sums, const struct sorted_row *row)
+{
+        const struct frame_sum *frame = sums_frame(sums, row->frame);
+        const struct stack_sum *stack = row->stack > 0 ? sums_stack(sums, row->stack) : NULL;
+
+        return stack ? (struct profile_row){ stack->self, stack->total }
+                     : (struct profile_row){ frame->self, frame->total };
 }
 
 static int compare_rows(const void *a, const void *b, void *sums)
 {
-        const struct row *x = sums_row(sums, *(const uint32_t *)a);
-        const struct row *y = sums_row(sums, *(const uint32_t *)b);
+        const struct sorted_row *x = a, *y = b;
 
-        if (x->self.samples != y->self.samples)
-                return x->self.samples > y->self.samples ? -1 : 1;
-        if (x->total.samples != y->total.samples)
-                return x->total.samples > y->total.samples ? -1 : 1;
-        return (x > y) - (x < y);
+        for (size_t i = 0; i < ARRAY_SIZE(x->ranks); i++)
+                if (x->ranks[i] != y->ranks[i])
+                        return x->ranks[i] > y->ranks[i] ? -1 : 1;
+        if (x->stack != y->stack)
+                return x->stack < y->stack ? -1 : 1;
+
+        const struct frame *p = &sums_frame(sums, x->frame)->frame;
+        const struct frame *q = &sums_frame(sums, y->frame)->frame;
+        return strcmp(p->symbol ?: p->object, q->symbol ?: q->object)
+                       ?: (x->frame > y->frame) - (x->frame < y->frame);
 }
 
-/* A row comes after its caller. */
-static void add_totals_to_callers(struct profile *profile)
+int profile_finish(struct profile *profile)
 {
-        for (uint32_t i = (uint32_t)profile->sums.n_rows; i-- > 0;) {
-                const struct row *row = sums_row(&profile->sums, i);
+        struct sums *sums = &profile->sums;
+        bool by_stack = sums->query.by == PROFILE_BY_STACK;
+        bool by_total = sums->query.order == PROFILE_TOTAL_FIRST;
+        uint32_t n = by_stack ? sums->stacks.n_entries : sums->frames.n_entries;
 
-                if (row->caller > 0)
-                        weight_add(&sums_row(&profile->sums, row->caller)->total, row->total);
-        }
-}
+        if (sums->has_dropped && !sums->is_second_pass)
+                return sums_begin_second_pass(sums) ?: -EAGAIN;
 
-int profile_sort(struct profile *profile)
-{
-        heaps_free(steal(profile->heaps));
-        add_totals_to_callers(profile);
-
-        profile->order = calloc(profile->sums.n_rows, sizeof(*profile->order));
-        if (!profile->order)
+        gather_free(steal(profile->gather));
+        sums_add_up(sums);
+        profile->rows = calloc(n + 1, sizeof(*profile->rows));
+        if (!profile->rows)
                 return -ENOMEM;
 
-        for (uint32_t i = 0; i < profile->sums.n_rows; i++) {
-                const struct row *row = sums_row(&profile->sums, i);
+        for (uint32_t i = 0; i < n; i++) {
+                struct sorted_row row = { .stack = by_stack ? i + 1 : 0,
+                                          .frame = by_stack ? sums_stack(sums, i + 1)->frame : i };
+                struct profile_row weights = weigh_row(sums, &row);
 
-                if ((profile->sums.query.by == PROFILE_BY_STACK ? row->self : row->total).samples >
-                    0)
-                        profile->order[profile->n_ordered++] = i;
+                row.ranks[by_total] = profile_measure(&sums->totals, weights.self);
+                row.ranks[!by_total] = profile_measure(&sums->totals, weights.total);
+                if ((by_stack ? weights.self : weights.total).samples > 0)
+                        profile->rows[profile->n_rows++] = row;
         }
-        qsort_r(profile->order, profile->n_ordered, sizeof(*profile->order), compare_rows,
-                &profile->sums);
+        qsort_r(profile->rows, profile->n_rows, sizeof(*profile->rows), compare_rows, sums);
         return 0;
 }
 
 size_t profile_memory_bytes(const struct profile *profile)
 {
-        return names_memory_bytes(profile->sums.names) + profile->sums.n_rows * sizeof(struct row) +
-               table_memory_bytes(&profile->sums.spots) +
-               table_memory_bytes(&profile->sums.processes) +
-               profile->n_ordered * sizeof(*profile->order);
+        const struct sums *sums = &profile->sums;
+
+        return sums->texts.n_bytes + table_memory_bytes(&sums->frames) +
+               table_memory_bytes(&sums->stacks) + profile->n_rows * sizeof(*profile->rows);
 }
 
-/* known has the spots of the page's frames. Gives a rough size of the text that this adds. */
-static ssize_t read_frame(const struct profile *profile, struct profile_rows *page,
-                          struct table *known, int64_t spot)
+/* A page while it is being read. */
+struct reading {
+        const struct sums *sums;
+        struct profile_rows *page;
+        /* The numbers in the sums of the page's frames. */
+        struct table known;
+        /* A rough size of its text. */
+        size_t n_bytes;
+};
+
+static int read_frame(struct reading *reading, uint64_t in_sums)
 {
+        struct profile_rows *page = reading->page;
         uint32_t *entry = ARRAY_APPEND(page->frame_numbers, page->n_frame_numbers);
-        int number = table_intern(known, &spot);
+        int number = table_intern(&reading->known, &in_sums);
         bool is_new = (size_t)number == page->n_frames;
 
         if (!entry || number < 0 || (is_new && !ARRAY_APPEND(page->frames, page->n_frames)))
@@ -141,78 +162,62 @@ static ssize_t read_frame(const struct profile *profile, struct profile_rows *pa
 
         struct frame *frame = &page->frames[number];
         if (is_new)
-                *frame = names_describe(profile->sums.names,
-                                        TABLE_AT(&profile->sums.spots, struct spot, spot));
+                *frame = frame_intern(sums_frame(reading->sums, in_sums)->frame, &page->texts);
 
         size_t name_size = strlen(frame->symbol ?: frame->object);
-        return (ssize_t)(FRAME_NUMBER_TEXT_BYTES + name_size +
-                         (is_new ? FRAME_TEXT_BYTES + strlen(frame->object) + 2 * name_size : 0));
+        reading->n_bytes += FRAME_NUMBER_TEXT_BYTES + name_size +
+                            (is_new ? FRAME_TEXT_BYTES + strlen(frame->object) + 2 * name_size : 0);
+        return page->texts.failed ? -ENOMEM : 0;
 }
 
-/* Adds the row's frames, and gives a rough size of their text. */
-static ssize_t read_frames(const struct profile *profile, struct profile_rows *page,
-                           struct table *known, struct profile_row *ret, const struct row *row)
+/* Adds the frame to the row, after the callers that it has by stack. */
+static int read_subject(struct reading *reading, struct profile_row *row, uint32_t stack,
+                        uint32_t number)
 {
-        int32_t spots[STACK_MAX_FRAMES];
-        ssize_t n_bytes = 0;
+        const struct frame *frame = &sums_frame(reading->sums, number)->frame;
+        uint32_t caller = stack > 0 ? sums_stack(reading->sums, stack)->caller : 0;
 
-        for (; row->caller > 0; row = sums_row(&profile->sums, row->caller))
-                spots[ret->n_frames++] = row->item;
-        if (sums_have_processes(&profile->sums)) {
-                const struct process_key *process =
-                        TABLE_AT(&profile->sums.processes, struct process_key, row->item);
-
-                ret->pid = (int32_t)process->pid;
-                memcpy(ret->process, process->name, sizeof(ret->process));
-        } else {
-                spots[ret->n_frames++] = row->item;
+        if (number == FRAME_OTHER) {
+                row->is_other = true;
+                return 0;
+        }
+        if (!frame->object) {
+                row->pid = (int32_t)frame->offset;
+                memcpy(row->process, frame->symbol, strnlen(frame->symbol, TASK_NAME_BYTES - 1));
+                return 0;
         }
 
-        for (size_t i = ret->n_frames; i-- > 0;) {
-                ssize_t size = read_frame(profile, page, known, spots[i]);
-                if (size < 0)
-                        return size;
-                n_bytes += size;
-        }
-        return n_bytes;
+        int r = caller > 0 ? read_subject(reading, row, caller,
+                                          sums_stack(reading->sums, caller)->frame)
+                           : 0;
+        row->n_frames++;
+        return r ?: read_frame(reading, number);
 }
-
-DEFINE_CLEAR(struct table, table_clear)
 
 int profile_read(const struct profile *profile, struct profile_rows *page, size_t first_row,
                  size_t limit)
 {
-        CLEANUP(table_clear)
-        struct table known = TABLE_OF(int64_t, sizeof(int64_t), PROFILE_MAX_SPOTS);
-        size_t n_bytes = 0;
+        struct reading reading = { &profile->sums, page,
+                                   TABLE_OF(uint64_t, sizeof(uint64_t), PROFILE_MAX_ROWS) };
+        size_t end = MIN(first_row + MIN(limit, PROFILE_PAGE_MAX_ROWS), profile->n_rows);
+        int r = 0;
 
         *page = (struct profile_rows){
                 .by = profile->sums.query.by,
-                .names = names_ref(profile->sums.names),
                 .totals = profile->sums.totals,
-                .n_all_rows = profile->n_ordered,
+                .n_all_rows = profile->n_rows,
         };
-        limit = MIN(limit, PROFILE_PAGE_MAX_ROWS);
-
-        for (size_t i = first_row;
-             i < profile->n_ordered && page->n_rows < limit && n_bytes < PROFILE_PAGE_MAX_BYTES;
+        for (size_t i = first_row; i < end && r == 0 && reading.n_bytes < PROFILE_PAGE_MAX_BYTES;
              i++) {
-                const struct row *row = sums_row(&profile->sums, profile->order[i]);
+                const struct sorted_row *sorted = &profile->rows[i];
+                struct profile_row *row = ARRAY_APPEND(page->rows, page->n_rows);
 
-                struct profile_row *ret = ARRAY_APPEND(page->rows, page->n_rows);
-                if (!ret)
-                        return -ENOMEM;
-                *ret = (struct profile_row){
-                        .self = row->self,
-                        .total = row->total,
-                        .is_other = profile->order[i] == ROW_OTHER,
-                        .first_frame = page->n_frame_numbers,
-                };
-
-                ssize_t size = ret->is_other ? 0 : read_frames(profile, page, &known, ret, row);
-                if (size < 0)
-                        return (int)size;
-                n_bytes += (size_t)size;
+                if (row) {
+                        *row = weigh_row(&profile->sums, sorted);
+                        row->first_frame = page->n_frame_numbers;
+                }
+                r = row ? read_subject(&reading, row, sorted->stack, sorted->frame) : -ENOMEM;
         }
-        return 0;
+        table_clear(&reading.known);
+        return r;
 }

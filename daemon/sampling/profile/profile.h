@@ -1,14 +1,13 @@
 /* Sums samples by symbol, object, process or stack, in bounded memory. */
 #pragma once
 
-#include "daemon/sampling/format/names.h"
+#include "daemon/sampling/format/texts.h"
 #include "daemon/sampling/profile/filter.h"
 
 enum {
-        /* By stack, every distinct beginning of a stack counts. */
-        PROFILE_MAX_ROWS = 400000,
-        PROFILE_MAX_SPOTS = 1 << 18,
-        PROFILE_MAX_PROCESSES = 1 << 16,
+        /* By stack, every distinct beginning of a stack counts. Half as many frames are kept. */
+        PROFILE_MAX_ROWS = 1 << 19,
+        PROFILE_MAX_TEXT_BYTES = 32 << 20,
         /* They keep the time that the event loop spends on writing a page short. */
         PROFILE_PAGE_MAX_ROWS = 5000,
         PROFILE_PAGE_MAX_BYTES = 1 << 20,
@@ -21,11 +20,18 @@ enum profile_kind {
         PROFILE_BY_STACK
 };
 
+enum profile_order {
+        PROFILE_SELF_FIRST,
+        PROFILE_TOTAL_FIRST
+};
+
 extern const char *const profile_kind_names[PROFILE_BY_STACK + 1];
+extern const char *const profile_order_names[PROFILE_TOTAL_FIRST + 1];
 
 struct profile_query {
         struct sample_filter filter;
         enum profile_kind by;
+        enum profile_order order;
         /* Keeps the places within a function apart. */
         bool addresses;
 };
@@ -35,23 +41,47 @@ struct weight {
         uint64_t period;
 };
 
-struct profile_totals {
-        struct weight events[LIMIT_EVENTS];
-        /* Samples whose call chain reaches user code, and those in which it seems broken there. */
-        uint64_t n_stacks;
-        uint64_t n_short_stacks;
+static inline void weight_add(struct weight *sum, struct weight more)
+{
+        sum->samples += more.samples;
+        sum->period = add_saturating(sum->period, more.period);
+}
+
+/* Whether the code that a sample fell in has a name, or else what kind of code it is. */
+enum naming {
+        NAMED,
+        UNNAMED_UNMAPPED,
+        UNNAMED_JIT,
+        UNNAMED_KERNEL,
+        UNNAMED_FILE,
+        N_NAMINGS
 };
 
-/* Some chains are short in any program, such as those taken in a library's first instructions. */
-static inline bool profile_stacks_cut_short(const struct profile_totals *totals)
+/* Of the samples that pass the filter. */
+struct profile_totals {
+        struct weight events[LIMIT_EVENTS];
+        struct weight all;
+        /* Their periods then have different units, so rows are ranked by samples. */
+        bool has_several_events;
+        /* Of those with a PC. */
+        struct weight namings[N_NAMINGS];
+        /* Of those whose stack reaches user code. STACK_END_UNSTATED: it seems to end too soon. */
+        struct weight stack_ends[N_STACK_ENDS];
+        /* For want of room: those without a row, and those in a stack that lacks some frames. */
+        struct weight omitted;
+        struct weight folded;
+};
+
+/* What shares are taken from, and rows ranked by. */
+static inline uint64_t profile_measure(const struct profile_totals *totals, struct weight weight)
 {
-        return totals->n_short_stacks > totals->n_stacks / 3;
+        return totals->has_several_events ? weight.samples : weight.period;
 }
 
 struct profile_row {
         struct weight self;
         struct weight total;
-        /* It stands for all that there was no room for, and has nothing below. */
+        /* It stands for all that there was no room for. */
         bool is_other;
         /* By process or stack. */
         int32_t pid;
@@ -63,7 +93,6 @@ struct profile_row {
 
 struct profile_rows {
         enum profile_kind by;
-        struct names *names;
         struct profile_totals totals;
         /* On all pages. */
         size_t n_all_rows;
@@ -74,6 +103,7 @@ struct profile_rows {
         size_t n_frames;
         uint32_t *frame_numbers;
         size_t n_frame_numbers;
+        struct texts texts;
 };
 
 static inline const struct frame *profile_row_frame(const struct profile_rows *page,
@@ -86,17 +116,20 @@ void profile_rows_clear(struct profile_rows *page);
 
 struct profile;
 
-/* NULL without memory. */
-struct profile *profile_new(const struct profile_query *query, struct names *names);
+/* max_rows is from 8,192 to PROFILE_MAX_ROWS. NULL without memory. */
+struct profile *profile_new(const struct profile_query *query, uint32_t max_rows);
 void profile_free(struct profile *profile);
 DEFINE_CLEANUP(struct profile, profile_free)
 
-int profile_add_chunk(struct profile *profile, const struct dictionary *dictionary,
+int profile_add_chunk(struct profile *profile, const struct segment_view *segment,
                       const struct chunk *chunk);
-/* Before the dictionary is emptied. */
-int profile_end_segment(struct profile *profile, const struct dictionary *dictionary);
-/* After the last segment has ended. Equal samples always give the same order. */
-int profile_sort(struct profile *profile);
+/* Before the segment's dictionary or names change. */
+int profile_end_segment(struct profile *profile, const struct segment_view *segment);
+/*
+ * After the last segment has ended. Equal samples always give the same order. -EAGAIN, at most
+ * once: it had to drop rows, and wants all the samples again to make the others exact.
+ */
+int profile_finish(struct profile *profile);
 
 size_t profile_memory_bytes(const struct profile *profile);
 /* The page does not depend on the profile. Clear it after a failure, too. */

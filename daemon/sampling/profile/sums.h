@@ -1,53 +1,85 @@
-/* A profile's rows, which heaps.c fills and profile.c reads. */
+/*
+ * A profile's rows, which gather.c fills and profile.c reads. When they are full, the lightest go.
+ *
+ * By stack, a light stack is folded first: it keeps its outer frames and its leaf, with a [folded]
+ * frame between them. That costs no function any of its own samples.
+ *
+ * With too many frames, the lightest are dropped. One that comes later is credited with the most
+ * that a dropped one had, since it may be that one again. So a heavy frame always stays, however
+ * its samples are spread over the run. A second pass then counts exactly for those that stayed.
+ */
 #pragma once
 
 #include "daemon/sampling/profile/profile.h"
 
+/* The frames that every profile has. */
 enum {
-        /* The first row. As a caller it means none, since it never has rows below it. */
-        ROW_OTHER = 0,
+        /* The row, or by stack the process, of what there was no room for. */
+        FRAME_OTHER,
+        FRAME_FOLDED,
+        /* Stands for the callers that a stack is known to lack. */
+        FRAME_TRUNCATED,
+        N_FIXED_FRAMES
 };
 
-struct process_key {
-        int64_t pid;
-        char name[TASK_NAME_BYTES];
-};
-
-/* By stack the rows form a tree, whose roots are processes. Otherwise none has a caller. */
-struct row {
-        uint32_t caller;
-        /* A number in processes or in spots. */
-        int32_t item;
+/* A process is a frame without an object. Its name is the symbol, and its pid the offset. */
+struct frame_sum {
+        struct frame frame;
         struct weight self;
+        /* 0 by stack. */
         struct weight total;
-        /* How often it is in the stack at hand, so that recursion counts once. */
-        uint32_t n_open;
-        /* By stack, the first row that was added below it, or 0. */
-        uint32_t first_callee;
+        uint64_t credit;
+        /* The last stack that was added to its total, so that recursion counts once. */
+        uint32_t last_stack;
+        /* It was among the heaviest when room was last made. */
+        bool is_kept;
+};
+
+/* By stack, the rows form trees whose roots are processes. They count from 1, callers first. */
+struct stack_sum {
+        uint32_t caller;
+        uint32_t frame;
+        struct weight self;
+        /* Set by sums_add_up(). */
+        struct weight total;
+        uint64_t credit;
 };
 
 struct sums {
         struct profile_query query;
-        struct names *names;
         struct profile_totals totals;
-        struct table spots;
-        struct table processes;
-        struct row *rows;
-        size_t n_rows;
+        struct texts texts;
+        size_t max_text_bytes;
+        struct table frames;
+        struct table stacks;
+        /* What a new one starts with. */
+        uint64_t frame_credit;
+        uint64_t stack_credit;
+        /* How many outer frames a folded stack keeps, its process included. */
+        uint32_t fold_depth;
+        bool has_dropped;
+        bool is_second_pass;
 };
 
-static inline void weight_add(struct weight *sum, struct weight more)
+static inline struct frame_sum *sums_frame(const struct sums *sums, uint32_t frame)
 {
-        sum->samples += more.samples;
-        sum->period = add_saturating(sum->period, more.period);
+        return TABLE_AT(&sums->frames, struct frame_sum, frame);
 }
 
-static inline struct row *sums_row(const struct sums *sums, uint32_t row)
+static inline struct stack_sum *sums_stack(const struct sums *sums, uint32_t stack)
 {
-        return &sums->rows[row];
+        return TABLE_AT(&sums->stacks, struct stack_sum, stack - 1);
 }
 
-static inline bool sums_have_processes(const struct sums *sums)
-{
-        return sums->query.by == PROFILE_BY_PROCESS || sums->query.by == PROFILE_BY_STACK;
-}
+/* Clear them after a failure, too. */
+int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max_rows);
+void sums_clear(struct sums *sums);
+
+/* For one more stack. 1 if that has changed the numbers of frames and stacks. */
+int sums_make_room(struct sums *sums);
+/* These two give a number. */
+int sums_add_frame(struct sums *sums, struct frame frame);
+int sums_add_stack(struct sums *sums, uint32_t caller, uint32_t frame);
+
+void sums_add_up(struct sums *sums);
+int sums_begin_second_pass(struct sums *sums);

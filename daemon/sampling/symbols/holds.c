@@ -14,6 +14,7 @@ void holds_drop(struct hold *hold)
         if (!hold->object)
                 return;
 
+        object_unref(hold->object);
         target_root_free(hold->root);
         close_cleanup(&hold->fd);
         close_cleanup(&hold->debug_fd);
@@ -36,25 +37,25 @@ void holds_expire(struct holds *holds)
                         holds_drop(&holds->all[i]);
 }
 
-static bool hold_open(struct holds *holds, struct hold *hold, const struct sighting *sighting)
+static bool hold_open(struct holds *holds, struct hold *hold, const struct mapped_object *mapped)
 {
-        const struct object *object = sighting->object;
+        const struct object *object = mapped->object;
 
         *hold = (struct hold){
-                .object = object, .fd = -1, .debug_fd = -1, .inner_pid = sighting->pid
+                .object = object_ref(object), .fd = -1, .debug_fd = -1, .inner_pid = mapped->pid
         };
-        if (target_root_new(&hold->root, holds->priv, sighting->pid) == 0)
+        if (target_root_new(&hold->root, holds->priv, mapped->pid) == 0)
                 hold->inner_pid = hold->root->inner_pid;
-        else if (sighting->parent > 0)
-                target_root_new(&hold->root, holds->priv, sighting->parent);
+        else if (mapped->parent > 0)
+                target_root_new(&hold->root, holds->priv, mapped->parent);
 
         const struct target_root *root = holds_root(holds, hold);
         if (!root || object->kind == OBJECT_KIND_JIT)
                 return root;
 
-        hold->fd = target_open_mapped(holds->priv, root, sighting->pid,
-                                      &(struct mapped_file){ .start = sighting->start,
-                                                             .end = sighting->end,
+        hold->fd = target_open_mapped(holds->priv, root, mapped->pid,
+                                      &(struct mapped_file){ .start = mapped->start,
+                                                             .end = mapped->end,
                                                              .inode = object->identity.inode,
                                                              .path = object->path });
         if (hold->fd < 0)
@@ -68,18 +69,17 @@ static bool hold_open(struct holds *holds, struct hold *hold, const struct sight
         return true;
 }
 
-struct hold *holds_take(struct holds *holds, const struct sighting *sighting)
+struct hold *holds_take(struct holds *holds, const struct mapped_object *mapped)
 {
         struct hold *hold = &holds->all[0];
 
-        for (size_t i = 1; i < HOLDS_MAX && hold->object != sighting->object; i++)
-                if (holds->all[i].object == sighting->object ||
-                    holds->all[i].used_ns < hold->used_ns)
+        for (size_t i = 1; i < HOLDS_MAX && hold->object != mapped->object; i++)
+                if (holds->all[i].object == mapped->object || holds->all[i].used_ns < hold->used_ns)
                         hold = &holds->all[i];
 
-        if (hold->object != sighting->object) {
+        if (hold->object != mapped->object) {
                 holds_drop(hold);
-                if (!hold_open(holds, hold, sighting)) {
+                if (!hold_open(holds, hold, mapped)) {
                         holds_drop(hold);
                         return NULL;
                 }

@@ -11,8 +11,8 @@ enum {
         HOLDS_MAX = 48
 };
 
-/* Where an object was seen mapped. */
-struct sighting {
+/* An object, and where it was mapped. */
+struct mapped_object {
         const struct object *object;
         pid_t pid;
         /* Its root stands in if the process is gone. */
@@ -46,7 +46,7 @@ void holds_init(struct holds *holds, struct priv *priv, pid_t pid);
 void holds_clear(struct holds *holds);
 
 /* May displace another. NULL if the file cannot be had. */
-struct hold *holds_take(struct holds *holds, const struct sighting *sighting);
+struct hold *holds_take(struct holds *holds, const struct mapped_object *mapped);
 void holds_drop(struct hold *hold);
 /* Lets go of the files that have not been needed lately, so that they keep no file system busy. */
 void holds_expire(struct holds *holds);

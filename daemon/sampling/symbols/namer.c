@@ -1,15 +1,22 @@
 #include "daemon/sampling/symbols/namer.h"
 
-#include "daemon/sampling/format/names.h"
+#include <signal.h>
+
+#include "daemon/base/table.h"
 #include "daemon/sampling/symbols/sandboxed.h"
 
 enum {
-        /* After these, a recording does without the child, and an object without its file. */
-        MAX_DEATHS = 3,
+        /* After these failures, an object does without its file. */
         MAX_ATTEMPTS = 3,
+        /* The child gets no more work for the rest of a HANG_WINDOW_NS in which it hung so often.
+         */
+        MAX_HANGS = 3,
+        /* Then a new child takes over, which bounds its memory and ours. */
+        MAX_KNOWN_OBJECTS = 2048,
         MAX_PUT_OFF = 1 << 15,
 };
 
+#define HANG_WINDOW_NS (60 * NS_PER_S)
 /* How often modules and BPF programs are worth reading the kernel's symbols again. */
 #define KALLSYMS_REFRESH_NS (5 * NS_PER_S)
 
@@ -18,43 +25,68 @@ struct range {
         uint64_t end;
 };
 
-struct progress {
-        /* What is in the log, ascending. */
+/* What one segment's log has of one object. */
+struct logged {
+        uint64_t segment;
+        bool has_build_id;
+        /* Ascending. */
         struct range *named;
         size_t n_named;
+};
+
+/* The child knows the object by its index in the table. */
+struct known_object {
+        uint64_t id;
+        /* For its newest segment. */
+        struct logged logged;
         /* The child has loaded it if this is its number of deaths plus one. */
         unsigned loaded_in;
         unsigned n_failures;
+        uint8_t build_id[BUILD_ID_MAX_BYTES];
+        size_t build_id_size;
 };
 
 struct namer {
         struct priv *priv;
         struct kallsyms *kallsyms;
+        namer_output *output;
+        void *context;
         struct holds holds;
         struct sandboxed child;
+        unsigned n_hangs;
+        uint64_t hang_window_end_ns;
         struct buffer reply;
-        /* By object. */
-        struct progress *progress;
-        size_t n_objects;
+        struct table known;
         struct name_lookup *put_off;
         size_t n_put_off;
         uint64_t refreshed_ns;
-        size_t n_symbols;
+        struct names_log log;
+        /* The newest segment, and the size of its names. */
+        uint64_t segment;
         size_t n_name_bytes;
 };
 
-/* The look-ups of one object in one call, by offset. */
+/* The look-ups of one object for one segment, by offset. */
 struct round {
         struct namer *namer;
         const struct object *object;
-        struct progress *progress;
+        uint32_t index;
+        struct known_object *known;
+        struct logged *logged;
         struct name_lookup *lookups;
         size_t n_lookups;
         bool is_last;
-        struct buffer *log;
 };
 
-struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid)
+void name_lookups_free(struct name_lookup *lookups, size_t n_lookups)
+{
+        for (size_t i = 0; lookups && i < n_lookups; i++)
+                object_unref(lookups[i].mapped.object);
+        free(lookups);
+}
+
+struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid,
+                        namer_output *output, void *context)
 {
         struct namer *namer = calloc(1, sizeof(*namer));
         if (!namer)
@@ -62,8 +94,19 @@ struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid)
 
         namer->priv = priv;
         namer->kallsyms = kallsyms;
+        namer->output = output;
+        namer->context = context;
+        namer->known = TABLE_OF(struct known_object, sizeof(uint64_t), MAX_KNOWN_OBJECTS);
         holds_init(&namer->holds, priv, pid);
         return namer;
+}
+
+static void forget_objects(struct namer *namer)
+{
+        sandboxed_stop(&namer->child);
+        for (uint32_t i = 0; i < namer->known.n_entries; i++)
+                free(TABLE_AT(&namer->known, struct known_object, i)->logged.named);
+        table_clear(&namer->known);
 }
 
 void namer_free(struct namer *namer)
@@ -71,33 +114,30 @@ void namer_free(struct namer *namer)
         if (!namer)
                 return;
 
-        sandboxed_stop(&namer->child);
+        forget_objects(namer);
         holds_clear(&namer->holds);
         buffer_clear(&namer->reply);
-        for (size_t i = 0; i < namer->n_objects; i++)
-                free(namer->progress[i].named);
-        free(namer->progress);
-        free(namer->put_off);
+        name_lookups_free(namer->put_off, namer->n_put_off);
         free(namer);
 }
 
-void namer_notice(struct namer *namer, const struct sighting *sighting)
+void namer_notice(struct namer *namer, const struct mapped_object *mapped)
 {
-        enum object_kind kind = sighting->object->kind;
+        enum object_kind kind = mapped->object->kind;
 
         if (kind == OBJECT_KIND_FILE || kind == OBJECT_KIND_JIT)
-                holds_take(&namer->holds, sighting);
+                holds_take(&namer->holds, mapped);
 }
 
 /* The index of the first named range that ends above the offset. */
-static size_t first_above(const struct progress *progress, uint64_t offset)
+static size_t first_above(const struct logged *logged, uint64_t offset)
 {
-        size_t low = 0, high = progress->n_named;
+        size_t low = 0, high = logged->n_named;
 
         while (low < high) {
                 size_t middle = low + (high - low) / 2;
 
-                if (progress->named[middle].end <= offset)
+                if (logged->named[middle].end <= offset)
                         low = middle + 1;
                 else
                         high = middle;
@@ -105,38 +145,42 @@ static size_t first_above(const struct progress *progress, uint64_t offset)
         return low;
 }
 
-static bool is_named(const struct progress *progress, uint64_t offset)
+static bool is_named(const struct logged *logged, uint64_t offset)
 {
-        size_t at = first_above(progress, offset);
+        size_t at = first_above(logged, offset);
 
-        return at < progress->n_named && progress->named[at].start <= offset;
+        return at < logged->n_named && logged->named[at].start <= offset;
 }
 
 /* Logs the part of a symbol around offset that no earlier one has claimed. */
 static void log_symbol(struct round *round, uint64_t offset, struct symbol symbol)
 {
-        struct progress *progress = round->progress;
+        struct logged *logged = round->logged;
         struct namer *namer = round->namer;
-        size_t at = first_above(progress, offset), size = strlen(symbol.name) + 1;
+        size_t at = first_above(logged, offset), size = strlen(symbol.name) + 1;
 
-        if (offset < symbol.start || offset >= symbol.end || is_named(progress, offset) ||
-            size == 1 || size > SYMBOL_MAX_NAME_BYTES || namer->n_symbols >= NAMES_MAX_SYMBOLS ||
+        if (offset < symbol.start || offset >= symbol.end || is_named(logged, offset) ||
+            size == 1 || size > SYMBOL_MAX_NAME_BYTES ||
             namer->n_name_bytes + size > NAMES_MAX_BYTES)
                 return;
         if (at > 0)
-                symbol.start = MAX(symbol.start, progress->named[at - 1].end);
-        if (at < progress->n_named)
-                symbol.end = MIN(symbol.end, progress->named[at].start);
-        if (!ARRAY_APPEND(progress->named, progress->n_named))
+                symbol.start = MAX(symbol.start, logged->named[at - 1].end);
+        if (at < logged->n_named)
+                symbol.end = MIN(symbol.end, logged->named[at].start);
+        if (!ARRAY_APPEND(logged->named, logged->n_named))
                 return;
 
-        struct range *range = &progress->named[at];
-        memmove(range + 1, range, (progress->n_named - 1 - at) * sizeof(*range));
+        struct range *range = &logged->named[at];
+        memmove(range + 1, range, (logged->n_named - 1 - at) * sizeof(*range));
         *range = (struct range){ symbol.start, symbol.end };
-        namer->n_symbols++;
+
         namer->n_name_bytes += size;
-        names_log_symbol(round->log, round->object->id, symbol.start, symbol.end - symbol.start,
-                         symbol.name);
+        names_log_place(&namer->log,
+                        &(struct code_place){ .object = round->object->id,
+                                              .start = symbol.start,
+                                              .size = symbol.end - symbol.start,
+                                              .lines = &(struct source_line){ symbol.name },
+                                              .n_lines = 1 });
 }
 
 static void drop_answered(struct round *round)
@@ -146,7 +190,7 @@ static void drop_answered(struct round *round)
         for (size_t i = 0; i < round->n_lookups; i++) {
                 uint64_t offset = round->lookups[i].offset;
 
-                if (!is_named(round->progress, offset) &&
+                if (!is_named(round->logged, offset) &&
                     (n == 0 || round->lookups[n - 1].offset != offset))
                         round->lookups[n++] = round->lookups[i];
         }
@@ -159,8 +203,10 @@ static void put_off_rest(struct round *round)
 
         for (size_t i = 0; i < round->n_lookups && namer->n_put_off < MAX_PUT_OFF; i++) {
                 struct name_lookup *lookup = ARRAY_APPEND(namer->put_off, namer->n_put_off);
-                if (lookup)
-                        *lookup = round->lookups[i];
+                if (!lookup)
+                        return;
+                *lookup = round->lookups[i];
+                object_ref(round->object);
         }
 }
 
@@ -203,7 +249,7 @@ static int call_child(struct round *round, enum symbols_operation operation, int
 {
         struct symbols_request request = {
                 .operation = operation,
-                .object = round->object->id,
+                .object = round->index,
                 .identity = round->object->identity,
                 .since_us = round->object->since_us,
                 .now_us = wall_clock_us(),
@@ -222,14 +268,15 @@ static int load_file(struct round *round, struct hold *hold)
         struct symbols_reply reply;
 
         int r = call_child(round, SYMBOLS_LOAD_FILE, hold->fd, &reply);
-        if (r < 0) {
+        if (r == -ESTALE || r == -ENOEXEC)
                 holds_drop(hold);
+        if (r < 0)
                 return r;
-        }
         if (reply.build_id_size == 0)
                 return 0;
 
-        names_log_build_id(round->log, round->object->id, reply.build_id, reply.build_id_size);
+        round->known->build_id_size = reply.build_id_size;
+        memcpy(round->known->build_id, reply.build_id, reply.build_id_size);
         if (!reply.is_stripped)
                 return 0;
 
@@ -237,10 +284,9 @@ static int load_file(struct round *round, struct hold *hold)
                 hold->debug_fd =
                         target_open_debug_file(namer->priv, holds_root(&namer->holds, hold),
                                                reply.build_id, reply.build_id_size);
-        if (hold->debug_fd >= 0 &&
-            call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd, &reply) == -EPIPE)
-                return -EPIPE;
-        return 0;
+        if (hold->debug_fd >= 0)
+                r = call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd, &reply);
+        return r == -EPIPE || r == -ETIMEDOUT ? r : 0;
 }
 
 static int load_perf_map(struct round *round, struct hold *hold)
@@ -259,7 +305,7 @@ static int load_object(struct round *round)
         if (round->object->kind == OBJECT_KIND_VDSO)
                 return call_child(round, SYMBOLS_LOAD_VDSO, -1, &(struct symbols_reply){ 0 });
 
-        struct hold *hold = holds_take(&round->namer->holds, &round->lookups[0].sighting);
+        struct hold *hold = holds_take(&round->namer->holds, &round->lookups[0].mapped);
         if (!hold)
                 return -ENOENT;
         return round->object->kind == OBJECT_KIND_JIT ? load_perf_map(round, hold)
@@ -302,88 +348,140 @@ static int look_up(struct round rest)
         return 0;
 }
 
-/* A JIT's map grows, and may not be written until its process exits. */
+static int load_and_look_up(struct round *round)
+{
+        unsigned child = round->namer->child.n_deaths + 1;
+
+        /* A JIT's map grows. */
+        if (round->object->kind == OBJECT_KIND_JIT || round->known->loaded_in != child) {
+                int r = load_object(round);
+                if (r < 0)
+                        return r;
+        }
+        round->known->loaded_in = child;
+        return look_up(*round);
+}
+
 static void resolve_in_child(struct round *round)
 {
-        struct progress *progress = round->progress;
-        const struct sandboxed *child = &round->namer->child;
-        bool is_jit = round->object->kind == OBJECT_KIND_JIT;
+        struct known_object *known = round->known;
+        struct namer *namer = round->namer;
 
-        if (child->n_deaths >= MAX_DEATHS || progress->n_failures >= MAX_ATTEMPTS)
+        if (known->n_failures >= MAX_ATTEMPTS)
                 return;
-
-        int r = is_jit || progress->loaded_in != child->n_deaths + 1 ? load_object(round) : 0;
-        if (r == 0) {
-                progress->loaded_in = child->n_deaths + 1;
-                r = look_up(*round);
+        if (monotonic_ns() >= namer->hang_window_end_ns)
+                namer->n_hangs = 0;
+        if (namer->n_hangs >= MAX_HANGS) {
+                put_off_rest(round);
+                return;
         }
 
-        if (r == -EPIPE) {
-                progress->n_failures = MAX_ATTEMPTS;
-        } else if (is_jit) {
+        /* A JIT may write its map as late as its exit, but no later. */
+        bool may_get_more = round->object->kind == OBJECT_KIND_JIT &&
+                            (kill(round->lookups[0].mapped.pid, 0) == 0 || errno != ESRCH);
+        int r = load_and_look_up(round);
+        /* The child may have died of something else, such as a kill. */
+        if (r == -EPIPE)
+                r = load_and_look_up(round);
+
+        if (r == -ETIMEDOUT && namer->n_hangs++ == 0)
+                namer->hang_window_end_ns = monotonic_ns() + HANG_WINDOW_NS;
+        if (r == -EPIPE || r == -ETIMEDOUT) {
+                known->n_failures = MAX_ATTEMPTS;
+        } else if (may_get_more) {
                 drop_answered(round);
                 put_off_rest(round);
         } else if (r < 0) {
-                progress->n_failures++;
+                known->n_failures++;
         }
 }
 
-static void resolve_object(struct round *round)
+static void resolve_object(struct round round)
 {
-        struct namer *namer = round->namer;
+        struct namer *namer = round.namer;
+        struct logged other = { .segment = round.lookups[0].segment };
 
-        while (namer->n_objects <= round->object->id)
-                if (!ARRAY_APPEND(namer->progress, namer->n_objects))
-                        return;
-        round->progress = &namer->progress[round->object->id];
-
-        drop_answered(round);
-        if (round->n_lookups == 0 || round->object->kind == OBJECT_KIND_OPAQUE)
+        if (namer->known.n_entries == MAX_KNOWN_OBJECTS)
+                forget_objects(namer);
+        int index = table_intern(&namer->known, &round.object->id);
+        if (index < 0)
                 return;
-        if (round->object->kind == OBJECT_KIND_KERNEL)
-                resolve_kernel(round);
-        else
-                resolve_in_child(round);
+
+        round.index = (uint32_t)index;
+        round.known = TABLE_AT(&namer->known, struct known_object, index);
+        if (round.known->logged.segment < other.segment) {
+                free(round.known->logged.named);
+                round.known->logged = other;
+        }
+        round.logged = round.known->logged.segment == other.segment ? &round.known->logged : &other;
+
+        drop_answered(&round);
+        if (round.n_lookups > 0)
+                (round.object->kind == OBJECT_KIND_KERNEL ? resolve_kernel
+                                                          : resolve_in_child)(&round);
+        if (round.known->build_id_size > round.object->identity.build_id_size &&
+            !round.logged->has_build_id) {
+                names_log_build_id(&namer->log, round.object->id, round.known->build_id,
+                                   round.known->build_id_size);
+                round.logged->has_build_id = true;
+        }
+        free(other.named);
 }
 
 static int compare_lookups(const void *a, const void *b)
 {
         const struct name_lookup *x = a, *y = b;
-        uint32_t x_id = x->sighting.object->id, y_id = y->sighting.object->id;
+        uint64_t x_id = x->mapped.object->id, y_id = y->mapped.object->id;
 
+        /* Where not all can be put off, the oldest then go without. */
+        if (x->segment != y->segment)
+                return x->segment > y->segment ? -1 : 1;
         /* The kernel comes last: it is the slowest, and the only one that cannot go away. */
         if (x_id != y_id)
                 return x_id > y_id ? -1 : 1;
         return (x->offset > y->offset) - (x->offset < y->offset);
 }
 
-static void resolve_all(struct round round, struct name_lookup *lookups, size_t n_lookups)
+static void resolve_all(struct namer *namer, struct name_lookup *all, size_t n_all, bool is_last)
 {
-        if (n_lookups > 0)
-                qsort(lookups, n_lookups, sizeof(*lookups), compare_lookups);
+        qsort(all, n_all, sizeof(*all), compare_lookups);
+        if (all[0].segment > namer->segment) {
+                namer->segment = all[0].segment;
+                namer->n_name_bytes = 0;
+        }
 
-        for (size_t first = 0, end = 0; first < n_lookups; first = end) {
-                round.object = lookups[first].sighting.object;
-                while (end < n_lookups && lookups[end].sighting.object == round.object)
+        for (size_t first = 0, end = 0; first < n_all; first = end) {
+                const struct object *object = all[first].mapped.object;
+                uint64_t segment = all[first].segment;
+
+                while (end < n_all && all[end].mapped.object == object &&
+                       all[end].segment == segment)
                         end++;
-                round.lookups = lookups + first;
-                round.n_lookups = end - first;
-                resolve_object(&round);
+                resolve_object((struct round){ .namer = namer,
+                                               .object = object,
+                                               .lookups = all + first,
+                                               .n_lookups = end - first,
+                                               .is_last = is_last });
+                if (end == n_all || all[end].segment != segment)
+                        namer->output(namer->context, segment, &namer->log);
         }
 }
 
 void namer_resolve(struct namer *namer, const struct name_lookup *lookups, size_t n_lookups,
-                   bool is_last, struct buffer *log)
+                   bool is_last)
 {
-        CLEANUP(free) struct name_lookup *all = steal(namer->put_off);
-        size_t n_all = namer->n_put_off;
+        size_t n_old = namer->n_put_off, n_all = n_old + n_lookups;
 
-        namer->n_put_off = 0;
-        for (size_t i = 0; i < n_lookups; i++) {
-                struct name_lookup *lookup = ARRAY_APPEND(all, n_all);
-                if (lookup)
-                        *lookup = lookups[i];
+        /* It borrows its references. */
+        CLEANUP(free) struct name_lookup *all = n_all > 0 ? calloc(n_all, sizeof(*all)) : NULL;
+        if (all) {
+                struct name_lookup *old = steal(namer->put_off);
+
+                namer->n_put_off = 0;
+                for (size_t i = 0; i < n_all; i++)
+                        all[i] = i < n_old ? old[i] : lookups[i - n_old];
+                resolve_all(namer, all, n_all, is_last);
+                name_lookups_free(old, n_old);
         }
-        resolve_all((struct round){ .namer = namer, .is_last = is_last, .log = log }, all, n_all);
         holds_expire(&namer->holds);
 }

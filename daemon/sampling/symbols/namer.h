@@ -4,27 +4,37 @@
  */
 #pragma once
 
+#include "daemon/sampling/format/names.h"
 #include "daemon/sampling/symbols/holds.h"
 #include "daemon/sampling/symbols/kallsyms.h"
 
+/* It holds a reference to its object. */
 struct name_lookup {
-        struct sighting sighting;
+        struct mapped_object mapped;
         uint64_t offset;
+        /* The one whose samples want the name. */
+        uint64_t segment;
 };
+
+void name_lookups_free(struct name_lookup *lookups, size_t n_lookups);
+
+/* Takes names for a segment, and empties the log. */
+typedef void namer_output(void *context, uint64_t segment, struct names_log *log);
 
 struct namer;
 
 /* Files of processes that are gone are looked for in the root of pid. NULL without memory. */
-struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid);
+struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid,
+                        namer_output *output, void *context);
 void namer_free(struct namer *namer);
 DEFINE_CLEANUP(struct namer, namer_free)
 
 /* An object has just been mapped, and may be asked about later. */
-void namer_notice(struct namer *namer, const struct sighting *sighting);
+void namer_notice(struct namer *namer, const struct mapped_object *mapped);
 
 /*
- * Adds the symbols at these places to a log of names, each once in the namer's life.
- * Some are put off to a later call, at most until the last.
+ * Gives the symbols at these places to the output, each once for a segment. Some are put off to a
+ * later call, at most until the last.
  */
 void namer_resolve(struct namer *namer, const struct name_lookup *lookups, size_t n_lookups,
-                   bool is_last, struct buffer *log);
+                   bool is_last);

@@ -7,8 +7,8 @@
 #include "daemon/sampling/format/names.h"
 
 enum {
-        /* Of all paths together. */
-        MAX_PATH_BYTES = 4 << 20
+        /* Of all objects together, with their paths. */
+        MAX_BYTES = 32 << 20
 };
 
 const struct object fixed_objects[N_FIXED_OBJECTS] = {
@@ -17,9 +17,29 @@ const struct object fixed_objects[N_FIXED_OBJECTS] = {
         { .id = OBJECT_WITHHELD, .kind = OBJECT_KIND_OPAQUE },
 };
 
+const struct object *object_ref(const struct object *object)
+{
+        if (object && object->id >= N_FIXED_OBJECTS)
+                ((struct object *)object)->n_refs++;
+        return object;
+}
+
+static void object_drop(void *node)
+{
+        struct object *object = node;
+
+        if (object && object->id >= N_FIXED_OBJECTS && --object->n_refs == 0)
+                free(object);
+}
+
+void object_unref(const struct object *object)
+{
+        object_drop((void *)object);
+}
+
 void objects_clear(struct objects *objects)
 {
-        tdestroy(objects->tree, free);
+        tdestroy(objects->tree, object_drop);
         *objects = (struct objects){ 0 };
 }
 
@@ -47,6 +67,18 @@ static int compare_objects(const void *a, const void *b)
         return memcmp(&x->identity, &y->identity, sizeof(x->identity)) ?: strcmp(x->path, y->path);
 }
 
+int objects_keep(struct objects *objects, const struct object *object)
+{
+        if (!object || object->id < N_FIXED_OBJECTS ||
+            tfind(object, &objects->tree, compare_objects))
+                return 0;
+        if (!tsearch(object, &objects->tree, compare_objects))
+                return -ENOMEM;
+
+        objects->n_bytes += sizeof(*object) + strlen(object_ref(object)->path) + 1;
+        return 0;
+}
+
 static const struct object *objects_add(struct objects *objects, struct object wanted)
 {
         size_t size = strlen(wanted.path) + 1;
@@ -56,7 +88,7 @@ static const struct object *objects_add(struct objects *objects, struct object w
         const struct object *const *found = tfind(&wanted, &objects->tree, compare_objects);
         if (found)
                 return *found;
-        if (wanted.id >= NAMES_MAX_OBJECTS || objects->n_bytes + size > MAX_PATH_BYTES)
+        if (objects->n_bytes > MAX_BYTES)
                 return &fixed_objects[OBJECT_UNKNOWN];
 
         CLEANUP(free) struct object *object = malloc(sizeof(*object) + size);
@@ -64,11 +96,10 @@ static const struct object *objects_add(struct objects *objects, struct object w
                 return &fixed_objects[OBJECT_UNKNOWN];
         *object = wanted;
         object->path = memcpy(object + 1, wanted.path, size);
-        if (!tsearch(object, &objects->tree, compare_objects))
+        if (objects_keep(objects, object) < 0)
                 return &fixed_objects[OBJECT_UNKNOWN];
 
         objects->n_added++;
-        objects->n_bytes += size;
         return steal(object);
 }
 

@@ -1,5 +1,7 @@
-/* The files and other code that a recording has seen mapped, each once. */
+/* The files and other code that processes have mapped, each once. */
 #pragma once
+
+#include <stdatomic.h>
 
 #include "daemon/sampling/ring/record.h"
 
@@ -13,27 +15,36 @@ enum object_kind {
         OBJECT_KIND_OPAQUE,
 };
 
-/* It never changes and lasts as long as its recording, so threads may share it. */
+/* Threads may share it, each with a reference. */
 struct object {
-        uint32_t id;
+        /* No other object of the recording ever has it. */
+        uint64_t id;
         enum object_kind kind;
         const char *path;
         struct file_identity identity;
         /* On the wall clock: when a file was first seen mapped, or a JIT's process began. */
         int64_t since_us;
+        atomic_uint n_refs;
 };
+
+/* Both take NULL. */
+const struct object *object_ref(const struct object *object);
+void object_unref(const struct object *object);
 
 /* By the ids that every run has: OBJECT_UNKNOWN, OBJECT_KERNEL and OBJECT_WITHHELD. */
 extern const struct object fixed_objects[];
 
-/* Starts zeroed. */
+/* Starts zeroed. It holds a reference to each. */
 struct objects {
         void *tree;
-        uint32_t n_added;
+        uint64_t n_added;
         size_t n_bytes;
 };
 
 void objects_clear(struct objects *objects);
+
+/* Adds one that another set has, unless this has it already. */
+int objects_keep(struct objects *objects, const struct object *object);
 
 /* Whether a mapping of this path and identity is code that its process made. */
 bool objects_is_anonymous(const char *path, const struct file_identity *identity);

@@ -122,18 +122,18 @@ int sandboxed_call(struct sandboxed *child, struct symbols_request *request, int
         if (r < 0) {
                 log_warning("cannot start pmud-symbols, so samples get no names: %s", strerror(-r));
                 child->n_deaths++;
-                return -EPIPE;
+                return -ETIMEDOUT;
         }
 
         request->size = sizeof(*request);
         buffer_resize(rest, 0);
         r = exchange(child, request, fd, reply, rest);
         if (r < 0) {
-                log_warning("pmud-symbols %s, so a file's samples get no names",
+                log_warning("pmud-symbols %s, so a file's samples may get no names",
                             r == -ETIMEDOUT ? "hung" : "died");
                 sandboxed_stop(child);
                 child->n_deaths++;
-                return -EPIPE;
+                return r == -ETIMEDOUT ? r : -EPIPE;
         }
         return reply->result == 0 ? 0 : reply->result == -ESTALE ? -ESTALE : -ENOEXEC;
 }

@@ -15,7 +15,7 @@ struct sandboxed {
 
 /*
  * Starts the child if there is none. fd may be -1. What follows the reply replaces rest. -EPIPE if
- * the child crashed or hung, or could not be started.
+ * the child crashed, and -ETIMEDOUT if it hung or could not be started.
  */
 int sandboxed_call(struct sandboxed *child, struct symbols_request *request, int fd,
                    struct symbols_reply *reply, struct buffer *rest);

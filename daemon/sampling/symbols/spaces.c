@@ -7,6 +7,11 @@
 
 #define EXITED_KEEP_NS NS_PER_S
 
+enum {
+        /* Programs are run again and again, so some that nobody has mapped are worth keeping. */
+        SPARE_OBJECT_BYTES = 1 << 20
+};
+
 void spaces_init(struct spaces *spaces)
 {
         *spaces = (struct spaces){
@@ -206,6 +211,39 @@ static int64_t wall_us(const struct spaces *spaces, uint64_t time_ns)
         return (int64_t)(time_ns / NS_PER_US) + spaces->wall_offset_us;
 }
 
+struct sweep {
+        struct objects kept;
+        /* Threads of one process are mostly neighbours. */
+        const struct space *last;
+        int result;
+};
+
+static void keep_objects_of(const void *node, VISIT visit, void *context)
+{
+        const struct space *space = (*(struct thread *const *)node)->space;
+        struct sweep *sweep = context;
+
+        if (space == sweep->last)
+                return;
+        sweep->last = space;
+        sweep->result |= objects_keep(&sweep->kept, space->jit);
+        for (size_t i = 0; i < space->n_mappings; i++)
+                sweep->result |= objects_keep(&sweep->kept, space->mappings[i].object);
+}
+
+/* A run may see any number of programs come and go. */
+static void drop_unmapped_objects(struct spaces *spaces)
+{
+        struct sweep sweep = { .kept.n_added = spaces->objects.n_added };
+
+        twalk_r(spaces->threads, keep_objects_of, &sweep);
+        objects_clear(sweep.result == 0 ? &spaces->objects : &sweep.kept);
+        if (sweep.result == 0)
+                spaces->objects = sweep.kept;
+        spaces->n_mapped_bytes = spaces->objects.n_bytes;
+        spaces->version++;
+}
+
 static const struct mapping *add_mapping(struct spaces *spaces, struct space *space,
                                          const struct ring_record *record)
 {
@@ -216,6 +254,8 @@ static const struct mapping *add_mapping(struct spaces *spaces, struct space *sp
 
         if (mapping.end <= mapping.start)
                 return NULL;
+        if (spaces->objects.n_bytes > spaces->n_mapped_bytes + SPARE_OBJECT_BYTES)
+                drop_unmapped_objects(spaces);
 
         if (objects_is_anonymous(record->mapping.path, &record->mapping.identity)) {
                 space->jit = space->jit ?: objects_add_jit(&spaces->objects, space->born_us);

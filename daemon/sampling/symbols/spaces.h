@@ -18,6 +18,7 @@ struct mapping {
         uint64_t end;
         /* An address less this is an offset in the object. */
         uint64_t bias;
+        /* It lasts until the spaces next change. To keep it, take a reference. */
         const struct object *object;
 };
 
@@ -48,6 +49,8 @@ struct thread {
 
 struct spaces {
         struct objects objects;
+        /* What they took when those that nobody has mapped were last let go. */
+        size_t n_mapped_bytes;
         void *threads;
         size_t n_threads;
         size_t n_mappings;
@@ -61,7 +64,7 @@ struct spaces {
 
 void spaces_init(struct spaces *spaces);
 void spaces_clear(struct spaces *spaces);
-/* For when records were lost: no process is known any more. The objects stay. */
+/* For when records were lost: no process is known any more. */
 void spaces_forget(struct spaces *spaces);
 
 /* Takes any record. Gives the mapping that it added, if any, valid until the next change. */

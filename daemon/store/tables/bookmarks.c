@@ -23,7 +23,7 @@ static struct bookmark *bookmark_new(const struct bookmark_key *key)
 
 void bookmark_keep_only_profile(struct bookmark *bookmark)
 {
-        names_unref(steal(bookmark->names));
+        names_free(steal(bookmark->names));
         dictionary_clear(&bookmark->dictionary);
         free(steal(bookmark->chunk));
         bookmark->segment = bookmark->batch = 0;
@@ -44,7 +44,10 @@ static size_t bookmark_bytes(const struct bookmark *bookmark)
         if (bookmark->profile)
                 return profile_memory_bytes(bookmark->profile);
         return names_memory_bytes(bookmark->names) +
-               dictionary_memory_bytes(&bookmark->dictionary) + sizeof(*bookmark->chunk);
+               dictionary_memory_bytes(&bookmark->dictionary) +
+               bookmark->chunk->n_samples * sizeof(struct sample) +
+               bookmark->chunk->n_counts * sizeof(struct sample_count) +
+               bookmark->chunk->n_branches * sizeof(struct sample_branch);
 }
 
 static struct bookmark *remove_at(struct bookmarks *bookmarks, size_t index)
@@ -94,7 +97,8 @@ static bool keys_equal(const struct bookmark_key *a, const struct bookmark_key *
 {
         return a->run.session == b->run.session && a->run.run == b->run.run &&
                a->batch == b->batch && a->is_profile == b->is_profile &&
-               a->query.by == b->query.by && a->query.addresses == b->query.addresses &&
+               a->query.by == b->query.by && a->query.order == b->query.order &&
+               a->query.addresses == b->query.addresses &&
                memcmp(&a->query.filter, &b->query.filter, sizeof(a->query.filter)) == 0;
 }
 

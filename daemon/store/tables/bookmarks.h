@@ -22,6 +22,8 @@ struct bookmark_key {
 struct bookmark {
         struct bookmark_key key;
         struct names *names;
+        /* Version 1 has one set of names for all of a run's segments. */
+        bool names_cover_run;
         /* The numbers are 0 while there is none. */
         uint64_t segment;
         struct dictionary dictionary;

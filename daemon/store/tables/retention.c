@@ -18,7 +18,7 @@ enum {
 /* A table whose rows for one session are too many or too large to go with it at once. */
 struct bulk_table {
         const char *sweep;
-        /* The rest is for a table whose rows expire one by one. */
+        /* Its rows also expire one by one. */
         const char *oldest;
         const char *remove;
         const char *note_trimmed;
@@ -41,10 +41,10 @@ struct bulk_table {
 
 static const struct bulk_table bulk_tables[] = {
         TIMED_TABLE("chunks", "trimmed_ns"),
-        /* In this order, so that no chunk outlives its dictionary. */
+        /* In this order, so that no chunk outlives its dictionary or its names. */
         TIMED_TABLE("sample_chunks", "samples_trimmed_ns"),
         TIMED_TABLE("sample_dictionaries", "samples_trimmed_ns"),
-        { SWEEP("sample_names") },
+        TIMED_TABLE("sample_names", "samples_trimmed_ns"),
 };
 
 static int64_t boot_clock_us(void)
@@ -117,8 +117,7 @@ static bool trim_by_age(struct db *db, int64_t now_us, int64_t age_us)
                 int64_t until_ns = (int64_t)row_int(&row, 2);
 
                 for (size_t i = 0; i < ARRAY_SIZE(bulk_tables); i++)
-                        if (bulk_tables[i].oldest)
-                                trim(db, &bulk_tables[i], key, until_ns, &n_rows);
+                        trim(db, &bulk_tables[i], key, until_ns, &n_rows);
         }
         return n_rows > 0;
 }
@@ -172,8 +171,6 @@ static void consider_run(struct db *db, struct run_key key, int64_t started_at_u
 {
         for (size_t i = 0; i < ARRAY_SIZE(bulk_tables); i++) {
                 const struct bulk_table *table = &bulk_tables[i];
-                if (!table->oldest)
-                        continue;
 
                 struct row row = db_query(db, table->oldest, DB_RUN_KEY(key), db_int(INT64_MAX));
                 if (!row_next(&row))

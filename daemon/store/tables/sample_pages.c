@@ -54,12 +54,40 @@ static struct scan scan_begin(struct db *db, struct bookmark *mark, uint64_t fir
                               row_next(&row) ? MAX(row_int(&row, 0), first_batch) : INT64_MAX };
 }
 
+static struct segment_view view_of(const struct bookmark *mark)
+{
+        return (struct segment_view){ &mark->dictionary, mark->names };
+}
+
+static void read_names(struct db *db, struct bookmark *mark)
+{
+        names_free(mark->names);
+        mark->names = names_new();
+        if (!db_check(db, mark->names))
+                return;
+
+        struct row row =
+                db_query(db,
+                         "SELECT segment, data FROM sample_names WHERE session = ? AND run = ?"
+                         " AND segment IN (0, ?) AND batch <= ? ORDER BY segment, batch",
+                         DB_RUN_KEY(mark->key.run), db_int(mark->segment), db_int(mark->key.batch));
+        while (row_next(&row)) {
+                mark->names_cover_run = row_int(&row, 0) == 0;
+                check(db, names_unpack(mark->names, row_blob(&row, 1)));
+        }
+        names_finish(mark->names);
+}
+
 static void enter_segment(struct db *db, struct bookmark *mark, uint64_t segment)
 {
+        struct segment_view ending = view_of(mark);
+
         if (mark->profile)
-                check(db, profile_end_segment(mark->profile, &mark->dictionary));
+                check(db, profile_end_segment(mark->profile, &ending));
         dictionary_empty(&mark->dictionary);
         mark->segment = segment;
+        if (!mark->names_cover_run)
+                read_names(db, mark);
 
         struct row row = db_query(db,
                                   "SELECT data FROM sample_dictionaries"
@@ -97,32 +125,15 @@ static bool scan_next(struct scan *scan)
                check(db, chunk_unpack(mark->chunk, &mark->dictionary, row_blob(&row, 3)));
 }
 
-static bool read_names(struct db *db, struct bookmark *mark)
-{
-        mark->names = names_new();
-        if (!db_check(db, mark->names))
-                return false;
-
-        struct row row = db_query(db,
-                                  "SELECT data FROM sample_names"
-                                  " WHERE session = ? AND run = ? AND batch <= ? ORDER BY batch",
-                                  DB_RUN_KEY(mark->key.run), db_int(mark->key.batch));
-        while (row_next(&row))
-                check(db, names_unpack(mark->names, row_blob(&row, 0)));
-        return check(db, names_finish(mark->names));
-}
-
 static void read_listing(struct sample_paging *paging, struct db *db, struct bookmark *mark,
                          uint64_t batch, size_t position)
 {
         struct sample_listing *listing = &paging->page.listing;
         const struct chunk *chunk = mark->chunk;
 
-        if (!mark->names && !read_names(db, mark))
-                return;
-
-        listing->names = names_ref(mark->names);
         for (struct scan scan = scan_begin(db, mark, batch); scan_next(&scan);) {
+                struct segment_view segment = view_of(mark);
+
                 for (size_t i = mark->batch == batch ? position : 0; i < chunk->n_samples; i++) {
                         const struct sample *sample = &chunk->samples[i];
 
@@ -133,27 +144,37 @@ static void read_listing(struct sample_paging *paging, struct db *db, struct boo
                                 paging->page.next = mark->batch << POSITION_BITS | i;
                                 return;
                         }
-                        if (!check(db,
-                                   sample_listing_add(listing, &mark->dictionary, chunk, sample)))
+                        if (!check(db, sample_listing_add(listing, &segment, chunk, sample)))
                                 return;
                 }
         }
 }
 
+static int sum_samples(struct db *db, struct bookmark *mark)
+{
+        struct segment_view segment = view_of(mark);
+
+        mark->segment = mark->batch = 0;
+        for (struct scan scan = scan_begin(db, mark, 0); scan_next(&scan);) {
+                segment = view_of(mark);
+                check(db, profile_add_chunk(mark->profile, &segment, mark->chunk));
+        }
+        if (db_failed(db))
+                return 0;
+        return profile_end_segment(mark->profile, &segment) ?: profile_finish(mark->profile);
+}
+
 static bool build_profile(struct db *db, struct bookmark *mark)
 {
-        if (read_names(db, mark))
-                mark->profile = profile_new(&mark->key.query, mark->names);
+        mark->profile = profile_new(&mark->key.query, PROFILE_MAX_ROWS);
         if (!db_check(db, mark->profile))
                 return false;
 
-        for (struct scan scan = scan_begin(db, mark, 0); scan_next(&scan);)
-                check(db, profile_add_chunk(mark->profile, &mark->dictionary, mark->chunk));
-        if (db_failed(db) || !check(db, profile_end_segment(mark->profile, &mark->dictionary)))
-                return false;
-
+        int r = sum_samples(db, mark);
+        if (r == -EAGAIN)
+                r = sum_samples(db, mark);
         bookmark_keep_only_profile(mark);
-        return check(db, profile_sort(mark->profile));
+        return check(db, r);
 }
 
 static void read_profile(struct sample_paging *paging, struct db *db, struct bookmark *mark,

@@ -4,6 +4,10 @@
 #include "daemon/store/tables/results.h"
 #include "daemon/store/tables/sessions.h"
 
+#define END_EARLIER_SEGMENTS(table)                                                                \
+        "UPDATE " table " SET end_ns = ?4"                                                         \
+        " WHERE session = ?1 AND run = ?2 AND end_ns IS NULL AND segment < ?3"
+
 struct add_samples {
         struct write write;
         struct sample_batch *batch;
@@ -21,11 +25,11 @@ static struct db_value db_buffer(const struct buffer *data)
 
 static void add_dictionary(struct db *db, struct run_key key, const struct sample_batch *batch)
 {
-        /* A segment's dictionary expires with its last chunk, which is known only now. */
-        db_run(db,
-               "UPDATE sample_dictionaries SET end_ns = ?4"
-               " WHERE session = ?1 AND run = ?2 AND end_ns IS NULL AND segment < ?3",
-               DB_RUN_KEY(key), db_int(batch->segment), db_int(batch->first_ns));
+        /* A segment's dictionary and names expire with its last chunk, which is known only now. */
+        db_run(db, END_EARLIER_SEGMENTS("sample_dictionaries"), DB_RUN_KEY(key),
+               db_int(batch->segment), db_int(batch->first_ns));
+        db_run(db, END_EARLIER_SEGMENTS("sample_names"), DB_RUN_KEY(key), db_int(batch->segment),
+               db_int(batch->first_ns));
         db_run(db,
                "INSERT INTO sample_dictionaries (session, run, segment, batch, bytes, data)"
                " VALUES (?, ?, ?, ?, ?, ?)",
@@ -40,8 +44,11 @@ static void add_samples_apply(struct write *write, struct db *db)
 
         result_require_run(db, key);
         if (batch->names.size > 0)
-                db_run(db, "INSERT INTO sample_names VALUES (?, ?, ?, ?)", DB_RUN_KEY(key),
-                       db_int(batch->number), db_buffer(&batch->names));
+                db_run(db,
+                       "INSERT INTO sample_names (session, run, segment, batch, bytes, data)"
+                       " VALUES (?, ?, ?, ?, ?, ?)",
+                       DB_RUN_KEY(key), db_int(batch->segment), db_int(batch->number),
+                       db_int(row_bytes(&batch->names)), db_buffer(&batch->names));
         if (batch->dictionary.size > 0)
                 add_dictionary(db, key, batch);
         if (batch->samples.size > 0)

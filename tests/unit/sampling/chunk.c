@@ -51,28 +51,41 @@ static void add_random_sample(struct codec *codec)
 {
         struct dictionary *dictionary = &codec->written;
         uint64_t *seed = &codec->seed;
-        struct lane lane = { .cpu = random_below(seed, 4096), .event = random_below(seed, 2) };
-        struct task task = { (int32_t)any_size(codec), -1, "\xff;odd", "thread" };
-        struct placement placement = { any_size(codec), random_below(seed, 9) };
+        struct sampler sampler = {
+                .cpu = random_below(seed, 4096),
+                .event = random_below(seed, 2),
+                .attr = 1 +
+                        table_intern(&dictionary->attrs,
+                                     &(struct perf_event_attr){ .config = random_below(seed, 3) })
+        };
+        struct task task = { (int32_t)any_size(codec), -1, "\xff;odd", "thread", any_size(codec) };
+        struct stored_mapping mapping = { any_size(codec), any_size(codec), any_size(codec),
+                                          any_size(codec) };
         struct node node = {
                 .offset = any_size(codec),
                 .caller = random_below(seed, dictionary->n_nodes + 1),
-                .placement = table_intern(&dictionary->placements, &placement),
+                .mapping = table_intern(&dictionary->mappings, &mapping),
                 .is_return = random_below(seed, 2),
         };
         struct sample sample = {
                 .time_ns = any_size(codec),
                 .period = any_size(codec),
-                .lane = table_intern(&dictionary->lanes, &lane),
+                .weight = random_below(seed, 2) * any_size(codec),
+                .stack_end = random_below(seed, N_STACK_ENDS),
+                .sampler = table_intern(&dictionary->samplers, &sampler),
                 .task = table_intern(&dictionary->tasks, &task),
                 .node = dictionary_add_node(dictionary, &node),
                 .n_counts = random_below(seed, 3),
                 .n_branches = random_below(seed, 3),
         };
-        uint64_t *words = chunk_add(codec->chunk, &sample);
+        struct chunk *chunk = codec->chunk;
 
-        for (size_t i = 0; i < sample_n_words(&sample); i++)
-                words[i] = any_size(codec);
+        for (size_t i = 0; i < 3; i++) {
+                chunk->counts[chunk->n_counts + i] = (struct sample_count){ i, any_size(codec) };
+                chunk->branches[chunk->n_branches + i] =
+                        (struct sample_branch){ any_size(codec), any_size(codec), i };
+        }
+        chunk_add(chunk, &sample);
 }
 
 static void pack(struct codec *codec)
@@ -107,17 +120,20 @@ static void test_any_samples_come_back_as_they_were_and_in_time_order(void **sta
                         const struct sample *a = &codec->chunk->samples[i];
                         const struct sample *b = &codec->copy->samples[i];
 
-                        assert_memory_equal(a, b, offsetof(struct sample, first_word));
-                        assert_true(a->n_counts == b->n_counts && a->n_branches == b->n_branches);
-                        assert_memory_equal(codec->chunk->words + a->first_word,
-                                            codec->copy->words + b->first_word,
-                                            sample_n_words(a) * sizeof(uint64_t));
+                        assert_memory_equal(a, b, offsetof(struct sample, first_count));
+                        assert_memory_equal(codec->chunk->counts + a->first_count,
+                                            codec->copy->counts + b->first_count,
+                                            a->n_counts * sizeof(struct sample_count));
+                        assert_memory_equal(codec->chunk->branches + a->first_branch,
+                                            codec->copy->branches + b->first_branch,
+                                            a->n_branches * sizeof(struct sample_branch));
                         assert_true(i == 0 || b[-1].time_ns <= b->time_ns);
                 }
         }
-        assert_tables_equal(&codec->written.lanes, &codec->read.lanes);
+        assert_tables_equal(&codec->written.samplers, &codec->read.samplers);
+        assert_tables_equal(&codec->written.attrs, &codec->read.attrs);
         assert_tables_equal(&codec->written.tasks, &codec->read.tasks);
-        assert_tables_equal(&codec->written.placements, &codec->read.placements);
+        assert_tables_equal(&codec->written.mappings, &codec->read.mappings);
         assert_int_equal(codec->written.n_nodes, codec->read.n_nodes);
         assert_memory_equal(codec->written.nodes, codec->read.nodes,
                             codec->read.n_nodes * sizeof(struct node));
@@ -150,6 +166,53 @@ static void test_damage_is_noticed(void **state)
                          -EBADMSG);
 }
 
+static void test_a_reader_skips_unknown_columns_and_finds_missing_ones_empty(void **state)
+{
+        CLEANUP(buffer_clear) struct buffer plain = { 0 };
+        struct buffer written[9] = { 0 };
+        struct codec *codec = *state;
+        struct cursor read[3];
+
+        buffer_add_text(&written[2], "known");
+        buffer_add_text(&written[8], "from a later version");
+        assert_int_equal(columns_pack(&codec->samples, codec->compressor, written, 9), 0);
+        assert_int_equal(columns_unpack(read, 3, 1, &plain, cursor_of(&codec->samples)), 0);
+        assert_int_equal(read[0].size + read[1].size, 0);
+        assert_int_equal(read[2].size, 5);
+        assert_memory_equal(read[2].data, "known", 5);
+
+        codec->samples.data[0] = COLUMNS_VERSION + 1;
+        assert_int_equal(columns_unpack(read, 3, 1, &plain, cursor_of(&codec->samples)), -EBADMSG);
+}
+
+static void test_a_later_place_adds_lines_to_part_of_a_function_for_a_time(void **state)
+{
+        const struct source_line lines[] = { { "outer", "a.c", 10 }, { "inlined", "b.h", 20 } };
+        const uint64_t object = UINT64_C(1) << 40;
+        CLEANUP(names_free) struct names *names = names_new();
+        struct names_log log = { 0 };
+        struct codec *codec = *state;
+
+        names_log_cgroup(&log, 77, "/system.slice");
+        names_log_place(&log, &(struct code_place){ object, 0x100, 0x100,
+                                                    .lines = &(struct source_line){ "outer" },
+                                                    .n_lines = 1 });
+        names_log_place(&log, &(struct code_place){ object, 0x110, 8, 50, 60, 0x100, lines, 2 });
+        assert_int_equal(names_log_pack(&log, &codec->entries, codec->compressor), 0);
+        assert_int_equal(names_unpack(names, cursor_of(&codec->entries)), 0);
+        names_finish(names);
+
+        const struct code_place *place = names_find_place(names, object, 0x117, 50);
+        assert_true(place->n_lines == 2 && place->entry == 0x100 && place->lines[1].line == 20);
+        assert_string_equal(place->lines[0].file, "a.c");
+        assert_string_equal(place->lines[1].function, "inlined");
+        assert_int_equal(names_find_place(names, object, 0x118, 50)->n_lines, 1);
+        assert_int_equal(names_find_place(names, object, 0x117, 60)->n_lines, 1);
+        assert_null(names_find_place(names, object, 0x200, 50));
+        assert_int_equal(names_next_change(names, 50), 60);
+        assert_string_equal(names_find_cgroup(names, 77), "/system.slice");
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -158,6 +221,8 @@ int main(void)
                 TEST(test_any_samples_come_back_as_they_were_and_in_time_order),
                 TEST(test_a_stack_is_stored_once),
                 TEST(test_damage_is_noticed),
+                TEST(test_a_reader_skips_unknown_columns_and_finds_missing_ones_empty),
+                TEST(test_a_later_place_adds_lines_to_part_of_a_function_for_a_time),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,339 @@
+#include "daemon/sampling/profile/gather.h"
+
+enum {
+        MAX_PENDING = 1 << 16,
+        RECENT_PLACES = 4093,
+        /* As a stack's end: the event records no stacks. */
+        NO_STACK = N_STACK_ENDS,
+};
+
+/* Samples that are alike to the profile. */
+struct pending {
+        uint32_t task;
+        uint32_t node;
+        uint64_t stack_end;
+        struct weight weight;
+};
+
+/* It holds only in the generation in which it was found. */
+struct found_frame {
+        uint32_t generation;
+        uint32_t number : 24;
+        uint32_t naming : 8;
+};
+
+struct known_node {
+        struct found_frame frame;
+        /* By stack: its row, under the root that it was last seen under. */
+        uint32_t root;
+        uint32_t stack;
+};
+
+/* Many nodes are the same place in code. */
+struct recent_place {
+        uint64_t object;
+        uint64_t offset;
+        bool is_return;
+        struct found_frame frame;
+};
+
+/* Pages that no node reaches are never touched. */
+struct gather {
+        struct sums *sums;
+        struct table pending;
+        /* The names are the same for all that is pending: those of this span. */
+        uint64_t from_ns;
+        uint64_t to_ns;
+        /* During a flush. */
+        const struct segment_view *segment;
+        /* Changes with the names, and with the numbers in the sums. */
+        uint32_t generation;
+        uint32_t n_stacks;
+        struct recent_place recent_places[RECENT_PLACES];
+        struct known_node nodes[DICTIONARY_MAX_ENTRIES + 1];
+};
+
+struct gather *gather_new(struct sums *sums)
+{
+        struct gather *gather = calloc(1, sizeof(*gather));
+        if (!gather)
+                return NULL;
+
+        gather->sums = sums;
+        gather->pending = TABLE_OF(struct pending, offsetof(struct pending, weight), MAX_PENDING);
+        return gather;
+}
+
+void gather_free(struct gather *gather)
+{
+        if (!gather)
+                return;
+
+        table_clear(&gather->pending);
+        free(gather);
+}
+
+static uint32_t caller_of(const struct gather *gather, uint32_t node)
+{
+        return node > 0 ? dictionary_node(gather->segment->dictionary, node)->caller : 0;
+}
+
+static uint64_t object_of(const struct gather *gather, uint32_t node)
+{
+        const struct dictionary *dictionary = gather->segment->dictionary;
+
+        return node > 0 ? dictionary_mapping(dictionary, dictionary_node(dictionary, node))->object
+                        : OBJECT_UNKNOWN;
+}
+
+static enum naming naming_of(const struct frame *frame, uint64_t object)
+{
+        if (frame->symbol || object == OBJECT_WITHHELD)
+                return NAMED;
+        if (object < N_FIXED_OBJECTS)
+                return object == OBJECT_KERNEL ? UNNAMED_KERNEL : UNNAMED_UNMAPPED;
+        return string_equal(frame->object, "[jit]") ? UNNAMED_JIT : UNNAMED_FILE;
+}
+
+/* Leaves only what tells rows apart. */
+static struct frame frame_as_key(struct frame frame, const struct profile_query *query)
+{
+        if (query->by == PROFILE_BY_OBJECT)
+                return (struct frame){ .object = frame.object };
+        if (query->addresses)
+                return frame;
+        if (frame.symbol)
+                frame.offset = frame.has_offset = 0;
+        else if (frame.entry > 0)
+                frame.offset = frame.entry;
+        return frame;
+}
+
+static int describe_node(struct gather *gather, uint32_t node, struct found_frame *ret)
+{
+        const struct profile_query *query = &gather->sums->query;
+        struct frame frame = segment_describe(gather->segment, node, gather->from_ns);
+
+        int number = query->by == PROFILE_BY_PROCESS
+                             ? 0
+                             : sums_add_frame(gather->sums, frame_as_key(frame, query));
+        if (number >= 0)
+                *ret = (struct found_frame){ gather->generation, (uint32_t)number,
+                                             naming_of(&frame, object_of(gather, node)) };
+        return number;
+}
+
+static int find_frame(struct gather *gather, uint32_t number)
+{
+        struct known_node *known = &gather->nodes[number];
+
+        if (known->frame.generation == gather->generation)
+                return known->frame.number;
+
+        known->root = 0;
+        if (number == 0)
+                return describe_node(gather, 0, &known->frame);
+
+        const struct node *node = dictionary_node(gather->segment->dictionary, number);
+        struct recent_place *recent = &gather->recent_places[node->offset % RECENT_PLACES];
+        uint64_t object = object_of(gather, number);
+
+        if (recent->frame.generation != gather->generation || recent->offset != node->offset ||
+            recent->object != object || recent->is_return != node->is_return) {
+                *recent = (struct recent_place){ object, node->offset, node->is_return };
+                int r = describe_node(gather, number, &recent->frame);
+                if (r < 0)
+                        return r;
+        }
+        known->frame = recent->frame;
+        return known->frame.number;
+}
+
+static int find_process(struct gather *gather, uint32_t number)
+{
+        const struct task *task =
+                TABLE_AT(&gather->segment->dictionary->tasks, struct task, number);
+        bool has_pid = gather->sums->query.by == PROFILE_BY_PROCESS;
+
+        return sums_add_frame(gather->sums,
+                              (struct frame){ .symbol = task->process,
+                                              .offset = has_pid ? (uint32_t)task->pid : 0 });
+}
+
+static int add_by_process(struct gather *gather, const struct pending *pending)
+{
+        int process = find_process(gather, pending->task);
+        if (process < 0)
+                return process;
+
+        weight_add(&sums_frame(gather->sums, (uint32_t)process)->self, pending->weight);
+        weight_add(&sums_frame(gather->sums, (uint32_t)process)->total, pending->weight);
+        return 0;
+}
+
+static int add_by_frame(struct gather *gather, const struct pending *pending, uint32_t leaf)
+{
+        uint32_t node = pending->node;
+
+        weight_add(&sums_frame(gather->sums, leaf)->self, pending->weight);
+        gather->n_stacks++;
+        do {
+                int number = find_frame(gather, node);
+                if (number < 0)
+                        return number;
+
+                struct frame_sum *frame = sums_frame(gather->sums, (uint32_t)number);
+                if (frame->last_stack != gather->n_stacks)
+                        weight_add(&frame->total, pending->weight);
+                frame->last_stack = gather->n_stacks;
+        } while ((node = caller_of(gather, node)) > 0);
+        return 0;
+}
+
+/* The row of the node and its callers, under the root. */
+static int find_stack(struct gather *gather, uint32_t node, uint32_t root)
+{
+        struct known_node *known = &gather->nodes[node];
+
+        if (node == 0)
+                return (int)root;
+
+        int frame = find_frame(gather, node);
+        if (frame < 0 || known->root == root)
+                return frame < 0 ? frame : (int)known->stack;
+
+        int stack = find_stack(gather, caller_of(gather, node), root);
+        if (stack >= 0)
+                stack = sums_add_stack(gather->sums, (uint32_t)stack, (uint32_t)frame);
+        known->root = stack < 0 ? 0 : root;
+        known->stack = (uint32_t)stack;
+        return stack;
+}
+
+static int add_by_stack(struct gather *gather, const struct pending *pending, uint32_t leaf)
+{
+        struct sums *sums = gather->sums;
+
+        if (sums->is_second_pass && !sums_frame(sums, leaf)->is_kept)
+                leaf = FRAME_FOLDED;
+
+        int row = find_process(gather, pending->task);
+        if (row >= 0)
+                row = sums_add_stack(sums, 0, (uint32_t)row);
+        if (row >= 0 && pending->stack_end > STACK_END_WHOLE && pending->stack_end != NO_STACK)
+                row = sums_add_stack(sums, (uint32_t)row, FRAME_TRUNCATED);
+        if (row >= 0)
+                row = find_stack(gather, caller_of(gather, pending->node), (uint32_t)row);
+        if (row >= 0)
+                row = sums_add_stack(sums, (uint32_t)row, leaf);
+        if (row < 0)
+                return row;
+
+        weight_add(&sums_stack(sums, (uint32_t)row)->self, pending->weight);
+        weight_add(&sums_frame(sums, leaf)->self, pending->weight);
+        return 0;
+}
+
+static bool is_user_code(uint64_t object)
+{
+        return object != OBJECT_KERNEL && object != OBJECT_WITHHELD;
+}
+
+/*
+ * Without frame pointers, the kernel follows a register that leads nowhere or to rubbish. The two
+ * outermost frames show that.
+ */
+static uint64_t guess_stack_end(const struct gather *gather, uint32_t node)
+{
+        uint32_t callee = 0;
+
+        for (uint32_t caller; (caller = caller_of(gather, node)) > 0; node = caller)
+                callee = node;
+        if (node == 0 || !is_user_code(object_of(gather, node)))
+                return NO_STACK;
+        return callee > 0 && is_user_code(object_of(gather, callee)) &&
+                               object_of(gather, node) != OBJECT_UNKNOWN
+                       ? STACK_END_WHOLE
+                       : STACK_END_UNSTATED;
+}
+
+static int add_pending(struct gather *gather, const struct pending *pending)
+{
+        struct profile_totals *totals = &gather->sums->totals;
+        uint64_t end = pending->stack_end ?: guess_stack_end(gather, pending->node);
+
+        int r = sums_make_room(gather->sums);
+        gather->generation += r > 0;
+        int leaf = r < 0 ? r : find_frame(gather, pending->node);
+        if (leaf < 0)
+                return leaf;
+
+        if (pending->node > 0)
+                weight_add(&totals->namings[gather->nodes[pending->node].frame.naming],
+                           pending->weight);
+        if (end != NO_STACK)
+                weight_add(&totals->stack_ends[end], pending->weight);
+
+        if (gather->sums->query.by == PROFILE_BY_PROCESS)
+                return add_by_process(gather, pending);
+        return (gather->sums->query.by == PROFILE_BY_STACK ? add_by_stack : add_by_frame)(
+                gather, pending, (uint32_t)leaf);
+}
+
+int gather_flush(struct gather *gather, const struct segment_view *segment)
+{
+        int r = 0;
+
+        gather->segment = segment;
+        gather->generation++;
+        for (uint32_t i = 0; i < gather->pending.n_entries && r == 0; i++)
+                r = add_pending(gather, TABLE_AT(&gather->pending, struct pending, i));
+        table_empty(&gather->pending);
+        gather->to_ns = 0;
+        return r;
+}
+
+static int add_sample(struct gather *gather, const struct dictionary *dictionary,
+                      const struct sample *sample)
+{
+        const struct sampler *sampler =
+                TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
+        struct profile_totals *totals = &gather->sums->totals;
+        enum profile_kind by = gather->sums->query.by;
+        struct weight weight = { 1, sample->weight ?: sample->period };
+        struct pending key = {
+                .task = by == PROFILE_BY_PROCESS || by == PROFILE_BY_STACK ? sample->task : 0,
+                .node = sample->node,
+                .stack_end = sampler->fields & SAMPLER_STACK ? sample->stack_end : NO_STACK,
+        };
+
+        int number = table_intern(&gather->pending, &key);
+        if (number < 0)
+                return number;
+
+        weight_add(&TABLE_AT(&gather->pending, struct pending, number)->weight, weight);
+        weight_add(&totals->events[sampler->event], weight);
+        weight_add(&totals->all, weight);
+        totals->has_several_events |= totals->events[sampler->event].samples != totals->all.samples;
+        return 0;
+}
+
+int gather_add_chunk(struct gather *gather, const struct segment_view *segment,
+                     const struct chunk *chunk)
+{
+        int r = 0;
+
+        for (size_t i = 0; i < chunk->n_samples && r == 0; i++) {
+                const struct sample *sample = &chunk->samples[i];
+
+                if (!sample_filter_passes(&gather->sums->query.filter, segment->dictionary, sample))
+                        continue;
+                if (sample->time_ns >= gather->to_ns || gather->pending.n_entries == MAX_PENDING) {
+                        r = gather_flush(gather, segment);
+                        gather->from_ns = sample->time_ns;
+                        gather->to_ns = names_next_change(segment->names, sample->time_ns);
+                }
+                r = r ?: add_sample(gather, segment->dictionary, sample);
+        }
+        return r;
+}
