@@ -403,7 +403,7 @@ otherwise all CPUs.
 	Show who runs and who waits, which other programs hold counters, and pmud's
 	health and cost.
 
-*doctor*
+*doctor* [*--report* _FILE_]
 	Check the daemon, your rights, limits and the store, and count work whose
 	answer is known: 2,000 page faults, and a loop of 20 million instructions.
 	Each finding is _ok_, a _warning_ or _failed_, and comes with its remedy.
@@ -424,6 +424,13 @@ otherwise all CPUs.
 
 	_unknown_
 		It could not be tried.
+
+	*--report* _FILE_
+		Also save a description of the machine as JSON, to send with a bug
+		report: the processor's model and topology, each PMU's counters and files
+		in sysfs, the kernel's version number and perf settings, and the counts of
+		the known work. It has no host or user name, process, session or serial
+		number. pmud must answer.
 
 *exporter* [*--listen* _ADDRESS_ | *--once*]
 	Serve _/metrics_ to Prometheus: each CPU's counts of the always-on sessions

@@ -44,6 +44,7 @@ pmuctl_parts = declare_dependency(
       'diff/welch.c',
       'doctor/counting.c',
       'doctor/findings.c',
+      'doctor/report.c',
       'doctor/surroundings.c',
       'doctor/trial.c',
       'measure/child.c',

@@ -49,7 +49,7 @@ struct exec_watch *exec_watch_new(const struct counter_source *source,
         size_t n_cpus = cpuset_count(cpus);
         struct error err = { 0 };
 
-        attr.disabled = attr.build_id = 0;
+        attr.disabled = 0;
         attr.wakeup_watermark = RING_BYTES / 4;
         attr.inherit = target->kind == TARGET_PID &&
                        n_cpus * group_sets->n_group_sets <= EXEC_WATCH_MAX_EVENTS;

@@ -35,6 +35,13 @@ struct kernel {
         int (*ring_watch)(struct kernel *kernel, int fd, int epoll_fd, uint32_t tag);
         /* Opens a file or directory under /sys or /proc, tracefs included, for reading. */
         int (*file_open)(struct kernel *kernel, const char *path);
+
+        /* What kernel_gives_build_ids() has found. */
+        _Atomic enum {
+                BUILD_IDS_UNKNOWN,
+                BUILD_IDS_SOUND,
+                BUILD_IDS_AVOIDED
+        } build_ids;
 };
 
 struct priv;

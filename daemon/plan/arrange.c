@@ -62,6 +62,10 @@ static int plan_screen_events(struct plan *plan, struct error *err)
                         r = plan_give_up_event(
                                 plan, i, "an uncore PMU counts for CPUs, not for a task or cgroup",
                                 err);
+                /* A self target's totals come from twins that only count. */
+                else if (event->needs_precision &&
+                         (!plan_event_is_sampled(plan, i) || plan->target == TARGET_SELF))
+                        r = plan_give_up_event(plan, i, "it counts only while it is recorded", err);
                 else if (event_is_precise_on_x86(event) && !plan_event_is_sampled(plan, i))
                         r = plan_give_up_event(
                                 plan, i, "only samples can be precise: record it, or drop the p",
@@ -300,6 +304,7 @@ static int plan_refuse_unsupported(const struct plan *plan, struct error *err)
 int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
                  struct place place, struct error *err)
 {
+        plan_choose_precision(plan, machine, config, place);
         plan_exclude_guests(plan, machine);
 
         int r = plan_screen_events(plan, err);

@@ -145,6 +145,7 @@ static int plan_add_request(struct plan *plan, const struct machine *machine,
                 r = request_set_filter(&plan->events[i].request, event, request->filter, err);
                 if (r < 0)
                         return r;
+                plan->events[i].is_default = string_equal(request->text, "default");
                 request_choose_rate(&plan->events[i].request, event);
                 if (!request->pinned)
                         continue;

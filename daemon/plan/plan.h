@@ -34,6 +34,8 @@ struct plan_event {
         struct event_request request;
         /* On a hybrid machine it follows a task onto some types of core only. */
         bool narrow;
+        /* pmud chose it, for a request to sample "default". */
+        bool is_default;
 };
 
 struct group_attrs;

@@ -51,6 +51,57 @@ static int check_rate(const struct machine *machine, const char *name,
         return 0;
 }
 
+static unsigned highest_precision(const struct plan_event *planned, const struct pmu *pmu,
+                                  const struct perf_event_attr *attr, enum claim claim)
+{
+        /* Such a run would pause for every other that wants the one most precise counter. */
+        bool makes_way = planned->is_default && claim == CLAIM_BACKGROUND;
+        /* IBS gives a program counter that is older than the registers which unwind the stack. */
+        bool unwinds = planned->is_default && (attr->sample_type & PERF_SAMPLE_STACK_USER);
+
+        if (pmu->design == DESIGN_INTEL)
+                return makes_way ? 2 : 3;
+        if (pmu->design == DESIGN_AMD)
+                return makes_way || unwinds || planned->request.timebase ? 0 : 2;
+        /* The others take any level, and ignore it. */
+        return 0;
+}
+
+static void encoding_choose_precision(struct encoding *encoding, const struct plan_event *planned,
+                                      struct kernel *kernel, enum claim claim, struct place place)
+{
+        struct perf_event_attr attr = encoding->attr;
+
+        ring_attr_for_samples(&attr, &planned->request);
+        attr.precise_ip = highest_precision(planned, encoding->pmu, &attr, claim);
+        while (attr.precise_ip > 0 && trial_alone(kernel, place, &attr) < 0)
+                attr.precise_ip--;
+        encoding->attr.precise_ip = attr.precise_ip;
+}
+
+void plan_choose_precision(struct plan *plan, const struct machine *machine,
+                           const struct config *config, struct place place)
+{
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                const struct plan_event *planned = &plan->events[i];
+                const struct pmu_event *event = &plan->list.events[i];
+
+                if (!event_request_is_sampled(&planned->request) ||
+                    !(event->wants_most_precision || planned->is_default))
+                        continue;
+
+                for (struct encoding *encoding = event->encodings;
+                     encoding < event->encodings + event->n_encodings; encoding++) {
+                        if (trial_place(&place, machine, encoding->pmu, &plan->cpus) >= 0)
+                                encoding_choose_precision(encoding, planned, machine->kernel,
+                                                          config->claim, place);
+                        /* Without precision it would open, and count 0. */
+                        if (event->needs_precision && encoding->attr.precise_ip == 0)
+                                encoding->attr.precise_ip = 1;
+                }
+        }
+}
+
 /* The event is known to count here, so what fails is the sampling. */
 static int check_leader(struct plan *plan, const struct machine *machine,
                         const struct plan_member *leader, struct place place, struct error *err)
@@ -66,6 +117,12 @@ static int check_leader(struct plan *plan, const struct machine *machine,
 
         ring_attr_for_samples(&attr, request);
         r = trial_alone(machine->kernel, place, &attr);
+        if ((r == -EOPNOTSUPP || r == -EINVAL) && attr_goes_to_ibs(&attr, leader->encoding->pmu)) {
+                error_hint(err, "AMD's precise samples have no last branches, and a period must "
+                                "be a multiple of 16.");
+                return error_set(err, ERROR_UNSUPPORTED, "cannot sample '%s' in that way",
+                                 event->name);
+        }
         if (r == -EOPNOTSUPP || r == -EINVAL) {
                 error_hint(err, request->branches
                                         ? "That takes a hardware event on a PMU that records "

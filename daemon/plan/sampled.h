@@ -3,6 +3,10 @@
 
 #include "daemon/plan/plan.h"
 
+/* Settles how precise those are that want to be as precise as they can. */
+void plan_choose_precision(struct plan *plan, const struct machine *machine,
+                           const struct config *config, struct place place);
+
 /* Checks that each can be sampled as asked, and sizes the rings. */
 int plan_check_sampling(struct plan *plan, const struct machine *machine,
                         const struct config *config, struct place place, struct error *err);

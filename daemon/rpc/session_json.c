@@ -73,6 +73,7 @@ void encoding_write(struct json_writer *json, const struct encoding *encoding)
         json_begin_object(json, NULL);
         write_encoding(json, encoding->pmu->name, attr->type,
                        (uint64_t[]){ attr->config, attr->config1, attr->config2 });
+        json_put_u64(json, "precision", attr->precise_ip);
         json_begin_array(json, "excludes");
         for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
                 if (modes[i].is_excluded)

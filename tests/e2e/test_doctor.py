@@ -1,5 +1,8 @@
 """pmuctl doctor."""
 
+import json
+import subprocess
+
 import pytest
 
 from harness.machine import User
@@ -125,3 +128,49 @@ def test_a_pmu_that_another_program_fills_is_busy(machine, pmuctl):
     perf.read_line()
     verdict, checks = examine(pmuctl)
     assert verdict == "busy" and says(checks["pmu"], "warning", "such as perf", "pmuctl yield")
+
+
+def simulate_own_report(machine, pmuctl, pytestconfig, tmp_path):
+    """The report, and what the whole sessions of the unit tests print on the machine in it."""
+    pmuctl.run("doctor", "--report", machine.directory / "report.json")
+    text = machine.read(machine.directory / "report.json")
+    (tmp_path / "report.json").write_text(text)
+    program = pytestconfig.getoption("build").resolve() / "tests/unit/test-session-machines"
+    finished = subprocess.run([program, tmp_path / "report.json"], text=True,
+                              stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert finished.returncode == 0, finished.stdout
+    return text, finished.stdout
+
+
+def test_a_report_names_nobody_and_becomes_a_simulated_machine(daemon, machine, pmuctl,
+                                                               pytestconfig, tmp_path):
+    text, printed = simulate_own_report(machine, pmuctl, pytestconfig, tmp_path)
+    assert "OK ] software_events_count_on_every_cpu" in printed
+
+    report = json.loads(text)
+    assert set(report) == {"version", "kernel", "architecture", "cpu_model", "pmu", "pmus",
+                           "features", "known_answers", "files"}
+    assert set(report["kernel"]) <= set("0123456789.")
+    assert all(path.startswith(("/sys/", "/proc/")) for path in report["files"])
+    assert report["files"]["/sys/bus/event_source/devices/software/type"] == "1"
+    assert "flags" not in report["files"]["/proc/cpuinfo"]
+    assert str(machine.directory) not in text and f'"{daemon.pid}"' not in text
+    assert report["known_answers"][0] == {"event": "page-faults:u", "expected": 2000,
+                                          "count": pytest.approx(2000, abs=100), "quality": "exact"}
+
+
+@pytest.mark.guest
+def test_the_report_of_a_pmu_passes_every_simulated_session(machine, pmuctl, pytestconfig,
+                                                            tmp_path):
+    text, printed = simulate_own_report(machine, pmuctl, pytestconfig, tmp_path)
+    assert "PASSED" in printed and "SKIPPED" not in printed
+    assert json.loads(text)["known_answers"][1]["count"] == pytest.approx(20e6, rel=0.05)
+
+
+def test_a_report_that_cannot_be_saved_is_an_error(make_daemon, machine, pmuctl):
+    path = machine.directory / "missing" / "report.json"
+    finished = pmuctl.run("doctor", "--report", path, check=False)
+    assert finished.status != 0 and str(path) in finished.stderr
+
+    finished = make_daemon().pmuctl.run("doctor", "--report", path.parent, check=False)
+    assert finished.status == 1 and "no report was saved" in finished.stderr

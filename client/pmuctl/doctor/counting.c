@@ -30,6 +30,19 @@ static bool is_near(const struct rpc_event_count *event, double expected)
         return ratio >= LOWEST_RATIO && ratio <= HIGHEST_RATIO;
 }
 
+/* 0 is expected of an event whose answer is not known. */
+static void add_answer(struct findings *report, const struct rpc_event_count *event,
+                       uint64_t expected)
+{
+        struct known_answer *answer = object_new();
+
+        field_set_text(answer, event, field_text(event, name));
+        field_set(answer, expected, expected > 0 ? json_new_number(expected) : NULL);
+        field_copy(answer, event, count);
+        field_copy(answer, event, quality);
+        field_append(report, known_answers, answer);
+}
+
 static void add_error(struct findings *report, const char *check, const struct error *err)
 {
         if (err->kind == ERROR_BUSY)
@@ -53,6 +66,7 @@ static void check_software(struct cli *cli, struct findings *report)
         const struct rpc_event_count *faults = field_item(result, events, 0);
         bool right = is_near(faults, TRIAL_PAGE_FAULTS);
 
+        add_answer(report, faults, TRIAL_PAGE_FAULTS);
         if (!field(faults, count))
                 finding_add(report, "software", SEVERITY_FAILED,
                             "The kernel needs CONFIG_PERF_EVENTS, and a container must allow "
@@ -145,6 +159,8 @@ static const char *check_hardware(struct cli *cli, const struct rpc_status *stat
                         add_error(report, "pmu", &err);
                         return err.kind == ERROR_BUSY ? "busy" : "unknown";
                 }
+                add_answer(report, field_item(result, events, 0), TRIAL_INSTRUCTIONS);
+                add_answer(report, field_item(result, events, 1), 0);
                 if (loop_counts_are_right(result) || attempt == MAX_ATTEMPTS)
                         return report_loop(report, status, result);
         }

@@ -11,9 +11,18 @@ struct finding {
         } keys;
 };
 
+/* A count of work whose size is known. */
+struct known_answer {
+        struct {
+                struct json_text *event, *quality;
+                struct json_integer *expected, *count;
+        } keys;
+};
+
 struct findings {
         struct {
                 JSON_ARRAY(struct finding) checks;
+                JSON_ARRAY(struct known_answer) known_answers;
                 struct json_text *pmu;
                 struct json_flag *ok;
         } keys;

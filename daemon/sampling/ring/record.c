@@ -90,7 +90,7 @@ struct perf_event_attr ring_attr_side_band(void)
 {
         struct perf_event_attr attr = ring_attr_idle();
 
-        attr.mmap = attr.mmap2 = attr.build_id = 1;
+        attr.mmap = attr.mmap2 = 1;
         attr.comm = attr.comm_exec = attr.task = 1;
         attr.watermark = 1;
         attr.wakeup_watermark = 1;

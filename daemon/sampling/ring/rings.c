@@ -84,13 +84,10 @@ static int open_dummy(struct rings *rings, struct perf_event_attr attr, struct p
         if (r < 0)
                 return r;
 
-        int fd = rings->kernel->event_open(rings->kernel, &attr, place, -1);
-        if (fd == -EINVAL && attr.build_id) {
-                /* Before Linux 5.12. */
-                attr.build_id = 0;
-                fd = rings->kernel->event_open(rings->kernel, &attr, place, -1);
-        }
+        if (attr.mmap2)
+                attr.build_id = rings->has_build_ids = kernel_gives_build_ids(rings->kernel);
 
+        int fd = rings->kernel->event_open(rings->kernel, &attr, place, -1);
         int *slot = fd >= 0 ? ARRAY_APPEND(rings->fds, rings->n_fds) : NULL;
         if (slot)
                 return *slot = fd;

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "daemon/base/table.h"
+#include "daemon/sampling/ring/build_ids.h"
 #include "daemon/sampling/ring/ring.h"
 #include "daemon/sampling/ring/rings.h"
 
@@ -44,6 +45,7 @@ struct rings {
         size_t n_fds;
         struct table streams;
 
+        bool has_build_ids;
         bool follows_cpus;
         struct cpuset followed;
         /* A CPU was followed only some time after it had come online. */

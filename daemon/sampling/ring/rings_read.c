@@ -99,7 +99,10 @@ static void deliver(struct rings *rings, struct cpu_ring *cpu_ring, rings_reader
         struct ring *ring = &cpu_ring->ring;
         struct ring_record record;
 
-        ring_record_decode(&record, ring_take(ring, rings->scratch));
+        const struct perf_event_header *header = ring_take(ring, rings->scratch);
+        ring_record_decode(&record, rings->has_build_ids
+                                            ? header
+                                            : record_without_build_id(header, rings->scratch));
         if (is_side_band(rings, cpu_ring)) {
                 reader(context, &record, NULL);
         } else if (record.kind != RING_OTHER) {

@@ -374,6 +374,7 @@ struct fake_kernel *fake_kernel_new(const struct fake_machine *description)
                 .event_read = on_event_read,
                 .event_control = on_event_control,
                 .file_open = on_file_open,
+                .build_ids = BUILD_IDS_SOUND,
         };
         fake_rings_init(fake);
         fake->description = description;

@@ -45,6 +45,59 @@ static void precise_samples_open_as_asked(void **state)
         }
 }
 
+static unsigned precision_of(const struct fake_machine *machine, int cpu, const char *members)
+{
+        SIMULATION(simulation, *machine);
+
+        simulation_start(&simulation, "cpus", "%s, 'fit': 'exact'", members);
+        return simulation_find(&simulation, cpu, true)->attr.precise_ip;
+}
+
+static void the_default_is_the_most_precise_cycles_that_opens(void **state)
+{
+#define DEFAULT "'events': [" SAMPLED("default") "]"
+        const struct fake_machine *intel = &FAKE_REPORTED("intel-server");
+        const struct fake_machine *amd = &FAKE_REPORTED("amd");
+
+        assert_int_equal(precision_of(intel, 0, DEFAULT), 3);
+        assert_int_equal(precision_of(&FAKE_REPORTED("intel-hybrid"), 7, DEFAULT), 3);
+        assert_int_equal(precision_of(amd, 0, DEFAULT), 2);
+        assert_int_equal(precision_of(&FAKE_REPORTED("neoverse"), 0, DEFAULT), 0);
+        assert_int_equal(precision_of(&fake_intel, 0, DEFAULT), 0);
+
+        assert_int_equal(precision_of(intel, 0, DEFAULT ", 'claim': 'background'"), 2);
+        assert_int_equal(precision_of(amd, 0, DEFAULT ", 'claim': 'background'"), 0);
+}
+
+static void the_most_precise_is_what_opens_with_the_other_settings(void **state)
+{
+        const struct fake_machine *intel = &FAKE_REPORTED("intel-server");
+        const struct fake_machine *amd = &FAKE_REPORTED("amd");
+
+        assert_int_equal(precision_of(intel, 0, "'events': [" SAMPLED("cycles") "]"), 0);
+        assert_int_equal(precision_of(intel, 0, "'events': [" SAMPLED("cycles:uP") "]"), 3);
+        assert_int_equal(precision_of(intel, 0, "'events': [" SAMPLED("mem-loads") "]"), 2);
+        assert_int_equal(precision_of(amd, 0, "'events': [" SAMPLED("cycles:uP") "]"), 0);
+        assert_int_equal(
+                precision_of(amd, 0, "'events': [{'event': 'cycles:P', 'period': 100001}]"), 0);
+        assert_int_equal(
+                precision_of(amd, 0, "'events': [{'event': 'cycles:P', 'period': 100000}]"), 2);
+        assert_int_equal(precision_of(amd, 0,
+                                      "'events': [{'event': 'cycles:P', 'period': 100000, "
+                                      "'timebase': true}, 'instructions']"),
+                         0);
+}
+
+static void an_event_that_would_count_nothing_is_refused(void **state)
+{
+        SIMULATION(simulation, fake_intel);
+
+        assert_int_equal(simulation_try(&simulation, "cpus", EXACT("'mem-loads'")), 0);
+        assert_contains(simulation.error.message, "only while it is recorded");
+        assert_int_equal(simulation_try(&simulation, "cpus", EXACT(SAMPLED("mem-loads"))), 0);
+        assert_contains(simulation.error.message, "that precisely");
+}
+
 static void the_twin_of_a_precise_event_only_counts(void **state)
 {
         SIMULATION(simulation, FAKE_REPORTED("intel-server"));
@@ -219,6 +272,9 @@ int main(void)
 {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(precise_samples_open_as_asked),
+                cmocka_unit_test(the_default_is_the_most_precise_cycles_that_opens),
+                cmocka_unit_test(the_most_precise_is_what_opens_with_the_other_settings),
+                cmocka_unit_test(an_event_that_would_count_nothing_is_refused),
                 cmocka_unit_test(the_twin_of_a_precise_event_only_counts),
                 cmocka_unit_test(top_down_groups_are_not_read_through_registers),
                 cmocka_unit_test(a_count_cannot_be_precise_on_x86),

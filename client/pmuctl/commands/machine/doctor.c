@@ -3,11 +3,23 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/doctor/counting.h"
 #include "client/pmuctl/doctor/findings.h"
+#include "client/pmuctl/doctor/report.h"
 #include "client/pmuctl/doctor/surroundings.h"
 #include "client/pmuctl/doctor/trial.h"
 #include "client/pmuctl/text/format.h"
 
-static void examine(struct cli *cli, struct findings *report)
+struct doctor_options {
+        const char *report;
+};
+
+static const struct option_spec doctor_specs[] = {
+        { 0, "report", "FILE", option_text, offsetof(struct doctor_options, report),
+          "also save the PMUs' description and the counts, for a bug report" },
+        { 0 },
+};
+
+/* Gives the machine's properties, or NULL if pmud does not answer. */
+static struct rpc_properties *examine(struct cli *cli, struct findings *report)
 {
         CLEANUP_JSON struct rpc_properties *properties = NULL;
         CLEANUP_JSON struct rpc_status *status = NULL;
@@ -20,28 +32,39 @@ static void examine(struct cli *cli, struct findings *report)
                                    monotonic_ns() + DOCTOR_PATIENCE_NS, &err);
         if (r < 0) {
                 surroundings_check_alone(&err, report);
-                return;
+                return NULL;
         }
 
         finding_add(report, "daemon", SEVERITY_OK, NULL, "pmud (pid %" PRIu64 ") answers at %s",
                     field_number(status, pid), cli_socket(cli));
         surroundings_check(properties, status, report);
         counting_check(cli, properties, status, report);
+        return steal(properties);
 }
 
-static int doctor_run(struct cli *cli, const void *options, char **arguments, struct error *err)
+static int doctor_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
-        CLEANUP_JSON struct findings *report = object_new();
+        const char *path = ((const struct doctor_options *)values)->report;
 
-        examine(cli, report);
+        if (string_equal(path, "-"))
+                return error_set(err, ERROR_USAGE,
+                                 "--report needs a file: the findings go to stdout");
+
+        CLEANUP_JSON struct findings *report = object_new();
+        CLEANUP_JSON struct rpc_properties *properties = examine(cli, report);
 
         size_t n_failed = findings_count_failed(report);
         field_set_flag(report, ok, n_failed == 0);
         cli_print(cli, report, findings_print);
-        if (n_failed > 0)
+        if (path && !properties)
+                return error_set(err, ERROR_BAD_STATE,
+                                 "no report was saved, as pmud does not answer");
+
+        int r = path ? report_save(path, properties, report, err) : 0;
+        if (r == 0 && n_failed > 0)
                 return error_set(err, ERROR_BAD_STATE, "%zu check%s failed", n_failed,
                                  plural(n_failed));
-        return 0;
+        return r;
 }
 
 const struct command doctor_command = {
@@ -51,6 +74,9 @@ const struct command doctor_command = {
                 "busy or lying. It also checks the daemon, your rights, limits and the store, and\n"
                 "gives a remedy for what it finds. A warning leaves the exit status 0.\n",
         .examples = "  pmuctl doctor\n"
+                    "  pmuctl doctor --report machine.json\n"
                     "  pmuctl doctor --json | jq -e '.pmu == \"working\"'\n",
+        .options_size = sizeof(struct doctor_options),
+        .groups = { { doctor_specs } },
         .run = doctor_run,
 };
