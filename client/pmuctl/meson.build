@@ -51,6 +51,7 @@ pmuctl_parts = declare_dependency(
       'measure/config.c',
       'measure/control.c',
       'measure/measurement.c',
+      'measure/regions.c',
       'measure/sampling.c',
       'measure/statistics.c',
       'profile/activity.c',

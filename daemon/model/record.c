@@ -54,6 +54,10 @@ void marks_free(struct mark *marks, size_t n_marks)
 void regions_free(struct region *regions, size_t n_regions)
 {
         for (size_t i = 0; i < n_regions; i++) {
+                for (size_t k = 0; regions[i].counts && k < regions[i].n_counts; k++) {
+                        free(regions[i].counts[k].name);
+                        free(regions[i].counts[k].unit);
+                }
                 free(regions[i].name);
                 free(regions[i].counts);
         }

@@ -80,6 +80,10 @@ struct region_count {
         uint64_t calls;
         uint64_t units;
         enum quality quality;
+        /* Its event, unless name is NULL: then that is the run's at the same index. */
+        char *name;
+        char *unit;
+        double scale;
 };
 
 /* One thread's totals for one named piece of code. */

@@ -349,11 +349,17 @@ void region_write(struct json_writer *json, const struct result *layout,
         json_put_u64(json, "units", region->units);
 
         json_begin_array(json, "events");
-        for (size_t i = 0; i < MIN(region->n_counts, layout->n_events); i++) {
+        for (size_t i = 0; i < region->n_counts; i++) {
                 const struct region_count *count = &region->counts[i];
 
+                if (!count->name && i >= layout->n_events)
+                        break;
+
                 json_begin_object(json, NULL);
-                json_put_string(json, "name", layout->events[i].name);
+                json_put_string(json, "name", count->name ?: layout->events[i].name);
+                json_put_string(json, "unit", count->name ? count->unit : layout->events[i].unit);
+                json_put_double(json, "scale",
+                                count->name ? count->scale : layout->events[i].scale);
                 write_count(json,
                             &(struct count){ .value = count->value, .quality = count->quality });
                 json_put_u64(json, "calls", count->calls);

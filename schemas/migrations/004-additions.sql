@@ -10,3 +10,8 @@ ALTER TABLE sample_names ADD COLUMN end_ns INTEGER;
 ALTER TABLE sample_names ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX sample_names_by_segment ON sample_names (session, run, segment, batch);
 CREATE INDEX sample_names_by_time ON sample_names (session, run, end_ns, segment);
+
+-- For regions that a run has taken over from a program with other events. Otherwise NULL.
+ALTER TABLE region_counts ADD COLUMN name TEXT;
+ALTER TABLE region_counts ADD COLUMN unit TEXT;
+ALTER TABLE region_counts ADD COLUMN scale REAL;

@@ -1,5 +1,6 @@
 """pmuctl compare. Page faults stand in for time, which no test can rely on."""
 
+import json
 import shlex
 import signal
 
@@ -128,6 +129,50 @@ def test_profiles_name_the_function_behind_a_failed_gate(compare, rpc, pages):
 
     counted = rpc.call("session.get", session=comparison["b"]["session"])
     assert all(event.get("samples") is None for event in counted["events"])
+
+
+@pytest.fixture
+def measuring_itself(workloads):
+    """A program with the regions `empty` and `loop`, which count what its wrapper does not."""
+    return lambda n_calls, event="minor-faults": workloads.command(
+        "count-self", "regions", f'{{"events":["task-clock","{event}"]}}', n_calls)
+
+
+def test_a_programs_regions_belong_to_compare_and_have_gates(compare, rpc, measuring_itself):
+    result = compare("-e", "page-faults", "-r", 6, "--fail-above", "calls@loop=10%",
+                     "--fail-above", "task-clock/unit@loop=900%",
+                     *(shlex.join(measuring_itself(n)) for n in (100, 150)), status=1)
+    (comparison,) = result["comparisons"]
+    assert comparison["gates"][0]["reason"] == "it rose by 50.00% (+50.0% to +50.0%)"
+    assert {row["name"] for row in comparison["regions"]} == {"calls", "task-clock", "minor-faults"}
+    assert "% to " in comparison["gates"][1]["reason"]
+    assert len(rpc.call("session.list")["sessions"]) == 2
+
+
+def test_stat_takes_the_regions_of_every_program_that_it_wraps(pmuctl, rpc, measuring_itself):
+    script = f"{shlex.join(measuring_itself(10))}; {shlex.join(measuring_itself(20, 'cs'))}"
+    pmuctl.run("stat", "-e", "page-faults", "-r", 3, "--name", "both", "--", "sh", "-c", script)
+    assert [session["name"] for session in rpc.call("session.list")["sessions"]] == ["both"]
+
+    for run in 1, 3:
+        loops = [(region["calls"], [count["count"] is not None for count in region["events"]])
+                 for region in rpc.call("session.get", session="both", run=run)["regions"]
+                 if region["name"] == "loop"]
+        assert loops == [(10, [True, True, False]), (20, [True, False, True])]
+    clock = next(row for row in pmuctl.json("diff", "both", "both")["regions"]
+                 if row["name"] == "task-clock")
+    assert clock["unit"] == "ns" and clock["margin"] > 0
+    assert "minor-faults" in pmuctl.run("show", "both").stdout
+    assert ",minor-faults," in pmuctl.run("export", "both", "--table=regions").stdout
+
+    pmuctl.run("stat", "--name", "once", "--", measuring_itself(10))
+    for session in "once", "last":
+        assert len(rpc.call("session.get", session=session)["regions"]) == 2
+    refused = pmuctl.run("call", "session.add_regions", json.dumps({
+        "session": "once", "tid": 1,
+        "regions": [{"name": "x", "calls": 1, "events": [{"name": "other", "count": 1}]}]}),
+        check=False)
+    assert "must all name the same events" in refused.stdout + refused.stderr
 
 
 def test_diff_trusts_times_only_if_the_sides_took_turns(compare, pmuctl, workloads):

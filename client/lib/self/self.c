@@ -10,6 +10,7 @@
 #include "client/lib/self/options.h"
 #include "client/lib/self/region.h"
 #include "client/lib/self/thread.h"
+#include "proto/wrapper.h"
 
 enum {
         DEFAULT_TIMEOUT_MS = 2000
@@ -149,6 +150,23 @@ static bool config_add_events(json_object *config, const char *text)
         return false;
 }
 
+static bool config_add_wrapper(json_object *config)
+{
+        const char *wrapper = secure_getenv("PMUD_SESSION");
+        uint64_t id;
+
+        if (!wrapper || number_parse(wrapper, &id) < 0)
+                return true;
+        if (!json_object_object_get(config, "labels") &&
+            !object_set(config, "labels", json_object_new_object()))
+                return false;
+
+        json_object *labels = json_object_object_get(config, "labels");
+        return !json_object_is_type(labels, json_type_object) ||
+               json_object_object_length(labels) >= LIMIT_LABELS ||
+               object_set(labels, WRAPPER_LABEL, json_object_new_string(wrapper));
+}
+
 static int stage_params_write(struct buffer *params, const struct pmud_self_options *options,
                               struct pmud_error **error)
 {
@@ -164,7 +182,8 @@ static int stage_params_write(struct buffer *params, const struct pmud_self_opti
         if (!object_set(config, "target", json_tokener_parse("{\"self\":true}")) ||
             !object_set(config, "attached", json_object_new_boolean(true)) ||
             (options->name && !object_set(config, "name", json_object_new_string(options->name))) ||
-            (options->events && !config_add_events(config, options->events)))
+            (options->events && !config_add_events(config, options->events)) ||
+            !config_add_wrapper(config))
                 return failure_no_memory(error);
 
         const char *text = json_object_to_json_string_ext(config, JSON_C_TO_STRING_PLAIN);

@@ -4,6 +4,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/options.h"
+#include "client/pmuctl/measure/regions.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {
@@ -138,6 +139,8 @@ int launcher_run(struct launcher *launcher, const struct command_line *line,
         r = measurement_run(measurement, &result, err);
 
         int status = child_reap(&measurement->child);
+        if (r == 0)
+                regions_adopt(launcher->cli, result, true);
         if (r == 0)
                 r = check_status(launcher, line->text,
                                  launcher->options->ignore_failure ? 0 : status, err);

@@ -88,6 +88,23 @@ static void observe_event(const struct source *source, size_t index)
                 observe(source, part);
                 observe_per_unit(source, part, field_real(mark, units));
         }
+}
+
+static void observe_region_event(const struct source *source, size_t index)
+{
+        const struct rpc_event_count *event = region_event(source->run, index);
+        struct observation total = {
+                .name = field_text(event, name) ?: "",
+                .unit = field_text(event, unit),
+                .scale = field_real(event, scale),
+                .value = NAN,
+        };
+
+        for (size_t i = 0; i < index; i++)
+                total.repeat += field_is(region_event(source->run, i), name, total.name);
+        FIELD_FOREACH(counted, source->run, events)
+                if (isnan(total.value) && field_is(counted, name, total.name))
+                        total.value = field_real(counted, count);
 
         FIELD_FOREACH(region, source->run, regions) {
                 const struct rpc_region_count *count = field_item(region, events, index);
@@ -142,6 +159,8 @@ static void observe_counts(const struct source *source)
         }
         for (size_t i = 0; i < field_length(run, events); i++)
                 observe_event(source, i);
+        for (size_t i = 0; region_event(run, i); i++)
+                observe_region_event(source, i);
         FIELD_FOREACH(mark, run, marks)
                 observe_work(source, mark);
 

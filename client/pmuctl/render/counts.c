@@ -26,6 +26,14 @@ void *count_value(union count count)
         return (void *)field(count.event, count) ?: field(count.metric, value);
 }
 
+const struct rpc_event_count *region_event(const struct rpc_session_detail *run, size_t index)
+{
+        union count own = { .region = field_item(field_item(run, regions, 0), events, index) };
+
+        /* An older pmud gives no scale, and has only the run's events. */
+        return !own.region || field(own.region, scale) ? own.event : field_item(run, events, index);
+}
+
 bool event_is_clock(union count event)
 {
         return field_is(event.event, unit, "ns");

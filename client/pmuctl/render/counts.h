@@ -36,6 +36,12 @@ union count span_entry(union span span, size_t index);
 /* An event's `count` or a metric's `value`. NULL if it is not known. */
 void *count_value(union count count);
 
+/*
+ * The name, unit and scale of what the run's regions have at that index, or NULL past the end. They
+ * may have been counted by a wrapped program, with events of its own.
+ */
+const struct rpc_event_count *region_event(const struct rpc_session_detail *run, size_t index);
+
 /* Whether it counts nanoseconds. */
 bool event_is_clock(union count event);
 /* Clocks are shown in "ms". Empty for a plain number. */

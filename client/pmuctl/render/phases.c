@@ -95,16 +95,18 @@ static void print_regions_per_unit(FILE *out, const struct rpc_session_detail *d
         CLEANUP(table_clear) struct table table = { 0 };
 
         add_region_columns(&table, "REGION, PER UNIT");
-        add_per_unit_columns(&table, detail);
+        for (size_t i = 0; region_event(detail, i); i++)
+                grid_add_column(&table, field_text(region_event(detail, i), name),
+                                field_text(region_event(detail, i), unit));
 
         FIELD_FOREACH(region, detail, regions) {
                 if (field_number(region, units) == 0)
                         continue;
                 add_region_cells(&table, region);
-                for (size_t i = 0; i < field_length(detail, events); i++) {
+                for (size_t i = 0; region_event(detail, i); i++) {
                         const struct rpc_region_count *count = field_item(region, events, i);
 
-                        add_per_unit(&table, field_item(detail, events, i), count,
+                        add_per_unit(&table, region_event(detail, i), count,
                                      field_real(count, units));
                 }
         }
@@ -133,7 +135,9 @@ void regions_print(FILE *out, const struct rpc_session_detail *detail)
         add_region_columns(&table, "REGION");
         table_column(&table, "CALLS", ALIGN_RIGHT);
         table_column(&table, "UNITS", ALIGN_RIGHT);
-        grid_add_columns(&table, detail, false);
+        for (size_t i = 0; region_event(detail, i); i++)
+                grid_add_column(&table, field_text(region_event(detail, i), name),
+                                event_unit(region_event(detail, i)));
 
         FIELD_FOREACH(region, detail, regions) {
                 uint64_t units = field_number(region, units);
@@ -141,8 +145,8 @@ void regions_print(FILE *out, const struct rpc_session_detail *detail)
                 add_region_cells(&table, region);
                 table_cell(&table, format_count(field_number(region, calls)).text);
                 table_cell(&table, units > 0 ? format_count(units).text : NULL);
-                for (size_t i = 0; i < field_length(detail, events); i++)
-                        add_region_count(&table, field_item(detail, events, i), region,
+                for (size_t i = 0; region_event(detail, i); i++)
+                        add_region_count(&table, region_event(detail, i), region,
                                          field_item(region, events, i));
         }
         table_print_section(&table, out);

@@ -115,6 +115,9 @@ static const struct field region_fields[] = {
 };
 
 static const struct field region_count_fields[] = {
+        { "name", FIELD_TEXT, 1, LIMIT_EVENT_BYTES },
+        { "unit", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
+        { "scale", FIELD_REAL },
         { "count", FIELD_NUMBER, 0, UINT64_MAX },
         { "calls", FIELD_NUMBER, 0, UINT64_MAX },
         { "units", FIELD_NUMBER, 0, UINT64_MAX },
@@ -143,7 +146,13 @@ static int read_region_count(struct region *region, json_object *object, const c
                 .calls = field_number(object, "calls", region->calls),
                 .units = field_number(object, "units", region->units),
                 .quality = has_count ? quality : MAX(quality, QUALITY_NOT_COUNTED),
+                .scale = field_get(object, "scale")
+                                 ? json_object_get_double(field_get(object, "scale"))
+                                 : 1,
         };
+        if (string_set(&count->name, field_text(object, "name")) < 0 ||
+            string_set(&count->unit, field_text(object, "unit")) < 0)
+                return error_no_memory(err);
         return 0;
 }
 

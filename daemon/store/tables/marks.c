@@ -67,6 +67,27 @@ int store_add_mark(struct store *store, uint64_t session, uint32_t run, struct m
         return store_write(store, &add->write, done, context);
 }
 
+static int64_t names_bytes(struct db *db, struct run_key key, uint64_t region)
+{
+        return (int64_t)db_number(
+                db,
+                "SELECT sum(length(CAST(name || ifnull(unit, '') AS BLOB)))"
+                " FROM region_counts WHERE session = ? AND run = ? AND region = ?",
+                DB_RUN_KEY(key), db_int(region));
+}
+
+/* Clients show a run's regions as one table. */
+static void check_same_events(struct db *db, struct run_key key, uint64_t region)
+{
+        if (db_number(db,
+                      "SELECT 1 FROM region_counts"
+                      " WHERE session = ? AND run = ? AND region IN (0, ?)"
+                      " GROUP BY event, name HAVING count(*) = 1 AND name IS NOT NULL",
+                      DB_RUN_KEY(key), db_int(region)))
+                db_refuse(db, ERROR_INVALID_PARAMS,
+                          "a run's regions must all name the same events");
+}
+
 /* A region keeps its place when it is replaced. Gives the change in bytes. */
 static int64_t put_region(struct db *db, struct run_key key, const struct region *region)
 {
@@ -79,7 +100,7 @@ static int64_t put_region(struct db *db, struct run_key key, const struct region
                                   DB_RUN_KEY(key), db_int(region->tid), db_text(region->name));
         if (row_next(&row)) {
                 index = row_int(&row, 0);
-                bytes -= rows_bytes(region->name, row_int(&row, 1));
+                bytes -= rows_bytes(region->name, row_int(&row, 1)) + names_bytes(db, key, index);
                 db_run(db, "DELETE FROM region_counts WHERE session = ? AND run = ? AND region = ?",
                        DB_RUN_KEY(key), db_int(index));
         } else {
@@ -97,12 +118,16 @@ static int64_t put_region(struct db *db, struct run_key key, const struct region
         for (size_t i = 0; i < region->n_counts; i++) {
                 const struct region_count *count = &region->counts[i];
 
-                db_run(db, "INSERT INTO region_counts VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                db_run(db, "INSERT INTO region_counts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                        DB_RUN_KEY(key), db_int(index), db_int(i),
                        db_text(quality_names[count->quality]), db_int(count->value),
-                       db_int(count->calls), db_int(count->units));
+                       db_int(count->calls), db_int(count->units), db_text(count->name),
+                       db_text(count->unit), count->name ? db_real(count->scale) : DB_NULL);
         }
-        return bytes;
+        if (db_number(db, "SELECT 1 FROM regions WHERE session = ? AND run = ? AND region = 1",
+                      DB_RUN_KEY(key)))
+                check_same_events(db, key, MAX(index, 1));
+        return bytes + names_bytes(db, key, index);
 }
 
 static void put_regions_apply(struct write *write, struct db *db)
@@ -218,7 +243,8 @@ void regions_read(struct db *db, struct stored_session *answer)
                 return;
 
         row = db_query(db,
-                       "SELECT region, event, value, calls, units, quality FROM region_counts"
+                       "SELECT region, event, value, calls, units, quality, name, unit, scale"
+                       " FROM region_counts"
                        " WHERE session = ? AND run = ?",
                        DB_RUN_KEY(*answer->result));
         while (row_next(&row)) {
@@ -226,9 +252,11 @@ void regions_read(struct db *db, struct stored_session *answer)
                 size_t event = row_index(&row, 1, region->n_counts);
 
                 if (!db_failed(db))
-                        region->counts[event] =
-                                (struct region_count){ row_int(&row, 2), row_int(&row, 3),
-                                                       row_int(&row, 4),
-                                                       row_enum(&row, 5, quality_names) };
+                        region->counts[event] = (struct region_count){
+                                row_int(&row, 2),  row_int(&row, 3),
+                                row_int(&row, 4),  row_enum(&row, 5, quality_names),
+                                row_copy(&row, 6), row_copy(&row, 7),
+                                row_real(&row, 8)
+                        };
         }
 }

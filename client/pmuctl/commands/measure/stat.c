@@ -4,6 +4,7 @@
 
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/measure/regions.h"
 #include "client/pmuctl/measure/statistics.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/intervals.h"
@@ -72,6 +73,8 @@ static int repeat(struct measurement *measurement, uint64_t n_repeats,
                 int r = measurement_run(measurement, &result, err);
                 bool cut_short = r < 0 || measurement_is_interrupted(measurement);
 
+                if (r == 0 && measurement->command[0])
+                        regions_adopt(measurement->cli, result, n_repeats > 1);
                 if (result && (!cut_short || run == 1))
                         json_append(runs, steal(result));
                 if (cut_short)

@@ -136,7 +136,7 @@ function main() {
     flame && section('profile', 'Flame graph', 'click a frame to zoom, or use the arrow keys and Enter', flame.node),
     threads(events, isPart),
     run.marks.length > 0 && phases(run, allSeries, events),
-    run.regions.length > 0 && regions(run, events, isPart),
+    run.regions.length > 0 && regions(run, isPart),
     run.gaps.length > 0 && gaps(run, clock),
     provenance(run),
     timeline && timeline.tooltip));

@@ -130,7 +130,12 @@ function phases(run, allSeries, events) {
 }
 
 // Under rotation an event saw only some of the calls and units, and is not extrapolated.
-function regions(run, events, isPart) {
+function regions(run, isPart) {
+  // They may have been counted by a wrapped program, with events of its own.
+  const events = run.regions[0].events.map((entry, index) => new Series({
+    ...run.events[index], ...entry,
+    count: run.regions.some(region => region.events[index]?.count !== null) ? 0 : null,
+  }, index));
   const keys = [['Region', 'name', region => region.name], ['Thread', 'name', region => `${region.tid} ${region.thread}`]];
   const countCell = (series, region) => {
     const part = region.events[series.index];
