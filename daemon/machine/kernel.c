@@ -56,11 +56,22 @@ static ssize_t running_event_read(struct kernel *kernel, int fd, void *data, siz
         return n < 0 ? -errno : n;
 }
 
+static int filter_set(struct kernel *kernel, int fd, const char *filter)
+{
+        struct priv_request request = { .operation = OPERATION_SET_FILTER };
+
+        if (!memccpy(request.filter, filter, '\0', sizeof(request.filter)))
+                return -E2BIG;
+        return priv_call(kernel_priv(kernel), &(struct priv_call){ &request, &fd, 1 });
+}
+
 static int running_event_control(struct kernel *kernel, int fd, unsigned long request,
                                  unsigned long argument)
 {
-        int r = ioctl(fd, request, argument);
+        if (request == PERF_EVENT_IOC_SET_FILTER)
+                return filter_set(kernel, fd, (const char *)argument); /* NOLINT(performance-no-int-to-ptr) */
 
+        int r = ioctl(fd, request, argument);
         return r < 0 ? -errno : r;
 }
 

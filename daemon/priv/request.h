@@ -5,6 +5,7 @@
 #include <linux/perf_event.h>
 
 #include "daemon/priv/walk.h"
+#include "proto/limits.h"
 
 enum operation {
         OPERATION_OPEN_EVENT,
@@ -19,6 +20,7 @@ enum operation {
         OPERATION_OPEN_DEBUG_FILE,
         OPERATION_OPEN_PERF_MAP,
         OPERATION_OPEN_KALLSYMS,
+        OPERATION_SET_FILTER,
         N_OPERATIONS
 };
 
@@ -56,6 +58,8 @@ struct priv_request {
                 } caller;
                 /* In the pid namespace of that task. */
                 pid_t inner_id;
+                /* For the event that comes with it. */
+                char filter[LIMIT_FILTER_BYTES + 1];
                 /* Below the root that comes with it, or below tracefs. */
                 struct {
                         struct walker walker;

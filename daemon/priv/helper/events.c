@@ -1,6 +1,8 @@
 #include "daemon/priv/helper/events.h"
 
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "daemon/priv/procfs.h"
@@ -113,4 +115,15 @@ int perf_request_open(const struct priv_call *call)
 
         long fd = syscall(SYS_perf_event_open, &attr, target, request->event.cpu, group_fd, flags);
         return fd < 0 ? -errno : (int)fd;
+}
+
+int perf_event_set_filter(int fd, const char *filter)
+{
+        char path[32], kind[32] = "";
+
+        /* To any other file, the same number could be another request. */
+        snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+        if (readlink(path, kind, sizeof(kind) - 1) < 0 || !string_equal(kind, "anon_inode:[perf_event]"))
+                return -EBADF;
+        return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
 }

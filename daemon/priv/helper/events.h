@@ -10,3 +10,5 @@ int64_t event_source_type(const char *name);
 int perf_request_check(const struct priv_call *call, const int64_t *refused_types,
                        size_t n_refused_types);
 int perf_request_open(const struct priv_call *call);
+/* Newer kernels ask the same rights for this as for opening a tracepoint. */
+int perf_event_set_filter(int fd, const char *filter);

@@ -58,6 +58,18 @@ static int check_event(const struct executor *executor, const struct priv_call *
         return perf_request_check(call, executor->probe_types, ARRAY_SIZE(executor->probe_types));
 }
 
+static int check_filter(const struct executor *executor, const struct priv_call *call)
+{
+        const struct priv_request *request = call->request;
+
+        return call->n_fds == 1 && memchr(request->filter, '\0', sizeof(request->filter)) ? 0 : -EBADMSG;
+}
+
+static int set_filter(struct executor *executor, const struct priv_call *call)
+{
+        return perf_event_set_filter(call->fds[0], call->request->filter);
+}
+
 static int open_event(struct executor *executor, const struct priv_call *call)
 {
         return perf_request_open(call);
@@ -157,6 +169,7 @@ static const struct {
         [OPERATION_OPEN_DEBUG_FILE] = { CHANNEL_FILES, true, check_file, open_debug_file },
         [OPERATION_OPEN_PERF_MAP] = { CHANNEL_FILES, true, check_file, open_perf_map },
         [OPERATION_OPEN_KALLSYMS] = { CHANNEL_FILES, true, check_nothing, open_kallsyms },
+        [OPERATION_SET_FILTER] = { CHANNEL_EVENTS, false, check_filter, set_filter },
 };
 
 enum channel_kind operation_channel(enum operation operation)

@@ -195,6 +195,19 @@ static void probes_are_refused(void **state)
         assert_int_equal(executor_check(&executor, &(struct priv_call){ &request }), -EOPNOTSUPP);
 }
 
+static void a_filter_is_set_on_nothing_but_an_event(void **state)
+{
+        struct priv_request request = { .operation = OPERATION_SET_FILTER, .filter = "fd == 1" };
+        CLEANUP(close) int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        struct priv_call call = { &request, &fd, 1 };
+        struct executor executor;
+
+        executor_init(&executor, CHANNEL_EVENTS, getpid());
+        assert_int_equal(executor_run(&executor, &call), -EBADF);
+        memset(request.filter, 'x', sizeof(request.filter));
+        assert_int_equal(executor_run(&executor, &call), -EBADMSG);
+}
+
 ROOT_TEST(tracefs_gives_names_and_nothing_else_and_mounts_nothing)
 {
         struct kernel *kernel = kernel_start(priv_start());
@@ -371,6 +384,7 @@ int main(void)
                 cmocka_unit_test(group_opens_in_a_cgroup),
                 cmocka_unit_test(events_that_would_read_or_disturb_a_target_are_refused),
                 cmocka_unit_test(probes_are_refused),
+                cmocka_unit_test(a_filter_is_set_on_nothing_but_an_event),
                 cmocka_unit_test(tracefs_gives_names_and_nothing_else_and_mounts_nothing),
                 cmocka_unit_test(dead_helper_is_noticed_and_fails_calls),
                 cmocka_unit_test(late_reply_is_not_taken_for_the_next),
