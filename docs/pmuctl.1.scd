@@ -67,6 +67,31 @@ These may stand before the command or after it.
 	*-A*, *--no-aggr*
 		Also show each CPU.
 
+	*--per-core*, *--per-die*, *--per-socket*, *--per-node*
+		Also show the sums and metrics of each physical core, die, socket or
+		NUMA node. *read*, *stop*, *show* and *export* take these too.
+
+	*-d*, *--detailed*
+		Add events of the L1 data and last level caches. *-dd* adds the L1
+		instruction cache and the TLBs, and *-ddd* prefetches. Not for *record*.
+
+	*-D*, *--delay* _MS_
+		Begin to measure this long after the command starts.
+
+	*--timeout* _MS_
+		As *--duration*, but then send the command SIGTERM, which is no failure.
+
+	*--interval-count* _N_
+		End after _N_ intervals of *-I*. Not for *record*.
+
+	*--pre* _COMMAND_, *--post* _COMMAND_
+		Run this in a shell before or after each run, unmeasured. If it fails,
+		so does pmuctl.
+
+	*-x*, *--field-separator* _SEP_
+		Write the lines of *perf stat -x* instead of tables. With *-I* they have
+		no totals, unless you add *--summary*. Not for *record*.
+
 	*-r*, *--repeat* _N_
 		Make _N_ runs of one session, and show their mean and spread. The
 		spread is the standard deviation as a share of the mean. The JSON is
@@ -87,7 +112,8 @@ These may stand before the command or after it.
 
 	*-F*, *--freq* _HZ_
 		Take this many samples a second. The default is 999, but a tracepoint
-		or a breakpoint is sampled at every event.
+		or a breakpoint is sampled at every event. *max* is the most that the
+		kernel allows.
 
 	*-c*, *--count* _N_
 		Take a sample every _N_ events instead; for a clock, nanoseconds.
@@ -188,6 +214,11 @@ otherwise all CPUs.
 	Events in perf's syntax, separated by commas. May be repeated. The default
 	is the software basics, plus cycles, instructions, branches and
 	branch-misses where they exist.
+
+*--filter* _FILTER_
+	Take only those hits of the tracepoints of the *-e* before it that pass
+	this filter, such as 'fd == 1'. A tracepoint's name may have wildcards, as in
+	'syscalls:sys_enter\_\*'.
 
 *-M*, *--metrics* _NAMES_
 	Metrics or bundles, which bring their events. Obvious ones, such as _ipc_,
@@ -315,8 +346,14 @@ otherwise all CPUs.
 	*--by* *symbol*|*object*|*process*|*stack*
 		What a row stands for. The default is *symbol*.
 
-	*--children*
-		Sort by TOTAL.
+	*-s*, *--sort* _KEYS_
+		The same in perf's words: *symbol*, *dso*, both of those, or *comm*.
+
+	*--children*, *--no-children*
+		Sort by TOTAL, or by SELF (the default).
+
+	*--stdio*
+		Accepted as in perf. The report is always text.
 
 	*-n*, *--limit* _N_
 		The first _N_ rows, or with 0 all. The default is 40 rows or 10 stacks,
@@ -348,6 +385,9 @@ otherwise all CPUs.
 
 	*-A*, *--sum-cpus*
 		Give each CPU's counts (the default), or all CPUs as one.
+
+	*--per-core*, *--per-die*, *--per-socket*, *--per-node*
+		Give each of those in place of each CPU.
 
 	*--period*
 		For *folded*: weigh a stack by its events, not by its samples.

@@ -22,6 +22,7 @@ pmuctl_parts = declare_dependency(
       'base/memory.c',
       'base/options.c',
       'base/output.c',
+      'base/per.c',
       'base/private.c',
       'base/program.c',
       'base/range.c',
@@ -29,6 +30,7 @@ pmuctl_parts = declare_dependency(
       'base/session_id.c',
       'base/signals.c',
       'base/times.c',
+      'commands/measure/stat.c',
       'compare/contest.c',
       'compare/launcher.c',
       'diff/comparison.c',
@@ -54,6 +56,10 @@ pmuctl_parts = declare_dependency(
       'measure/regions.c',
       'measure/sampling.c',
       'measure/statistics.c',
+      'perf_stat/lines.c',
+      'perf_stat/ratio.c',
+      'perf_stat/report.c',
+      'perf_stat/table.c',
       'profile/activity.c',
       'profile/filter.c',
       'profile/notes.c',
@@ -101,7 +107,6 @@ pmuctl = executable(
     'commands/machine/status.c',
     'commands/measure/compare.c',
     'commands/measure/record.c',
-    'commands/measure/stat.c',
     'commands/measure/yield.c',
     'commands/steps/mark.c',
     'commands/steps/read.c',
@@ -113,6 +118,21 @@ pmuctl = executable(
   dependencies: pmuctl_parts,
   install: true,
 )
+
+executable(
+  'pmud-perf',
+  files('perf/list.c', 'perf/main.c', 'perf/stat.c'),
+  dependencies: pmuctl_parts,
+  install: true,
+)
+
+# A directory to put first on PATH. The link is relative, so that the tree can be moved.
+perf_dir = get_option('prefix') / pmuctl_command_dir / 'bin'
+perf_target = run_command(
+  'realpath', '-ms', '--relative-to', perf_dir, get_option('prefix') / get_option('bindir') / 'pmud-perf',
+  check: true,
+)
+install_symlink('perf', install_dir: perf_dir, pointing_to: perf_target.stdout().strip())
 
 export_page = []
 foreach name : [

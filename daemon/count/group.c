@@ -49,13 +49,13 @@ static int filter_set(struct kernel *kernel, int fd, const struct plan *plan, si
         if (r >= 0)
                 return 0;
         if (r != -EINVAL && r != -ENOENT)
-                return error_set(err, ERROR_INTERNAL, "cannot set the filter of '%s': %s", plan->list.events[event].name, strerror(-r));
+                return error_set(err, ERROR_INTERNAL, "cannot set the filter of '%s': %s",
+                                 plan->list.events[event].name, strerror(-r));
 
         error_hint(err, "A filter looks like 'fd == 1 && count > 512'. The tracepoint's fields are "
                         "in its 'format' file below /sys/kernel/tracing/events.");
-        error_format(err, ERROR_INVALID_PARAMS,
-                         "the kernel refuses the filter '%.200s' for '%s'", filter,
-                         plan->list.events[event].name);
+        error_format(err, ERROR_INVALID_PARAMS, "the kernel refuses the filter '%.200s' for '%s'",
+                     filter, plan->list.events[event].name);
         /* -EINVAL would be taken for a race with a fork, and tried again. */
         return -EBADMSG;
 }

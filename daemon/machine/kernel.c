@@ -69,7 +69,8 @@ static int running_event_control(struct kernel *kernel, int fd, unsigned long re
                                  unsigned long argument)
 {
         if (request == PERF_EVENT_IOC_SET_FILTER)
-                return filter_set(kernel, fd, (const char *)argument); /* NOLINT(performance-no-int-to-ptr) */
+                return filter_set(kernel, fd,
+                                  (const char *)argument); /* NOLINT(performance-no-int-to-ptr) */
 
         int r = ioctl(fd, request, argument);
         return r < 0 ? -errno : r;

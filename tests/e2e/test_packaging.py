@@ -35,6 +35,7 @@ def assert_counts(machine, make_daemon, workloads):
         pmuctl = make_daemon().start().pmuctl
         idle = pmuctl.count("page-faults", workloads.touch_pages(0))
         busy = pmuctl.count("page-faults", workloads.touch_pages(10_000))
+        assert "pmud" in machine.run([prefix / "libexec/pmud/bin/perf", "version"]).stdout
         assert busy - idle == pytest.approx(10_000, abs=10)
 
     return check
@@ -86,6 +87,7 @@ def test_debian_packages_are_clean_and_complete_and_count(machine, clone, assert
     root = machine.directory / "root"
     for pattern in ["lib/systemd/system/pmud.service", "lib/systemd/system/pmud.socket",
                     "usr/libexec/pmud/pmud-symbols", "usr/share/doc/pmud/examples/regions.c",
+                    "usr/bin/pmud-perf", "usr/share/man/man1/pmud-perf.1.gz",
                     "usr/share/man/man1/pmuctl.1.gz", "usr/share/man/man8/pmud.8.gz",
                     "usr/lib/*/libpmud.so.0", "usr/lib/*/pkgconfig/*pmud.pc", "usr/include/pmud.h"]:
         assert list(root.glob(pattern)), pattern

@@ -282,7 +282,7 @@ def test_call_passes_results_and_errors_on(pmuctl, rpc):
 
 @pytest.mark.parametrize("line, expected", [
     ("pmuctl ses", ["sessions"]),
-    ("pmuctl --private stat --per", ["--per-thread"]),
+    ("pmuctl --private stat --per-t", ["--per-thread"]),
     ("pmuctl stat --claim ex", ["exclusive"]),
     ("pmuctl stat -e cs,task-c", ["cs,task-clock"]),
     ("pmuctl stat -M page_fault_r", ["page_fault_rate"]),

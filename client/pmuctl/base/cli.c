@@ -1,7 +1,9 @@
 #include "client/pmuctl/base/cli.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/private.h"
@@ -13,17 +15,45 @@ enum {
 /* How long a call may still take after Ctrl-C. */
 #define INTERRUPTED_PATIENCE_NS (10 * NS_PER_S)
 
-void cli_note(const char *format, ...)
+__attribute__((weak)) const char program_name[] = "pmuctl";
+
+PRINTF_LIKE(2, 0) static void note_write(int fd, const char *format, va_list arguments)
 {
         char line[2 * sizeof(struct error)];
+
+        vsnprintf(line, sizeof(line), format, arguments);
+        CLEANUP(free) char *printable = string_printable(line);
+        dprintf(fd, "%s: %s\n", program_name, printable);
+}
+
+void cli_note(const char *format, ...)
+{
         va_list arguments;
 
         va_start(arguments, format);
-        vsnprintf(line, sizeof(line), format, arguments);
+        note_write(STDERR_FILENO, format, arguments);
         va_end(arguments);
+}
 
-        CLEANUP(free) char *printable = string_printable(line);
-        fprintf(stderr, "pmuctl: %s\n", printable);
+static bool is_stderr(FILE *stream)
+{
+        struct stat a, b;
+
+        return fstat(fileno(stream), &a) == 0 && fstat(STDERR_FILENO, &b) == 0 &&
+               a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+void cli_warn(const struct cli *cli, const char *format, ...)
+{
+        bool avoids_stderr = cli->output_is_parsed && is_stderr(cli->output.stream);
+        CLEANUP(close)
+        int terminal = avoids_stderr ? open("/dev/tty", O_WRONLY | O_CLOEXEC | O_NOCTTY) : -1;
+        va_list arguments;
+
+        va_start(arguments, format);
+        if (!avoids_stderr || terminal >= 0)
+                note_write(avoids_stderr ? terminal : STDERR_FILENO, format, arguments);
+        va_end(arguments);
 }
 
 FILE *cli_output(struct cli *cli)

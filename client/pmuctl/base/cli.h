@@ -19,6 +19,8 @@ struct cli {
         /* If it is not 0, pmuctl exits with it, whether or not the command returns an error. */
         int exit_status;
         struct output output;
+        /* Another program reads the output, so no warning may go there. */
+        bool output_is_parsed;
 
         /* These are NULL until they are needed. */
         struct pmud_connection *connection;
@@ -34,8 +36,13 @@ struct cli {
         bool disconnected;
 };
 
+/* "pmuctl", unless the program defines its own. */
+extern const char program_name[];
+
 /* Prints a line to stderr, with pmuctl's name before it. Control characters are escaped. */
 void cli_note(const char *format, ...) PRINTF_LIKE(1, 2);
+/* The same. Where stderr is the output that is parsed, it goes to the terminal, if there is one. */
+void cli_warn(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
 
 FILE *cli_output(struct cli *cli);
 /* Writes a value to the output, on one line. */

@@ -15,7 +15,7 @@ const struct option_spec common_options[] = {
         { 0, "socket", "PATH", option_text, AT(socket), "pmud's socket, instead of $PMUD_SOCKET" },
         { 0, "private", NULL, option_flag, AT(private), "run a pmud just for this command" },
         { 'h', "help", NULL, option_flag, AT(help), "print this help" },
-        { 0, "version", NULL, option_flag, AT(version), "print pmuctl's version" },
+        { 0, "version", NULL, option_flag, AT(version), "print the version" },
         { 0 },
 };
 
@@ -39,13 +39,13 @@ int command_flush_help(void)
 
 int command_print_version(void)
 {
-        printf("pmuctl %s\n", pmud_version());
+        printf("%s %s\n", program_name, pmud_version());
         return command_flush_help();
 }
 
 static int print_help(const struct command *command)
 {
-        printf("Usage: pmuctl %s [OPTIONS]%s%s\n\n%s\nOptions:\n", command->name,
+        printf("Usage: %s %s [OPTIONS]%s%s\n\n%s\nOptions:\n", program_name, command->name,
                command->arguments ? " " : "", command->arguments ?: "", command->description);
         for (size_t i = 0; i < ARRAY_SIZE(command->groups) && command->groups[i].specs; i++)
                 options_print(command->groups[i].specs, stdout);
@@ -116,7 +116,7 @@ static int parse(const struct command *command, struct cli *cli, void *options, 
 static int fail(const struct command *command, const struct cli *cli, struct error *err)
 {
         if (err->kind == ERROR_USAGE && !err->hint[0])
-                error_hint(err, "See 'pmuctl %s --help'.", command->name);
+                error_hint(err, "See '%s %s --help'.", program_name, command->name);
         command_print_error(err);
 
         if (cli->wrapping)

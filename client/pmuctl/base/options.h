@@ -51,12 +51,6 @@ option_setter option_interval;
 /* For an int64_t of microseconds since 1970, as moment_parse_past() reads it. */
 option_setter option_past;
 
-/* The spec of -A, for the bool at that offset. */
-#define PER_CPU_OPTION(offset)                                                                     \
-        {                                                                                          \
-                'A', "no-aggr", NULL, option_flag, offset, "show each CPU"                         \
-        }
-
 /* For a setter of a const char * that must be one of choices, which end with NULL. */
 int option_choose(void *member, const char *value, const char *const *choices, struct error *err);
 

@@ -278,6 +278,12 @@ static void put_run(struct page *page)
                 json_put_i64(json, NULL, cpu);
         json_end_array(json);
 
+        json_put_string(json, "per", source->options->per ?: "CPU");
+        json_begin_array(json, "groups");
+        CPUSET_FOREACH(cpu, page->cpus)
+                json_put_string(json, NULL, span_group(source->run, cpu));
+        json_end_array(json);
+
         json_begin_array(json, "marks");
         FIELD_FOREACH(mark, source->run, marks)
                 put_phase(page, mark);

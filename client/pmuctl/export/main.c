@@ -1,6 +1,7 @@
 /* A program of its own, which keeps SQLite and zlib out of every other command's start-up. */
 #include "client/pmuctl/base/command.h"
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/tables.h"
 #include "client/pmuctl/profile/notes.h"
@@ -141,6 +142,11 @@ static int check_options(const struct export_options *options, const struct form
                 idle = "--period";
         else if ((source->step_ns > 0 || source->sum_cpus) && !(traits & HAS_INTERVALS))
                 idle = source->sum_cpus ? "--sum-cpus" : "--step";
+        else if (source->per &&
+                 (source->sum_cpus ||
+                  !((traits & HAS_INTERVALS) ||
+                    ((traits & ONE_TABLE) && string_equal(table->name, "metric_totals")))))
+                idle = source->sum_cpus ? "grouping CPUs beside --sum-cpus" : "grouping CPUs";
         else if (filter_is_given(&source->filter) && !(traits & HAS_SAMPLES))
                 idle = "a filter for samples";
         else if (range_is_given(&source->range) && !(traits & (HAS_INTERVALS | HAS_SAMPLES)))
@@ -236,6 +242,7 @@ static const struct command export_command = {
                     "  pmuctl export last --format svg -o flame.svg\n",
         .options_size = sizeof(struct export_options),
         .groups = { { export_specs },
+                    { group_specs, AT(source.per) },
                     { range_specs, AT(source.range) },
                     { filter_specs, AT(source.filter) } },
         .run = run_export,

@@ -40,6 +40,10 @@ static struct cell cell_find(const struct walker *walker, const struct export_co
 
         if (key[0] == KEY_INDEX[0])
                 return (struct cell){ CELL_INTEGER, .integer = walker->indexes[column->level] };
+        /* A group of CPUs is named where a CPU would be. */
+        if (walker->source->options->per && string_equal(key, "cpu") &&
+            value_member(object, "group"))
+                key = "group";
         if (column->within)
                 object = value_member(object, column->within);
         return cell_of(key[0] == KEY_SELF[0] ? object : value_member(object, key), column->type,

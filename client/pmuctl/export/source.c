@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"
@@ -95,7 +96,7 @@ int source_open(struct source *source, struct cli *cli, const char *id,
         source->cli = cli;
         source->options = options;
 
-        int r = session_id_call(cli, id, RPC(session.get, NULL, &source->run), err);
+        int r = per_call(cli, id, options->per, RPC(session.get, NULL, &source->run), err);
         if (r < 0)
                 return r;
         if (timestamp_parse(field_text(source->run, started_at) ?: "", &source->started_at_us) < 0)
@@ -263,6 +264,7 @@ int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu
 
         field_set_number(params, step_ns, step_ns);
         field_set_flag(params, cpus, per_cpu);
+        field_set_text(params, per, source->options->per);
         field_set_flag(params, peaks, source->with_peaks);
         return walk_in_time(&walk, err);
 }

@@ -13,6 +13,8 @@ struct source_options {
         struct filter_options filter;
         uint64_t step_ns;
         bool sum_cpus;
+        /* As the protocol has it, or NULL for each CPU. */
+        const char *per;
 };
 
 /* What an export adds to the answer of session.get. */

@@ -165,7 +165,9 @@ static void put_names(struct trace *trace, const struct source *source)
         if (source->options->sum_cpus)
                 return;
         CPUSET_FOREACH(cpu, &source->cpus) {
-                CLEANUP(free) char *name = string_format("CPU %d", cpu);
+                CLEANUP(free)
+                char *name = string_format("%s%s", source->options->per ? "" : "CPU ",
+                                           span_row_name(source->run, cpu).text);
                 put_name(trace, "process_name", FIRST_CPU_PID + (uint64_t)cpu, name);
         }
 }

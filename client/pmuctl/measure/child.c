@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "client/pmuctl/base/command.h"
@@ -77,6 +78,16 @@ bool child_has_exited(const struct child *child)
         siginfo_t info = { 0 };
 
         return waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 ||
+               info.si_pid != 0;
+}
+
+bool child_get_usage(const struct child *child, struct rusage *ret)
+{
+        siginfo_t info = { 0 };
+
+        /* The C library's waitid() lacks the last argument. */
+        return syscall(SYS_waitid, P_PID, child->pid, &info, WEXITED | WNOHANG | WNOWAIT, ret) ==
+                       0 &&
                info.si_pid != 0;
 }
 

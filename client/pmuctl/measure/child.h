@@ -1,6 +1,8 @@
 /* The wrapped command. It is forked first and held, so that counters are ready before its exec. */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "client/pmuctl/base/signals.h"
 
 /* Starts zeroed. */
@@ -22,5 +24,7 @@ int child_release(struct child *child, uint64_t session, struct error *err);
 
 /* Leaves it a zombie, so that its pid stays its own while the daemon takes the last reading. */
 bool child_has_exited(const struct child *child);
+/* What it and the children that it waited for have used. False unless it has exited. */
+bool child_get_usage(const struct child *child, struct rusage *ret);
 /* Waits for it, and gives its status as a shell would. One that is still held ends unrun, as 0. */
 int child_reap(struct child *child);

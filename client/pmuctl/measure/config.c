@@ -49,10 +49,25 @@ static int option_pids(void *member, const char *value, struct error *err)
         return list->n_items > n_before ? 0 : error_set(err, ERROR_USAGE, "it names no process");
 }
 
+static int option_filter(void *member, const char *value, struct error *err)
+{
+        struct config_options *options = CONTAINER_OF(member, struct config_options, filters);
+
+        if (options->events.n_items == 0)
+                return error_set(err, ERROR_USAGE, "it must follow the -e of its tracepoint");
+
+        int r = option_list(member, value, err);
+        if (r == 0)
+                options->filtered[options->filters.n_items - 1] = options->events.n_items - 1;
+        return r;
+}
+
 #define AT(member) offsetof(struct config_options, member)
 
 const struct option_spec config_specs[] = {
         { 'e', "event", "EVENTS", option_list, AT(events), "events, in perf's syntax" },
+        { 0, "filter", "FILTER", option_filter, AT(filters),
+          "for the tracepoints of the -e before it" },
         { 'M', "metrics", "NAMES", option_list, AT(metrics),
           "metrics or bundles, with their events" },
         { 'a', "all-cpus", NULL, option_flag, AT(all_cpus), "measure all CPUs" },
@@ -163,6 +178,23 @@ static void *split_list(const struct text_list *list, const char *separators)
         return items;
 }
 
+/* Several filters of one event must all hold. */
+static void set_filters(struct rpc_config *config, const struct config_options *options)
+{
+        for (size_t i = 0; i < options->filters.n_items; i++) {
+                size_t index = options->filtered[i];
+                const char *earlier = field_text(field_item(config, events, index), filter);
+                const char *added = options->filters.items[i];
+                CLEANUP(free)
+                char *both = earlier ? string_format("(%s) && (%s)", earlier, added) : NULL;
+                struct rpc_event_request *event = object_new();
+
+                field_set_text(event, event, options->events.items[index]);
+                field_set_text(event, filter, both ?: added);
+                json_object_array_put_idx(json_raw(field(config, events)), index, json_raw(event));
+        }
+}
+
 void labels_set(struct json_object *object, const struct text_list *labels)
 {
         for (size_t i = 0; i < labels->n_items; i++) {
@@ -226,6 +258,7 @@ int config_from_options(const struct config_options *options, char *const *comma
         /* Events are left to the daemon to split, since commas also stand inside them. */
         if (options->events.n_items > 0)
                 field_set(config, events, split_list(&options->events, ""));
+        set_filters(config, options);
         if (options->metrics.n_items > 0)
                 field_set(config, metrics, split_list(&options->metrics, ","));
         if (options->interval_ns > 0)

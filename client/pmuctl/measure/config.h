@@ -11,6 +11,9 @@ struct pid_list {
 
 struct config_options {
         struct text_list events;
+        /* Each --filter, and the index of the -e before it. */
+        struct text_list filters;
+        size_t filtered[LIMIT_EVENTS];
         struct text_list metrics;
 
         bool all_cpus;

@@ -61,6 +61,7 @@ static int stage(struct measurement *measurement, struct error *err)
                 return r;
 
         CLEANUP_JSON struct rpc_params *session = run_params(measurement->session, 0);
+        field_set_text(session, per, measurement->per);
         return cli_call(measurement->cli, RPC(session.subscribe, session, NULL), err);
 }
 
@@ -82,10 +83,15 @@ static void discard(struct measurement *measurement)
         cli->error_data = error_data;
 }
 
-static void note_status(struct cli *cli, int status)
+/* As in perf, a command that was ended for its timeout has not failed. */
+static void reap_command(struct measurement *measurement)
 {
-        if (cli->exit_status == 0)
-                cli->exit_status = status;
+        int status = child_reap(&measurement->child);
+
+        if (measurement->cli->exit_status == 0 &&
+            !(measurement->timed_out && status == EXIT_SIGNALED + SIGTERM))
+                measurement->cli->exit_status = status;
+        measurement->timed_out = false;
 }
 
 static int run_begin(struct run *run, struct error *err)
@@ -110,6 +116,7 @@ static int run_begin(struct run *run, struct error *err)
                 return r;
 
         field_set_number(run->params, run, measurement->n_runs + 1);
+        field_set_text(run->params, per, measurement->per);
         r = cli_send(cli, RPC(session.wait, run->params, NULL), &run->wait_id, err);
         if (r < 0 || !measurement->command[0])
                 return r;
@@ -131,7 +138,8 @@ static int take_notification(struct measurement *measurement, struct error *err)
         uint64_t n_dropped = field_number(interval, dropped) + field_number(state, dropped);
 
         if (n_dropped > 0)
-                cli_note("%" PRIu64
+                cli_warn(measurement->cli,
+                         "%" PRIu64
                          " intervals came too fast to be shown; the session has them all",
                          n_dropped);
         if (r < 0 || !interval)
@@ -237,7 +245,7 @@ int measurement_run(struct measurement *measurement, struct rpc_result **ret, st
         struct error later = { 0 };
 
         *ret = NULL;
-        note_status(measurement->cli, child_reap(&measurement->child));
+        reap_command(measurement);
 
         int r = run_begin(&run, err);
         if (r < 0) {
@@ -249,6 +257,10 @@ int measurement_run(struct measurement *measurement, struct rpc_result **ret, st
         r = run_follow(&run, err);
         int finished = run_finish(&run, ret, r < 0 ? &later : err);
 
+        measurement->timed_out = measurement->ends_command && measurement->child.pid &&
+                                 field_is(*ret, ending, "duration");
+        if (measurement->timed_out)
+                kill(measurement->child.pid, SIGTERM);
         await_command(measurement);
         return check_ending(measurement, *ret, r < 0 ? r : finished, err);
 }
@@ -262,7 +274,7 @@ void measurement_end(struct measurement *measurement, int r)
                 return;
 
         output_flush(&cli->output, &reported_at_close);
-        note_status(cli, child_reap(&measurement->child));
+        reap_command(measurement);
         if (r == -EINTR)
                 cli->exit_status = EXIT_SIGNALED + cli->signals->interruption;
         else if (r < 0 && !measurement->exec_failed)

@@ -16,6 +16,10 @@ struct measurement {
         /* As for child_fork(). */
         const int *streams;
         uint64_t wait_ns;
+        /* The protocol's `per` for results and intervals, or NULL. */
+        const char *per;
+        /* The command gets SIGTERM when the run's duration is over. */
+        bool ends_command;
         /* After Ctrl-C the run goes on for as long as the command does. */
         bool outlasts_interruption;
 
@@ -31,6 +35,7 @@ struct measurement {
         bool command_is_target;
         struct child child;
         bool exec_failed;
+        bool timed_out;
 };
 
 /*

@@ -1,5 +1,13 @@
 #include "client/pmuctl/measure/sampling.h"
 
+#include <fcntl.h>
+
+#include "proto/buffer.h"
+
+#define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+/* The kernel's clocks go no faster, whatever that allows. */
+#define MAX_CLOCK_HZ 100000
+
 #define AT(member) offsetof(struct sampling_options, member)
 
 /* In perf it takes a value, which must not be mistaken for the command. */
@@ -12,9 +20,26 @@ static int option_call_graph(void *member, const char *value, struct error *err)
         return error_set(err, ERROR_USAGE, "only 'fp' is supported, not '%s'", value);
 }
 
+/* The kernel lowers its limit when samples take too long, so it is read at the last moment. */
+static int option_frequency(void *member, const char *value, struct error *err)
+{
+        CLEANUP(buffer_clear) struct buffer limit = { 0 };
+
+        if (!string_equal(value, "max"))
+                return option_positive(member, value, err);
+
+        CLEANUP(close) int fd = open(MAX_RATE_PATH, O_RDONLY | O_CLOEXEC);
+        int r = fd < 0 ? -errno : buffer_add_file(&limit, fd, BUFSIZ);
+        if (r < 0)
+                return error_set(err, ERROR_USAGE, "cannot read " MAX_RATE_PATH ": %s",
+                                 strerror(-r));
+        *(uint64_t *)member = MIN(strtoull(limit.data ?: "", NULL, 10), MAX_CLOCK_HZ);
+        return 0;
+}
+
 const struct option_spec sampling_specs[] = {
-        { 'F', "freq", "HZ", option_positive, AT(frequency_hz),
-          "take HZ samples a second (999; tracepoints: all)" },
+        { 'F', "freq", "HZ", option_frequency, AT(frequency_hz),
+          "samples a second, or max (999; tracepoints: all)" },
         { 'c', "count", "N", option_positive, AT(period), "take a sample every N events" },
         { 'g', "stacks", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
         { 0, "call-graph", "fp", option_call_graph, AT(callchain), "the same, as perf spells it" },

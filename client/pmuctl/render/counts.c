@@ -166,3 +166,16 @@ void span_cpus(union span span, struct cpuset *ret)
                         if (field_number(part, cpu) < LIMIT_CPUS)
                                 cpuset_add(ret, (int)field_number(part, cpu));
 }
+
+const char *span_group(union span span, int cpu)
+{
+        FIELD_FOREACH(event, span.interval, events)
+                if (cpu_part(event, cpu).cpu)
+                        return field_text(cpu_part(event, cpu).cpu, group);
+        return NULL;
+}
+
+struct figure span_row_name(union span span, int cpu)
+{
+        return span_group(span, cpu) ? figure("%s", span_group(span, cpu)) : figure("%d", cpu);
+}

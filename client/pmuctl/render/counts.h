@@ -76,3 +76,8 @@ void grid_add_cells(struct table *table, union span span, int cpu, bool metrics)
 struct cpuset;
 /* Those on which any of the events counts. */
 void span_cpus(union span span, struct cpuset *ret);
+/* The name of the core, die, socket or node that begins with this CPU. NULL if it is not grouped.
+ */
+const char *span_group(union span span, int cpu);
+/* That, or else the CPU's number. */
+struct figure span_row_name(union span span, int cpu);

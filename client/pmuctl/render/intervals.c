@@ -24,7 +24,7 @@ static void add_row(struct table *table, const struct rpc_interval *interval, co
                     int cpu)
 {
         table_cell(table, time);
-        table_cell(table, cpu == ALL_CPUS ? NULL : figure("%d", cpu).text);
+        table_cell(table, cpu == ALL_CPUS ? NULL : span_row_name(interval, cpu).text);
         grid_add_cells(table, interval, cpu, true);
 }
 

@@ -139,7 +139,7 @@ void result_print_cpus(FILE *out, union span span)
         table_column(&table, "CPU", ALIGN_RIGHT);
         grid_add_columns(&table, span, true);
         CPUSET_FOREACH(cpu, &cpus) {
-                table_cell_format(&table, "%d", cpu);
+                table_cell(&table, span_row_name(span, cpu).text);
                 grid_add_cells(&table, span, cpu, true);
         }
         table_print_section(&table, out);

@@ -123,7 +123,8 @@ int perf_event_set_filter(int fd, const char *filter)
 
         /* To any other file, the same number could be another request. */
         snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-        if (readlink(path, kind, sizeof(kind) - 1) < 0 || !string_equal(kind, "anon_inode:[perf_event]"))
+        if (readlink(path, kind, sizeof(kind) - 1) < 0 ||
+            !string_equal(kind, "anon_inode:[perf_event]"))
                 return -EBADF;
         return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
 }

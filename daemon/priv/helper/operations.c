@@ -62,7 +62,9 @@ static int check_filter(const struct executor *executor, const struct priv_call 
 {
         const struct priv_request *request = call->request;
 
-        return call->n_fds == 1 && memchr(request->filter, '\0', sizeof(request->filter)) ? 0 : -EBADMSG;
+        return call->n_fds == 1 && memchr(request->filter, '\0', sizeof(request->filter))
+                       ? 0
+                       : -EBADMSG;
 }
 
 static int set_filter(struct executor *executor, const struct priv_call *call)

@@ -22,6 +22,7 @@ enum {
 struct report_options {
         const char *by;
         bool by_total;
+        bool stdio;
         /* 0: not given. */
         size_t max_rows;
         struct range_options range;
@@ -33,6 +34,43 @@ static int option_by(void *member, const char *value, struct error *err)
         static const char *const choices[] = { "symbol", "object", "process", "stack", NULL };
 
         return option_choose(member, value, choices, err);
+}
+
+/* perf's keys. A symbol's row names its object, and a process's row its command. */
+static int option_sort(void *member, const char *value, struct error *err)
+{
+        static const char *const keys[][2] = {
+                { "symbol", "symbol" }, { "sym", "symbol" },  { "dso", "object" },
+                { "comm", "process" },  { "pid", "process" },
+        };
+        CLEANUP(free) char *list = allocated(strdup(value));
+        const char *by = NULL;
+
+        error_hint(err, "The keys are symbol, dso, both of those, or comm.");
+        for (char *rest = list, *key; (key = strtok_r(rest, ", ", &rest));) {
+                const char *kind = NULL;
+
+                if (string_equal(key, "overhead"))
+                        continue;
+                for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+                        kind = string_equal(key, keys[i][0]) ? keys[i][1] : kind;
+                if (!kind)
+                        return error_set(err, ERROR_USAGE, "there is no key '%s'", key);
+                if (by && string_equal(by, "process") != string_equal(kind, "process"))
+                        return error_set(err, ERROR_USAGE,
+                                         "a row is either a process or a piece of code; -p chooses "
+                                         "one process's code");
+                by = string_equal(by, "symbol") ? by : kind;
+        }
+        err->hint[0] = '\0';
+        *(const char **)member = by;
+        return 0;
+}
+
+static int option_clear(void *member, const char *value, struct error *err)
+{
+        *(bool *)member = false;
+        return 0;
 }
 
 static int option_limit(void *member, const char *value, struct error *err)
@@ -49,6 +87,10 @@ static int option_limit(void *member, const char *value, struct error *err)
 static const struct option_spec report_specs[] = {
         { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
         { 0, "children", NULL, option_flag, AT(by_total), "sort by total share, not by self" },
+        { 0, "no-children", NULL, option_clear, AT(by_total), "sort by self (the default)" },
+        { 's', "sort", "KEYS", option_sort, AT(by),
+          "--by, as perf spells it: symbol, dso or comm" },
+        { 0, "stdio", NULL, option_flag, AT(stdio), "as in perf; the report is always text" },
         { 'n', "limit", "N", option_limit, AT(max_rows),
           "show N rows (40, or 10 stacks); 0 is all" },
         { 0 },

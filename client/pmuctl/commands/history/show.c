@@ -1,3 +1,4 @@
+#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
@@ -17,7 +18,7 @@ enum {
 struct show_options {
         struct range_options range;
         uint64_t step_ns;
-        bool per_cpu;
+        const char *per;
 };
 
 #define AT(member) offsetof(struct show_options, member)
@@ -25,7 +26,6 @@ struct show_options {
 static const struct option_spec show_specs[] = {
         { 0, "step", "TIME", option_duration, AT(step_ns),
           "list the counts in steps of this length" },
-        PER_CPU_OPTION(AT(per_cpu)),
         { 0 },
 };
 
@@ -69,6 +69,7 @@ static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus, bo
 
         field_set_number(params, step_ns, step_ns);
         field_set_flag(params, cpus, cpus);
+        field_set_text(params, per, view->options->per);
         field_set_flag(params, peaks, peaks);
         return cli_call_all(view->cli, RPC(session.series, params, ret),
                             KEY_OF(struct rpc_session_series, intervals), MAX_STEPS + 1, err);
@@ -103,8 +104,8 @@ static int fetch_range(struct view *view, struct error *err)
 
 static int fetch_steps(struct view *view, struct error *err)
 {
-        int r = fetch_series(view, view->options->step_ns, view->options->per_cpu, false,
-                             &view->steps, err);
+        int r = fetch_series(view, view->options->step_ns, view->options->per, false, &view->steps,
+                             err);
 
         if (r == 0 && field_length(view->steps, intervals) > MAX_STEPS) {
                 error_hint(err,
@@ -145,7 +146,7 @@ static void print_steps(FILE *out, const struct view *view)
         CLEANUP(table_clear) struct table table = { .n_keys = 2 };
 
         FIELD_FOREACH(interval, view->steps, intervals)
-                intervals_add(&table, interval, view->options->per_cpu, clock_origin(view));
+                intervals_add(&table, interval, view->options->per, clock_origin(view));
         table_print_section(&table, out);
 }
 
@@ -165,7 +166,7 @@ static void print_page(FILE *out, const struct view *view)
                         format_edge(view, field_number(view->range, time_ns)).text);
 
         result_print_totals(out, span);
-        if (view->options->per_cpu)
+        if (view->options->per)
                 result_print_cpus(out, span);
         result_print_threads(out, span);
         sparklines_print(out, view->plot, span, clock_origin(view));
@@ -184,7 +185,8 @@ static int show_run(struct cli *cli, const void *options, char **arguments, stru
 {
         CLEANUP(view_clear) struct view view = { cli, options };
 
-        int r = session_id_call(cli, arguments[0], RPC(session.get, NULL, &view.detail), err);
+        int r = per_call(cli, arguments[0], view.options->per, RPC(session.get, NULL, &view.detail),
+                         err);
         if (r == 0 && range_is_given(&view.options->range))
                 r = fetch_range(&view, err);
         if (r == 0 && view.options->step_ns > 0)
@@ -224,6 +226,6 @@ const struct command show_command = {
                     "  pmuctl show 7.2 --from 10s --to 20s --step 1s\n"
                     "  pmuctl show baseline --since 02:50 --until 03:10 --step 1m -A\n",
         .options_size = sizeof(struct show_options),
-        .groups = { { range_specs, AT(range) }, { show_specs } },
+        .groups = { { range_specs, AT(range) }, { show_specs }, { per_specs, AT(per) } },
         .run = show_run,
 };

@@ -100,6 +100,7 @@ const struct command record_command = {
         .options_size = sizeof(struct record_options),
         .groups = { { sampling_specs, AT(sampling) },
                     { config_specs, AT(stat.config) },
+                    { per_specs, AT(stat.per) },
                     { stat_specs, AT(stat) } },
         .run = record_run,
 };

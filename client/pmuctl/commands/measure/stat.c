@@ -15,41 +15,121 @@
 enum {
         /* Every run's result is kept in memory. */
         MAX_REPEATS = 10000,
+        MAX_DETAIL = 3,
 };
 
 #define AT(member) offsetof(struct stat_options, member)
 
+static int option_delay(void *member, const char *value, struct error *err)
+{
+        uint64_t delay_ns = 0;
+
+        if (string_equal(value, "-1")) {
+                error_hint(err, "'pmuctl mark' divides a run into phases instead.");
+                return error_set(err, ERROR_USAGE, "-1 is for perf's --control, which pmud lacks");
+        }
+
+        int r = string_equal(value, "0") ? 0 : option_interval(&delay_ns, value, err);
+        *(uint64_t *)member = ms_from_ns(delay_ns);
+        return r;
+}
+
+static int option_detail(void *member, const char *value, struct error *err)
+{
+        *(uint64_t *)member = MIN(*(uint64_t *)member + 1, MAX_DETAIL);
+        return 0;
+}
+
+static int option_separator(void *member, const char *value, struct error *err)
+{
+        struct perf_layout *layout = member;
+
+        layout->format = PERF_CSV;
+        return option_text(&layout->separator, string_equal(value, "\\t") ? "\t" : value, err);
+}
+
 const struct option_spec stat_specs[] = {
-        PER_CPU_OPTION(AT(per_cpu)),
         { 'r', "repeat", "N", option_positive, AT(n_repeats), "run N times; show mean and spread" },
+        { 'D', "delay", "MS", option_delay, AT(delay_ms), "begin to measure this much later" },
+        { 0, "timeout", "MS", option_interval, AT(timeout_ns),
+          "stop after this long, and end the command" },
+        { 0, "pre", "COMMAND", option_text, AT(pre), "run this in a shell before each run" },
+        { 0, "post", "COMMAND", option_text, AT(post), "and this after it" },
         WAIT_OPTION(AT(wait_ns)),
         { 0 },
 };
 
-struct live_rows {
-        struct cli *cli;
-        bool per_cpu;
-        struct table table;
+const struct option_spec counting_specs[] = {
+        { 'd', "detailed", NULL, option_detail, AT(detail),
+          "add cache events; -dd and -ddd add more" },
+        { 0, "interval-count", "N", option_positive, AT(n_intervals),
+          "stop after N intervals of -I" },
+        { 'x', "field-separator", "SEP", option_separator, AT(perf.layout),
+          "write perf's lines of fields" },
+        { 0, "summary", NULL, option_flag, AT(perf.summary),
+          "in perf's formats, add totals to -I" },
+        { 0 },
+};
+
+struct reporter {
+        const struct stat_options *options;
+        struct measurement measurement;
+        struct table live_rows;
+        struct perf_report perf;
 };
 
 static int print_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
-        struct live_rows *rows = context;
+        struct reporter *reporter = context;
+        struct cli *cli = reporter->measurement.cli;
+        int r = 0;
 
-        if (rows->cli->json) {
-                cli_print_json(rows->cli, interval);
+        if (reporter->perf.layout.format) {
+                r = perf_report_interval(&reporter->perf, &reporter->measurement, interval, err);
+        } else if (cli->json) {
+                cli_print_json(cli, interval);
         } else {
-                intervals_add(&rows->table, interval, rows->per_cpu, NULL);
-                table_print(&rows->table, cli_output(rows->cli));
+                intervals_add(&reporter->live_rows, interval, reporter->options->per, NULL);
+                table_print(&reporter->live_rows, cli_output(cli));
         }
-        return output_flush(&rows->cli->output, err);
+        return r < 0 ? r : output_flush(&cli->output, err);
 }
 
-static int check(const struct stat_options *options, const struct rpc_config *config,
-                 struct error *err)
+static int apply(const struct stat_options *options, struct rpc_config *config, struct error *err)
 {
-        if (options->per_cpu && !config_has_cpus(config))
-                return error_set(err, ERROR_USAGE, "-A needs CPUs to show: add -a, -C or -G");
+        uint64_t interval_ms = ms_from_ns(options->config.interval_ns);
+        uint64_t timeout_ms = ms_from_ns(options->timeout_ns);
+
+        if (options->n_intervals > 0 && interval_ms == 0)
+                return error_set(err, ERROR_USAGE, "--interval-count needs -I");
+        if (!!options->n_intervals + !!timeout_ms + !!options->config.duration_ns > 1)
+                return error_set(err, ERROR_USAGE,
+                                 "give only one of --duration, --timeout and --interval-count");
+
+        if (options->n_intervals > 0 || timeout_ms > 0)
+                field_set_number(config, duration_ms,
+                                 timeout_ms
+                                         ?: scale_saturating(options->n_intervals, interval_ms, 1));
+        if (options->delay_ms > 0)
+                field_set_number(config, delay_ms, options->delay_ms);
+        if (options->detail > 0)
+                field_set_number(config, detail, options->detail);
+        /* perf's lines have ratios of their own, and list only the metrics that were asked for. */
+        if (options->perf.layout.format && field(config, metrics))
+                field_set_flag(config, auto_metrics, false);
+        return 0;
+}
+
+static int check(const struct cli *cli, const struct stat_options *options,
+                 const struct rpc_config *config, struct error *err)
+{
+        if (options->per && !config_has_cpus(config))
+                return error_set(err, ERROR_USAGE, "%s needs CPUs to show: add -a, -C or -G",
+                                 string_equal(options->per, "cpu")
+                                         ? "-A"
+                                         : figure("--per-%s", options->per).text);
+        if (cli->json && options->perf.layout.format)
+                return error_set(err, ERROR_USAGE, "--json and -x exclude each other");
         if (options->n_repeats > MAX_REPEATS)
                 return error_set(err, ERROR_USAGE, "-r can be at most %d", MAX_REPEATS);
         if (options->n_repeats > 1 && !field(config, command) && !field(config, duration_ms))
@@ -57,11 +137,52 @@ static int check(const struct stat_options *options, const struct rpc_config *co
         return 0;
 }
 
+static int run_hook(struct cli *cli, const char *option, const char *script, struct error *err)
+{
+        char *const command[] = { (char *)"/bin/sh", (char *)"-c", (char *)script, NULL };
+        struct child child = { 0 };
+
+        if (!script)
+                return 0;
+
+        int r = cli_connect(cli, err);
+        if (r == 0)
+                r = cli_catch_signals(cli, err);
+        if (r == 0)
+                r = child_fork(&child, command, cli_socket(cli), NULL, cli->signals, err);
+        if (r == 0)
+                r = child_release(&child, 0, err);
+
+        int status = child_reap(&child);
+        if (r == 0 && status != 0)
+                return error_set(err, ERROR_INTERNAL, "the command of %s ended with status %d",
+                                 option, status);
+        return r;
+}
+
+static int run_once(struct reporter *reporter, struct rpc_result **ret, struct error *err)
+{
+        const struct stat_options *options = reporter->options;
+        struct measurement *measurement = &reporter->measurement;
+
+        int r = run_hook(measurement->cli, "--pre", options->pre, err);
+        if (r < 0)
+                return r;
+        if (options->syncs)
+                sync();
+
+        r = measurement_run(measurement, ret, err);
+        if (*ret && reporter->perf.layout.format)
+                perf_report_end_run(&reporter->perf, measurement, *ret);
+        return r;
+}
+
 /* Adds the results to runs. One that was cut short counts only if it is the first. */
-static int repeat(struct measurement *measurement, uint64_t n_repeats,
-                  JSON_ARRAY(struct rpc_result) runs, struct error *err)
+static int repeat(struct reporter *reporter, JSON_ARRAY(struct rpc_result) runs, struct error *err)
 {
         CLEANUP(progress_clear) struct progress progress = { 0 };
+        struct measurement *measurement = &reporter->measurement;
+        uint64_t n_repeats = MAX(reporter->options->n_repeats, 1);
 
         for (uint64_t run = 1; run <= n_repeats; run++) {
                 CLEANUP_JSON struct rpc_result *result = NULL;
@@ -70,14 +191,16 @@ static int repeat(struct measurement *measurement, uint64_t n_repeats,
                 if (!measurement->command[0] && !measurement->on_interval && n_repeats > 1)
                         progress_show(&progress, "run %" PRIu64 " of %" PRIu64, run, n_repeats);
 
-                int r = measurement_run(measurement, &result, err);
+                int r = run_once(reporter, &result, err);
                 bool cut_short = r < 0 || measurement_is_interrupted(measurement);
 
                 if (r == 0 && measurement->command[0])
                         regions_adopt(measurement->cli, result, n_repeats > 1);
                 if (result && (!cut_short || run == 1))
                         json_append(runs, steal(result));
-                if (cut_short)
+                if (!cut_short)
+                        r = run_hook(measurement->cli, "--post", reporter->options->post, err);
+                if (cut_short || r < 0)
                         return r;
         }
         return 0;
@@ -99,9 +222,9 @@ static void report(struct cli *cli, const struct stat_options *options,
         if ((cli->wrapping && !cli->output_path) || cli->output.used || cli->signals->interruption)
                 fputc('\n', cli_output(cli));
         if (json_length(runs) > 1)
-                repeats_print(cli_output(cli), repeated, subject, options->per_cpu);
+                repeats_print(cli_output(cli), repeated, subject, options->per);
         else
-                result_print(cli_output(cli), result, subject, options->per_cpu);
+                result_print(cli_output(cli), result, subject, options->per);
 }
 
 int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc_config *config,
@@ -110,26 +233,40 @@ int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc
 {
         CLEANUP_JSON JSON_ARRAY(struct rpc_result) runs = array_new();
 
-        int r = check(options, config, err);
+        int r = apply(options, config, err);
+        if (r == 0)
+                r = check(cli, options, config, err);
         if (r < 0)
                 return r;
 
-        struct live_rows rows = { cli, options->per_cpu };
-        struct measurement measurement = {
+        struct reporter reporter = { options, .perf = options->perf };
+        struct perf_layout *layout = &reporter.perf.layout;
+
+        reporter.measurement = (struct measurement){
                 .cli = cli,
                 .config = config,
                 .command = command,
                 .wait_ns = options->wait_ns,
+                .per = options->per,
+                .ends_command = options->timeout_ns > 0,
                 .check_plan = check_plan,
                 .on_interval = options->config.interval_ns > 0 ? print_interval : NULL,
-                .context = &rows,
+                .context = &reporter,
         };
+        layout->per = field_flag(field(config, target), per_thread) ? "thread" : options->per;
+        layout->cgroup = field_text(field(config, target), cgroup);
+        layout->with_noise = options->n_repeats > 1;
+        layout->with_metrics = field(config, metrics);
+        cli->output_is_parsed = layout->format;
 
-        r = repeat(&measurement, MAX(options->n_repeats, 1), runs, err);
-        if (json_length(runs) > 0)
+        r = repeat(&reporter, runs, err);
+        if (json_length(runs) > 0 && layout->format)
+                perf_report_totals(&reporter.perf, &reporter.measurement, runs);
+        else if (json_length(runs) > 0)
                 report(cli, options, config, runs);
-        table_clear(&rows.table);
-        measurement_end(&measurement, r);
+        table_clear(&reporter.live_rows);
+        perf_report_clear(&reporter.perf);
+        measurement_end(&reporter.measurement, r);
         if (ret)
                 *ret = json_ref(json_item(runs, json_length(runs) - 1));
         return r;
@@ -160,6 +297,9 @@ const struct command stat_command = {
                     "  pmuctl stat -p 1234 --per-thread --duration 10s\n"
                     "  pmuctl stat --claim exclusive --wait 1m --name before -- ./benchmark\n",
         .options_size = sizeof(struct stat_options),
-        .groups = { { config_specs, AT(config) }, { stat_specs } },
+        .groups = { { config_specs, AT(config) },
+                    { per_specs, AT(per) },
+                    { stat_specs },
+                    { counting_specs } },
         .run = stat_run,
 };

@@ -1,25 +1,20 @@
-#include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/render/result.h"
 
-static const struct option_spec read_specs[] = {
-        PER_CPU_OPTION(0),
-        { 0 },
-};
-
 static int read_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
-        const bool *per_cpu = options;
+        const char *per = *(const char *const *)options;
         CLEANUP_JSON struct rpc_result *result = NULL;
 
-        int r = session_id_call(cli, arguments[0], RPC(session.read, NULL, &result), err);
+        int r = per_call(cli, arguments[0], per, RPC(session.read, NULL, &result), err);
         if (r < 0)
                 return r;
 
         if (cli->json)
                 cli_print_json(cli, result);
         else
-                result_print(cli_output(cli), result, NULL, *per_cpu);
+                result_print(cli_output(cli), result, NULL, per);
         return 0;
 }
 
@@ -31,7 +26,7 @@ const struct command read_command = {
         .description = "Prints what a run has counted so far, and leaves it running.\n",
         .examples = "  pmuctl read last\n"
                     "  pmuctl read web --json | jq '.events[0].count'\n",
-        .options_size = sizeof(bool),
-        .groups = { { read_specs } },
+        .options_size = sizeof(const char *),
+        .groups = { { per_specs } },
         .run = read_run,
 };

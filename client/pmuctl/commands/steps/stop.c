@@ -1,27 +1,25 @@
+#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/measure/control.h"
 #include "client/pmuctl/render/result.h"
 
-static const struct option_spec stop_specs[] = {
-        PER_CPU_OPTION(0),
-        { 0 },
-};
-
 static int stop_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
-        const bool *per_cpu = options;
+        const char *per = *(const char *const *)options;
         CLEANUP_JSON struct rpc_params *params = NULL;
         CLEANUP_JSON struct rpc_result *result = NULL;
 
         int r = session_id_parse(cli, arguments[0], &params, err);
-        if (r == 0)
-                r = session_stop(cli, params, &result, err);
+        if (r < 0)
+                return r;
 
+        field_set_text(params, per, per);
+        r = session_stop(cli, params, &result, err);
         if (result && cli->json)
                 cli_print_json(cli, result);
         else if (result)
-                result_print(cli_output(cli), result, NULL, *per_cpu);
+                result_print(cli_output(cli), result, NULL, per);
         return r;
 }
 
@@ -36,7 +34,7 @@ const struct command stop_command = {
                 "the command fails.\n",
         .examples = "  pmuctl stop last\n"
                     "  pmuctl stop 7.2 -A\n",
-        .options_size = sizeof(bool),
-        .groups = { { stop_specs } },
+        .options_size = sizeof(const char *),
+        .groups = { { per_specs } },
         .run = stop_run,
 };

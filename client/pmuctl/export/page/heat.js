@@ -28,6 +28,7 @@ class HeatLane {
     this.timeline = timeline;
     this.spans = heat.spans;
     this.cpus = cpus;
+    this.names = cpus.map((cpu, row) => timeline.run.groups[row] ?? `CPU ${cpu}`);
     this.rowHeight = Math.min(Math.max(Math.floor(520 / cpus.length), 1), 28);
     this.series = this.mostTelling(choices) ?? allSeries[0];
 
@@ -40,7 +41,7 @@ class HeatLane {
     };
 
     this.legend = html('div', { class: 'legend' });
-    this.canvas = html('canvas', { role: 'img', 'aria-label': 'Each CPU over time' });
+    this.canvas = html('canvas', { role: 'img', 'aria-label': `Each ${timeline.run.per} over time` });
     this.canvas.style.height = `${this.rowHeight * cpus.length}px`;
     this.area = html('div', { class: 'area' }, this.canvas, this.rowNames());
     this.node = html('div', { class: 'lane', id: 'heat' },
@@ -67,8 +68,8 @@ class HeatLane {
 
   rowNames() {
     const every = 2 ** Math.max(Math.ceil(Math.log2(16 / this.rowHeight)), 0);
-    return html('div', { class: 'rows' }, this.cpus.map((cpu, row) => row % every === 0 &&
-      html('span', { style: `top:${(row + 0.5) * this.rowHeight}px` }, `CPU ${cpu}`)));
+    return html('div', { class: 'rows' }, this.names.map((name, row) => row % every === 0 &&
+      html('span', { style: `top:${(row + 0.5) * this.rowHeight}px` }, name)));
   }
 
   // What is not painted shows the hatching behind the canvas.
@@ -108,7 +109,7 @@ class HeatLane {
     const span = spanAt(this.spans, ns), level = span ? this.level(this.series, span, row) : null;
     const flaw = span?.flaws[this.series.index];
     return { span, lines: [
-      `CPU ${this.cpus[row]}: ${this.series.levelText(level)}`,
+      `${this.names[row]}: ${this.series.levelText(level)}`,
       this.series.name,
       ...flaw ? [html('span', {}, 'Over all CPUs: ', badge(flaw))] : [],
     ] };

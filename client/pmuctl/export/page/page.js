@@ -75,7 +75,7 @@ function overTime(run, allSeries, timeline) {
 
 function byCpu(run, allSeries, timeline, isPart) {
   if (!timeline || run.heat.spans.length === 0)
-    return section('cpus', 'By CPU', null, cpuTotals(run, allSeries, isPart));
+    return section('cpus', `By ${run.per}`, null, cpuTotals(run, allSeries, isPart));
 
   const hasHoles = allSeries.some(series => series.total !== null &&
     run.heat.spans.some(span => span.values[series.index].includes(null)));
@@ -83,7 +83,7 @@ function byCpu(run, allSeries, timeline, isPart) {
     hasHoles && html('span', { class: 'key unknown' }, 'unknown'),
     html('span', {}, stepText(run, run.heat)),
   ];
-  return section('cpus', 'By CPU', aside, timeline.add(new AxisLane(timeline)),
+  return section('cpus', `By ${run.per}`, aside, timeline.add(new AxisLane(timeline)),
     timeline.add(new HeatLane(timeline, allSeries)), cpuTotals(run, allSeries, isPart));
 }
 

@@ -84,9 +84,9 @@ function perUnitTable(keyColumns, events, rows, cell) {
 function cpuTotals(run, allSeries, isPart) {
   const parts = allSeries.map(({ entry }) => new Map(entry.cpus?.map(part => [part.cpu, part])));
   return html('details', run.cpus.length <= MAX_OPEN_CPUS ? { id: 'cpu-totals', open: '' } : { id: 'cpu-totals' },
-    html('summary', {}, `Totals of each CPU${isPart ? ', over the whole run' : ''}`),
+    html('summary', {}, `Totals of each ${run.per}${isPart ? ', over the whole run' : ''}`),
     table([
-      ['CPU', 'text', cpu => String(cpu)],
+      [run.per, 'text', cpu => run.groups[run.cpus.indexOf(cpu)] ?? String(cpu)],
       ...seriesColumns(allSeries, (series, cpu) => partCell(series, parts[series.index].get(cpu))),
     ], run.cpus));
 }
