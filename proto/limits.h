@@ -12,7 +12,7 @@ enum {
         LIMIT_EVENTS = 512,
         LIMIT_FILTER_BYTES = 4095,
         LIMIT_EVENT_BYTES = 4096,
-        LIMIT_METRICS = 128,
+        LIMIT_METRICS = 512,
         LIMIT_NAME_BYTES = 255,
         LIMIT_LABELS = 64,
         LIMIT_LABEL_VALUE_BYTES = 1024,

@@ -396,6 +396,17 @@ const struct encoding *event_encoding_for(const struct pmu_event *event, const s
         return NULL;
 }
 
+bool events_share_counters(const struct pmu_event *a, const struct pmu_event *b)
+{
+        if (a->n_encodings == 0 || a->n_encodings != b->n_encodings)
+                return false;
+
+        for (size_t i = 0; i < a->n_encodings; i++)
+                if (a->encodings[i].pmu != b->encodings[i].pmu || a->encodings[i].pmu->unlimited)
+                        return false;
+        return true;
+}
+
 void event_list_truncate(struct event_list *list, size_t n_events)
 {
         while (list->n_events > n_events) {

@@ -13,6 +13,14 @@ struct encoding {
         struct counter_rules rules;
 };
 
+/* What pmud counts by itself, in nanoseconds. Its encoding is then a dummy's. */
+enum tool {
+        TOOL_NONE,
+        TOOL_DURATION,
+        TOOL_USER_TIME,
+        TOOL_SYSTEM_TIME,
+};
+
 struct pmu_event {
         /* As it was spelled, or its name= term. */
         char *name;
@@ -29,6 +37,7 @@ struct pmu_event {
         const char *restricted;
         /* A wildcard's first match stands for the rest, as closing a tracepoint takes 50 ms. */
         bool skips_trial;
+        enum tool tool;
         /* From period= or freq=. */
         uint64_t period;
         uint64_t frequency_hz;
@@ -44,6 +53,20 @@ struct pmu_event {
 
 /* NULL if that PMU does not count it. */
 const struct encoding *event_encoding_for(const struct pmu_event *event, const struct pmu *pmu);
+
+/* Whether the two are on the same PMUs, and these have few counters. */
+bool events_share_counters(const struct pmu_event *a, const struct pmu_event *b);
+
+static inline bool event_is_slots(const struct pmu_event *event)
+{
+        return event->n_encodings > 0 && event->encodings[0].fixed_counter == FIXED_SLOTS;
+}
+
+/* Intel derives it from slots, in a group that slots leads. */
+static inline bool event_is_topdown(const struct pmu_event *event)
+{
+        return event->n_encodings > 0 && event->encodings[0].fixed_counter >= FIXED_TOPDOWN;
+}
 
 /* Starts zeroed. */
 struct event_list {

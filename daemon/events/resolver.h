@@ -27,10 +27,7 @@ struct resolver {
 
 struct resolver resolver_for(const struct machine *machine);
 void resolver_clear(struct resolver *resolver);
-static inline void resolver_clear_cleanup(struct resolver *resolver)
-{
-        resolver_clear(resolver);
-}
+DEFINE_CLEAR(struct resolver, resolver_clear)
 
 int resolver_read_pmu(struct resolver *resolver, const struct pmu_files **ret,
                       const struct pmu *pmu, struct error *err);

@@ -3,7 +3,7 @@
 #include <json-c/json.h>
 #include <strings.h>
 
-#include "daemon/metrics/formula.h"
+#include "proto/formula.h"
 #include "proto/json_document.h"
 #include "proto/limits.h"
 #include "proto/text.h"
@@ -30,13 +30,10 @@ static const struct member file_members[] = {
 };
 
 static const struct member metric_members[] = {
-        { "name", json_type_string },
-        { "description", json_type_string },
-        { "unit", json_type_string },
-        { "formulas", json_type_array },
-        { "auto", json_type_boolean },
-        { "tasks_only", json_type_boolean },
-        { 0 },
+        { "name", json_type_string },        { "description", json_type_string },
+        { "unit", json_type_string },        { "formulas", json_type_array },
+        { "threshold", json_type_string },   { "auto", json_type_boolean },
+        { "tasks_only", json_type_boolean }, { 0 },
 };
 
 static const struct member bundle_members[] = {
@@ -54,6 +51,7 @@ static void definition_clear(struct definition *definition)
         free(definition->name);
         free(definition->description);
         free(definition->unit);
+        free(definition->threshold);
         free(definition->origin);
         *definition = (struct definition){ 0 };
 }
@@ -143,14 +141,17 @@ static size_t array_length(json_object *array)
         return array ? json_object_array_length(array) : 0;
 }
 
-static int formula_check(const char *formula, struct error *err)
+static int formula_check(const char *text, struct error *err)
 {
-        struct formula_events events;
+        CLEANUP(formula_clear) struct formula formula = { 0 };
 
-        int r = formula_find_events(&events, formula, err);
-        if (r == 0 && events.n_items == 0)
-                return error_set(err, ERROR_INVALID_PARAMS, "formula '%s' has no event", formula);
-        return r;
+        int r = formula_parse(&formula, text, err);
+        if (r < 0)
+                return r;
+        for (size_t i = 0; i < formula.n_nodes; i++)
+                if (formula.nodes[i].op == OP_EVENT || formula.nodes[i].op == OP_NAME)
+                        return 0;
+        return error_set(err, ERROR_INVALID_PARAMS, "formula '%s' has no event", text);
 }
 
 static int definition_read_parts(struct definition *definition, json_object *object,
@@ -206,9 +207,12 @@ static int definition_read(struct definition *definition, json_object *object, c
         if (string_set(&definition->name, member_text(object, "name")) < 0 ||
             string_set(&definition->description, member_text(object, "description")) < 0 ||
             string_set(&definition->unit, member_text(object, "unit")) < 0 ||
-            string_set(&definition->origin, origin) < 0)
+            string_set(&definition->origin, origin) < 0 ||
+            string_set(&definition->threshold, member_text(object, "threshold")) < 0)
                 return error_no_memory(err);
-        return definition_read_parts(definition, object, err);
+
+        r = definition->threshold ? formula_check(definition->threshold, err) : 0;
+        return r < 0 ? r : definition_read_parts(definition, object, err);
 }
 
 /* Takes what the definition holds, if it succeeds. */

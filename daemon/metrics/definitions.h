@@ -19,6 +19,8 @@ struct definition {
         /* A metric's formulas, best first, or a bundle's metrics. */
         char **parts;
         size_t n_parts;
+        /* When its value calls for attention, or NULL. */
+        char *threshold;
         /* It is reported unasked when its events are at hand. */
         bool is_auto;
         /* It means nothing for a target of CPUs. */

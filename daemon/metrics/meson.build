@@ -1,10 +1,13 @@
 daemon_sources += files(
+  'bind.c',
   'definitions.c',
   'expand.c',
-  'formula.c',
   'library.c',
+  'listing.c',
   'placement.c',
   'resolved.c',
+  'scope.c',
+  'spelling.c',
   'value.c',
 )
 daemon_dependencies += json_c

@@ -11,6 +11,8 @@ struct placement {
         struct event_list *list;
         /* By event: it is sampled, and so stays in a group of its own. */
         bool is_sampled[LIMIT_EVENTS];
+        /* No metric forms a group, so that none needs copies of events. */
+        bool saves_events;
 };
 
 /* Whether all the formula's events are there already, and at which indexes. Changes nothing. */

@@ -2,66 +2,66 @@
 
 #include <math.h>
 
-#include "daemon/metrics/formula.h"
-
-#define ALL_ROWS SIZE_MAX
-
 struct evaluation {
         const struct metric_span *span;
         size_t row;
-        struct metric_value result;
 };
 
-static struct metric_value unsupported(const char *reason)
+static struct formula_value event_value(size_t index, void *context)
 {
-        return (struct metric_value){ NAN, QUALITY_UNSUPPORTED, reason };
-}
-
-static double event_value(const char *text, size_t size, void *context)
-{
-        struct evaluation *evaluation = context;
+        const struct evaluation *evaluation = context;
         const struct metric_span *span = evaluation->span;
-        char *end;
 
-        size_t index = strtoul(text, &end, 10);
-        if (end != text + size || index >= span->layout->n_events) {
-                evaluation->result = unsupported("its stored formula names no event of this run");
-                return NAN;
-        }
+        if (index >= span->layout->n_events)
+                return (struct formula_value){ NAN, QUALITY_UNSUPPORTED,
+                                               "its stored formula names no event of this run" };
 
         const struct result_event *event = &span->layout->events[index];
         const struct count *rows = span->grid + index * span->n_rows;
         struct count count = evaluation->row == ALL_ROWS ? count_combine(rows, span->n_rows)
                                                          : rows[evaluation->row];
-
-        evaluation->result.quality = MAX(evaluation->result.quality, count.quality);
         if (count_is_known(&count))
-                return (double)count.value * event->scale;
-
-        if (!evaluation->result.reason)
-                evaluation->result.reason = event->reason ?: "one of its events was not counted";
-        return NAN;
+                return (struct formula_value){ (double)count.value * event->scale,
+                                               (int)count.quality };
+        return (struct formula_value){ NAN, (int)count.quality,
+                                       event->reason ?: "one of its events was not counted" };
 }
 
-struct metric_value metric_over_row(const struct metric *metric, const struct metric_span *span,
-                                    size_t row)
+struct metric_evaluator metric_evaluator_for(const struct metric *metric)
 {
-        struct evaluation evaluation = { .span = span, .row = row };
-        struct formula_inputs inputs = { event_value, &evaluation,
-                                         (double)span->elapsed_ns / NS_PER_S };
+        struct metric_evaluator evaluator = { .reason = metric->reason };
         struct error ignored;
-        double value;
 
-        if (!metric->formula)
-                return unsupported(metric->reason);
-        if (formula_evaluate(&value, metric->formula, &inputs, &ignored) < 0)
-                return unsupported("its stored formula cannot be read");
+        if (metric->formula &&
+            formula_parse_bound(&evaluator.formula, metric->formula, &ignored) < 0)
+                evaluator.reason = "its stored formula cannot be read";
+        return evaluator;
+}
 
-        evaluation.result.value = value;
-        return evaluation.result;
+void metric_evaluator_clear(struct metric_evaluator *evaluator)
+{
+        formula_clear(&evaluator->formula);
+}
+
+struct metric_value metric_evaluate(struct metric_evaluator *evaluator,
+                                    const struct metric_span *span, size_t row)
+{
+        struct formula_inputs inputs = { event_value, &(struct evaluation){ span, row },
+                                         (double)span->elapsed_ns / NS_PER_S };
+        struct formula *formula = &evaluator->formula;
+
+        if (!formula->nodes)
+                return (struct metric_value){ NAN, QUALITY_UNSUPPORTED, evaluator->reason, NAN };
+
+        struct formula_value value = formula_evaluate(formula, &inputs);
+        return (struct metric_value){ value.number, (enum quality)value.doubt, value.reason,
+                                      formula_threshold(formula) };
 }
 
 struct metric_value metric_over_all(const struct metric *metric, const struct metric_span *span)
 {
-        return metric_over_row(metric, span, ALL_ROWS);
+        CLEANUP(metric_evaluator_clear)
+        struct metric_evaluator evaluator = metric_evaluator_for(metric);
+
+        return metric_evaluate(&evaluator, span, ALL_ROWS);
 }

@@ -2,6 +2,9 @@
 #pragma once
 
 #include "daemon/model/result.h"
+#include "proto/formula.h"
+
+#define ALL_ROWS SIZE_MAX
 
 /* A grid of counts, as result.h lays it out, and the time that it covers. */
 struct metric_span {
@@ -19,8 +22,23 @@ struct metric_value {
         enum quality quality;
         /* Why the metric or an input is unknown, or NULL. It lasts as long as the layout. */
         const char *reason;
+        /* 1 or 0. NaN if it has no threshold, or that is unknown. */
+        double is_over_threshold;
 };
 
+/* A metric with its formula parsed, for any number of spans and rows. It borrows the metric. */
+struct metric_evaluator {
+        struct formula formula;
+        /* Set if there is no formula. */
+        const char *reason;
+};
+
+struct metric_evaluator metric_evaluator_for(const struct metric *metric);
+void metric_evaluator_clear(struct metric_evaluator *evaluator);
+DEFINE_CLEAR(struct metric_evaluator, metric_evaluator_clear)
+
+/* Over one row, or ALL_ROWS. It allocates nothing. */
+struct metric_value metric_evaluate(struct metric_evaluator *evaluator,
+                                    const struct metric_span *span, size_t row);
+/* The three in one, over all rows. */
 struct metric_value metric_over_all(const struct metric *metric, const struct metric_span *span);
-struct metric_value metric_over_row(const struct metric *metric, const struct metric_span *span,
-                                    size_t row);

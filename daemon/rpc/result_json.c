@@ -178,14 +178,16 @@ static void write_metric_value(struct json_writer *json, const struct metric_val
 {
         json_put_double(json, "value", value->value);
         json_put_string(json, "quality", quality_name(value->quality));
+        if (!isnan(value->is_over_threshold))
+                json_put_bool(json, "over_threshold", value->is_over_threshold != 0);
 }
 
-static void write_metric_cpus(struct json_writer *json, const struct metric *metric,
+static void write_metric_cpus(struct json_writer *json, struct metric_evaluator *evaluator,
                               const struct metric_span *inputs, const struct span *span)
 {
         json_begin_array(json, "cpus");
         for (size_t row = 0; row < inputs->n_rows; row++) {
-                struct metric_value value = metric_over_row(metric, inputs, row);
+                struct metric_value value = metric_evaluate(evaluator, inputs, row);
 
                 if (value.quality == QUALITY_ABSENT)
                         continue;
@@ -201,7 +203,9 @@ static void write_metric(struct json_writer *json, const struct span *span, size
 {
         const struct metric *metric = &span->layout->metrics[index];
         struct metric_span inputs = { span->layout, span->grid, span->n_rows, span->elapsed_ns };
-        struct metric_value value = metric_over_all(metric, &inputs);
+        CLEANUP(metric_evaluator_clear)
+        struct metric_evaluator evaluator = metric_evaluator_for(metric);
+        struct metric_value value = metric_evaluate(&evaluator, &inputs, ALL_ROWS);
 
         json_begin_object(json, NULL);
         json_put_string(json, "name", metric->name);
@@ -210,7 +214,7 @@ static void write_metric(struct json_writer *json, const struct span *span, size
         if (value.reason)
                 json_put_string(json, "reason", value.reason);
         if (span->cpus && metric->formula)
-                write_metric_cpus(json, metric, &inputs, span);
+                write_metric_cpus(json, &evaluator, &inputs, span);
         write_peak(json, span, span->layout->n_events + index);
         json_end_object(json);
 }

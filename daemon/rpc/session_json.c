@@ -138,6 +138,8 @@ static void write_plan_metric(struct json_writer *json, const struct metric *met
         json_begin_object(json, NULL);
         json_put_string(json, "name", metric->name);
         json_put_string(json, "unit", metric->unit);
+        if (metric->formula)
+                json_put_string(json, "formula", metric->formula);
         if (metric->reason)
                 json_put_string(json, "reason", metric->reason);
         json_end_object(json);

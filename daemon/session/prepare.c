@@ -75,9 +75,12 @@ static void preparation_describe(struct preparation *preparation)
 
 static int preparation_plan(struct preparation *preparation, struct place place)
 {
-        const struct machine *machine = preparation_runtime(preparation)->machine;
         struct error *err = &preparation->error;
 
+        if (!preparation->plan)
+                preparation->machine = machine_current(preparation_runtime(preparation)->machine);
+
+        const struct machine *machine = preparation->machine;
         if (!preparation->plan) {
                 struct machine seen = *machine;
 

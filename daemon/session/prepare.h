@@ -24,6 +24,8 @@ struct preparation {
         struct account *account;
         const struct config *config;
         void (*done)(struct preparation *preparation);
+        /* As it was when the plan was begun. */
+        const struct machine *machine;
         struct job job;
         /* NULL on its way from the quick worker to the slow one. */
         struct worker *worker;

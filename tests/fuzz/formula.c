@@ -3,26 +3,25 @@
 #include <math.h>
 
 #include "daemon/metrics/definitions.h"
-#include "daemon/metrics/formula.h"
+#include "proto/formula.h"
 
-static double event_length(const char *text, size_t size, void *context)
+static struct formula_value event_index(size_t index, void *context)
 {
-        ++*(size_t *)context;
-        return (double)size - 1;
+        return (struct formula_value){ (double)index };
 }
 
 static void try_formula(const char *text)
 {
-        struct formula_events events;
+        CLEANUP(formula_clear) struct formula named = { 0 };
+        CLEANUP(formula_clear) struct formula bound = { 0 };
         struct error err = { 0 };
-        size_t n_asked = 0;
-        double value;
 
-        int r = formula_evaluate(&value, text,
-                                 &(struct formula_inputs){ event_length, &n_asked, 2 }, &err);
-        assert(!isinf(value) && (r == 0 || isnan(value)));
-        if (formula_find_events(&events, text, &err) == 0)
-                assert(r == 0 && events.n_items == n_asked);
+        assert(formula_parse(&named, text, &err) < 0 || named.root < named.n_nodes);
+        if (formula_parse_bound(&bound, text, &err) < 0)
+                return;
+        assert(!isinf(
+                formula_evaluate(&bound, &(struct formula_inputs){ event_index, NULL, 2 }).number));
+        assert(!isinf(formula_threshold(&bound)));
 }
 
 static void try_file(const char *text, size_t size)

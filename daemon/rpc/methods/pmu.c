@@ -1,7 +1,7 @@
 /* The methods that describe the daemon and its machine. */
 #include "daemon/config/json.h"
 #include "daemon/events/catalog.h"
-#include "daemon/metrics/expand.h"
+#include "daemon/metrics/listing.h"
 #include "daemon/rpc/methods/status.h"
 #include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/session_json.h"
@@ -13,6 +13,9 @@ enum {
 
 /* schemas/openrpc.json. */
 extern const char openrpc_document[];
+
+static const char *const kind_names[] = { "hardware", "software", "cache",
+                                          "pmu",      "vendor",   "tracepoint" };
 
 static const struct field no_params[] = { { 0 } };
 
@@ -33,6 +36,7 @@ struct probe {
         enum role role;
         struct catalog_query query;
         char *match;
+        unsigned topdown;
 
         struct buffer result;
         struct error error;
@@ -72,6 +76,7 @@ static int probe_submit(struct call *call, json_object *params,
                         struct error *err)
 {
         CLEANUP(free) struct probe *probe = calloc(1, sizeof(*probe));
+        int kind = name_find(kind_names, ARRAY_SIZE(kind_names), field_text(params, "kind"));
 
         if (!probe || string_set(&probe->match, field_text(params, "match")) < 0)
                 return error_no_memory(err);
@@ -81,10 +86,13 @@ static int probe_submit(struct call *call, json_object *params,
         probe->machine = call->services->machine;
         probe->metrics = call->services->metrics;
         probe->write = write;
+        probe->topdown = (unsigned)field_number(params, "topdown", 0);
         probe->uid = call->connection->member.uid;
         probe->role = client_role(call->connection->client);
         probe->query = (struct catalog_query){
                 .match = probe->match,
+                .in_descriptions = field_flag(params, "descriptions", false),
+                .kind = kind < 0 ? NULL : kind_names[kind],
                 .for_user = probe->role != ROLE_OPERATOR,
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_EVENTS, MAX_EVENTS),
@@ -191,6 +199,8 @@ static void write_catalog_entry(struct json_writer *json, const struct catalog_e
 
         json_put_string(json, "kind", entry->kind);
         json_put_string(json, "description", entry->description);
+        if (entry->topic)
+                json_put_string(json, "topic", entry->topic);
         json_put_string(json, "unit", entry->unit);
         json_put_bool(json, "works", !entry->reason);
         if (entry->reason)
@@ -218,6 +228,8 @@ static int write_catalog(struct json_writer *json, struct probe *probe)
 
 static const struct field events_params[] = {
         { "match", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
+        { "descriptions", FIELD_FLAG },
+        { "kind", CHOICE_OF(kind_names) },
         PAGE_PARAMS,
         { 0 },
 };
@@ -227,55 +239,85 @@ static int on_events(struct call *call, json_object *params, struct error *err)
         return probe_submit(call, params, write_catalog, err);
 }
 
-static int write_definition(struct json_writer *json, struct probe *probe,
-                            const struct definitions *definitions,
-                            const struct definition *definition)
+static void write_names(struct json_writer *json, const char *key, const char *list)
 {
-        struct metric_trial trial;
+        char name[LIMIT_NAME_BYTES + 1];
 
-        int r = metric_try(&trial, definitions, definition, probe->machine, &probe->error);
-        if (r < 0)
-                return r;
+        if (!list)
+                return;
+        json_begin_array(json, key);
+        while (name_list_next(&list, name))
+                json_put_string(json, NULL, name);
+        json_end_array(json);
+}
+
+static void write_metric_details(struct json_writer *json, const struct metric_entry *entry)
+{
+        json_put_string(json, "unit", entry->unit);
+        json_put_string(json, "formula", entry->formula);
+        json_put_bool(json, "auto", entry->is_auto);
+        if (entry->threshold)
+                json_put_string(json, "threshold", entry->threshold);
+        if (entry->level > 0)
+                json_put_u64(json, "level", entry->level);
+        if (entry->parent)
+                json_put_string(json, "parent", entry->parent);
+        write_names(json, "groups", entry->groups);
+        write_names(json, "sample_with", entry->sample_with);
+}
+
+static void write_definition(const struct metric_entry *entry, void *context)
+{
+        struct json_writer *json = context;
+        char name[LIMIT_NAME_BYTES + 1];
 
         json_begin_object(json, NULL);
-        json_put_string(json, "name", definition->name);
-        json_put_string(json, "description", definition->description);
-        if (definition->is_bundle) {
+        json_put_string(json, "name", entry->name);
+        json_put_string(json, "description", entry->description);
+        if (entry->members) {
                 json_begin_array(json, "metrics");
-                for (size_t i = 0; i < definition->n_parts; i++)
-                        json_put_string(json, NULL, definition->parts[i]);
+                for (size_t i = 0; i < entry->members->n_items; i++)
+                        json_put_string(json, NULL,
+                                        metric_ref_name(&entry->members->items[i], name));
                 json_end_array(json);
         } else {
-                json_put_string(json, "unit", definition->unit);
-                json_put_string(json, "formula", trial.formula);
-                json_put_bool(json, "auto", definition->is_auto);
+                write_metric_details(json, entry);
         }
-        json_put_bool(json, "works", !trial.reason[0]);
-        if (trial.reason[0])
-                json_put_string(json, "reason", trial.reason);
-        json_put_bool(json, "restricted", trial.restricted);
+        json_put_bool(json, "works", !entry->reason);
+        if (entry->reason)
+                json_put_string(json, "reason", entry->reason);
+        json_put_bool(json, "restricted", entry->restricted);
         json_end_object(json);
-        return 0;
 }
 
 static int write_definitions(struct json_writer *json, struct probe *probe)
 {
-        CLEANUP(definitions_unref) struct definitions *all = metric_library_get(probe->metrics);
-        int r = 0;
+        CLEANUP(metric_scope_clear)
+        struct metric_scope scope = metric_scope_for(probe->metrics, probe->machine, NULL);
+        struct metric_listing listing = { &scope, &probe->query, write_definition, json,
+                                          &probe->error };
 
-        for (int bundles = 0; bundles <= 1; bundles++) {
-                json_begin_array(json, bundles ? "bundles" : "metrics");
-                for (size_t i = 0; r == 0 && i < all->n_items; i++)
-                        if (all->items[i].is_bundle == bundles &&
-                            catalog_name_matches(&probe->query, all->items[i].name))
-                                r = write_definition(json, probe, all, &all->items[i]);
-                json_end_array(json);
-        }
+        json_begin_array(json, "metrics");
+        int r = probe->topdown > 0 ? listing_walk_topdown(&listing, probe->topdown)
+                                   : listing_walk_metrics(&listing);
+        json_end_array(json);
+
+        json_begin_array(json, "bundles");
+        if (r == 0 && probe->topdown == 0)
+                r = listing_walk_bundles(&listing);
+        json_end_array(json);
+
+        if (r == 0 && scope.resolver.tables->absence)
+                json_put_string(json, "no_tables", scope.resolver.tables->absence);
         return r;
 }
 
-static const struct field metrics_params[] = { { "match", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
-                                               { 0 } };
+static const struct field metrics_params[] = {
+        { "match", FIELD_TEXT, 0, LIMIT_NAME_BYTES },
+        { "descriptions", FIELD_FLAG },
+        { "topdown", FIELD_NUMBER, 1, 9 },
+        { 0 },
+};
 
 static int on_metrics(struct call *call, json_object *params, struct error *err)
 {
