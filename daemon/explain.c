@@ -75,11 +75,14 @@ static int write_meaning(struct json_writer *json, struct metric_scope *scope, c
         struct error unknown = { 0 };
         const char *modifiers = "";
 
-        if (write_event(json, &scope->resolver, name, err) == 0)
+        scope->resolver.skips_hints = true;
+        if (write_event(json, &scope->resolver, name, &unknown) == 0)
                 return 0;
-        if (metric_request_find(&refs, &modifiers, scope, name, &unknown) < 0)
-                return error_kind_errno(err->kind);
-        return write_metrics(json, scope, &refs, modifiers, err);
+        if (metric_request_find(&refs, &modifiers, scope, name, &unknown) == 0)
+                return write_metrics(json, scope, &refs, modifiers, err);
+
+        scope->resolver.skips_hints = false;
+        return write_event(json, &scope->resolver, name, err);
 }
 
 static bool write_line(struct buffer *line, struct metric_scope *scope, const char *name)

@@ -28,5 +28,12 @@ daemon = declare_dependency(
 
 pmud = executable('pmud', 'main.c', dependencies: daemon, install: true)
 
+configure_file(
+  input: 'pmud-install-tables.sh',
+  output: 'pmud-install-tables',
+  configuration: {'tables': tables_directory},
+  install_dir: get_option('bindir'),
+)
+
 # Not into /etc, where it would replace the administrator's own.
 install_data('pmud.conf', install_dir: get_option('datadir') / 'doc/pmud/examples')

@@ -559,8 +559,11 @@ int metric_resolve(struct resolved_formula *ret, struct metric_scope *scope,
                 r = choice_consider(&choice, ref, i);
         if (r == 0 && choice.best < CAME_TO_GROUPS && ref->own &&
             (r = resolver_load_tables(&scope->resolver, err)) == 0 &&
-            scope_find_in_tables(scope, &namesake, ref->own->name, NULL))
+            scope_find_in_tables(scope, &namesake, ref->own->name, NULL)) {
+                /* It is made for this processor, so its failure says more. */
+                choice.best = CAME_NOWHERE;
                 r = choice_consider(&choice, &namesake, 0);
+        }
         if (r < 0)
                 return r;
         return choice.best < CAME_TO_GROUPS ? error_kind_errno(ERROR_UNSUPPORTED) : 0;
