@@ -42,6 +42,9 @@ const struct field result_event_fields[] = {
         { "throttled", FIELD_NUMBER, MEMBER(result_event, throttled) },
         { "has_remainder", FIELD_FLAG, MEMBER(result_event, has_remainder) },
         { "remainder", FIELD_NUMBER, MEMBER(result_event, remainder) },
+        { "has_unsampled", FIELD_FLAG, MEMBER(result_event, has_unsampled) },
+        { "unsampled", FIELD_NUMBER, MEMBER(result_event, unsampled) },
+        { "exits", FIELD_NUMBER, MEMBER(result_event, exits) },
         { 0 },
 };
 

@@ -70,6 +70,11 @@ struct result_event {
         /* The part of the count that is in none of the timebase's samples. */
         bool has_remainder;
         uint64_t remainder;
+        /* Once a sampled run has ended: the part of the raw count that no sample stands for. */
+        bool has_unsampled;
+        uint64_t unsampled;
+        /* The threads that exited meanwhile, each with up to a period of that. */
+        uint64_t exits;
 };
 
 /* Its value is worked out when it is shown, so that one definition serves any span of the run. */

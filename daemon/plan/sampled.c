@@ -19,12 +19,6 @@ enum {
         BRANCHES_BYTES = 768,
 };
 
-static bool is_clock(const struct perf_event_attr *attr)
-{
-        return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
-                                                    attr->config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
 static int check_rate(const struct machine *machine, const char *name,
                       const struct event_request *request, const struct perf_event_attr *attr,
                       struct error *err)
@@ -41,7 +35,7 @@ static int check_rate(const struct machine *machine, const char *name,
                                  " Hz: kernel.perf_event_max_sample_rate is %" PRIu64,
                                  name, request->frequency_hz, max_hz);
         }
-        if (is_clock(attr) &&
+        if (attr_is_clock(attr) &&
             (request->period ?: NS_PER_S / request->frequency_hz) < MIN_CLOCK_PERIOD_NS) {
                 error_hint(err, "A clock's period is in nanoseconds: 1000000 is 1 ms.");
                 return error_set(err, ERROR_INVALID_PARAMS,
@@ -151,8 +145,8 @@ static uint64_t estimate_bytes_per_second(const struct plan *plan, const struct 
 
         if (request->frequency_hz > 0)
                 return request->frequency_hz * size;
-        return is_clock(&leader->encoding->attr) ? NS_PER_S / request->period * size
-                                                 : USUAL_RING_BYTES;
+        return attr_is_clock(&leader->encoding->attr) ? NS_PER_S / request->period * size
+                                                      : USUAL_RING_BYTES;
 }
 
 /* Two seconds' worth need no wake-up of their own. At high rates it must outlast a busy CPU. */

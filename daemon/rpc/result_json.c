@@ -134,6 +134,8 @@ static void write_run_details(struct json_writer *json, const struct result *res
                 json_put_u64(json, "lost", event->lost);
                 json_put_u64(json, "throttled", event->throttled);
         }
+        if (event->has_unsampled)
+                json_put_u64(json, "unsampled", event->unsampled);
         if (event->has_remainder)
                 json_put_u64(json, "remainder", event->remainder);
 }

@@ -20,6 +20,8 @@ struct recording {
         uint64_t end_ns;
         uint64_t n_batches;
         uint64_t n_bytes;
+        uint64_t n_exits;
+        bool has_finished;
         /* The store refused one of its batches, without which the later ones make no sense. */
         uint64_t broken_segment;
         /* From when a timebase has missed new threads, or 0. */
@@ -116,14 +118,16 @@ static void on_output(void *context, struct capture_output *output)
                 recording_note_gap(recording, span->attrs, span->cpu,
                                    (struct gap){ span->from_ns, span->to_ns, GAP_THROTTLED });
         }
+        recording->n_exits += output->n_exits;
         if (recording->setup.plan->timebase_stays)
                 recording_note_births(recording, output->birth_ns);
 }
 
 static void on_finished(void *context)
 {
-        const struct recording *recording = context;
+        struct recording *recording = context;
 
+        recording->has_finished = true;
         recording->setup.on_finished(recording->setup.context);
 }
 
@@ -221,9 +225,18 @@ bool recording_finish(struct recording *recording)
         return true;
 }
 
-static void recording_report_event(const struct recording *recording, size_t index,
+/* A clock counts all the time, even where a modifier keeps it from being sampled. */
+static bool samples_all_it_counts(const struct perf_event_attr *attr)
+{
+        return !attr_is_clock(attr) ||
+               !(attr->exclude_user || attr->exclude_kernel || attr->exclude_idle);
+}
+
+static void recording_report_event(const struct recording *recording,
+                                   const struct plan_member *member,
                                    const struct event_request *sampling)
 {
+        size_t index = member->event;
         const struct sample_totals *totals = &recording->totals[index];
         struct result *result = recording->result;
         struct result_event *event = &result->events[index];
@@ -236,6 +249,10 @@ static void recording_report_event(const struct recording *recording, size_t ind
 
         event->sampled = true;
         event->samples = totals->samples;
+        event->has_unsampled = recording->has_finished && count_is_known(&total) &&
+                               samples_all_it_counts(&member->encoding->attr);
+        event->unsampled = event->has_unsampled ? total.raw - MIN(totals->period, total.raw) : 0;
+        event->exits = recording->n_exits;
         event->throttled = totals->throttled;
         event->lost = totals->lost;
         for (size_t row = 0; row < result->n_rows; row++)
@@ -249,7 +266,7 @@ void recording_report(const struct recording *recording)
                 const struct plan_group *group = &plan->groups[g];
 
                 for (size_t i = 0; group->sampled && i < group->n_members; i++)
-                        recording_report_event(recording, group->members[i].event,
+                        recording_report_event(recording, &group->members[i],
                                                &plan->events[group->members[0].event].request);
         }
 }

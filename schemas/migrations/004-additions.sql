@@ -15,3 +15,6 @@ CREATE INDEX sample_names_by_time ON sample_names (session, run, end_ns, segment
 ALTER TABLE region_counts ADD COLUMN name TEXT;
 ALTER TABLE region_counts ADD COLUMN unit TEXT;
 ALTER TABLE region_counts ADD COLUMN scale REAL;
+-- What a sampled event counted beyond its samples' periods, or NULL, and how many tasks exited.
+ALTER TABLE events ADD COLUMN unsampled INTEGER;
+ALTER TABLE events ADD COLUMN exits INTEGER NOT NULL DEFAULT 0;

@@ -119,7 +119,7 @@ def test_lost_samples_are_shown_and_add_up(daemon, pmuctl, workloads):
     count, kept, lost = (int(number.replace(",", "")) for number in re.search(
         r"^page-faults +([\d,]+) .*/s +([\d,]+) +([\d,]+)$", said, re.M).groups())
     assert kept + lost == count and lost > 9000 and "larger --buffer" in said
-    assert f"lost {lost:,} of {count:,} samples" in pmuctl.run("report", "last").stdout
+    assert f"lost {lost} of {count} samples" in pmuctl.run("report", "last").stdout
 
 
 @pytest.mark.no_pmu

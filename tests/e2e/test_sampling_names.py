@@ -20,7 +20,8 @@ def copy(machine, name, to=None):
 
 
 def symbols_in(rpc, session, program):
-    frames = [row["frame"] for row in rows(rpc, session).values() if row["samples"]]
+    every_row = rpc.pages("session.profile", "rows", session=session)
+    frames = [row["frame"] for row in every_row if row["samples"]]
     return {frame["symbol"] for frame in frames if frame["object"] == str(program)}
 
 
@@ -163,4 +164,5 @@ def test_a_child_that_dies_or_hangs_costs_only_names(daemon, machine, rpc, numbe
     process.write(b"\n")
     rpc.wait(session)
     assert "sixty" in symbols_in(rpc, session, third)
+    assert number == signal.SIGSTOP or "sixty" in symbols_in(rpc, session, second)
     wait_until(lambda: not children_named(daemon, "pmud-symbols"), "the child to go")

@@ -321,6 +321,18 @@ static int read_stack(const struct value *row, void *context, struct error *err)
         return stacking->handle(&stack, stacking->context, err);
 }
 
+/* It gets the samples that it was due, so that every format shows its share. */
+static int add_unsampled(const struct rpc_session_profile *page, stack_handler *handle,
+                         void *context, struct error *err)
+{
+        struct stack stack = { .process = "[unsampled]",
+                               .period = field_number(page, unsampled_period) };
+
+        stack.n_samples = scale_saturating(stack.period, field_number(page, samples),
+                                           MAX(field_number(page, period), 1));
+        return stack.n_samples > 0 ? handle(&stack, context, err) : 0;
+}
+
 int source_stacks(struct source *source, bool addresses, stack_handler *handle, void *context,
                   struct error *err)
 {
@@ -347,5 +359,5 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
         walk_clear(&stacking.walk);
         buffer_clear(&stacking.process);
         buffer_clear(&stacking.frames);
-        return r;
+        return r < 0 ? r : add_unsampled(page, handle, context, err);
 }

@@ -73,7 +73,7 @@ int source_samples(struct source *source, value_handler *handle, void *context, 
 
 /* A row of session.profile by stack. */
 struct stack {
-        /* "[other]" for the row of all that the daemon had no room for. */
+        /* Or "[other]" for those that the daemon had no room for, or "[unsampled]". */
         const char *process;
         uint64_t n_samples;
         uint64_t period;

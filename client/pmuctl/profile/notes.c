@@ -40,34 +40,25 @@ void notes_add_other_runs(union noted target, const struct rpc_session_detail *r
                   number, field_number(run, run_count), session);
 }
 
+void notes_add_verdict(union noted target, const struct rpc_session_profile *page)
+{
+        FIELD_FOREACH(shortfall, field(page, verdict), shortfalls)
+                notes_add(target, "%s; %s", field_text(shortfall, message) ?: "",
+                          field_text(shortfall, remedy) ?: "");
+}
+
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                        const struct rpc_params *params, const struct rpc_session_profile *page)
 {
         size_t index = field_number(params, event);
         const struct rpc_event_count *event = field_item(run, events, index);
-        uint64_t n_lost = field_number(event, lost);
         CLEANUP(free) char *others = run_sampled_names(run, index);
 
         if (others[0])
                 notes_add(target, "the profile is of %s; --event chooses another: %s",
                           field_text(event, name) ?: "", others);
-        if (n_lost > 0)
-                notes_add(target,
-                          "the run lost %s of %s"
-                          " samples, so shares may be off; "
-                          "record with a larger --buffer or a lower rate",
-                          format_count(n_lost).text,
-                          format_count(add_saturating(n_lost, field_number(event, samples))).text);
-        if (field_number(event, throttled) > 0)
-                notes_add(target, "the kernel throttled sampling, so shares may be off; record at "
-                                  "a lower rate");
         if (field_number(page, trimmed_ns) > field_number(params, from_ns))
                 notes_add(target, "retention has removed the samples of the first %s",
                           format_duration(field_number(page, trimmed_ns)).text);
-        if (field_flag(page, stacks_cut_short))
-                notes_add(target,
-                          "%s of %s stacks look cut short for want of frame "
-                          "pointers; build with -fno-omit-frame-pointer",
-                          format_count(field_number(page, short_stacks)).text,
-                          format_count(field_number(page, stacks)).text);
+        notes_add_verdict(target, page);
 }

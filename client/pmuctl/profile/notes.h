@@ -20,7 +20,10 @@ void notes_add(union noted target, const char *format, ...) PRINTF_LIKE(2, 3);
 /* To stderr. */
 void notes_print(union noted target);
 
-/* Adds what qualifies a page of session.profile. run is an answer of session.get. */
+/* Adds each shortfall of a page of session.profile, with its remedy. */
+void notes_add_verdict(union noted target, const struct rpc_session_profile *page);
+
+/* Adds all that qualifies a page of session.profile. run is an answer of session.get. */
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                        const struct rpc_params *params, const struct rpc_session_profile *page);
 /* Says that the session has other runs, unless the user's ID chose this one. */

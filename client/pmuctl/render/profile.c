@@ -17,6 +17,20 @@ static void add_share(struct table *table, const struct json_real *share)
                 table_cell(table, UNKNOWN);
 }
 
+/* What the shares of the rows leave for the part of the event that has no samples. */
+static void add_unsampled(struct table *table, const struct rpc_session_profile *profile)
+{
+        double unsampled = field_real(profile, unsampled_period);
+
+        if (!(unsampled > 0))
+                return;
+        table_cell_format(table, "%.2f%%",
+                          100 * unsampled / (unsampled + field_real(profile, period)));
+        for (size_t i = 2; i < table->n_columns; i++)
+                table_cell(table, NULL);
+        table_cell(table, "[unsampled]");
+}
+
 /* Without stacks, or of a whole process, the total would only repeat the self share. */
 static bool has_totals(const struct rpc_session_profile *profile)
 {
@@ -43,12 +57,13 @@ static void add_places(struct table *table, const struct rpc_session_profile *pr
                                                   : "SYMBOL",
                      ALIGN_LEFT);
 
+        add_unsampled(table, profile);
         FIELD_FOREACH(row, profile, rows) {
                 const char *object = field_text(field(row, frame), object);
 
-                add_share(table, field((const struct shares *)row, self_share));
+                add_share(table, field(row, self_share));
                 if (totals)
-                        add_share(table, field((const struct shares *)row, total_share));
+                        add_share(table, field(row, total_share));
                 else
                         table_cell(table, NULL);
                 table_cell(table, format_count(field_number(row, samples)).text);
@@ -63,7 +78,7 @@ static void add_frame(struct table *table, const struct rpc_profile_row *row, co
                       const char *name)
 {
         if (row)
-                add_share(table, field((const struct shares *)row, self_share));
+                add_share(table, field(row, self_share));
         else
                 table_cell(table, NULL);
         table_cell(table, row ? format_count(field_number(row, samples)).text : NULL);
@@ -79,6 +94,7 @@ static void add_stacks(struct table *table, const struct rpc_session_profile *pr
         table_column(table, "OBJECT", ALIGN_LEFT)->max_width = MAX_OBJECT_WIDTH;
         table_column(table, "STACK", ALIGN_LEFT);
 
+        add_unsampled(table, profile);
         FIELD_FOREACH(row, profile, rows) {
                 size_t n_frames = field_length(row, frames);
 

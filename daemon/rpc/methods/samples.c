@@ -183,8 +183,6 @@ static void write_listing(struct json_writer *json, const struct sample_page *pa
 static void write_totals(struct json_writer *json, const struct result *result,
                          const struct profile_totals *totals)
 {
-        uint64_t n_stacks = 0, n_short = totals->stack_ends[STACK_END_UNSTATED].samples;
-
         json_begin_array(json, "events");
         for (size_t i = 0; i < MIN(result->n_events, LIMIT_EVENTS); i++) {
                 const struct weight *weight = &totals->events[i];
@@ -205,11 +203,47 @@ static void write_totals(struct json_writer *json, const struct result *result,
                 json_put_null(json, "period");
         else
                 json_put_u64(json, "period", totals->all.period);
-        for (size_t i = 0; i < N_STACK_ENDS; i++)
-                n_stacks += totals->stack_ends[i].samples;
-        json_put_u64(json, "stacks", n_stacks);
-        json_put_u64(json, "short_stacks", n_short);
-        json_put_bool(json, "stacks_cut_short", n_short > n_stacks / 3);
+}
+
+static void write_verdict(struct json_writer *json, const struct verdict *verdict)
+{
+        json_put_u64(json, "unsampled_period", verdict->unsampled);
+        json_put_u64(json, "stacks", verdict->n_stacks);
+        json_put_u64(json, "short_stacks", verdict->n_short_stacks);
+        json_put_bool(json, "stacks_cut_short", verdict->lacks_frame_pointers);
+
+        json_begin_object(json, "verdict");
+        json_put_double(json, "sampled_share", verdict->sampled_share);
+        json_put_double(json, "named_share", verdict->named_share);
+        json_put_double(json, "whole_stack_share", verdict->whole_stack_share);
+        json_begin_array(json, "shortfalls");
+        for (size_t i = 0; i < verdict->n_shortfalls; i++) {
+                const struct shortfall *shortfall = &verdict->shortfalls[i];
+
+                json_begin_object(json, NULL);
+                json_put_string(json, "kind", shortfall->kind);
+                json_put_string(json, "cause", shortfall->cause);
+                json_put_double(json, "share", shortfall->share);
+                json_put_string(json, "message", shortfall->message);
+                json_put_string(json, "remedy", shortfall->remedy);
+                json_end_object(json);
+        }
+        json_end_array(json);
+        json_end_object(json);
+}
+
+/* Periods of several events have no sum to take a share of. */
+static void put_share(struct json_writer *json, const char *key, const struct sample_page *page,
+                      struct weight weight)
+{
+        const struct profile_totals *totals = &page->profile.totals;
+
+        if (totals->has_several_events)
+                json_put_null(json, key);
+        else
+                json_put_double(json, key,
+                                (double)weight.period / ((double)totals->all.period +
+                                                         (double)page->verdict.unsampled));
 }
 
 /* What the row stands for. */
@@ -250,6 +284,7 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
 static void write_profile(struct json_writer *json, const struct sample_page *page)
 {
         write_totals(json, page->result, &page->profile.totals);
+        write_verdict(json, &page->verdict);
         json_put_u64(json, "row_count", page->profile.n_all_rows);
 
         if (page->profile.by == PROFILE_BY_STACK) {
@@ -269,6 +304,8 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
                 json_put_u64(json, "period", row->self.period);
                 json_put_u64(json, "total_samples", row->total.samples);
                 json_put_u64(json, "total_period", row->total.period);
+                put_share(json, "self_share", page, row->self);
+                put_share(json, "total_share", page, row->total);
                 json_end_object(json);
         }
         json_end_array(json);

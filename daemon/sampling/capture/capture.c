@@ -313,6 +313,7 @@ static void take_from_side_band(struct capture *capture, const struct ring_recor
                 followers_forget(&capture->followers, record->tid);
         if (record->kind == RING_FORK && capture->output.birth_ns == 0)
                 capture->output.birth_ns = record->time_ns;
+        capture->output.n_exits += record->kind == RING_EXIT;
 
         const struct mapping *mapping = spaces_apply(&capture->spaces, record);
         if (!mapping || table_find(&capture->announced, &mapping->object->id) >= 0)

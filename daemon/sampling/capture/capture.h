@@ -36,6 +36,7 @@ struct capture_output {
         size_t n_throttlings;
         /* When the first thread or process was born, or 0. */
         uint64_t birth_ns;
+        uint64_t n_exits;
         struct sample_totals events[LIMIT_EVENTS];
 };
 

@@ -20,6 +20,12 @@ enum {
         BUILD_ID_MAX_BYTES = 20,
 };
 
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
+{
+        return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+                                                    attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 /* Makes attr record what the request asks for. */
 void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request);
 /* The kernel wants every member of a group on its leader's clock. */

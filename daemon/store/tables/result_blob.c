@@ -5,13 +5,16 @@
 #include "proto/limits.h"
 
 enum {
-        FORMAT = 1,
+        FORMAT = 2,
+        /* No table of fields was longer then. */
+        MAX_FIELDS_IN_FORMAT_1 = 12,
         /* A count takes at least a byte for each field. */
         MIN_COUNT_BYTES = 5,
 };
 
 struct decoder {
         struct cursor bytes;
+        uint64_t format;
         bool no_memory;
 };
 
@@ -136,6 +139,8 @@ static void take_members(struct decoder *decoder, const struct field *fields, vo
 {
         decoder->no_memory |= !item;
         for (const struct field *field = fields; item && field->name; field++) {
+                if (decoder->format == 1 && field == fields + MAX_FIELDS_IN_FORMAT_1)
+                        return;
                 if (field->type == FIELD_TEXT)
                         *member_text(field, item) = take_text(decoder);
                 else if (field->type == FIELD_CHOICE)
@@ -161,8 +166,10 @@ static void take_thread(struct decoder *decoder, struct result *result)
 
 static struct result *take_layout(struct decoder *decoder)
 {
+        decoder->format = take_number(decoder, FORMAT);
+
         int cpus[LIMIT_CPUS];
-        bool known = cursor_varint(&decoder->bytes) == FORMAT;
+        bool known = decoder->format > 0;
         size_t n_events = take_number(decoder, decoder->bytes.size);
         size_t n_rows = take_number(decoder, LIMIT_CPUS);
         bool has_cpus = take_number(decoder, 1);

@@ -51,7 +51,8 @@ static void insert_item(struct db *db, const char *sql, const struct result *res
 static void write_events(struct db *db, const struct result *result)
 {
         for (size_t i = 0; i < result->n_events; i++) {
-                insert_item(db, "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                insert_item(db,
+                            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                             result, i, result_event_fields, &result->events[i]);
                 for (size_t row = 0; row < result->n_rows; row++)
                         db_run(db, "INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

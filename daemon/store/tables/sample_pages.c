@@ -182,9 +182,13 @@ static void read_profile(struct sample_paging *paging, struct db *db, struct boo
 {
         struct profile_rows *rows = &paging->page.profile;
 
-        if ((mark->profile || build_profile(db, mark)) &&
-            check(db, profile_read(mark->profile, rows, position, paging->wanted.limit)) &&
-            position + rows->n_rows < rows->n_all_rows)
+        if ((!mark->profile && !build_profile(db, mark)) ||
+            !check(db, profile_read(mark->profile, rows, position, paging->wanted.limit)))
+                return;
+
+        verdict_judge(&paging->page.verdict, &rows->totals, paging->page.result,
+                      mark->key.query.filter.event);
+        if (position + rows->n_rows < rows->n_all_rows)
                 paging->page.next = mark->key.batch << POSITION_BITS | (position + rows->n_rows);
 }
 

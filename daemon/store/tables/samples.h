@@ -3,7 +3,7 @@
 
 #include "daemon/sampling/format/batch.h"
 #include "daemon/sampling/profile/listing.h"
-#include "daemon/sampling/profile/profile.h"
+#include "daemon/sampling/profile/verdict.h"
 #include "daemon/store/store.h"
 
 /* It stays in memory if it fails, and is tried again until it succeeds. */
@@ -21,6 +21,8 @@ struct sample_page {
         /* One of the two. */
         struct sample_listing listing;
         struct profile_rows profile;
+        /* With a profile. */
+        struct verdict verdict;
 };
 
 struct sample_query {

@@ -15,7 +15,6 @@
 enum {
         DEFAULT_ROWS = 40,
         DEFAULT_STACKS = 10,
-        FIRST_PAGE_ROWS = 200,
         PAGE_ROWS = 1000,
 };
 
@@ -96,73 +95,6 @@ static const struct option_spec report_specs[] = {
         { 0 },
 };
 
-/*
- * The daemon gives the rows with most samples first. A share is of the events that samples stand
- * for, and under -F a few samples can stand for many, so a late page may hold a leading row.
- */
-struct ranking {
-        const struct report_options *options;
-        size_t max_rows;
-        struct rpc_params *params;
-        struct activity *activity;
-        /* The first page, whose rows become the best of all so far. */
-        struct rpc_session_profile *profile;
-        uint64_t n_rows_seen;
-        uint64_t period_seen;
-};
-
-static int compare_by(const void *a, const void *b, bool total)
-{
-        const struct rpc_profile_row *x = *(void *const *)a, *y = *(void *const *)b;
-
-        if (!total && field_number(x, period) != field_number(y, period))
-                return field_number(x, period) > field_number(y, period) ? -1 : 1;
-        if (field_number(x, total_period) != field_number(y, total_period))
-                return field_number(x, total_period) > field_number(y, total_period) ? -1 : 1;
-        return strcmp(field_text(x, name) ?: "", field_text(y, name) ?: "");
-}
-
-static int compare_self(const void *a, const void *b)
-{
-        return compare_by(a, b, false);
-}
-
-static int compare_total(const void *a, const void *b)
-{
-        return compare_by(a, b, true);
-}
-
-static void keep_best(struct ranking *ranking)
-{
-        struct json_object *rows = json_raw(field_array(ranking->profile, rows));
-        size_t n_rows = json_object_array_length(rows);
-
-        json_object_array_sort(rows, ranking->options->by_total ? compare_total : compare_self);
-        if (n_rows > ranking->max_rows)
-                json_object_array_del_idx(rows, ranking->max_rows, n_rows - ranking->max_rows);
-}
-
-/* Whether no row that is still to come could be among the best. */
-static bool is_settled(const struct ranking *ranking, bool fixed_period)
-{
-        const struct rpc_profile_row *last =
-                field_item(ranking->profile, rows, ranking->max_rows - 1);
-        uint64_t period_left = field_number(ranking->profile, period) - ranking->period_seen;
-
-        return last && !ranking->options->by_total &&
-               (fixed_period || period_left <= field_number(last, period));
-}
-
-static bool has_fixed_period(const struct rpc_session_profile *page)
-{
-        uint64_t period = field_number(page, period) / MAX(field_number(page, samples), 1);
-
-        FIELD_FOREACH(row, page, rows)
-                if (field_number(row, period) != period * field_number(row, samples))
-                        return false;
-        return field_number(page, period) == period * field_number(page, samples);
-}
-
 /* Rows outlive their page, so they get its frames in place of the indexes. */
 static void resolve_frames(struct rpc_session_profile *page)
 {
@@ -174,40 +106,6 @@ static void resolve_frames(struct rpc_session_profile *page)
                             0)
                                 exit_no_memory();
         field_remove(page, frames);
-}
-
-/* Gives whether the ranking is settled. */
-static bool add_page(struct ranking *ranking, struct rpc_session_profile *page)
-{
-        resolve_frames(page);
-        FIELD_FOREACH(row, page, rows) {
-                ranking->n_rows_seen++;
-                ranking->period_seen += field_number(row, period);
-                if (ranking->profile)
-                        field_append(ranking->profile, rows, json_ref(row));
-        }
-        if (!ranking->profile)
-                ranking->profile = json_ref(page);
-
-        activity_set(ranking->activity, ranking->n_rows_seen, field_number(page, row_count));
-        field_set_number(ranking->params, limit, PAGE_ROWS);
-        if (field_length(ranking->profile, rows) < ranking->max_rows)
-                return false;
-
-        bool fixed = has_fixed_period(page);
-        keep_best(ranking);
-        return is_settled(ranking, fixed);
-}
-
-static void add_shares(struct rpc_session_profile *profile)
-{
-        double whole = field_real(profile, period);
-
-        FIELD_FOREACH(row, profile, rows) {
-                field_set_real((struct shares *)row, self_share, field_real(row, period) / whole);
-                field_set_real((struct shares *)row, total_share,
-                               field_real(row, total_period) / whole);
-        }
 }
 
 static size_t max_rows_of(const struct cli *cli, const struct report_options *options)
@@ -222,22 +120,28 @@ static int fetch_profile(struct cli *cli, const struct report_options *options,
                          struct error *err)
 {
         CLEANUP(activity_end) struct activity *activity = activity_begin("reading samples");
-        struct ranking ranking = { options, max_rows_of(cli, options), params, activity };
+        CLEANUP_JSON struct rpc_session_profile *profile = NULL;
+        CLEANUP_JSON struct rpc_session_profile *page = NULL;
+        size_t max_rows = max_rows_of(cli, options);
 
         field_set_text(params, by, options->by);
-        field_set_number(params, limit, FIRST_PAGE_ROWS);
-        CLEANUP_JSON struct rpc_session_profile *page = NULL;
-        int r;
+        field_set_text(params, sort, options->by_total ? "total" : NULL);
+        for (size_t n_rows = 0; n_rows < max_rows; n_rows = field_length(profile, rows)) {
+                field_set_number(params, limit, MIN(max_rows - n_rows, PAGE_ROWS));
+                int r = cli_next_page(cli, RPC(session.profile, params, &page), err);
+                if (r < 0)
+                        return r;
+                if (r == 0)
+                        break;
 
-        do
-                r = cli_next_page(cli, RPC(session.profile, params, &page), err);
-        while (r > 0 && !add_page(&ranking, page));
-        CLEANUP_JSON struct rpc_session_profile *profile = ranking.profile;
-        if (r < 0)
-                return r;
-
-        keep_best(&ranking);
-        add_shares(profile);
+                resolve_frames(page);
+                if (profile)
+                        FIELD_FOREACH(row, page, rows)
+                                field_append(profile, rows, json_ref(row));
+                else
+                        profile = json_ref(page);
+                activity_set(activity, field_length(profile, rows), field_number(page, row_count));
+        }
         field_remove(profile, next);
         *ret = steal(profile);
         return 0;

@@ -3,7 +3,10 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/commands/measure/stat.h"
 #include "client/pmuctl/measure/sampling.h"
+#include "client/pmuctl/profile/activity.h"
+#include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"
+#include "client/pmuctl/text/terminal.h"
 
 struct record_options {
         struct stat_options stat;
@@ -30,26 +33,38 @@ static int check_plan(const struct rpc_plan *plan, struct error *err)
                          field_text(refused, name) ?: "", field_text(refused, reason) ?: "");
 }
 
+/* The recording is sound even if its verdict cannot be had. */
+static void print_verdict(struct cli *cli, const struct rpc_result *result)
+{
+        struct activity *activity = activity_begin("reading samples");
+        CLEANUP_JSON struct rpc_session_profile *page = NULL;
+        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct notes *verdict = object_new();
+        struct error err = { 0 };
+
+        field_set_number(params, session, field_number(result, session));
+        field_set_number(params, run, field_number(result, run));
+        field_set_text(params, by, "object");
+        field_set_number(params, limit, 1);
+        if (cli_call(cli, RPC(session.profile, params, &page), &err) < 0)
+                notes_add(verdict, "the samples could not be checked: %s", err.message);
+        activity_end(activity);
+
+        notes_add_verdict(verdict, page);
+        FIELD_FOREACH(note, verdict, notes)
+                print_line(cli_output(cli), "Note: %s.", json_text(note));
+}
+
 static void print_advice(struct cli *cli, const struct rpc_config *config,
                          const struct rpc_result *result)
 {
         FILE *out = cli_output(cli);
-        bool lost = false, throttled = false;
-
-        FIELD_FOREACH(event, result, events) {
-                lost |= field_number(event, lost) > 0;
-                throttled |= field_number(event, throttled) > 0;
-        }
 
         fputc('\n', out);
         if (field_is(field_item(config, events, 0), event, "default") &&
             event_is_clock(field_item(result, events, 0)))
                 fputs("Sampled cpu-clock, since this machine cannot sample cycles.\n", out);
-        if (lost)
-                fputs("Samples were lost to a full ring: try a larger --buffer or a lower rate.\n",
-                      out);
-        if (throttled)
-                fputs("The kernel throttled sampling: try a lower rate.\n", out);
+        print_verdict(cli, result);
         fprintf(out, "Next: pmuctl %sreport %" PRIu64 "\n", cli->private ? "--private " : "",
                 field_number(result, session));
 }
