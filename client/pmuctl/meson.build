@@ -56,6 +56,8 @@ pmuctl_parts = declare_dependency(
       'measure/regions.c',
       'measure/sampling.c',
       'measure/statistics.c',
+      'measure/topdown.c',
+      'measure/turns.c',
       'perf_stat/lines.c',
       'perf_stat/ratio.c',
       'perf_stat/report.c',

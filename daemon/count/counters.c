@@ -38,8 +38,8 @@ struct counters *counters_new(const struct counter_source *source)
                 counters->cpus[row++] = cpu;
 
         for (size_t i = 0; i < n_cells; i++) {
-                if (plan->events[i / counters->n_rows].quality == QUALITY_UNSUPPORTED)
-                        counters->readings[i].best = QUALITY_UNSUPPORTED;
+                if (plan->events[i / counters->n_rows].quality >= QUALITY_NOT_COUNTED)
+                        counters->readings[i].best = plan->events[i / counters->n_rows].quality;
                 else if (!for_task)
                         counters->readings[i].best = QUALITY_ABSENT;
         }

@@ -71,3 +71,34 @@ bool probe_group_fits(const struct machine *machine, const struct pmu_event *con
                         return false;
         return true;
 }
+
+/* Whether those of the event's group that share counters with it fit. */
+static bool group_fits_beside(const struct machine *machine, const struct event_list *list,
+                              const struct pmu_event *event)
+{
+        const struct pmu_event *members[LIMIT_EVENTS];
+        size_t n_members = 0;
+
+        for (size_t i = 0; i < list->n_events; i++)
+                if (list->events[i].group == event->group &&
+                    events_share_counters(&list->events[i], event))
+                        members[n_members++] = &list->events[i];
+        return n_members < 2 || probe_group_fits(machine, members, n_members);
+}
+
+void probe_split_weak_groups(const struct machine *machine, struct event_list *list)
+{
+        struct pmu_event *events = list->events;
+
+        for (size_t i = 0; i < list->n_events; i++) {
+                unsigned group = events[i].group;
+
+                if (!events[i].is_weak || group == 0 ||
+                    group_fits_beside(machine, list, &events[i]))
+                        continue;
+                for (size_t k = 0; k < list->n_events; k++)
+                        if (events[k].group == group && !event_is_slots(&events[k]) &&
+                            !event_is_topdown(&events[k]))
+                                events[k].group = 0;
+        }
+}

@@ -114,6 +114,7 @@ const struct field config_fields[] = {
           .required = true, .may_change = true, .hint = TARGET_HINT },
         { "command", FIELD_TEXT, 0, LIMIT_COMMAND_BYTES, MEMBER(config, command), .in_conf = true,
           .may_change = true },
+        { "turn", FIELD_NUMBER, 1, INT32_MAX, MEMBER(config, turn), .may_change = true },
         { 0 },
 };
 /* clang-format on */

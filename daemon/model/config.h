@@ -111,6 +111,8 @@ struct config {
         enum claim claim;
         enum fit fit;
         uint32_t slice_ms;
+        /* Under rotation: the one turn that the run counts, throughout. 0: all. */
+        uint32_t turn;
         bool attached;
         /* 0: sized from the rate. */
         uint32_t buffer_kb;

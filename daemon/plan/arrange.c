@@ -4,11 +4,13 @@
  * Each event, or each {group} of them, first becomes one group on each PMU that counts it. Those
  * are tried out, and lose the events that the kernel refuses. pack.c then fits them together.
  */
+#include "daemon/events/probe.h"
 #include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 #include "daemon/plan/pack.h"
 #include "daemon/plan/sampled.h"
+#include "daemon/plan/turns.h"
 
 static int plan_give_up_event(struct plan *plan, size_t event, const char *reason,
                               struct error *err)
@@ -19,7 +21,7 @@ static int plan_give_up_event(struct plan *plan, size_t event, const char *reaso
 
 static bool plan_has_given_up(const struct plan *plan, size_t event)
 {
-        return plan->events[event].quality == QUALITY_UNSUPPORTED;
+        return plan->events[event].quality >= QUALITY_NOT_COUNTED;
 }
 
 static const struct encoding *encoding_for(const struct pmu_event *event, const struct pmu *pmu)
@@ -301,12 +303,9 @@ static int plan_refuse_unsupported(const struct plan *plan, struct error *err)
         return 0;
 }
 
-int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
-                 struct place place, struct error *err)
+static int plan_group_events(struct plan *plan, const struct machine *machine,
+                             const struct config *config, struct place place, struct error *err)
 {
-        plan_choose_precision(plan, machine, config, place);
-        plan_exclude_guests(plan, machine);
-
         int r = plan_screen_events(plan, err);
         if (r >= 0)
                 r = plan_add_sets(plan, machine, err);
@@ -322,6 +321,21 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
                 r = plan_gather_followers(plan, machine, place, err);
         if (r >= 0)
                 r = plan_pack(plan, machine, config, place, err);
+        return r;
+}
+
+int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
+                 struct place place, struct error *err)
+{
+        plan_choose_precision(plan, machine, config, place);
+        plan_exclude_guests(plan, machine);
+        probe_split_weak_groups(machine, &plan->list);
+
+        int r = plan_group_events(plan, machine, config, place, err);
+        if (r >= 0 && config->turn > 0 && plan->n_turns > 0)
+                r = plan_keep_turn(plan, config->turn) < 0
+                            ? error_no_memory(err)
+                            : plan_group_events(plan, machine, config, place, err);
         if (r < 0)
                 return r;
 

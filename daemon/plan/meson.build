@@ -1,1 +1,1 @@
-daemon_sources += files('arrange.c', 'demand.c', 'group_attrs.c', 'pack.c', 'plan.c', 'sampled.c')
+daemon_sources += files('arrange.c', 'demand.c', 'group_attrs.c', 'pack.c', 'plan.c', 'sampled.c', 'turns.c')

@@ -20,6 +20,17 @@ struct plan *plan_ref(struct plan *plan)
         return plan;
 }
 
+void plan_clear_groups(struct plan *plan)
+{
+        for (size_t i = 0; i < plan->n_groups; i++)
+                free(plan->groups[i].members);
+        for (size_t i = 0; i < plan->n_demands; i++)
+                free(plan->demands[i].needs);
+        free(steal(plan->groups));
+        free(steal(plan->demands));
+        plan->n_groups = plan->n_demands = plan->n_turns = 0;
+}
+
 void plan_free(struct plan *plan)
 {
         if (!plan || --plan->n_references > 0)
@@ -29,16 +40,11 @@ void plan_free(struct plan *plan)
                 free(plan->events[i].reason);
                 free(plan->events[i].request.filter);
         }
-        for (size_t i = 0; i < plan->n_groups; i++)
-                free(plan->groups[i].members);
-        for (size_t i = 0; i < plan->n_demands; i++)
-                free(plan->demands[i].needs);
+        plan_clear_groups(plan);
         group_attrs_free(plan->attrs, plan->n_attrs);
         metrics_free(plan->metrics, plan->n_metrics);
         event_list_clear(&plan->list);
         free(plan->events);
-        free(plan->groups);
-        free(plan->demands);
         free(plan->topology);
         free(plan);
 }
@@ -115,6 +121,23 @@ static void request_choose_rate(struct event_request *request, const struct pmu_
                 request->frequency_hz = DEFAULT_FREQUENCY_HZ;
 }
 
+/* As in perf, these say how to sample, and mean nothing where the entry only counts. */
+static void request_take_terms(struct event_request *request, const struct pmu_event *event,
+                               bool leads)
+{
+        if (!event_request_is_sampled(request))
+                return;
+
+        if (event->period > 0 || event->frequency_hz > 0) {
+                request->period = event->period;
+                request->frequency_hz = event->frequency_hz;
+        }
+        if (event->is_read_by_leader && leads)
+                request->timebase = true;
+        else if (event->is_read_by_leader)
+                *request = (struct event_request){ .filter = request->filter, .follow = true };
+}
+
 static int request_set_filter(struct event_request *request, const struct pmu_event *event,
                               const char *filter, struct error *err)
 {
@@ -146,6 +169,8 @@ static int plan_add_request(struct plan *plan, const struct machine *machine,
                 if (r < 0)
                         return r;
                 plan->events[i].is_default = string_equal(request->text, "default");
+                request_take_terms(&plan->events[i].request, event,
+                                   i == first || !event->group || event->group != event[-1].group);
                 request_choose_rate(&plan->events[i].request, event);
                 if (!request->pinned)
                         continue;

@@ -28,7 +28,7 @@ struct plan_group {
 struct plan_event {
         /* What to expect. */
         enum quality quality;
-        /* Why it is unsupported, or NULL. */
+        /* Why it will not be counted, or NULL. */
         char *reason;
         /* Its entry in the config, without the text. */
         struct event_request request;
@@ -53,6 +53,8 @@ struct plan {
         struct plan_group *groups;
         size_t n_groups;
         unsigned n_turns;
+        /* How many there are to choose from, if it counts just one turn. Else 0. */
+        unsigned n_spread_turns;
         /* One for each PMU that has few counters. */
         struct demand *demands;
         size_t n_demands;
@@ -83,6 +85,9 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
 /* Refuses an arranged plan with more breakpoints than fit at once: they cannot take turns. */
 int plan_check_breakpoints(const struct plan *plan, const struct machine *machine,
                            struct error *err);
+
+/* Takes back what packing has made. */
+void plan_clear_groups(struct plan *plan);
 
 struct plan *plan_ref(struct plan *plan);
 /* Drops a reference. */

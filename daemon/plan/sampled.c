@@ -202,7 +202,7 @@ static bool is_follower(const struct plan *plan, size_t event)
         const struct plan_event *planned = &plan->events[event];
 
         return planned->request.follow && !event_request_is_sampled(&planned->request) &&
-               planned->quality != QUALITY_UNSUPPORTED;
+               planned->quality < QUALITY_NOT_COUNTED;
 }
 
 static bool leads_timebase(const struct plan *plan, const struct plan_group *group)

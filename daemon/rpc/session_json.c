@@ -158,7 +158,7 @@ void plan_write(struct json_writer *json, const struct plan *plan)
         for (size_t i = 0; i < plan->n_groups; i++)
                 write_plan_group(json, &plan->groups[i]);
         json_end_array(json);
-        json_put_u64(json, "turns", plan->n_turns);
+        json_put_u64(json, "turns", plan->n_spread_turns ?: plan->n_turns);
 
         json_begin_array(json, "metrics");
         for (size_t i = 0; i < plan->n_metrics; i++)

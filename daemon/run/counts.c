@@ -121,7 +121,7 @@ const struct count *counts_cut_interval(struct counts *counts)
 static const char *counts_explain_unknown(const struct counts *counts, const struct plan *plan,
                                           size_t event, const struct count *total)
 {
-        if (total->quality == QUALITY_UNSUPPORTED)
+        if (plan->events[event].reason)
                 return plan->events[event].reason;
         if (total->enabled_ns > 0)
                 return "it never got a counter: other events held them all";

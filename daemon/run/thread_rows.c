@@ -37,8 +37,8 @@ int thread_rows_add(struct thread_rows *rows, struct group_set *group_set, bool 
                 const struct plan_event *event = &group_set->source->plan->events[i];
 
                 group_set->readings[i].missed_ns = late;
-                if (event->quality == QUALITY_UNSUPPORTED)
-                        group_set->readings[i].best = QUALITY_UNSUPPORTED;
+                if (event->quality >= QUALITY_NOT_COUNTED)
+                        group_set->readings[i].best = event->quality;
         }
         thread_rows_name(rows, group_set);
         return 0;

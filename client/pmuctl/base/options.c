@@ -133,6 +133,11 @@ static void parser_clear_cleanup(struct parser *parser)
         free(parser->letters);
 }
 
+static bool is_optional(const struct option_spec *spec)
+{
+        return spec->value && spec->value[0] == '[';
+}
+
 static void parser_init(struct parser *parser, const struct option_set *sets, size_t n_sets,
                         bool in_order)
 {
@@ -156,7 +161,9 @@ static void parser_init(struct parser *parser, const struct option_set *sets, si
 
                 parser->longs[i] = (struct option){
                         .name = spec->name,
-                        .has_arg = spec->value ? required_argument : no_argument,
+                        .has_arg = !spec->value        ? no_argument
+                                   : is_optional(spec) ? optional_argument
+                                                       : required_argument,
                         .val = parser->entries[i].code,
                 };
                 if (spec->letter)
@@ -227,7 +234,8 @@ void options_print(const struct option_spec *specs, FILE *out)
                 int width = spec->letter ? fprintf(out, "  -%c, ", spec->letter)
                                          : fprintf(out, "      ");
 
-                width += fprintf(out, "--%s %s", spec->name, spec->value ? spec->value : "");
+                width += fprintf(out, "--%s%s%s", spec->name, is_optional(spec) ? "" : " ",
+                                 spec->value ? spec->value : "");
                 fprintf(out, "%*s  %s\n", MAX(HELP_COLUMN - width, 0), "", spec->help);
         }
 }

@@ -16,7 +16,7 @@ struct option_spec {
         /* 0: none. */
         char letter;
         const char *name;
-        /* What the help calls its value. NULL: it takes none. */
+        /* What the help calls its value. NULL: it takes none. "[=N]": it may. */
         const char *value;
         option_setter *set;
         size_t offset;

@@ -43,8 +43,10 @@ static int stage(struct measurement *measurement, struct error *err)
                                                  !field(target, pid) && !field(target, pids);
         if (measurement->command_is_target)
                 field_set_number(target, pid, (uint64_t)measurement->child.pid);
-        else if (!first)
+        else if (!first && !measurement->takes_turns)
                 return 0;
+        if (measurement->takes_turns)
+                field_set_number(measurement->config, turn, measurement->n_runs + 1);
 
         field_set_flag(measurement->config, attached, true);
         field_set(params, config, json_ref(measurement->config));
@@ -53,6 +55,8 @@ static int stage(struct measurement *measurement, struct error *err)
                 return r;
 
         measurement->session = field_number(staged, session);
+        if (measurement->ret_plan && first)
+                *measurement->ret_plan = json_ref(field(staged, plan));
         if (first)
                 note_left_out(field(staged, plan));
         if (measurement->check_plan)

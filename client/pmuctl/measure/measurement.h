@@ -20,11 +20,15 @@ struct measurement {
         const char *per;
         /* The command gets SIGTERM when the run's duration is over. */
         bool ends_command;
+        /* Each run counts the next turn of a rotation, throughout. */
+        bool takes_turns;
         /* After Ctrl-C the run goes on for as long as the command does. */
         bool outlasts_interruption;
 
         /* If it is set, it may refuse the plan before anything runs. */
         plan_checker *check_plan;
+        /* If it is set, it gets the first run's plan. */
+        struct rpc_plan **ret_plan;
         /* If it is set, it gets each interval as it ends. An error ends the run. */
         int (*on_interval)(struct rpc_interval *interval, void *context, struct error *err);
         void *context;

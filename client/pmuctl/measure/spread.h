@@ -39,6 +39,9 @@ struct summary {
                 /* In how many the value is known. */
                 struct json_integer *runs;
                 struct json_real *scale, *mean, *median, *stddev, *share;
+                /* Where the runs took turns: those that gave it, and whether it took several. */
+                JSON_ARRAY(struct json_integer) from_runs;
+                struct json_flag *combined, *over_threshold;
                 /* Integers for a count, so that its 64 bits stay exact. */
                 void *min, *max;
         } keys;

@@ -13,11 +13,18 @@ static char *describe_entry(const struct rpc_catalog_entry *entry)
         char *members =
                 describe_list(field((const struct rpc_bundle_definition *)entry, metrics), ", ");
         struct buffer text = { 0 };
+        const char *about = members[0] ? members : field_text(entry, description) ?: "";
 
-        if (!field_flag(entry, works))
-                buffer_add_text(&text, field_text(entry, reason) ?: "");
+        /* A vendor's name says little, and may have been found by its description. */
+        if (field_flag(entry, works))
+                buffer_add_text(&text, about);
+        else if (about[0] && (field(entry, topic) ||
+                              field((const struct rpc_metric_definition *)entry, groups)))
+                buffer_add_format(&text, "%s [%s]", field_text(entry, reason) ?: "", about);
         else
-                buffer_add_text(&text, members[0] ? members : field_text(entry, description) ?: "");
+                buffer_add_text(&text, field_text(entry, reason) ?: "");
+        for (char *end = text.data; end && (end = strchr(end, '\n'));)
+                *end = ' ';
         if (aliases[0])
                 buffer_add_format(&text, "%s(also %s)", text.size > 0 ? " " : "", aliases);
         return string_from_buffer(&text);
@@ -42,6 +49,7 @@ static void add_entries(struct table *table, const struct section *section, bool
 
                 table_cell(table, field_text(entry, name));
                 table_cell(table, section->tracepoints ? NULL : field_text(entry, kind));
+                table_cell(table, field_text(entry, topic));
                 table_cell(table, works ? for_whom : "no");
                 table_cell(table, description);
         }
@@ -74,6 +82,7 @@ void catalog_print(FILE *out, const struct catalog *catalog)
 
                 table_column(&table, sections[i].title, ALIGN_LEFT);
                 table_column(&table, "KIND", ALIGN_LEFT);
+                table_column(&table, "TOPIC", ALIGN_LEFT);
                 table_column(&table, "WORKS", ALIGN_LEFT);
                 table_column(&table, "DESCRIPTION, OR WHY NOT", ALIGN_LEFT);
                 add_entries(&table, &sections[i], true);

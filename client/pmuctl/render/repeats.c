@@ -3,9 +3,14 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/render/result.h"
 #include "client/pmuctl/text/terminal.h"
+
+enum {
+        MAX_RUNS_SHOWN = 8,
+};
 
 /* The standard deviation as a share of the mean. */
 static struct figure format_spread(const struct summary *summary)
@@ -24,16 +29,35 @@ static void add_columns(struct table *table, const char *title)
         table_column(table, "SPREAD", ALIGN_RIGHT);
         table_column(table, "MIN", ALIGN_RIGHT);
         table_column(table, "MAX", ALIGN_RIGHT);
+        table_column(table, "FROM RUNS", ALIGN_LEFT);
         table_column(table, NULL, ALIGN_LEFT);
+}
+
+char *summary_describe_runs(const struct summary *summary)
+{
+        const char *separator = field_flag(summary, combined) ? "+" : ",";
+        struct buffer text = { 0 };
+
+        FIELD_FOREACH(run, summary, from_runs)
+                if (run_index < MAX_RUNS_SHOWN)
+                        buffer_add_format(&text, "%s%" PRIu64, run_index > 0 ? separator : "",
+                                          json_number(run));
+        if (field_length(summary, from_runs) > MAX_RUNS_SHOWN)
+                buffer_add_format(&text, "%s...", separator);
+        return string_from_buffer(&text);
 }
 
 static void add_quality(struct table *table, const struct summary *summary, size_t n_runs)
 {
         CLEANUP(free) char *quality = quality_describe(summary);
+        CLEANUP(free) char *runs = summary_describe_runs(summary);
         uint64_t n_known = field_number(summary, runs);
 
-        if (n_known > 0 && n_known < n_runs)
+        table_cell(table, runs);
+        if (n_known > 0 && n_known < n_runs && !runs[0])
                 table_cell_format(table, "known in only %" PRIu64 " of the runs", n_known);
+        else if (field_flag(summary, over_threshold))
+                table_cell_format(table, "over its threshold%s%s", quality[0] ? "; " : "", quality);
         else
                 table_cell(table, quality);
 }
@@ -75,17 +99,25 @@ static void print_metrics(FILE *out, const struct statistics *statistics, size_t
         table_print_section(&table, out);
 }
 
-void repeats_print(FILE *out, const struct repeated *repeated, const char *subject, bool per_cpu)
+void repeats_print_heading(FILE *out, const struct repeated *repeated, const char *subject)
 {
         const struct rpc_result *result = json_base(repeated);
-        const struct statistics *statistics = field(repeated, statistics);
-        const struct summary *elapsed = field(statistics, elapsed_ns);
+        const struct summary *elapsed = field(field(repeated, statistics), elapsed_ns);
         size_t n_runs = field_length(repeated, runs);
 
         print_line(out, "Session %" PRIu64 ": %s", field_number(result, session), subject);
         print_line(out, "Ran %zu times, for %s %s each", n_runs,
                    format_duration((uint64_t)field_real(elapsed, mean)).text,
                    format_spread(elapsed).text);
+}
+
+void repeats_print(FILE *out, const struct repeated *repeated, const char *subject, bool per_cpu)
+{
+        const struct rpc_result *result = json_base(repeated);
+        const struct statistics *statistics = field(repeated, statistics);
+        size_t n_runs = field_length(repeated, runs);
+
+        repeats_print_heading(out, repeated, subject);
         print_events(out, statistics, n_runs);
         print_metrics(out, statistics, n_runs);
 

@@ -112,6 +112,7 @@ static void print_metrics(FILE *out, union span span)
         table_column(&table, "VALUE", ALIGN_RIGHT);
         table_column(&table, NULL, ALIGN_SUFFIX);
         table_column(&table, NULL, ALIGN_LEFT);
+        table_column(&table, NULL, ALIGN_LEFT);
 
         FIELD_FOREACH(metric, span.interval, metrics) {
                 CLEANUP(free) char *quality = quality_describe(metric);
@@ -119,6 +120,8 @@ static void print_metrics(FILE *out, union span span)
                 table_cell(&table, field_text(metric, name));
                 table_cell(&table, format_real(field_real(metric, value), 2).text);
                 table_cell(&table, field(metric, value) ? field_text(metric, unit) : NULL);
+                table_cell(&table,
+                           field_flag(metric, over_threshold) ? "over its threshold" : NULL);
                 table_cell(&table, quality);
         }
         table_print_section(&table, out);

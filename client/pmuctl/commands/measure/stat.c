@@ -5,7 +5,8 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/measure/control.h"
 #include "client/pmuctl/measure/regions.h"
-#include "client/pmuctl/measure/statistics.h"
+#include "client/pmuctl/measure/topdown.h"
+#include "client/pmuctl/measure/turns.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/intervals.h"
 #include "client/pmuctl/render/repeats.h"
@@ -16,6 +17,7 @@ enum {
         /* Every run's result is kept in memory. */
         MAX_REPEATS = 10000,
         MAX_DETAIL = 3,
+        MAX_TOPDOWN_LEVEL = 9,
 };
 
 #define AT(member) offsetof(struct stat_options, member)
@@ -48,6 +50,16 @@ static int option_separator(void *member, const char *value, struct error *err)
         return option_text(&layout->separator, string_equal(value, "\\t") ? "\t" : value, err);
 }
 
+static int option_topdown(void *member, const char *value, struct error *err)
+{
+        int r = option_positive(member, value ?: "1", err);
+
+        if (r == 0 && *(uint64_t *)member > MAX_TOPDOWN_LEVEL)
+                return error_set(err, ERROR_USAGE, "the level can be at most %d",
+                                 MAX_TOPDOWN_LEVEL);
+        return r;
+}
+
 const struct option_spec stat_specs[] = {
         { 'r', "repeat", "N", option_positive, AT(n_repeats), "run N times; show mean and spread" },
         { 'D', "delay", "MS", option_delay, AT(delay_ms), "begin to measure this much later" },
@@ -62,6 +74,10 @@ const struct option_spec stat_specs[] = {
 const struct option_spec counting_specs[] = {
         { 'd', "detailed", NULL, option_detail, AT(detail),
           "add cache events; -dd and -ddd add more" },
+        { 0, "topdown", "[=LEVEL]", option_topdown, AT(topdown_level),
+          "show where the pipeline's slots go (level 1)" },
+        { 0, "spread", NULL, option_flag, AT(spreads),
+          "count groups in different runs, not multiplexed" },
         { 0, "interval-count", "N", option_positive, AT(n_intervals),
           "stop after N intervals of -I" },
         { 'x', "field-separator", "SEP", option_separator, AT(perf.layout),
@@ -76,6 +92,11 @@ struct reporter {
         struct measurement measurement;
         struct table live_rows;
         struct perf_report perf;
+        struct rpc_plan *plan;
+        /* NULL without --topdown. */
+        JSON_ARRAY(struct topdown_node) tree;
+        /* No other event or metric was asked for. */
+        bool has_only_tree;
 };
 
 static int print_interval(struct rpc_interval *interval, void *context, struct error *err)
@@ -112,6 +133,10 @@ static int apply(const struct stat_options *options, struct rpc_config *config, 
                                          ?: scale_saturating(options->n_intervals, interval_ms, 1));
         if (options->delay_ms > 0)
                 field_set_number(config, delay_ms, options->delay_ms);
+        if (options->spreads && field(config, fit) && !field_is(config, fit, "rotate"))
+                return error_set(err, ERROR_USAGE, "--spread and --fit exclude each other");
+        if (options->spreads)
+                field_set_text(config, fit, "rotate");
         if (options->detail > 0)
                 field_set_number(config, detail, options->detail);
         /* perf's lines have ratios of their own, and list only the metrics that were asked for. */
@@ -132,8 +157,12 @@ static int check(const struct cli *cli, const struct stat_options *options,
                 return error_set(err, ERROR_USAGE, "--json and -x exclude each other");
         if (options->n_repeats > MAX_REPEATS)
                 return error_set(err, ERROR_USAGE, "-r can be at most %d", MAX_REPEATS);
-        if (options->n_repeats > 1 && !field(config, command) && !field(config, duration_ms))
-                return error_set(err, ERROR_USAGE, "-r needs a command or --duration");
+        if (options->spreads && options->perf.layout.format)
+                return error_set(err, ERROR_USAGE, "perf's formats cannot show --spread");
+        if ((options->n_repeats > 1 || options->spreads) && !field(config, command) &&
+            !field(config, duration_ms))
+                return error_set(err, ERROR_USAGE, "%s needs a command or --duration",
+                                 options->spreads ? "--spread" : "-r");
         return 0;
 }
 
@@ -194,6 +223,10 @@ static int repeat(struct reporter *reporter, JSON_ARRAY(struct rpc_result) runs,
                 int r = run_once(reporter, &result, err);
                 bool cut_short = r < 0 || measurement_is_interrupted(measurement);
 
+                /* Each turn takes a run, however few were asked for. */
+                if (measurement->takes_turns)
+                        n_repeats = MAX(n_repeats, field_number(reporter->plan, turns));
+
                 if (r == 0 && measurement->command[0])
                         regions_adopt(measurement->cli, result, n_repeats > 1);
                 if (result && (!cut_short || run == 1))
@@ -206,13 +239,58 @@ static int repeat(struct reporter *reporter, JSON_ARRAY(struct rpc_result) runs,
         return 0;
 }
 
-static void report(struct cli *cli, const struct stat_options *options,
-                   const struct rpc_config *config, JSON_ARRAY(struct rpc_result) runs)
+static bool has_multiplexed(const struct rpc_plan *plan)
 {
-        CLEANUP(free) char *subject = describe_config(config, NULL);
-        CLEANUP_JSON struct repeated *repeated = options->n_repeats > 0 ? repeated_new(runs) : NULL;
-        const struct rpc_result *result = repeated ? json_base(repeated) : json_item(runs, 0);
+        FIELD_FOREACH(event, plan, events)
+                if (field_is(event, quality, "scaled"))
+                        return true;
+        return false;
+}
 
+static void print_report(FILE *out, const struct reporter *reporter,
+                         const struct rpc_result *result, const struct repeated *repeated)
+{
+        const struct stat_options *options = reporter->options;
+        CLEANUP(free) char *subject = describe_config(reporter->measurement.config, NULL);
+        bool is_brief = reporter->has_only_tree && !options->per && !options->config.per_thread;
+        bool has_several = field_length(repeated, runs) > 1;
+
+        if (is_brief && has_several)
+                repeats_print_heading(out, repeated, subject);
+        else if (is_brief)
+                result_print_heading(out, result, subject);
+        else if (has_several)
+                repeats_print(out, repeated, subject, options->per);
+        else
+                result_print(out, result, subject, options->per);
+
+        if (reporter->tree)
+                topdown_print(out, reporter->tree, reporter->measurement.config);
+        if (is_brief && !has_several)
+                result_print_gaps(out, result);
+        if (has_several && !options->spreads && has_multiplexed(reporter->plan))
+                fputs("\nThe events took turns on the counters. With --spread they take turns "
+                      "among "
+                      "the runs,\nand each counts for the whole of its runs.\n",
+                      out);
+}
+
+static void report(const struct reporter *reporter, JSON_ARRAY(struct rpc_result) runs)
+{
+        const struct stat_options *options = reporter->options;
+        bool repeats = options->n_repeats > 0 || options->spreads;
+        CLEANUP_JSON struct repeated *repeated = repeats ? repeated_new(runs) : NULL;
+        struct rpc_result *result = repeated ? json_base(repeated) : json_item(runs, 0);
+        struct cli *cli = reporter->measurement.cli;
+
+        if (options->spreads)
+                repeated_join_turns(repeated, reporter->plan);
+        if (repeated)
+                repeated_judge(repeated, reporter->plan);
+        if (reporter->tree) {
+                topdown_fill(reporter->tree, result, field(repeated, statistics));
+                map_set(json_raw(result), "topdown", json_ref(reporter->tree));
+        }
         if (cli->json) {
                 cli_print_json(cli, result);
                 return;
@@ -221,10 +299,7 @@ static void report(struct cli *cli, const struct stat_options *options,
         /* Apart from the command's own output, live rows or the terminal's ^C. */
         if ((cli->wrapping && !cli->output_path) || cli->output.used || cli->signals->interruption)
                 fputc('\n', cli_output(cli));
-        if (json_length(runs) > 1)
-                repeats_print(cli_output(cli), repeated, subject, options->per);
-        else
-                result_print(cli_output(cli), result, subject, options->per);
+        print_report(cli_output(cli), reporter, result, repeated);
 }
 
 int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc_config *config,
@@ -232,15 +307,20 @@ int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc
                  struct error *err)
 {
         CLEANUP_JSON JSON_ARRAY(struct rpc_result) runs = array_new();
+        struct reporter reporter = { options, .perf = options->perf };
+        struct perf_layout *layout = &reporter.perf.layout;
 
+        reporter.has_only_tree = options->topdown_level > 0 && options->detail == 0 &&
+                                 !field(config, events) && !field(config, metrics);
         int r = apply(options, config, err);
         if (r == 0)
                 r = check(cli, options, config, err);
+        if (r == 0 && options->topdown_level > 0)
+                r = topdown_prepare(cli, config, options->topdown_level, &reporter.tree, err);
         if (r < 0)
                 return r;
-
-        struct reporter reporter = { options, .perf = options->perf };
-        struct perf_layout *layout = &reporter.perf.layout;
+        if (reporter.has_only_tree)
+                field_set_flag(config, auto_metrics, false);
 
         reporter.measurement = (struct measurement){
                 .cli = cli,
@@ -249,7 +329,9 @@ int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc
                 .wait_ns = options->wait_ns,
                 .per = options->per,
                 .ends_command = options->timeout_ns > 0,
+                .takes_turns = options->spreads,
                 .check_plan = check_plan,
+                .ret_plan = &reporter.plan,
                 .on_interval = options->config.interval_ns > 0 ? print_interval : NULL,
                 .context = &reporter,
         };
@@ -263,7 +345,9 @@ int stat_measure(struct cli *cli, const struct stat_options *options, struct rpc
         if (json_length(runs) > 0 && layout->format)
                 perf_report_totals(&reporter.perf, &reporter.measurement, runs);
         else if (json_length(runs) > 0)
-                report(cli, options, config, runs);
+                report(&reporter, runs);
+        json_unref(reporter.plan);
+        json_unref(reporter.tree);
         table_clear(&reporter.live_rows);
         perf_report_clear(&reporter.perf);
         measurement_end(&reporter.measurement, r);
@@ -293,6 +377,7 @@ const struct command stat_command = {
                 "the command's.\n",
         .examples = "  pmuctl stat -- make -j8\n"
                     "  pmuctl stat -e page-faults,task-clock -r 10 -- ./server --selftest\n"
+                    "  pmuctl stat --topdown=3 --spread -- ./benchmark\n"
                     "  pmuctl stat -a -A -I 1000 -M ipc\n"
                     "  pmuctl stat -p 1234 --per-thread --duration 10s\n"
                     "  pmuctl stat --claim exclusive --wait 1m --name before -- ./benchmark\n",

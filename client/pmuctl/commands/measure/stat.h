@@ -19,6 +19,8 @@ struct stat_options {
 
         uint64_t detail;
         uint64_t n_intervals;
+        uint64_t topdown_level;
+        bool spreads;
         struct perf_report perf;
 };
 
