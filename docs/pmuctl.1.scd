@@ -124,6 +124,11 @@ These may stand before the command or after it.
 	*-b*, *--branch-any*
 		Record the last branches, where the PMU can.
 
+	*--short-lived*
+		Also sample threads and processes that live for less than one period,
+		as in a shell script or a build. It samples a clock, and interrupts
+		every CPU that the target may use.
+
 	*--buffer* _KIB_
 		The size of each CPU's ring. By default it is sized from the rate.
 

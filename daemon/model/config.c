@@ -55,11 +55,12 @@ const struct field config_event_fields[] = {
         { "pc", FIELD_FLAG, MEMBER(event_request, pc) },
         { "callchain", FIELD_FLAG, MEMBER(event_request, callchain) },
         { "branches", FIELD_FLAG, MEMBER(event_request, branches) },
-        { "timebase", FIELD_FLAG, MEMBER(event_request, timebase) },
+{ "timebase", FIELD_FLAG, MEMBER(event_request, timebase) },
         { "pinned", FIELD_FLAG, MEMBER(event_request, pinned) },
         { "follow", FIELD_FLAG, MEMBER(event_request, follow), .fallback = true },
         { "sample", FIELD_FLAG, MEMBER(event_request, sample) },
         { "filter", FIELD_TEXT, 1, LIMIT_FILTER_BYTES, MEMBER(event_request, filter) },
+{ "short_lived", FIELD_FLAG, MEMBER(event_request, short_lived) },
         { 0 },
 };
 

@@ -68,6 +68,8 @@ struct event_request {
         bool pc;
         bool callchain;
         bool branches;
+        /* It is sampled by the CPUs' clocks: see cpu_clocks.h. */
+        bool short_lived;
         bool timebase;
         bool follow;
         bool pinned;

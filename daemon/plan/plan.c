@@ -270,7 +270,8 @@ static const char *plan_event_text(const struct plan *plan, const struct machine
         if (!event_request_is_sampled(request) || !string_equal(request->text, "default"))
                 return request->text;
 
-        for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
+        /* Only a clock can sample short-lived tasks. */
+        for (size_t i = request->short_lived ? 2 : 0; i < ARRAY_SIZE(choices); i++)
                 if (plan_try_event(plan, machine, choices[i], TRIAL_PERIOD, place) == 0)
                         return choices[i];
         /* Arranging it will say what is wrong. */

@@ -11,6 +11,8 @@
 enum {
         /* The kernel takes a shorter one without a word, and uses this. */
         MIN_CLOCK_PERIOD_NS = 10000,
+        /* These interrupt others' work too. */
+        MIN_SHORT_LIVED_PERIOD_NS = 100000,
         MIN_RING_BYTES = 64 << 10,
         /* What the kernel lets anybody lock for each CPU. */
         USUAL_RING_BYTES = 512 << 10,
@@ -143,6 +145,8 @@ static uint64_t estimate_bytes_per_second(const struct plan *plan, const struct 
                         request->branches * BRANCHES_BYTES +
                         request->timebase * plan->list.n_events * 2 * sizeof(uint64_t);
 
+        size *= 1 + request->short_lived;
+
         if (request->frequency_hz > 0)
                 return request->frequency_hz * size;
         return attr_is_clock(&leader->encoding->attr) ? NS_PER_S / request->period * size
@@ -170,19 +174,59 @@ static int check_self(const struct plan *plan, struct error *err)
         return 0;
 }
 
+static const char *short_lived_obstacle(const struct plan *plan, const struct config *config,
+                                        size_t index)
+{
+        const struct event_request *request = &plan->events[index].request;
+        const struct pmu_event *event = &plan->list.events[index];
+
+        if (event->n_encodings == 0 || !attr_is_clock(&event->encodings[0].attr) ||
+            !event_request_is_sampled(request) || request->timebase)
+                return "it takes a sampled cpu-clock or task-clock that is no timebase";
+        if (plan->target != TARGET_PID || !config->target.children)
+                return "it is for a process with its children; CPUs and cgroups do not need it";
+        if (config->claim == CLAIM_BACKGROUND || config->delay_ms > 0)
+                return "the CPUs' clocks cannot pause, as for a delay or a background claim";
+        if ((request->period ?: NS_PER_S / request->frequency_hz) < MIN_SHORT_LIVED_PERIOD_NS)
+                return "the rate is at most 10,000 Hz";
+        for (size_t i = 0; i < index; i++)
+                if (plan->events[i].request.short_lived)
+                        return "only one event can do that";
+        return NULL;
+}
+
+static int check_short_lived(const struct plan *plan, const struct config *config,
+                             struct error *err)
+{
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                const char *obstacle = plan->events[i].request.short_lived
+                                               ? short_lived_obstacle(plan, config, i)
+                                               : NULL;
+
+                if (obstacle) {
+                        error_hint(err, "Leave out 'short_lived' (--short-lived).");
+                        return error_set(err, ERROR_INVALID_PARAMS,
+                                         "cannot sample short-lived tasks by '%s': %s",
+                                         plan->list.events[i].name, obstacle);
+                }
+        }
+        return 0;
+}
+
 int plan_check_sampling(struct plan *plan, const struct machine *machine,
                         const struct config *config, struct place place, struct error *err)
 {
         uint64_t wanted = 0;
 
-        if (plan->target == TARGET_SELF)
-                return check_self(plan, err);
+        int r = check_short_lived(plan, config, err);
+        if (r < 0 || plan->target == TARGET_SELF)
+                return r ?: check_self(plan, err);
 
         for (size_t i = 0; i < plan->n_groups; i++) {
                 if (!plan->groups[i].sampled)
                         continue;
 
-                int r = check_leader(plan, machine, &plan->groups[i].members[0], place, err);
+                r = check_leader(plan, machine, &plan->groups[i].members[0], place, err);
                 if (r < 0)
                         return r;
                 wanted += estimate_bytes_per_second(plan, &plan->groups[i].members[0]);

@@ -146,6 +146,7 @@ struct recording *recording_new(const struct recording_setup *setup)
                 .priv = setup->priv,
                 .kernel = setup->kernel,
                 .kallsyms = &setup->kallsyms->kallsyms,
+                .plan = setup->plan,
                 .hides_kernel = setup->hides_kernel,
                 .on_output = on_output,
                 .on_finished = on_finished,
@@ -221,7 +222,7 @@ bool recording_finish(struct recording *recording)
                 return false;
 
         recording->end_ns = recording->start_ns + recording->result->elapsed_ns;
-        recorder_finish(recording->recorder);
+        recorder_finish(recording->recorder, recording->end_ns);
         return true;
 }
 

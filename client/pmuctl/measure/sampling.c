@@ -44,6 +44,8 @@ const struct option_spec sampling_specs[] = {
         { 'g', "stacks", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
         { 0, "call-graph", "fp", option_call_graph, AT(callchain), "the same, as perf spells it" },
         { 'b', "branch-any", NULL, option_flag, AT(branches), "record the last branches" },
+        { 0, "short-lived", NULL, option_flag, AT(short_lived),
+          "also sample processes shorter than a period" },
         { 0, "buffer", "KIB", option_positive, AT(buffer_kb), "the size of each CPU's ring" },
         { 0, "timebase", "EVENT", option_text, AT(timebase),
           "sample EVENT, and read the others with it" },
@@ -72,6 +74,8 @@ static void make_sampled(struct rpc_event_request *event, const struct sampling_
 
         if (options->callchain)
                 field_set_flag(event, callchain, true);
+        if (options->short_lived)
+                field_set_flag(event, short_lived, true);
         if (options->branches)
                 field_set_flag(event, branches, true);
 }

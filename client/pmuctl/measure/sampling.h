@@ -9,6 +9,7 @@ struct sampling_options {
         uint64_t period;
         bool callchain;
         bool branches;
+        bool short_lived;
         uint64_t buffer_kb;
         const char *timebase;
 };

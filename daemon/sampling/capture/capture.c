@@ -330,8 +330,12 @@ static void take_from_side_band(struct capture *capture, const struct ring_recor
                                                           mapping->end });
 }
 
-static void take_record(void *capture, const struct ring_record *record, struct stream *stream)
+static void take_record(void *context, const struct ring_record *record, struct stream *stream)
 {
+        struct capture *capture = context;
+
+        if (!cpu_clocks_admit(capture->setup.cpu_clocks, &capture->spaces, record, stream))
+                return;
         if (stream)
                 take_from_stream(capture, record, stream);
         else

@@ -1,6 +1,7 @@
 /* Turns the records of a run's rings into chunks. One thread uses it at a time. */
 #pragma once
 
+#include "daemon/sampling/capture/cpu_clocks.h"
 #include "daemon/sampling/format/batch.h"
 #include "daemon/sampling/ring/rings.h"
 #include "daemon/sampling/symbols/namer.h"
@@ -48,6 +49,7 @@ struct capture_setup {
         bool hides_kernel;
         /* kernel.perf_event_max_stack. */
         uint64_t max_stack;
+        struct cpu_clocks *cpu_clocks;
         /* These two are called while records are taken. on_output may steal() from the output. */
         void (*on_mapped)(void *context, const struct mapped_object *mapped);
         void (*on_output)(void *context, struct capture_output *output);

@@ -1,1 +1,1 @@
-daemon_sources += files('capture.c', 'followers.c', 'recorder.c', 'stacks.c')
+daemon_sources += files('capture.c', 'cpu_clocks.c', 'followers.c', 'recorder.c', 'stacks.c')

@@ -22,6 +22,7 @@ struct recorder {
         struct worker *drainer;
         struct job drain_job;
         struct capture *capture;
+        struct cpu_clocks cpu_clocks;
 
         struct worker *naming;
         struct job last_naming_job;
@@ -217,12 +218,13 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
         kernel_read_number(setup->kernel, &max_stack, "/proc/sys/kernel/perf_event_max_stack");
         recorder->rings = rings;
         recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1, on_names, recorder);
-        recorder->capture = capture_new(&(struct capture_setup){ setup->priv, setup->hides_kernel,
-                                                                 MAX(max_stack, 1), on_mapped,
-                                                                 on_output, recorder });
+        recorder->capture = capture_new(
+                &(struct capture_setup){ setup->priv, setup->hides_kernel, MAX(max_stack, 1),
+                                         &recorder->cpu_clocks, on_mapped, on_output, recorder });
         if (!recorder->namer || !recorder->capture)
                 return error_no_memory(err);
-        return recorder_follow(recorder, process, err);
+        return recorder_follow(recorder, process, err)
+                       ?: cpu_clocks_open(&recorder->cpu_clocks, rings, setup->plan, pid, err);
 }
 
 int recorder_follow(struct recorder *recorder, const struct process *process, struct error *err)
@@ -236,11 +238,13 @@ int recorder_follow(struct recorder *recorder, const struct process *process, st
 
 void recorder_start(struct recorder *recorder, uint64_t start_ns)
 {
+        recorder->cpu_clocks.start_ns = start_ns;
         capture_begin(recorder->capture, recorder->rings, start_ns);
         worker_submit(recorder->drainer, &recorder->drain_job);
 }
 
-void recorder_finish(struct recorder *recorder)
+void recorder_finish(struct recorder *recorder, uint64_t end_ns)
 {
+        recorder->cpu_clocks.end_ns = end_ns;
         rings_interrupt(recorder->rings);
 }

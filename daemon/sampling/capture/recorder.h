@@ -13,6 +13,7 @@ struct recorder_setup {
         struct priv *priv;
         struct kernel *kernel;
         struct kallsyms *kallsyms;
+        const struct plan *plan;
         bool hides_kernel;
         /* These run on the loop. on_output may steal() from it, and on_finished comes last. */
         void (*on_output)(void *context, struct capture_output *output);
@@ -37,5 +38,5 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
 /* The same for one more process. */
 int recorder_follow(struct recorder *recorder, const struct process *process, struct error *err);
 void recorder_start(struct recorder *recorder, uint64_t start_ns);
-/* The events are off. It drains the tail and names it. */
-void recorder_finish(struct recorder *recorder);
+/* The events have been off since then. It drains the tail and names it. */
+void recorder_finish(struct recorder *recorder, uint64_t end_ns);

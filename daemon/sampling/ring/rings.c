@@ -71,13 +71,16 @@ static struct cpu_ring *find_ring(struct rings *rings, int cpu, enum ring_role r
 
 static int refuse(struct error *err, int cpu, int negative_errno)
 {
-        error_format(err, negative_errno == -EMFILE ? ERROR_LIMIT : ERROR_INTERNAL,
+        error_format(err,
+                     negative_errno == -EMFILE   ? ERROR_LIMIT
+                     : negative_errno == -EACCES ? ERROR_DENIED
+                                                 : ERROR_INTERNAL,
                      "cannot set up sampling on CPU %d: %s", cpu, strerror(-negative_errno));
         return negative_errno;
 }
 
 /* Gives a descriptor that the rings own. */
-static int open_dummy(struct rings *rings, struct perf_event_attr attr, struct place place,
+static int open_owned(struct rings *rings, struct perf_event_attr attr, struct place place,
                       struct error *err)
 {
         int r = budget_draw(rings->setup.budget, 1, err);
@@ -145,7 +148,7 @@ static int attach_locked(struct rings *rings, int fd, const struct group_attrs *
 
         /* Groups come and go with their CPUs and threads, so none of them owns the ring. */
         if (ring && !ring->ring.control) {
-                r = open_dummy(rings, ring_attr_idle(), place, err);
+                r = open_owned(rings, ring_attr_idle(), place, err);
                 if (r >= 0)
                         r = map_ring(rings, place.cpu, SAMPLES, r, err);
         }
@@ -179,13 +182,24 @@ int rings_attach(struct rings *rings, int fd, const struct group_attrs *attrs, s
         return r;
 }
 
+int rings_open_sampled(struct rings *rings, const struct perf_event_attr *attr,
+                       const struct group_attrs *attrs, struct place place, struct error *err)
+{
+        pthread_mutex_lock(&rings->lock);
+        int r = open_owned(rings, *attr, place, err);
+        if (r >= 0)
+                r = attach_locked(rings, r, attrs, place, err);
+        pthread_mutex_unlock(&rings->lock);
+        return r;
+}
+
 /* Gives the descriptor, or 0 if the CPU or the thread has gone. */
 static int follow_place(struct rings *rings, struct perf_event_attr attr, struct place place,
                         struct error *err)
 {
         struct error cause = { 0 };
 
-        int fd = open_dummy(rings, attr, place, &cause);
+        int fd = open_owned(rings, attr, place, &cause);
         if (fd == -ESRCH || fd == -ENODEV)
                 return 0;
         if (fd < 0) {

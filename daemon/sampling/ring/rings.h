@@ -42,11 +42,14 @@ int rings_create(struct rings **ret, const struct rings_setup *setup, struct err
 void rings_free(struct rings *rings);
 DEFINE_CLEANUP(struct rings, rings_free)
 
-/* These three block, and any thread may call them. */
+/* These four block, and any thread may call them. */
 
 /* Has the caller's sampled event write to the ring of the place's CPU. */
 int rings_attach(struct rings *rings, int fd, const struct group_attrs *attrs, struct place place,
                  struct error *err);
+/* The same for one that it opens, and that the rings then own. */
+int rings_open_sampled(struct rings *rings, const struct perf_event_attr *attr,
+                       const struct group_attrs *attrs, struct place place, struct error *err);
 /* Opens a side-band event, unless its CPU or its thread has gone. */
 int rings_follow_place(struct rings *rings, const struct perf_event_attr *attr, struct place place,
                        struct error *err);

@@ -123,6 +123,13 @@ struct space *spaces_add_process(struct spaces *spaces, pid_t pid, const char *n
         return spaces_add_thread(spaces, space, pid, name) ? steal(space) : NULL;
 }
 
+bool spaces_thread_lives(const struct spaces *spaces, pid_t pid, pid_t tid)
+{
+        const struct thread *thread = find_tid(spaces, tid);
+
+        return thread && thread->space->pid == pid && thread->exit_ns == 0;
+}
+
 struct thread *spaces_find_thread(struct spaces *spaces, pid_t pid, pid_t tid)
 {
         struct thread *thread = find_tid(spaces, tid);

@@ -78,6 +78,8 @@ struct thread *spaces_add_thread(struct spaces *spaces, struct space *space, pid
 /* Adds the code in the text of /proc/PID/maps, which it cuts into lines. */
 void spaces_add_maps(struct spaces *spaces, struct space *space, char *text);
 
+/* Whether it is known, and has not been seen to exit. */
+bool spaces_thread_lives(const struct spaces *spaces, pid_t pid, pid_t tid);
 /* NULL if it is not known. */
 struct thread *spaces_find_thread(struct spaces *spaces, pid_t pid, pid_t tid);
 const struct mapping *space_find_mapping(const struct space *space, uint64_t address);
