@@ -49,7 +49,10 @@ A command or an option that is not listed here is refused by name.
 	*--no-big-num*
 		Do not group digits as the locale does.
 
-	*-B*, *--big-num*, *--scale*
+	*--no-merge*
+		Refuse an event that would be summed over several PMUs.
+
+	*-B*, *--big-num*, *--scale*, *--hybrid-merge*
 		These ask for the default.
 
 	*-e* also takes _duration_time_, _user_time_ and _system_time_.
