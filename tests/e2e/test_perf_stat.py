@@ -53,6 +53,7 @@ MODES = [
     "-e faults,task-clock -I 5000 --summary --no-csv-summary sleep .05",
     "-e cs -C 0 true",
     "-e cs -t IDLE true",
+    "-e cs -p IDLE,OTHER true",
     "-e task-clock,cs --per-thread -p IDLE true",
     "-e cs --per-thread -p IDLE -I 5000 sleep .05",
     *(f"-e cpu-clock,cs,duration_time -a {per} {more}" for more in ("true", "-I 5000 sleep .05")
@@ -66,10 +67,10 @@ MODES = [
 @pytest.mark.no_pmu
 @pytest.mark.parametrize("form", ["", "-x,", "-j"])
 def test_every_mode_has_the_layout_of_perfs(machine, perf, form):
-    idle = machine.spawn(["sleep", "infinity"])
-    wait_until(lambda: "(sleep) S" in machine.read(f"/proc/{idle.pid}/stat"))
+    idle, other = (machine.spawn(["sleep", "infinity"]).pid for _ in range(2))
+    wait_until(lambda: all("(sleep) S" in machine.read(f"/proc/{n}/stat") for n in (idle, other)))
     script = "".join(f"echo '{mode}' >&2; perf stat {form} {mode}\n" for mode in MODES)
-    script = script.replace("IDLE", str(idle.pid))
+    script = script.replace("IDLE", str(idle)).replace("OTHER", str(other))
 
     theirs = machine.run([*OWN_MOUNTS, "sh", "-ec", script], env={"LC_ALL": "C"}).stderr
     changes = difflib.unified_diff(shape(theirs, not form), shape(perf(script).stderr, not form))
@@ -220,3 +221,16 @@ def test_tracepoints_take_wildcards_and_filters_from_operators(tracing):
             (tracing, ["syscalls:none*"], "no tracepoint matches"),
             (tracing.under(MEMBER), ["syscalls:none*"], "only an operator")]:
         assert said in pmuctl.run("stat", "-e", *options, "--", "true", check=False).stderr
+
+
+@pytest.mark.guest
+def test_hardware_counts_and_their_shares_agree_with_perfs(machine, service, workloads, one_cpu):
+    def lines(program, events):
+        finished = machine.run([program, "stat", "-x,", "-e", events, *workloads.loop(30_000_000)])
+        return [line.split(",") for line in finished.stderr.splitlines()]
+
+    for events in "task-clock,cycles:u,instructions:u", ",".join(["instructions:u"] * 12):
+        for ours, theirs in zip(lines("pmud-perf", events), lines("perf", events), strict=True):
+            assert (ours[1:3], ours[6]) == (theirs[1:3], theirs[6])
+            assert float(ours[0]) == pytest.approx(float(theirs[0]), rel=0.15)
+            assert (ours[4] == "100.00") == (theirs[4] == "100.00")
