@@ -65,6 +65,7 @@ MODES = [
 
 @pytest.mark.root
 @pytest.mark.no_pmu
+@pytest.mark.plain
 @pytest.mark.parametrize("form", ["", "-x,", "-j"])
 def test_every_mode_has_the_layout_of_perfs(machine, perf, form):
     idle, other = (machine.spawn(["sleep", "infinity"]).pid for _ in range(2))

@@ -33,8 +33,10 @@ static const struct option_spec perf_specs[] = {
         { 0, "no-csv-summary", NULL, option_flag, AT(stat.perf.bare_summary),
           "leave the word 'summary' out under -x" },
         { 0, "no-big-num", NULL, option_flag, AT(no_big_numbers), "do not group digits" },
-        { 0, "no-merge", NULL, option_flag, AT(no_merge), "refuse an event that is summed over PMUs" },
-        { 0, "hybrid-merge", NULL, option_flag, AT(unused), "sum over types of core (the default)" },
+        { 0, "no-merge", NULL, option_flag, AT(no_merge),
+          "refuse an event that is summed over PMUs" },
+        { 0, "hybrid-merge", NULL, option_flag, AT(unused),
+          "sum over types of core (the default)" },
         { 'B', "big-num", NULL, option_flag, AT(unused),
           "group digits as the locale does (the default)" },
         { 0, "scale", NULL, option_flag, AT(unused),
@@ -178,8 +180,11 @@ static int check_unmerged(const struct rpc_plan *plan, struct error *err)
                 if (field_length(event, encodings) < 2)
                         continue;
 
-                error_hint(err, "Name an event for each, as in '%s/.../'.", field_text(field_item(event, encodings, 0), pmu) ?: "");
-                return error_set(err, ERROR_UNSUPPORTED, "--no-merge: '%s' is summed over several PMUs", field_text(event, name) ?: "");
+                error_hint(err, "Name an event for each, as in '%s/.../'.",
+                           field_text(field_item(event, encodings, 0), pmu) ?: "");
+                return error_set(err, ERROR_UNSUPPORTED,
+                                 "--no-merge: '%s' is summed over several PMUs",
+                                 field_text(event, name) ?: "");
         }
         return 0;
 }
@@ -208,7 +213,9 @@ static int stat_run(struct cli *cli, const void *values, char **arguments, struc
                 r = choose_events(cli, &options, config, err);
         if (r == 0)
                 r = open_output(cli, &options, err);
-        return r < 0 ? r : stat_measure(cli, &options.stat, config, arguments, options.no_merge ? check_unmerged : NULL, NULL, err);
+        return r < 0 ? r
+                     : stat_measure(cli, &options.stat, config, arguments,
+                                    options.no_merge ? check_unmerged : NULL, NULL, err);
 }
 
 const struct command perf_stat_command = {

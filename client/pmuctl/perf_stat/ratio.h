@@ -15,4 +15,4 @@ struct perf_ratio {
 /* Whether it is task-clock or cpu-clock, which perf shows in milliseconds. */
 bool perf_is_clock(const struct rpc_event_count *event);
 /* For a cell that is counted. */
-struct perf_ratio perf_ratio_of(const struct perf_table *table, size_t event, size_t part);
+struct perf_ratio perf_ratio_of(const struct perf_table *table, size_t index, size_t part);

@@ -96,7 +96,8 @@ static void thread_subtract(struct rpc_thread_count *thread, const struct rpc_th
 }
 
 /* NULL for one that is new. It is mostly at the same index. */
-static const struct rpc_thread_count *thread_find(const struct rpc_event_count *event, uint64_t tid, size_t index)
+static const struct rpc_thread_count *thread_find(const struct rpc_event_count *event, uint64_t tid,
+                                                  size_t index)
 {
         for (size_t i = 0, n = field_length(event, threads); i < n; i++)
                 if (field_number(field_item(event, threads, (index + i) % n), tid) == tid)
@@ -123,7 +124,8 @@ static int threads_interval(struct perf_report *report, const struct measurement
         FIELD_FOREACH(event, *ret, events)
                 FIELD_FOREACH(thread, event, threads)
                         thread_subtract(thread,
-                                        thread_find(field_item(previous, events, event_index), field_number(thread, tid), thread_index));
+                                        thread_find(field_item(previous, events, event_index),
+                                                    field_number(thread, tid), thread_index));
         return 0;
 }
 
@@ -188,7 +190,8 @@ static void print_heading(FILE *out, const struct measurement *measurement, size
                 }
         } else if (field(target, pids)) {
                 FIELD_FOREACH(pid, target, pids)
-                        fprintf(out, "%s%" PRIu64, pid_index > 0 ? "," : "process id '", json_number(pid));
+                        fprintf(out, "%s%" PRIu64, pid_index > 0 ? "," : "process id '",
+                                json_number(pid));
         } else if (field(target, pid)) {
                 fprintf(out, "process id '%" PRIu64, field_number(target, pid));
         } else if (field(target, tid)) {
