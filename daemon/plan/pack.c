@@ -132,9 +132,10 @@ static int packing_fill_bins(struct packing *packing)
 /*
  * A group is read with one call, but counts only while all of it has counters. Were the PMU's
  * events one group, a single counter that is pinned from outside could stop them all. So they stay
- * apart, except in a thread that reads them itself and leaves half of the counters free.
+ * apart, except in a thread that reads them itself and leaves half of the counters free, or that
+ * rotates them itself: the time that it takes to switch many groups would pass for time at work.
  */
-static bool packing_merges(const struct packing *packing)
+static bool packing_merges(const struct packing *packing, bool rotates)
 {
         const struct plan *plan = packing->plan;
         struct load load = { 0 };
@@ -145,10 +146,11 @@ static bool packing_merges(const struct packing *packing)
 
         const struct demand *demand = &plan->demands[plan->n_demands - 1];
         load_add(&load, demand);
-        return plan->target == TARGET_SELF && !demand->whole &&
-               2 * load_size(&load) <= packing->pmu->n_programmable;
+        bool is_small = !demand->whole && 2 * load_size(&load) <= packing->pmu->n_programmable;
+        return plan->target == TARGET_SELF && (is_small || rotates);
 }
 
+/* Makes one group of each turn. */
 static int packing_merge(const struct packing *packing)
 {
         struct plan *plan = packing->plan;
@@ -157,8 +159,12 @@ static int packing_merge(const struct packing *packing)
         for (size_t i = 0; i < plan->n_groups; i++) {
                 struct plan_group *group = &plan->groups[i];
 
-                if (packing->bins[i] == 0 || (head = head ?: group) == group)
+                if (packing->bins[i] == 0)
                         continue;
+                if (!head || head->turn != group->turn) {
+                        head = group;
+                        continue;
+                }
                 for (size_t k = 0; k < group->n_members; k++) {
                         struct plan_member *member = ARRAY_APPEND(head->members, head->n_members);
                         if (!member)
@@ -284,7 +290,7 @@ static int packing_run(struct packing *packing, const struct machine *machine, e
                 r = packing_add_demand(packing, machine, fits);
         if (r >= 0 && rotates)
                 packing_take_turns(packing);
-        if (r >= 0 && packing_merges(packing))
+        if (r >= 0 && packing_merges(packing, rotates))
                 r = packing_merge(packing);
         if (r < 0)
                 return error_set(err, r == -EMFILE ? ERROR_LIMIT : ERROR_INTERNAL,

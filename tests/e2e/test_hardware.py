@@ -104,6 +104,18 @@ def test_an_event_that_the_pmu_lacks_is_unsupported_beside_one_that_counts(rpc, 
 
 
 @pytest.mark.guest
+@pytest.mark.parametrize("fit", ["multiplex", "exact"])
+def test_one_counter_that_an_outsider_pins_leaves_every_event_a_share(machine, rpc, fit):
+    perf = machine.spawn(["perf", "stat", "-a", "-e", "instructions:D", "--",
+                          "sh", "-c", "echo; cat"])
+    perf.read_line()
+    result = rpc.wait(rpc.begin(events=["instructions"] * 6, fit=fit, duration_ms=200))
+    for event in result["events"]:
+        assert event["quality"] == "scaled" and event["raw"] > 0
+        assert event["coverage"] == pytest.approx(5 / 6, abs=0.15)
+
+
+@pytest.mark.guest
 def test_an_outsider_that_takes_the_pmu_shows_in_the_quality_and_the_status(machine, rpc):
     perf = machine.spawn(["perf", "stat", "-a", "-e", ",".join(["instructions:D"] * 6),
                           "sh", "-c", "echo; cat"])

@@ -25,6 +25,9 @@ static void a_thread_reads_one_group_if_that_leaves_half_of_the_counters(void **
         bench.config.target.kind = TARGET_SELF;
         assert_int_equal(bench_plan(&bench, "cycles,instructions,r1,r2")->n_groups, 1);
         assert_int_equal(bench_plan(&bench, "cycles,instructions,r1,r2,r3")->n_groups, 5);
+
+        bench.config.fit = FIT_ROTATE;
+        assert_int_equal(bench_plan(&bench, FOUR "," FOUR ",r1")->n_groups, 3);
 }
 
 static void too_many_events_are_multiplexed_and_need_the_whole_pmu(void **state)

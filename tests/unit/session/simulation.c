@@ -25,6 +25,9 @@ int simulations_begin(void **state)
 {
         struct error err;
 
+        /* Each simulation has a store, and a disk would spend most of the time syncing them. */
+        setenv("TMPDIR", "/dev/shm", 1);
+
         int r = priv_new(&priv, &err);
         sleeper = fork();
         if (sleeper == 0) {

@@ -56,6 +56,6 @@ struct result *simulation_stop(struct simulation *simulation, uint64_t session);
 struct outcome simulation_hand_out(struct simulation *simulation, uint64_t session);
 
 /* As a program outside pmud does, on each of the PMU's CPUs. It lasts as long as the simulation. */
-void simulation_pin(struct simulation *simulation, const char *event);
+void simulation_pin(struct simulation *simulation, const char *name);
 /* The last hardware event, sampled or not, that is counting on the CPU. */
 const struct fake_event *simulation_find(struct simulation *simulation, int cpu, bool sampled);
