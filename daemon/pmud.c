@@ -52,6 +52,7 @@ struct pmud {
         struct event *watches[N_WATCHES];
         struct reload reload;
         bool is_stopping;
+        bool forbade_stack_copies;
         /* Why it is stopping, if that is a failure. */
         struct error failure;
 };
@@ -99,6 +100,18 @@ static int choose_tables(struct pmud *pmud, const struct settings *settings)
                                          pmud->paths.tables ?: settings->tables);
 }
 
+/* The helper cannot be told to allow them, or a subverted daemon could tell it so. */
+static int restrict_helper(struct pmud *pmud, const struct settings *settings, struct error *err)
+{
+        if (settings->allows_stack_copies) {
+                if (pmud->forbade_stack_copies)
+                        log_warning("stack_copies stays off until pmud is restarted");
+                return 0;
+        }
+        pmud->forbade_stack_copies = true;
+        return check(priv_forbid_stack_copies(pmud->services.priv), "turn stack_copies off", err);
+}
+
 static void apply_settings(struct pmud *pmud, struct settings *settings)
 {
         store_set_retention(pmud->services.store, &settings->retention);
@@ -115,7 +128,8 @@ static void reload_work(struct job *job)
         reload->failed = settings_load(&reload->settings, pmud->paths.config, &reload->error) < 0;
         if (!reload->failed)
                 reload->failed = check(choose_tables(pmud, &reload->settings), "choose the tables",
-                                       &reload->error) < 0;
+                                       &reload->error) < 0 ||
+                                 restrict_helper(pmud, &reload->settings, &reload->error) < 0;
 }
 
 static void begin_reload(struct pmud *pmud)
@@ -338,6 +352,8 @@ static int pmud_open(struct pmud *pmud, struct settings *settings, struct error 
                 r = supervisor_open(&pmud->supervisor, pmud->services.loop, err);
         if (r >= 0)
                 r = settings_load(settings, pmud->paths.config, err);
+        if (r >= 0)
+                r = restrict_helper(pmud, settings, err);
         if (r >= 0)
                 r = open_socket(pmud, err);
         if (r >= 0)

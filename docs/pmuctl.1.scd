@@ -118,8 +118,14 @@ These may stand before the command or after it.
 	*-c*, *--count* _N_
 		Take a sample every _N_ events instead; for a clock, nanoseconds.
 
-	*-g*, *--stacks*, *--call-graph* fp
-		Record each sample's stack. That takes frame pointers.
+	*-g*, *--stacks*
+		Record each sample's stack, as *--call-graph auto* does.
+
+	*--call-graph* fp|dwarf[,_BYTES_]|auto
+		Record each sample's stack. *fp* follows frame pointers. *dwarf* needs
+		none: it copies the top _BYTES_ of the stack (32000, at most 65528) and
+		unwinds that by the program's tables. *auto* takes *dwarf* where the
+		rate is known to be bearable, else *fp*, and says which.
 
 	*-b*, *--branch-any*
 		Record the last branches, where the PMU can.

@@ -60,6 +60,15 @@ the key.
 *run_bytes* = 1G
 	The _size_ of the samples that a single run may store.
 
+# [sampling]
+
+*stack_copies* = yes
+	Whether samples may carry a thread's registers and the top of its stack,
+	which is how programs without frame pointers are unwound. Only a sandbox
+	reads them, and they are never stored. With *no*, the privileged helper
+	refuses such events, and *pmuctl record -g* follows frame pointers. A reload
+	can turn it off for the runs to come; turning it on again takes a restart.
+
 # [retention]
 
 The oldest data is removed first, also from a session that is still running.

@@ -164,6 +164,12 @@ static int check_event(const struct event_request *event, size_t index, struct e
                               "is not sampled, so it has no 'pc', 'callchain', 'branches' or "
                               "'timebase'",
                               "Give it a 'period', a 'frequency' or \"sample\": true.");
+        if (event->unwind != UNWIND_FP && !event->callchain)
+                return refuse(err, path, "has no 'callchain' to 'unwind'",
+                              "Give it \"callchain\": true.");
+        if (event->stack_bytes > 0 && event->unwind == UNWIND_FP)
+                return refuse(err, path, "follows frame pointers, so it has no 'stack_bytes'",
+                              "Give it \"unwind\": \"dwarf\".");
         if (sampled && !event->follow)
                 return refuse(err, path, "is sampled, and only a plain count can say 'follow'",
                               "Leave out 'follow'.");

@@ -95,3 +95,24 @@ int seconds_parse(void *member, const char *key, const char *text, struct error 
 
         return quantity_parse(seconds, key, text, member, err);
 }
+
+int switch_find(const char *text)
+{
+        static const char *const words[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
+
+        for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+                if (strcasecmp(text, words[i]) == 0)
+                        return (int)(i % 2);
+        return -1;
+}
+
+int switch_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        int value = switch_find(text);
+
+        if (value < 0)
+                return error_set(err, ERROR_INVALID_PARAMS, "'%s' must be yes or no, not '%.100s'",
+                                 key, text);
+        *(bool *)member = value;
+        return 0;
+}

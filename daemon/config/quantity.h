@@ -12,3 +12,8 @@ value_parser count_parse;
 value_parser bytes_parse;
 /* "90d", "12 hours". Only 0 needs no unit. */
 value_parser seconds_parse;
+
+/* 1 for "yes", "on" and their like, 0 for their opposites, and else -1. */
+int switch_find(const char *text);
+/* For a bool. */
+value_parser switch_parse;

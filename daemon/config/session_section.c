@@ -4,6 +4,7 @@
 
 #include "daemon/config/ini_file.h"
 #include "daemon/config/json.h"
+#include "daemon/config/quantity.h"
 
 enum {
         MAX_KEYS = 64,
@@ -101,15 +102,14 @@ static int add_labels(json_object *labels, const struct field *field, char *valu
 /* What cannot be read as the field's type stays a string, for field_check() to refuse. */
 static json_object *value_new(const struct field *field, char *text)
 {
-        static const char *const flags[] = { "false", "true", "no", "yes", "off", "on", "0", "1" };
         uint64_t number;
 
         if (field->type != FIELD_TEXT)
                 ini_lower(text);
 
-        int flag = name_find(flags, ARRAY_SIZE(flags), text);
+        int flag = switch_find(text);
         if (field->type == FIELD_FLAG && flag >= 0)
-                return json_object_new_boolean(flag % 2);
+                return json_object_new_boolean(flag);
         if (field->type == FIELD_NUMBER && number_parse(text, &number) == 0)
                 return json_object_new_uint64(number);
         return json_object_new_string(text);

@@ -77,6 +77,7 @@ static const struct key {
         { "limits", "drains_per_second", count_parse, AT(policy.limits.drains_per_second) },
         { "limits", "stored_bytes", bytes_parse, AT(policy.limits.stored_bytes) },
         { "limits", "run_bytes", bytes_parse, AT(policy.limits.run_bytes) },
+        { "sampling", "stack_copies", switch_parse, AT(allows_stack_copies), "yes" },
         { "events", "tables", directory_parse, AT(tables) },
         { "retention", "max_age", seconds_parse, AT(retention.max_age_s), "90d" },
         { "retention", "max_size", retained_size_parse, AT(retention.max_bytes), "2G" },

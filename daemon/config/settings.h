@@ -14,6 +14,7 @@ struct settings {
         struct config **sessions;
         unsigned *session_lines;
         size_t n_sessions;
+        bool allows_stack_copies;
         /* The directory of the vendor tables. NULL: the default. */
         char *tables;
         /* With those of metrics.d, beside the file. Only settings_load() reads them. */

@@ -2,13 +2,19 @@
 
 #include "daemon/sampling/ring/rings.h"
 
+static const struct perf_event_attr *leader_attr(const struct stream *stream)
+{
+        return &stream->attrs->members[0].attr;
+}
+
 int rings_new(struct rings **ret, const struct counter_source *source, struct error *err)
 {
-        return rings_create(ret,
-                            &(struct rings_setup){ source->machine, source->budget, 128 << 10,
-                                                   source->plan->ring_bytes,
-                                                   source->plan->ring_is_fixed },
-                            err);
+        return rings_create(
+                ret,
+                &(struct rings_setup){ source->machine, source->budget, 128 << 10,
+                                       source->plan->ring_bytes, source->plan->ring_is_fixed,
+                                       source->plan->copies_stacks ? leader_attr : NULL },
+                err);
 }
 
 struct group_set *group_set_new(const struct counter_source *source, enum group_set_kind kind,

@@ -1,6 +1,7 @@
 /* Words what perf_event_open() tells with a bare errno. */
 #include "daemon/events/event.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/model/stack_copy.h"
 
 /* The errnos that mean the same for every event. */
 static const struct {
@@ -125,6 +126,12 @@ int event_explain_failure(const struct machine *machine, const struct pmu_event 
                 error_hint(err, "'pmuctl info' shows which CPUs are online.");
                 return error_set(err, ERROR_NOT_FOUND, "cannot count '%s': CPU %d is offline",
                                  event->name, place.cpu);
+        case -STACK_COPY_FORBIDDEN:
+                error_hint(err, "Stage the session again, to follow frame pointers.");
+                return error_set(err, ERROR_UNSUPPORTED,
+                                 "cannot unwind the stacks of '%s' by tables: pmud.conf now says "
+                                 "stack_copies = no",
+                                 event->name);
         default:
                 error_hint(err, "The kernel's log may say more.");
                 return error_set(err, ERROR_INTERNAL, "cannot count '%s': %s", event->name,

@@ -1,5 +1,6 @@
 #include "daemon/model/config.h"
 
+#include "daemon/model/stack_copy.h"
 #include "proto/limits.h"
 
 #include <limits.h>
@@ -14,6 +15,12 @@ const char *const fit_names[] = {
         [FIT_MULTIPLEX] = "multiplex",
         [FIT_ROTATE] = "rotate",
         [FIT_EXACT] = "exact",
+};
+
+const char *const unwind_names[] = {
+        [UNWIND_FP] = "fp",
+        [UNWIND_DWARF] = "dwarf",
+        [UNWIND_AUTO] = "auto",
 };
 
 const char *const target_kind_names[] = {
@@ -60,7 +67,10 @@ const struct field config_event_fields[] = {
         { "follow", FIELD_FLAG, MEMBER(event_request, follow), .fallback = true },
         { "sample", FIELD_FLAG, MEMBER(event_request, sample) },
         { "filter", FIELD_TEXT, 1, LIMIT_FILTER_BYTES, MEMBER(event_request, filter) },
-{ "short_lived", FIELD_FLAG, MEMBER(event_request, short_lived) },
+        { "short_lived", FIELD_FLAG, MEMBER(event_request, short_lived) },
+        { "unwind", CHOICE_OF(unwind_names), MEMBER(event_request, unwind) },
+        { "stack_bytes", FIELD_NUMBER, STACK_COPY_MIN_BYTES, STACK_COPY_MAX_BYTES,
+          MEMBER(event_request, stack_bytes) },
         { 0 },
 };
 

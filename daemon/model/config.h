@@ -14,6 +14,12 @@ enum fit {
         FIT_ROTATE,
         FIT_EXACT
 };
+/* How a sample's callers are found. */
+enum unwind {
+        UNWIND_FP,
+        UNWIND_DWARF,
+        UNWIND_AUTO
+};
 enum target_kind {
         TARGET_CPUS,
         TARGET_PID,
@@ -24,6 +30,7 @@ enum target_kind {
 
 extern const char *const claim_names[CLAIM_BACKGROUND + 1];
 extern const char *const fit_names[FIT_EXACT + 1];
+extern const char *const unwind_names[UNWIND_AUTO + 1];
 extern const char *const target_kind_names[TARGET_SELF + 1];
 
 struct target {
@@ -67,6 +74,10 @@ struct event_request {
         bool sample;
         bool pc;
         bool callchain;
+        /* A plan settles UNWIND_AUTO. */
+        enum unwind unwind;
+        /* How much of the stack is copied for the unwind tables. 0: the default. */
+        uint32_t stack_bytes;
         bool branches;
         /* It is sampled by the CPUs' clocks: see cpu_clocks.h. */
         bool short_lived;

@@ -11,6 +11,7 @@
 #include "daemon/plan/pack.h"
 #include "daemon/plan/sampled.h"
 #include "daemon/plan/turns.h"
+#include "daemon/plan/unwinding.h"
 
 static int plan_give_up_event(struct plan *plan, size_t event, const char *reason,
                               struct error *err)
@@ -327,11 +328,15 @@ static int plan_group_events(struct plan *plan, const struct machine *machine,
 int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
                  struct place place, struct error *err)
 {
+        int r = plan_choose_unwinding(plan, machine, config, place, err);
+        if (r < 0)
+                return r;
+
         plan_choose_precision(plan, machine, config, place);
         plan_exclude_guests(plan, machine);
         probe_split_weak_groups(machine, &plan->list);
 
-        int r = plan_group_events(plan, machine, config, place, err);
+        r = plan_group_events(plan, machine, config, place, err);
         if (r >= 0 && config->turn > 0 && plan->n_turns > 0)
                 r = plan_keep_turn(plan, config->turn) < 0
                             ? error_no_memory(err)

@@ -1,1 +1,10 @@
-daemon_sources += files('arrange.c', 'demand.c', 'group_attrs.c', 'pack.c', 'plan.c', 'sampled.c', 'turns.c')
+daemon_sources += files(
+  'arrange.c',
+  'demand.c',
+  'group_attrs.c',
+  'pack.c',
+  'plan.c',
+  'sampled.c',
+  'turns.c',
+  'unwinding.c',
+)

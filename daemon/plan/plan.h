@@ -32,6 +32,8 @@ struct plan_event {
         char *reason;
         /* Its entry in the config, without the text. */
         struct event_request request;
+        /* Why UNWIND_AUTO came to frame pointers, or NULL. */
+        const char *unwind_reason;
         /* On a hybrid machine it follows a task onto some types of core only. */
         bool narrow;
         /* pmud chose it, for a request to sample "default". */
@@ -69,6 +71,7 @@ struct plan {
         /* Of each CPU's samples. 0 if none are recorded. Unless it is fixed, less will do. */
         size_t ring_bytes;
         bool ring_is_fixed;
+        bool copies_stacks;
         /* The kernel cannot pass a timebase on to new threads and processes. */
         bool timebase_stays;
 };

@@ -236,7 +236,8 @@ int plan_check_sampling(struct plan *plan, const struct machine *machine,
 
         plan->ring_is_fixed = config->buffer_kb > 0;
         wanted = plan->ring_is_fixed ? (uint64_t)config->buffer_kb * 1024 : ring_bytes_for(wanted);
-        for (plan->ring_bytes = (size_t)getpagesize(); plan->ring_bytes < wanted;)
+        for (plan->ring_bytes = MAX(plan->ring_bytes, (size_t)getpagesize());
+             plan->ring_bytes < wanted;)
                 plan->ring_bytes *= 2;
         return 0;
 }

@@ -140,6 +140,13 @@ bool priv_is_alive(struct priv *priv)
         return priv->pid == 0 || !pidfd_wait(priv->pidfd, 0);
 }
 
+int priv_forbid_stack_copies(struct priv *priv)
+{
+        struct priv_request request = { .operation = OPERATION_FORBID_STACK_COPIES };
+
+        return priv_call(priv, &(struct priv_call){ .request = &request });
+}
+
 int priv_call(struct priv *priv, const struct priv_call *call)
 {
         struct priv_channel *channel = &priv->channels[operation_channel(call->request->operation)];

@@ -20,6 +20,9 @@ int priv_death_fd(const struct priv *priv);
 pid_t priv_pid(const struct priv *priv);
 bool priv_is_alive(struct priv *priv);
 
+/* From now on the helper opens no event that copies registers or stacks, whoever asks. */
+int priv_forbid_stack_copies(struct priv *priv);
+
 /*
  * Has one operation of daemon/priv/request.h done, from any thread. -EPIPE: the helper is dead or
  * does not answer. -EMFILE: there was no room for the descriptor that it gave.

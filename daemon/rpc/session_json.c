@@ -113,6 +113,10 @@ static void write_plan_event(struct json_writer *json, const struct plan *plan, 
                 json_put_u64(json, "period", request->period);
         if (request->frequency_hz > 0)
                 json_put_u64(json, "frequency", request->frequency_hz);
+        if (request->callchain)
+                json_put_string(json, "unwind", unwind_names[request->unwind]);
+        if (plan->events[index].unwind_reason)
+                json_put_string(json, "unwind_reason", plan->events[index].unwind_reason);
         json_begin_array(json, "encodings");
         for (size_t i = 0; i < event->n_encodings; i++)
                 encoding_write(json, &event->encodings[i]);

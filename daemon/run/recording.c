@@ -148,6 +148,7 @@ struct recording *recording_new(const struct recording_setup *setup)
                 .kallsyms = &setup->kallsyms->kallsyms,
                 .plan = setup->plan,
                 .hides_kernel = setup->hides_kernel,
+                .copies_stacks = setup->plan->copies_stacks,
                 .on_output = on_output,
                 .on_finished = on_finished,
                 .context = recording,

@@ -88,6 +88,7 @@ def test_debian_packages_are_clean_and_complete_and_count(machine, clone, assert
     for pattern in ["lib/systemd/system/pmud.service", "lib/systemd/system/pmud.socket",
                     "usr/libexec/pmud/pmud-symbols", "usr/share/doc/pmud/examples/regions.c",
                     "usr/bin/pmud-perf", "usr/share/man/man1/pmud-perf.1.gz",
+                    "usr/libexec/pmud/pmud-unwind",
                     "usr/share/man/man1/pmuctl.1.gz", "usr/share/man/man8/pmud.8.gz",
                     "usr/lib/*/libpmud.so.0", "usr/lib/*/pkgconfig/*pmud.pc", "usr/include/pmud.h"]:
         assert list(root.glob(pattern)), pattern

@@ -56,7 +56,7 @@ def test_the_man_page_has_every_command_and_option(alone):
     (["stat", "-a", "--per-thread"], "needs a process"),
     (["stat", "-r", "2"], "needs a command"),
     (["stat", "--claim", "mine"], "shared, exclusive or background"),
-    (["record", "--call-graph", "dwarf", "true"], "only 'fp'"),
+    (["record", "--call-graph", "lbr", "true"], "is not fp, dwarf"),
     (["stat", "--label", "x"], "KEY=VALUE"),
     (["sessions", "--since", "soon"], "not a time"),
     (["show"], "needs ID"),

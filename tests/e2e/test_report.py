@@ -40,7 +40,8 @@ def on_terminal(machine, argv):
 @pytest.fixture
 def shares(pmuctl, workloads):
     """The result of a recording, which is `last`."""
-    return pmuctl.json("record", CLOCK, "-g", "--", workloads.command("shares", 300))
+    return pmuctl.json("record", CLOCK, "--call-graph", "fp", "--",
+                       workloads.command("shares", 300))
 
 
 def test_a_report_gives_self_and_total_shares(pmuctl, shares):
@@ -105,7 +106,8 @@ def test_events_are_reported_one_at_a_time(pmuctl, workloads):
 
 
 def test_a_report_says_when_frame_pointers_are_missing(pmuctl, workloads):
-    pmuctl.run("record", CLOCK, "-g", "--", workloads.command("shares-frameless", 100))
+    pmuctl.run("record", CLOCK, "--call-graph", "fp", "--",
+               workloads.command("shares-frameless", 100))
     assert "-fno-omit-frame-pointer" in pmuctl.run("report", "last").stdout
     assert "-fno-omit-frame-pointer" in pmuctl.run("export", "last", "-f", "folded").stderr
 

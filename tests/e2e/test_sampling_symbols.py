@@ -1,12 +1,13 @@
 """Names that are not simply in a program's symbol table."""
 
 import platform
+import re
 
 import pytest
 
 from harness import wait_until
 from harness.programs import build, build_go
-from harness.recording import record, rows
+from harness.recording import launch, record, rows
 
 CLOCK = {"event": "cpu-clock:u", "frequency": 5000, "pc": True}
 SPIN = "for (volatile long i = 0; i < 15000000; i++);"
@@ -89,3 +90,63 @@ def test_a_process_whose_main_thread_has_exited(machine, rpc):
     wait_until(lambda: "State:\tZ" in machine.read(f"/proc/{process.pid}/status"), "its exit")
     session = rpc.begin(events=[CLOCK], target={"pid": process.pid})
     wait_until(lambda: "hot" in rows(rpc, session), "the thread's name")
+
+
+def test_a_function_without_a_symbol_is_one_row(machine, rpc):
+    program = build(machine, "hot", HOT)
+    start = int(re.search(r"(\w+) t hot", machine.run(["nm", program]).stdout)[1], 16)
+    shell(machine, "strip hot")
+    found = profile(machine, rpc, program)
+    assert [name for name, row in found.items() if name.startswith("hot+") and row["samples"] > 1] \
+        == [f"hot+{start:#x}"]
+    assert found[f"hot+{start:#x}"]["frame"]["symbol"] is None
+
+
+def test_static_functions_of_one_name_are_two_rows(machine, rpc):
+    twin = f"static void twin(void) {{ {SPIN} }}"
+    program = build(machine, "twins", {
+        "a.c": twin + "void other(void) { twin(); }",
+        "b.c": twin + "void other(void); int main(void) { twin(); other(); }"})
+    session = record(machine, rpc, [program], [CLOCK])["session"]
+    found = rpc.pages("session.profile", "rows", session=session, by="symbol")
+    assert [row["frame"]["symbol"] for row in found[:2]] == ["twin", "twin"]
+
+
+@pytest.mark.parametrize("build_id, place, is_named", [
+    ("sha1", "mv hot.debug .debug/", True),
+    ("none", "true", True),
+    ("none", "echo >>hot.debug", False),
+])
+def test_a_debug_link(machine, rpc, build_id, place, is_named):
+    program = build(machine, "hot", HOT, f"-Wl,--build-id={build_id}")
+    shell(machine, "mkdir .debug; objcopy --only-keep-debug hot hot.debug; strip hot; "
+                   f"objcopy --add-gnu-debuglink=hot.debug hot; {place}")
+    assert ("hot" in profile(machine, rpc, program)) == is_named
+
+
+@pytest.mark.parametrize("attaches", [False, True])
+def test_text_that_was_moved_to_anonymous_pages(machine, rpc, attaches):
+    program = build(machine, "moved", {"moved.c": f"""
+        #include <stdio.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        enum {{ SIZE = 65536 }};
+        __attribute__((section("moved"), aligned(SIZE))) void hot(void) {{ {SPIN} }}
+        __asm__(".section moved; .skip 2 * 65536; .text");
+        int main(void) {{
+                static char copy[SIZE];
+                memcpy(copy, hot, SIZE);
+                mmap(hot, SIZE, 7, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                memcpy(hot, copy, SIZE);
+                puts(""), fflush(stdout), getchar();
+                hot();
+        }}"""}, "-fno-toplevel-reorder")
+    if attaches:
+        process = machine.spawn([program])
+        process.read_line()
+        session = rpc.begin(events=[CLOCK], target={"pid": process.pid})
+    else:
+        session, process = launch(machine, rpc, [program], [CLOCK])
+    process.write(b"\n")
+    rpc.wait(session)
+    assert rows(rpc, session)["hot"]["frame"]["object"] == str(program)

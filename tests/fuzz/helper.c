@@ -69,6 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct executor executor = {
                 .channel = (data[0] & 3) % N_CHANNELS,
                 .probe_types = { PROBE_TYPE, -1 },
+                .forbids_stack_copies = true,
                 .tracing_fd = -1,
         };
         memset(&request, 0, sizeof(request));

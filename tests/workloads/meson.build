@@ -51,6 +51,24 @@ foreach name, how : {
   )
 endforeach
 
+# `chains` comes with each way of keeping unwind tables.
+foreach name, how : {
+  'chains': {},
+  'chains-debug-frame': {
+    'c_args': ['-g', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables'],
+    'link_args': '-Wl,--compress-debug-sections=zlib',
+  },
+  'chains-static': {'link_args': ['-static', '-Wl,--no-eh-frame-hdr']},
+}
+  executable(
+    name,
+    'chains.c',
+    c_args: [workload_args, '-O2', '-fomit-frame-pointer', how.get('c_args', [])],
+    link_args: [workload_args, '-Wl,--build-id', how.get('link_args', [])],
+    dependencies: threads,
+  )
+endforeach
+
 # These use the shared libpmud, and are sanitized as it is.
 foreach name : ['count-self', 'puppet']
   executable(

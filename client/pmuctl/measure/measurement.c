@@ -6,6 +6,7 @@
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/measure/config.h"
 #include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/measure/sampling.h"
 
 /* After Ctrl-C, how long the command's own way out is still counted. */
 #define EXIT_PATIENCE_NS NS_PER_S
@@ -59,6 +60,8 @@ static int stage(struct measurement *measurement, struct error *err)
                 *measurement->ret_plan = json_ref(field(staged, plan));
         if (first)
                 note_left_out(field(staged, plan));
+        if (first && !measurement->cli->json)
+                note_unwinding(measurement->config, field(staged, plan));
         if (measurement->check_plan)
                 r = measurement->check_plan(field(staged, plan), err);
         if (r < 0 || !first || !measurement->on_interval)

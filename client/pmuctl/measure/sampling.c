@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "client/pmuctl/base/cli.h"
 #include "proto/buffer.h"
 
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
@@ -10,14 +11,21 @@
 
 #define AT(member) offsetof(struct sampling_options, member)
 
-/* In perf it takes a value, which must not be mistaken for the command. */
 static int option_call_graph(void *member, const char *value, struct error *err)
 {
-        if (string_equal(value, "fp"))
-                return option_flag(member, NULL, err);
+        static const char *const methods[] = { "fp", "dwarf", "auto" };
+        struct sampling_options *options = CONTAINER_OF(member, struct sampling_options, unwind);
+        bool has_size = strncmp(value, "dwarf,", strlen("dwarf,")) == 0;
+        int method = name_find(methods, ARRAY_SIZE(methods), has_size ? "dwarf" : value);
 
-        error_hint(err, "Build with -fno-omit-frame-pointer, and use -g.");
-        return error_set(err, ERROR_USAGE, "only 'fp' is supported, not '%s'", value);
+        if (method < 0)
+                return error_set(err, ERROR_USAGE, "'%s' is not fp, dwarf, dwarf,BYTES or auto",
+                                 value);
+
+        options->callchain = true;
+        options->unwind = methods[method];
+        options->stack_bytes = 0;
+        return has_size ? option_positive(&options->stack_bytes, strchr(value, ',') + 1, err) : 0;
 }
 
 /* The kernel lowers its limit when samples take too long, so it is read at the last moment. */
@@ -41,8 +49,9 @@ const struct option_spec sampling_specs[] = {
         { 'F', "freq", "HZ", option_frequency, AT(frequency_hz),
           "samples a second, or max (999; tracepoints: all)" },
         { 'c', "count", "N", option_positive, AT(period), "take a sample every N events" },
-        { 'g', "stacks", NULL, option_flag, AT(callchain), "record stacks, by frame pointers" },
-        { 0, "call-graph", "fp", option_call_graph, AT(callchain), "the same, as perf spells it" },
+        { 'g', "stacks", NULL, option_flag, AT(callchain), "record stacks, as --call-graph auto" },
+        { 0, "call-graph", "HOW", option_call_graph, AT(unwind),
+          "record stacks by fp, dwarf[,BYTES] or auto" },
         { 'b', "branch-any", NULL, option_flag, AT(branches), "record the last branches" },
         { 0, "short-lived", NULL, option_flag, AT(short_lived),
           "also sample processes shorter than a period" },
@@ -76,6 +85,12 @@ static void make_sampled(struct rpc_event_request *event, const struct sampling_
                 field_set_flag(event, callchain, true);
         if (options->short_lived)
                 field_set_flag(event, short_lived, true);
+        if (options->unwind)
+                field_remove(event, stack_bytes);
+        if (options->unwind || (options->callchain && !field(event, unwind)))
+                field_set_text(event, unwind, options->unwind ?: "auto");
+        if (options->stack_bytes > 0)
+                field_set_number(event, stack_bytes, options->stack_bytes);
         if (options->branches)
                 field_set_flag(event, branches, true);
 }
@@ -122,6 +137,23 @@ static void sample_named(struct rpc_config *config, const struct sampling_option
                                 json_raw(field(config, events)), event_index,
                                 json_raw(sampled_new(json_object_get_string(json_raw(event)),
                                                      options)));
+        }
+}
+
+void note_unwinding(const struct rpc_config *config, const struct rpc_plan *plan)
+{
+        bool has_choice = false;
+
+        FIELD_FOREACH(event, config, events)
+                has_choice |= field_is(event, unwind, "auto");
+
+        FIELD_FOREACH(event, plan, events) {
+                if (field(event, unwind_reason))
+                        cli_note("the stacks of %s follow frame pointers, since %s",
+                                 field_text(event, name), field_text(event, unwind_reason));
+                else if (has_choice && field_is(event, unwind, "dwarf"))
+                        cli_note("the stacks of %s are unwound by tables (dwarf)",
+                                 field_text(event, name));
         }
 }
 

@@ -8,6 +8,9 @@ struct sampling_options {
         uint64_t frequency_hz;
         uint64_t period;
         bool callchain;
+        /* From --call-graph: NULL and 0 where it does not say. */
+        const char *unwind;
+        uint64_t stack_bytes;
         bool branches;
         bool short_lived;
         uint64_t buffer_kb;
@@ -15,6 +18,9 @@ struct sampling_options {
 };
 
 extern const struct option_spec sampling_specs[];
+
+/* Says how the stacks are found, for each event that left that to the daemon. */
+void note_unwinding(const struct rpc_config *config, const struct rpc_plan *plan);
 
 /* Makes a config from config_from_options() sample. If it names no event, the daemon chooses. */
 int sampling_apply(const struct sampling_options *options, struct rpc_config *config,

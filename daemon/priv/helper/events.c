@@ -5,10 +5,11 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "daemon/model/stack_copy.h"
 #include "daemon/priv/procfs.h"
 #include "proto/limits.h"
 
-/* Registers, stack dumps, raw tracepoint records and data addresses would show a target's data. */
+/* Raw tracepoint records, data addresses and the kernel's registers would show more than code. */
 #define ALLOWED_SAMPLE_TYPES                                                                       \
         (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_READ |                  \
          PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |           \
@@ -65,7 +66,9 @@ static bool attr_is_allowed(const struct perf_event_attr *attr)
         mask.type = mask.size = mask.wakeup_events = mask.bp_type = UINT32_MAX;
         mask.config = mask.config1 = mask.config2 = UINT64_MAX;
         mask.sample_period = mask.read_format = mask.branch_sample_type = UINT64_MAX;
-        mask.sample_type = ALLOWED_SAMPLE_TYPES;
+        mask.sample_type = ALLOWED_SAMPLE_TYPES | STACK_COPY_SAMPLE_TYPES;
+        mask.sample_regs_user = STACK_COPY_REGISTERS;
+        mask.sample_stack_user = UINT16_MAX;
         mask.sample_max_stack = UINT16_MAX;
         mask.clockid = -1;
 

@@ -6,7 +6,7 @@
 /* The type number of a PMU, or -1. */
 int64_t event_source_type(const char *name);
 
-/* Lets through only what counts or takes addresses: nothing that reads or disturbs a target. */
+/* Lets through only what counts, or takes addresses and stacks: nothing that disturbs a target. */
 int perf_request_check(const struct priv_call *call, const int64_t *refused_types,
                        size_t n_refused_types);
 int perf_request_open(const struct priv_call *call);

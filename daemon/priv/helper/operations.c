@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "daemon/model/stack_copy.h"
 #include "daemon/priv/helper/events.h"
 #include "daemon/priv/helper/namespaces.h"
 #include "daemon/priv/helper/objects.h"
@@ -55,6 +56,9 @@ static int check_tracing(const struct executor *executor, const struct priv_call
 
 static int check_event(const struct executor *executor, const struct priv_call *call)
 {
+        if (executor->forbids_stack_copies &&
+            call->request->event.attr.sample_type & STACK_COPY_SAMPLE_TYPES)
+                return STACK_COPY_FORBIDDEN;
         return perf_request_check(call, executor->probe_types, ARRAY_SIZE(executor->probe_types));
 }
 
@@ -75,6 +79,12 @@ static int set_filter(struct executor *executor, const struct priv_call *call)
 static int open_event(struct executor *executor, const struct priv_call *call)
 {
         return perf_request_open(call);
+}
+
+static int forbid_stack_copies(struct executor *executor, const struct priv_call *call)
+{
+        executor->forbids_stack_copies = true;
+        return 0;
 }
 
 static int open_tracing(struct executor *executor, const struct priv_call *call)
@@ -172,6 +182,8 @@ static const struct {
         [OPERATION_OPEN_PERF_MAP] = { CHANNEL_FILES, true, check_file, open_perf_map },
         [OPERATION_OPEN_KALLSYMS] = { CHANNEL_FILES, true, check_nothing, open_kallsyms },
         [OPERATION_SET_FILTER] = { CHANNEL_EVENTS, false, check_filter, set_filter },
+        [OPERATION_FORBID_STACK_COPIES] = { CHANNEL_EVENTS, false, check_nothing,
+                                            forbid_stack_copies },
 };
 
 enum channel_kind operation_channel(enum operation operation)

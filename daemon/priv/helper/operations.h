@@ -9,6 +9,8 @@ struct executor {
         pid_t daemon_pid;
         /* The PMU types of kprobe and uprobe, or -1. */
         int64_t probe_types[2];
+        /* No request clears it. */
+        bool forbids_stack_copies;
         /* The root of tracefs, or -1 until it is first needed. */
         int tracing_fd;
 };

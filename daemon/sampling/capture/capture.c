@@ -221,14 +221,18 @@ static int intern_stack(struct capture *capture, struct sample *sample,
         const struct event_request *request = stream->attrs->sampling;
         struct sample_origin origin = { stream->attrs, stream->cpu, record->pid, record->tid,
                                         record->time_ns };
-        struct ring_frame frames[STACK_MAX_FRAMES];
-        size_t n_frames = 0;
+        struct stack stack;
 
-        if (request->pc || request->callchain)
-                n_frames = ring_sample_frames(frames, STACK_MAX_FRAMES, record, details);
-        if (n_frames == STACK_MAX_FRAMES || fills_chain(capture, details))
+        stack.n_frames =
+                request->pc || request->callchain
+                        ? ring_sample_frames(stack.frames, STACK_MAX_FRAMES, record, details)
+                        : 0;
+        if (stack.n_frames == STACK_MAX_FRAMES || fills_chain(capture, details))
                 sample->stack_end = STACK_END_TOO_DEEP;
-        return stacks_intern(capture->stacks, sample, &origin, frames, n_frames);
+        else if (request->unwind == UNWIND_DWARF)
+                sample->stack_end = unwinder_add_callers(capture->setup.unwinder, &capture->spaces,
+                                                         stream->cpu, record, &stack);
+        return stacks_intern(capture->stacks, sample, &origin, stack.frames, stack.n_frames);
 }
 
 static int add_sample(struct capture *capture, const struct ring_record *record,

@@ -5,6 +5,7 @@
 #include "daemon/sampling/format/batch.h"
 #include "daemon/sampling/ring/rings.h"
 #include "daemon/sampling/symbols/namer.h"
+#include "daemon/sampling/unwind/unwinder.h"
 
 /* What became of one event's samples. */
 struct sample_totals {
@@ -54,6 +55,8 @@ struct capture_setup {
         void (*on_mapped)(void *context, const struct mapped_object *mapped);
         void (*on_output)(void *context, struct capture_output *output);
         void *context;
+        /* NULL unless some event copies stacks. */
+        struct unwinder *unwinder;
 };
 
 struct capture;

@@ -24,6 +24,10 @@ struct recorder {
         struct capture *capture;
         struct cpu_clocks cpu_clocks;
 
+        /* These two are NULL unless some event copies stacks. */
+        struct worker *unwinding;
+        struct unwinder *unwinder;
+
         struct worker *naming;
         struct job last_naming_job;
         /* These two are that thread's. */
@@ -124,8 +128,12 @@ static void ask_namer(struct recorder *recorder, struct naming_job wanted)
         worker_submit(recorder->naming, &naming->job);
 }
 
-static void on_mapped(void *recorder, const struct mapped_object *mapped)
+static void on_mapped(void *context, const struct mapped_object *mapped)
 {
+        struct recorder *recorder = context;
+
+        if (recorder->unwinder)
+                unwinder_notice(recorder->unwinder, mapped);
         object_ref(mapped->object);
         ask_namer(recorder, (struct naming_job){ .mapped = *mapped });
 }
@@ -173,6 +181,7 @@ static void drain_until_interrupted(struct job *job)
                 capture_flush(recorder->capture);
                 rings_follow_hotplug(recorder->rings);
         }
+        unwinder_free(steal(recorder->unwinder));
         worker_submit(recorder->naming, &recorder->last_naming_job);
 }
 
@@ -189,7 +198,9 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
         recorder->compressor = ZSTD_createCCtx();
         if (!recorder->compressor || mailbox_new(&recorder->mailbox, setup->loop) < 0 ||
             worker_new(&recorder->drainer, setup->loop, "pmud-rings") < 0 ||
-            worker_new(&recorder->naming, setup->loop, "pmud-names") < 0)
+            worker_new(&recorder->naming, setup->loop, "pmud-names") < 0 ||
+            (setup->copies_stacks &&
+             worker_new(&recorder->unwinding, setup->loop, "pmud-stacks") < 0))
                 return NULL;
         return steal(recorder);
 }
@@ -201,6 +212,8 @@ void recorder_free(struct recorder *recorder)
 
         worker_free(recorder->drainer);
         worker_free(recorder->naming);
+        unwinder_free(recorder->unwinder);
+        worker_free(recorder->unwinding);
         mailbox_free(recorder->mailbox);
         namer_free(recorder->namer);
         capture_free(recorder->capture);
@@ -218,9 +231,12 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
         kernel_read_number(setup->kernel, &max_stack, "/proc/sys/kernel/perf_event_max_stack");
         recorder->rings = rings;
         recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1, on_names, recorder);
-        recorder->capture = capture_new(
-                &(struct capture_setup){ setup->priv, setup->hides_kernel, MAX(max_stack, 1),
-                                         &recorder->cpu_clocks, on_mapped, on_output, recorder });
+        if (setup->copies_stacks &&
+            !(recorder->unwinder = unwinder_new(recorder->unwinding, setup->priv, rings, pid ?: 1)))
+                return error_no_memory(err);
+        recorder->capture = capture_new(&(struct capture_setup){
+                setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
+                on_mapped, on_output, recorder, recorder->unwinder });
         if (!recorder->namer || !recorder->capture)
                 return error_no_memory(err);
         return recorder_follow(recorder, process, err)

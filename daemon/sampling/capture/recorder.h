@@ -15,6 +15,7 @@ struct recorder_setup {
         struct kallsyms *kallsyms;
         const struct plan *plan;
         bool hides_kernel;
+        bool copies_stacks;
         /* These run on the loop. on_output may steal() from it, and on_finished comes last. */
         void (*on_output)(void *context, struct capture_output *output);
         void (*on_finished)(void *context);

@@ -2,6 +2,8 @@
 
 #include <sys/sysmacros.h>
 
+#include "daemon/model/stack_copy.h"
+
 /* The words of a record that are still to be read. A failure sticks. */
 struct words {
         const uint64_t *at;
@@ -64,6 +66,11 @@ void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_requ
         if (request->callchain) {
                 attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
                 attr->exclude_callchain_kernel = attr->exclude_kernel;
+        }
+        if (request->unwind == UNWIND_DWARF) {
+                attr->sample_type |= STACK_COPY_SAMPLE_TYPES;
+                attr->sample_regs_user = STACK_COPY_REGISTERS;
+                attr->sample_stack_user = request->stack_bytes;
         }
         if (request->branches) {
                 attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;

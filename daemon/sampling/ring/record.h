@@ -70,6 +70,18 @@ enum ring_context {
         CONTEXT_FOREIGN,
 };
 
+/* Where a sample's registers and copy of the stack are. Positions in the record are in words. */
+struct stack_place {
+        /* Of the record, in bytes since the ring began. */
+        uint64_t position;
+        uint16_t n_words;
+        /* The kernel's chain of user code, after the PC. */
+        uint16_t chain_at;
+        uint16_t n_chain;
+        /* 0 for a kernel thread, and for a 32-bit process, whose chain is then left in. */
+        uint16_t registers_at;
+};
+
 /* The pointers lead into the record's bytes. */
 struct ring_record {
         enum ring_record_kind kind;
@@ -84,6 +96,8 @@ struct ring_record {
                         /* For ring_sample_decode(). */
                         const uint64_t *rest;
                         size_t n_rest;
+                        /* The rings set it, if the event copies stacks. */
+                        struct stack_place stack;
                 } sample;
                 struct {
                         uint64_t start;

@@ -35,6 +35,8 @@ struct rings_setup {
         size_t sample_bytes;
         /* No less than sample_bytes will do. */
         bool is_fixed;
+        /* Where samples may carry stacks: the attributes of the event that writes a stream. */
+        const struct perf_event_attr *(*attr_of)(const struct stream *stream);
 };
 
 int rings_create(struct rings **ret, const struct rings_setup *setup, struct error *err);
@@ -73,6 +75,21 @@ int rings_epoll_fd(const struct rings *rings);
 typedef void rings_reader(void *context, const struct ring_record *record, struct stream *stream);
 /* Gives the reader every record up to now, and returns that time. It makes no system call. */
 uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context);
+
+/* These three are for while a sample with a stack is being delivered from this CPU. */
+
+struct stack_sample {
+        pid_t pid;
+        uint64_t time_ns;
+        struct stack_place place;
+};
+
+/* Gives that sample, and those with registers that follow it in its ring. */
+size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity);
+/* The descriptor by which another process can map the ring. It must unmap it before we do. */
+int rings_sample_fd(const struct rings *rings, int cpu, uint64_t *ret_bytes);
+/* Whether some ring is about to lose records. */
+bool rings_are_crowded(const struct rings *rings);
 
 /* Calls visit for each stream. */
 void rings_visit(struct rings *rings, void (*visit)(void *context, struct stream *stream),

@@ -25,6 +25,8 @@ struct cpu_ring {
         int cpu_wide_fd;
         /* During a drain, the time of its next record. */
         uint64_t next_ns;
+        /* Where the record that is being delivered begins. */
+        uint64_t position;
 };
 
 struct rings {

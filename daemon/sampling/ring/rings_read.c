@@ -2,6 +2,7 @@
 #include <sys/epoll.h>
 
 #include "daemon/sampling/ring/rings_private.h"
+#include "daemon/sampling/ring/stack_place.h"
 
 /* Programs map files in bursts. */
 #define SIDE_BAND_REST_NS (2 * NS_PER_MS)
@@ -93,6 +94,80 @@ static struct stream *find_stream(struct rings *rings, struct cpu_ring *cpu_ring
         return TABLE_AT(&rings->streams, struct stream, cpu_ring->stream);
 }
 
+/* NULL unless the record at this position is a sample that carries a stack. */
+static const struct perf_event_attr *find_stack_attr(struct rings *rings, struct cpu_ring *cpu_ring,
+                                                     uint64_t position)
+{
+        if (!rings->setup.attr_of || is_side_band(rings, cpu_ring) ||
+            ring_header_at(&cpu_ring->ring, position).type != PERF_RECORD_SAMPLE)
+                return NULL;
+
+        uint64_t id = ring_word_at(&cpu_ring->ring, position, 1);
+        const struct stream *stream = find_stream(rings, cpu_ring, id);
+        const struct perf_event_attr *attr = rings->setup.attr_of(stream);
+        return stream->id == id && attr->sample_type & PERF_SAMPLE_STACK_USER ? attr : NULL;
+}
+
+static void deliver_stack(struct rings *rings, struct cpu_ring *cpu_ring,
+                          const struct perf_event_attr *attr, rings_reader *reader, void *context)
+{
+        struct ring_record record = { RING_DROPPED, .n_lost = 1 };
+        struct stack_place place;
+
+        cpu_ring->position = cpu_ring->ring.tail;
+        const struct perf_event_header *header =
+                stack_place_take(&place, &cpu_ring->ring, attr, rings->scratch);
+        if (header) {
+                ring_record_decode(&record, header);
+                record.sample.stack = place;
+        }
+        reader(context, &record, TABLE_AT(&rings->streams, struct stream, cpu_ring->stream));
+        /* A ring holds few of these. */
+        ring_release(&cpu_ring->ring);
+}
+
+size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity)
+{
+        struct cpu_ring *cpu_ring = &rings->all[cpu * N_ROLES + SAMPLES];
+        const struct ring *ring = &cpu_ring->ring;
+        size_t n = 0;
+
+        for (uint64_t at = cpu_ring->position, size; at != ring->head && n < capacity; at += size) {
+                size = ring_header_at(ring, at).size;
+                if (size == 0 || size > ring->head - at)
+                        break;
+
+                const struct perf_event_attr *attr = find_stack_attr(rings, cpu_ring, at);
+                if (!attr || !stack_place_find(&ret[n].place, ring, at, attr) ||
+                    ret[n].place.registers_at == 0)
+                        continue;
+                ret[n].pid = (pid_t)ring_word_at(ring, at, RING_SAMPLE_TIME_WORD - 1);
+                ret[n++].time_ns = ring_word_at(ring, at, RING_SAMPLE_TIME_WORD);
+        }
+        return n;
+}
+
+int rings_sample_fd(const struct rings *rings, int cpu, uint64_t *ret_bytes)
+{
+        const struct cpu_ring *cpu_ring = &rings->all[cpu * N_ROLES + SAMPLES];
+
+        *ret_bytes = cpu_ring->ring.size;
+        return cpu_ring->fd;
+}
+
+bool rings_are_crowded(const struct rings *rings)
+{
+        for (size_t i = 0; i < rings->n_rings; i++) {
+                const struct ring *ring = &rings->all[i].ring;
+
+                if (ring->control &&
+                    __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->released >
+                            ring->size / 8 * 7)
+                        return true;
+        }
+        return false;
+}
+
 static void deliver(struct rings *rings, struct cpu_ring *cpu_ring, rings_reader *reader,
                     void *context)
 {
@@ -139,7 +214,13 @@ uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context)
         rings->has_missed_records = rings->has_backlog = false;
 
         for (gather_due(rings, until_ns); rings->n_due > 0; sift_down(rings, 0)) {
-                deliver(rings, rings->due[0], reader, context);
+                struct cpu_ring *next = rings->due[0];
+                const struct perf_event_attr *attr = find_stack_attr(rings, next, next->ring.tail);
+
+                if (attr)
+                        deliver_stack(rings, next, attr, reader, context);
+                else
+                        deliver(rings, next, reader, context);
                 if (!is_due(rings->due[0], until_ns))
                         rings->due[0] = rings->due[--rings->n_due];
         }

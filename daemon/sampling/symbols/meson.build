@@ -44,14 +44,13 @@ symbols_program = executable(
   install_dir: symbols_directory,
 )
 
-# Where it lies as seen from pmud, once installed and in the build tree.
-symbols_installed_path = symbols_directory / 'pmud-symbols'
-if not symbols_installed_path.startswith('/')
+# Where the children lie as seen from pmud, once installed.
+children_directory = symbols_directory
+if not children_directory.startswith('/')
   foreach level : get_option('bindir').split('/')
-    symbols_installed_path = '..' / symbols_installed_path
+    children_directory = '..' / children_directory
   endforeach
 endif
 symbols_paths = configuration_data()
-symbols_paths.set_quoted('SYMBOLS_INSTALLED_PATH', symbols_installed_path)
-symbols_paths.set_quoted('SYMBOLS_BUILT_PATH', 'sampling/symbols/pmud-symbols')
+symbols_paths.set_quoted('CHILDREN_DIRECTORY', children_directory)
 configure_file(output: 'paths.h', configuration: symbols_paths)

@@ -1,8 +1,10 @@
 #include "daemon/sampling/symbols/namer.h"
 
 #include <signal.h>
+#include <stdio.h>
 
 #include "daemon/base/table.h"
+#include "daemon/sampling/symbols/protocol.h"
 #include "daemon/sampling/symbols/sandboxed.h"
 
 enum {
@@ -19,6 +21,9 @@ enum {
 #define HANG_WINDOW_NS (60 * NS_PER_S)
 /* How often modules and BPF programs are worth reading the kernel's symbols again. */
 #define KALLSYMS_REFRESH_NS (5 * NS_PER_S)
+
+static const struct sandboxed_program symbols_program = { "pmud-symbols", "sampling/symbols",
+                                                          "a file's samples may get no names" };
 
 struct range {
         uint64_t start;
@@ -95,6 +100,7 @@ struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid,
         namer->priv = priv;
         namer->kallsyms = kallsyms;
         namer->output = output;
+        namer->child.program = &symbols_program;
         namer->context = context;
         namer->known = TABLE_OF(struct known_object, sizeof(uint64_t), MAX_KNOWN_OBJECTS);
         holds_init(&namer->holds, priv, pid);
@@ -160,7 +166,7 @@ static void log_symbol(struct round *round, uint64_t offset, struct symbol symbo
         size_t at = first_above(logged, offset), size = strlen(symbol.name) + 1;
 
         if (offset < symbol.start || offset >= symbol.end || is_named(logged, offset) ||
-            size == 1 || size > SYMBOL_MAX_NAME_BYTES ||
+            (size == 1 && symbol.entry == 0) || size > SYMBOL_MAX_NAME_BYTES ||
             namer->n_name_bytes + size > NAMES_MAX_BYTES)
                 return;
         if (at > 0)
@@ -179,6 +185,7 @@ static void log_symbol(struct round *round, uint64_t offset, struct symbol symbo
                         &(struct code_place){ .object = round->object->id,
                                               .start = symbol.start,
                                               .size = symbol.end - symbol.start,
+                                              .entry = symbol.entry,
                                               .lines = &(struct source_line){ symbol.name },
                                               .n_lines = 1 });
 }
@@ -244,49 +251,103 @@ static void resolve_kernel(struct round *round)
         resolve_in_kallsyms(round, now_ns);
 }
 
+/* fd may be -1. What follows the reply replaces namer->reply. */
 static int call_child(struct round *round, enum symbols_operation operation, int fd,
                       struct symbols_reply *reply)
 {
+        struct buffer *rest = &round->namer->reply;
         struct symbols_request request = {
+                .size = sizeof(request),
                 .operation = operation,
                 .object = round->index,
-                .identity = round->object->identity,
-                .since_us = round->object->since_us,
-                .now_us = wall_clock_us(),
+                .claim = { round->object->identity, round->object->since_us, wall_clock_us() },
         };
 
         if (operation == SYMBOLS_LOOK_UP)
                 request.n_offsets = (uint32_t)MIN(round->n_lookups, SYMBOLS_MAX_OFFSETS);
         for (size_t i = 0; i < request.n_offsets; i++)
                 request.offsets[i] = round->lookups[i].offset;
-        return sandboxed_call(&round->namer->child, &request, fd, reply, &round->namer->reply);
+
+        buffer_resize(rest, 0);
+        struct sandboxed_exchange exchange = {
+                .request = { { &request, sizeof(request) } },
+                .fds = { fd },
+                .n_fds = fd >= 0,
+                .reply = { { reply, sizeof(*reply) },
+                           { buffer_reserve(rest, SYMBOLS_MAX_REPLY_BYTES),
+                             SYMBOLS_MAX_REPLY_BYTES } },
+        };
+        ssize_t size = rest->failed ? -ENOMEM : sandboxed_call(&round->namer->child, &exchange);
+        if (size < 0)
+                return (int)size;
+
+        buffer_resize(rest, (size_t)size);
+        if (reply->result == 0 && reply->build_id_size <= BUILD_ID_MAX_BYTES)
+                return 0;
+        return reply->result == -ESTALE ? -ESTALE : -ENOEXEC;
+}
+
+static bool has_killed_child(int r)
+{
+        return r == -EPIPE || r == -ETIMEDOUT;
+}
+
+/* In the places where gdb looks. */
+static int load_linked_file(struct round *round, const struct target_root *root, const char *link)
+{
+        static const char *const places[][2] = { { "", "" },
+                                                 { "", "/.debug" },
+                                                 { "/usr/lib/debug", "" } };
+        const char *object = round->object->path;
+        char path[PATH_MAX];
+        int r = -ENOENT;
+
+        for (size_t i = 0; i < ARRAY_SIZE(places) && r < 0 && !has_killed_child(r); i++) {
+                snprintf(path, sizeof(path), "%s%.*s%s/%s", places[i][0],
+                         (int)(strrchr(object, '/') - object), object, places[i][1], link);
+
+                CLEANUP(close)
+                int fd = target_open_mapped(round->namer->priv, root, 0,
+                                            &(struct mapped_file){ .path = path });
+                if (fd >= 0)
+                        r = call_child(round, SYMBOLS_LOAD_DEBUG_FILE, fd,
+                                       &(struct symbols_reply){ 0 });
+        }
+        return r;
+}
+
+static int load_debug_file(struct round *round, struct hold *hold, const char *link)
+{
+        const struct target_root *root = holds_root(&round->namer->holds, hold);
+        const struct known_object *known = round->known;
+        int r = -ENOENT;
+
+        if (hold->debug_fd < 0)
+                hold->debug_fd = target_open_debug_file(round->namer->priv, root, known->build_id,
+                                                        known->build_id_size);
+        if (hold->debug_fd >= 0)
+                r = call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd,
+                               &(struct symbols_reply){ 0 });
+        if (r < 0 && !has_killed_child(r) && link[0] && !strchr(link, '/'))
+                r = load_linked_file(round, root, link);
+        return has_killed_child(r) ? r : 0;
 }
 
 static int load_file(struct round *round, struct hold *hold)
 {
-        struct namer *namer = round->namer;
         struct symbols_reply reply;
+        char link[NAME_MAX + 1];
 
         int r = call_child(round, SYMBOLS_LOAD_FILE, hold->fd, &reply);
         if (r == -ESTALE || r == -ENOEXEC)
                 holds_drop(hold);
         if (r < 0)
                 return r;
-        if (reply.build_id_size == 0)
-                return 0;
 
         round->known->build_id_size = reply.build_id_size;
         memcpy(round->known->build_id, reply.build_id, reply.build_id_size);
-        if (!reply.is_stripped)
-                return 0;
-
-        if (hold->debug_fd < 0)
-                hold->debug_fd =
-                        target_open_debug_file(namer->priv, holds_root(&namer->holds, hold),
-                                               reply.build_id, reply.build_id_size);
-        if (hold->debug_fd >= 0)
-                r = call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd, &reply);
-        return r == -EPIPE || r == -ETIMEDOUT ? r : 0;
+        snprintf(link, sizeof(link), "%s", round->namer->reply.data);
+        return reply.is_stripped ? load_debug_file(round, hold, link) : 0;
 }
 
 static int load_perf_map(struct round *round, struct hold *hold)
@@ -321,6 +382,7 @@ static void log_reply(struct round *round, size_t n_offsets)
                 struct symbol symbol = { .start = cursor_varint(&in) };
 
                 symbol.end = symbol.start + cursor_varint(&in);
+                symbol.entry = cursor_varint(&in);
                 symbol.name = cursor_take(&in, strnlen((const char *)in.data, in.size) + 1);
                 while (i < n_offsets && round->lookups[i].offset < symbol.start)
                         i++;
@@ -386,7 +448,7 @@ static void resolve_in_child(struct round *round)
 
         if (r == -ETIMEDOUT && namer->n_hangs++ == 0)
                 namer->hang_window_end_ns = monotonic_ns() + HANG_WINDOW_NS;
-        if (r == -EPIPE || r == -ETIMEDOUT) {
+        if (has_killed_child(r)) {
                 known->n_failures = MAX_ATTEMPTS;
         } else if (may_get_more) {
                 drop_answered(round);

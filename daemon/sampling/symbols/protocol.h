@@ -37,15 +37,15 @@ struct symbols_request {
         uint32_t operation;
         uint32_t object;
         uint32_t n_offsets;
-        struct file_identity identity;
-        /* The object's since_us, and the wall clock. */
-        int64_t since_us;
-        int64_t now_us;
+        struct file_claim claim;
         /* Ascending. */
         uint64_t offsets[SYMBOLS_MAX_OFFSETS];
 };
 
-/* After a look-up's, each symbol: its start and size as varints, and its name with a NUL. */
+/*
+ * After a look-up's, each symbol: its start, size and entry as varints, and its name with a NUL.
+ * After that for a file, the name in its .gnu_debuglink.
+ */
 struct symbols_reply {
         /* 0 or -errno. -ESTALE: it is not the file that was mapped. */
         int32_t result;

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #include "daemon/base/log.h"
-#include "daemon/base/message.h"
 #include "daemon/sampling/symbols/paths.h"
 
 enum {
@@ -18,9 +17,9 @@ enum {
 };
 
 /* Relative to our own program, so that an installation can be moved. */
-static int find_program(char path[static PATH_MAX])
+static int find_program(char path[static PATH_MAX], const struct sandboxed_program *program)
 {
-        static const char *const places[] = { SYMBOLS_INSTALLED_PATH, SYMBOLS_BUILT_PATH };
+        const char *const places[] = { CHILDREN_DIRECTORY, program->built_in };
         char own[PATH_MAX] = { 0 };
 
         if (readlink("/proc/self/exe", own, sizeof(own) - 1) < 0)
@@ -28,7 +27,8 @@ static int find_program(char path[static PATH_MAX])
 
         const char *directory = dirname(own);
         for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-                snprintf(path, PATH_MAX, "%s/%s", places[i][0] == '/' ? "" : directory, places[i]);
+                snprintf(path, PATH_MAX, "%s/%s/%s", places[i][0] == '/' ? "" : directory,
+                         places[i], program->name);
                 if (access(path, X_OK) == 0)
                         return 0;
         }
@@ -63,7 +63,7 @@ static int sandboxed_start(struct sandboxed *child)
         char path[PATH_MAX];
         int fds[2];
 
-        int r = find_program(path);
+        int r = find_program(path, child->program);
         if (r < 0)
                 return r;
         if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, fds) < 0)
@@ -90,50 +90,38 @@ void sandboxed_stop(struct sandboxed *child)
         child->pid = 0;
 }
 
-static int exchange(struct sandboxed *child, struct symbols_request *request, int fd,
-                    struct symbols_reply *reply, struct buffer *rest)
+static ssize_t send_and_receive(struct sandboxed *child, struct sandboxed_exchange *exchange)
 {
-        struct iovec parts[] = {
-                { reply, sizeof(*reply) },
-                { buffer_reserve(rest, SYMBOLS_MAX_REPLY_BYTES), SYMBOLS_MAX_REPLY_BYTES },
-        };
-
-        if (rest->failed)
-                return -ENOMEM;
-
-        int r = message_send(child->fd, &(struct iovec){ request, sizeof(*request) }, 1, &fd,
-                             fd >= 0);
+        int r = message_send(child->fd, exchange->request, ARRAY_SIZE(exchange->request),
+                             exchange->fds, exchange->n_fds);
         if (r < 0)
-                return r;
+                return -EPIPE;
         if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ child->fd, POLLIN }, 1, TIMEOUT_MS)) <= 0)
                 return -ETIMEDOUT;
 
-        ssize_t size = readv(child->fd, parts, ARRAY_SIZE(parts));
-        if (size < (ssize_t)sizeof(*reply) || reply->build_id_size > BUILD_ID_MAX_BYTES)
-                return -EPIPE;
-        buffer_resize(rest, (size_t)size - sizeof(*reply));
-        return 0;
+        ssize_t size = readv(child->fd, exchange->reply, ARRAY_SIZE(exchange->reply)) -
+                       (ssize_t)exchange->reply[0].iov_len;
+        return size < 0 ? -EPIPE : size;
 }
 
-int sandboxed_call(struct sandboxed *child, struct symbols_request *request, int fd,
-                   struct symbols_reply *reply, struct buffer *rest)
+ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *exchange)
 {
+        const struct sandboxed_program *program = child->program;
+
         int r = child->pid > 0 ? 0 : sandboxed_start(child);
         if (r < 0) {
-                log_warning("cannot start pmud-symbols, so samples get no names: %s", strerror(-r));
+                log_warning("cannot start %s, so %s: %s", program->name, program->loss,
+                            strerror(-r));
                 child->n_deaths++;
                 return -ETIMEDOUT;
         }
 
-        request->size = sizeof(*request);
-        buffer_resize(rest, 0);
-        r = exchange(child, request, fd, reply, rest);
-        if (r < 0) {
-                log_warning("pmud-symbols %s, so a file's samples may get no names",
-                            r == -ETIMEDOUT ? "hung" : "died");
+        ssize_t size = send_and_receive(child, exchange);
+        if (size < 0) {
+                log_warning("%s %s, so %s", program->name, size == -ETIMEDOUT ? "hung" : "died",
+                            program->loss);
                 sandboxed_stop(child);
                 child->n_deaths++;
-                return r == -ETIMEDOUT ? r : -EPIPE;
         }
-        return reply->result == 0 ? 0 : reply->result == -ESTALE ? -ESTALE : -ENOEXEC;
+        return size;
 }

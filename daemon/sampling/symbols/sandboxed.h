@@ -1,11 +1,19 @@
-/* The child that reads users' files, as the daemon sees it. These block. */
+/* The children that read users' files and stacks, as the daemon sees them. These block. */
 #pragma once
 
-#include "daemon/sampling/symbols/protocol.h"
-#include "proto/buffer.h"
+#include "daemon/base/message.h"
 
-/* Starts zeroed. The thread that first calls it must outlive it. */
+struct sandboxed_program {
+        const char *name;
+        /* As seen from pmud in the build tree. */
+        const char *built_in;
+        /* For the log: what its death costs. */
+        const char *loss;
+};
+
+/* Starts zeroed but for the program. The thread that first calls it must outlive it. */
 struct sandboxed {
+        const struct sandboxed_program *program;
         /* 0 while there is no child. */
         pid_t pid;
         int fd;
@@ -13,10 +21,17 @@ struct sandboxed {
         unsigned n_deaths;
 };
 
+/* A request and the room for its reply, each as a fixed part and what follows that. */
+struct sandboxed_exchange {
+        struct iovec request[2];
+        int fds[MESSAGE_MAX_DESCRIPTORS];
+        size_t n_fds;
+        struct iovec reply[2];
+};
+
 /*
- * Starts the child if there is none. fd may be -1. What follows the reply replaces rest. -EPIPE if
- * the child crashed, and -ETIMEDOUT if it hung or could not be started.
+ * Starts the child if there is none, and gives the size of what follows the reply's fixed part.
+ * -EPIPE if the child crashed, and -ETIMEDOUT if it hung or could not be started.
  */
-int sandboxed_call(struct sandboxed *child, struct symbols_request *request, int fd,
-                   struct symbols_reply *reply, struct buffer *rest);
+ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *exchange);
 void sandboxed_stop(struct sandboxed *child);

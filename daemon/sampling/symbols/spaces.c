@@ -119,6 +119,7 @@ struct space *spaces_add_process(struct spaces *spaces, pid_t pid, const char *n
                 return NULL;
 
         space->pid = pid;
+        space->version = ++spaces->version;
         set_name(space->name, name);
         return spaces_add_thread(spaces, space, pid, name) ? steal(space) : NULL;
 }
@@ -195,7 +196,7 @@ static const struct mapping *insert_mapping(struct spaces *spaces, struct space 
                 pieces[n_pieces++].start = added->end;
         }
 
-        spaces->version++;
+        space->version = ++spaces->version;
         size_t n = space->n_mappings - (last - first) + n_pieces;
         if (spaces->n_mappings - space->n_mappings + n > SPACES_MAX_MAPPINGS)
                 return drop_mappings(spaces, space);
@@ -251,6 +252,16 @@ static void drop_unmapped_objects(struct spaces *spaces)
         spaces->version++;
 }
 
+/* A program that wants its code in huge pages copies it to anonymous ones, at the same addresses.
+ */
+static bool replaces_text(const struct space *space, const struct mapping *anonymous)
+{
+        const struct mapping *old = space_find_mapping(space, anonymous->start);
+
+        return old && space->program > 0 && old->object->id == space->program &&
+               anonymous->end <= old->end;
+}
+
 static const struct mapping *add_mapping(struct spaces *spaces, struct space *space,
                                          const struct ring_record *record)
 {
@@ -265,6 +276,8 @@ static const struct mapping *add_mapping(struct spaces *spaces, struct space *sp
                 drop_unmapped_objects(spaces);
 
         if (objects_is_anonymous(record->mapping.path, &record->mapping.identity)) {
+                if (replaces_text(space, &mapping))
+                        return NULL;
                 space->jit = space->jit ?: objects_add_jit(&spaces->objects, space->born_us);
                 mapping.object = space->jit;
         } else {
@@ -276,30 +289,85 @@ static const struct mapping *add_mapping(struct spaces *spaces, struct space *sp
                 else if (mapping.object->path)
                         mapping.bias = mapping.start;
         }
+        if (space->program == 0 && mapping.object->kind == OBJECT_KIND_FILE)
+                space->program = mapping.object->id;
         return insert_mapping(spaces, space, &mapping);
+}
+
+static bool is_code_line(const char *line)
+{
+        const char *space_after_range = strchr(line, ' ');
+
+        return space_after_range && strnlen(space_after_range, 4) == 4 &&
+               space_after_range[3] == 'x';
+}
+
+static bool parse_maps_line(struct ring_record *ret, const char *line)
+{
+        unsigned major, minor;
+        uint64_t end;
+        int path_at = 0;
+
+        *ret = (struct ring_record){ .time_ns = monotonic_ns() };
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %*4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                   &ret->mapping.start, &end, &ret->mapping.file_offset, &major, &minor,
+                   &ret->mapping.identity.inode, &path_at) != 6)
+                return false;
+
+        ret->mapping.size = end - ret->mapping.start;
+        ret->mapping.identity.device = makedev(major, minor);
+        ret->mapping.path = line + path_at;
+        return true;
+}
+
+/* A file's mapping that touches the record's, with the offset that the record would have in it. */
+static bool parse_neighbour(struct ring_record *ret, const char *line,
+                            const struct ring_record *record)
+{
+        uint64_t start = record->mapping.start;
+
+        if (!parse_maps_line(ret, line) || ret->mapping.path[0] != '/' ||
+            objects_is_anonymous(ret->mapping.path, &ret->mapping.identity) ||
+            start + ret->mapping.file_offset < ret->mapping.start)
+                return false;
+
+        ret->mapping.file_offset += start - ret->mapping.start;
+        return ret->mapping.start + ret->mapping.size == start ||
+               start + record->mapping.size == ret->mapping.start;
+}
+
+/*
+ * Anonymous code that continues a file's code is that file's, moved to huge pages. So is code
+ * between two of its other segments, if those agree on where in the file it would be.
+ */
+static void restore_moved_text(struct ring_record *record, const char *before, const char *after)
+{
+        struct ring_record low, high;
+        bool has_low = parse_neighbour(&low, before, record);
+        bool has_high = parse_neighbour(&high, after, record);
+        bool agree = has_low && has_high && low.mapping.file_offset == high.mapping.file_offset &&
+                     strcmp(low.mapping.path, high.mapping.path) == 0;
+        const struct ring_record *file = agree || (has_low && is_code_line(before)) ? &low
+                                         : has_high && is_code_line(after)          ? &high
+                                                                                    : record;
+
+        record->mapping.file_offset = file->mapping.file_offset;
+        record->mapping.identity = file->mapping.identity;
+        record->mapping.path = file->mapping.path;
 }
 
 void spaces_add_maps(struct spaces *spaces, struct space *space, char *text)
 {
-        for (char *line; (line = strsep(&text, "\n"));) {
-                struct ring_record record = { .time_ns = monotonic_ns() };
-                unsigned major, minor;
-                char rights[5];
-                uint64_t end;
-                int path_at = 0;
+        const char *before = "", *line = strsep(&text, "\n");
 
-                const char *space_after_range = strchr(line, ' ');
-                if (!space_after_range || strnlen(space_after_range, 4) < 4 ||
-                    space_after_range[3] != 'x')
-                        continue;
-                if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-                           &record.mapping.start, &end, rights, &record.mapping.file_offset, &major,
-                           &minor, &record.mapping.identity.inode, &path_at) != 7)
-                        continue;
+        for (const char *after; line; before = line, line = after) {
+                struct ring_record record;
 
-                record.mapping.size = end - record.mapping.start;
-                record.mapping.identity.device = makedev(major, minor);
-                record.mapping.path = line + path_at;
+                after = strsep(&text, "\n");
+                if (!is_code_line(line) || !parse_maps_line(&record, line))
+                        continue;
+                if (after && objects_is_anonymous(record.mapping.path, &record.mapping.identity))
+                        restore_moved_text(&record, before, after);
                 add_mapping(spaces, space, &record);
         }
 }
@@ -324,6 +392,7 @@ static void apply_fork(struct spaces *spaces, const struct ring_record *record)
         if (!space)
                 return;
         space->parent = from->pid;
+        space->program = from->program;
         space->born_us = wall_us(spaces, record->time_ns);
         space->known_since_ns = from->known_since_ns;
         if (from->n_mappings == 0 || spaces->n_mappings + from->n_mappings > SPACES_MAX_MAPPINGS)

@@ -32,6 +32,10 @@ struct space {
         int64_t born_us;
         /* Its mappings were read at this time, and say nothing certain of earlier samples. */
         uint64_t known_since_ns;
+        /* No other space has it, nor this one with other mappings. */
+        uint64_t version;
+        /* The id of the first file that it mapped, which unlike a library is never unloaded. */
+        uint64_t program;
         const struct object *jit;
         /* By address, without overlap. */
         struct mapping *mappings;

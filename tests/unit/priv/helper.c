@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 
 #include "daemon/machine/cgroup.h"
+#include "daemon/model/stack_copy.h"
 #include "daemon/priv/channel.h"
 #include "daemon/priv/helper/events.h"
 #include "daemon/priv/helper/helper.h"
@@ -160,13 +161,11 @@ TEST(events_that_would_read_or_disturb_a_target_are_refused)
 {
         const struct perf_event_attr attrs[] = {
                 { .sigtrap = 1, .remove_on_exec = 1 },
-                { .sample_type = PERF_SAMPLE_REGS_USER },
+                { .sample_type = PERF_SAMPLE_REGS_USER, .sample_regs_user = UINT64_MAX },
                 { .sample_type = PERF_SAMPLE_REGS_INTR },
-                { .sample_type = PERF_SAMPLE_STACK_USER },
                 { .sample_type = PERF_SAMPLE_RAW },
                 { .sample_type = PERF_SAMPLE_PHYS_ADDR },
                 { .sample_type = PERF_SAMPLE_AUX },
-                { .sample_stack_user = 8 },
                 { .text_poke = 1 },
         };
         struct kernel *kernel = kernel_start(priv_start());
@@ -177,6 +176,24 @@ TEST(events_that_would_read_or_disturb_a_target_are_refused)
                 attr.type = PERF_TYPE_SOFTWARE;
                 assert_int_equal(kernel->event_open(kernel, &attr, here, -1), -EOPNOTSUPP);
         }
+}
+
+ROOT_TEST(stack_copies_once_forbidden_are_refused_by_the_helper)
+{
+        struct priv *priv = priv_start();
+        struct kernel *kernel = kernel_start(priv);
+        struct perf_event_attr attr = faults;
+
+        attr.sample_type = STACK_COPY_SAMPLE_TYPES;
+        attr.sample_regs_user = STACK_COPY_REGISTERS;
+        attr.sample_stack_user = STACK_COPY_MIN_BYTES;
+        assert_true(kernel->event_open(kernel, &attr, here, -1) >= 0);
+
+        assert_int_equal(priv_forbid_stack_copies(priv), 0);
+        assert_int_equal(kernel->event_open(kernel, &attr, here, -1), STACK_COPY_FORBIDDEN);
+        attr.sample_type = PERF_SAMPLE_REGS_USER;
+        assert_int_equal(kernel->event_open(kernel, &attr, here, -1), STACK_COPY_FORBIDDEN);
+        assert_true(kernel->event_open(kernel, &faults, here, -1) >= 0);
 }
 
 static void probes_are_refused(void **state)
@@ -383,6 +400,7 @@ int main(void)
                 cmocka_unit_test(group_opened_by_the_helper_counts_the_calling_thread),
                 cmocka_unit_test(group_opens_in_a_cgroup),
                 cmocka_unit_test(events_that_would_read_or_disturb_a_target_are_refused),
+                cmocka_unit_test(stack_copies_once_forbidden_are_refused_by_the_helper),
                 cmocka_unit_test(probes_are_refused),
                 cmocka_unit_test(a_filter_is_set_on_nothing_but_an_event),
                 cmocka_unit_test(tracefs_gives_names_and_nothing_else_and_mounts_nothing),

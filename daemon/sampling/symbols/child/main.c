@@ -13,7 +13,6 @@
 
 static int load_file(struct image *image, const struct symbols_request *request, int fd)
 {
-        const struct file_claim claim = { request->identity, request->since_us, request->now_us };
         CLEANUP(mapped_clear) struct mapped file = { 0 };
 
         int r = mapped_open(&file, fd);
@@ -22,7 +21,7 @@ static int load_file(struct image *image, const struct symbols_request *request,
 
         /* An older map was left by an earlier process with the same pid. */
         if (request->operation == SYMBOLS_LOAD_PERF_MAP)
-                return file.written_us + FILE_CLOCK_SLACK_US < claim.since_us
+                return file.written_us + FILE_CLOCK_SLACK_US < request->claim.since_us
                                ? -ESTALE
                                : image_read_perf_map(image, file.data, file.size);
 
@@ -31,7 +30,8 @@ static int load_file(struct image *image, const struct symbols_request *request,
                 return -ENOEXEC;
         if (request->operation == SYMBOLS_LOAD_DEBUG_FILE)
                 return image_read_debug_file(image, elf);
-        return elf_was_mapped(elf, fd, &file, &claim) ? image_read_elf(image, elf) : -ESTALE;
+        return elf_was_mapped(elf, fd, &file, &request->claim) ? image_read_elf(image, elf)
+                                                               : -ESTALE;
 }
 
 static int load_vdso(struct image *image)
@@ -61,6 +61,7 @@ static void add_symbol(struct buffer *out, const struct symbol *symbol)
 {
         buffer_add_varint(out, symbol->start);
         buffer_add_varint(out, symbol->end - symbol->start);
+        buffer_add_varint(out, symbol->entry);
         add_name(out, symbol->name);
 }
 
@@ -96,6 +97,8 @@ static int answer(struct image *image, const struct symbols_request *request, in
 
         if (reply.result < 0 && request->operation == SYMBOLS_LOAD_FILE)
                 image_clear(image);
+        if (request->operation == SYMBOLS_LOAD_FILE && image->debug_link)
+                buffer_add(&symbols, image->debug_link, strnlen(image->debug_link, NAME_MAX));
         reply.is_stripped = image->is_stripped;
         reply.build_id_size = (uint32_t)image->build_id_size;
         memcpy(reply.build_id, image->build_id, sizeof(reply.build_id));

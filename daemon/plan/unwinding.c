@@ -1,0 +1,155 @@
+#include "daemon/plan/unwinding.h"
+
+#include <sys/resource.h>
+
+#include "daemon/events/encoding.h"
+#include "daemon/machine/sysfs.h"
+#include "daemon/machine/trial.h"
+#include "daemon/model/stack_copy.h"
+#include "daemon/sampling/ring/record.h"
+
+enum {
+        /* What is bearable: for the program on one CPU, and for the one unwinder of them all. */
+        MAX_AUTO_HZ = 5000,
+        MAX_AUTO_TOTAL_HZ = 128000,
+
+        MIN_RING_BYTES = 512 << 10,
+        MAX_RING_BYTES = LIMIT_USER_BUFFER_KB << 10,
+        /* A CPU's other ring, and the control pages of both. */
+        SIDE_BAND_BYTES = 136 << 10,
+        /* How long a ring lasts: the aim, what gets by on a busy machine, and the least of use. */
+        ROOMY_RING_MS = 100,
+        FAIR_RING_MS = 30,
+        TIGHT_RING_MS = 12,
+        MIN_RING_SAMPLES = 4,
+};
+
+/* The events that copy stacks so far, on one CPU. */
+struct traffic {
+        uint64_t hz;
+        uint64_t bytes_per_second;
+};
+
+/* 0 if it is anybody's guess. */
+static uint64_t rate_hz(const struct event_request *request, const struct pmu_event *event)
+{
+        if (request->frequency_hz > 0 || !attr_is_clock(&event->encodings[0].attr))
+                return request->frequency_hz;
+        return MAX(NS_PER_S / request->period, 1);
+}
+
+static size_t count_rings(const struct plan *plan, const struct machine *machine)
+{
+        return MAX(cpuset_count(&plan->cpus) ?: cpuset_count(&machine->present), 1);
+}
+
+/* The largest ring that every CPU can have, within this part of the limit on locked memory. */
+static uint64_t lockable_bytes(const struct plan *plan, const struct machine *machine,
+                               unsigned parts)
+{
+        uint64_t allowance_kb = 516, size = MAX_RING_BYTES, n_rings = count_rings(plan, machine);
+        struct rlimit limit = { 0 };
+
+        kernel_read_number(machine->kernel, &allowance_kb, "/proc/sys/kernel/perf_event_mlock_kb");
+        getrlimit(RLIMIT_MEMLOCK, &limit);
+        while (size > 0 &&
+               size + SIDE_BAND_BYTES > allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
+                size /= 2;
+        return size;
+}
+
+/* If it can, it leaves room for another recording. */
+static size_t choose_ring_bytes(const struct plan *plan, const struct machine *machine,
+                                uint64_t bytes_per_ms)
+{
+        uint64_t size = MIN_RING_BYTES, most = lockable_bytes(plan, machine, 2);
+
+        if (most < bytes_per_ms * FAIR_RING_MS)
+                most = lockable_bytes(plan, machine, 1);
+        while (size < bytes_per_ms * ROOMY_RING_MS)
+                size *= 2;
+        return MIN(size, most);
+}
+
+static bool is_forbidden(const struct plan *plan, const struct machine *machine,
+                         const struct pmu_event *event, struct place place)
+{
+        struct perf_event_attr attr = ring_attr_idle();
+
+        attr.sample_type |= PERF_SAMPLE_STACK_USER;
+        return trial_place(&place, machine, event->encodings[0].pmu, &plan->cpus) >= 0 &&
+               trial_alone(machine->kernel, place, &attr) == STACK_COPY_FORBIDDEN;
+}
+
+/* These two say what stands against a copy of the stack, or give NULL. */
+
+static const char *find_obstacle(const struct plan *plan, const struct machine *machine,
+                                 size_t index, uint64_t ring_bytes, struct place place)
+{
+        if (STACK_COPY_REGISTERS == 0)
+                return "pmud reads unwind tables only on x86-64 and arm64";
+        if (is_forbidden(plan, machine, &plan->list.events[index], place))
+                return "pmud.conf says stack_copies = no";
+        if (ring_bytes < MIN_RING_SAMPLES * (uint64_t)plan->events[index].request.stack_bytes)
+                return "the rings are too small to hold copies of the stack";
+        return NULL;
+}
+
+static const char *find_burden(const struct plan *plan, const struct machine *machine,
+                               struct traffic traffic, uint64_t ring_bytes)
+{
+        bool is_machine_wide = plan->target == TARGET_CPUS || plan->target == TARGET_CGROUP;
+
+        if (traffic.hz > MAX_AUTO_HZ)
+                return "it is sampled over 5000 times a second";
+        if (is_machine_wide && traffic.hz * count_rings(plan, machine) > MAX_AUTO_TOTAL_HZ)
+                return "its CPUs together are sampled over 128000 times a second";
+        if (ring_bytes < traffic.bytes_per_second * TIGHT_RING_MS / 1000)
+                return "the rings are too small for copies of the stack at this rate";
+        return NULL;
+}
+
+int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
+                          const struct config *config, struct place place, struct error *err)
+{
+        uint64_t ring_bytes = (uint64_t)config->buffer_kb * 1024;
+        struct traffic traffic = { 0 };
+
+        for (size_t i = 0; i < plan->list.n_events; i++) {
+                struct event_request *request = &plan->events[i].request;
+                const struct pmu_event *event = &plan->list.events[i];
+
+                if (event->n_encodings == 0)
+                        request->unwind = UNWIND_FP;
+                if (request->unwind == UNWIND_FP)
+                        continue;
+                request->stack_bytes = roundup(request->stack_bytes ?: STACK_COPY_DEFAULT_BYTES, 8);
+                ring_bytes = ring_bytes ?: lockable_bytes(plan, machine, 1);
+
+                uint64_t hz = rate_hz(request, event), guess_hz = hz ?: MAX_AUTO_HZ;
+                struct traffic with = { traffic.hz + guess_hz,
+                                        traffic.bytes_per_second +
+                                                guess_hz * request->stack_bytes };
+                const char *reason = find_obstacle(plan, machine, i, ring_bytes, place);
+
+                if (reason && request->unwind == UNWIND_DWARF) {
+                        error_hint(err, "With 'auto', pmud follows frame pointers in that case.");
+                        return error_set(err, ERROR_UNSUPPORTED,
+                                         "cannot unwind the stacks of '%s' by tables: %s",
+                                         event->name, reason);
+                }
+                if (!reason && request->unwind == UNWIND_AUTO)
+                        reason = hz == 0 ? "it is not known how often it will be sampled"
+                                         : find_burden(plan, machine, with, ring_bytes);
+
+                plan->events[i].unwind_reason = reason;
+                request->unwind = reason ? UNWIND_FP : UNWIND_DWARF;
+                traffic = reason ? traffic : with;
+        }
+
+        plan->copies_stacks = traffic.hz > 0;
+        if (plan->copies_stacks && config->buffer_kb == 0)
+                plan->ring_bytes =
+                        choose_ring_bytes(plan, machine, traffic.bytes_per_second / 1000);
+        return 0;
+}

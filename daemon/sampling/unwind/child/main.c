@@ -1,0 +1,199 @@
+/* pmud-unwind: reads samples' registers and stacks, in a process that can do no harm. */
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include "daemon/base/message.h"
+#include "daemon/sampling/symbols/child/sandbox.h"
+#include "daemon/sampling/unwind/child/walk.h"
+#include "proto/limits.h"
+
+/* Files that stay open keep their file systems busy. */
+#define CLOSE_WHEN_IDLE_S 10
+#define CLOSE_EVERY_US (60 * US_PER_S)
+
+struct message {
+        struct unwind_request request;
+        struct unwind_mapping mappings[UNWIND_MAX_MAPPINGS];
+};
+
+struct server {
+        struct rules rules;
+        int64_t closed_us;
+        struct cursor rings[LIMIT_CPUS];
+        struct {
+                struct unwind_mapping *mappings;
+                size_t n_mappings;
+        } spaces[UNWIND_SPACE_SLOTS];
+
+        struct message message;
+        uint64_t record[(UINT16_MAX + 1) / WORD];
+        struct walk_result walked;
+        struct unwind_reply reply;
+        uint64_t stacks[UNWIND_MAX_REPLY_WORDS];
+        size_t n_words;
+};
+
+static int map_ring(struct server *server, const struct unwind_request *request, int fd)
+{
+        size_t page = (size_t)getpagesize();
+
+        const uint8_t *memory =
+                mmap(NULL, page + request->ring_bytes, PROT_READ, MAP_SHARED, fd, 0);
+        if (memory == MAP_FAILED)
+                return -errno;
+        server->rings[request->cpu] = (struct cursor){ memory + page, request->ring_bytes };
+        return 0;
+}
+
+static int load_file(struct server *server, const struct unwind_request *request,
+                     const struct envelope *envelope)
+{
+        struct tables *tables = NULL;
+
+        if (request->operation == UNWIND_LOAD_VDSO)
+                tables_from_memory(&tables, vdso_bytes());
+        else if (envelope->n_fds > 0)
+                tables_open(&tables, envelope->fds[0], envelope->n_fds > 1 ? envelope->fds[1] : -1,
+                            &request->claim);
+        return rules_add_file(&server->rules, request->object, tables);
+}
+
+/* In place, unless it wraps. */
+static const uint64_t *find_record(struct server *server, struct cursor ring,
+                                   const struct stack_place *place)
+{
+        size_t at = place->position & (ring.size - 1), size = place->n_words * WORD;
+
+        if (size <= ring.size - at)
+                return (const void *)(ring.data + at);
+        memcpy(mempcpy(server->record, ring.data + at, ring.size - at), ring.data,
+               size - (ring.size - at));
+        return server->record;
+}
+
+/*
+ * The record ends with the registers, the size of the copy, the copy, and how much of it is filled.
+ * If the daemon has stopped waiting it may have been overwritten, so no size in it is believed.
+ */
+static int unwind_sample(struct server *server, struct cursor ring,
+                         const struct unwind_sample *sample)
+{
+        const struct stack_place *place = &sample->place;
+        size_t copy_at = place->registers_at + N_SAMPLED_REGISTERS + 1u;
+
+        if (sample->space_slot >= UNWIND_SPACE_SLOTS || copy_at > place->n_words ||
+            place->n_words * WORD > MIN(ring.size, sizeof(server->record)) ||
+            place->chain_at + place->n_chain > place->n_words)
+                return -EPROTO;
+
+        const uint64_t *words = find_record(server, ring, place);
+        size_t room = copy_at < place->n_words ? (place->n_words - 1 - copy_at) * WORD : 0;
+        uint64_t filled = __atomic_load_n(&words[place->n_words - 1], __ATOMIC_RELAXED);
+        struct walk_input input = {
+                .registers = registers_from_sample(words + place->registers_at),
+                .copy = { .bytes = (const char *)(words + copy_at), .size = MIN(filled, room) },
+                .chain = words + place->chain_at,
+                .n_chain = place->n_chain,
+                .mappings = server->spaces[sample->space_slot].mappings,
+                .n_mappings = server->spaces[sample->space_slot].n_mappings,
+        };
+
+        input.copy.address = input.registers.values[REGISTER_SP];
+        return walk_stack(&server->walked, &server->rules, &input);
+}
+
+static int set_space(struct server *server, const struct message *message)
+{
+        size_t slot = message->request.samples[0].space_slot % UNWIND_SPACE_SLOTS;
+        size_t size = message->request.n_mappings * sizeof(*message->mappings);
+
+        void *mappings = realloc(server->spaces[slot].mappings, size + 1);
+        if (!mappings)
+                return -ENOMEM;
+        server->spaces[slot].mappings = memcpy(mappings, message->mappings, size);
+        server->spaces[slot].n_mappings = message->request.n_mappings;
+        return 0;
+}
+
+static int unwind_samples(struct server *server, const struct unwind_request *request)
+{
+        const struct walk_result *walked = &server->walked;
+        int r = request->sets_slot ? set_space(server, &server->message) : 0;
+
+        for (size_t i = 0; r == 0 && i < MIN(request->n_samples, UNWIND_MAX_SAMPLES) &&
+                           server->n_words + 1 + STACK_MAX_FRAMES <= UNWIND_MAX_REPLY_WORDS;
+             i++) {
+                r = unwind_sample(server, server->rings[request->cpu], &request->samples[i]);
+                if (r < 0)
+                        break;
+
+                memcpy(&server->stacks[server->n_words++], &walked->stack, WORD);
+                memcpy(&server->stacks[server->n_words], walked->frames,
+                       walked->stack.n_frames * WORD);
+                server->n_words += walked->stack.n_frames;
+                server->reply.n_stacks++;
+        }
+        if (r != -ENOENT)
+                return r;
+        server->reply.wanted_address = walked->wanted_address;
+        return 0;
+}
+
+static int answer(struct server *server, const struct envelope *envelope)
+{
+        const struct unwind_request *request = &server->message.request;
+
+        server->reply = (struct unwind_reply){ 0 };
+        server->n_words = 0;
+        if (request->operation == UNWIND_SAMPLES)
+                server->reply.result = unwind_samples(server, request);
+        else if (request->operation == UNWIND_MAP_RING)
+                server->reply.result =
+                        map_ring(server, request, envelope->n_fds ? envelope->fds[0] : -1);
+        else
+                server->reply.result = load_file(server, request, envelope);
+
+        const struct iovec parts[] = { { &server->reply, sizeof(server->reply) },
+                                       { server->stacks, server->n_words * WORD } };
+        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
+}
+
+static int serve(struct server *server)
+{
+        const struct unwind_request *request = &server->message.request;
+        CLEANUP(envelope_clear) struct envelope envelope = { 0 };
+
+        int r = message_receive(&envelope, STDIN_FILENO,
+                                (struct iovec){ &server->message, sizeof(server->message) }, 0);
+        if (r == -EAGAIN || llabs(request->claim.now_us - server->closed_us) > CLOSE_EVERY_US) {
+                rules_close_files(&server->rules);
+                server->closed_us = request->claim.now_us;
+        }
+        if (r < 0)
+                return r == -EAGAIN ? 0 : r;
+
+        if (request->size != sizeof(*request) || request->cpu >= LIMIT_CPUS ||
+            request->n_mappings > UNWIND_MAX_MAPPINGS ||
+            envelope.size != sizeof(*request) + request->n_mappings * sizeof(struct unwind_mapping))
+                return -EPROTO;
+        return answer(server, &envelope);
+}
+
+int main(void)
+{
+        const struct timeval idle = { .tv_sec = CLOSE_WHEN_IDLE_S };
+        struct server *server = calloc(1, sizeof(*server));
+
+        setsockopt(STDIN_FILENO, SOL_SOCKET, SO_RCVTIMEO, &idle, sizeof(idle));
+        int r = server ? sandbox_enter() : -ENOMEM;
+        if (r == 0)
+                rules_init(&server->rules);
+        while (r == 0)
+                r = serve(server);
+        if (r != -EPIPE)
+                fprintf(stderr, "pmud-unwind: %s. Only pmud runs this program.\n", strerror(-r));
+
+        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
+        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+}

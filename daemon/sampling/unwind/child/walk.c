@@ -1,0 +1,342 @@
+/*
+ * Each step takes a frame's rule to its caller's registers, and fails with:
+ *
+ *   -ENODATA  the caller lies beyond the copy
+ *   -EINVAL   no rule leads on, or what it leads to cannot be a caller
+ *   -ENOENT   a file is needed
+ *
+ * A frame pointer can hold anything, so what it leads to is checked before it is believed. Once the
+ * copy has ended, the kernel's own chain can go on for as long as each frame is known to keep one.
+ */
+#include "daemon/sampling/unwind/child/walk.h"
+
+#include "daemon/sampling/unwind/child/expression.h"
+
+enum {
+        /* What a step gives, beside 0 for a caller. */
+        REACHED_END = 1
+};
+
+struct walk {
+        struct rules *rules;
+        const struct walk_input *input;
+        struct walk_result *result;
+
+        /* Of the frame that has been reached. */
+        struct registers registers;
+        bool is_return;
+        /* It was reached by a frame pointer. */
+        bool is_linked;
+        /* The last one that was looked at. */
+        const struct unwind_mapping *mapping;
+        /* Once the copy has ended, the next of the kernel's chain. */
+        const uint64_t *chain_at;
+};
+
+static int compare_mapping(const void *address, const void *element)
+{
+        const struct unwind_mapping *mapping = element;
+        uint64_t wanted = *(const uint64_t *)address;
+
+        return wanted < mapping->start ? -1 : wanted >= mapping->end;
+}
+
+/* False outside all code. */
+static bool find_code(struct walk *walk, struct code_key *ret)
+{
+        uint64_t address = walk->registers.pc - walk->is_return;
+
+        if (!walk->mapping || compare_mapping(&address, walk->mapping) != 0)
+                walk->mapping =
+                        walk->input->n_mappings == 0
+                                ? NULL
+                                : bsearch(&address, walk->input->mappings, walk->input->n_mappings,
+                                          sizeof(*walk->mapping), compare_mapping);
+        if (!walk->mapping)
+                return false;
+
+        walk->result->wanted_address = address;
+        *ret = (struct code_key){ walk->mapping->object, walk->registers.pc - walk->mapping->bias,
+                                  walk->is_return };
+        return true;
+}
+
+static void go_to(struct walk *walk, uint64_t pc, bool is_return)
+{
+        walk->registers.pc = is_return ? return_address_strip(pc) : pc;
+        walk->is_return = is_return;
+        /* On x86-64 this is the PC's column. On arm64 the call has overwritten it. */
+        if (is_return)
+                walk->registers.known &= ~(UINT64_C(1) << REGISTER_RETURN);
+}
+
+/* Where the kernel's chain goes on from this frame record, if it went through it. */
+static const uint64_t *find_in_chain(const struct walk_input *input, uint64_t record)
+{
+        uint64_t link = input->registers.values[REGISTER_FP];
+
+        for (size_t i = 0; i < input->n_chain; i++) {
+                if (link == record)
+                        return &input->chain[i];
+                if (!stack_copy_read(&input->copy, link, &link))
+                        break;
+        }
+        return NULL;
+}
+
+static int follow_chain(struct walk *walk)
+{
+        if (!walk->chain_at || walk->chain_at == walk->input->chain + walk->input->n_chain)
+                return -ENODATA;
+
+        walk->registers.known = 0;
+        go_to(walk, *walk->chain_at++, true);
+        return 0;
+}
+
+static int follow_record(struct walk *walk, bool may_leave_stack)
+{
+        struct registers *registers = &walk->registers;
+        uint64_t record = registers->values[REGISTER_FP], outer, pc;
+
+        if (!registers_have(registers, REGISTER_FP) || record % WORD != 0 || record == 0 ||
+            (!may_leave_stack && registers_have(registers, REGISTER_SP) &&
+             record + WORD < registers->values[REGISTER_SP]))
+                return -EINVAL;
+
+        if (!stack_copy_read(&walk->input->copy, record, &outer) ||
+            !stack_copy_read(&walk->input->copy, record + WORD, &pc)) {
+                walk->chain_at = find_in_chain(walk->input, record);
+                return follow_chain(walk);
+        }
+        if (outer == record)
+                return -EINVAL;
+
+        registers->known = 0;
+        registers_set(registers, REGISTER_FP, outer);
+        /* On arm64 the record can lie anywhere in its frame. */
+        if (CALL_PUSH_BYTES > 0)
+                registers_set(registers, REGISTER_SP, record + 2 * WORD);
+        go_to(walk, pc, true);
+        return 0;
+}
+
+/*
+ * A caller has made a call. If that was to code with tables, and the callee has none, then the
+ * callee kept no frame pointer, and this is a frame further out.
+ */
+static int check_caller(struct walk *walk, bool callee_has_tables)
+{
+        const struct rule *rule;
+        struct code_key key;
+
+        if (!find_code(walk, &key))
+                return -EINVAL;
+        if (key.object == 0)
+                return 0;
+
+        int site = rules_find(walk->rules, key, &rule);
+        if (site < 0)
+                return site;
+
+        /* Their addresses are put on the stack without a call. */
+        bool is_planted = rule->kind == RULE_SIGNAL_RETURN || rule->kind == RULE_OUTERMOST;
+        site = rules_return_site(walk->rules, key);
+        if (site < 0)
+                return site;
+        if (site == SITE_NO_CALL)
+                return is_planted ? 0 : -EINVAL;
+        return site == SITE_CALLS_ANYTHING || callee_has_tables ? 0 : -EINVAL;
+}
+
+static int step_by_frame_pointer(struct walk *walk, enum rule_kind kind)
+{
+        /* The ABI ends a chain so. In a frame that no chain led to, 0 may be just a number. */
+        if (walk->is_linked && registers_have(&walk->registers, REGISTER_FP) &&
+            walk->registers.values[REGISTER_FP] == 0)
+                return REACHED_END;
+
+        int r = walk->chain_at ? follow_chain(walk)
+                               : follow_record(walk, kind == RULE_FRAME_POINTER);
+        walk->is_linked = true;
+        return r ?: check_caller(walk, kind != RULE_ABSENT);
+}
+
+/* The caller's stack pointer lies higher, unless nothing was pushed since the call. */
+static int enter_caller(struct walk *walk, struct registers *caller, uint64_t cfa, unsigned column)
+{
+        const struct registers *callee = &walk->registers;
+        bool is_level = cfa == callee->values[REGISTER_SP];
+
+        if (!registers_have(caller, column) ||
+            (registers_have(callee, REGISTER_SP) &&
+             (cfa < callee->values[REGISTER_SP] || (is_level && walk->is_return))))
+                return -EINVAL;
+        if (caller->values[column] == 0)
+                return REACHED_END;
+
+        walk->registers = *caller;
+        walk->is_linked = false;
+        go_to(walk, caller->values[column], true);
+        return 0;
+}
+
+static void restore_saved(struct registers *caller, const struct stack_copy *copy,
+                          const struct rule *rule, uint64_t cfa)
+{
+        for (uint32_t left = rule->saved; left; left &= left - 1) {
+                unsigned number = (unsigned)__builtin_ctz(left);
+                uint64_t slot = cfa + (uint64_t)(rule->slots[number] * WORD), value;
+
+                if (number == REGISTER_FP && rule->checks_frame_record &&
+                    registers_have(caller, number) && caller->values[number] != slot)
+                        continue;
+                /* Below the copy, an epilogue has popped it, and the table does not bother to say.
+                 */
+                if (stack_copy_read(copy, slot, &value))
+                        registers_set(caller, number, value);
+                else if (slot > copy->address || number == REGISTER_RETURN ||
+                         rule->checks_frame_record)
+                        caller->known &= ~(UINT64_C(1) << number);
+        }
+}
+
+static int step_by_offsets(struct walk *walk, const struct rule *rule)
+{
+        struct registers caller = walk->registers;
+        uint64_t fp = caller.values[REGISTER_FP],
+                 to_record = (uint64_t)(rule->slots[REGISTER_FP] * WORD);
+        bool has_record = rule->has_frame_record && registers_have(&caller, REGISTER_FP);
+        uint64_t cfa = caller.values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+
+        if (!registers_have(&caller, rule->cfa_register)) {
+                if (!has_record)
+                        return -EINVAL;
+                cfa = fp - to_record;
+        }
+
+        registers_set(&caller, REGISTER_SP, cfa);
+        restore_saved(&caller, &walk->input->copy, rule, cfa);
+        if (registers_have(&caller, REGISTER_RETURN) || !(rule->saved >> REGISTER_RETURN & 1))
+                return enter_caller(walk, &caller, cfa, REGISTER_RETURN);
+        return has_record && fp == cfa + to_record ? step_by_frame_pointer(walk, RULE_OFFSETS)
+                                                   : -ENODATA;
+}
+
+/* A register that cannot be had becomes unknown. Only the return address is a failure. */
+static int restore_by_expressions(struct registers *caller, Dwarf_Frame *frame, unsigned column,
+                                  const struct expression_input *input)
+{
+        for (unsigned i = 0; i < N_REGISTERS; i++) {
+                Dwarf_Op room[3], *ops;
+                size_t n_ops;
+                uint64_t value;
+
+                if (dwarf_frame_register(frame, (int)i, room, &ops, &n_ops) < 0)
+                        return -EINVAL;
+                if (n_ops == 0)
+                        continue;
+
+                int r = expression_load(ops, n_ops, input, &value);
+                if (r == 0)
+                        registers_set(caller, i, value);
+                else if (i == column)
+                        return r;
+                else
+                        caller->known &= ~(UINT64_C(1) << i);
+        }
+        return 0;
+}
+
+static int step_by_expressions(struct walk *walk, struct code_key key)
+{
+        struct expression_input input = { &walk->registers, &walk->input->copy };
+        struct registers caller = walk->registers;
+        CLEANUP(free) Dwarf_Frame *frame = NULL;
+        Dwarf_Op *ops;
+        size_t n_ops;
+        bool is_signal;
+
+        int r = rules_frame(walk->rules, key, &frame);
+        if (r < 0 || !frame || dwarf_frame_cfa(frame, &ops, &n_ops) < 0)
+                return r ?: -EINVAL;
+
+        /* A PLT's rule depends on the PC. */
+        if (CALL_PUSH_BYTES > 0)
+                registers_set(&walk->registers, REGISTER_RETURN, walk->registers.pc);
+        r = expression_compute(ops, n_ops, &input, &input.cfa);
+        if (r < 0)
+                return r;
+
+        unsigned column = (unsigned)dwarf_frame_info(frame, NULL, NULL, &is_signal);
+        registers_set(&caller, REGISTER_SP, input.cfa);
+        r = restore_by_expressions(&caller, frame, column, &input)
+                    ?: enter_caller(walk, &caller, input.cfa, column);
+        walk->is_return = !is_signal;
+        return r;
+}
+
+static int step_out_of_signal(struct walk *walk)
+{
+        struct registers *registers = &walk->registers;
+
+        if (!registers_have(registers, REGISTER_SP))
+                return -EINVAL;
+        if (!registers_from_signal_frame(registers, &walk->input->copy,
+                                         registers->values[REGISTER_SP]))
+                return -ENODATA;
+
+        /* The handler returns to the trampoline's first instruction, which follows no call. */
+        walk->result->frames[walk->result->stack.n_frames - 1] |= UNWIND_FRAME_EXACT;
+        walk->is_return = walk->is_linked = false;
+        return 0;
+}
+
+static int step(struct walk *walk, struct code_key key)
+{
+        const struct rule *rule = &(struct rule){ RULE_ABSENT };
+
+        if (key.object != 0 && rules_find(walk->rules, key, &rule) < 0)
+                return -ENOENT;
+
+        if (rule->kind == RULE_OUTERMOST)
+                return REACHED_END;
+        if (rule->kind == RULE_UNUSABLE)
+                return -EINVAL;
+        if (rule->kind == RULE_ABSENT || rule->kind == RULE_FRAME_POINTER ||
+            (walk->chain_at && rule->has_frame_record))
+                return step_by_frame_pointer(walk, rule->kind);
+        if (walk->chain_at)
+                return -ENODATA;
+        if (rule->kind == RULE_SIGNAL_RETURN)
+                return step_out_of_signal(walk);
+        return rule->kind == RULE_OFFSETS ? step_by_offsets(walk, rule)
+                                          : step_by_expressions(walk, key);
+}
+
+int walk_stack(struct walk_result *ret, struct rules *rules, const struct walk_input *input)
+{
+        struct walk walk = { rules, input, ret, input->registers };
+        uint32_t *n_frames = &ret->stack.n_frames;
+        struct code_key key;
+
+        *n_frames = 0;
+        ret->frames[(*n_frames)++] = walk.registers.pc | UNWIND_FRAME_EXACT;
+
+        int r = find_code(&walk, &key) ? 0 : -EINVAL;
+        while (r == 0 && (r = step(&walk, key)) == 0) {
+                if (!find_code(&walk, &key))
+                        r = -EINVAL;
+                else if (*n_frames == STACK_MAX_FRAMES)
+                        r = -E2BIG;
+                else
+                        ret->frames[(*n_frames)++] =
+                                walk.registers.pc | (walk.is_return ? 0 : UNWIND_FRAME_EXACT);
+        }
+
+        ret->stack.end = r == REACHED_END ? STACK_END_WHOLE
+                         : r == -ENODATA  ? STACK_END_COPY_ENDED
+                         : r == -E2BIG    ? STACK_END_TOO_DEEP
+                                          : STACK_END_NO_RULE;
+        return r == -ENOENT ? r : 0;
+}

@@ -1,0 +1,32 @@
+/* The thread that talks to pmud-unwind, and opens its files. One other thread gives it work. */
+#pragma once
+
+#include "daemon/sampling/symbols/holds.h"
+#include "daemon/sampling/unwind/protocol.h"
+
+/* Samples of one ring, and what became of them. */
+struct unwind_batch {
+        int ring_fd;
+        struct unwind_request request;
+        struct unwind_mapping mappings[UNWIND_MAX_MAPPINGS];
+        /* How many children have died. If one has since the batch was last done, it is not sent. */
+        unsigned n_deaths;
+
+        struct unwind_reply reply;
+        uint64_t words[UNWIND_MAX_REPLY_WORDS];
+        size_t n_words;
+};
+
+struct worker;
+struct courier;
+
+/* Starts the child. Blocks. NULL without memory. */
+struct courier *courier_new(struct worker *worker, struct priv *priv, pid_t pid);
+void courier_free(struct courier *courier);
+
+/* Gives the child the object's file. False if too many wait already. */
+bool courier_load(struct courier *courier, const struct mapped_object *mapped);
+
+/* One at a time. It is the courier's until courier_wait() has said that it is done. */
+void courier_send(struct courier *courier, struct unwind_batch *batch);
+bool courier_wait(struct courier *courier, uint64_t deadline_ns);

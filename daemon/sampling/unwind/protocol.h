@@ -1,0 +1,78 @@
+/*
+ * What the daemon and pmud-unwind say to each other, over a SOCK_SEQPACKET socket that is the
+ * child's standard input. Each request gets one reply. No register or stack byte is in either: the
+ * child maps the rings, and is told where in them to look.
+ */
+#pragma once
+
+#include "daemon/sampling/format/chunk.h"
+#include "daemon/sampling/symbols/protocol.h"
+
+enum {
+        UNWIND_MAX_SAMPLES = 128,
+        /* The child keeps this many processes' mappings, each in a slot that the daemon picks. */
+        UNWIND_SPACE_SLOTS = 251,
+        UNWIND_MAX_MAPPINGS = 4096,
+        UNWIND_MAX_REPLY_WORDS = 8192,
+};
+
+enum unwind_operation {
+        /* With the ring's descriptor. */
+        UNWIND_MAP_RING,
+        /* With the file's descriptor and perhaps its debug file's. Without any, it has no rules. */
+        UNWIND_LOAD_FILE,
+        UNWIND_LOAD_VDSO,
+        /* Mappings follow the request, if it sets a slot. */
+        UNWIND_SAMPLES,
+};
+
+/* Code, by ascending addresses. */
+struct unwind_mapping {
+        uint64_t start;
+        uint64_t end;
+        /* An address less this is an offset in the object. */
+        uint64_t bias;
+        /* 0 for code that the process made, which has no file. */
+        uint64_t object;
+};
+
+struct unwind_sample {
+        struct stack_place place;
+        uint32_t space_slot;
+        uint32_t padding;
+};
+
+struct unwind_request {
+        /* Of its own struct, so that a child of another version refuses it. */
+        uint32_t size;
+        uint32_t operation;
+        /* Whose ring it is about. */
+        uint32_t cpu;
+        uint32_t n_samples;
+        uint64_t ring_bytes;
+        uint64_t object;
+        struct file_claim claim;
+        /* The mappings are for the first sample's slot. */
+        uint32_t sets_slot;
+        uint32_t n_mappings;
+        struct unwind_sample samples[UNWIND_MAX_SAMPLES];
+};
+
+/* Marks a frame that is not where a call returns to, but where the thread was interrupted. */
+#define UNWIND_FRAME_EXACT (UINT64_C(1) << 63)
+
+/* Before each stack's frames, which are a word each and innermost first. */
+struct unwind_stack {
+        uint32_t n_frames;
+        /* An enum stack_end. */
+        uint32_t end;
+};
+
+/* The stacks of the first samples follow it. */
+struct unwind_reply {
+        /* 0 or -errno. */
+        int32_t result;
+        uint32_t n_stacks;
+        /* Unless it is 0, the next sample has this address, and needs the file that is there. */
+        uint64_t wanted_address;
+};

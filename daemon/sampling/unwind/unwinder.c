@@ -1,0 +1,337 @@
+/*
+ * A round trip for each sample would cost more than the unwinding, so the first sample that lacks
+ * an answer takes those behind it in its ring along. Their processes may have mapped other code by
+ * the time that they are delivered. An answer counts only if the space's version is still the same.
+ */
+#include "daemon/sampling/unwind/unwinder.h"
+
+#include "daemon/sampling/unwind/courier.h"
+
+enum {
+        /* For one sample. Each but the last has a file loaded. */
+        MAX_ROUNDS = 64,
+        /* In one WARY_NS. Then no child is started for the rest of it. */
+        MAX_DEATHS = 16,
+};
+
+/* How often the rings are looked at while a batch is out, and how long it is waited for. */
+#define GLANCE_NS (2 * NS_PER_MS)
+#define PATIENCE_NS (2 * NS_PER_S)
+/* After a child's death, batches hold one process each, so that the culprit shows. */
+#define WARY_NS (10 * NS_PER_S)
+
+struct question {
+        uint64_t position;
+        uint64_t space_version;
+};
+
+/* The answers for one ring that have yet to be used. */
+struct answers {
+        struct question questions[UNWIND_MAX_SAMPLES];
+        size_t n_questions;
+        size_t next;
+        struct buffer stacks;
+        struct cursor rest;
+        /* If the child stopped for want of a file, for which sample and at what address. */
+        struct question stopped_at;
+        uint64_t wanted_address;
+};
+
+struct space_slot {
+        /* Of the mappings that the child has there, or 0. */
+        uint64_t version;
+        /* A process that has killed the child twice. */
+        pid_t shunned;
+};
+
+struct unwinder {
+        struct rings *rings;
+        struct courier *courier;
+        struct answers *answers[LIMIT_CPUS];
+        struct space_slot slots[UNWIND_SPACE_SLOTS];
+
+        /* 0 unless the courier has the batch. */
+        uint64_t sent_ns;
+        struct unwind_batch batch;
+        struct question questions[UNWIND_MAX_SAMPLES];
+        pid_t batch_pid;
+
+        unsigned n_deaths;
+        unsigned n_recent_deaths;
+        uint64_t wary_until_ns;
+        pid_t suspect;
+};
+
+struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct rings *rings,
+                              pid_t pid)
+{
+        CLEANUP(free) struct unwinder *unwinder = calloc(1, sizeof(*unwinder));
+        if (!unwinder)
+                return NULL;
+
+        unwinder->rings = rings;
+        unwinder->courier = courier_new(worker, priv, pid);
+        return unwinder->courier ? steal(unwinder) : NULL;
+}
+
+void unwinder_free(struct unwinder *unwinder)
+{
+        if (!unwinder)
+                return;
+
+        courier_free(unwinder->courier);
+        for (size_t i = 0; i < LIMIT_CPUS; i++) {
+                if (unwinder->answers[i])
+                        buffer_clear(&unwinder->answers[i]->stacks);
+                free(unwinder->answers[i]);
+        }
+        free(unwinder);
+}
+
+static bool is_wary(const struct unwinder *unwinder)
+{
+        return unwinder->wary_until_ns > 0 && monotonic_ns() < unwinder->wary_until_ns;
+}
+
+static bool has_tables(const struct object *object)
+{
+        return object->kind == OBJECT_KIND_FILE || object->kind == OBJECT_KIND_VDSO;
+}
+
+void unwinder_notice(struct unwinder *unwinder, const struct mapped_object *mapped)
+{
+        if (has_tables(mapped->object) && !is_wary(unwinder))
+                courier_load(unwinder->courier, mapped);
+}
+
+static struct space_slot *slot_of(struct unwinder *unwinder, pid_t pid)
+{
+        return &unwinder->slots[pid % UNWIND_SPACE_SLOTS];
+}
+
+static void note_death(struct unwinder *unwinder)
+{
+        if (!is_wary(unwinder)) {
+                unwinder->wary_until_ns = monotonic_ns() + WARY_NS;
+                unwinder->n_recent_deaths = unwinder->suspect = 0;
+        }
+        if (unwinder->suspect == unwinder->batch_pid)
+                slot_of(unwinder, unwinder->suspect)->shunned = unwinder->suspect;
+        unwinder->suspect = unwinder->batch_pid;
+        unwinder->n_recent_deaths++;
+        unwinder->n_deaths = unwinder->batch.n_deaths;
+}
+
+static void take_answers(struct unwinder *unwinder)
+{
+        const struct unwind_batch *batch = &unwinder->batch;
+        struct answers *answers = unwinder->answers[batch->request.cpu];
+        size_t n = MIN(batch->reply.n_stacks, batch->request.n_samples);
+
+        if (batch->n_deaths != unwinder->n_deaths)
+                note_death(unwinder);
+        for (size_t i = 0; batch->reply.result != 0 && i < UNWIND_SPACE_SLOTS; i++)
+                unwinder->slots[i].version = 0;
+
+        if (answers->stacks.failed)
+                buffer_clear(&answers->stacks);
+        buffer_resize(&answers->stacks, 0);
+        buffer_add(&answers->stacks, batch->words, batch->n_words * sizeof(uint64_t));
+        answers->rest =
+                (struct cursor){ (const uint8_t *)answers->stacks.data, answers->stacks.size };
+        memcpy(answers->questions, unwinder->questions, n * sizeof(*answers->questions));
+        answers->n_questions = n;
+        answers->next = 0;
+        answers->wanted_address = n < batch->request.n_samples ? batch->reply.wanted_address : 0;
+        if (answers->wanted_address)
+                answers->stopped_at = unwinder->questions[n];
+}
+
+/* Whether the batch is ours again. However full the rings are, it gets one glance's time. */
+static bool await_batch(struct unwinder *unwinder)
+{
+        if (unwinder->sent_ns == 0)
+                return true;
+
+        uint64_t deadline_ns = unwinder->sent_ns + GLANCE_NS;
+        if (monotonic_ns() >= deadline_ns)
+                deadline_ns = 0;
+        while (!courier_wait(unwinder->courier, deadline_ns)) {
+                deadline_ns = monotonic_ns() + GLANCE_NS;
+                if (deadline_ns > unwinder->sent_ns + PATIENCE_NS ||
+                    rings_are_crowded(unwinder->rings))
+                        return false;
+        }
+        unwinder->sent_ns = 0;
+        take_answers(unwinder);
+        return true;
+}
+
+/* NULL unless its mappings at that time are known. */
+static const struct space *find_space(struct spaces *spaces, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+        const struct thread *thread = pid > 0 ? spaces_find_thread(spaces, pid, tid) : NULL;
+
+        return thread && time_ns >= thread->space->known_since_ns ? thread->space : NULL;
+}
+
+static void add_mappings(struct unwind_batch *batch, const struct space *space)
+{
+        uint32_t *n = &batch->request.n_mappings;
+
+        for (const struct mapping *mapping = space->mappings;
+             mapping < space->mappings + space->n_mappings; mapping++) {
+                uint64_t object = has_tables(mapping->object) ? mapping->object->id : 0;
+                struct unwind_mapping *last = *n > 0 ? &batch->mappings[*n - 1] : NULL;
+
+                if (object == 0 && mapping->object->kind != OBJECT_KIND_JIT)
+                        continue;
+                /* A JIT makes its code executable piece by piece. */
+                if (object == 0 && last && last->object == 0 && last->end == mapping->start)
+                        last->end = mapping->end;
+                else if (*n < UNWIND_MAX_MAPPINGS)
+                        batch->mappings[(*n)++] =
+                                (struct unwind_mapping){ mapping->start, mapping->end,
+                                                         mapping->bias, object };
+        }
+}
+
+/* The first is the sample that is being delivered, and is of this space. */
+static void send_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
+                       int cpu)
+{
+        struct unwind_request *request = &unwinder->batch.request;
+        struct stack_sample samples[UNWIND_MAX_SAMPLES];
+        struct space_slot *slot = slot_of(unwinder, space->pid);
+        size_t n_samples = rings_list_stacks(unwinder->rings, cpu, samples, ARRAY_SIZE(samples));
+        bool takes_others = !is_wary(unwinder);
+
+        unwinder->batch.ring_fd = rings_sample_fd(unwinder->rings, cpu, &request->ring_bytes);
+        request->cpu = (uint32_t)cpu;
+        request->n_samples = request->n_mappings = 0;
+        request->sets_slot = slot->version != space->version;
+        if (request->sets_slot)
+                add_mappings(&unwinder->batch, space);
+        slot->version = space->version;
+
+        for (const struct stack_sample *sample = samples; sample < samples + n_samples; sample++) {
+                const struct space *its = find_space(spaces, sample->pid, 0, sample->time_ns);
+
+                if (sample == samples || (sample->pid == space->pid && its))
+                        its = space;
+                else if (!its || !takes_others ||
+                         slot_of(unwinder, its->pid)->version != its->version)
+                        break;
+                unwinder->questions[request->n_samples] =
+                        (struct question){ sample->place.position, its->version };
+                request->samples[request->n_samples++] =
+                        (struct unwind_sample){ sample->place, its->pid % UNWIND_SPACE_SLOTS };
+        }
+
+        unwinder->batch_pid = space->pid;
+        unwinder->sent_ns = monotonic_ns();
+        courier_send(unwinder->courier, &unwinder->batch);
+}
+
+/* The child's first frame is the PC, which the stack has already. */
+static enum stack_end add_frames(struct stack *stack, struct unwind_stack head,
+                                 const uint64_t *words)
+{
+        for (size_t i = 1; i < head.n_frames; i++) {
+                if (stack->n_frames == STACK_MAX_FRAMES)
+                        return STACK_END_TOO_DEEP;
+                stack->frames[stack->n_frames++] =
+                        (struct ring_frame){ words[i] & ~UNWIND_FRAME_EXACT, CONTEXT_USER,
+                                             !(words[i] & UNWIND_FRAME_EXACT) };
+        }
+        return head.end < N_STACK_ENDS ? head.end : STACK_END_SKIPPED;
+}
+
+/* Gives an enum stack_end, or -ENOENT. Answers to earlier questions are dropped. */
+static int use_answer(struct answers *answers, struct question question, struct stack *stack)
+{
+        while (answers->next < answers->n_questions &&
+               answers->questions[answers->next].position <= question.position) {
+                const struct question *asked = &answers->questions[answers->next++];
+                const struct unwind_stack *head = cursor_take(&answers->rest, sizeof(*head));
+                const uint64_t *words =
+                        head ? cursor_take(&answers->rest, head->n_frames * sizeof(*words)) : NULL;
+
+                if (words && memcmp(asked, &question, sizeof(question)) == 0)
+                        return (int)add_frames(stack, *head, words);
+        }
+        return -ENOENT;
+}
+
+static bool load_wanted(struct unwinder *unwinder, struct answers *answers,
+                        const struct space *space, struct question question)
+{
+        if (answers->wanted_address == 0 ||
+            memcmp(&answers->stopped_at, &question, sizeof(question)) != 0)
+                return true;
+
+        const struct mapping *mapping = space_find_mapping(space, answers->wanted_address);
+        answers->wanted_address = 0;
+        return mapping && has_tables(mapping->object) &&
+               courier_load(unwinder->courier,
+                            &(struct mapped_object){ mapping->object, space->pid, space->parent,
+                                                     mapping->start, mapping->end });
+}
+
+static bool may_ask(struct unwinder *unwinder, const struct space *space)
+{
+        return slot_of(unwinder, space->pid)->shunned != space->pid &&
+               (unwinder->n_recent_deaths < MAX_DEATHS || !is_wary(unwinder));
+}
+
+static enum stack_end unwind(struct unwinder *unwinder, struct spaces *spaces,
+                             const struct space *space, int cpu, uint64_t position,
+                             struct stack *stack)
+{
+        const struct question question = { position, space->version };
+
+        if (!unwinder->answers[cpu] &&
+            !(unwinder->answers[cpu] = calloc(1, sizeof(struct answers))))
+                return STACK_END_SKIPPED;
+
+        struct answers *answers = unwinder->answers[cpu];
+        int end = use_answer(answers, question, stack);
+
+        for (int round = 0; end < 0 && round < MAX_ROUNDS && await_batch(unwinder); round++) {
+                end = use_answer(answers, question, stack);
+                if (end >= 0 || !may_ask(unwinder, space) ||
+                    !load_wanted(unwinder, answers, space, question))
+                        break;
+                send_batch(unwinder, spaces, space, cpu);
+        }
+        return end < 0 ? STACK_END_SKIPPED : (enum stack_end)end;
+}
+
+/* A 32-bit process has only the kernel's chain, of which the words that are no code are dropped. */
+static enum stack_end trim_chain(struct stack *stack, const struct space *space)
+{
+        for (size_t i = 0; i < stack->n_frames; i++) {
+                const struct ring_frame *frame = &stack->frames[i];
+
+                if (frame->context == CONTEXT_USER && frame->is_return &&
+                    !(space && space_find_mapping(space, frame->address - 1))) {
+                        stack->n_frames = i;
+                        return STACK_END_NO_RULE;
+                }
+        }
+        return STACK_END_UNSTATED;
+}
+
+enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces, int cpu,
+                                    const struct ring_record *record, struct stack *stack)
+{
+        /* A kernel thread, or a task that has let go of its memory. */
+        if (stack->frames[stack->n_frames - 1].context != CONTEXT_USER)
+                return STACK_END_WHOLE;
+
+        const struct space *space = find_space(spaces, record->pid, record->tid, record->time_ns);
+        if (record->sample.stack.registers_at == 0)
+                return trim_chain(stack, space);
+        return space ? unwind(unwinder, spaces, space, cpu, record->sample.stack.position, stack)
+                     : STACK_END_NO_RULE;
+}
