@@ -55,6 +55,7 @@ void counters_free(struct counters *counters)
         if (!counters)
                 return;
 
+        read_timer_free(counters->timing.retired);
         group_set_list_clear(&counters->group_sets);
         exec_watch_free(counters->execs);
         rings_free(counters->source.rings);
@@ -330,9 +331,8 @@ static bool counters_read_group_set(struct counters *counters, struct group_set 
         return !pass.incomplete;
 }
 
-int counters_read(struct counters *counters)
+int counters_read_as_of(struct counters *counters, uint64_t now_ns)
 {
-        uint64_t now_ns = monotonic_ns();
         bool complete = true;
 
         counters_forget_holes(counters);
@@ -347,12 +347,21 @@ int counters_read(struct counters *counters)
         return 0;
 }
 
+int counters_read(struct counters *counters)
+{
+        int r = counters_read_as_of(counters, monotonic_ns());
+
+        counters->read_done_ns = monotonic_ns();
+        return r;
+}
+
 struct group_set *counters_remove(struct counters *counters, size_t index)
 {
         struct group_set_list *list = &counters->group_sets;
         struct group_set *group_set = list->group_sets[index];
 
         counters_read_group_set(counters, group_set, monotonic_ns());
+        counters->timing.generation++;
         list->group_sets[index] = list->group_sets[--list->n_group_sets];
         return group_set;
 }

@@ -19,6 +19,25 @@ struct hole {
         int cpu;
 };
 
+/* See timed.h. */
+struct timing {
+        size_t n_followers;
+        /* The deadlines are the origin plus multiples of the period, up to the last. */
+        uint64_t origin_ns;
+        uint64_t period_ns;
+        uint64_t last_ns;
+        /* Timers that are still to be closed. */
+        struct read_timer *retired;
+        bool has_order;
+        /* It rises whenever an order that is under way becomes useless. */
+        unsigned generation;
+        bool has_failed;
+        /* How long the groups had waited for counters at the last check. */
+        uint64_t waited_ns;
+        uint64_t retry_ns;
+        uint64_t backoff_ns;
+};
+
 struct counters {
         struct counter_source source;
         struct group_set_list group_sets;
@@ -39,8 +58,11 @@ struct counters {
         /* From 1. */
         unsigned turn;
         uint64_t read_ns;
+        /* No value that the last read gave is younger. */
+        uint64_t read_done_ns;
         /* When the last read was that left no group out. */
         uint64_t complete_ns;
+        struct timing timing;
 };
 
 /* With no group sets. Takes source.cgroup_fd, unless it fails. NULL without memory. */
@@ -85,6 +107,8 @@ void counters_next_turn(struct counters *counters);
  * counted comes with a later read.
  */
 int counters_read(struct counters *counters);
+/* The same where groups have a source, whose records are of that time. */
+int counters_read_as_of(struct counters *counters, uint64_t now_ns);
 
 /* Whether that is the main thread, and has ended. Its id may be another's by now. */
 bool counters_main_has_ended(const struct counters *counters, pid_t tid);

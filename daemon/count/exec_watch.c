@@ -2,29 +2,13 @@
 
 #include <stdio.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
+
+#include "daemon/sampling/ring/ring.h"
 
 enum {
         /* The records of about a hundred execs. */
         RING_BYTES = 64 << 10,
-        /* What may be locked for each CPU whatever the limit: the usual perf_event_mlock_kb. */
-        ALLOWANCE_BYTES = 512 << 10,
 };
-
-/* Of all watches, since the limit is the process's. */
-static atomic_size_t locked_bytes;
-
-/* Watches get half of the locked memory, so that counting never keeps a recording from starting. */
-static bool watch_reserve(struct exec_watch *watch, size_t n_rings, size_t n_cpus)
-{
-        struct rlimit limit = { 0 };
-
-        getrlimit(RLIMIT_MEMLOCK, &limit);
-        watch->reserved_bytes = n_rings * (size_t)(MAX(RING_BYTES, getpagesize()) + getpagesize());
-
-        size_t others = atomic_fetch_add(&locked_bytes, watch->reserved_bytes);
-        return others + watch->reserved_bytes <= MAX(limit.rlim_cur, n_cpus * ALLOWANCE_BYTES) / 2;
-}
 
 DEFINE_CLEANUP(struct exec_watch, exec_watch_free)
 
@@ -34,7 +18,7 @@ void exec_watch_free(struct exec_watch *watch)
                 return;
 
         rings_free(watch->rings);
-        atomic_fetch_sub(&locked_bytes, watch->reserved_bytes);
+        ring_unreserve(watch->reserved_bytes);
         free(watch->unmapped);
         free(watch);
 }
@@ -56,7 +40,8 @@ struct exec_watch *exec_watch_new(const struct counter_source *source,
         attr.inherit_thread = attr.inherit && !target->children;
 
         CLEANUP(exec_watch_free) struct exec_watch *watch = calloc(1, sizeof(*watch));
-        if (!watch || !watch_reserve(watch, attr.inherit ? n_cpus : 1, n_cpus) ||
+        if (!watch ||
+            !ring_reserve(&watch->reserved_bytes, attr.inherit ? n_cpus : 1, RING_BYTES, n_cpus) ||
             rings_create(&watch->rings, &setup, &err) < 0)
                 return NULL;
 

@@ -4,14 +4,6 @@ enum {
         READ_ATTEMPTS = 3,
 };
 
-/* What a read with PERF_FORMAT_GROUP gives. */
-struct group_record {
-        uint64_t n_members;
-        uint64_t enabled_ns;
-        uint64_t running_ns;
-        uint64_t values[2 * (LIMIT_EVENTS + 1)];
-};
-
 struct group *group_new(struct kernel *kernel, const struct group_attrs *attrs)
 {
         struct group *group =
@@ -31,6 +23,8 @@ void group_free(struct group *group)
         if (!group)
                 return;
 
+        read_timer_free(group->timer);
+        read_timer_free(group->next_timer);
         /* The leader goes last: without it the others would begin to count. */
         for (size_t i = group->attrs->n_members; i-- > 0;)
                 if (group->members[i].fd >= 0)
@@ -136,18 +130,36 @@ static ssize_t member_read(struct group *group, size_t index, struct group_recor
         return size;
 }
 
+bool group_has_fallen_apart(struct group *group)
+{
+        struct group_record record;
+
+        return member_read(group, 0, &record) > 0 && record.n_members < group->attrs->n_members;
+}
+
 enum group_state group_read(struct group *group, struct group_delta *ret)
 {
         size_t n_members = group->attrs->n_members;
         struct group_record record;
+        ssize_t size = sizeof(record);
 
-        ssize_t size = member_read(group, 0, &record);
+        /* The limit was lowered under its timer. Turning it on again ends the throttling. */
+        if (group->was_throttled) {
+                group->was_throttled = false;
+                group_switch(group, false);
+                return GROUP_FAILED;
+        }
+
+        if (group->source)
+                read_timer_take(group->source, &record);
+        else
+                size = member_read(group, 0, &record);
         if (size <= 0)
                 return size == -ECHILD ? GROUP_CHANGING : GROUP_FAILED;
 
         ret->enabled_ns = advance(&group->enabled_ns, record.enabled_ns);
         ret->running_ns = advance(&group->running_ns, record.running_ns);
-        if (record.n_members == n_members) {
+        if (record.n_members >= n_members) {
                 for (size_t i = 0; i < n_members; i++)
                         group_take(group, i, &record, i, ret);
                 return GROUP_COUNTING;

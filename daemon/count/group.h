@@ -1,7 +1,16 @@
 /* One open group of counters, and the values that it last gave. */
 #pragma once
 
+#include "daemon/count/read_timer.h"
 #include "daemon/plan/group_attrs.h"
+
+/* What a read gives. Timers follow the group's own members. */
+struct group_record {
+        uint64_t n_members;
+        uint64_t enabled_ns;
+        uint64_t running_ns;
+        uint64_t values[2 * (LIMIT_EVENTS + 1)];
+};
 
 struct group_member {
         int fd;
@@ -16,6 +25,11 @@ struct group {
         const struct group_attrs *attrs;
         uint64_t enabled_ns;
         uint64_t running_ns;
+        /* See timed.h. Each may be NULL. The next read takes the source's record, if it has one. */
+        struct read_timer *timer;
+        struct read_timer *next_timer;
+        struct read_timer *source;
+        bool was_throttled;
         struct group_member members[];
 };
 
@@ -34,6 +48,8 @@ int group_open(struct group *group, const struct machine *machine, const struct 
 
 void group_switch(struct group *group, bool on);
 int group_identify(struct group *group);
+/* Whether its CPU has been offline, without taking its counts. */
+bool group_has_fallen_apart(struct group *group);
 
 struct group_delta {
         uint64_t enabled_ns;

@@ -5,5 +5,7 @@ daemon_sources += files(
   'group.c',
   'group_set.c',
   'group_set_read.c',
+  'read_timer.c',
   'snapshot.c',
+  'timed.c',
 )

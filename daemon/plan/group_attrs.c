@@ -4,9 +4,6 @@
 #include "daemon/machine/trial.h"
 #include "daemon/sampling/ring/record.h"
 
-#define READ_FORMAT                                                                                \
-        (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
-
 /* In config1, asks arm64 to let the thread read the counter's register. */
 #define ARM64_USER_READ (1U << 1)
 
@@ -87,7 +84,7 @@ static int attrs_add(struct group_attrs *attrs, const struct builder *builder,
 
         struct perf_event_attr *attr = &added->attr;
         attr->size = sizeof(*attr);
-        attr->read_format = READ_FORMAT;
+        attr->read_format = GROUP_READ_FORMAT;
         attr->disabled = leads;
         attr->pinned = leads && pinned;
         attr->enable_on_exec = leads && builder->awaits_exec && attrs->turn <= 1;
@@ -99,6 +96,9 @@ static int attrs_add(struct group_attrs *attrs, const struct builder *builder,
                 attr->sample_period = attr->freq = attr->precise_ip = 0;
         if (member && target->kind == TARGET_SELF)
                 attr_prepare_for_handing(attr, builder, member);
+        /* A timer that joins the group must have the same clock. */
+        if (target->kind == TARGET_CPUS)
+                ring_attr_share_clock(attr);
         if (attrs->sampling)
                 attr_prepare_for_recording(attr, builder, attrs->sampling, leads);
         return 0;
@@ -268,13 +268,31 @@ static uint64_t plan_fingerprint(const struct plan *plan)
                 for (size_t k = 0; k < attrs->n_members; k++) {
                         struct perf_event_attr attr = attrs->members[k].attr;
 
-                        /* A build against newer headers must find the same runs. */
-                        attr.size = 0;
+                        /* A build against newer headers, or without timers, must find the same
+                         * runs. */
+                        attr.size = attr.use_clockid = attr.clockid = 0;
                         hash = hash_number(hash, attrs->members[k].event);
                         hash = hash_bytes(hash, &attr, PERF_ATTR_SIZE_VER7);
                 }
         }
         return hash;
+}
+
+/*
+ * A timer runs only while its group counts. The kernel moves uncore groups between CPUs, and a
+ * timer's copy of a breakpoint would take a slot.
+ */
+static bool plan_suits_timers(const struct plan *plan)
+{
+        for (size_t i = 0; i < plan->n_groups; i++)
+                if (plan->groups[i].pmu->kind == PMU_UNCORE ||
+                    plan->groups[i].members[0].encoding->attr.type == PERF_TYPE_BREAKPOINT ||
+                    plan->groups[i].sampled)
+                        return false;
+        for (size_t i = 0; i < plan->list.n_events; i++)
+                if (plan->events[i].quality == QUALITY_SCALED)
+                        return false;
+        return plan->target == TARGET_CPUS && plan->n_groups > 0 && plan->n_turns == 0;
 }
 
 int plan_make_attrs(struct plan *plan, const struct machine *machine, const struct config *config)
@@ -294,6 +312,8 @@ int plan_make_attrs(struct plan *plan, const struct machine *machine, const stru
         if (r >= 0 && target->per_thread)
                 r = builder_add_scope(&builder, SCOPE_THREAD);
 
+        plan->is_timed = plan_suits_timers(plan) &&
+                         plan_gains_by_timers(plan, config->interval_ms * NS_PER_MS, BATCH_NS);
         plan->fingerprint = plan_fingerprint(plan);
         return r;
 }

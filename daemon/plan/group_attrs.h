@@ -4,6 +4,8 @@
 #include "daemon/plan/plan.h"
 
 #define NO_EVENT SIZE_MAX
+#define GROUP_READ_FORMAT                                                                          \
+        (PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 /* An event that counts nothing, and that anybody may open. */
 extern const struct perf_event_attr dummy_attr;

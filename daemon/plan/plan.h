@@ -74,6 +74,8 @@ struct plan {
         bool copies_stacks;
         /* The kernel cannot pass a timebase on to new threads and processes. */
         bool timebase_stays;
+        /* Timers on the CPUs are to take the readings. */
+        bool is_timed;
 };
 
 /*
@@ -115,6 +117,17 @@ static inline bool plan_group_has_twin(const struct plan *plan, const struct pla
 {
         return plan->target == TARGET_SELF && group->sampled &&
                group->members[0].encoding->attr.type != PERF_TYPE_BREAKPOINT;
+}
+
+/* The longest that readings wait in the kernel. */
+#define BATCH_NS (300 * NS_PER_MS)
+
+/* They save wake-ups, or reads from other CPUs. Checkpoints read at least once a second anyway. */
+static inline bool plan_gains_by_timers(const struct plan *plan, uint64_t interval_ns,
+                                        uint64_t batch_ns)
+{
+        return 4 * interval_ns <= batch_ns ||
+               (cpuset_count(&plan->cpus) >= 16 && interval_ns <= NS_PER_S);
 }
 
 bool plan_has_tracepoints(const struct plan *plan);

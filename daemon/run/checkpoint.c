@@ -14,32 +14,6 @@ enum {
         RESUME_VERSION = 2
 };
 
-bool run_update(struct run *run, uint64_t deadline_ns)
-{
-        struct counters *counters = run->set->counters;
-
-        if (run->counts.is_delayed)
-                return false;
-        if (run->counts.paused)
-                counts_add(&run->counts, counters, monotonic_ns(), false);
-        else if (counters->complete_ns >= deadline_ns || counters_read(counters) >= 0)
-                counts_add(&run->counts, counters, counters->read_ns, false);
-        else
-                return false;
-        return true;
-}
-
-void run_cut_interval(struct run *run)
-{
-        struct counts *counts = &run->counts;
-        uint64_t from_ns = counts->interval_from_ns;
-
-        const struct count *grid = counts_cut_interval(counts);
-        if (grid)
-                run->setup.listener->on_interval(run->setup.context, counts->result, from_ns,
-                                                 counts->interval_from_ns, grid);
-}
-
 const struct result *run_report(struct run *run)
 {
         /* It may never have counted in this daemon, or have let go of its counters. */
@@ -157,4 +131,11 @@ int run_checkpoint(struct run *run, store_written *done)
                 return -ENOMEM;
         return store_update_run(run->setup.runtime->store, copy, steal(run->counts.intervals),
                                 run_save(run, &resume), done, run);
+}
+
+void run_store_intervals(struct run *run)
+{
+        run_collect(run, monotonic_ns());
+        if (run->counts.intervals)
+                run_checkpoint(run, NULL);
 }

@@ -12,17 +12,6 @@ enum {
         MAX_UNWRITTEN_CELLS = 32768,
 };
 
-/* The first multiple of the period, counted from the origin, that is after now. */
-static uint64_t run_next_ns(const struct run *run, uint64_t period_ns, uint64_t now_ns)
-{
-        return now_ns + period_ns - (now_ns - run->schedule.origin_ns) % period_ns;
-}
-
-static uint64_t run_interval_ns(const struct run *run)
-{
-        return run->setup.config->interval_ms * NS_PER_MS;
-}
-
 /* Where it can, it falls on a drain, and takes no wake-up of its own. */
 static uint64_t run_checkpoint_period_ns(const struct run *run)
 {
@@ -32,20 +21,18 @@ static uint64_t run_checkpoint_period_ns(const struct run *run)
                                       : MAX(CHECKPOINT_NS / interval_ns, 1) * interval_ns;
 }
 
-static void run_drain(struct run *run, uint64_t now_ns)
+/* Says whether it now holds so many intervals that they should be stored. */
+static bool run_drain(struct run *run, uint64_t due_ns)
 {
-        struct drain_health *health = &run->setup.runtime->drains;
-        uint64_t delay_ns = now_ns - run->schedule.drain_ns;
-
-        health->n_drains++;
-        health->n_missed += delay_ns / run_interval_ns(run);
-        health->max_delay_ns = MAX(health->max_delay_ns, delay_ns);
-        if (run_update(run, run->schedule.drain_ns))
-                run_cut_interval(run);
+        run_collect(run, due_ns);
+        if (due_ns >= run->schedule.drain_ns) {
+                if (run_update(run, run->schedule.drain_ns))
+                        run_cut_interval(run);
+                run_note_drain(run, MAX(due_ns, run->set->counters->read_ns));
+        }
 
         const struct series *unwritten = run->counts.intervals;
-        if (unwritten && unwritten->n_intervals * unwritten->n_cells > MAX_UNWRITTEN_CELLS)
-                run_checkpoint(run, NULL);
+        return unwritten && unwritten->n_intervals * unwritten->n_cells > MAX_UNWRITTEN_CELLS;
 }
 
 static void run_rotate(struct run *run)
@@ -94,15 +81,19 @@ static void on_rescanned(void *context, bool replaced_kept)
                 TAILQ_FOREACH(other, &run->setup.runtime->runs, link)
                         if (other->set == run->set && other->state == RUN_COUNTING)
                                 run_checkpoint(other, NULL);
+        run_wake_sharers(run);
         run_release(run);
 }
 
-static void run_set_timer(struct run *run)
+static void run_set_timer(struct run *run, uint64_t now_ns)
 {
         const struct schedule *at = &run->schedule;
         uint64_t strict_ns = MIN(at->turn_ns, at->end_ns);
-        uint64_t next_ns = MIN(MIN(at->drain_ns, at->checkpoint_ns), MIN(at->rescan_ns, strict_ns));
-        uint64_t slack_ns = MIN(run_interval_ns(run) / SLACK_SHARE, MAX_SLACK_NS);
+        uint64_t drain_ns = at->is_timed ? run_collection_ns(run, now_ns)
+                                         : MIN(at->drain_ns, at->checkpoint_ns);
+        uint64_t next_ns = MIN(drain_ns, MIN(at->rescan_ns, strict_ns));
+        uint64_t slack_ns =
+                at->is_timed ? 0 : MIN(run_interval_ns(run) / SLACK_SHARE, MAX_SLACK_NS);
 
         timer_set(run->setup.runtime->timers, &run->timer, next_ns,
                   MIN(slack_ns, strict_ns - next_ns));
@@ -113,19 +104,20 @@ static void on_deadline(struct timer *timer)
         struct run *run = CONTAINER_OF(timer, struct run, timer);
         struct schedule *at = &run->schedule;
         uint64_t now_ns = monotonic_ns();
-        bool saves = now_ns >= at->checkpoint_ns;
+        uint64_t due_ns = run_begin_wake(run, now_ns);
+        bool saves = due_ns >= at->checkpoint_ns;
         bool rescans = saves || now_ns >= at->rescan_ns;
 
         if (now_ns >= at->end_ns) {
                 run_end(run, ENDING_DURATION);
                 return;
         }
-        if (now_ns >= at->drain_ns) {
-                run_drain(run, now_ns);
-                at->drain_ns = run_next_ns(run, run_interval_ns(run), now_ns);
-        } else if (saves) {
-                run_update(run, NEVER);
-        }
+
+        bool is_full = run_drain(run, due_ns);
+        if (saves)
+                run_update(run, at->checkpoint_ns);
+        else if (is_full)
+                run_checkpoint(run, NULL);
         if (now_ns >= at->turn_ns) {
                 run_rotate(run);
                 at->turn_ns = run_next_ns(run, run->setup.config->slice_ms * NS_PER_MS, now_ns);
@@ -135,14 +127,16 @@ static void on_deadline(struct timer *timer)
                 return;
         if (saves) {
                 run_check_and_save(run);
-                at->checkpoint_ns = run_next_ns(run, run_checkpoint_period_ns(run), now_ns);
+                at->checkpoint_ns = run_next_ns(run, run_checkpoint_period_ns(run), due_ns);
         }
         if (rescans && rescan_start(run->set, &run->threads, on_rescanned, run))
                 run_hold(run);
         /* Any drain may have found a CPU offline. */
         if (rescans || at->rescan_ns == NEVER)
                 at->rescan_ns = rescan_next_ns(run->target.config, run->set->counters, now_ns);
-        run_set_timer(run);
+        if (at->is_timed)
+                run_order_timers(run);
+        run_set_timer(run, now_ns);
 }
 
 void run_schedule(struct run *run)
@@ -165,5 +159,5 @@ void run_schedule(struct run *run)
         at->end_ns =
                 config->duration_ms > 0 ? deadline_after_ms(start_ns, config->duration_ms) : NEVER;
         run->timer.fire = on_deadline;
-        run_set_timer(run);
+        run_set_timer(run, now_ns);
 }

@@ -6,6 +6,7 @@ daemon_sources += files(
   'drain.c',
   'handout.c',
   'mark.c',
+  'readings.c',
   'recording.c',
   'rescan.c',
   'run.c',
@@ -13,4 +14,5 @@ daemon_sources += files(
   'start.c',
   'target.c',
   'thread_rows.c',
+  'timing.c',
 )

@@ -42,6 +42,9 @@ bool run_set_paused(struct run *run, bool paused)
                 return false;
 
         struct counters *counters = run->set->counters;
+        run_collect(run, monotonic_ns());
+        run_wake_sharers(run);
+        run_leave_timers(run);
         if (counts->is_delayed) {
                 /* The end of the delay goes by the flag. */
         } else if (paused) {
@@ -108,6 +111,7 @@ void run_release(struct run *run)
 void run_conclude(struct run *run)
 {
         run->state = RUN_FLUSHING;
+        run_leave_timers(run);
         timer_cancel(run->setup.runtime->timers, &run->timer);
         target_unwatch(&run->target);
         if (recording_finish(run->recording))
@@ -139,6 +143,7 @@ static void run_take_last_reading(struct timer *timer)
 
 static void run_switch_off(struct run *run)
 {
+        run_collect(run, monotonic_ns());
         run->state = RUN_STOPPING;
         beacon_put_out(run->beacon);
         /* One that ends before its delay has counted nothing, which is not 0. */

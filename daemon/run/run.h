@@ -42,6 +42,8 @@ struct run_listener {
         void (*on_stopped)(void *context);
         /* The owner frees it. err says why it did not start, or why its result is not on disk. */
         void (*on_closed)(void *context, const struct error *err);
+        /* Whether anybody waits for its intervals. */
+        bool (*is_watched)(void *context);
 };
 
 /* All that it points to outlives the run. */
@@ -67,6 +69,8 @@ struct schedule {
         uint64_t turn_ns;
         uint64_t rescan_ns;
         uint64_t end_ns;
+        /* Its counters' timers follow its drains. */
+        bool is_timed;
 };
 
 struct run {
@@ -129,5 +133,7 @@ void run_release(struct run *run);
 const struct result *run_read(struct run *run);
 /* The same, as of its last reading. */
 const struct result *run_report(struct run *run);
+/* So that a query finds every interval that has ended. */
+void run_store_intervals(struct run *run);
 /* Gives the store all that it does not have. done may be NULL, and is given the run. */
 int run_checkpoint(struct run *run, store_written *done);

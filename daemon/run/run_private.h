@@ -3,11 +3,41 @@
 
 #include "daemon/run/run.h"
 
-/* checkpoint.c */
+static inline uint64_t run_interval_ns(const struct run *run)
+{
+        return run->setup.config->interval_ms * NS_PER_MS;
+}
 
+/* The first multiple of the period, counted from the origin, that is after now. */
+static inline uint64_t run_next_ns(const struct run *run, uint64_t period_ns, uint64_t now_ns)
+{
+        return now_ns + period_ns - (now_ns - run->schedule.origin_ns) % period_ns;
+}
+
+/* readings.c */
+
+/* Counts a drain that was made at that time, and moves the deadline on. */
+void run_note_drain(struct run *run, uint64_t time_ns);
+void run_cut_interval(struct run *run);
+/* Gives all runs on its counters the readings that the kernel has taken. Must precede any read. */
+void run_collect(struct run *run, uint64_t until_ns);
 /* Takes a read that another run has made since the deadline, if any. False if none succeeds. */
 bool run_update(struct run *run, uint64_t deadline_ns);
-void run_cut_interval(struct run *run);
+/* For when their timers no longer cover what they meant to sleep through. */
+void run_wake_sharers(struct run *run);
+
+/* timing.c */
+
+/* Starts the timers that are due, and gives the time up to which readings are to be had. */
+uint64_t run_begin_wake(struct run *run, uint64_t now_ns);
+/* When one that is timed must next wake. */
+uint64_t run_collection_ns(const struct run *run, uint64_t now_ns);
+/* Has timers closed and opened as needed. */
+void run_order_timers(struct run *run);
+void run_leave_timers(struct run *run);
+
+/* checkpoint.c */
+
 bool run_could_survive(const struct run *run);
 /* Adds the run to the store. */
 int run_store(struct run *run, store_written *done);

@@ -47,6 +47,7 @@ static void on_delay_over(struct timer *timer)
 {
         struct run *run = CONTAINER_OF(timer, struct run, timer);
 
+        run_collect(run, monotonic_ns());
         run->counts.is_delayed = false;
         if (!run->counts.paused)
                 counter_set_activate(run->set, false);
@@ -62,6 +63,7 @@ static int run_enable(struct run *run)
         if (counts_init(counts, counters) < 0 || run_watch_target(run) < 0)
                 return -ENOMEM;
 
+        run_collect(run, monotonic_ns());
         run->state = RUN_COUNTING;
         counts->is_delayed = delay_ms > 0;
         counts->start_ns = counts->paused || counts->is_delayed

@@ -62,8 +62,8 @@ static int series_act(struct operation *operation, struct error *err)
         const struct series_call *call = (struct series_call *)operation;
         struct run *run = operation_counting_run(operation);
 
-        if (run && run->counts.intervals)
-                run_checkpoint(run, NULL);
+        if (run)
+                run_store_intervals(run);
         return store_series(operation_store(operation), client_viewer(operation->client),
                             &operation->ref, &call->query, on_series, operation);
 }

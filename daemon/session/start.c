@@ -112,11 +112,19 @@ static void on_closed(void *context, const struct error *err)
         manager_release(manager);
 }
 
+static bool is_watched(void *context)
+{
+        const struct session *session = context;
+
+        return !TAILQ_EMPTY(&session->subscriptions);
+}
+
 /* client is NULL for one that is to be recovered. */
 static int session_add_run(struct session *session, uint32_t number, const struct client *client)
 {
-        static const struct run_listener listener = { on_started, session_announce_interval,
-                                                      check_limits, on_stopped, on_closed };
+        static const struct run_listener listener = { on_started,   session_announce_interval,
+                                                      check_limits, on_stopped,
+                                                      on_closed,    is_watched };
         struct run_setup setup = {
                 .runtime = &session->manager->runtime,
                 .listener = &listener,

@@ -11,7 +11,8 @@ from .report import Settings, print_header
 from .rig import output
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
-    counting.drain, counting.storage, counting.idle, counting.stat, counting.round_trip,
+    counting.drain, counting.busy,
+    counting.storage, counting.idle, counting.stat, counting.round_trip,
     counting.library,
     counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
     growth.sessions, growth.month, growth.threads, growth.cpus, browser.flame)}

@@ -3,6 +3,7 @@
 import json
 import os
 import statistics
+import subprocess
 import time
 
 from .report import Figures, Settings, alternate, amount, print_bound, print_ratio
@@ -57,12 +58,47 @@ def drain(settings: Settings) -> None:
         return {"cpu": (reaped_cpu_ns() - before_ns) / n_due}
 
     results = alternate({"pmud": pmud, "perf": perf, "floor": floor}, settings.rounds)
-    print_ratio("CPU per drain", results, "cpu", "µs", "perf", 0.2)
-    print_ratio("CPU per drain", results, "cpu", "µs", "floor", 2)
+    print_ratio("CPU per drain", results, "cpu", "µs", "perf", 0.07)
+    print_ratio("CPU per drain", results, "cpu", "µs", "floor", 1)
     print_bound("Drains delivered", results["pmud"]["delivered"], "%", 0.995,
                 f"perf: {amount(results['perf']['delivered'], '%')}", at_least=True)
     print_bound("Slide, from the first tenth to the last", results["pmud"]["slide"], "µs", 1e5)
-    print_ratio("Memory while counting (PSS)", results, "pss", "MB", "perf", 0.5)
+    print_ratio("Memory while counting (PSS)", results, "pss", "MB", "perf", 0.35)
+
+
+def busy(settings: Settings) -> None:
+    """What a program on each CPU loses, interrupts included, beyond what it loses anyway."""
+    seconds = settings.seconds
+
+    def spin() -> Figures:
+        spinners = [spawn("taskset", "-c", cpu, program("spin"), seconds, streams=subprocess.PIPE)
+                    for cpu in os.sched_getaffinity(0)]
+        return {"lost": sum(int(spinner.communicate()[0]) for spinner in spinners)}
+
+    def pmud() -> Figures:
+        with scratch() as directory, Daemon(directory) as daemon:
+            session = daemon.begin(interval_ms=1, duration_ms=seconds * 1000)
+            figures = spin()
+            daemon.call("session.wait", session=session)
+            return {**figures, "readings": len(daemon.interval_ends_ns(session))}
+
+    def perf() -> Figures:
+        with scratch() as directory:
+            process = spawn(*perf_stat(1, seconds, directory / "out"))
+            figures = spin()
+            process.wait()
+            return {**figures, "readings": (directory / "out").read_text().count(",page-faults,") /
+                    (os.cpu_count() or 1)}
+
+    results = alternate({"pmud": pmud, "nothing": spin, "perf": perf}, settings.rounds)
+    for each in results["pmud"], results["perf"]:
+        each["taken"] = [(lost - anyway) / n for lost, anyway, n in
+                         zip(each["lost"], results["nothing"]["lost"], each["readings"])]
+        each["delivered"] = [n / (seconds * 1000) for n in each["readings"]]
+    print_ratio("Time taken from busy programs for a reading at 1 ms", results, "taken", "µs",
+                "perf", 0.1)
+    print_bound("Readings delivered at 1 ms, under that load", results["pmud"]["delivered"], "%",
+                0.999, f"perf: {amount(results['perf']['delivered'], '%')}", at_least=True)
 
 
 def storage(settings: Settings) -> None:
@@ -79,7 +115,7 @@ def storage(settings: Settings) -> None:
                 n_values.append(N_VALUES * sum(len(daemon.interval_ends_ns(each)) for each in ids))
         for interval, directory, n in zip(("10 ms", "1 s"), (fast, slow), n_values):
             print_bound(f"Bytes per value at {interval}, whole file",
-                        [database_bytes(directory) / n], "B", 3)
+                        [database_bytes(directory) / n], "B", 1.2 if directory == fast else 3)
 
 
 def idle(settings: Settings) -> None:

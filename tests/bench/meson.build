@@ -3,6 +3,7 @@ bench_programs = {
   'history': [daemon],
   'round-trip': [proto],
   'simulated': [fake_kernel],
+  'spin': [proto],
 }
 
 foreach name, dependencies : bench_programs

@@ -41,7 +41,7 @@ void ring_attr_share_clock(struct perf_event_attr *attr)
         attr->clockid = CLOCK_MONOTONIC;
 }
 
-static void attr_join_ring(struct perf_event_attr *attr)
+void ring_attr_join(struct perf_event_attr *attr)
 {
         attr->sample_type =
                 PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -51,7 +51,7 @@ static void attr_join_ring(struct perf_event_attr *attr)
 
 void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request)
 {
-        attr_join_ring(attr);
+        ring_attr_join(attr);
 
         /* Asked for its period, a software event with a fixed one would sample every event. */
         if (request->frequency_hz > 0) {
@@ -89,7 +89,7 @@ struct perf_event_attr ring_attr_idle(void)
                 .exclude_hv = 1,
         };
 
-        attr_join_ring(&attr);
+        ring_attr_join(&attr);
         return attr;
 }
 

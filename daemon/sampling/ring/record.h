@@ -30,6 +30,8 @@ static inline bool attr_is_clock(const struct perf_event_attr *attr)
 void ring_attr_for_samples(struct perf_event_attr *attr, const struct event_request *request);
 /* The kernel wants every member of a group on its leader's clock. */
 void ring_attr_share_clock(struct perf_event_attr *attr);
+/* The same, with the fields that lead or end every record. */
+void ring_attr_join(struct perf_event_attr *attr);
 /* An event that counts nothing, to own a ring. */
 struct perf_event_attr ring_attr_idle(void);
 /* One that tells of forks, execs, exits, names and code mappings, and wakes its reader for each. */

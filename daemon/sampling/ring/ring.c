@@ -1,12 +1,37 @@
 #include "daemon/sampling/ring/ring.h"
 
+#include <stdatomic.h>
+#include <sys/resource.h>
+
 #include "daemon/sampling/ring/record.h"
 
 enum {
         WORD = sizeof(uint64_t),
         CACHE_LINE = 64,
         PREFETCH_BYTES = 1024,
+        /* What may be locked for each CPU whatever the limit: the usual perf_event_mlock_kb. */
+        ALLOWANCE_BYTES = 512 << 10,
 };
+
+/* Of all runs, since the limit is the process's. */
+static atomic_size_t reserved_bytes;
+
+bool ring_reserve(size_t *ret_bytes, size_t n_rings, size_t size, size_t n_cpus)
+{
+        struct rlimit limit = { 0 };
+        size_t page = (size_t)getpagesize();
+
+        getrlimit(RLIMIT_MEMLOCK, &limit);
+        *ret_bytes = n_rings * (MAX(size, page) + page);
+
+        size_t others = atomic_fetch_add(&reserved_bytes, *ret_bytes);
+        return others + *ret_bytes <= MAX(limit.rlim_cur, n_cpus * ALLOWANCE_BYTES) / 2;
+}
+
+void ring_unreserve(size_t bytes)
+{
+        atomic_fetch_sub(&reserved_bytes, bytes);
+}
 
 int ring_map(struct ring *ring, struct kernel *kernel, int fd, size_t size)
 {
@@ -47,12 +72,6 @@ void ring_release(struct ring *ring)
         /* It may have filled up while it was being read. */
         ring_load_head(ring);
         ring->released = ring->tail;
-}
-
-/* Records are whole words, so no word wraps. */
-static const uint64_t *ring_word(const struct ring *ring, size_t index)
-{
-        return &ring->words[((ring->tail + index * WORD) & (ring->size - 1)) / WORD];
 }
 
 bool ring_peek(struct ring *ring, uint64_t *ret_time_ns)

@@ -22,6 +22,13 @@ struct ring {
         bool was_full;
 };
 
+/*
+ * The rings that counting uses get half of the locked memory, so that they never keep a recording
+ * from starting. What is reserved must be given back even if this fails.
+ */
+bool ring_reserve(size_t *ret_bytes, size_t n_rings, size_t size, size_t n_cpus);
+void ring_unreserve(size_t bytes);
+
 /* size is a power of two, and at least a page. -EPERM: it would lock too much memory. */
 int ring_map(struct ring *ring, struct kernel *kernel, int fd, size_t size);
 /* Takes a ring that was never mapped. */
@@ -37,6 +44,13 @@ void ring_release(struct ring *ring);
  * long before the kernel could tell of it. A ring that makes no sense is emptied.
  */
 bool ring_peek(struct ring *ring, uint64_t *ret_time_ns);
+
+/* Of the next record. Records are whole words, so no word wraps. */
+static inline const uint64_t *ring_word(const struct ring *ring, size_t index)
+{
+        return &ring->words[(ring->tail / sizeof(uint64_t) + index) &
+                            (ring->size / sizeof(uint64_t) - 1)];
+}
 
 /*
  * Gives the record that ring_peek() found, valid until ring_release(). One that wraps is put

@@ -108,10 +108,15 @@ static void owner_await(struct owner *owner, char letter)
                 event_base_loop(owner->world->runtime.loop, EVLOOP_ONCE);
 }
 
+static bool is_watched(void *context)
+{
+        return false;
+}
+
 static void owner_make_run(struct owner *owner, const char *config)
 {
         static const struct run_listener listener = { on_started, on_interval, check_limits,
-                                                      on_stopped, on_closed };
+                                                      on_stopped, on_closed,   is_watched };
         struct world *world = owner->world;
         struct runtime *runtime = &world->runtime;
         char none[] = "";
