@@ -95,6 +95,9 @@ settings have changed. There may be 256.
 *auto_metrics* = no
 	Whether to report the obvious metrics of its events too.
 
+*detail* = 0
+	From 1 to 3, adds the cache events of *pmuctl stat -d* to *-ddd*.
+
 *cpus* = all
 	The CPUs to count on, such as _0-3,8_.
 
