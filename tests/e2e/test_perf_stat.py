@@ -37,7 +37,7 @@ def perf(machine, make_daemon):
 def shape(output, is_text):
     """All of it but what differs between two runs. In the text, numbers keep their columns."""
     output = re.sub(r"[KMG]/sec", "/sec " if is_text else "/sec", output)
-    output = re.sub(r"(?m)  \( \+-[ \d.]+% \)$", "", output)
+    output = re.sub(r"  \( \+-[ \d.]+% \)|  \((99|100)\.\d\d%\)", "", output)
     output = re.sub(r"(?m)^ *[\d.]+ \+- [\d.]+ ", "MEAN +- ERROR ", output)
     output = re.sub(r" +\d+(?=[ .])" if is_text else r"(?<![\w.-])\d+",
                     lambda match: "N".rjust(len(match[0]) if is_text else 1), output)
@@ -108,7 +108,7 @@ def test_the_output_goes_where_it_is_sent(machine, perf):
 
 
 def test_what_is_not_supported_is_refused_by_name(perf):
-    for line, name in [("trace ls", "trace"), ("stat --topdown true", "--topdown"),
+    for line, name in [("trace ls", "trace"), ("stat --iostat true", "--iostat"),
                        ("stat -T true", "-T"), ("stat record true", "stat record"),
                        ("stat -D -1 true", "--control"), ("list --details", "--details"),
                        ("version --build-options", "--build-options")]:
