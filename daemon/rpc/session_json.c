@@ -163,7 +163,6 @@ void plan_write(struct json_writer *json, const struct plan *plan)
                 write_plan_group(json, &plan->groups[i]);
         json_end_array(json);
         json_put_u64(json, "turns", plan->n_spread_turns ?: plan->n_turns);
-        json_put_u64(json, "turns", plan->n_turns);
         json_put_string(json, "readings", plan->is_timed ? "timers" : "reads");
 
         json_begin_array(json, "metrics");
