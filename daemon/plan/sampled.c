@@ -48,12 +48,13 @@ static int check_rate(const struct machine *machine, const char *name,
 }
 
 static unsigned highest_precision(const struct plan_event *planned, const struct pmu *pmu,
-                                  const struct perf_event_attr *attr, enum claim claim)
+                                  enum claim claim)
 {
         /* Such a run would pause for every other that wants the one most precise counter. */
         bool makes_way = planned->is_default && claim == CLAIM_BACKGROUND;
         /* IBS gives a program counter that is older than the registers which unwind the stack. */
-        bool unwinds = planned->is_default && (attr->sample_type & PERF_SAMPLE_STACK_USER);
+        bool unwinds = planned->is_default && planned->request.callchain &&
+                       planned->request.unwind != UNWIND_FP;
 
         if (pmu->design == DESIGN_INTEL)
                 return makes_way ? 2 : 3;
@@ -69,7 +70,7 @@ static void encoding_choose_precision(struct encoding *encoding, const struct pl
         struct perf_event_attr attr = encoding->attr;
 
         ring_attr_for_samples(&attr, &planned->request);
-        attr.precise_ip = highest_precision(planned, encoding->pmu, &attr, claim);
+        attr.precise_ip = highest_precision(planned, encoding->pmu, claim);
         while (attr.precise_ip > 0 && trial_alone(kernel, place, &attr) < 0)
                 attr.precise_ip--;
         encoding->attr.precise_ip = attr.precise_ip;

@@ -231,7 +231,7 @@ def test_the_first_read_after_the_run_has_ended_is_partial(puppet, daemon, rpc, 
     [region] = daemon.connect().get(puppet.session)["regions"]
     assert (region["calls"], region["units"]) == (2, 2)
     assert region["events"][0] == {"name": puppet.hits, "count": 5, "calls": 1, "units": 1,
-                                   "quality": "partial"}
+                                   "quality": "partial", "scale": 1, "unit": None}
 
 
 def test_counting_outlives_a_killed_daemon_and_the_next_one_gets_the_regions(puppet, daemon):

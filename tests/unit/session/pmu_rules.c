@@ -67,6 +67,13 @@ static void the_default_is_the_most_precise_cycles_that_opens(void **state)
 
         assert_int_equal(precision_of(intel, 0, DEFAULT ", 'claim': 'background'"), 2);
         assert_int_equal(precision_of(amd, 0, DEFAULT ", 'claim': 'background'"), 0);
+
+#define STACKS(unwind)                                                                             \
+        "'events': [{'event': 'default', 'sample': true, 'callchain': true, 'unwind': '" unwind    \
+        "'}]"
+        assert_int_equal(precision_of(amd, 0, STACKS("fp")), 2);
+        assert_int_equal(precision_of(amd, 0, STACKS("auto")), 0);
+        assert_int_equal(precision_of(intel, 0, STACKS("auto")), 3);
 }
 
 static void the_most_precise_is_what_opens_with_the_other_settings(void **state)
