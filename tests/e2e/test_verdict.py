@@ -18,7 +18,7 @@ int main(void) { down(2000); }
 
 
 def many_short_then(command):
-    return ["sh", "-c", 'for i in $(seq 700); do /bin/true; done; "$@"', "sh", *command]
+    return ["sh", "-c", 'for i in $(seq 400); do /bin/true; done; "$@"', "sh", *command]
 
 
 def causes(profile):

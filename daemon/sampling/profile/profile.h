@@ -70,6 +70,8 @@ struct profile_totals {
         /* For want of room: those without a row, and those in a stack that lacks some frames. */
         struct weight omitted;
         struct weight folded;
+        /* Even rows that only callers would have. */
+        bool has_omitted_rows;
 };
 
 /* What shares are taken from, and rows ranked by. */

@@ -84,6 +84,7 @@ void sums_add_up(struct sums *sums)
                         weight_add(&sums->totals.folded, stack->total);
         }
         sums->totals.omitted = sums_frame(sums, FRAME_OTHER)->self;
+        sums->totals.has_omitted_rows = sums_frame(sums, FRAME_OTHER)->total.samples > 0;
 }
 
 struct ranked {

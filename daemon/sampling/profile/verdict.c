@@ -195,12 +195,13 @@ static void judge_rows(struct verdict *verdict, const struct profile_totals *tot
         double omitted = weight_share(totals, totals->omitted, totals->all);
         double folded = weight_share(totals, totals->folded, totals->all);
 
-        if (totals->omitted.samples > 0)
-                add_shortfall(
-                        verdict, (struct shortfall){ "rows", "omitted", omitted, .remedy = remedy },
-                        "there is no room for the lightest rows, so %.1f%% of the samples are "
-                        "summed in [other]",
-                        100 * omitted);
+        if (totals->has_omitted_rows)
+                add_shortfall(verdict,
+                              (struct shortfall){ "rows", "omitted", omitted, .remedy = remedy },
+                              "there is no room for the lightest rows, so they are summed in "
+                              "[other], which has %.1f%% of "
+                              "the samples",
+                              100 * omitted);
         if (totals->folded.samples > 0)
                 add_shortfall(
                         verdict, (struct shortfall){ "rows", "folded", folded, .remedy = remedy },
