@@ -29,6 +29,9 @@ struct contender {
         struct command_line line;
         /* Of the stage at hand: warming up, counting or profiling. */
         struct measurement measurement;
+        struct rpc_result *last_run;
+        /* Its first run had neither marks nor regions. */
+        bool is_plain;
         /* Against the first, which has none itself. */
         struct quantities *quantities;
         struct comparison *comparison;
@@ -56,6 +59,7 @@ static void contest_clear_cleanup(struct contest *contest)
         CONTENDERS_FOREACH(contender, contest, 0) {
                 command_line_clear(&contender->line);
                 json_unref(contender->measurement.config);
+                json_unref(contender->last_run);
                 json_unref(contender->comparison);
                 if (contender->quantities)
                         quantities_free(contender->quantities);
@@ -117,8 +121,11 @@ static int run_round(struct contest *contest, struct error *err)
                 order[i] = order[place];
                 order[place] = &contest->contenders[i];
         }
-        for (size_t i = 0; r == 0 && i < contest->n_contenders; i++)
-                r = launcher_run(&contest->launcher, &order[i]->line, &order[i]->measurement, err);
+        for (size_t i = 0; r == 0 && i < contest->n_contenders; i++) {
+                json_unref(steal(order[i]->last_run));
+                r = launcher_run(&contest->launcher, &order[i]->line, &order[i]->measurement,
+                                 &order[i]->last_run, err);
+        }
         return r;
 }
 
@@ -159,20 +166,27 @@ static int observe_pair(struct contest *contest, struct contender *rival,
                                          field_number(runs[side], session));
                 else
                         side_add_run(description, runs[side]);
-                r = run_observe(contest->cli, runs[side], rival->quantities, side,
-                                rival->comparison, err);
+                r = run_observe(&(struct loading){ contest->cli, rival->quantities, rival->comparison },
+                                side, runs[side], err);
         }
         return r;
 }
 
-static int get_last_run(const struct contender *contender, struct rpc_session_detail **ret,
+/* session.get lists all runs, so it takes longer each time. No gate can use what the first lacks. */
+static int get_last_run(struct contender *contender, struct rpc_session_detail **ret,
                         struct error *err)
 {
-        const struct measurement *measurement = &contender->measurement;
-        CLEANUP_JSON struct rpc_params *params =
-                run_params(measurement->session, measurement->n_runs);
+        CLEANUP_JSON struct rpc_params *params = session_params(contender->last_run);
 
-        return cli_call(measurement->cli, RPC(session.get, params, ret), err);
+        if (contender->is_plain && contender->measurement.n_runs > 1) {
+                *ret = (struct rpc_session_detail *)json_ref(contender->last_run);
+                return 0;
+        }
+
+        int r = cli_call(contender->measurement.cli, RPC(session.get, params, ret), err);
+        if (contender->measurement.n_runs == 1)
+                contender->is_plain = field_length(*ret, marks) + field_length(*ret, regions) == 0;
+        return r;
 }
 
 /* Only a whole round is taken in. */
@@ -204,8 +218,11 @@ static bool has_gates(const struct contest_options *options)
 
 bool contest_profiles(const struct contest_options *options)
 {
-        return options->sampling.callchain || options->sampling.frequency_hz > 0 ||
-               options->sampling.period > 0;
+        const struct sampling_options *sampling = &options->sampling;
+
+        return sampling->callchain || sampling->frequency_hz > 0 || sampling->period > 0 ||
+               sampling->branches || sampling->short_lived || sampling->buffer_kb > 0 ||
+               sampling->timebase;
 }
 
 static const struct diff_row *time_row(const struct comparison *comparison)

@@ -121,7 +121,7 @@ static int prepare(const struct launcher *launcher, struct error *err)
 }
 
 int launcher_run(struct launcher *launcher, const struct command_line *line,
-                 struct measurement *measurement, struct error *err)
+                 struct measurement *measurement, struct rpc_result **ret, struct error *err)
 {
         CLEANUP_JSON struct rpc_result *result = NULL;
 
@@ -146,5 +146,6 @@ int launcher_run(struct launcher *launcher, const struct command_line *line,
                                  launcher->options->ignore_failure ? 0 : status, err);
         if (r == -EIO && status != 0 && !measurement->exec_failed)
                 error_hint(err, "If that is expected, add --ignore-failure.");
+        *ret = steal(result);
         return r;
 }

@@ -40,4 +40,4 @@ void launcher_close(struct launcher *launcher);
 
 /* Prepares, and makes one run. It fails if the command does. -EINTR after Ctrl-C. */
 int launcher_run(struct launcher *launcher, const struct command_line *line,
-                 struct measurement *measurement, struct error *err);
+                 struct measurement *measurement, struct rpc_result **ret, struct error *err);
