@@ -181,7 +181,7 @@ These may stand before the command or after it.
 	*--show-output*
 		Pass the commands' stdout and stderr on to stderr.
 
-	*-g*, *-F* _HZ_, *-c* _N_
+	*-g*, or any other option of *record*
 		Afterwards, profile each command as *record* would: for 2 s or the runs
 		of *-r*, whichever is less, but at least 3 runs.
 		Show the symbols that changed most. If a gate failed on
@@ -434,8 +434,9 @@ otherwise all CPUs.
 		Show the _N_ symbols that changed most. The default is 20. The JSON has
 		them all.
 
-	*--format* *text*|*markdown*
-		*markdown* is for a comment on a pull request.
+	*--format* *text*|*markdown*|*svg*
+		*markdown* is for a comment on a pull request. *svg* is a differential
+		flame graph, and the default if the name of the *-o* file ends in it.
 
 *delete* _ID_...
 	Delete sessions with all their runs.
@@ -539,13 +540,19 @@ Around a command the status is the command's, or with *-r* the first that was
 not 0. It is 125 if pmuctl failed, 126 if the command could not be run, 127 if
 it was not found, and 128+_N_ if signal _N_ ended it.
 
+*compare* exits with 3 if a gate is undecided.
+
 # ENVIRONMENT
 
 *PMUD_SOCKET*
 	pmud's socket.
 
 *PMUD_SESSION*
-	The session of *mark*.
+	The session of *mark*, and the one that gets the regions of a program that
+	uses *libpmud*(3). pmuctl sets it for a command that it wraps.
+
+*TMPDIR*
+	Where a session file is unpacked while it is read. The default is _/tmp_.
 
 *XDG_STATE_HOME*
 	*--private* keeps its database in _pmud/pmud.db_ below it. The default is

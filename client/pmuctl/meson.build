@@ -6,6 +6,23 @@ rpc_types = custom_target(
   command: [import('python').find_installation(), '@INPUT@', '@OUTPUT@'],
 )
 
+export_page = []
+foreach name : [
+  'call_tree.js',
+  'difference.js',
+  'flame.css',
+  'flame.js',
+  'format.js',
+  'heat.js',
+  'page.css',
+  'page.js',
+  'plots.js',
+  'tables.js',
+  'timeline.js',
+]
+  export_page += embed.process('export/page' / name, extra_args: name.underscorify())
+endforeach
+
 # What commands are made of. One that needs a large library is a program of its own:
 #   executable('pmuctl-NAME', ..., dependencies: [pmuctl_parts, ...], install_dir: pmuctl_command_dir)
 # It is built in this directory, and its main() returns command_main(&its_command, argv).
@@ -13,6 +30,7 @@ pmuctl_parts = declare_dependency(
   sources: rpc_types,
   link_with: static_library(
     'pmuctl-parts',
+    export_page,
     rpc_types,
     files(
       'base/cli.c',
@@ -41,6 +59,7 @@ pmuctl_parts = declare_dependency(
       'diff/quantities.c',
       'diff/rank.c',
       'diff/span.c',
+      'diff/stacks.c',
       'diff/verdict.c',
       'diff/warnings.c',
       'diff/welch.c',
@@ -49,6 +68,12 @@ pmuctl_parts = declare_dependency(
       'doctor/report.c',
       'doctor/surroundings.c',
       'doctor/trial.c',
+      'export/call_tree.c',
+      'export/destination.c',
+      'export/flame.c',
+      'export/json_index.c',
+      'export/markup.c',
+      'export/source.c',
       'measure/child.c',
       'measure/config.c',
       'measure/control.c',
@@ -136,38 +161,15 @@ perf_target = run_command(
 )
 install_symlink('perf', install_dir: perf_dir, pointing_to: perf_target.stdout().strip())
 
-export_page = []
-foreach name : [
-  'call_tree.js',
-  'flame.css',
-  'flame.js',
-  'format.js',
-  'heat.js',
-  'page.css',
-  'page.js',
-  'plots.js',
-  'tables.js',
-  'timeline.js',
-]
-  export_page += embed.process('export/page' / name, extra_args: name.underscorify())
-endforeach
-
 executable(
   'pmuctl-export',
-  export_page,
   files(
-    'export/call_tree.c',
-    'export/destination.c',
-    'export/flame.c',
     'export/folded.c',
     'export/html.c',
-    'export/json_index.c',
     'export/lines.c',
     'export/main.c',
-    'export/markup.c',
     'export/pprof.c',
     'export/rows.c',
-    'export/source.c',
     'export/sqlite.c',
     'export/tables.c',
     'export/trace.c',

@@ -452,3 +452,25 @@ def test_an_svg_names_its_filters_and_keeps_odd_text(view_run):
     page, _ = view_run(sampled({name: 5}), "-p", 12, "-C", "0-3", "--from", "1s", name="flame.svg")
     assert "only process 12 on CPUs 0-3, from 1" in page.texts("#flame .heading")[0]
     assert page.search("</script>&") == "100.00% matched"
+
+
+def test_a_differential_graph_shows_what_grew_and_what_has_gone(driver, machine, pmuctl, workloads):
+    record = ["record", "-g", "-e", "page-faults", "-c", 1]
+    pmuctl.run(*record, "--", workloads.touch_pages(2000))
+    pmuctl.run(*record, "-r", 2, "--", workloads.touch_pages(6000))
+    pmuctl.run(*record, "--", workloads.loop(0))
+    page, path = Page(driver), machine.directory / "change.svg"
+
+    pmuctl.run("diff", 1, 2, "-o", path)
+    driver.get(path.as_uri())
+    red, _, blue, _ = page.flame_row(1)[100]
+    assert red > blue + 50
+    change = re.search(r"of B · ([+-][\d.]+)%", page.point_at_frame(0.5, 1)[1])
+    assert float(change[1]) == pytest.approx(200, abs=5)
+    driver.execute_script("arguments[0].click()", page.find("[name=shares]"))
+    red, _, blue, _ = page.flame_row(1)[100]
+    assert abs(red - blue) < 25
+
+    pmuctl.run("diff", 1, 3, "-o", path)
+    assert re.search(r"touch\w* \(20\d\d samples, gone\).*rgb\(110,170,255\)", path.read_text())
+    assert [entry for entry in driver.get_log("browser") if entry["level"] == "SEVERE"] == []

@@ -10,20 +10,20 @@
 #include "proto/timestamp.h"
 
 /* The run that is being read, as session.get gives it. */
-struct source {
+struct observer {
         struct quantities *quantities;
         enum side side;
         const struct rpc_session_detail *run;
         const struct comparison *comparison;
 };
 
-static void observe(const struct source *source, struct observation observation)
+static void observe(const struct observer *observer, struct observation observation)
 {
-        quantities_observe(source->quantities, source->side, &observation);
+        quantities_observe(observer->quantities, observer->side, &observation);
 }
 
 /* It counts for its place, and if it is a phase also for the run as a whole. */
-static void observe_per_unit(const struct source *source, struct observation part, double units)
+static void observe_per_unit(const struct observer *observer, struct observation part, double units)
 {
         CLEANUP(free) char *name = string_format("%s/unit", part.name);
         bool is_phase = part.kind == QUANTITY_PHASE;
@@ -38,9 +38,9 @@ static void observe_per_unit(const struct source *source, struct observation par
         part.units = units;
         part.place = NULL;
         if (is_phase)
-                observe(source, part);
+                observe(observer, part);
         part.place = place;
-        observe(source, part);
+        observe(observer, part);
 }
 
 /* The total of an event, and the pattern for its parts. */
@@ -76,23 +76,23 @@ static struct observation part_of(struct observation total, enum quantity_kind k
         return part;
 }
 
-static void observe_event(const struct source *source, size_t index)
+static void observe_event(const struct observer *observer, size_t index)
 {
-        struct observation total = event_total(source->run, index);
+        struct observation total = event_total(observer->run, index);
 
-        observe(source, total);
-        FIELD_FOREACH(mark, source->run, marks) {
+        observe(observer, total);
+        FIELD_FOREACH(mark, observer->run, marks) {
                 struct observation part = part_of(total, QUANTITY_PHASE, field_text(mark, label),
                                                   field_item(mark, events, index));
 
-                observe(source, part);
-                observe_per_unit(source, part, field_real(mark, units));
+                observe(observer, part);
+                observe_per_unit(observer, part, field_real(mark, units));
         }
 }
 
-static void observe_region_event(const struct source *source, size_t index)
+static void observe_region_event(const struct observer *observer, size_t index)
 {
-        const struct rpc_event_count *event = region_event(source->run, index);
+        const struct rpc_event_count *event = region_event(observer->run, index);
         struct observation total = {
                 .name = field_text(event, name) ?: "",
                 .unit = field_text(event, unit),
@@ -101,12 +101,12 @@ static void observe_region_event(const struct source *source, size_t index)
         };
 
         for (size_t i = 0; i < index; i++)
-                total.repeat += field_is(region_event(source->run, i), name, total.name);
-        FIELD_FOREACH(counted, source->run, events)
+                total.repeat += field_is(region_event(observer->run, i), name, total.name);
+        FIELD_FOREACH(counted, observer->run, events)
                 if (isnan(total.value) && field_is(counted, name, total.name))
                         total.value = field_real(counted, count);
 
-        FIELD_FOREACH(region, source->run, regions) {
+        FIELD_FOREACH(region, observer->run, regions) {
                 const struct rpc_region_count *count = field_item(region, events, index);
                 struct observation part =
                         part_of(total, QUANTITY_REGION, field_text(region, name), count);
@@ -116,14 +116,14 @@ static void observe_region_event(const struct source *source, size_t index)
                         part.value *= field_real(region, calls) / field_real(count, calls);
                         part.quality = quality_worse(part.quality, "scaled");
                 }
-                observe(source, part);
-                observe_per_unit(source, part, field_real(region, units));
+                observe(observer, part);
+                observe_per_unit(observer, part, field_real(region, units));
         }
 }
 
 static const struct observation exact = { .scale = 1, .quality = "exact" };
 
-static void observe_work(const struct source *source, const struct rpc_mark *mark)
+static void observe_work(const struct observer *observer, const struct rpc_mark *mark)
 {
         struct observation units = exact, time = exact;
 
@@ -133,19 +133,19 @@ static void observe_work(const struct source *source, const struct rpc_mark *mar
         units.kind = QUANTITY_METRIC;
         units.name = "units";
         units.value = field_real(mark, units);
-        observe(source, units);
+        observe(observer, units);
 
         time.kind = QUANTITY_PHASE;
         time.name = "elapsed";
         time.place = field_text(mark, label) ?: "";
         time.unit = "ns";
         time.value = (double)span_ns(mark);
-        observe_per_unit(source, time, units.value);
+        observe_per_unit(observer, time, units.value);
 }
 
-static void observe_counts(const struct source *source)
+static void observe_counts(const struct observer *observer)
 {
-        const struct rpc_session_detail *run = source->run;
+        const struct rpc_session_detail *run = observer->run;
         struct observation plain = exact;
 
         FIELD_FOREACH(region, run, regions) {
@@ -155,20 +155,20 @@ static void observe_counts(const struct source *source)
                 calls.name = "calls";
                 calls.place = field_text(region, name) ?: "";
                 calls.value = field_real(region, calls);
-                observe(source, calls);
+                observe(observer, calls);
         }
         for (size_t i = 0; i < field_length(run, events); i++)
-                observe_event(source, i);
+                observe_event(observer, i);
         for (size_t i = 0; region_event(run, i); i++)
-                observe_region_event(source, i);
+                observe_region_event(observer, i);
         FIELD_FOREACH(mark, run, marks)
-                observe_work(source, mark);
+                observe_work(observer, mark);
 
         plain.kind = QUANTITY_METRIC;
         plain.name = "elapsed";
         plain.unit = "ns";
         plain.value = field_real(run, elapsed_ns);
-        observe(source, plain);
+        observe(observer, plain);
 
         FIELD_FOREACH(metric, run, metrics) {
                 plain.name = field_text(metric, name) ?: "";
@@ -179,33 +179,33 @@ static void observe_counts(const struct source *source)
                 plain.value = field_real(metric, value);
                 plain.quality = field_text(metric, quality);
                 plain.reason = field_text(metric, reason);
-                observe(source, plain);
+                observe(observer, plain);
         }
 }
 
 /* Symbols go by name alone, since two builds of a program seldom have the same path. */
-static void observe_profile_page(const struct source *source, struct observation symbol,
+static void observe_profile_page(const struct observer *observer, struct observation symbol,
                                  const struct rpc_session_profile *page)
 {
         symbol.whole = field_real(page, period);
         if (field_number(page, trimmed_ns) >
-            field_number(side_of(source->comparison, source->side), from_ns))
+            field_number(side_of(observer->comparison, observer->side), from_ns))
                 symbol.quality = quality_worse(symbol.quality, "partial");
 
         FIELD_FOREACH(row, page, rows) {
                 symbol.place = field_text(row, name) ?: "";
-                symbol.value = field_flag(source->comparison, children)
+                symbol.value = field_flag(observer->comparison, children)
                                        ? field_real(row, total_period)
                                        : field_real(row, period);
-                observe(source, symbol);
+                observe(observer, symbol);
         }
 }
 
-static int observe_profile(struct cli *cli, const struct source *source, size_t index,
+static int observe_profile(struct cli *cli, const struct observer *observer, size_t index,
                            struct error *err)
 {
-        const struct rpc_event_count *event = field_item(source->run, events, index);
-        struct observation symbol = event_total(source->run, index);
+        const struct rpc_event_count *event = field_item(observer->run, events, index);
+        struct observation symbol = event_total(observer->run, index);
         CLEANUP_JSON struct rpc_session_profile *page = NULL;
         int r;
 
@@ -216,16 +216,16 @@ static int observe_profile(struct cli *cli, const struct source *source, size_t 
         /* Periods are not extrapolated, so whatever was not sampled is simply missing. */
         if (field_number(event, lost) > 0 || field_is(event, quality, "scaled"))
                 symbol.quality = "partial";
-        quantities_note_profile(source->quantities, source->side, symbol.name);
+        quantities_note_profile(observer->quantities, observer->side, symbol.name);
 
-        const struct diff_side *description = side_of(source->comparison, source->side);
-        CLEANUP_JSON struct rpc_params *params = session_params(source->run);
+        const struct diff_side *description = side_of(observer->comparison, observer->side);
+        CLEANUP_JSON struct rpc_params *params = session_params(observer->run);
         field_set_number(params, event, index);
-        field_copy(params, source->comparison, by);
+        field_copy(params, observer->comparison, by);
         field_copy(params, description, from_ns);
         field_copy(params, description, to_ns);
         while ((r = cli_next_page(cli, RPC(session.profile, params, &page), err)) > 0)
-                observe_profile_page(source, symbol, page);
+                observe_profile_page(observer, symbol, page);
         return r;
 }
 
@@ -240,19 +240,21 @@ static bool run_is_finished(const struct rpc_session_detail *run)
         return ending && name_find(regular, ARRAY_SIZE(regular), ending) >= 0;
 }
 
-int run_observe(struct cli *cli, const struct rpc_session_detail *run,
-                struct quantities *quantities, enum side side, struct comparison *comparison,
+int run_observe(const struct loading *loading, enum side side, const struct rpc_session_detail *run,
                 struct error *err)
 {
-        struct source source = { quantities, side, run, comparison };
+        struct observer observer = { loading->quantities, side, run, loading->comparison };
         int64_t started_at_us = 0;
         int r = 0;
 
-        observe_counts(&source);
+        observe_counts(&observer);
         for (size_t i = 0; r == 0 && i < field_length(run, events); i++)
-                r = observe_profile(cli, &source, i, err);
+                r = observe_profile(loading->cli, &observer, i, err);
         (void)timestamp_parse(field_text(run, started_at) ?: "", &started_at_us);
-        quantities_end_run(quantities, side, started_at_us);
+        quantities_end_run(loading->quantities, side, started_at_us);
+        if (r == 0 && loading->stacks)
+                r = stacks_add_run(loading->stacks, loading->cli, run,
+                                   side_of(loading->comparison, side), side, err);
         return r;
 }
 
@@ -271,28 +273,28 @@ void side_add_run(struct diff_side *description, const struct rpc_session_detail
                                  !(is_past || run_is_finished(run)));
 }
 
-static int load_run(struct cli *cli, struct rpc_params *params, const struct range_options *range,
-                    struct quantities *quantities, enum side side, struct comparison *comparison,
-                    struct error *err)
+static int load_run(const struct loading *loading, enum side side, struct rpc_params *params,
+                    const struct range_options *range, struct error *err)
 {
+        struct diff_side *description = side_of(loading->comparison, side);
         CLEANUP_JSON struct rpc_session_detail *run = NULL;
 
-        int r = cli_call(cli, RPC(session.get, params, &run), err);
+        int r = cli_call(loading->cli, RPC(session.get, params, &run), err);
         if (r == 0 && range_is_given(range))
-                r = span_narrow(cli, range, run, side_of(comparison, side), err);
+                r = span_narrow(loading->cli, range, run, description, err);
         if (r < 0)
                 return r;
 
-        side_add_run(side_of(comparison, side), run);
-        return run_observe(cli, run, quantities, side, comparison, err);
+        side_add_run(description, run);
+        return run_observe(loading, side, run, err);
 }
 
-int side_load(struct cli *cli, const char *text, struct quantities *quantities, enum side side,
-              struct comparison *comparison, struct error *err)
+int side_load(const struct loading *loading, enum side side, const char *text, struct error *err)
 {
         CLEANUP_JSON struct rpc_params *params = NULL;
         CLEANUP_JSON struct rpc_session_detail *session = NULL;
-        struct diff_side *description = side_object(comparison, side);
+        struct diff_side *description = side_object(loading->comparison, side);
+        struct cli *cli = loading->cli;
         struct range_options range = { 0 };
         CLEANUP(free) char *id = span_split(text, &range);
 
@@ -319,7 +321,7 @@ int side_load(struct cli *cli, const char *text, struct quantities *quantities, 
                                    is_single ? field_number(session, run)
                                              : field_number(field_item(session, runs, i), run));
 
-                r = load_run(cli, one, &range, quantities, side, comparison, err);
+                r = load_run(loading, side, one, &range, err);
         }
         return r;
 }

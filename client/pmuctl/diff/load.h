@@ -2,20 +2,29 @@
 
 #include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/diff/quantities.h"
+#include "client/pmuctl/diff/stacks.h"
 
 enum {
         MAX_COMPARED_RUNS = 1000,
 };
 
+/* Where the runs of both sides go. */
+struct loading {
+        struct cli *cli;
+        struct quantities *quantities;
+        /* Profiles go by its `by` and `children`. */
+        struct comparison *comparison;
+        /* May be NULL. */
+        struct stacks *stacks;
+};
+
 /*
  * Reads the one run or the range that the text names, or else the session's newest runs, and
- * describes them as that side of the comparison. Profiles go by its `by` and `children`.
+ * describes them as that side of the comparison.
  */
-int side_load(struct cli *cli, const char *text, struct quantities *quantities, enum side side,
-              struct comparison *comparison, struct error *err);
+int side_load(const struct loading *loading, enum side side, const char *text, struct error *err);
 
 /* Its two halves, for one run. */
 void side_add_run(struct diff_side *description, const struct rpc_session_detail *run);
-int run_observe(struct cli *cli, const struct rpc_session_detail *run,
-                struct quantities *quantities, enum side side, struct comparison *comparison,
+int run_observe(const struct loading *loading, enum side side, const struct rpc_session_detail *run,
                 struct error *err);

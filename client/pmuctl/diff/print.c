@@ -17,7 +17,7 @@ enum {
 
 static int option_format(void *member, const char *value, struct error *err)
 {
-        static const char *const choices[] = { "text", "markdown", NULL };
+        static const char *const choices[] = { "text", "markdown", "svg", NULL };
 
         return option_choose(member, value, choices, err);
 }
@@ -32,7 +32,7 @@ static int option_by(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct view_options, member)
 
 const struct option_spec view_specs[] = {
-        { 0, "format", "STYLE", option_format, AT(format), "text (the default) or markdown" },
+        { 0, "format", "STYLE", option_format, AT(format), "text (the default), markdown, or for diff svg" },
         { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
         { 0, "children", NULL, option_flag, AT(children), "count what each symbol called too" },
         { 0, "limit", "N", option_positive, AT(max_symbols), "show N symbols in the table (20)" },
@@ -106,7 +106,7 @@ static struct figure describe_runs(const struct diff_side *side)
         return figure("run %" PRIu64, first);
 }
 
-static void print_side(const struct printer *printer, const struct diff_side *side)
+char *side_describe(const struct diff_side *side)
 {
         const char *name = field_text(side, name);
         struct figure session = figure("session %" PRIu64, field_number(side, session));
@@ -114,7 +114,7 @@ static void print_side(const struct printer *printer, const struct diff_side *si
         char *subject =
                 describe_config(field(side, config), field_text(field(side, provenance), command));
 
-        print_text(printer, LINE_ITEM, "%s: %s%s%s%s, %s: %s", field_text(side, letter),
+        return string_format("%s: %s%s%s%s, %s: %s", field_text(side, letter),
                    field_text(side, file) ?: session.text, name ? " (" : "", name ?: "",
                    name ? ")" : "", describe_runs(side).text, subject);
 }
@@ -337,8 +337,11 @@ void comparison_print(FILE *out, const struct view_options *view,
 {
         struct printer printer = { out, string_equal(view->format, "markdown"), comparison };
 
-        print_side(&printer, field(comparison, a));
-        print_side(&printer, field(comparison, b));
+        for (enum side side = SIDE_A; side < N_SIDES; side++) {
+                CLEANUP(free) char *text = side_describe(side_of(comparison, side));
+
+                print_text(&printer, LINE_ITEM, "%s", text);
+        }
         FIELD_FOREACH(warning, comparison, warnings)
                 print_text(&printer, LINE_ITEM, "Warning: %s.", field_text(warning, message));
 

@@ -19,5 +19,8 @@ int view_check(const struct cli *cli, const struct view_options *view, struct er
 /* An empty comparison, whose profiles are to be summed as the options say. */
 struct comparison *comparison_new(const struct view_options *view);
 
+/* "A: session 7 (base), 10 runs: ./bench". The caller frees it. */
+char *side_describe(const struct diff_side *side);
+
 void comparison_print(FILE *out, const struct view_options *view,
                       const struct comparison *comparison);

@@ -21,7 +21,7 @@ static void warn(struct comparison *comparison, const char *about, const char *f
         field_append(comparison, warnings, warning);
 }
 
-static const char *value_text(struct json_object *value)
+static const char *describe_value(struct json_object *value)
 {
         if (json_object_is_type(value, json_type_string))
                 return json_object_get_string(value);
@@ -33,7 +33,7 @@ static void warn_if_different(struct comparison *comparison, const char *about, 
 {
         if (!json_object_equal(a, b))
                 warn(comparison, about, "A and %s differ in %s: %s against %s",
-                     side_letter(comparison, SIDE_B), what, value_text(a), value_text(b));
+                     side_letter(comparison, SIDE_B), what, describe_value(a), describe_value(b));
 }
 
 /* Two runs of a command never have the same pid, and that is no difference. */

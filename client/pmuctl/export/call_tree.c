@@ -7,6 +7,8 @@
 static const char *const column_names[N_COLUMNS] = {
         [COLUMN_SAMPLES] = "samples",
         [COLUMN_WEIGHT] = "weight",
+        [COLUMN_A] = "a",
+        [COLUMN_B] = "b",
 };
 
 /* Makes room for one more, by doubling whenever the length is a power of two. */
@@ -121,10 +123,44 @@ static void sum_totals(struct call_tree *tree)
         }
 }
 
-int call_tree_read(struct call_tree *tree, struct source *source, struct error *err)
+struct call_node *call_tree_root(struct call_tree *tree)
 {
         /* The object keeps the root apart from a process of that name. */
-        add_node(tree, NULL, find_function(tree, "all", "/", "process"));
+        return tree->n_nodes > 0 ? tree->nodes[0]
+                                 : add_node(tree, NULL, find_function(tree, "all", "/", "process"));
+}
+
+struct call_node *call_tree_callee(struct call_tree *tree, struct call_node *caller,
+                                   const char *name)
+{
+        return find_callee(tree, caller, find_function(tree, name, "", "user"));
+}
+
+void call_tree_end_difference(struct call_tree *tree, double a_divisor, double b_divisor)
+{
+        double whole = 0;
+
+        call_tree_root(tree);
+        for (size_t i = 0; i < tree->n_nodes; i++)
+                whole += (double)tree->nodes[i]->self[COLUMN_A] / a_divisor +
+                         (double)tree->nodes[i]->self[COLUMN_B] / b_divisor;
+
+        /* Only ratios are shown, so any scale will do at which rounding loses nothing. */
+        double scale = whole > 0 ? 0x1p36 / whole : 0;
+        for (size_t i = 0; i < tree->n_nodes; i++) {
+                uint64_t *self = tree->nodes[i]->self;
+
+                self[COLUMN_A] = (uint64_t)((double)self[COLUMN_A] / a_divisor * scale);
+                self[COLUMN_B] = (uint64_t)((double)self[COLUMN_B] / b_divisor * scale);
+                self[COLUMN_WEIGHT] = self[COLUMN_A] + self[COLUMN_B];
+        }
+        tree->is_difference = true;
+        sum_totals(tree);
+}
+
+int call_tree_read(struct call_tree *tree, struct source *source, struct error *err)
+{
+        call_tree_root(tree);
 
         int r = source_stacks(source, false, on_stack, tree, err);
         sum_totals(tree);
@@ -186,7 +222,7 @@ void call_tree_write(const struct call_tree *tree, struct json_writer *json)
         json_end_array(json);
 
         json_begin_object(json, "columns");
-        for (size_t c = 0; c < N_COLUMNS; c++) {
+        for (size_t c = 0; c < (tree->is_difference ? N_COLUMNS : COLUMN_A); c++) {
                 json_begin_array(json, column_names[c]);
                 for (size_t i = 0; i < tree->n_nodes; i++)
                         json_put_u64(json, NULL, tree->nodes[i]->self[c]);

@@ -9,6 +9,9 @@ enum call_column {
         COLUMN_SAMPLES,
         /* The sum of their periods, which sets a frame's width. */
         COLUMN_WEIGHT,
+        /* Only in a difference: the two sides' parts of the weight. */
+        COLUMN_A,
+        COLUMN_B,
         N_COLUMNS,
 };
 
@@ -42,6 +45,7 @@ struct call_tree {
         size_t n_functions;
         /* A tsearch() tree. */
         void *functions_by_name;
+        bool is_difference;
 };
 
 /* The tree starts zeroed. */
@@ -51,6 +55,15 @@ static inline void call_tree_clear_cleanup(struct call_tree *tree)
 {
         call_tree_clear(tree);
 }
+
+/*
+ * A difference is built by hand instead, of functions that go by name alone. Both create the node
+ * if need be. Add to its samples and its side, and at the end say what each side is to be divided by.
+ */
+struct call_node *call_tree_root(struct call_tree *tree);
+struct call_node *call_tree_callee(struct call_tree *tree, struct call_node *caller,
+                                   const char *name);
+void call_tree_end_difference(struct call_tree *tree, double a_divisor, double b_divisor);
 
 /* Adds its members to an open object. */
 void call_tree_write(const struct call_tree *tree, struct json_writer *json);

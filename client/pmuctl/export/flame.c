@@ -6,10 +6,10 @@
 #include "client/pmuctl/export/flame.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/assets.h"
-#include "client/pmuctl/export/call_tree.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"
 #include "client/pmuctl/text/format.h"
@@ -50,15 +50,15 @@ static char *describe(const struct source *source, const struct call_tree *tree)
         return string_from_buffer(&text);
 }
 
-static void add_data(struct buffer *out, const struct source *source, const struct call_tree *tree)
+static void add_data(struct buffer *out, const struct call_tree *tree, const char *heading,
+ const struct export_info *info)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
-        CLEANUP(free) char *heading = describe(source, tree);
         struct json_writer json = { &text };
 
         json_begin_object(&json, NULL);
         json_put_string(&json, "heading", heading);
-        json_put_json(&json, "notes", object_text(field(source->export, notes)));
+        json_put_json(&json, "notes", object_text(field(info, notes)));
         call_tree_write(tree, &json);
         json_end_object(&json);
 
@@ -73,9 +73,12 @@ int flame_add_data(struct buffer *out, struct source *source, struct error *err)
         CLEANUP(call_tree_clear) struct call_tree tree = { 0 };
 
         int r = call_tree_read(&tree, source, err);
-        if (r == 0)
-                add_data(out, source, &tree);
-        return r;
+        if (r < 0)
+                return r;
+
+        CLEANUP(free) char *heading = describe(source, &tree);
+        add_data(out, &tree, heading, source->export);
+        return 0;
 }
 
 static struct still still_measure(const struct call_tree *tree, uint64_t min_weight)
@@ -129,7 +132,26 @@ static char *describe_left_out(const struct call_tree *tree, const struct still 
                 tree->functions[hottest]->name);
 }
 
-static void add_frame(struct buffer *out, const struct call_node *node, double left, double width,
+/* Ends a frame's title and adds its box, in the colours of page/difference.js. */
+static void add_change(struct buffer *out, const struct call_node *node)
+{
+        double a = (double)node->total[COLUMN_A], b = (double)node->total[COLUMN_B];
+        double change = (b - a) / (a + b);
+        double sureness = fmin(change * change * (double)node->total[COLUMN_SAMPLES] / 9, 1);
+        double depth = sqrt(fabs(change) * sureness);
+        double near = 225 + 30 * depth, far = 225 - 115 * depth;
+
+        buffer_add_format(out,
+                          "%s)</title><rect width=\"100%%\" height=\"100%%\" "
+                          "style=\"fill:rgb(%.0f,%.0f,%.0f)\"/>",
+                          a == 0   ? "new"
+                          : b == 0 ? "gone"
+                                   : figure("%+.1f%%", 100 * (b - a) / a).text,
+                          change > 0 ? near : far, change > 0 ? far : 225 - 55 * depth,
+                          change > 0 ? far : near);
+}
+
+static void add_frame(struct buffer *out, const struct call_tree *tree, const struct call_node *node, double left, double width,
                       size_t row)
 {
         uint64_t n_samples = node->total[COLUMN_SAMPLES];
@@ -139,10 +161,12 @@ static void add_frame(struct buffer *out, const struct call_node *node, double l
                           "height=\"%d\"><title>",
                           node->function->kind, left, row * ROW_HEIGHT, width, ROW_HEIGHT);
         markup_add_text(out, node->function->name);
-        buffer_add_format(out,
-                          " (%" PRIu64 " sample%s, %.2f%%)</title>"
-                          "<rect width=\"100%%\" height=\"100%%\"/><text x=\"5\" y=\"13.5\">",
-                          n_samples, plural(n_samples), width);
+        buffer_add_format(out, " (%" PRIu64 " sample%s, ", n_samples, plural(n_samples));
+        if (tree->is_difference)
+                add_change(out, node);
+        else
+                buffer_add_format(out, "%.2f%%)</title><rect width=\"100%%\" height=\"100%%\"/>", width);
+        buffer_add_text(out, "<text x=\"5\" y=\"13.5\">");
         markup_add_text(out, node->function->name);
         buffer_add_text(out, "</text></svg>\n");
 }
@@ -166,7 +190,7 @@ static void add_frames(struct buffer *out, const struct call_tree *tree, const s
                         next_left[i] = next_left[node->caller->index];
                         next_left[node->caller->index] += width;
                 }
-                add_frame(out, node, next_left[i], width, first_row + node->depth);
+                add_frame(out, tree, node, next_left[i], width, first_row + node->depth);
         }
         buffer_add_text(out, "</g>\n");
 }
@@ -180,16 +204,15 @@ static void add_caption(struct buffer *out, const char *text, size_t *n_rows)
 }
 
 /* Gives the picture's height. */
-static size_t add_still(struct buffer *out, const struct source *source,
-                        const struct call_tree *tree)
+static size_t add_still(struct buffer *out, const struct call_tree *tree, const char *heading,
+ const struct export_info *info)
 {
-        CLEANUP(free) char *heading = describe(source, tree);
         struct still still = still_fit(tree);
         size_t n_rows = 0;
 
         buffer_add_text(out, "<rect class=\"still backdrop\" width=\"100%\" height=\"100%\"/>\n");
         add_caption(out, heading, &n_rows);
-        FIELD_FOREACH(note, source->export, notes)
+        FIELD_FOREACH(note, info, notes)
                 add_caption(out, json_text(note), &n_rows);
         if (still.n_whole_samples < tree->nodes[0]->total[COLUMN_SAMPLES]) {
                 CLEANUP(free) char *note = describe_left_out(tree, &still);
@@ -200,28 +223,37 @@ static size_t add_still(struct buffer *out, const struct source *source,
         return (n_rows + still.n_rows) * ROW_HEIGHT;
 }
 
+void flame_add_svg(struct buffer *out, const struct call_tree *tree, const char *heading,
+                   const struct export_info *info)
+{
+        CLEANUP(buffer_clear) struct buffer still = { 0 };
+        size_t height = add_still(&still, tree, heading, info);
+
+        buffer_add_format(out,
+                          "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                          "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" "
+                          "height=\"%zu\">\n<style>%s</style>\n",
+                          height, flame_css);
+        add_data(out, tree, heading, info);
+        /* The script comes first, so that a browser never lays the still picture out. */
+        buffer_add_format(out,
+                          "<script><![CDATA[\n'use strict';\n%s%s%s%sfillDocument();\n]]></script>\n"
+                          "%s</svg>\n",
+                          format_js, call_tree_js, flame_js, tree->is_difference ? difference_js : "",
+                          still.data ?: "");
+        out->failed |= still.failed;
+}
+
 int svg_export(struct export *export, struct error *err)
 {
         CLEANUP(call_tree_clear) struct call_tree tree = { 0 };
-        CLEANUP(buffer_clear) struct buffer still = { 0 };
         CLEANUP(buffer_clear) struct buffer svg = { 0 };
 
         int r = call_tree_read(&tree, &export->source, err);
         if (r < 0)
                 return r;
 
-        size_t height = add_still(&still, &export->source, &tree);
-        buffer_add_format(&svg,
-                          "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-                          "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" "
-                          "height=\"%zu\">\n<style>%s</style>\n",
-                          height, flame_css);
-        add_data(&svg, &export->source, &tree);
-        /* The script comes first, so that a browser never lays the still picture out. */
-        buffer_add_format(&svg,
-                          "<script><![CDATA[\n'use strict';\n%s%s%sfillDocument();\n]]></script>\n"
-                          "%s</svg>\n",
-                          format_js, call_tree_js, flame_js, still.data ?: "");
-        svg.failed |= still.failed;
+        CLEANUP(free) char *heading = describe(&export->source, &tree);
+        flame_add_svg(&svg, &tree, heading, export->source.export);
         return destination_drain(&export->destination, &svg, err);
 }

@@ -11,9 +11,4 @@ foreach name : ['paired', 'render', 'times', 'welch']
   unit_tests += {'pmuctl-' + name: {'sources': files(name + '.c'), 'dependencies': pmuctl_parts}}
 endforeach
 
-unit_tests += {
-  'pmuctl-json-index': {
-    'sources': files('json_index.c', '../../../client/pmuctl/export/json_index.c'),
-    'dependencies': pmuctl_parts,
-  },
-}
+unit_tests += {'pmuctl-json-index': {'sources': files('json_index.c'), 'dependencies': pmuctl_parts}}

@@ -11,15 +11,25 @@ struct diff_options {
 
 #define AT(member) offsetof(struct diff_options, member)
 
+static bool wants_svg(const struct cli *cli, const struct view_options *view)
+{
+        if (view->format || cli->json || !cli->output.path)
+                return string_equal(view->format, "svg");
+        return string_equal(strrchr(cli->output.path, '.'), ".svg");
+}
+
 static int diff_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct diff_options *options = values;
         CLEANUP(quantities_free) struct quantities *quantities = quantities_new();
         CLEANUP_JSON struct comparison *comparison = comparison_new(&options->view);
+        CLEANUP(stacks_clear) struct stacks stacks = { 0 };
+        struct loading loading = { cli, quantities, comparison,
+                                   wants_svg(cli, &options->view) ? &stacks : NULL };
 
         int r = view_check(cli, &options->view, err);
         for (enum side side = SIDE_A; r == 0 && side < N_SIDES; side++)
-                r = side_load(cli, arguments[side], quantities, side, comparison, err);
+                r = side_load(&loading, side, arguments[side], err);
         if (r < 0)
                 return r;
 
@@ -29,6 +39,8 @@ static int diff_run(struct cli *cli, const void *values, char **arguments, struc
 
         if (cli->json)
                 cli_print_json(cli, comparison);
+        else if (loading.stacks)
+                stacks_print(&stacks, comparison, cli_output(cli));
         else
                 comparison_print(cli_output(cli), &options->view, comparison);
         return gates_check(comparison, err) > OUTCOME_PASSED ? -EDOM : 0;
@@ -50,6 +62,7 @@ const struct command diff_command = {
                     "  pmuctl stat -r 10 --name after -- ./new\n"
                     "  pmuctl diff before after --fail-above instructions=2% --fail-below ipc=5%\n"
                     "  pmuctl diff 12.1 12.2 --children\n"
+                    "  pmuctl diff base.pmud last -o change.svg\n"
                     "  pmuctl diff server@10s..20s server@50s..1m --by process\n",
         .options_size = sizeof(struct diff_options),
         .groups = { { gate_specs, AT(gates) }, { view_specs, AT(view) } },

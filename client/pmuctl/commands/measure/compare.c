@@ -39,6 +39,11 @@ static int check(const struct cli *cli, const struct contest_options *options, s
                 return error_set(err, ERROR_USAGE, "-r can be at most %d", MAX_ROUNDS);
         if ((options->view.by || options->view.children) && !contest_profiles(options))
                 return error_set(err, ERROR_USAGE, "--by and --children are for profiles: add -g");
+        if (string_equal(options->view.format, "svg")) {
+                error_hint(err, "Add -g --name NAME, and then run 'pmuctl diff NAME-a-profile "
+                                "NAME-b-profile -o change.svg'.");
+                return error_set(err, ERROR_USAGE, "only diff draws a flame graph");
+        }
         return view_check(cli, &options->view, err);
 }
 

@@ -21,6 +21,7 @@ function kindColor(kind, shade) {
 }
 
 // A colouring gives a frame's colour, which must be light enough for FRAME_INK, and its legend.
+// It may also `describe` a frame, in place of its share, and have a `control`.
 const BY_KIND = {
   color: frame => kindColor(frame.function.kind, frame.index % 4),
   legend: tree => Object.entries(KINDS).filter(([kind]) => tree.functions.some(each => each.kind === kind))
@@ -125,7 +126,7 @@ class FlameGraph {
       this.zoom(this.arrangement.root);
       this.view.focus();
     };
-    return html('div', { class: 'controls' },
+    return html('div', { class: 'controls' }, this.coloring.control?.(this),
       option('inverted', 'Inverted', 'Begin with the functions in which the samples fell, with their callers below'),
       option('folded', 'Fold recursion', 'Show each function once in a stack'),
       this.reset, html('span', { class: 'search' }, this.matched = html('output'), this.query));
@@ -267,7 +268,7 @@ class FlameGraph {
     this.sheet.title = frame ? name : '';
     this.details.replaceChildren(html('b', {}, name), html('span', {}, [
       samplesText(sums.samples),
-      percent(sums.weight, this.arrangement.root.sums.weight),
+      this.coloring.describe?.(frame ?? this.focus) ?? percent(sums.weight, this.arrangement.root.sums.weight),
       zoomed && `${percent(sums.weight, this.focus.sums.weight)} of the zoom`,
       object,
     ].filter(part => part).join(' · ')));
@@ -306,8 +307,9 @@ class FlameGraph {
 // In an SVG document, the graph takes the place of the still picture.
 function fillDocument() {
   const stacks = readStacks(), root = document.documentElement;
+  const coloring = stacks.tree.columns.a && new ByChange(stacks.tree);
   fill(root, { class: 'live', height: '100%' }, [
     svg('title', {}, stacks.heading),
-    svg('foreignObject', { width: '100%', height: '100%' }, new FlameGraph(stacks, stacks.notes).node),
+    svg('foreignObject', { width: '100%', height: '100%' }, new FlameGraph(stacks, stacks.notes, coloring).node),
   ]);
 }
