@@ -201,8 +201,8 @@ def test_with_children_a_caller_that_has_gone_comes_first(daemon, machine, rpc, 
             rows = [("main", 0, 740 + planned), ("run", 740, 740), ("plan", 0, planned),
                     *((f"step{i}", planned // 26, planned // 26) for i in range(26))]
             result.update(period=740 + planned, next=None, rows=[
-                {"name": name, "period": own, "total_period": total, "samples": own,
-                 "total_samples": total} for name, own, total in rows])
+                {**result["rows"][0], "name": name, "period": own, "total_period": total}
+                for name, own, total in rows])
 
     for _ in range(2):
         record(machine, rpc, workloads.touch_pages(10),

@@ -1,5 +1,6 @@
 """The manual says what the product does."""
 
+import os
 import re
 
 import pytest
@@ -64,3 +65,40 @@ def test_every_link_leads_somewhere():
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+BENCH = """
+#include <stdlib.h>
+__attribute__((noinline)) void fill(volatile char *p)
+{ for (long i = 0; i < N * 512; i++) p[i * 8] = 1; }
+int main(void) { fill(calloc(N, 4096)); return 0; }
+"""
+
+
+@pytest.mark.plain
+def test_the_ci_recipes_catch_a_regression_with_no_service(machine):
+    project = machine.directory / "project"
+    paranoid = int(machine.read("/proc/sys/kernel/perf_event_paranoid"))
+    user = MEMBER if os.geteuid() == 0 and paranoid <= 2 else None
+    environment = {"PATH": f"{machine.pmuctl.parent}:/usr/bin:/bin", "PMUD_SOCKET": "/nowhere",
+                   "HOME": project, "XDG_STATE_HOME": project / "state"}
+
+    def run(script):
+        return machine.run(f"mkdir -p {project}; cd {project}\n{script}", user, environment,
+                           check=False).status
+
+    def commit(n_pages):
+        assert run(f"""printf '#define N {n_pages}%s' '{BENCH}' >bench.c; rm -f bench; git init -q
+            git add bench.c; git -c user.name=a -c user.email=a@localhost commit -qm change""") == 0
+
+    in_one_job, across_jobs = blocks((DOCS / "comparing.md").read_text(), "sh")
+    commit(300)
+    assert run(across_jobs + "cp new.pmud main.pmud") == 0
+    commit(3000)
+    assert run(across_jobs) == 1
+    assert "| page-faults:u | +5% | failed" in machine.read(project / "comment.md")
+
+    assert run("set -- HEAD~\n" + in_one_job) == 1
+    comment = machine.read(project / "comment.md")
+    assert "| task-clock:u | +3% | failed" in comment and "| fill |" in comment
+    assert "fill" in machine.read(project / "change.svg")

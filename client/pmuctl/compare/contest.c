@@ -166,13 +166,15 @@ static int observe_pair(struct contest *contest, struct contender *rival,
                                          field_number(runs[side], session));
                 else
                         side_add_run(description, runs[side]);
-                r = run_observe(&(struct loading){ contest->cli, rival->quantities, rival->comparison },
-                                side, runs[side], err);
+                r = run_observe(
+                        &(struct loading){ contest->cli, rival->quantities, rival->comparison },
+                        side, runs[side], err);
         }
         return r;
 }
 
-/* session.get lists all runs, so it takes longer each time. No gate can use what the first lacks. */
+/* session.get lists all runs, so it takes longer each time. No gate can use what the first lacks.
+ */
 static int get_last_run(struct contender *contender, struct rpc_session_detail **ret,
                         struct error *err)
 {

@@ -32,7 +32,8 @@ static int option_by(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct view_options, member)
 
 const struct option_spec view_specs[] = {
-        { 0, "format", "STYLE", option_format, AT(format), "text (the default), markdown, or for diff svg" },
+        { 0, "format", "STYLE", option_format, AT(format),
+          "text (the default), markdown, or for diff svg" },
         { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
         { 0, "children", NULL, option_flag, AT(children), "count what each symbol called too" },
         { 0, "limit", "N", option_positive, AT(max_symbols), "show N symbols in the table (20)" },
@@ -115,8 +116,8 @@ char *side_describe(const struct diff_side *side)
                 describe_config(field(side, config), field_text(field(side, provenance), command));
 
         return string_format("%s: %s%s%s%s, %s: %s", field_text(side, letter),
-                   field_text(side, file) ?: session.text, name ? " (" : "", name ?: "",
-                   name ? ")" : "", describe_runs(side).text, subject);
+                             field_text(side, file) ?: session.text, name ? " (" : "", name ?: "",
+                             name ? ")" : "", describe_runs(side).text, subject);
 }
 
 static struct figure format_signed(double value, int decimals)

@@ -18,7 +18,8 @@ static void add_page(struct stacks *stacks, const struct rpc_session_profile *pa
         FIELD_FOREACH(row, page, rows) {
                 struct call_node *node = call_tree_root(&stacks->tree);
 
-                /* Two builds seldom have the same path or name, so objects and processes are left out. */
+                /* Two builds seldom have the same path or name, so objects and processes are left
+                 * out. */
                 FIELD_FOREACH(index, row, frames)
                         node = call_tree_callee(
                                 &stacks->tree, node,
@@ -38,13 +39,15 @@ int stacks_add_run(struct stacks *stacks, struct cli *cli, const struct rpc_sess
         CLEANUP_JSON struct rpc_params *params = session_params(run);
         CLEANUP_JSON struct rpc_session_profile *page = NULL;
 
-        int r = filter_to_params(&(struct filter_options){ .event = stacks->event }, run, params, err);
+        int r = filter_to_params(&(struct filter_options){ .event = stacks->event }, run, params,
+                                 err);
         if (r < 0)
                 return r;
 
         filter_choose_event(run, params);
         if (!stacks->event) {
-                const char *name = field_text(field_item(run, events, field_number(params, event)), name);
+                const char *name =
+                        field_text(field_item(run, events, field_number(params, event)), name);
 
                 stacks->event = allocated(strdup(name ?: ""));
                 stacks->notes = object_new();

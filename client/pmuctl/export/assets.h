@@ -2,5 +2,5 @@
 #pragma once
 
 extern const char flame_css[], page_css[];
-extern const char call_tree_js[], difference_js[], flame_js[], format_js[], heat_js[], page_js[], plots_js[],
-        tables_js[], timeline_js[];
+extern const char call_tree_js[], difference_js[], flame_js[], format_js[], heat_js[], page_js[],
+        plots_js[], tables_js[], timeline_js[];

@@ -58,7 +58,8 @@ static inline void call_tree_clear_cleanup(struct call_tree *tree)
 
 /*
  * A difference is built by hand instead, of functions that go by name alone. Both create the node
- * if need be. Add to its samples and its side, and at the end say what each side is to be divided by.
+ * if need be. Add to its samples and its side, and at the end say what each side is to be divided
+ * by.
  */
 struct call_node *call_tree_root(struct call_tree *tree);
 struct call_node *call_tree_callee(struct call_tree *tree, struct call_node *caller,

@@ -51,7 +51,7 @@ static char *describe(const struct source *source, const struct call_tree *tree)
 }
 
 static void add_data(struct buffer *out, const struct call_tree *tree, const char *heading,
- const struct export_info *info)
+                     const struct export_info *info)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
         struct json_writer json = { &text };
@@ -151,8 +151,8 @@ static void add_change(struct buffer *out, const struct call_node *node)
                           change > 0 ? far : near);
 }
 
-static void add_frame(struct buffer *out, const struct call_tree *tree, const struct call_node *node, double left, double width,
-                      size_t row)
+static void add_frame(struct buffer *out, const struct call_tree *tree,
+                      const struct call_node *node, double left, double width, size_t row)
 {
         uint64_t n_samples = node->total[COLUMN_SAMPLES];
 
@@ -165,7 +165,8 @@ static void add_frame(struct buffer *out, const struct call_tree *tree, const st
         if (tree->is_difference)
                 add_change(out, node);
         else
-                buffer_add_format(out, "%.2f%%)</title><rect width=\"100%%\" height=\"100%%\"/>", width);
+                buffer_add_format(out, "%.2f%%)</title><rect width=\"100%%\" height=\"100%%\"/>",
+                                  width);
         buffer_add_text(out, "<text x=\"5\" y=\"13.5\">");
         markup_add_text(out, node->function->name);
         buffer_add_text(out, "</text></svg>\n");
@@ -205,7 +206,7 @@ static void add_caption(struct buffer *out, const char *text, size_t *n_rows)
 
 /* Gives the picture's height. */
 static size_t add_still(struct buffer *out, const struct call_tree *tree, const char *heading,
- const struct export_info *info)
+                        const struct export_info *info)
 {
         struct still still = still_fit(tree);
         size_t n_rows = 0;
@@ -236,11 +237,12 @@ void flame_add_svg(struct buffer *out, const struct call_tree *tree, const char 
                           height, flame_css);
         add_data(out, tree, heading, info);
         /* The script comes first, so that a browser never lays the still picture out. */
-        buffer_add_format(out,
-                          "<script><![CDATA[\n'use strict';\n%s%s%s%sfillDocument();\n]]></script>\n"
-                          "%s</svg>\n",
-                          format_js, call_tree_js, flame_js, tree->is_difference ? difference_js : "",
-                          still.data ?: "");
+        buffer_add_format(
+                out,
+                "<script><![CDATA[\n'use strict';\n%s%s%s%sfillDocument();\n]]></script>\n"
+                "%s</svg>\n",
+                format_js, call_tree_js, flame_js, tree->is_difference ? difference_js : "",
+                still.data ?: "");
         out->failed |= still.failed;
 }
 
