@@ -201,6 +201,9 @@ These may stand before the command or after it.
 	marks a value that is not exact. CPUs that do not fit a row each are shown
 	as a grid of the chosen rate or metric, in numbers or else in bars.
 
+	With *--per-cgroup*, *--depth* and *--max-cgroups* as for *stat*, or with a
+	pattern for *-G*, cgroups take the place of the CPUs, the highest first.
+
 	The arrows choose a rate or metric, *s* sorts the CPUs by it, *g* switches
 	between table and grid, PgUp, PgDn, Home and End scroll, and *q* quits.
 	*NO_COLOR* turns colors off.
@@ -254,6 +257,14 @@ otherwise all CPUs.
 
 *-G*, *--cgroup* _CGROUP_
 	A path below the cgroup v2 mount, or a systemd unit's name.
+
+*--per-cgroup*
+	Count each cgroup below the target, which by default is all CPUs. A *-G*
+	with \* or ? is a pattern, and counts each match.
+
+*--depth* _N_, *--max-cgroups* _N_
+	How many levels of cgroups have rows (2, or 1 for a pattern), and how many
+	cgroups are counted at once (256).
 
 *--per-thread*
 	Count each thread of the process.
@@ -495,6 +506,9 @@ otherwise all CPUs.
 
 	*--once*
 		Print the page, and exit.
+
+	*--max-cgroup-series* _N_
+		How many series the cgroups of one session may have (5000).
 
 *call* _METHOD_ [_JSON_]
 	Call a JSON-RPC method and print its result. _JSON_ is an object of params,

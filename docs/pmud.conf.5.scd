@@ -103,6 +103,16 @@ settings have changed. There may be 256.
 
 *cgroup* = _path_
 	Instead of *cpus*: a path below the cgroup v2 mount, or a systemd unit.
+	A pattern, such as _system.slice/\*_, also gives a row for each match.
+
+*per_cgroup* = no
+	Give a row for each cgroup below the target.
+
+*depth* = 2
+	How many levels of cgroups have rows. For a pattern the default is 1.
+
+*max_cgroups* = 256
+	How many cgroups are counted at once.
 
 *interval_ms* = 1000
 	How often the counters are read and stored.

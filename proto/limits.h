@@ -19,6 +19,10 @@ enum {
         LIMIT_COMMAND_BYTES = 4096,
         /* Of one target, with the descendants of a tree. */
         LIMIT_PROCESSES = 1024,
+        /* Counted at once by a run. It lists twice as many, with those that have gone. */
+        LIMIT_CGROUPS = 1024,
+        DEFAULT_CGROUPS = 256,
+        LIMIT_CGROUP_DEPTH = 8,
         LIMIT_INTERVAL_MS = 3600000,
         /* Rings are locked memory, and there is one for each CPU. */
         LIMIT_USER_BUFFER_KB = 4096,

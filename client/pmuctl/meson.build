@@ -91,7 +91,8 @@ pmuctl_parts = declare_dependency(
       'profile/filter.c',
       'profile/notes.c',
       'render/catalog.c',
-      'render/counts.c',
+      'render/cgroups.c',
+  'render/counts.c',
       'render/describe.c',
       'render/holders.c',
       'render/intervals.c',
@@ -184,6 +185,7 @@ executable(
   'pmuctl-top',
   files(
     'top/busy.c',
+    'top/cgroup_pane.c',
     'top/cpu_pane.c',
     'top/feed.c',
     'top/history.c',

@@ -138,8 +138,9 @@ static int read_members(struct config *config, const struct field *fields, void 
                 } else if (field_get(object, field->name)) {
                         error_hint(err, "Leave it out, or choose that target.");
                         return error_set(err, ERROR_INVALID_PARAMS,
-                                         "'%s' goes only with a '%s' target", field->name,
-                                         target_kind_names[__builtin_ctz(field->targets)]);
+                                         "'%s' goes only with a '%s'%s target", field->name,
+                                         target_kind_names[__builtin_ctz(field->targets)],
+                                         field->targets & 1 << TARGET_CGROUP ? " or 'cgroup'" : "");
                 }
         }
         return r;
@@ -227,6 +228,11 @@ static int check_combinations(const struct config *config, struct error *err)
         if (config->target.tree && (config->target.on_exec || !config->target.children))
                 return refuse(err, "tree", "cannot go with 'on_exec', nor without 'children'",
                               "It adds the descendants that a running process already has.");
+        if (!target_is_task(&config->target) && target_cgroup_levels(&config->target) == 0 &&
+            (config->target.depth > 0 || config->target.max_cgroups != DEFAULT_CGROUPS))
+                return refuse(err, config->target.depth > 0 ? "depth" : "max_cgroups",
+                              "needs 'per_cgroup', or a pattern as the 'cgroup'",
+                              "Add one, or leave it out.");
         if (config->name && (is_number(config->name) || string_equal(config->name, "last")))
                 return refuse(err, "config.name", "cannot be a number or 'last'",
                               "Those name sessions already. Add a word, as in 'try-7'.");

@@ -87,6 +87,7 @@ int group_set_open(struct group_set **ret, const struct counter_source *source,
 
         for (size_t i = 0; i < plan->n_attrs; i++) {
                 if (attrs_group_set_kind(&plan->attrs[i], plan) != kind ||
+                    (plan->attrs[i].sampling && !source->rings) ||
                     (pmu_cpus && !cpuset_has(&pmu_cpus[i], id)) ||
                     ((flags & GROUP_SET_WITHOUT_PROCESS) && plan->attrs[i].scope == SCOPE_PROCESS))
                         continue;

@@ -32,7 +32,7 @@ struct counter_source {
         struct budget *budget;
         /* -1 for other targets. */
         int cgroup_fd;
-        /* NULL unless the plan records. */
+        /* Without them, groups that record samples are left out. */
         struct rings *rings;
 };
 

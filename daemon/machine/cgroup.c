@@ -2,10 +2,19 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdio.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
+
+#include "daemon/model/config.h"
+#include "daemon/priv/procfs.h"
+
+enum {
+        MAX_VISITED = 16384
+};
 
 DEFINE_CLEANUP(FILE, fclose)
 DEFINE_CLEANUP(DIR, closedir)
@@ -110,10 +119,22 @@ static int explain_failure(int negative_errno, const char *name, struct error *e
         }
 }
 
+/* From the first name that has a wildcard, or else the empty end. */
+static const char *pattern_of(const char *name)
+{
+        const char *pattern = name + strcspn(name, CGROUP_WILDCARDS);
+
+        while (*pattern && pattern > name && pattern[-1] != '/')
+                pattern--;
+        return pattern;
+}
+
 int cgroup_open(struct kernel *kernel, const char *name, struct error *err)
 {
-        const char *path = name + strspn(name, "/");
+        const char *first = name + strspn(name, "/");
+        char path[PATH_MAX];
 
+        snprintf(path, sizeof(path), "%.*s", (int)(pattern_of(first) - first), first);
         if (!name[0] || path_climbs(name)) {
                 error_hint(err, "Give a path without '..', such as 'system.slice/cron.service', "
                                 "or '/' for the root.");
@@ -132,4 +153,129 @@ bool cgroup_is_removed(int fd)
         struct stat file;
 
         return fstatat(fd, "cgroup.procs", &file, 0) < 0 && errno == ENOENT;
+}
+
+/* Its usage lags behind a task that is running, so the tasks are looked at first. */
+bool cgroup_is_unused(int fd)
+{
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
+
+        return procfs_read(&text, fd, "cgroup.events") >= 0 &&
+               procfs_read(&text, fd, "cpu.stat") >= 0 && text.data &&
+               strstr(text.data, "populated 0\n") && strstr(text.data, "usage_usec 0\n");
+}
+
+static int search_add(struct cgroup_search *search, const char *path, uint64_t id, unsigned level)
+{
+        CLEANUP(free) char *copy = strdup(path);
+        struct cgroup_match *match = copy ? ARRAY_APPEND(search->matches, search->n_matches) : NULL;
+        if (!match)
+                return -ENOMEM;
+
+        *match = (struct cgroup_match){ steal(copy), id, level };
+        return 0;
+}
+
+static int search_below(struct cgroup_search *search, const char *path, const char *pattern,
+                        unsigned level);
+
+/* The pattern is what is left of it to match. */
+static int search_consider(struct cgroup_search *search, const char *parent,
+                           const struct dirent *entry, const char *pattern, unsigned level)
+{
+        size_t length = strcspn(pattern, "/");
+        const char *rest = pattern + length + strspn(pattern + length, "/");
+        char path[PATH_MAX], glob[PATH_MAX];
+
+        snprintf(glob, sizeof(glob), "%.*s", (int)length, pattern);
+        if (snprintf(path, sizeof(path), "%s%s%s", parent, *parent ? "/" : "", entry->d_name) >=
+            PATH_MAX)
+                return 0;
+
+        if (*pattern && fnmatch(glob, entry->d_name, FNM_NOESCAPE) != 0) {
+                /* A pattern without a slash is for units, in whichever slice they are. */
+                bool enters = !strchr(search->name, '/') &&
+                              string_equal(strrchr(entry->d_name, '.'), ".slice");
+
+                return enters ? search_below(search, path, pattern, 0) : 0;
+        }
+        if (*rest)
+                return search_below(search, path, rest, 0);
+
+        int r = search_add(search, path, entry->d_ino, level);
+        return r < 0 || level + 1 == search->n_levels ? r
+                                                      : search_below(search, path, "", level + 1);
+}
+
+static int search_below(struct cgroup_search *search, const char *path, const char *pattern,
+                        unsigned level)
+{
+        CLEANUP(close) int fd = directory_open(search->root_fd, *path ? path : ".");
+        char link[32];
+        int r = 0;
+
+        if (fd < 0)
+                return fd == -ENOENT || fd == -ENODEV || fd == -EACCES ? 0 : fd;
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+        if (search->inotify_fd >= 0)
+                inotify_add_watch(search->inotify_fd, link, IN_CREATE | IN_DELETE);
+
+        CLEANUP(closedir) DIR *directory = fdopendir(fd);
+        if (!directory)
+                return -errno;
+        steal_fd(fd);
+
+        for (const struct dirent *entry; r >= 0 && (entry = readdir(directory));)
+                if (entry->d_type == DT_DIR && !string_equal(entry->d_name, ".") &&
+                    !string_equal(entry->d_name, "..") && ++search->n_visited <= MAX_VISITED)
+                        r = search_consider(search, path, entry, pattern, level);
+        return r;
+}
+
+static int descriptor_path(char ret[static PATH_MAX], int fd)
+{
+        char link[32];
+
+        snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+        ssize_t length = readlink(link, ret, PATH_MAX - 1);
+        ret[MAX(length, 0)] = '\0';
+        return length < 0 ? -errno : (int)length;
+}
+
+static int match_compare(const void *left, const void *right)
+{
+        const struct cgroup_match *a = left, *b = right;
+
+        return (int)a->level - (int)b->level ?: strcmp(a->path, b->path);
+}
+
+int cgroup_search_run(struct cgroup_search *search, struct kernel *kernel, struct error *err)
+{
+        char path[PATH_MAX];
+
+        search->root_fd = hierarchy_open(kernel);
+        CLEANUP(close) int fd = cgroup_open(kernel, search->name, err);
+        if (fd < 0)
+                return fd;
+
+        /* A unit's name does not say where it is. */
+        int root_length =
+                search->root_fd < 0 ? search->root_fd : descriptor_path(path, search->root_fd);
+        int r = root_length < 0 ? root_length : descriptor_path(path, fd);
+        if (r >= 0)
+                r = search_below(search, path + MIN(root_length + 1, r), pattern_of(search->name),
+                                 0);
+        if (r < 0)
+                return explain_failure(r, search->name, err);
+        if (search->n_matches > 0)
+                qsort(search->matches, search->n_matches, sizeof(*search->matches), match_compare);
+        return 0;
+}
+
+void cgroup_search_clear(struct cgroup_search *search)
+{
+        for (size_t i = 0; i < search->n_matches; i++)
+                free(search->matches[i].path);
+        free(search->matches);
+        close_cleanup(&search->root_fd);
 }

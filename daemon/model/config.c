@@ -34,6 +34,7 @@ const char *const target_kind_names[] = {
 #define EVENTS_HINT "Events look like [\"cycles:u\",{\"event\":\"cpu-clock\",\"frequency\":999}]."
 #define RATE_HINT "Leave it out for a plain count."
 #define ONLY(kind) .targets = 1 << (kind)
+#define CPUS_OR_CGROUP .targets = 1 << TARGET_CPUS | 1 << TARGET_CGROUP
 
 /* clang-format off */
 const struct field label_fields[] = {
@@ -92,6 +93,11 @@ const struct field config_target_fields[] = {
         { "split_children", FIELD_FLAG, MEMBER(target, split_children), ONLY(TARGET_PID),
           .always_written = true },
         { "tree", FIELD_FLAG, MEMBER(target, tree), ONLY(TARGET_PID) },
+        { "per_cgroup", FIELD_FLAG, MEMBER(target, per_cgroup), CPUS_OR_CGROUP, .in_conf = true },
+        { "depth", FIELD_NUMBER, 1, LIMIT_CGROUP_DEPTH, MEMBER(target, depth), CPUS_OR_CGROUP,
+          .in_conf = true },
+        { "max_cgroups", FIELD_NUMBER, 1, LIMIT_CGROUPS, MEMBER(target, max_cgroups), CPUS_OR_CGROUP,
+          .fallback = DEFAULT_CGROUPS, .in_conf = true },
         { 0 },
 };
 

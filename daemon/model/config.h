@@ -44,7 +44,12 @@ struct target {
         size_t n_pids;
         /* With the descendants that they have at the start. */
         bool tree;
+        /* If it is a pattern, the totals are those of the cgroup before the first wildcard. */
         char *cgroup;
+        bool per_cgroup;
+        /* How many levels of cgroups have rows. 0: see target_cgroup_levels(). */
+        uint32_t depth;
+        uint32_t max_cgroups;
         bool self;
         bool on_exec;
         bool children;
@@ -62,6 +67,16 @@ static inline pid_t target_id(const struct target *target)
 static inline bool target_is_task(const struct target *target)
 {
         return target->kind != TARGET_CPUS && target->kind != TARGET_CGROUP;
+}
+
+#define CGROUP_WILDCARDS "*?"
+
+/* 0 if it has no rows for cgroups. */
+static inline unsigned target_cgroup_levels(const struct target *target)
+{
+        if (target->cgroup && strpbrk(target->cgroup, CGROUP_WILDCARDS))
+                return target->depth ?: 1;
+        return target->per_cgroup ? (target->depth ?: 2) : 0;
 }
 
 /* One entry of `events`. Its text may name several, as in "a,{b,c}". */

@@ -1,1 +1,2 @@
-daemon_sources += files('aggregation.c', 'config.c', 'count.c', 'field.c', 'record.c', 'result.c', 'series.c')
+daemon_sources += files('aggregation.c', 'cgroup_rows.c',
+  'config.c', 'count.c', 'field.c', 'record.c', 'result.c', 'series.c')

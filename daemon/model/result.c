@@ -119,6 +119,7 @@ void result_free(struct result *result)
         members_clear(result_owned, result);
         for (size_t i = 0; i < result->n_threads; i++)
                 free(result->threads[i].counts);
+        cgroup_rows_clear(&result->cgroups);
         free(result->cpus);
         free(result->totals);
         free(result->threads);
@@ -188,8 +189,10 @@ struct result *result_copy(const struct result *result)
                                  result->n_events * result->n_rows * sizeof(*result->totals));
         copy->threads = NULL;
         copy->n_threads = 0;
+        copy->cgroups = (struct cgroup_rows){ 0 };
         if (members_unshare(result_owned, copy) < 0 || !copy->totals ||
-            (result->cpus && !copy->cpus))
+            (result->cpus && !copy->cpus) ||
+            cgroup_rows_extend_all(&copy->cgroups, &result->cgroups, result->n_events) < 0)
                 return NULL;
 
         for (size_t i = 0; i < result->n_threads; i++) {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "daemon/model/count.h"
+#include "daemon/model/cgroup_rows.h"
 #include "daemon/model/field.h"
 
 enum state {
@@ -120,6 +120,7 @@ struct result {
         size_t n_gaps;
         struct result_thread *threads;
         size_t n_threads;
+        struct cgroup_rows cgroups;
         /* More about the ending, or NULL. */
         char *reason;
 };
@@ -131,6 +132,17 @@ struct result {
 extern const struct field result_event_fields[];
 extern const struct field metric_fields[];
 extern const struct field gap_fields[];
+
+/* One interval of a run, or several that are summed. All of it is borrowed. */
+struct interval_counts {
+        /* Says which events, CPUs and metrics there are. */
+        const struct result *layout;
+        uint64_t from_ns;
+        uint64_t time_ns;
+        const struct count *grid;
+        /* May be NULL. */
+        const struct cgroup_rows *cgroups;
+};
 
 /* With zeroed events and empty totals. Without cpus, n_rows must be 1. NULL without memory. */
 struct result *result_new(size_t n_events, const int *cpus, size_t n_rows);

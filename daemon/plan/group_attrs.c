@@ -312,7 +312,8 @@ int plan_make_attrs(struct plan *plan, const struct machine *machine, const stru
         if (r >= 0 && target->per_thread)
                 r = builder_add_scope(&builder, SCOPE_THREAD);
 
-        plan->is_timed = plan_suits_timers(plan) &&
+        /* The rows of cgroups are read by the daemon, and must be at each interval's end. */
+        plan->is_timed = plan_suits_timers(plan) && target_cgroup_levels(target) == 0 &&
                          plan_gains_by_timers(plan, config->interval_ms * NS_PER_MS, BATCH_NS);
         plan->fingerprint = plan_fingerprint(plan);
         return r;

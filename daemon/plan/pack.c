@@ -208,9 +208,10 @@ static int packing_refuse(const struct packing *packing, struct error *err)
         else
                 error_hint(err, "Use fit 'multiplex' or 'rotate', or split them over %u runs: %s.",
                            packing->n_bins, split.data);
-        return error_set(err, ERROR_UNSUPPORTED, "the events do not all fit on PMU '%s' at once%s",
-                         packing->pmu->name,
-                         packing->n_copies > 1 ? " (rows for threads or children take more)" : "");
+        return error_set(
+                err, ERROR_UNSUPPORTED, "the events do not all fit on PMU '%s' at once%s",
+                packing->pmu->name,
+                packing->n_copies > 1 ? " (rows for threads, children or cgroups take more)" : "");
 }
 
 static void packing_expect_scaling(const struct packing *packing, bool rotates)
@@ -337,7 +338,8 @@ int plan_pack(struct plan *plan, const struct machine *machine, const struct con
                 struct packing packing = {
                         .plan = plan,
                         .pmu = pmu,
-                        .n_copies = 1U + target->per_thread + plan->splits_children,
+                        .n_copies = 1U + target->per_thread + plan->splits_children +
+                                    target_cgroup_levels(target),
                         .per_thread = target->per_thread,
                         .has_watchdog = pmu->kind == PMU_CORE && machine_has_watchdog(machine),
                         .trial = { .kernel = machine->kernel, .place = place },

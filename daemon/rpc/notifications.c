@@ -25,8 +25,7 @@ static void end(struct connection *connection, size_t size_before)
         connection_changed(connection, output->size - size_before);
 }
 
-static void on_interval(void *context, const struct result *layout, uint64_t from_ns,
-                        uint64_t time_ns, const struct count *grid)
+static void on_interval(void *context, const struct interval_counts *interval)
 {
         struct connection *connection = context;
         size_t size_before = connection->wire.output.size;
@@ -39,9 +38,9 @@ static void on_interval(void *context, const struct result *layout, uint64_t fro
         }
 
         struct json_writer json = begin(connection, "session.interval");
-        json_put_u64(&json, "session", layout->session);
-        json_put_u64(&json, "run", layout->run);
-        interval_write(&json, layout, from_ns, time_ns, grid, NULL, connection->per);
+        json_put_u64(&json, "session", interval->layout->session);
+        json_put_u64(&json, "run", interval->layout->run);
+        interval_write(&json, interval, NULL, connection->per);
         end(connection, size_before);
 }
 

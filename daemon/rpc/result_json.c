@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "daemon/metrics/value.h"
+#include "proto/limits.h"
 
 /* The counts of one span of a run. */
 struct span {
@@ -13,6 +14,8 @@ struct span {
         const int *cpus;
         bool is_whole_run;
         uint64_t elapsed_ns;
+        /* May be NULL. */
+        const struct cgroup_rows *cgroups;
         /* Each event's and then each metric's, or NULL. */
         const struct peak *peaks;
         enum aggregation per;
@@ -234,12 +237,66 @@ static void write_span(struct json_writer *json, const struct span *span)
         json_end_array(json);
 }
 
+/* A gap in the totals, such as a pause, is one in every row. */
+static void write_cgroup(struct json_writer *json, const struct span *span,
+                         const struct cgroup_row *row, const struct count *totals)
+{
+        struct count counts[LIMIT_EVENTS];
+
+        for (size_t i = 0; i < span->layout->n_events; i++) {
+                counts[i] = row->counts[i];
+                if (totals[i].quality >= QUALITY_PARTIAL)
+                        counts[i].quality = MAX(counts[i].quality, totals[i].quality);
+        }
+
+        json_begin_object(json, NULL);
+        json_put_string(json, "cgroup", row->path);
+        json_put_u64(json, "level", row->level);
+        write_span(json, &(struct span){ span->layout, counts, .n_rows = 1,
+                                         .elapsed_ns = span->elapsed_ns });
+        json_end_object(json);
+}
+
+static void write_cgroups(struct json_writer *json, const struct span *span)
+{
+        const struct cgroup_rows *rows = span->cgroups;
+        struct count totals[LIMIT_EVENTS], others[LIMIT_EVENTS];
+        size_t n_events = span->layout->n_events;
+
+        if (!rows || !rows->is_known || n_events > LIMIT_EVENTS)
+                return;
+
+        for (size_t i = 0; i < n_events; i++)
+                others[i] = totals[i] = result_sum(span->layout, span->grid, i);
+
+        json_begin_array(json, "cgroups");
+        for (const struct cgroup_row *row = rows->rows;
+             rows->rows && row < rows->rows + rows->n_rows; row++) {
+                write_cgroup(json, span, row, totals);
+                for (size_t i = 0; row->level == 0 && i < n_events; i++) {
+                        count_remove(&others[i], &row->counts[i]);
+                        /* A difference of extrapolated counts would be mostly their error. */
+                        if (row->counts[i].value != row->counts[i].raw ||
+                            totals[i].value != totals[i].raw)
+                                others[i].quality = QUALITY_NOT_COUNTED;
+                }
+        }
+        json_end_array(json);
+
+        json_begin_object(json, "other_cgroups");
+        json_put_u64(json, "left_out", rows->n_left_out);
+        write_span(json, &(struct span){ span->layout, others, .n_rows = 1,
+                                         .elapsed_ns = span->elapsed_ns });
+        json_end_object(json);
+}
+
 /* For a span that has the layout's rows. */
 static void write_grouped(struct json_writer *json, struct span span, enum aggregation per)
 {
         CLEANUP(cpu_groups_clear) struct cpu_groups groups = { 0 };
         CLEANUP(free) struct count *sums = NULL;
 
+        write_cgroups(json, &span);
         span.per = per;
         if (per != PER_DEFAULT && per != PER_CPU && span.cpus && span.layout->topology) {
                 if (cpu_groups_init(&groups, span.layout, per) < 0 ||
@@ -291,20 +348,22 @@ void run_result_write(struct json_writer *json, const struct result *result, enu
                 json_put_string(json, "reason", result->reason);
         write_grouped(json,
                       (struct span){ result, result->totals, result->n_rows, result->cpus, true,
-                                     result->elapsed_ns },
+                                     result->elapsed_ns, .cgroups = &result->cgroups },
                       per);
         write_gaps(json, result);
 }
 
-void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
-                    uint64_t time_ns, const struct count *grid, const struct peak *peaks,
-                    enum aggregation per)
+void interval_write(struct json_writer *json, const struct interval_counts *interval,
+                    const struct peak *peaks, enum aggregation per)
 {
-        json_put_u64(json, "from_ns", from_ns);
-        json_put_u64(json, "time_ns", time_ns);
+        const struct result *layout = interval->layout;
+
+        json_put_u64(json, "from_ns", interval->from_ns);
+        json_put_u64(json, "time_ns", interval->time_ns);
         write_grouped(json,
-                      (struct span){ layout, grid, layout->n_rows, layout->cpus,
-                                     .elapsed_ns = time_ns - from_ns, .peaks = peaks },
+                      (struct span){ layout, interval->grid, layout->n_rows, layout->cpus,
+                                     .elapsed_ns = interval->time_ns - interval->from_ns,
+                                     .peaks = peaks, .cgroups = interval->cgroups },
                       per);
 }
 

@@ -9,10 +9,9 @@
 void run_result_write(struct json_writer *json, const struct result *result, enum aggregation per);
 void run_write(struct json_writer *json, const struct run_summary *run);
 
-/* The layout says which events, CPUs and metrics there are. Peaks may be NULL. */
-void interval_write(struct json_writer *json, const struct result *layout, uint64_t from_ns,
-                    uint64_t time_ns, const struct count *grid, const struct peak *peaks,
-                    enum aggregation per);
+/* Peaks may be NULL. */
+void interval_write(struct json_writer *json, const struct interval_counts *interval,
+                    const struct peak *peaks, enum aggregation per);
 void mark_write(struct json_writer *json, const struct result *layout, const struct mark *mark);
 /* The member `after_marks`, if there are marks. */
 void after_marks_write(struct json_writer *json, const struct result *result,

@@ -27,8 +27,10 @@ const struct result *run_report(struct run *run)
 
 const struct result *run_read(struct run *run)
 {
-        if (run->state == RUN_COUNTING)
+        if (run->state == RUN_COUNTING) {
+                cgroups_read(run->cgroups);
                 run_update(run, NEVER);
+        }
         return run_report(run);
 }
 

@@ -15,18 +15,19 @@ static const char *name_of_set(uint64_t id, char name[static 32])
 uint64_t counter_set_share_key(const struct config *config, const struct plan *plan)
 {
         bool shares = plan->target == TARGET_CPUS && config->claim != CLAIM_EXCLUSIVE &&
-                      plan->n_turns == 0 && config->delay_ms == 0 && !plan_is_sampled(plan);
+                      plan->n_turns == 0 && config->delay_ms == 0 && !plan_is_sampled(plan) &&
+                      !config->target.per_cgroup;
 
         return shares ? plan->fingerprint | 1 : 0;
 }
 
 /*
  * Closing a tracepoint takes 50 ms, attaching may have to wait for threads to settle, and a
- * recording first reads the mappings of all that runs.
+ * recording first reads the mappings of all that runs. Rows for cgroups take very many counters.
  */
 static bool opens_slowly(const struct target *target, const struct plan *plan)
 {
-        return plan_has_tracepoints(plan) ||
+        return plan_has_tracepoints(plan) || target_cgroup_levels(target) > 0 ||
                ((target->kind == TARGET_PID || plan_records(plan)) && !target->on_exec);
 }
 

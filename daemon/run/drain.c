@@ -45,8 +45,10 @@ static void run_rotate(struct run *run)
                 run_update(run, NEVER);
         for (size_t i = 0; !has_begun && i < counters->n_events; i++)
                 has_begun = counters->readings[i].enabled_ns > 0;
-        if (has_begun && !run->counts.paused)
+        if (has_begun && !run->counts.paused) {
                 counters_next_turn(counters);
+                cgroups_next_turn(run->cgroups);
+        }
 }
 
 /* Ends it if its target is gone, or it cannot store more. Says whether it goes on. */
@@ -69,6 +71,7 @@ static void run_check_and_save(struct run *run)
         if (run->set->n_active == 0 && run->target.config->on_exec)
                 counters_disable(counters);
         target_check_counts(&run->target, counters, &run->counts, counters->read_ns);
+        cgroups_rescan(run->cgroups);
         run_checkpoint(run, NULL);
 }
 

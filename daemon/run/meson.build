@@ -1,5 +1,6 @@
 daemon_sources += files(
   'accumulator.c',
+  'cgroups.c',
   'checkpoint.c',
   'counter_set.c',
   'counts.c',

@@ -19,9 +19,15 @@ void run_cut_interval(struct run *run)
         uint64_t from_ns = counts->interval_from_ns;
 
         const struct count *grid = counts_cut_interval(counts);
-        if (grid)
-                run->setup.listener->on_interval(run->setup.context, counts->result, from_ns,
-                                                 counts->interval_from_ns, grid);
+        if (!grid)
+                return;
+
+        struct interval_counts interval = { counts->result, from_ns, counts->interval_from_ns,
+                                            grid };
+        interval.cgroups = cgroups_cut_interval(run->cgroups, from_ns, interval.time_ns);
+        run->setup.listener->on_interval(run->setup.context, &interval);
+        if (run->is_stored)
+                cgroups_store(run->cgroups, false);
 }
 
 #define SHARER_FOREACH(other, run)                                                                 \

@@ -24,6 +24,7 @@ struct run *run_new(const struct run_setup *setup, const struct peer *peer, bool
 void run_free(struct run *run)
 {
         TAILQ_REMOVE(&run->setup.runtime->runs, run, link);
+        cgroups_free(run->cgroups);
         recording_free(run->recording);
         beacon_free(run->beacon);
         counts_clear(&run->counts);
@@ -48,12 +49,14 @@ bool run_set_paused(struct run *run, bool paused)
         if (counts->is_delayed) {
                 /* The end of the delay goes by the flag. */
         } else if (paused) {
+                cgroups_switch(run->cgroups, false);
                 uint64_t until_ns = counter_set_deactivate(run->set);
 
                 counters_read(counters);
                 counts_add(counts, counters, until_ns, false);
         } else {
                 counts_add(counts, counters, counter_set_activate(run->set, false), false);
+                cgroups_switch(run->cgroups, true);
                 /* Others may have counted on meanwhile. */
                 if (run->set->share_key != 0)
                         accumulator_rebase(&counts->accumulator, counters->readings);
@@ -83,6 +86,9 @@ static void on_counters_closed(struct job *job)
 static void run_close(struct run *run)
 {
         run->state = RUN_CLOSING;
+        if (run->is_stored)
+                cgroups_store(run->cgroups, true);
+        cgroups_close(run->cgroups);
         if (run_checkpoint(run, on_saved) < 0)
                 (void)error_no_memory(&run->error);
         else if (run->is_stored)
@@ -146,6 +152,7 @@ static void run_switch_off(struct run *run)
         run_collect(run, monotonic_ns());
         run->state = RUN_STOPPING;
         beacon_put_out(run->beacon);
+        cgroups_switch(run->cgroups, false);
         /* One that ends before its delay has counted nothing, which is not 0. */
         run->counts.paused |= run->counts.is_delayed;
         run->schedule.end_ns =
@@ -198,7 +205,7 @@ void run_abort(struct run *run, const struct error *err)
 
 void run_hand_over(struct run *run)
 {
-        run_update(run, NEVER);
+        run_read(run);
         run->set->stays_kept = true;
         run_conclude(run);
 }

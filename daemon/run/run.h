@@ -6,11 +6,12 @@
  * the loop, so no caller of these functions finds the run gone.
  *
  * Its parts each own their data, and know nothing of the run: target, counter_set, counts,
- * thread_rows and recording. Only the files that implement this header join them.
+ * thread_rows, cgroups and recording. Only the files that implement this header join them.
  */
 #pragma once
 
 #include "daemon/base/beacon.h"
+#include "daemon/run/cgroups.h"
 #include "daemon/run/rescan.h"
 
 /* It only moves forward, and may skip to RUN_FLUSHING from any earlier one. */
@@ -34,8 +35,7 @@ enum run_state {
 struct run_listener {
         /* It counts, and the store has it. */
         void (*on_started)(void *context);
-        void (*on_interval)(void *context, const struct result *layout, uint64_t from_ns,
-                            uint64_t time_ns, const struct count *grid);
+        void (*on_interval)(void *context, const struct interval_counts *interval);
         /* Whether it may store more, having stored so many bytes of samples. */
         int (*check_limits)(void *context, uint64_t sample_bytes, struct error *err);
         /* It needs no room on the PMU any more. */
@@ -87,6 +87,8 @@ struct run {
         struct counter_set *set;
         struct counts counts;
         struct thread_rows threads;
+        /* NULL unless it has rows for cgroups. */
+        struct cgroups *cgroups;
         /* NULL unless it records samples. */
         struct recording *recording;
         /* Tells threads that hold its counters that they count. NULL until one is handed some. */

@@ -12,7 +12,11 @@ static int run_acquire_set(struct run *run)
 
         run->set = counter_set_acquire(setup->runtime, setup->config, run->plan, setup->uid,
                                        setup->budget);
-        return run->set ? 0 : -ENOMEM;
+        if (!run->set || target_cgroup_levels(run->target.config) == 0)
+                return run->set ? 0 : -ENOMEM;
+
+        run->cgroups = cgroups_new(run->set, run->target.config);
+        return run->cgroups ? 0 : -ENOMEM;
 }
 
 static void on_process_exit(void *run)
@@ -51,6 +55,7 @@ static void on_delay_over(struct timer *timer)
         run->counts.is_delayed = false;
         if (!run->counts.paused)
                 counter_set_activate(run->set, false);
+        cgroups_switch(run->cgroups, !run->counts.paused);
         run_schedule(run);
 }
 
@@ -74,6 +79,8 @@ static int run_enable(struct run *run)
         counts->result->state = counts->paused ? STATE_PAUSED : STATE_RUNNING;
         counts->result->started_at_us =
                 wall_clock_us() - (int64_t)(monotonic_ns() - counts->start_ns) / (int64_t)NS_PER_US;
+        cgroups_start(run->cgroups, counts->result);
+        cgroups_switch(run->cgroups, !counts->paused && !counts->is_delayed);
         recording_start(run->recording, counters, counts->result, counts->start_ns);
         accumulator_rebase(&counts->accumulator, counters->readings);
         if (counts->is_delayed) {
@@ -106,6 +113,7 @@ static void open_counters(struct job *job)
         else if (target_refresh(&run->target, err) >= 0 &&
                  recording_prepare(run->recording, counters, run->target.process, err) >= 0 &&
                  target_open(&run->target, counters, err) >= 0 &&
+                 cgroups_open(run->cgroups, err) >= 0 &&
                  recording_follow_rest(run->recording, err) >= 0 &&
                  target_check_owner(&run->target, err) >= 0)
                 run->set->counters = steal(counters);
@@ -228,6 +236,9 @@ static int run_go_on(struct run *run, const struct record *record)
         }
         run_update(run, NEVER);
         run_cut_interval(run);
+        cgroups_start(run->cgroups, run->counts.result);
+        cgroups_switch(run->cgroups, !run->counts.paused);
+        cgroups_rescan(run->cgroups);
         run_schedule(run);
         log_info("session %" PRIu64 " goes on with run %u", run->setup.session, run->setup.number);
         if (found < 0)
@@ -269,6 +280,9 @@ void run_recover(struct run *run, struct unfinished_run *unfinished, const struc
 
         if (has_state)
                 run_cut_interval(run);
+        /* They were stored less often than the totals. */
+        if (!handed_over)
+                cgroup_rows_set_partial(&result->cgroups, result->n_events);
         if (result->elapsed_ns == 0)
                 result_mark_unread(result);
         result->state = STATE_STOPPED;

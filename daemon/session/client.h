@@ -9,8 +9,7 @@ struct client;
 
 /* For subscriptions. They must not call back into the session layer. */
 struct listener {
-        void (*on_interval)(void *context, const struct result *layout, uint64_t from_ns,
-                            uint64_t time_ns, const struct count *grid);
+        void (*on_interval)(void *context, const struct interval_counts *interval);
         void (*on_state)(void *context, const struct result *result);
 };
 

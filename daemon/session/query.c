@@ -64,6 +64,8 @@ static int series_act(struct operation *operation, struct error *err)
 
         if (run)
                 run_store_intervals(run);
+        if (run && call->query.with_cgroups)
+                cgroups_store(run->cgroups, true);
         return store_series(operation_store(operation), client_viewer(operation->client),
                             &operation->ref, &call->query, on_series, operation);
 }

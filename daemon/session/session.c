@@ -202,8 +202,7 @@ void session_announce_state(const struct session *session, const struct result *
         }
 }
 
-void session_announce_interval(void *context, const struct result *layout, uint64_t from_ns,
-                               uint64_t time_ns, const struct count *grid)
+void session_announce_interval(void *context, const struct interval_counts *interval)
 {
         const struct session *session = context;
         const struct subscription *subscription;
@@ -212,7 +211,6 @@ void session_announce_interval(void *context, const struct result *layout, uint6
                 const struct client *client = subscription->client;
 
                 if (client_may_see(client, session))
-                        client->listener->on_interval(client->context, layout, from_ns, time_ns,
-                                                      grid);
+                        client->listener->on_interval(client->context, interval);
         }
 }

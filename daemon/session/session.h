@@ -138,8 +138,7 @@ int session_subscribe(struct session *session, struct client *client, struct err
 /* client NULL: everybody. */
 void session_unsubscribe(struct session *session, const struct client *client);
 void session_announce_state(const struct session *session, const struct result *result);
-void session_announce_interval(void *session, const struct result *layout, uint64_t from_ns,
-                               uint64_t time_ns, const struct count *grid);
+void session_announce_interval(void *session, const struct interval_counts *interval);
 
 /* Calls visit for each session in memory, whichever leave meanwhile. */
 void manager_visit(struct manager *manager, void (*visit)(struct session *session, void *context),

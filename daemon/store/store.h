@@ -196,6 +196,7 @@ struct series_query {
         uint64_t step_ns;
         /* Merges each event's rows too, so that the page's result has one row and no CPUs. */
         bool without_cpus;
+        bool with_cgroups;
         bool with_peaks;
         uint64_t cursor;
         /* A page may be shorter, so that it holds no more than STORE_MAX_PAGE_CELLS. */
@@ -210,6 +211,8 @@ struct series_page {
         /* The run, for the layout of the grids. */
         struct result *result;
         struct series *intervals;
+        /* One for each interval, if they were asked for and the run has them. */
+        struct cgroup_interval *cgroups;
         /* If wanted: for each of the intervals, each event's and then each metric's. */
         struct peak *peaks;
         /* Retention has removed the intervals up to here. */

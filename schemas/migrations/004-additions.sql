@@ -18,3 +18,21 @@ ALTER TABLE region_counts ADD COLUMN scale REAL;
 -- What a sampled event counted beyond its samples' periods, or NULL, and how many tasks exited.
 ALTER TABLE events ADD COLUMN unsampled INTEGER;
 ALTER TABLE events ADD COLUMN exits INTEGER NOT NULL DEFAULT 0;
+
+
+-- A run's rows for cgroups: their totals, and their intervals. docs/storage.md gives the format.
+CREATE TABLE cgroup_totals (
+    session INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (session, run),
+    FOREIGN KEY (session, run) REFERENCES runs ON DELETE CASCADE
+);
+CREATE TABLE cgroup_chunks (
+    session INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    end_ns INTEGER NOT NULL,
+    bytes INTEGER NOT NULL,
+    data BLOB NOT NULL
+);
+CREATE INDEX cgroup_chunks_by_time ON cgroup_chunks (session, run, end_ns);

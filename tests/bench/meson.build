@@ -4,6 +4,7 @@ bench_programs = {
   'round-trip': [proto],
   'simulated': [fake_kernel],
   'spin': [proto],
+  'switches': [proto],
 }
 
 foreach name, dependencies : bench_programs

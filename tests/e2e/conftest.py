@@ -170,4 +170,5 @@ def cgroup(machine):
     if machine.run(["mkdir", path], check=False).status != 0:
         pytest.skip("needs a cgroup v2 hierarchy that may be written")
     yield path
-    machine.run(f"echo 1 >{path}/cgroup.kill; until rmdir {path}; do sleep 0.01; done", check=False)
+    machine.run(f"echo 1 >{path}/cgroup.kill; "
+                f"until find {path} -depth -type d -delete; do sleep 0.01; done", check=False)

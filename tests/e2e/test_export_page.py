@@ -294,6 +294,15 @@ def test_phases_threads_and_children_sum_to_the_totals(view, pmuctl, rpc, machin
     assert page.rows("#totals")[0][3] == f"{event['children']:,}"
 
 
+def test_cgroups_have_a_table(view, pmuctl, machine, cgroup, workloads):
+    machine.run(["mkdir", cgroup / "<a>", cgroup / "b"])
+    pmuctl.run("stat", "-e", "page-faults", "-G", f"{cgroup.name}/*", "--", "sh", "-c",
+               f'echo 0 >{cgroup}/b/cgroup.procs; "$@"', "sh", *workloads.touch_pages(2000))
+    rows = view(pmuctl).rows("#cgroups")
+    assert [row[0] for row in rows] == [f"{cgroup.name}/b", f"{cgroup.name}/<a>", "(other)"]
+    assert 2000 < number(rows[0][1]) < 2500
+
+
 def test_regions_are_divided_by_the_units_that_an_event_saw(view, pmuctl, rpc):
     session = rpc.begin(events=["page-faults", "cs"], target={"self": True})
     rpc.call("session.add_regions", session=session, tid=os.getpid(), regions=[

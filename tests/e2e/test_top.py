@@ -182,3 +182,15 @@ def test_it_gives_up_the_pmu_to_a_session_that_needs_all_of_it(pmuctl, rpc):
     assert next_frame("paused")["interval"] is None
     assert {event["quality"] for event in rpc.stop(session)["events"]} == {"exact"}
     next_frame("running")
+
+
+@pytest.mark.root
+def test_cgroups_take_the_place_of_cpus_with_the_highest_first(pmuctl, machine, cgroup):
+    machine.run(["mkdir", cgroup / "calm", cgroup / "wild"])
+    for name, loop in [("calm", "sleep 0.05"), ("wild", "/bin/true")]:
+        machine.spawn(["sh", "-c",
+                       f"echo 0 >{cgroup / name}/cgroup.procs; while {loop}; do :; done"])
+    terminal = Terminal(machine, pmuctl.argv("top", "-e", "page-faults", "-I", 200, "-G",
+                                             f"{cgroup.name}/*"))
+    terminal.shows(r"^CGROUP \(2\) +page-faults\n\S+/wild +[\d.]+k\n\S+/calm +[\d.]+k?$")
+    terminal.quit()

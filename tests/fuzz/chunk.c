@@ -1,6 +1,7 @@
 /*
- * Any bytes as a stored result, and as a chunk of intervals. They stand for what is inside the
- * compression, since the checksum would stop nearly all. What decodes must also encode unchanged.
+ * Any bytes as a stored result, as rows of cgroups, and as a chunk of intervals. They stand for
+ * what is inside the compression, since the checksum would stop nearly all. What decodes must also
+ * encode unchanged.
  */
 #include "daemon/store/tables/chunk.h"
 
@@ -65,8 +66,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         CLEANUP(result_free) struct result *again = NULL;
         CLEANUP(buffer_clear) struct buffer copy = { 0 };
 
-        if (size >= 4)
+        if (size >= 4) {
+                struct cgroup_interval interval;
+
                 try_chunk(data, size);
+                cgroup_interval_decode(&interval, data[0] % 4,
+                                       &(struct cursor){ data + 1, size - 1 });
+                cgroup_rows_clear(&interval.rows);
+        }
         if (result_decode(&result, (struct cursor){ data, size }) < 0)
                 return 0;
         if (result_encode(result, &copy) < 0 ||

@@ -267,6 +267,8 @@ static void put_run(struct page *page)
         PUT(events);
         PUT(metrics);
         PUT(gaps);
+        PUT(cgroups);
+        PUT(other_cgroups);
         PUT(regions);
         PUT(provenance);
         PUT(config);

@@ -119,6 +119,7 @@ static int walk(struct walker *walker, struct source *source, struct error *err)
         CLEANUP(json_index_clear) struct json_index index = { 0 };
         int r;
 
+        source->with_cgroups = !walker->only || string_equal(walker->only->steps[0].key, "cgroups");
         walker->objects[AT_RUN] = json_index_read(&index, run);
         if (walker->feed == FEED_INTERVALS)
                 r = source_interval_values(source, options->step_ns, !options->sum_cpus, on_item,

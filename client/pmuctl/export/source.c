@@ -266,6 +266,8 @@ int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu
         field_set_flag(params, cpus, per_cpu);
         field_set_text(params, per, source->options->per);
         field_set_flag(params, peaks, source->with_peaks);
+        if (source->with_cgroups && field(source->run, cgroups))
+                field_set_flag(params, cgroups, true);
         return walk_in_time(&walk, err);
 }
 

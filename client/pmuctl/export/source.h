@@ -45,6 +45,7 @@ struct source {
         struct rpc_event_count *profiled_event;
         /* Set it for intervals that have their peaks. */
         bool with_peaks;
+        bool with_cgroups;
         bool trimming_noted;
         struct activity *activity;
 };

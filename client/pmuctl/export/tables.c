@@ -25,6 +25,9 @@
         { "value", COLUMN_REAL, AT_INNER }, \
         { "quality", COLUMN_TEXT, AT_INNER }, \
         { "unit", COLUMN_TEXT, AT_OUTER }
+#define CGROUP_COLUMNS \
+        { "cgroup", COLUMN_TEXT, AT_OUTER }, \
+        { "level", COLUMN_INTEGER, AT_OUTER }
 #define MARK_COLUMNS \
         { "mark", COLUMN_INTEGER, AT_OUTER, KEY_INDEX }, \
         { "label", COLUMN_TEXT, AT_OUTER }, \
@@ -79,6 +82,30 @@ const struct export_table export_tables[] = {
                 { "thread", COLUMN_TEXT, AT_INNER, "name" },
                 EVENT_COLUMNS(AT_OUTER),
                 COUNT_COLUMNS(AT_INNER),
+        } },
+        { "cgroup_totals", FEED_RUN, { { "cgroups" }, { "events" } }, {
+                RUN_COLUMNS,
+                CGROUP_COLUMNS,
+                EVENT_COLUMNS(AT_INNER),
+                COUNT_COLUMNS(AT_INNER),
+                UNIT_COLUMNS(AT_INNER),
+        } },
+        { "cgroup_counts", FEED_INTERVALS, { { "cgroups" }, { "events" } }, {
+                RUN_COLUMNS,
+                SPAN_COLUMNS(AT_ITEM),
+                CGROUP_COLUMNS,
+                EVENT_COLUMNS(AT_INNER),
+                COUNT_COLUMNS(AT_INNER),
+                UNIT_COLUMNS(AT_INNER),
+        } },
+        { "cgroup_metrics", FEED_INTERVALS, { { "cgroups" }, { "metrics" } }, {
+                RUN_COLUMNS,
+                SPAN_COLUMNS(AT_ITEM),
+                CGROUP_COLUMNS,
+                { "metric", COLUMN_TEXT, AT_INNER, "name" },
+                { "value", COLUMN_REAL, AT_INNER },
+                { "quality", COLUMN_TEXT, AT_INNER },
+                { "unit", COLUMN_TEXT, AT_INNER },
         } },
         { "marks", FEED_RUN, { { "marks" } }, {
                 RUN_COLUMNS,

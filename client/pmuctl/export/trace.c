@@ -1,6 +1,7 @@
 /*
  * Trace Event JSON, for Perfetto. Each event and metric is a counter track of the session, and of
- * each CPU. A counter cannot say "unknown", so it has no point there, and a slice says why.
+ * each CPU and cgroup. A counter cannot say "unknown", so it has no point there, and a slice says
+ * why.
  */
 #include <math.h>
 
@@ -12,6 +13,7 @@
 enum {
         SESSION_PID = 1,
         FIRST_CPU_PID = 1000,
+        FIRST_CGROUP_PID = 10000,
 };
 
 struct track {
@@ -30,6 +32,9 @@ struct trace {
         struct track *tracks;
         size_t n_tracks;
         uint64_t n_spans;
+        /* By path: every cgroup's pid, and those of the last interval. */
+        struct json_object *cgroup_pids;
+        struct json_object *last_cgroups;
 };
 
 static void record_begin(struct trace *trace, const char *phase, const char *name, uint64_t pid,
@@ -100,12 +105,10 @@ static void track_extend(struct trace *trace, struct track *track, struct rpc_in
 
 /* part is the entry itself, or one of its CPUs. A point holds until the next. */
 static void put_point(struct trace *trace, const struct track *track, struct rpc_interval *interval,
-                      const struct rpc_event_count *entry, union count part)
+                      const struct rpc_event_count *entry, union count part, uint64_t pid)
 {
         uint64_t from_ns = field_number(interval, from_ns);
         double seconds = (double)(field_number(interval, time_ns) - from_ns) / NS_PER_S;
-        uint64_t pid =
-                part.event == entry ? SESSION_PID : FIRST_CPU_PID + field_number(part.cpu, cpu);
         double rate = field_real(part.event, count) * field_real(entry, scale) / seconds;
 
         if (!count_value(part))
@@ -123,6 +126,49 @@ static void put_point(struct trace *trace, const struct track *track, struct rpc
         record_end(trace);
 }
 
+static uint64_t cgroup_pid(struct trace *trace, const char *path)
+{
+        uint64_t pid = FIRST_CGROUP_PID + (uint64_t)json_object_object_length(trace->cgroup_pids);
+
+        if (!map_get(trace->cgroup_pids, path)) {
+                map_set(trace->cgroup_pids, path, json_new_number(pid));
+                put_name(trace, "process_name", pid, path);
+        }
+        return json_number(map_get(trace->cgroup_pids, path));
+}
+
+static void put_zeros(struct trace *trace, struct rpc_interval *interval, uint64_t pid)
+{
+        FIELD_FOREACH(event, interval, events) {
+                CLEANUP_JSON struct rpc_event_count *zero = object_new();
+
+                field_set_number(zero, count, 0);
+                field_set_real(zero, scale, 1);
+                if (field(event, count) && event_index < trace->n_tracks)
+                        put_point(trace, &trace->tracks[event_index], interval, zero, zero, pid);
+        }
+}
+
+/* One that did not run has no row, so its tracks are brought down to 0. */
+static void put_cgroups(struct trace *trace, struct rpc_interval *interval)
+{
+        CLEANUP_JSON struct json_object *before = trace->last_cgroups;
+
+        trace->last_cgroups = object_new();
+        FIELD_FOREACH(row, interval, cgroups) {
+                const char *path = field_text(row, cgroup) ?: "";
+                uint64_t pid = cgroup_pid(trace, path);
+
+                map_set(trace->last_cgroups, path, json_new_number(pid));
+                for (size_t i = 0; i < trace->n_tracks; i++)
+                        put_point(trace, &trace->tracks[i], interval, span_entry(row, i).event,
+                                  span_entry(row, i), pid);
+        }
+        json_object_object_foreach(before, path, pid)
+                if (field(interval, cgroups) && !map_get(trace->last_cgroups, path))
+                        put_zeros(trace, interval, json_number((void *)pid));
+}
+
 static int on_interval(struct rpc_interval *interval, void *context, struct error *err)
 {
         struct trace *trace = context;
@@ -131,10 +177,12 @@ static int on_interval(struct rpc_interval *interval, void *context, struct erro
                 const struct rpc_event_count *entry = span_entry(interval, i).event;
 
                 track_extend(trace, &trace->tracks[i], interval, entry);
-                put_point(trace, &trace->tracks[i], interval, entry, entry);
+                put_point(trace, &trace->tracks[i], interval, entry, entry, SESSION_PID);
                 FIELD_FOREACH(cpu, entry, cpus)
-                        put_point(trace, &trace->tracks[i], interval, entry, cpu);
+                        put_point(trace, &trace->tracks[i], interval, entry, cpu,
+                                  FIRST_CPU_PID + field_number(cpu, cpu));
         }
+        put_cgroups(trace, interval);
         return destination_drain(&trace->export->destination, &trace->text, err);
 }
 
@@ -230,8 +278,10 @@ static void put_ending(struct trace *trace, const struct source *source)
 int trace_export(struct export *export, struct error *err)
 {
         struct source *source = &export->source;
-        struct trace trace = { export, .json.out = &trace.text };
+        struct trace trace = { export, .json.out = &trace.text, .cgroup_pids = object_new(),
+                               .last_cgroups = object_new() };
 
+        source->with_cgroups = true;
         for (size_t i = 0; span_entry(source->run, i).event; i++)
                 allocated(ARRAY_APPEND(trace.tracks, trace.n_tracks))->name =
                         track_name(source->run, i);
@@ -251,6 +301,8 @@ int trace_export(struct export *export, struct error *err)
         for (size_t i = 0; i < trace.n_tracks; i++)
                 free(trace.tracks[i].name);
         free(trace.tracks);
+        json_unref(trace.cgroup_pids);
+        json_unref(trace.last_cgroups);
         buffer_clear(&trace.text);
         return r;
 }

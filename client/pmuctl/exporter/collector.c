@@ -9,6 +9,7 @@
 #include "client/pmuctl/exporter/exposition.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/text/format.h"
+#include "proto/limits.h"
 #include "proto/timestamp.h"
 
 /* Well within the 10 s that Prometheus waits by default. */
@@ -172,6 +173,54 @@ static void add_events(struct exposition *page, struct session_totals *totals,
         }
 }
 
+/* Two events may have one name, and so may two paths that are not UTF-8. */
+static void add_cgroup(struct exposition *page, struct json_object *seen, const char *of_session,
+                       const struct rpc_cgroup_row *row)
+{
+        CLEANUP(free) char *of_path = labels_with(of_session, "cgroup", field_text(row, cgroup));
+        CLEANUP(free)
+        char *of_row =
+                labels_with(of_path, "level", figure("%" PRIu64, field_number(row, level)).text);
+        bool is_inexact = false;
+
+        FIELD_FOREACH(event, row, events) {
+                bool is_clock = event_is_clock(event);
+                CLEANUP(free)
+                char *of_event = labels_with(of_row, "event", field_text(event, name));
+                CLEANUP(free)
+                char *labels = labels_with(of_event, "unit",
+                                           is_clock ? "seconds" : field_text(event, unit));
+
+                if (map_get(seen, labels))
+                        continue;
+                map_set(seen, labels, json_new_flag(true));
+                exposition_add(page, FAMILY_CGROUP_EVENT, labels,
+                               field_real(event, count) * field_real(event, scale) /
+                                       (is_clock ? NS_PER_S : 1));
+                is_inexact |= field(event, count) && !field_is(event, quality, "exact");
+        }
+        if (is_inexact)
+                exposition_add(page, FAMILY_CGROUP_INEXACT, of_row, 1);
+}
+
+/* By level and path, not by count, so that the same ones stay within the limit from scrape to
+ * scrape. */
+static void add_cgroups(struct scrape *scrape, const char *of_session,
+                        const struct rpc_result *result)
+{
+        CLEANUP_JSON struct json_object *seen = object_new();
+        uint64_t room = scrape->collector->max_cgroup_series / (field_length(result, events) + 1);
+        uint64_t n_rows = 0;
+
+        for (uint64_t level = 0; level < LIMIT_CGROUP_DEPTH; level++)
+                FIELD_FOREACH(row, result, cgroups)
+                        if (field_number(row, level) == level && ++n_rows <= room)
+                                add_cgroup(&scrape->page, seen, of_session, row);
+        exposition_add(&scrape->page, FAMILY_CGROUPS_LEFT_OUT, of_session,
+                       field_real(field(result, other_cgroups), left_out) +
+                               (double)(n_rows - MIN(room, n_rows)));
+}
+
 static bool same_run(const struct session_totals *totals, const struct rpc_result *result)
 {
         return field_number(totals, session) == field_number(result, session) &&
@@ -224,6 +273,7 @@ static int add_session(struct scrape *scrape, const struct rpc_holder *holder, s
 
         exposition_add(&scrape->page, FAMILY_SESSION_START, labels, (double)started_us / 1e6);
         add_events(&scrape->page, totals, labels, result);
+        add_cgroups(scrape, labels, result);
         return 0;
 }
 

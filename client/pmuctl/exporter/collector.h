@@ -3,9 +3,15 @@
 
 #include "client/pmuctl/base/cli.h"
 
-/* Set cli, and zero the rest. */
+enum {
+        DEFAULT_MAX_CGROUP_SERIES = 5000
+};
+
+/* Set the first two, and zero the rest. */
 struct collector {
         struct cli *cli;
+        /* For each session. */
+        uint64_t max_cgroup_series;
         /* By session name: what it has counted in earlier runs, so that no counter falls. */
         struct json_object *by_session;
 };

@@ -44,6 +44,12 @@ static const struct {
                                    "How long an event was meant to count, summed over CPUs." },
         [FAMILY_EVENT_RUNNING] = { "event_running_seconds_total",
                                    "How long an event was on a counter, summed over CPUs." },
+        [FAMILY_CGROUP_EVENT] = { "cgroup_event_total",
+                                  "What a cgroup has counted, with those below it." },
+        [FAMILY_CGROUP_INEXACT] = { "cgroup_inexact",
+                                    "Present if one of a cgroup's counts is not exact." },
+        [FAMILY_CGROUPS_LEFT_OUT] = { "session_cgroups_left_out",
+                                      "Cgroups that have no series because of a limit." },
 };
 
 char *labels_with(const char *labels, const char *name, const char *value)

@@ -5,6 +5,7 @@
 struct exporter_options {
         const char *address;
         bool once;
+        uint64_t max_cgroup_series;
 };
 
 #define AT(member) offsetof(struct exporter_options, member)
@@ -13,6 +14,8 @@ static const struct option_spec exporter_specs[] = {
         { 0, "listen", "ADDRESS", option_text, AT(address),
           "[HOST:]PORT to serve on (" DEFAULT_LISTEN_ADDRESS ")" },
         { 0, "once", NULL, option_flag, AT(once), "print the page instead, and exit" },
+        { 0, "max-cgroup-series", "N", option_positive, AT(max_cgroup_series),
+          "for each session with cgroups (5000)" },
         { 0 },
 };
 
@@ -28,7 +31,8 @@ static int print_page(struct collector *collector, struct error *err)
 static int exporter_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
         const struct exporter_options *options = values;
-        struct collector collector = { cli };
+        struct collector collector = { cli,
+                                       options->max_cgroup_series ?: DEFAULT_MAX_CGROUP_SERIES };
 
         if (cli->json) {
                 error_hint(

@@ -77,6 +77,7 @@ const struct option_spec config_specs[] = {
           "with -p: and the descendants that they have now" },
         { 't', "tid", "TID", option_tid, AT(tid), "measure one thread" },
         { 'G', "cgroup", "CGROUP", option_text, AT(cgroup), "measure a cgroup or a systemd unit" },
+        PER_CGROUP_OPTIONS(0),
         { 0, "per-thread", NULL, option_flag, AT(per_thread), "count each thread of the process" },
         { 'i', "no-inherit", NULL, option_flag, AT(no_inherit), "leave child processes out" },
         { 0, "split-children", NULL, option_flag, AT(split_children),
@@ -130,6 +131,31 @@ static struct rpc_target *target_named(const struct config_options *options)
         return steal(target);
 }
 
+bool target_has_cgroup_rows(const struct rpc_target *target)
+{
+        return field_flag(target, per_cgroup) || strpbrk(field_text(target, cgroup) ?: "", "*?");
+}
+
+static int set_cgroup_rows(struct rpc_config *config, const struct config_options *options,
+                           struct error *err)
+{
+        struct rpc_target *target = field(config, target);
+
+        if (options->per_cgroup && !config_has_cpus(config))
+                return error_set(err, ERROR_USAGE,
+                                 "--per-cgroup goes with -a, -C or -G, not with a process");
+        if (options->per_cgroup)
+                field_set_flag(target, per_cgroup, true);
+        if ((options->depth || options->max_cgroups) && !target_has_cgroup_rows(target))
+                return error_set(err, ERROR_USAGE, "--%s needs --per-cgroup",
+                                 options->depth ? "depth" : "max-cgroups");
+        if (options->depth)
+                field_set_number(target, depth, options->depth);
+        if (options->max_cgroups)
+                field_set_number(target, max_cgroups, options->max_cgroups);
+        return 0;
+}
+
 static int set_target(struct rpc_config *config, const struct config_options *options,
                       bool has_command, struct error *err)
 {
@@ -137,7 +163,7 @@ static int set_target(struct rpc_config *config, const struct config_options *op
 
         if (target)
                 field_set(config, target, target);
-        else if (!field(config, target) && has_command)
+        else if (!field(config, target) && has_command && !options->per_cgroup)
                 field_set_flag(field_object(config, target), on_exec, true);
         else if (!field(config, target))
                 field_set_text(field_object(config, target), cpus, "all");
@@ -252,6 +278,8 @@ int config_from_options(const struct config_options *options, char *const *comma
                 r = json_file_read(options->file, &config, err);
         if (r == 0)
                 r = set_target(config, options, command[0], err);
+        if (r == 0)
+                r = set_cgroup_rows(config, options, err);
         if (r < 0)
                 return r;
 

@@ -21,6 +21,9 @@ struct config_options {
         struct pid_list pids;
         uint64_t tid;
         const char *cgroup;
+        bool per_cgroup;
+        uint64_t depth;
+        uint64_t max_cgroups;
         bool tree;
         bool per_thread;
         bool no_inherit;
@@ -38,6 +41,26 @@ struct config_options {
 
 extern const struct option_spec config_specs[];
 
+/* For the struct config_options at that offset. */
+#define PER_CGROUP_OPTIONS(at)                                                                     \
+        { 0,                                                                                       \
+          "per-cgroup",                                                                            \
+          NULL,                                                                                    \
+          option_flag,                                                                             \
+          (at) + offsetof(struct config_options, per_cgroup),                                      \
+          "count each cgroup; -G may also be a pattern" },                                         \
+                { 0,                                                                               \
+                  "depth",                                                                         \
+                  "N",                                                                             \
+                  option_positive,                                                                 \
+                  (at) + offsetof(struct config_options, depth),                                   \
+                  "levels of cgroups (2, or 1 for a pattern)" },                                   \
+        {                                                                                          \
+                0, "max-cgroups", "N", option_positive,                                            \
+                        (at) + offsetof(struct config_options, max_cgroups),                       \
+                        "how many of them to count at once (256)"                                  \
+        }
+
 /*
  * Gives the config of the file, with the other options laid over it. command may be empty. If it is
  * the target, then `target` has `on_exec` and no `pid` yet.
@@ -48,6 +71,7 @@ int config_from_options(const struct config_options *options, char *const *comma
 /* Tells the user of --tree, if the target has descendants that would not be counted. */
 void note_left_out(const struct rpc_plan *plan);
 
+bool target_has_cgroup_rows(const struct rpc_target *target);
 /* Whether its counts are kept by CPU. */
 bool config_has_cpus(const struct rpc_config *config);
 

@@ -129,6 +129,31 @@ static int threads_interval(struct perf_report *report, const struct measurement
         return 0;
 }
 
+/* A span with rows for cgroups has their lines in place of its own, as with perf's
+ * --for-each-cgroup. */
+static void print_lines(FILE *out, const struct perf_layout *layout, struct perf_table *table,
+                        const char *time)
+{
+        const struct rpc_interval *span = (const struct rpc_interval *)table->span;
+
+        if (!field(span, cgroups))
+                perf_lines_print(out, layout, table, time);
+        FIELD_FOREACH(row, span, cgroups) {
+                CLEANUP_JSON JSON_ARRAY(struct rpc_interval) spans = array_new();
+                CLEANUP(perf_table_clear) struct perf_table own = { 0 };
+                struct rpc_interval *part = object_new();
+                struct perf_layout of_row = *layout;
+
+                field_copy(part, row, events);
+                field_copy(part, row, metrics);
+                field_set_number(part, time_ns, span_ns(span));
+                json_append(spans, part);
+                of_row.cgroup = field_text(row, cgroup);
+                perf_table_init(&own, spans, PARTS_NONE);
+                perf_lines_print(out, &of_row, &own, time);
+        }
+}
+
 int perf_report_interval(struct perf_report *report, const struct measurement *measurement,
                          struct rpc_interval *interval, struct error *err)
 {
@@ -152,9 +177,8 @@ int perf_report_interval(struct perf_report *report, const struct measurement *m
 
         uint64_t time_ns = field_number(interval, time_ns);
         perf_table_init(&table, spans, parts_of(&layout));
-        perf_lines_print(
-                out, &layout, &table,
-                figure("%" PRIu64 ".%09" PRIu64, time_ns / NS_PER_S, time_ns % NS_PER_S).text);
+        print_lines(out, &layout, &table,
+                    figure("%" PRIu64 ".%09" PRIu64, time_ns / NS_PER_S, time_ns % NS_PER_S).text);
         return 0;
 }
 
@@ -194,6 +218,10 @@ static void print_heading(FILE *out, const struct measurement *measurement, size
                                 json_number(pid));
         } else if (field(target, pid)) {
                 fprintf(out, "process id '%" PRIu64, field_number(target, pid));
+        } else if (field(target, pids)) {
+                FIELD_FOREACH(pid, target, pids)
+                        fprintf(out, "%s%" PRIu64, pid_index > 0 ? "," : "process id '",
+                                json_number(pid));
         } else if (field(target, tid)) {
                 fprintf(out, "thread id '%" PRIu64, field_number(target, tid));
         } else if (cpus && !string_equal(cpus, "all")) {
@@ -246,6 +274,12 @@ static void warn(const struct perf_layout *layout, struct cli *cli,
                         else if (cause && !field(event, count) &&
                                  field_is(event, quality, "not_counted"))
                                 flaw = "was not counted";
+                        else if (field_number(field(run, other_cgroups), left_out) > 0)
+                                flaw = "lacks the lines of some cgroups";
+                        FIELD_FOREACH(row, run, cgroups)
+                                if (!flaw && field_is(field_item(row, events, event_index), quality,
+                                                      "partial"))
+                                        flaw = "is incomplete for some cgroup";
                         if (!flaw)
                                 continue;
 
@@ -271,10 +305,10 @@ void perf_report_totals(const struct perf_report *report, const struct measureme
                 perf_table_init(&table, (void *)runs, parts_of(layout));
                 if (layout->format == PERF_TEXT)
                         print_heading(out, measurement, table.n_runs);
-                perf_lines_print(out, layout, &table,
-                                 is_summary && layout->format == PERF_CSV && !report->bare_summary
-                                         ? "summary"
-                                         : NULL);
+                print_lines(out, layout, &table,
+                            is_summary && layout->format == PERF_CSV && !report->bare_summary
+                                    ? "summary"
+                                    : NULL);
                 if (layout->format == PERF_TEXT && table.n_events > layout->hides_first)
                         fputc('\n', out);
                 if (layout->format == PERF_TEXT)

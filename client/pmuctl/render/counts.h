@@ -12,6 +12,8 @@
 union ANY_OF span {
         const struct rpc_interval *interval;
         const struct rpc_mark *mark;
+        const struct rpc_cgroup_row *cgroup;
+        const struct rpc_other_cgroups *other_cgroups;
         const struct rpc_result *result;
         const struct rpc_session_detail *detail;
 };

@@ -24,6 +24,19 @@ static char *describe_processes(const struct rpc_target *target)
         return string_from_buffer(&text);
 }
 
+/* The totals of a pattern are not the sum of its matches, so it says whose they are. */
+static char *describe_cgroup(const char *name)
+{
+        const char *wildcard = strpbrk(name, "*?");
+        const char *slash = wildcard ? memrchr(name, '/', (size_t)(wildcard - name)) : NULL;
+
+        if (!wildcard)
+                return string_format("cgroup %s", name);
+        if (slash && slash > name)
+                return string_format("cgroup %.*s, by %s", (int)(slash - name), name, slash + 1);
+        return string_format("all cgroups, by %s", name);
+}
+
 char *describe_target(const struct rpc_target *target)
 {
         const char *cpus = field_text(target, cpus);
@@ -33,7 +46,7 @@ char *describe_target(const struct rpc_target *target)
         if (cpus)
                 return string_format("CPU%s %s", strpbrk(cpus, ",-") ? "s" : "", cpus);
         if (field_text(target, cgroup))
-                return string_format("cgroup %s", field_text(target, cgroup));
+                return describe_cgroup(field_text(target, cgroup));
         if (field(target, pid) || field(target, pids))
                 return describe_processes(target);
         if (field(target, tid))

@@ -1,6 +1,6 @@
 #include "client/pmuctl/render/intervals.h"
 
-#include "client/pmuctl/render/counts.h"
+#include "client/pmuctl/render/cgroups.h"
 #include "proto/cpuset.h"
 
 enum {
@@ -11,7 +11,10 @@ enum {
 static void add_columns(struct table *table, const struct rpc_interval *interval, bool on_clock)
 {
         table_column(table, on_clock ? "UNTIL" : "TIME (s)", ALIGN_RIGHT);
-        table_column(table, "CPU", ALIGN_RIGHT);
+        if (field(interval, cgroups))
+                table_column(table, "CGROUP", ALIGN_LEFT);
+        else
+                table_column(table, "CPU", ALIGN_RIGHT);
 
         size_t first = table->n_columns;
         grid_add_columns(table, interval, true);
@@ -45,4 +48,5 @@ void intervals_add(struct table *table, const struct rpc_interval *interval, boo
                 add_row(table, interval, time.text, ALL_CPUS);
         CPUSET_FOREACH(cpu, &cpus)
                 add_row(table, interval, time.text, cpu);
+        cgroups_add_rows(table, interval, time.text);
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/cgroups.h"
 #include "client/pmuctl/text/terminal.h"
 #include "proto/cpuset.h"
 
@@ -243,5 +244,6 @@ void result_print(FILE *out, const struct rpc_result *result, const char *subjec
         if (per_cpu)
                 result_print_cpus(out, result);
         result_print_threads(out, result);
+        cgroups_print(out, result);
         result_print_gaps(out, result);
 }

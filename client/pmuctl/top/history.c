@@ -25,6 +25,7 @@ static void measure_clear(struct measure *measure)
 void history_clear(struct history *history)
 {
         drop_frames(history);
+        json_unref(history->with_cgroups);
         for (size_t i = 0; i < MAX_MEASURES; i++)
                 measure_clear(&history->measures[i]);
 }
@@ -82,9 +83,10 @@ static void set_value(struct value *value, union count part, double factor)
                                                  !field_is(part.event, quality, "exact") };
 }
 
-static void add_measure(struct history *history, const struct frame *frame, union count whole,
-                        double factor, const char *unit)
+static void add_measure(struct history *history, const struct frame *frame, union span span,
+                        size_t entry, double factor, const char *unit)
 {
+        union count whole = span_entry(span, entry);
         CLEANUP(free) char *remark = quality_describe(whole);
         size_t index = history->n_measures;
 
@@ -92,6 +94,8 @@ static void add_measure(struct history *history, const struct frame *frame, unio
                 return;
 
         name_measure(history, index, field_text(whole.event, name), unit, remark);
+        history->measures[index].entry = entry;
+        history->measures[index].factor = factor;
         set_value(frame_value(frame, index, ALL_CPUS), whole, factor);
         FIELD_FOREACH(part, whole.event, cpus)
                 set_value(frame_value(frame, index, (int)MIN(field_number(part, cpu), LIMIT_CPUS)),
@@ -102,16 +106,17 @@ static void add_interval(struct history *history, const struct frame *frame,
                          const struct rpc_interval *interval)
 {
         FIELD_FOREACH(metric, interval, metrics)
-                add_measure(history, frame, metric, 1, field_text(metric, unit));
+                add_measure(history, frame, interval, field_length(interval, events) + metric_index,
+                            1, field_text(metric, unit));
 
         FIELD_FOREACH(event, interval, events) {
                 double per_ns = field_real(event, scale) / (double)span_ns(interval);
                 CLEANUP(free) char *unit = string_format("%s/s", event_unit(event));
 
                 if (!event_is_clock(event))
-                        add_measure(history, frame, event, per_ns * NS_PER_S, unit);
+                        add_measure(history, frame, interval, event_index, per_ns * NS_PER_S, unit);
                 else if (history->with_clocks)
-                        add_measure(history, frame, event, per_ns, "CPUs");
+                        add_measure(history, frame, interval, event_index, per_ns, "CPUs");
         }
 }
 
@@ -120,6 +125,9 @@ void history_add(struct history *history, const struct rpc_interval *interval)
         size_t n_measures = history->with_busy + field_length(interval, metrics) +
                             field_length(interval, events);
 
+        json_unref(history->with_cgroups);
+        history->with_cgroups =
+                field(interval, cgroups) ? json_ref((struct rpc_interval *)interval) : NULL;
         if (interval) {
                 span_cpus(interval, &history->cpus);
                 history->n_measures = 0;
@@ -147,6 +155,15 @@ struct value history_value(const struct history *history, size_t measure, int cp
                 value = frame_value(&history->frames[(history->n_added - 1 - age) % HISTORY_FRAMES],
                                     measure, cpu);
         return value ? *value : (struct value){ NAN };
+}
+
+struct value history_cgroup_value(const struct history *history, size_t measure, union span row)
+{
+        struct value value;
+
+        set_value(&value, span_entry(row, history->measures[measure].entry),
+                  history->measures[measure].factor);
+        return value;
 }
 
 double history_peak(const struct history *history, size_t measure, int cpu, size_t n_frames)

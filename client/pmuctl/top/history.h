@@ -17,6 +17,9 @@ struct measure {
         char *remark;
         /* What a full bar stands for. 0: the highest value in sight. */
         double full;
+        /* Its index in the newest interval, and what to multiply a count of that by. */
+        size_t entry;
+        double factor;
 };
 
 struct value {
@@ -43,6 +46,8 @@ struct history {
         struct cpuset cpus;
         struct frame frames[HISTORY_FRAMES];
         size_t n_added;
+        /* The newest interval, if it has rows for cgroups. */
+        struct rpc_interval *with_cgroups;
 };
 
 void history_clear(struct history *history);
@@ -52,5 +57,7 @@ void history_add(struct history *history, const struct rpc_interval *interval);
 
 /* cpu may be ALL_CPUS. Age 0 is the newest. */
 struct value history_value(const struct history *history, size_t measure, int cpu, size_t age);
+/* In one of the rows of with_cgroups. */
+struct value history_cgroup_value(const struct history *history, size_t measure, union span row);
 /* The highest of the newest n_frames, or NAN. */
 double history_peak(const struct history *history, size_t measure, int cpu, size_t n_frames);

@@ -24,6 +24,7 @@ static const struct option_spec top_specs[] = {
         { 'C', "cpu", "CPUS", option_text, AT(config.cpus), "watch these CPUs, such as 0-3,8" },
         { 'G', "cgroup", "CGROUP", option_text, AT(config.cgroup),
           "watch a cgroup or a systemd unit" },
+        PER_CGROUP_OPTIONS(AT(config)),
         { 'I', "interval", "MS", option_interval, AT(config.interval_ns),
           "update this often (1000)" },
         { 'n', "count", "N", option_positive, AT(n_frames), "end after N updates" },
@@ -143,9 +144,9 @@ static int top_run(struct cli *cli, const void *values, char **arguments, struct
 
         top->feed = (struct feed){ cli, config, on_interval, top };
         top->n_frames_left = options.n_frames ?: UINT64_MAX;
-        top->history.with_busy = !options.config.cgroup;
+        top->history.with_busy = !options.config.cgroup && !options.config.per_cgroup;
         /* A CPU's clock always reads one CPU, so it shows only to one who asks for it. */
-        top->history.with_clocks = options.config.cgroup || options.config.events.n_items > 0;
+        top->history.with_clocks = !top->history.with_busy || options.config.events.n_items > 0;
         busy_meter_read(&top->history.busy);
 
         r = feed_open(&top->feed, err);
@@ -166,7 +167,8 @@ static const struct command top_command = {
                 "line for each update instead.\n",
         .examples = "  pmuctl top\n"
                     "  pmuctl top -M ipc,cache -C 0-7 -I 500\n"
-                    "  pmuctl top -G nginx.service\n",
+                    "  pmuctl top -G nginx.service\n"
+                    "  pmuctl top -G 'system.slice/*'\n",
         .options_size = sizeof(struct top_options),
         .groups = { { top_specs } },
         .run = top_run,

@@ -8,6 +8,7 @@
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/holders.h"
 #include "client/pmuctl/text/terminal.h"
+#include "client/pmuctl/top/cgroup_pane.h"
 #include "client/pmuctl/top/cpu_pane.h"
 
 enum {
@@ -209,6 +210,9 @@ static void paint_footer(const struct screen *screen, const struct history *hist
         if (history->n_measures > 0 &&
             history_value(history, screen->selected, ALL_CPUS, 0).inexact)
                 paint_text(LINES - 1, 0, STYLE_WARM, "* %s is %s", measure->name, measure->remark);
+        else if (history->with_cgroups)
+                paint_text(LINES - 1, 0, A_DIM,
+                           "q quit   arrows choose what to sort by   * not exact");
         else
                 paint_text(LINES - 1, 0, A_DIM,
                            "q quit   arrows choose   s %s   g grid or table   * not exact",
@@ -221,7 +225,7 @@ static void paint_panes(struct screen *screen, const struct feed *feed,
         int n_holder_lines = paint_holders(feed->status, LINES / 5);
         /* Less the title, the footer and an empty line before each pane. */
         int room = LINES - MAX(n_holder_lines, 2) - 5;
-        int table_lines = (int)cpuset_count(&history->cpus) + 1;
+        int table_lines = history->with_cgroups ? LINES : (int)cpuset_count(&history->cpus) + 1;
         int for_cpus = table_lines <= room / 2 ? table_lines : room * 2 / 5;
         struct pane totals = { 2, MIN((int)history->n_measures + 1, room - for_cpus) };
         struct pane cpus = { totals.top + totals.height + 1, room - totals.height };
@@ -230,7 +234,11 @@ static void paint_panes(struct screen *screen, const struct feed *feed,
                 paint_totals(totals, history, screen->selected);
         else if (feed->state == FEED_RUNNING)
                 paint_text(totals.top, 0, A_DIM, "Counting the first interval");
-        screen->page_lines = cpu_pane_paint(&screen->cpus, cpus, history, screen->selected);
+        if (history->with_cgroups)
+                screen->page_lines = cgroup_pane_paint(&screen->cpus.first_line, cpus, history,
+                                                       screen->selected);
+        else
+                screen->page_lines = cpu_pane_paint(&screen->cpus, cpus, history, screen->selected);
         paint_footer(screen, history);
 }
 

@@ -84,6 +84,7 @@ static const struct field series_params[] = {
         { "to_ns", FIELD_NUMBER, 1, UINT64_MAX, .hint = "Leave it out for the end of the run." },
         { "step_ns", FIELD_NUMBER, 0, UINT64_MAX },
         { "cpus", FIELD_FLAG },
+        { "cgroups", FIELD_FLAG },
         { "peaks", FIELD_FLAG },
         PER_PARAM,
         PAGE_PARAMS,
@@ -97,6 +98,7 @@ static int on_series(struct call *call, json_object *params, struct error *err)
                 .to_ns = field_number(params, "to_ns", 0),
                 .step_ns = field_number(params, "step_ns", 0),
                 .without_cpus = !field_flag(params, "cpus", true),
+                .with_cgroups = field_flag(params, "cgroups", false),
                 .with_peaks = field_flag(params, "peaks", false),
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_INTERVALS, MAX_INTERVALS),
@@ -125,9 +127,12 @@ static void write_series(struct json_writer *json, const struct answer *answer)
         json_begin_array(json, "intervals");
         for (size_t i = 0; series && i < series->n_intervals; i++) {
                 json_begin_object(json, NULL);
-                interval_write(json, page->result, series_begin_ns(series, i), series->end_ns[i],
-                               series_grid(series, i),
-                               page->peaks ? page->peaks + i * n_peaks : NULL, answer->per);
+                interval_write(
+                        json,
+                        &(struct interval_counts){ page->result, series_begin_ns(series, i),
+                                                   series->end_ns[i], series_grid(series, i),
+                                                   page->cgroups ? &page->cgroups[i].rows : NULL },
+                        page->peaks ? page->peaks + i * n_peaks : NULL, answer->per);
                 json_end_object(json);
         }
         json_end_array(json);

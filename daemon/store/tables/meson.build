@@ -1,5 +1,6 @@
 daemon_sources += files(
   'bookmarks.c',
+  'cgroups.c',
   'chunk.c',
   'intervals.c',
   'list.c',

@@ -214,3 +214,43 @@ int result_decode(struct result **ret, struct cursor bytes)
         *ret = steal(result);
         return 0;
 }
+
+void cgroup_interval_encode(const struct cgroup_interval *interval, size_t n_events,
+                            struct buffer *out)
+{
+        const struct cgroup_rows *rows = &interval->rows;
+
+        buffer_add_varint(out, interval->from_ns);
+        buffer_add_varint(out, interval->end_ns);
+        buffer_add_varint(out, rows->n_left_out);
+        buffer_add_varint(out, rows->n_rows);
+        for (size_t i = 0; i < rows->n_rows; i++) {
+                add_text(out, rows->rows[i].path);
+                buffer_add_varint(out, rows->rows[i].level);
+                add_counts(out, rows->rows[i].counts, n_events);
+        }
+}
+
+int cgroup_interval_decode(struct cgroup_interval *ret, size_t n_events, struct cursor *bytes)
+{
+        struct decoder decoder = { .bytes = *bytes };
+        struct count counts[LIMIT_EVENTS];
+
+        *ret = (struct cgroup_interval){ .rows.is_known = true };
+        ret->from_ns = cursor_varint(&decoder.bytes);
+        ret->end_ns = cursor_varint(&decoder.bytes);
+        ret->rows.n_left_out = cursor_varint(&decoder.bytes);
+        decoder.bytes.failed |= n_events > LIMIT_EVENTS;
+        for (uint64_t n = cursor_varint(&decoder.bytes); n > 0 && is_going(&decoder); n--) {
+                CLEANUP(free) char *path = take_text(&decoder);
+                struct cgroup_row row = { path, take_number(&decoder, LIMIT_CGROUP_DEPTH), counts,
+                                          ret->end_ns };
+
+                take_counts(&decoder, counts, n_events);
+                decoder.bytes.failed |= !path;
+                decoder.no_memory |= path && cgroup_rows_extend(&ret->rows, &row, n_events) < 0;
+        }
+
+        *bytes = decoder.bytes;
+        return decoder.no_memory ? -ENOMEM : (bytes->failed ? -EBADMSG : 0);
+}

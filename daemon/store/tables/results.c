@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "daemon/store/tables/cgroups.h"
 #include "daemon/store/tables/result_blob.h"
 #include "daemon/store/tables/sessions.h"
 
@@ -338,5 +339,7 @@ struct result *result_read(struct db *db, const struct overlay *overlay, struct 
                 return NULL;
 
         result->session = key.session;
+        if (result->cpus && !result->cgroups.is_known)
+                cgroups_read_totals(db, result);
         return steal(result);
 }

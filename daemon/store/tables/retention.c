@@ -41,6 +41,7 @@ struct bulk_table {
 
 static const struct bulk_table bulk_tables[] = {
         TIMED_TABLE("chunks", "trimmed_ns"),
+        TIMED_TABLE("cgroup_chunks", "trimmed_ns"),
         /* In this order, so that no chunk outlives its dictionary or its names. */
         TIMED_TABLE("sample_chunks", "samples_trimmed_ns"),
         TIMED_TABLE("sample_dictionaries", "samples_trimmed_ns"),

@@ -2,6 +2,7 @@
  * A page of a run's intervals. Each chunk is read in a snapshot of its own and found by time, so
  * that chunks may be merged or trimmed meanwhile.
  */
+#include "daemon/store/tables/cgroups.h"
 #include "daemon/store/tables/intervals.h"
 #include "daemon/store/tables/results.h"
 
@@ -138,7 +139,8 @@ static bool begin_page(struct paging *paging, struct db *db)
         const struct result *result = paging->page.result;
         struct shape shape = shape_with_peaks(result);
         size_t n_cells = wanted->without_cpus ? shape.n_events : shape_cells(shape);
-        size_t max_intervals = MAX(STORE_MAX_PAGE_CELLS / MAX(n_cells, 1), 1);
+        size_t n_cgroup_cells = wanted->with_cgroups ? result->cgroups.n_rows * shape.n_events : 0;
+        size_t max_intervals = MAX(STORE_MAX_PAGE_CELLS / MAX(n_cells + n_cgroup_cells, 1), 1);
 
         wanted->limit = wanted->limit > 0 ? MIN(wanted->limit, max_intervals) : max_intervals;
         wanted->step_ns = MAX(wanted->step_ns, 1);
@@ -183,6 +185,8 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
                 db_yield(db);
         }
         close_step(paging, db);
+        if (paging->wanted.with_cgroups && paging->page.result->cgroups.is_known)
+                cgroups_read_page(db, &paging->page);
         if (paging->wanted.without_cpus)
                 drop_cpus(paging->page.result, db);
 
@@ -203,6 +207,8 @@ static void paging_free(struct query *query)
         struct paging *paging = as_paging(query);
 
         result_free(paging->page.result);
+        if (paging->page.cgroups)
+                cgroup_intervals_free(paging->page.cgroups, paging->page.intervals->n_intervals);
         series_free(paging->page.intervals);
         free(paging->page.peaks);
         step_clear(&paging->step);

@@ -68,8 +68,7 @@ static void on_started(void *owner)
         owner_note(owner, 's');
 }
 
-static void on_interval(void *owner, const struct result *layout, uint64_t from_ns,
-                        uint64_t time_ns, const struct count *grid)
+static void on_interval(void *owner, const struct interval_counts *interval)
 {
         owner_note(owner, 'i');
 }

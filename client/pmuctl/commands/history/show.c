@@ -3,6 +3,7 @@
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
 #include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/render/cgroups.h"
 #include "client/pmuctl/render/describe.h"
 #include "client/pmuctl/render/intervals.h"
 #include "client/pmuctl/render/phases.h"
@@ -71,6 +72,8 @@ static int fetch_series(const struct view *view, uint64_t step_ns, bool cpus, bo
         field_set_flag(params, cpus, cpus);
         field_set_text(params, per, view->options->per);
         field_set_flag(params, peaks, peaks);
+        if (!peaks && field(view->detail, cgroups))
+                field_set_flag(params, cgroups, true);
         return cli_call_all(view->cli, RPC(session.series, params, ret),
                             KEY_OF(struct rpc_session_series, intervals), MAX_STEPS + 1, err);
 }
@@ -169,6 +172,7 @@ static void print_page(FILE *out, const struct view *view)
         if (view->options->per)
                 result_print_cpus(out, span);
         result_print_threads(out, span);
+        cgroups_print(out, span);
         sparklines_print(out, view->plot, span, clock_origin(view));
         if (trimmed_ns > 0)
                 fprintf(out, "\nRetention has removed the intervals of the first %s.\n",

@@ -155,6 +155,11 @@ static int check(const struct cli *cli, const struct stat_options *options,
                                          : figure("--per-%s", options->per).text);
         if (cli->json && options->perf.layout.format)
                 return error_set(err, ERROR_USAGE, "--json and -x exclude each other");
+        if (options->n_repeats > 1 && target_has_cgroup_rows(field(config, target)))
+                return error_set(err, ERROR_USAGE, "-r cannot average the rows of cgroups");
+        if (options->per && options->perf.layout.format &&
+            target_has_cgroup_rows(field(config, target)))
+                return error_set(err, ERROR_USAGE, "the lines of cgroups cannot be split by CPU");
         if (options->n_repeats > MAX_REPEATS)
                 return error_set(err, ERROR_USAGE, "-r can be at most %d", MAX_REPEATS);
         if (options->spreads && options->perf.layout.format)

@@ -135,6 +135,7 @@ function main() {
     run.heat && byCpu(run, allSeries, timeline, isPart),
     flame && section('profile', 'Flame graph', 'click a frame to zoom, or use the arrow keys and Enter', flame.node),
     threads(events, isPart),
+    cgroups(run, allSeries, isPart),
     run.marks.length > 0 && phases(run, allSeries, events),
     run.regions.length > 0 && regions(run, isPart),
     run.gaps.length > 0 && gaps(run, clock),

@@ -111,6 +111,21 @@ function threads(events, isPart) {
   ], [...listed.map(({ tid, name }, i) => ({ tid, name, part: entry => entry.threads?.[i] })), ...rest]));
 }
 
+function cgroups(run, allSeries, isPart) {
+  if (!run.cgroups)
+    return null;
+
+  const first = row => Number(row.events[0]?.count);
+  const leftOut = run.other_cgroups.left_out;
+  const asides = [isPart && 'of the whole run', 'each includes those below it',
+    leftOut > 0 && `at least ${grouped(leftOut)} had no row because of a limit`];
+
+  return section('cgroups', 'Cgroups', asides.filter(Boolean).join('; '), table([
+    ['Cgroup', 'name', row => row.cgroup ?? '(other)'],
+    ...seriesColumns(allSeries, (series, row) => partCell(series, [...row.events, ...row.metrics][series.index])),
+  ], [...[...run.cgroups].sort((a, b) => first(b) - first(a)), run.other_cgroups]));
+}
+
 function phases(run, allSeries, events) {
   const name = ['Mark', 'name', mark => mark.label];
   const lasted = mark => mark.to - mark.from;
