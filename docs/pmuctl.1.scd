@@ -365,11 +365,17 @@ otherwise all CPUs.
 	throttled samples, and of stacks that look cut short for want of frame
 	pointers. It takes the range options of *show*, and:
 
-	*--by* *symbol*|*object*|*process*|*stack*
-		What a row stands for. The default is *symbol*.
+	*--by* *symbol*|*line*|*object*|*process*|*stack*
+		What a row stands for. The default is *symbol*. A line's row is named
+		_FILE_:_LINE_, and code without lines has the row of its symbol.
+
+	*--inline*
+		Show inlined functions as frames. Otherwise they count as the function
+		that they are inlined into.
 
 	*-s*, *--sort* _KEYS_
-		The same in perf's words: *symbol*, *dso*, both of those, or *comm*.
+		The same in perf's words: *symbol*, *dso*, both of those, *srcline* or
+		*comm*.
 
 	*--children*, *--no-children*
 		Sort by TOTAL, or by SELF (the default).
@@ -387,6 +393,36 @@ otherwise all CPUs.
 
 	*-C*, *--cpu* _CPUS_, *-p*, *--pid* _PID_, *-t*, *--tid* _TID_
 		Only the samples of those CPUs, that process or that thread.
+
+*annotate* _ID_ _SYMBOL_ [_OPTIONS_]
+	Show a function's source, each line with its share of the run's samples.
+	SELF includes what is inlined on that line, and TOTAL also what is called
+	there. _SYMBOL_ is a name from *report --inline*, and may lack its parameters
+	and outer scopes. A note says if the source has changed since the run. It
+	takes the range options of *show*, the *-e*, *-C*, *-p* and *-t* of *report*, and:
+
+	*--asm*
+		Show instructions, through *objdump*(1). It fails if the file is no
+		longer the one that was run.
+
+	*-U*, *--context* _N_
+		The rows to show on either side of each that has a share. The default
+		is 5, or 20 with *--asm*.
+
+	*--source-dir* _DIR_
+		Where the source is, if it has moved. The longest end of each recorded
+		path that exists under _DIR_ is taken.
+
+	*--debug* _PATH_
+		A file, directory or Debian package that has the program as it was run.
+
+*symbolize* _ID_ [_PATH_...] [*--all*]
+	Give a finished run the names and lines that it lacks, and print for each
+	file how many places in its code have got them. A _PATH_ is an ELF file, a
+	directory that is searched for such files, or a Debian package. After those
+	it tries _/usr/lib/debug_, and the servers in *DEBUGINFOD_URLS*, from which
+	*annotate* also fetches source and programs. With *--all* it reads lines
+	again for places that have some.
 
 *export* _ID_ [_OPTIONS_]
 	Write a run for other programs. A file named by *-o* is replaced only by a
@@ -410,6 +446,10 @@ otherwise all CPUs.
 
 	*--per-core*, *--per-die*, *--per-socket*, *--per-node*
 		Give each of those in place of each CPU.
+
+	*--inline*
+		For *folded*, *svg* and *html*: show inlined functions as frames. *pprof*
+		always has them, and lines.
 
 	*--period*
 		For *folded*: weigh a stack by its events, not by its samples.

@@ -164,3 +164,10 @@ uint64_t cursor_varint(struct cursor *cursor)
         cursor->failed = true;
         return 0;
 }
+
+const char *cursor_text(struct cursor *cursor)
+{
+        size_t length = cursor->size > 0 ? strnlen((const char *)cursor->data, cursor->size) : 0;
+
+        return cursor_take(cursor, length + 1);
+}

@@ -42,6 +42,8 @@ struct cursor {
 /* Past the end these give NULL and 0, and set failed. */
 const void *cursor_take(struct cursor *cursor, size_t size);
 uint64_t cursor_varint(struct cursor *cursor);
+/* A text that ends in a NUL. */
+const char *cursor_text(struct cursor *cursor);
 
 static inline uint64_t zigzag_encode(int64_t value)
 {

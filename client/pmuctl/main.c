@@ -26,7 +26,9 @@ static const struct entry {
         { "stop", &stop_command, "stop a run and print its result" },
         { "sessions", &sessions_command, "list and find sessions", "Look back" },
         { "show", &show_command, "show a run, over time and in its parts" },
-        { "report", &report_command, "sum a run's samples by symbol, object, process or stack" },
+        { "report", &report_command, "sum a run's samples by function, line, process or stack" },
+        { "annotate", NULL, "show a function's source or instructions with their shares" },
+        { "symbolize", NULL, "give a run names and lines from debug files" },
         { "export", NULL, "write a run as CSV, SQLite, a trace, a page or a profile" },
         { "diff", &diff_command, "compare two sessions, or gate on their change" },
         { "delete", &delete_command, "delete sessions" },
@@ -45,7 +47,7 @@ static int print_help(void)
         for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
                 if (entries[i].heading)
                         printf("\n%s:\n", entries[i].heading);
-                printf("  %-10s%s\n", entries[i].name, entries[i].summary);
+                printf("  %-11s%s\n", entries[i].name, entries[i].summary);
         }
 
         puts("\nOptions, before or after the command:");

@@ -181,6 +181,24 @@ executable(
   install_dir: pmuctl_command_dir,
 )
 
+code_parts = declare_dependency(
+  link_with: static_library(
+    'pmuctl-code',
+    files('code/debug_files.c', 'code/listing.c', 'code/object_code.c', 'code/tool.c'),
+    dependencies: [pmuctl_parts, lines_child, dependency('libdebuginfod')],
+  ),
+  dependencies: [pmuctl_parts, lines_child, dependency('libdebuginfod')],
+)
+foreach name : ['annotate', 'symbolize']
+  executable(
+    'pmuctl-' + name,
+    'code' / name + '.c',
+    dependencies: code_parts,
+    install: true,
+    install_dir: pmuctl_command_dir,
+  )
+endforeach
+
 executable(
   'pmuctl-top',
   files(

@@ -4,6 +4,7 @@ daemon_sources += files(
   'connection.c',
   'dispatch.c',
   'methods/history.c',
+  'methods/places.c',
   'methods/pmu.c',
   'methods/samples.c',
   'methods/session.c',

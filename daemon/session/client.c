@@ -72,6 +72,11 @@ enum role client_role(const struct client *client)
         return policy_role(&client->manager->policy, &client->peer, client->manager->uid);
 }
 
+int client_check_storage(const struct client *client, struct error *err)
+{
+        return manager_check_storage(client->manager, client->account, err);
+}
+
 struct viewer client_viewer(const struct client *client)
 {
         return (struct viewer){ client->peer.uid, client_role(client) == ROLE_OPERATOR, client };

@@ -25,6 +25,8 @@ void client_hang_up(struct client *client);
 /* Follows reloads, so it may have become ROLE_NONE. */
 enum role client_role(const struct client *client);
 struct viewer client_viewer(const struct client *client);
+/* Fails with `limit` if its uid has no room to store more. */
+int client_check_storage(const struct client *client, struct error *err);
 /* Whether it is subscribed to a session that is queued or running. */
 bool client_is_listening(const struct client *client);
 

@@ -168,7 +168,7 @@ def test_what_cannot_be_recorded_or_reported_is_refused(pmuctl):
     assert "branches" in pmuctl.run("record", "-b", CLOCK, "--", "true", check=False).stderr
     pmuctl.run("stat", "--", "true")
     assert "has no samples" in pmuctl.run("report", "last", check=False).stderr
-    assert pmuctl.run("report", "last", "--by", "line", check=False).status == 2
+    assert pmuctl.run("report", "last", "--by", "column", check=False).status == 2
 
 
 def test_a_terminal_shows_progress_while_the_daemon_is_slow(machine, daemon, shares):

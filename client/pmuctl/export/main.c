@@ -13,6 +13,7 @@ enum {
         ONE_TABLE = 1 << 2,
         BINARY = 1 << 3,
         NEEDS_PATH = 1 << 4,
+        HAS_STACKS = 1 << 5,
 };
 
 struct format {
@@ -31,11 +32,11 @@ static const struct format formats[] = {
           HAS_INTERVALS | HAS_SAMPLES | BINARY | NEEDS_PATH,
           { "db", "sqlite3" } },
         { "trace", trace_export, HAS_INTERVALS },
-        { "html", html_export, HAS_INTERVALS | HAS_SAMPLES, { "htm" } },
-        { "folded", folded_export, HAS_SAMPLES },
-        { "pprof", pprof_export, HAS_SAMPLES | BINARY },
+        { "html", html_export, HAS_INTERVALS | HAS_SAMPLES | HAS_STACKS, { "htm" } },
+        { "folded", folded_export, HAS_SAMPLES | HAS_STACKS },
+        { "pprof", pprof_export, HAS_SAMPLES | HAS_STACKS | BINARY },
         { "pmud", whole_export, BINARY | NEEDS_PATH },
-        { "svg", svg_export, HAS_SAMPLES },
+        { "svg", svg_export, HAS_SAMPLES | HAS_STACKS },
 };
 
 struct export_options {
@@ -91,6 +92,8 @@ static const struct option_spec export_specs[] = {
         { 'A', "no-aggr", NULL, option_per_cpu, AT(source.sum_cpus),
           "give each CPU's counts (the default)" },
         { 0, "sum-cpus", NULL, option_flag, AT(source.sum_cpus), "give all CPUs as one" },
+        { 0, "inline", NULL, option_flag, AT(source.inlines),
+          "show inlined functions as frames of stacks" },
         { 0, "period", NULL, option_flag, AT(by_period), "for folded: count events, not samples" },
         { 0 },
 };
@@ -140,6 +143,8 @@ static int check_options(const struct export_options *options, const struct form
                 idle = "--table";
         else if (options->by_period && format->write != folded_export)
                 idle = "--period";
+        else if (source->inlines && !(traits & HAS_STACKS))
+                idle = "--inline";
         else if ((source->step_ns > 0 || source->sum_cpus) && !(traits & HAS_INTERVALS))
                 idle = source->sum_cpus ? "--sum-cpus" : "--step";
         else if (source->per &&

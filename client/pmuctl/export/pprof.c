@@ -11,6 +11,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/render/counts.h"
+#include "client/pmuctl/text/format.h"
 
 /* clang-format off */
 enum {
@@ -21,10 +22,11 @@ enum {
 enum { VALUE_TYPE_TYPE = 1, VALUE_TYPE_UNIT };
 enum { SAMPLE_LOCATION = 1, SAMPLE_VALUE, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_STRING };
-enum { MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS };
+enum { MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS,
+       MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINES };
 enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME };
+enum { LINE_FUNCTION = 1, LINE_NUMBER };
+enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_BITS = 3 };
 /* clang-format on */
 
@@ -47,6 +49,7 @@ struct numbered {
 struct mapping {
         uint64_t file;
         uint64_t build_id;
+        bool has_lines;
 };
 
 /* What the stacks have shown of all processes of one name. */
@@ -153,6 +156,8 @@ static void put_mapping(struct profile *profile, uint64_t id)
         put_number(&mapping, MAPPING_FILE, profile->mapped[id - 1].file);
         put_number(&mapping, MAPPING_BUILD_ID, profile->mapped[id - 1].build_id);
         put_number(&mapping, MAPPING_HAS_FUNCTIONS, true);
+        for (unsigned field = MAPPING_HAS_FILES; field <= MAPPING_HAS_INLINES; field++)
+                put_number(&mapping, field, profile->mapped[id - 1].has_lines);
         put_message(&profile->pending, PROFILE_MAPPING, &mapping);
 }
 
@@ -201,60 +206,78 @@ static void weigh_process(struct profile *profile, const struct stack *stack)
                                          frame_mapping(profile, stack->frames[i]));
 }
 
-static uint64_t function_id(struct profile *profile, const char *name)
+static uint64_t function_id(struct profile *profile, const struct rpc_frame *frame)
 {
+        uint64_t name = string_index(profile, field_text(frame, name) ?: "[unknown]");
+        uint64_t file = string_index(profile, field_text(frame, file));
         struct buffer function = { 0 };
         uint64_t id;
 
-        if (!numbering_add(&profile->functions, name, &id))
+        if (!numbering_add(&profile->functions, figure("%" PRIu64 " %" PRIu64, name, file).text,
+                           &id))
                 return id;
 
         put_number(&function, FUNCTION_ID, id);
-        put_number(&function, FUNCTION_NAME, string_index(profile, name));
+        put_number(&function, FUNCTION_NAME, name);
+        put_number(&function, FUNCTION_FILE, file);
         put_message(&profile->pending, PROFILE_FUNCTION, &function);
         return id;
 }
 
-/* A NULL frame is an unknown place. */
-static uint64_t location_id(struct profile *profile, const struct rpc_frame *frame)
+/* The frames are a function and those that are inlined into it. A NULL one is an unknown place. */
+static uint64_t location_id(struct profile *profile, struct rpc_frame *const *frames,
+                            size_t n_frames)
 {
-        uint64_t mapping = frame_mapping(profile, frame);
-        uint64_t function = function_id(profile, field_text(frame, name) ?: "[unknown]");
-        const char *offset = field_text(frame, offset) ?: "0";
-        CLEANUP(free)
-        char *key = string_format("%" PRIu64 " %" PRIu64 " %s", mapping, function, offset);
-        struct buffer location = { 0 }, line = { 0 };
-        uint64_t id, address;
+        uint64_t mapping = frame_mapping(profile, frames[0]), id, address;
+        const char *offset = field_text(frames[0], offset) ?: "0";
+        CLEANUP(buffer_clear) struct buffer location = { 0 }, key = { 0 };
 
-        if (!numbering_add(&profile->locations, key, &id))
+        buffer_add_format(&key, "%" PRIu64 " %s", mapping, offset);
+        for (size_t i = n_frames; i-- > 0;) {
+                uint64_t function = function_id(profile, frames[i]);
+                struct buffer line = { 0 };
+
+                buffer_add_format(&key, " %" PRIu64 ":%" PRIu64, function,
+                                  field_number(frames[i], line));
+                put_number(&line, LINE_FUNCTION, function);
+                put_number(&line, LINE_NUMBER, field_number(frames[i], line));
+                put_message(&location, LOCATION_LINE, &line);
+        }
+        if (!numbering_add(&profile->locations, allocated(key.data), &id))
                 return id;
 
+        profile->mapped[mapping - 1].has_lines |= field(frames[0], file) != NULL;
         put_number(&location, LOCATION_ID, id);
         put_number(&location, LOCATION_MAPPING, mapping);
         if (number_parse(offset, &address) == 0)
                 put_number(&location, LOCATION_ADDRESS, address);
-        put_number(&line, LINE_FUNCTION, function);
-        put_message(&location, LOCATION_LINE, &line);
         put_message(&profile->pending, PROFILE_LOCATION, &location);
         return id;
 }
 
-/* The stacks of a page share their frames, so each frame remembers its location. */
+/* The stacks of a page share their frames, so the innermost of a location remembers it. */
 struct located {
         struct {
                 struct json_integer *location;
         } keys;
 };
 
-static uint64_t frame_location(struct profile *profile, struct rpc_frame *frame)
+static uint64_t frames_location(struct profile *profile, struct rpc_frame *const *frames,
+                                size_t n_frames)
 {
-        uint64_t id = field_number((struct located *)frame, location);
+        struct located *innermost = (struct located *)frames[n_frames - 1];
 
-        if (id == 0) {
-                id = location_id(profile, frame);
-                field_set_number((struct located *)frame, location, id);
-        }
-        return id;
+        /* Folding has taken its outer functions. */
+        if (field(frames[0], inline_depth))
+                return location_id(profile, frames, n_frames);
+        if (!field(innermost, location))
+                field_set_number(innermost, location, location_id(profile, frames, n_frames));
+        return field_number(innermost, location);
+}
+
+static bool is_inlined_into(const struct rpc_frame *inner, const struct rpc_frame *outer)
+{
+        return field(inner, inline_depth) && field_is(outer, offset, field_text(inner, offset));
 }
 
 static int compress_pending(struct profile *profile, int flush, struct error *err)
@@ -286,9 +309,15 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
         struct buffer sample = { 0 }, label = { 0 };
 
         if (stack->n_frames == 0)
-                put_number(&sample, SAMPLE_LOCATION, location_id(profile, NULL));
-        for (size_t i = stack->n_frames; i-- > 0;)
-                put_number(&sample, SAMPLE_LOCATION, frame_location(profile, stack->frames[i]));
+                put_number(&sample, SAMPLE_LOCATION,
+                           location_id(profile, (struct rpc_frame *[]){ NULL }, 1));
+        for (size_t end = stack->n_frames, first; end > 0; end = first) {
+                first = end - 1;
+                while (first > 0 && is_inlined_into(stack->frames[first], stack->frames[first - 1]))
+                        first--;
+                put_number(&sample, SAMPLE_LOCATION,
+                           frames_location(profile, stack->frames + first, end - first));
+        }
         put_number(&sample, SAMPLE_VALUE, stack->n_samples);
         put_number(&sample, SAMPLE_VALUE, MIN(stack->period, INT64_MAX));
 

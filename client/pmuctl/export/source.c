@@ -352,12 +352,16 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
         filter_choose_event(source->run, params);
         field_set_text(params, by, "stack");
         field_set_flag(params, addresses, addresses);
+        if (addresses || source->options->inlines)
+                field_set_flag(params, inlines, true);
         r = walk_pages(&stacking.walk, err);
         CLEANUP_JSON struct rpc_session_profile *page =
                 r < 0 ? NULL : value_parse(stacking.walk.page);
 
         source->profiled_event = field_item(source->run, events, field_number(params, event));
         profile_add_notes(source->export, source->run, params, page);
+        if (source->options->inlines)
+                notes_add_unlined(source->export, page);
         walk_clear(&stacking.walk);
         buffer_clear(&stacking.process);
         buffer_clear(&stacking.frames);

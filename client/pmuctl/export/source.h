@@ -13,6 +13,7 @@ struct source_options {
         struct filter_options filter;
         uint64_t step_ns;
         bool sum_cpus;
+        bool inlines;
         /* As the protocol has it, or NULL for each CPU. */
         const char *per;
 };
@@ -85,6 +86,6 @@ struct stack {
 
 typedef int stack_handler(const struct stack *stack, void *context, struct error *err);
 
-/* Those of one event. */
+/* Those of one event. With addresses, they have their lines and inlined functions too. */
 int source_stacks(struct source *source, bool addresses, stack_handler *handle, void *context,
                   struct error *err);

@@ -47,6 +47,19 @@ void notes_add_verdict(union noted target, const struct rpc_session_profile *pag
                           field_text(shortfall, remedy) ?: "");
 }
 
+void notes_add_unlined(union noted target, const struct rpc_session_profile *page)
+{
+        double share = 0;
+
+        FIELD_FOREACH(object, page, lacking)
+                share += field(object, unlined_share) ? field_real(object, unlined_share) : 0;
+        if (share >= 0.05)
+                notes_add(target,
+                          "%.0f%% of the samples are in files without lines, whose inlined "
+                          "functions do not show; 'pmuctl report --inline' lists the files",
+                          100 * share);
+}
+
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                        const struct rpc_params *params, const struct rpc_session_profile *page)
 {
@@ -61,4 +74,10 @@ void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                 notes_add(target, "retention has removed the samples of the first %s",
                           format_duration(field_number(page, trimmed_ns)).text);
         notes_add_verdict(target, page);
+        FIELD_FOREACH(object, page, lacking)
+                if (field_flag(object, lines_cut))
+                        notes_add(target,
+                                  "pmud gave up on some lines of %s; 'pmuctl symbolize' reads them "
+                                  "without its limits",
+                                  field_text(object, object) ?: "");
 }

@@ -26,5 +26,7 @@ void notes_add_verdict(union noted target, const struct rpc_session_profile *pag
 /* Adds all that qualifies a page of session.profile. run is an answer of session.get. */
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                        const struct rpc_params *params, const struct rpc_session_profile *page);
+/* Says how much of a page has no lines, and so shows no inlined functions. */
+void notes_add_unlined(union noted target, const struct rpc_session_profile *page);
 /* Says that the session has other runs, unless the user's ID chose this one. */
 void notes_add_other_runs(union noted target, const struct rpc_session_detail *run, const char *id);

@@ -5,6 +5,8 @@
 #include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/table.h"
 
+#define MIN_LACKING_SHARE 0.005
+
 enum {
         MAX_OBJECT_WIDTH = 32,
 };
@@ -40,6 +42,18 @@ static bool has_totals(const struct rpc_session_profile *profile)
         return false;
 }
 
+/* Files of one name are common, so a line has its directory after it. */
+static void add_name(struct table *table, const char *indent, const struct rpc_frame *frame,
+                     const char *name)
+{
+        const char *file = field_text(frame, file);
+        int length = file ? (int)(basename(file) - file) : 0;
+
+        table_cell_format(table, "%s%s%s%s%.*s", indent, name ?: "",
+                          field(frame, inline_depth) ? " (inlined)" : "", length > 0 ? "  in " : "",
+                          length, file ?: "");
+}
+
 static void add_places(struct table *table, const struct rpc_session_profile *profile,
                        const char *by)
 {
@@ -54,6 +68,7 @@ static void add_places(struct table *table, const struct rpc_session_profile *pr
         table_column(table,
                      by_process                   ? "PROCESS"
                      : string_equal(by, "object") ? "OBJECT"
+                     : string_equal(by, "line")   ? "LINE"
                                                   : "SYMBOL",
                      ALIGN_LEFT);
 
@@ -70,12 +85,12 @@ static void add_places(struct table *table, const struct rpc_session_profile *pr
                 table_cell(table, field(row, pid) ? figure("%" PRIu64, field_number(row, pid)).text
                                                   : NULL);
                 table_cell(table, object ? basename(object) : NULL);
-                table_cell(table, field_text(row, name));
+                add_name(table, "", field(row, frame), field_text(row, name));
         }
 }
 
 static void add_frame(struct table *table, const struct rpc_profile_row *row, const char *object,
-                      const char *name)
+                      const struct rpc_frame *frame, const char *name)
 {
         if (row)
                 add_share(table, field(row, self_share));
@@ -83,7 +98,7 @@ static void add_frame(struct table *table, const struct rpc_profile_row *row, co
                 table_cell(table, NULL);
         table_cell(table, row ? format_count(field_number(row, samples)).text : NULL);
         table_cell(table, object ? basename(object) : NULL);
-        table_cell_format(table, "%s%s", row ? "" : "  ", name ?: "");
+        add_name(table, row ? "" : "  ", frame, name);
 }
 
 /* As in a debugger: the innermost frame first, and its callers below it. */
@@ -102,11 +117,44 @@ static void add_stacks(struct table *table, const struct rpc_session_profile *pr
                         const struct rpc_frame *frame = (void *)field_item(row, frames, i);
 
                         add_frame(table, i + 1 == n_frames ? row : NULL, field_text(frame, object),
-                                  field_text(frame, name));
+                                  frame, field_text(frame, name));
                 }
-                add_frame(table, n_frames == 0 ? row : NULL, "[process]",
+                add_frame(table, n_frames == 0 ? row : NULL, "[process]", NULL,
                           n_frames == 0 ? field_text(row, name) : field_text(row, process));
         }
+}
+
+static void print_lacking(FILE *out, const struct rpc_session_profile *profile)
+{
+        CLEANUP(table_clear) struct table table = { 0 };
+        size_t n_shown = 0;
+
+        table_column(&table, "NO NAME", ALIGN_RIGHT);
+        table_column(&table, "NO LINE", ALIGN_RIGHT);
+        table_column(&table, "BUILD ID", ALIGN_LEFT);
+        table_column(&table, "FILE", ALIGN_LEFT);
+        FIELD_FOREACH(object, profile, lacking) {
+                double shares[] = { field_real(object, unnamed_share),
+                                    field_real(object, unlined_share) };
+
+                if (!(shares[0] >= MIN_LACKING_SHARE) && !(shares[1] >= MIN_LACKING_SHARE))
+                        continue;
+                for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
+                        table_cell(&table,
+                                   shares[i] > 0 ? figure("%.2f%%", 100 * shares[i]).text : NULL);
+                table_cell(&table, field_text(object, build_id) ?: UNKNOWN);
+                table_cell(&table, field_text(object, object));
+                n_shown++;
+        }
+        if (n_shown == 0)
+                return;
+
+        uint64_t n_left = field_number(profile, lacking_count) - n_shown;
+        fputs("\nThese lack debug files, which 'pmuctl symbolize' can add", out);
+        if (n_left > 0)
+                fprintf(out, " (%s more with fewer samples)", format_count(n_left).text);
+        fputs(":\n", out);
+        table_print_section(&table, out);
 }
 
 void profile_print(FILE *out, const struct rpc_session_profile *profile, const char *by)
@@ -124,4 +172,5 @@ void profile_print(FILE *out, const struct rpc_session_profile *profile, const c
         if (n_left > 0)
                 fprintf(out, "\n%s more row%s; --limit 0 shows all.\n", format_count(n_left).text,
                         plural(n_left));
+        print_lacking(out, profile);
 }

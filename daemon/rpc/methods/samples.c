@@ -26,6 +26,7 @@ static const struct field profile_params[] = {
         { "by", CHOICE_OF(profile_kind_names) },
         { "sort", CHOICE_OF(profile_order_names) },
         { "addresses", FIELD_FLAG },
+        { "inlines", FIELD_FLAG },
         FILTER_PARAMS,
         PAGE_PARAMS,
         { 0 },
@@ -83,6 +84,10 @@ static void add_frame_name(struct buffer *name, const struct frame *frame)
 {
         const char *slash = strrchr(frame->object, '/');
 
+        if (frame->file && !frame->symbol && !frame->has_offset) {
+                buffer_add_format(name, "%s:%" PRIu32, basename(frame->file), frame->line);
+                return;
+        }
         buffer_add_text(name, frame->symbol ?: slash ? slash + 1 : frame->object);
         if (!frame->symbol && frame->has_offset)
                 buffer_add_format(name, "+0x%" PRIx64, frame->offset);
@@ -100,6 +105,16 @@ static void write_frame(struct json_writer *json, const char *key, const struct 
         json_put_string(json, "object", frame->object);
         json_put_string(json, "build_id", frame->build_id);
         put_address(json, "offset", frame->offset, frame->has_offset);
+        if (frame->has_offset && frame->entry > 0)
+                put_address(json, "entry", frame->entry, true);
+        if (frame->file) {
+                json_put_string(json, "file", frame->file);
+                json_put_u64(json, "line", frame->line);
+        }
+        if (frame->inline_depth > 0)
+                json_put_u64(json, "inline_depth", frame->inline_depth);
+        if (frame->is_return)
+                json_put_bool(json, "return_address", true);
         json_end_object(json);
 }
 
@@ -259,7 +274,7 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
                 buffer_add_text(&name, process);
         } else if (page->by == PROFILE_BY_OBJECT) {
                 buffer_add_text(&name, profile_row_frame(page, row, 0)->object);
-        } else if (page->by == PROFILE_BY_SYMBOL) {
+        } else if (page->by == PROFILE_BY_SYMBOL || page->by == PROFILE_BY_LINE) {
                 add_frame_name(&name, profile_row_frame(page, row, 0));
                 write_frame(json, "frame", profile_row_frame(page, row, 0));
         } else {
@@ -281,10 +296,31 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
         json_put_string(json, "name", name.data ?: "");
 }
 
+static void write_lacking(struct json_writer *json, const struct sample_page *page)
+{
+        json_put_u64(json, "lacking_count", page->profile.n_all_lacking);
+        json_begin_array(json, "lacking");
+        for (size_t i = 0; i < page->profile.n_lacking; i++) {
+                const struct lacking_object *object = &page->profile.lacking[i];
+
+                json_begin_object(json, NULL);
+                json_put_string(json, "object", object->path);
+                json_put_string(json, "build_id", object->build_id);
+                put_share(json, "unnamed_share", page, object->unnamed);
+                if (object->unlined.samples > 0) {
+                        put_share(json, "unlined_share", page, object->unlined);
+                        json_put_bool(json, "lines_cut", object->has_lines_cut);
+                }
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
 static void write_profile(struct json_writer *json, const struct sample_page *page)
 {
         write_totals(json, page->result, &page->profile.totals);
         write_verdict(json, &page->verdict);
+        write_lacking(json, page);
         json_put_u64(json, "row_count", page->profile.n_all_rows);
 
         if (page->profile.by == PROFILE_BY_STACK) {
@@ -336,6 +372,7 @@ static int on_query(struct call *call, json_object *params, struct error *err)
                 .what.by = field_choice(profile_params, params, "by", PROFILE_BY_SYMBOL),
                 .what.order = field_choice(profile_params, params, "sort", PROFILE_SELF_FIRST),
                 .what.addresses = field_flag(params, "addresses", false),
+                .what.inlines = field_flag(params, "inlines", false),
                 .is_profile = call->method->params == profile_params,
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_ENTRIES, SIZE_MAX),

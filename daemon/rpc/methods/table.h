@@ -8,6 +8,7 @@ extern const struct method pmu_methods[];
 extern const struct method session_methods[];
 extern const struct method history_methods[];
 extern const struct method sample_methods[];
+extern const struct method place_methods[];
 extern const struct method thread_methods[];
 extern const struct method *const method_tables[];
 

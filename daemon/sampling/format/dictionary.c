@@ -110,6 +110,32 @@ struct frame segment_describe(const struct segment_view *segment, uint32_t numbe
                               node->offset, node_code_offset(node), time_ns);
 }
 
+size_t segment_describe_lines(const struct segment_view *segment, uint32_t number, uint64_t time_ns,
+                              struct frame ret[static PLACE_MAX_FUNCTIONS])
+{
+        ret[0] = segment_describe(segment, number, time_ns);
+        if (number == 0)
+                return 1;
+
+        const struct node *node = dictionary_node(segment->dictionary, number);
+        const struct code_place *place = names_find_lines(
+                segment->names, dictionary_mapping(segment->dictionary, node)->object,
+                node_code_offset(node), time_ns);
+
+        ret[0].is_return = node->is_return;
+        for (size_t i = 0; place && i < place->n_lines; i++) {
+                if (i > 0) {
+                        ret[i] = ret[0];
+                        ret[i].symbol = place->lines[i].function;
+                        ret[i].entry = 0;
+                        ret[i].inline_depth = (uint16_t)i;
+                }
+                ret[i].file = place->lines[i].file;
+                ret[i].line = (uint32_t)place->lines[i].line;
+        }
+        return place ? place->n_lines : 1;
+}
+
 /* A function is often near its caller. */
 static uint64_t expected_offset(const struct dictionary *dictionary, uint32_t caller,
                                 uint64_t mapping)

@@ -18,6 +18,7 @@ enum entry_kind {
         ENTRY_BUILD_ID,
         ENTRY_PLACE,
         ENTRY_CGROUP,
+        ENTRY_LINES_CUT,
 };
 
 /* An entry of any kind but a place. */
@@ -36,12 +37,18 @@ struct logged_place {
         uint64_t reach;
 };
 
+/* Once finished, by object and start. */
+struct places {
+        struct logged_place *all;
+        size_t n;
+};
+
 struct names {
         struct texts texts;
         struct table labels;
-        /* Once finished, by object and start. */
-        struct logged_place *places;
-        size_t n_places;
+        /* A place may be in both. */
+        struct places named;
+        struct places lined;
         struct source_line *lines;
         size_t n_lines;
         /* Once finished, ascending. */
@@ -70,6 +77,11 @@ void names_log_object(struct names_log *log, uint64_t object, const char *path)
 void names_log_cgroup(struct names_log *log, uint64_t cgroup, const char *path)
 {
         log_entry(log, ENTRY_CGROUP, cgroup, path);
+}
+
+void names_log_lines_cut(struct names_log *log, uint64_t object)
+{
+        log_entry(log, ENTRY_LINES_CUT, object, NULL);
 }
 
 void names_log_build_id(struct names_log *log, uint64_t object, const uint8_t *build_id,
@@ -132,21 +144,19 @@ void names_free(struct names *names)
 
         texts_clear(&names->texts);
         table_clear(&names->labels);
-        free(names->places);
+        free(names->named.all);
+        free(names->lined.all);
         free(names->lines);
         free(names->changes_ns);
         free(names);
 }
 
-/* NULL for an empty text, and where the column has ended. */
-static const char *decode_text(struct names *names, struct cursor *column)
+/* NULL for an empty text, and where the column has ended. It is not yet interned. */
+static const char *decode_text(struct cursor *column)
 {
-        if (column->size == 0)
-                return NULL;
+        const char *text = column->size > 0 ? cursor_text(column) : NULL;
 
-        const char *text =
-                cursor_take(column, strnlen((const char *)column->data, column->size) + 1);
-        return text && text[0] ? texts_intern(&names->texts, text) : NULL;
+        return text && text[0] ? text : NULL;
 }
 
 static bool add_change(struct names *names, uint64_t time_ns)
@@ -158,36 +168,62 @@ static bool add_change(struct names *names, uint64_t time_ns)
         return slot;
 }
 
+static bool places_add(struct places *places, const struct code_place *place, size_t first_line)
+{
+        struct logged_place *logged = ARRAY_APPEND(places->all, places->n);
+
+        if (logged)
+                *logged = (struct logged_place){ *place, places->n, first_line };
+        return logged;
+}
+
+static int add_place(struct names *names, const struct code_place *place)
+{
+        bool has_lines = place->lines[0].file, has_name = place->lines[0].function || !has_lines;
+        size_t first_line = names->n_lines;
+
+        /* Names go on where lines have taken their share. */
+        if ((has_name ? names->named.n : names->lined.n) >= NAMES_MAX_PLACES ||
+            names->n_lines >= (has_name ? 4 : 3) * NAMES_MAX_PLACES ||
+            names->texts.n_bytes > (has_name ? 4 : 2) * NAMES_MAX_BYTES)
+                return 0;
+
+        for (const struct source_line *line = place->lines; line < place->lines + place->n_lines;
+             line++) {
+                struct source_line *copy = ARRAY_APPEND(names->lines, names->n_lines);
+                if (!copy)
+                        return -ENOMEM;
+                *copy = (struct source_line){ texts_intern(&names->texts, line->function),
+                                              texts_intern(&names->texts, line->file), line->line };
+        }
+        return (!has_name || places_add(&names->named, place, first_line)) &&
+                               (!has_lines || places_add(&names->lined, place, first_line)) &&
+                               add_change(names, place->from_ns) && add_change(names, place->to_ns)
+                       ? 0
+                       : -ENOMEM;
+}
+
 static int decode_place(struct names *names, struct cursor *columns, uint64_t object,
                         const char *function)
 {
         struct cursor *details = &columns[PLACE_DETAILS];
-        struct code_place place = { .object = object, .start = column_number(&columns[ENTRIES]) };
+        struct source_line lines[PLACE_MAX_FUNCTIONS];
+        struct code_place place = { object, column_number(&columns[ENTRIES]), .lines = lines };
 
         place.size = column_number(&columns[ENTRIES]);
         place.from_ns = column_optional(details);
         place.to_ns = column_optional(details);
         place.entry = column_optional(details);
         place.n_lines = column_optional(details) + 1;
-        if (place.n_lines - 1 >= PLACE_MAX_FUNCTIONS || names->n_places >= NAMES_MAX_PLACES ||
-            names->n_lines >= 4 * NAMES_MAX_PLACES)
+        if (place.n_lines == 0 || place.n_lines > PLACE_MAX_FUNCTIONS)
                 return -EBADMSG;
 
-        struct logged_place *logged = ARRAY_APPEND(names->places, names->n_places);
-        if (!logged || !add_change(names, place.from_ns) || !add_change(names, place.to_ns))
-                return -ENOMEM;
-        *logged = (struct logged_place){ place, names->n_places, names->n_lines };
-
         for (size_t i = 0; i < place.n_lines; i++) {
-                struct source_line *line = ARRAY_APPEND(names->lines, names->n_lines);
-                if (!line)
-                        return -ENOMEM;
-
-                line->function = i == 0 ? function : decode_text(names, details);
-                line->file = decode_text(names, details);
-                line->line = column_optional(details);
+                lines[i].function = i == 0 ? function : decode_text(details);
+                lines[i].file = decode_text(details);
+                lines[i].line = column_optional(details);
         }
-        return 0;
+        return add_place(names, &place);
 }
 
 static int decode_entry(struct names *names, struct cursor *columns)
@@ -195,10 +231,11 @@ static int decode_entry(struct names *names, struct cursor *columns)
         struct label label = { .kind = column_number(&columns[ENTRIES]) };
 
         label.number = column_number(&columns[ENTRIES]);
-        label.text = decode_text(names, &columns[ENTRIES]);
+        label.text = decode_text(&columns[ENTRIES]);
         if (label.kind == ENTRY_PLACE)
                 return decode_place(names, columns, label.number, label.text);
 
+        label.text = texts_intern(&names->texts, label.text);
         int index = table_intern(&names->labels, &label);
         if (index < 0)
                 return index == -ENOSPC ? -EBADMSG : index;
@@ -215,7 +252,7 @@ int names_unpack(struct names *names, struct cursor packed)
         while (r == 0 && columns[ENTRIES].size > 0) {
                 r = decode_entry(names, columns);
                 if (columns[ENTRIES].failed || columns[PLACE_DETAILS].failed ||
-                    names->texts.n_bytes > 4 * NAMES_MAX_BYTES)
+                    names->texts.n_bytes > 5 * NAMES_MAX_BYTES)
                         return -EBADMSG;
         }
         return names->texts.failed ? -ENOMEM : r;
@@ -237,26 +274,33 @@ static int compare_places(const void *a, const void *b)
         return (x->start > y->start) - (x->start < y->start);
 }
 
-void names_finish(struct names *names)
+static void places_finish(struct places *places, const struct source_line *lines)
 {
-        if (names->changes_ns)
-                qsort(names->changes_ns, names->n_changes, sizeof(uint64_t), compare_times);
-        if (names->places)
-                qsort(names->places, names->n_places, sizeof(*names->places), compare_places);
+        if (places->all)
+                qsort(places->all, places->n, sizeof(*places->all), compare_places);
 
-        for (size_t i = 0; i < names->n_places; i++) {
-                struct logged_place *logged = &names->places[i];
+        for (size_t i = 0; i < places->n; i++) {
+                struct logged_place *logged = &places->all[i];
 
-                logged->place.lines = &names->lines[logged->first_line];
+                logged->place.lines = &lines[logged->first_line];
                 logged->reach = add_saturating(logged->place.start, logged->place.size);
                 if (i > 0 && logged[-1].place.object == logged->place.object)
                         logged->reach = MAX(logged->reach, logged[-1].reach);
         }
 }
 
+void names_finish(struct names *names)
+{
+        if (names->changes_ns)
+                qsort(names->changes_ns, names->n_changes, sizeof(uint64_t), compare_times);
+        places_finish(&names->named, names->lines);
+        places_finish(&names->lined, names->lines);
+}
+
 size_t names_memory_bytes(const struct names *names)
 {
-        return names->texts.n_bytes + names->n_places * sizeof(*names->places) +
+        return names->texts.n_bytes +
+               (names->named.n + names->lined.n) * sizeof(struct logged_place) +
                names->n_lines * sizeof(*names->lines) + table_memory_bytes(&names->labels);
 }
 
@@ -277,16 +321,15 @@ static size_t count_up_to(const void *key, const void *items, size_t n_items, si
         return low;
 }
 
-const struct code_place *names_find_place(const struct names *names, uint64_t object,
-                                          uint64_t offset, uint64_t time_ns)
+static const struct code_place *places_find(const struct places *places, uint64_t object,
+                                            uint64_t offset, uint64_t time_ns)
 {
         const struct logged_place *best = NULL;
-        size_t n = count_up_to(&(struct code_place){ object, offset }, names->places,
-                               names->n_places, sizeof(*names->places), compare_places);
+        size_t n = count_up_to(&(struct code_place){ object, offset }, places->all, places->n,
+                               sizeof(*places->all), compare_places);
 
-        while (n-- > 0 && names->places[n].place.object == object &&
-               names->places[n].reach > offset) {
-                const struct logged_place *logged = &names->places[n];
+        while (n-- > 0 && places->all[n].place.object == object && places->all[n].reach > offset) {
+                const struct logged_place *logged = &places->all[n];
                 const struct code_place *place = &logged->place;
 
                 if (offset - place->start < place->size && time_ns >= place->from_ns &&
@@ -295,6 +338,23 @@ const struct code_place *names_find_place(const struct names *names, uint64_t ob
                         best = logged;
         }
         return best ? &best->place : NULL;
+}
+
+const struct code_place *names_find_place(const struct names *names, uint64_t object,
+                                          uint64_t offset, uint64_t time_ns)
+{
+        return places_find(&names->named, object, offset, time_ns);
+}
+
+const struct code_place *names_find_lines(const struct names *names, uint64_t object,
+                                          uint64_t offset, uint64_t time_ns)
+{
+        return places_find(&names->lined, object, offset, time_ns);
+}
+
+bool names_have_lines_cut(const struct names *names, uint64_t object)
+{
+        return table_find(&names->labels, &(struct label){ ENTRY_LINES_CUT, object }) >= 0;
 }
 
 uint64_t names_next_change(const struct names *names, uint64_t time_ns)
@@ -339,5 +399,6 @@ struct frame frame_intern(struct frame frame, struct texts *texts)
         frame.object = texts_intern(texts, frame.object);
         frame.build_id = texts_intern(texts, frame.build_id);
         frame.symbol = texts_intern(texts, frame.symbol);
+        frame.file = texts_intern(texts, frame.file);
         return frame;
 }

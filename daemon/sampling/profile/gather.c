@@ -18,8 +18,13 @@ struct pending {
 /* It holds only in the generation in which it was found. */
 struct found_frame {
         uint32_t generation;
+        /* The innermost. */
         uint32_t number : 24;
-        uint32_t naming : 8;
+        uint32_t naming : 7;
+        uint32_t has_line : 1;
+        /* Among the outer frames: those that it is inlined into, outermost first. */
+        uint32_t first_outer : 26;
+        uint32_t n_outer : 6;
 };
 
 struct known_node {
@@ -27,6 +32,8 @@ struct known_node {
         /* By stack: its row, under the root that it was last seen under. */
         uint32_t root;
         uint32_t stack;
+        /* How many frames that row has for inlined functions. */
+        uint32_t n_inlined;
 };
 
 /* Many nodes are the same place in code. */
@@ -40,6 +47,7 @@ struct recent_place {
 /* Pages that no node reaches are never touched. */
 struct gather {
         struct sums *sums;
+        struct lacking *lacking;
         struct table pending;
         /* The names are the same for all that is pending: those of this span. */
         uint64_t from_ns;
@@ -49,17 +57,21 @@ struct gather {
         /* Changes with the names, and with the numbers in the sums. */
         uint32_t generation;
         uint32_t n_stacks;
+        /* Numbers in the sums, of this generation. */
+        uint32_t *outer_frames;
+        size_t n_outer_frames;
         struct recent_place recent_places[RECENT_PLACES];
         struct known_node nodes[DICTIONARY_MAX_ENTRIES + 1];
 };
 
-struct gather *gather_new(struct sums *sums)
+struct gather *gather_new(struct sums *sums, struct lacking *lacking)
 {
         struct gather *gather = calloc(1, sizeof(*gather));
         if (!gather)
                 return NULL;
 
         gather->sums = sums;
+        gather->lacking = lacking;
         gather->pending = TABLE_OF(struct pending, offsetof(struct pending, weight), MAX_PENDING);
         return gather;
 }
@@ -70,7 +82,14 @@ void gather_free(struct gather *gather)
                 return;
 
         table_clear(&gather->pending);
+        free(gather->outer_frames);
         free(gather);
+}
+
+static void forget_frames(struct gather *gather)
+{
+        gather->generation++;
+        gather->n_outer_frames = 0;
 }
 
 static uint32_t caller_of(const struct gather *gather, uint32_t node)
@@ -100,8 +119,15 @@ static struct frame frame_as_key(struct frame frame, const struct profile_query 
 {
         if (query->by == PROFILE_BY_OBJECT)
                 return (struct frame){ .object = frame.object };
+        if (query->by == PROFILE_BY_LINE && frame.file)
+                return (struct frame){ frame.object, frame.build_id, .file = frame.file,
+                                       .line = frame.line };
         if (query->addresses)
                 return frame;
+
+        frame.file = NULL;
+        frame.line = frame.is_return = 0;
+        frame.inline_depth = frame.inline_depth > 0;
         if (frame.symbol)
                 frame.offset = frame.has_offset = 0;
         else if (frame.entry > 0)
@@ -111,16 +137,47 @@ static struct frame frame_as_key(struct frame frame, const struct profile_query 
 
 static int describe_node(struct gather *gather, uint32_t node, struct found_frame *ret)
 {
-        const struct profile_query *query = &gather->sums->query;
-        struct frame frame = segment_describe(gather->segment, node, gather->from_ns);
+        const struct sums *sums = gather->sums;
+        const struct profile_query *query = &sums->query;
+        struct frame frames[PLACE_MAX_FUNCTIONS];
+        size_t n_frames = 1, first_outer = gather->n_outer_frames;
+        int number = 0;
 
-        int number = query->by == PROFILE_BY_PROCESS
-                             ? 0
-                             : sums_add_frame(gather->sums, frame_as_key(frame, query));
-        if (number >= 0)
-                *ret = (struct found_frame){ gather->generation, (uint32_t)number,
-                                             naming_of(&frame, object_of(gather, node)) };
+        if (profile_wants_lines(query))
+                n_frames = segment_describe_lines(gather->segment, node, gather->from_ns, frames);
+        else
+                frames[0] = segment_describe(gather->segment, node, gather->from_ns);
+
+        /* The other nodes of the stack need a frame each. */
+        if (query->inlines &&
+            sums->frames.n_entries + n_frames + STACK_MAX_FRAMES > sums->frames.max_entries)
+                n_frames = 1;
+
+        for (size_t i = query->inlines ? 0 : n_frames - 1;
+             i < n_frames && query->by != PROFILE_BY_PROCESS; i++) {
+                number = sums_add_frame(gather->sums, frame_as_key(frames[i], query));
+                if (number < 0)
+                        return number;
+                if (i + 1 == n_frames)
+                        break;
+                if (!ARRAY_APPEND(gather->outer_frames, gather->n_outer_frames))
+                        return -ENOMEM;
+                gather->outer_frames[first_outer + i] = (uint32_t)number;
+        }
+        *ret = (struct found_frame){ gather->generation,
+                                     (uint32_t)number,
+                                     naming_of(&frames[0], object_of(gather, node)),
+                                     frames[0].file != NULL,
+                                     first_outer,
+                                     gather->n_outer_frames - first_outer };
         return number;
+}
+
+/* From 0, the function that holds the code, to n_outer, the innermost. */
+static uint32_t frame_at(const struct gather *gather, const struct found_frame *found, size_t depth)
+{
+        return depth < found->n_outer ? gather->outer_frames[found->first_outer + depth]
+                                      : found->number;
 }
 
 static int find_frame(struct gather *gather, uint32_t number)
@@ -178,16 +235,31 @@ static int add_by_frame(struct gather *gather, const struct pending *pending, ui
         weight_add(&sums_frame(gather->sums, leaf)->self, pending->weight);
         gather->n_stacks++;
         do {
-                int number = find_frame(gather, node);
-                if (number < 0)
-                        return number;
+                const struct found_frame *found = &gather->nodes[node].frame;
 
-                struct frame_sum *frame = sums_frame(gather->sums, (uint32_t)number);
-                if (frame->last_stack != gather->n_stacks)
-                        weight_add(&frame->total, pending->weight);
-                frame->last_stack = gather->n_stacks;
+                int r = find_frame(gather, node);
+                if (r < 0)
+                        return r;
+
+                for (size_t i = 0; i <= found->n_outer; i++) {
+                        struct frame_sum *frame =
+                                sums_frame(gather->sums, frame_at(gather, found, i));
+
+                        if (frame->last_stack != gather->n_stacks)
+                                weight_add(&frame->total, pending->weight);
+                        frame->last_stack = gather->n_stacks;
+                }
         } while ((node = caller_of(gather, node)) > 0);
         return 0;
+}
+
+/* Adds a row for each of the first frames of a place. */
+static int add_rows(struct gather *gather, int row, const struct found_frame *found,
+                    size_t n_frames)
+{
+        for (size_t i = 0; i < n_frames && row >= 0; i++)
+                row = sums_add_stack(gather->sums, (uint32_t)row, frame_at(gather, found, i));
+        return row;
 }
 
 /* The row of the node and its callers, under the root. */
@@ -203,8 +275,10 @@ static int find_stack(struct gather *gather, uint32_t node, uint32_t root)
                 return frame < 0 ? frame : (int)known->stack;
 
         int stack = find_stack(gather, caller_of(gather, node), root);
-        if (stack >= 0)
-                stack = sums_add_stack(gather->sums, (uint32_t)stack, (uint32_t)frame);
+        uint32_t n_before = gather->nodes[caller_of(gather, node)].n_inlined;
+
+        known->n_inlined = MIN(n_before + known->frame.n_outer, PROFILE_MAX_INLINED);
+        stack = add_rows(gather, stack, &known->frame, 1 + known->n_inlined - n_before);
         known->root = stack < 0 ? 0 : root;
         known->stack = (uint32_t)stack;
         return stack;
@@ -212,6 +286,7 @@ static int find_stack(struct gather *gather, uint32_t node, uint32_t root)
 
 static int add_by_stack(struct gather *gather, const struct pending *pending, uint32_t leaf)
 {
+        const struct found_frame *found = &gather->nodes[pending->node].frame;
         struct sums *sums = gather->sums;
 
         if (sums->is_second_pass && !sums_frame(sums, leaf)->is_kept)
@@ -224,6 +299,7 @@ static int add_by_stack(struct gather *gather, const struct pending *pending, ui
                 row = sums_add_stack(sums, (uint32_t)row, FRAME_TRUNCATED);
         if (row >= 0)
                 row = find_stack(gather, caller_of(gather, pending->node), (uint32_t)row);
+        row = add_rows(gather, row, found, found->n_outer);
         if (row >= 0)
                 row = sums_add_stack(sums, (uint32_t)row, leaf);
         if (row < 0)
@@ -263,14 +339,17 @@ static int add_pending(struct gather *gather, const struct pending *pending)
         uint64_t end = pending->stack_end ?: guess_stack_end(gather, pending->node);
 
         int r = sums_make_room(gather->sums);
-        gather->generation += r > 0;
+        if (r > 0)
+                forget_frames(gather);
         int leaf = r < 0 ? r : find_frame(gather, pending->node);
         if (leaf < 0)
                 return leaf;
 
+        const struct found_frame *found = &gather->nodes[pending->node].frame;
         if (pending->node > 0)
-                weight_add(&totals->namings[gather->nodes[pending->node].frame.naming],
-                           pending->weight);
+                weight_add(&totals->namings[found->naming], pending->weight);
+        lacking_add(gather->lacking, object_of(gather, pending->node), found->naming != NAMED,
+                    !found->has_line && profile_wants_lines(&gather->sums->query), pending->weight);
         if (end != NO_STACK)
                 weight_add(&totals->stack_ends[end], pending->weight);
 
@@ -285,10 +364,11 @@ int gather_flush(struct gather *gather, const struct segment_view *segment)
         int r = 0;
 
         gather->segment = segment;
-        gather->generation++;
+        forget_frames(gather);
         for (uint32_t i = 0; i < gather->pending.n_entries && r == 0; i++)
                 r = add_pending(gather, TABLE_AT(&gather->pending, struct pending, i));
         table_empty(&gather->pending);
+        lacking_flush(gather->lacking, segment->names);
         gather->to_ns = 0;
         return r;
 }

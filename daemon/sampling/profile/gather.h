@@ -4,12 +4,13 @@
  */
 #pragma once
 
+#include "daemon/sampling/profile/lacking.h"
 #include "daemon/sampling/profile/sums.h"
 
 struct gather;
 
 /* The sums outlast it. NULL without memory. */
-struct gather *gather_new(struct sums *sums);
+struct gather *gather_new(struct sums *sums, struct lacking *lacking);
 void gather_free(struct gather *gather);
 
 int gather_add_chunk(struct gather *gather, const struct segment_view *segment,

@@ -1,1 +1,1 @@
-daemon_sources += files('gather.c', 'listing.c', 'profile.c', 'sums.c', 'verdict.c')
+daemon_sources += files('gather.c', 'lacking.c', 'listing.c', 'missing.c', 'profile.c', 'sums.c', 'verdict.c')

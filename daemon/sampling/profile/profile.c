@@ -8,9 +8,8 @@ enum {
 };
 
 const char *const profile_kind_names[] = {
-        [PROFILE_BY_SYMBOL] = "symbol",
-        [PROFILE_BY_OBJECT] = "object",
-        [PROFILE_BY_PROCESS] = "process",
+        [PROFILE_BY_SYMBOL] = "symbol",   [PROFILE_BY_OBJECT] = "object",
+        [PROFILE_BY_PROCESS] = "process", [PROFILE_BY_LINE] = "line",
         [PROFILE_BY_STACK] = "stack",
 };
 
@@ -29,6 +28,7 @@ struct sorted_row {
 
 struct profile {
         struct sums sums;
+        struct lacking lacking;
         /* Until the rows are sorted. */
         struct gather *gather;
         struct sorted_row *rows;
@@ -50,7 +50,7 @@ struct profile *profile_new(const struct profile_query *query, uint32_t max_rows
         if (!profile || sums_init(&profile->sums, query, max_rows) < 0)
                 return NULL;
 
-        profile->gather = gather_new(&profile->sums);
+        profile->gather = gather_new(&profile->sums, &profile->lacking);
         return profile->gather ? steal(profile) : NULL;
 }
 
@@ -61,6 +61,7 @@ void profile_free(struct profile *profile)
 
         gather_free(profile->gather);
         sums_clear(&profile->sums);
+        lacking_clear(&profile->lacking);
         free(profile->rows);
         free(profile);
 }
@@ -108,8 +109,10 @@ int profile_finish(struct profile *profile)
         bool by_total = sums->query.order == PROFILE_TOTAL_FIRST;
         uint32_t n = by_stack ? sums->stacks.n_entries : sums->frames.n_entries;
 
-        if (sums->has_dropped && !sums->is_second_pass)
+        if (sums->has_dropped && !sums->is_second_pass) {
+                lacking_clear(&profile->lacking);
                 return sums_begin_second_pass(sums) ?: -EAGAIN;
+        }
 
         gather_free(steal(profile->gather));
         sums_add_up(sums);
@@ -166,7 +169,9 @@ static int read_frame(struct reading *reading, uint64_t in_sums)
 
         size_t name_size = strlen(frame->symbol ?: frame->object);
         reading->n_bytes += FRAME_NUMBER_TEXT_BYTES + name_size +
-                            (is_new ? FRAME_TEXT_BYTES + strlen(frame->object) + 2 * name_size : 0);
+                            (is_new ? FRAME_TEXT_BYTES + strlen(frame->object) +
+                                              2 * (name_size + strlen(frame->file ?: ""))
+                                    : 0);
         return page->texts.failed ? -ENOMEM : 0;
 }
 
@@ -219,5 +224,5 @@ int profile_read(const struct profile *profile, struct profile_rows *page, size_
                 r = row ? read_subject(&reading, row, sorted->stack, sorted->frame) : -ENOMEM;
         }
         table_clear(&reading.known);
-        return r;
+        return r ?: lacking_read(&profile->lacking, page);
 }

@@ -1,4 +1,4 @@
-/* Sums samples by symbol, object, process or stack, in bounded memory. */
+/* Sums samples by symbol, line, object, process or stack, in bounded memory. */
 #pragma once
 
 #include "daemon/sampling/format/texts.h"
@@ -11,12 +11,16 @@ enum {
         /* They keep the time that the event loop spends on writing a page short. */
         PROFILE_PAGE_MAX_ROWS = 5000,
         PROFILE_PAGE_MAX_BYTES = 1 << 20,
+        PROFILE_MAX_LACKING = 20,
+        /* Of one stack. Beyond them, its frames go without the functions that are inlined. */
+        PROFILE_MAX_INLINED = 1024,
 };
 
 enum profile_kind {
         PROFILE_BY_SYMBOL,
         PROFILE_BY_OBJECT,
         PROFILE_BY_PROCESS,
+        PROFILE_BY_LINE,
         PROFILE_BY_STACK
 };
 
@@ -34,7 +38,14 @@ struct profile_query {
         enum profile_order order;
         /* Keeps the places within a function apart. */
         bool addresses;
+        /* Inlined functions are frames. */
+        bool inlines;
 };
+
+static inline bool profile_wants_lines(const struct profile_query *query)
+{
+        return query->by == PROFILE_BY_LINE || query->inlines;
+}
 
 struct weight {
         uint64_t samples;
@@ -88,9 +99,19 @@ struct profile_row {
         /* By process or stack. */
         int32_t pid;
         char process[TASK_NAME_BYTES];
-        /* In the page's frame_numbers, outermost first. By symbol or object there is one. */
+        /* In the page's frame_numbers, outermost first. By symbol, line or object there is one. */
         size_t first_frame;
         size_t n_frames;
+};
+
+/* A file in which samples fell that have no name, or no line where lines are wanted. */
+struct lacking_object {
+        const char *path;
+        /* May be NULL. */
+        const char *build_id;
+        struct weight unnamed;
+        struct weight unlined;
+        bool has_lines_cut;
 };
 
 struct profile_rows {
@@ -105,6 +126,10 @@ struct profile_rows {
         size_t n_frames;
         uint32_t *frame_numbers;
         size_t n_frame_numbers;
+        /* The heaviest first. */
+        struct lacking_object lacking[PROFILE_MAX_LACKING];
+        size_t n_lacking;
+        size_t n_all_lacking;
         struct texts texts;
 };
 

@@ -276,8 +276,11 @@ static int shrink(struct sums *sums)
 
 int sums_make_room(struct sums *sums)
 {
-        if (sums->frames.n_entries + STACK_MAX_ROWS <= sums->frames.max_entries &&
-            sums->stacks.n_entries + STACK_MAX_ROWS <= sums->stacks.max_entries &&
+        uint32_t n_needed = STACK_MAX_ROWS +
+                            (sums->query.inlines ? PROFILE_MAX_INLINED + PLACE_MAX_FUNCTIONS : 0);
+
+        if (sums->frames.n_entries + n_needed <= sums->frames.max_entries &&
+            sums->stacks.n_entries + n_needed <= sums->stacks.max_entries &&
             sums->texts.n_bytes <= sums->max_text_bytes)
                 return 0;
         return shrink(sums) ?: 1;

@@ -12,6 +12,7 @@ daemon_sources += files(
 # A program of its own, so that the daemon never maps elfutils. Tests link all but its main().
 symbols_child_dependencies = [
   proto,
+  zstd.partial_dependency(compile_args: true),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
@@ -23,6 +24,7 @@ symbols_child = declare_dependency(
     'symbols-child',
     files(
       '../../base/message.c',
+      'child/demangle.c',
       'child/eh_frame.c',
       'child/elf_file.c',
       'child/go_table.c',

@@ -7,6 +7,7 @@ daemon_sources += files(
   'load.c',
   'lookup.c',
   'marks.c',
+  'places.c',
   'result_blob.c',
   'results.c',
   'retention.c',

@@ -6,7 +6,7 @@
  */
 #include <inttypes.h>
 
-#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/sample_pages.h"
 #include "daemon/store/tables/samples.h"
 
 enum {
@@ -78,7 +78,7 @@ static void read_names(struct db *db, struct bookmark *mark)
         names_finish(mark->names);
 }
 
-static void enter_segment(struct db *db, struct bookmark *mark, uint64_t segment)
+void samples_enter_segment(struct db *db, struct bookmark *mark, uint64_t segment)
 {
         struct segment_view ending = view_of(mark);
 
@@ -120,7 +120,7 @@ static bool scan_next(struct scan *scan)
 
         mark->batch = row_int(&row, 0);
         if (row_int(&row, 1) != mark->segment)
-                enter_segment(db, mark, row_int(&row, 1));
+                samples_enter_segment(db, mark, row_int(&row, 1));
         return !db_failed(db) &&
                check(db, chunk_unpack(mark->chunk, &mark->dictionary, row_blob(&row, 3)));
 }
@@ -192,25 +192,32 @@ static void read_profile(struct sample_paging *paging, struct db *db, struct boo
                 paging->page.next = mark->key.batch << POSITION_BITS | (position + rows->n_rows);
 }
 
-static void check_access(const struct sample_paging *paging, struct db *db, struct run_key key)
+void samples_check_access(struct db *db, const struct viewer *viewer, struct run_key key)
 {
-        const struct result *result = paging->page.result;
-        uint64_t event = paging->wanted.what.filter.event;
-
-        if (!paging->query.lookup.viewer.sees_all &&
+        if (!viewer->sees_all &&
             db_number(db, "SELECT restricted FROM sample_chunks WHERE session = ? AND run = ?",
                       DB_RUN_KEY(key))) {
                 error_hint(&db->error, "Record it again, or ask an operator to read it.");
                 db_refuse(db, ERROR_DENIED,
                           "the samples of session %" PRIu64 " were taken with an operator's rights",
                           key.session);
-        } else if (result && key.run > 0 && event != FILTER_ANY && event >= result->n_events) {
+        }
+}
+
+static void check_query(const struct sample_paging *paging, struct db *db, struct run_key key)
+{
+        const struct result *result = paging->page.result;
+        uint64_t event = paging->wanted.what.filter.event;
+
+        samples_check_access(db, &paging->query.lookup.viewer, key);
+        if (!db_failed(db) && result && key.run > 0 && event != FILTER_ANY &&
+            event >= result->n_events) {
                 error_hint(&db->error, "Events count from 0, in the order of the result.");
                 db_refuse(db, ERROR_INVALID_PARAMS, "the run has no event %" PRIu64, event);
         }
 }
 
-static uint64_t find_last_batch(struct db *db, struct run_key key)
+uint64_t samples_last_batch(struct db *db, struct run_key key)
 {
         uint64_t of_chunks =
                 db_number(db, "SELECT max(batch) FROM sample_chunks WHERE session = ? AND run = ?",
@@ -226,7 +233,7 @@ static void read_page(struct sample_paging *paging, struct db *db, struct run_ke
 {
         const struct sample_query *wanted = &paging->wanted;
         struct bookmarks *bookmarks = store_bookmarks(paging->query.store);
-        struct bookmark_key key = { run, find_last_batch(db, run), wanted->is_profile,
+        struct bookmark_key key = { run, samples_last_batch(db, run), wanted->is_profile,
                                     wanted->what };
         uint64_t batch = wanted->cursor >> POSITION_BITS;
         size_t position = wanted->cursor % (1 << POSITION_BITS);
@@ -255,7 +262,7 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
         paging->page.trimmed_ns =
                 db_number(db, "SELECT samples_trimmed_ns FROM runs WHERE session = ? AND run = ?",
                           DB_RUN_KEY(key));
-        check_access(paging, db, key);
+        check_query(paging, db, key);
         if (!db_failed(db))
                 read_page(paging, db, key);
 }

@@ -21,6 +21,7 @@ enum {
 struct report_options {
         const char *by;
         bool by_total;
+        bool inlines;
         bool stdio;
         /* 0: not given. */
         size_t max_rows;
@@ -30,7 +31,9 @@ struct report_options {
 
 static int option_by(void *member, const char *value, struct error *err)
 {
-        static const char *const choices[] = { "symbol", "object", "process", "stack", NULL };
+        static const char *const choices[] = {
+                "symbol", "line", "object", "process", "stack", NULL
+        };
 
         return option_choose(member, value, choices, err);
 }
@@ -40,12 +43,12 @@ static int option_sort(void *member, const char *value, struct error *err)
 {
         static const char *const keys[][2] = {
                 { "symbol", "symbol" }, { "sym", "symbol" },  { "dso", "object" },
-                { "comm", "process" },  { "pid", "process" },
+                { "comm", "process" },  { "pid", "process" }, { "srcline", "line" },
         };
         CLEANUP(free) char *list = allocated(strdup(value));
         const char *by = NULL;
 
-        error_hint(err, "The keys are symbol, dso, both of those, or comm.");
+        error_hint(err, "The keys are symbol, dso, both of those, srcline, or comm.");
         for (char *rest = list, *key; (key = strtok_r(rest, ", ", &rest));) {
                 const char *kind = NULL;
 
@@ -59,7 +62,7 @@ static int option_sort(void *member, const char *value, struct error *err)
                         return error_set(err, ERROR_USAGE,
                                          "a row is either a process or a piece of code; -p chooses "
                                          "one process's code");
-                by = string_equal(by, "symbol") ? by : kind;
+                by = !by || string_equal(by, "object") || string_equal(kind, "line") ? kind : by;
         }
         err->hint[0] = '\0';
         *(const char **)member = by;
@@ -84,11 +87,13 @@ static int option_limit(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct report_options, member)
 
 static const struct option_spec report_specs[] = {
-        { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
+        { 0, "by", "KIND", option_by, AT(by),
+          "symbol (the default), line, object, process or stack" },
+        { 0, "inline", NULL, option_flag, AT(inlines), "show inlined functions as frames" },
         { 0, "children", NULL, option_flag, AT(by_total), "sort by total share, not by self" },
         { 0, "no-children", NULL, option_clear, AT(by_total), "sort by self (the default)" },
         { 's', "sort", "KEYS", option_sort, AT(by),
-          "--by, as perf spells it: symbol, dso or comm" },
+          "--by, as perf spells it: symbol, srcline, dso or comm" },
         { 0, "stdio", NULL, option_flag, AT(stdio), "as in perf; the report is always text" },
         { 'n', "limit", "N", option_limit, AT(max_rows),
           "show N rows (40, or 10 stacks); 0 is all" },
@@ -125,6 +130,8 @@ static int fetch_profile(struct cli *cli, const struct report_options *options,
         size_t max_rows = max_rows_of(cli, options);
 
         field_set_text(params, by, options->by);
+        if (options->inlines)
+                field_set_flag(params, inlines, true);
         field_set_text(params, sort, options->by_total ? "total" : NULL);
         for (size_t n_rows = 0; n_rows < max_rows; n_rows = field_length(profile, rows)) {
                 field_set_number(params, limit, MIN(max_rows - n_rows, PAGE_ROWS));
@@ -211,11 +218,12 @@ const struct command report_command = {
         .min_arguments = 1,
         .max_arguments = 1,
         .description =
-                "Sums a run's samples by symbol, object, process or stack. SELF is the share of\n"
-                "the sampled event that fell in the row itself. TOTAL includes what it called,\n"
-                "and needs 'pmuctl record -g'.\n",
+                "Sums a run's samples by symbol, line, object, process or stack. SELF is the\n"
+                "share of the sampled event that fell in the row itself. TOTAL includes what it\n"
+                "called, and needs 'pmuctl record -g'.\n",
         .examples = "  pmuctl report last\n"
                     "  pmuctl report last --children -n 10\n"
+                    "  pmuctl report last --by line\n"
                     "  pmuctl report 7 --by process --from 10s --to 20s -C 0-3\n"
                     "  pmuctl report 7 --by stack -p 1234\n",
         .options_size = sizeof(struct report_options),

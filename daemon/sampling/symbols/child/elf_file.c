@@ -83,6 +83,22 @@ void mapped_clear(struct mapped *mapped)
         *mapped = (struct mapped){ 0 };
 }
 
+int elf_file_open(struct elf_file *file, int fd)
+{
+        int r = mapped_open(&file->mapped, fd);
+        if (r < 0)
+                return r;
+
+        file->elf = elf_from_memory(file->mapped.data, file->mapped.size);
+        return file->elf ? 0 : -ENOEXEC;
+}
+
+void elf_file_clear(struct elf_file *file)
+{
+        elf_end(steal(file->elf));
+        mapped_clear(&file->mapped);
+}
+
 struct cursor vdso_bytes(void)
 {
         const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -147,6 +163,14 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *ret_header)
                     strcmp(elf_section_name(elf, ret_header), name) == 0)
                         return section;
         return NULL;
+}
+
+bool elf_has_lines(Elf *elf)
+{
+        GElf_Shdr header;
+
+        return elf_find_section(elf, ".debug_line", &header) ||
+               elf_find_section(elf, ".zdebug_line", &header);
 }
 
 struct cursor elf_section_bytes(Elf_Scn *section)

@@ -40,6 +40,17 @@ static inline void mapped_clear_cleanup(struct mapped *mapped)
         mapped_clear(mapped);
 }
 
+/* A mapped file with libelf's view of it. Starts zeroed. */
+struct elf_file {
+        struct mapped mapped;
+        Elf *elf;
+};
+
+/* Clear it after a failure, too. */
+int elf_file_open(struct elf_file *file, int fd);
+void elf_file_clear(struct elf_file *file);
+DEFINE_CLEAR(struct elf_file, elf_file_clear)
+
 /* Our own vDSO, which is every 64-bit process's. Empty if there is none. */
 struct cursor vdso_bytes(void);
 
@@ -54,6 +65,8 @@ bool elf_was_mapped(Elf *elf, int fd, const struct mapped *mapped, const struct 
 const char *elf_section_name(Elf *elf, const GElf_Shdr *header);
 /* NULL unless there is such a section with contents. */
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *ret_header);
+/* Whether it has DWARF's table of lines. */
+bool elf_has_lines(Elf *elf);
 /* Empty for NULL, and for a section without contents. */
 struct cursor elf_section_bytes(Elf_Scn *section);
 

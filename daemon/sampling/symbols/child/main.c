@@ -1,13 +1,9 @@
 /* pmud-symbols: reads files that anybody may have written, in a process that can do no harm. */
 #include <stdio.h>
 
-/* Without this it would declare basename() anew. It brings an ARRAY_SIZE of its own, too. */
-#define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
-#undef ARRAY_SIZE
-
 #include "daemon/base/message.h"
 #include "daemon/sampling/format/names.h"
+#include "daemon/sampling/symbols/child/demangle.h"
 #include "daemon/sampling/symbols/child/image.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
 
@@ -42,27 +38,12 @@ static int load_vdso(struct image *image)
         return elf ? image_read_elf(image, elf) : -ENOENT;
 }
 
-/* A stub's suffix is no part of the mangled name. */
-static void add_name(struct buffer *out, const char *name)
-{
-        const char *suffix = strchrnul(name, '@');
-        CLEANUP(free) char *plain = strndup(name, (size_t)(suffix - name));
-        CLEANUP(free)
-        char *demangled = plain ? cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS) : NULL;
-        size_t start = out->size;
-
-        buffer_add_format(out, "%s%s", demangled ?: name, demangled ? suffix : "");
-        if (!out->failed)
-                buffer_resize(out, MIN(out->size, start + SYMBOL_MAX_NAME_BYTES - 1));
-        buffer_add(out, "", 1);
-}
-
 static void add_symbol(struct buffer *out, const struct symbol *symbol)
 {
         buffer_add_varint(out, symbol->start);
         buffer_add_varint(out, symbol->end - symbol->start);
         buffer_add_varint(out, symbol->entry);
-        add_name(out, symbol->name);
+        buffer_add_demangled(out, symbol->name);
 }
 
 static int look_up(const struct image *image, const struct symbols_request *request,
