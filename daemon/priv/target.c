@@ -104,15 +104,41 @@ int target_open_debug_file(struct priv *priv, const struct target_root *root,
         return root_call(priv, root, &request);
 }
 
-int target_open_perf_map(struct priv *priv, const struct target_root *root, pid_t inner_pid)
+int target_open_debug_path(struct priv *priv, const struct target_root *root, const char *path)
+{
+        struct priv_request request = { .operation = OPERATION_OPEN_DEBUG_FILE,
+                                        .file = { .path = "" } };
+
+        if (!memccpy(request.file.path, path, '\0', sizeof(request.file.path)))
+                return -ENAMETOOLONG;
+        return root_call(priv, root, &request);
+}
+
+int target_tmp_new(struct target_root **ret, struct priv *priv, const struct target_root *root)
+{
+        struct priv_request request = { .operation = OPERATION_OPEN_TMP, .file = { .path = "" } };
+
+        CLEANUP(target_root_free) struct target_root *tmp = malloc(sizeof(*tmp));
+        if (!tmp)
+                return -ENOMEM;
+
+        *tmp = *root;
+        tmp->fd = root_call(priv, root, &request);
+        if (tmp->fd < 0)
+                return tmp->fd;
+        *ret = steal(tmp);
+        return 0;
+}
+
+int target_open_perf_map(struct priv *priv, const struct target_root *tmp)
 {
         struct priv_request request = {
                 .operation = OPERATION_OPEN_PERF_MAP,
-                .pid = inner_pid,
+                .pid = tmp->inner_pid,
                 .file = { .path = "" },
         };
 
-        return root_call(priv, root, &request);
+        return root_call(priv, tmp, &request);
 }
 
 int kallsyms_open(struct priv *priv)

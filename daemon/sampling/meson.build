@@ -1,3 +1,3 @@
-foreach part : ['ring', 'format', 'symbols', 'lines', 'unwind', 'capture', 'profile']
+foreach part : ['ring', 'format', 'symbols', 'jit', 'lines', 'unwind', 'capture', 'profile']
   subdir(part)
 endforeach

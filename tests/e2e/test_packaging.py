@@ -86,6 +86,7 @@ def test_debian_packages_are_clean_and_complete_and_count(machine, clone, assert
     machine.run("for deb in *.deb; do dpkg-deb -x $deb root; done; dpkg-deb -e pmud_*.deb scripts")
     root = machine.directory / "root"
     for pattern in ["lib/systemd/system/pmud.service", "lib/systemd/system/pmud.socket",
+                    "usr/libexec/pmud/pmud-lines", "usr/libexec/pmud/pmud-jit",
                     "usr/libexec/pmud/pmud-symbols", "usr/share/doc/pmud/examples/regions.c",
                     "usr/bin/pmud-perf", "usr/share/man/man1/pmud-perf.1.gz",
                     "usr/libexec/pmud/pmud-unwind",

@@ -1,6 +1,7 @@
 # NAME.c defines LLVMFuzzerTestOneInput, and corpus/NAME/ holds its seeds. One name a line.
 fuzz_targets = [
   'chunk',
+  'dwarf',
   'event',
   'formula',
   'helper',
@@ -14,7 +15,7 @@ fuzz_targets = [
 ]
 
 # Targets link the daemon, unless they are listed here.
-fuzz_dependencies = {'event': fake_kernel, 'perf_map': symbols_child, 'reply': libpmud_static}
+fuzz_dependencies = {'event': fake_kernel, 'perf_map': jit_child, 'dwarf': lines_child, 'reply': libpmud_static}
 
 foreach name : fuzz_targets
   executable(

@@ -27,9 +27,11 @@ LAYERS = {
     "daemon/sampling/format": "daemon/model",
     "daemon/sampling/profile": "daemon/sampling/format",
     "daemon/sampling/symbols": "daemon/sampling/format daemon/sampling/ring",
+    "daemon/sampling/jit": "daemon/sampling/symbols",
     "daemon/sampling/lines": "daemon/sampling/symbols",
     "daemon/sampling/unwind": "daemon/sampling/symbols",
-    "daemon/sampling/capture": "daemon/sampling/unwind daemon/count",
+    "daemon/sampling/capture": "daemon/sampling/jit daemon/sampling/lines daemon/sampling/unwind "
+                               "daemon/count",
     "daemon/store/store.h": "daemon/model",
     "daemon/store/engine": "daemon/store/store.h",
     "daemon/store/tables": "daemon/store/engine daemon/sampling/profile daemon/metrics",

@@ -95,6 +95,7 @@ static bool place_by_mapping(struct image *image, Elf *elf, const struct sampled
                 return false;
 
         image_clear(image);
+        image->is_stripped = true;
         image->build_id_size = elf_read_build_id(elf, image->build_id);
         *allocated(ARRAY_APPEND(image->segments.all, image->segments.n)) =
                 (struct segment){ code.p_vaddr, object->start + code.p_vaddr % page, code.p_memsz };

@@ -9,6 +9,8 @@
 
 #include "daemon/priv/walk.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug/"
+
 /* The files of these look regular, but reading one can block or change something. */
 static bool file_system_is_virtual(const struct statfs *system)
 {
@@ -39,19 +41,35 @@ static int regular_file_open(int found, uint64_t inode)
         return procfs_open(AT_FDCWD, O_NONBLOCK, "/proc/thread-self/fd/%d", fd);
 }
 
-/* Handing out only programs and libraries keeps a subverted daemon from reading secrets. */
-static int program_open(int found, uint64_t inode)
+static bool is_program(const Elf32_Ehdr *header)
+{
+        return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+               (header->e_type == ET_EXEC || header->e_type == ET_DYN);
+}
+
+/* A jitdump holds a JIT's code and its names. */
+static bool is_mapped_code(const Elf32_Ehdr *header)
+{
+        return is_program(header) || memcmp(header, "DTiJ", 4) == 0;
+}
+
+/* What dwz makes is an object file. */
+static bool is_debug_file(const Elf32_Ehdr *header)
+{
+        return is_program(header) ||
+               (memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_type == ET_REL);
+}
+
+/* Handing out only code keeps a subverted daemon from reading secrets, such as core dumps. */
+static int code_open(int found, uint64_t inode, bool (*is_wanted)(const Elf32_Ehdr *header))
 {
         CLEANUP(close) int fd = regular_file_open(found, inode);
-        Elf32_Ehdr header;
+        Elf32_Ehdr header = { 0 };
 
         if (fd < 0)
                 return fd;
-        if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-            memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
-            (header.e_type != ET_EXEC && header.e_type != ET_DYN))
-                return -ENOEXEC;
-        return steal_fd(fd);
+        return pread(fd, &header, sizeof(header), 0) > 0 && is_wanted(&header) ? steal_fd(fd)
+                                                                               : -ENOEXEC;
 }
 
 int object_open_mapped(const struct priv_request *request, int root_fd)
@@ -59,46 +77,50 @@ int object_open_mapped(const struct priv_request *request, int root_fd)
         int found = procfs_open(AT_FDCWD, O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                 request->pid, request->file.start, request->file.end);
 
-        int r = program_open(found, request->file.inode);
+        int r = code_open(found, request->file.inode, is_mapped_code);
         if (r >= 0 || request->file.path[0] != '/')
                 return r;
 
         found = walk_open(root_fd, request->file.path, &request->file.walker);
-        return program_open(found, request->file.inode);
+        return code_open(found, request->file.inode, is_mapped_code);
 }
 
-int object_open_debug_file(const struct priv_request *request, int root_fd)
+static int debug_file_open(int root_fd, const char *path, const struct walker *walker)
 {
-        CLEANUP(buffer_clear) struct buffer path = { 0 };
+        char normal[PATH_MAX];
 
-        buffer_add_format(&path, "/usr/lib/debug/.build-id/%02x/", request->file.build_id[0]);
-        for (size_t i = 1; i < request->file.build_id_size; i++)
-                buffer_add_format(&path, "%02x", request->file.build_id[i]);
-        buffer_add_text(&path, ".debug");
-        if (path.failed)
-                return -ENOMEM;
-
-        int r = program_open(walk_open(root_fd, path.data, &request->file.walker), 0);
-        if (r >= 0)
+        int r = code_open(walk_open(root_fd, path, walker), 0, is_debug_file);
+        if (r >= 0 || path_normalize(normal, path) < 0 ||
+            strncmp(normal, DEBUG_DIRECTORY, strlen(DEBUG_DIRECTORY)) != 0)
                 return r;
 
         /* A container's debug files are often installed outside it. */
         CLEANUP(close) int own_root = procfs_open(AT_FDCWD, O_PATH, "/");
         if (own_root < 0)
                 return own_root;
-        return program_open(walk_open(own_root, path.data, &request->file.walker), 0);
+        return code_open(walk_open(own_root, normal, walker), 0, is_debug_file);
 }
 
-int object_open_perf_map(const struct priv_request *request, int root_fd)
+int object_open_debug_file(const struct priv_request *request, int root_fd)
 {
-        CLEANUP(close) int directory = walk_open(root_fd, "/tmp", &request->file.walker);
+        CLEANUP(buffer_clear) struct buffer path = { 0 };
+
+        if (request->file.build_id_size == 0)
+                return debug_file_open(root_fd, request->file.path, &request->file.walker);
+
+        buffer_add_format(&path, DEBUG_DIRECTORY ".build-id/%02x/", request->file.build_id[0]);
+        for (size_t i = 1; i < request->file.build_id_size; i++)
+                buffer_add_format(&path, "%02x", request->file.build_id[i]);
+        buffer_add_text(&path, ".debug");
+        return path.failed ? -ENOMEM : debug_file_open(root_fd, path.data, &request->file.walker);
+}
+
+int object_open_perf_map(const struct priv_request *request, int tmp_fd)
+{
         struct stat file;
 
-        if (directory < 0)
-                return directory;
-
         /* Anybody can write to /tmp, and a link of either kind would make any file a map. */
-        int found = procfs_open(directory, O_PATH | O_NOFOLLOW, "perf-%d.map", request->pid);
+        int found = procfs_open(tmp_fd, O_PATH | O_NOFOLLOW, "perf-%d.map", request->pid);
         CLEANUP(close) int fd = regular_file_open(found, 0);
         if (fd < 0)
                 return fd;

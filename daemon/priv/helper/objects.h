@@ -5,4 +5,4 @@
 
 int object_open_mapped(const struct priv_request *request, int root_fd);
 int object_open_debug_file(const struct priv_request *request, int root_fd);
-int object_open_perf_map(const struct priv_request *request, int root_fd);
+int object_open_perf_map(const struct priv_request *request, int tmp_fd);

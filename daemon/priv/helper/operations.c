@@ -150,6 +150,11 @@ static int open_debug_file(struct executor *executor, const struct priv_call *ca
         return object_open_debug_file(call->request, call->fds[0]);
 }
 
+static int open_tmp(struct executor *executor, const struct priv_call *call)
+{
+        return walk_open(call->fds[0], "/tmp", &call->request->file.walker);
+}
+
 static int open_perf_map(struct executor *executor, const struct priv_call *call)
 {
         return object_open_perf_map(call->request, call->fds[0]);
@@ -179,6 +184,7 @@ static const struct {
         [OPERATION_OPEN_ROOT] = { CHANNEL_FILES, true, check_task, open_root },
         [OPERATION_OPEN_OBJECT] = { CHANNEL_FILES, true, check_file, open_object },
         [OPERATION_OPEN_DEBUG_FILE] = { CHANNEL_FILES, true, check_file, open_debug_file },
+        [OPERATION_OPEN_TMP] = { CHANNEL_FILES, true, check_file, open_tmp },
         [OPERATION_OPEN_PERF_MAP] = { CHANNEL_FILES, true, check_file, open_perf_map },
         [OPERATION_OPEN_KALLSYMS] = { CHANNEL_FILES, true, check_nothing, open_kallsyms },
         [OPERATION_SET_FILTER] = { CHANNEL_EVENTS, false, check_filter, set_filter },

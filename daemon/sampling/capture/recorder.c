@@ -4,6 +4,8 @@
 
 #include "daemon/base/worker.h"
 #include "daemon/machine/sysfs.h"
+#include "daemon/sampling/jit/jits.h"
+#include "daemon/sampling/lines/liner.h"
 
 /* With time for naming and the commit, a kill then loses less than a second. */
 #define FLUSH_NS (750 * NS_PER_MS)
@@ -12,6 +14,12 @@ enum {
         /* While the namer is held up, what lies beyond this goes without names. */
         MAX_WAITING_LOOKUPS = 1 << 18,
         MEMORY_WAIT_US = 10000,
+};
+
+/* Each thread that finds names has one. */
+struct names_sender {
+        struct recorder *recorder;
+        ZSTD_CCtx *compressor;
 };
 
 struct recorder {
@@ -30,10 +38,20 @@ struct recorder {
 
         struct worker *naming;
         struct job last_naming_job;
-        /* These two are that thread's. */
+        /* These three are that thread's. */
         struct namer *namer;
-        ZSTD_CCtx *compressor;
+        struct jits *jits;
+        struct names_sender names_sender;
         atomic_size_t n_waiting_lookups;
+        /* The drainer, which has a clock, asks for each poll. */
+        atomic_bool polls_jits;
+
+        struct worker *lining;
+        struct job lines_job;
+        atomic_bool is_lines_job_waiting;
+        struct job last_lines_job;
+        struct liner *liner;
+        struct names_sender lines_sender;
 
         struct job finished_job;
 };
@@ -45,11 +63,12 @@ struct delivery {
         struct capture_output output;
 };
 
-/* On its way to the namer, with a new mapping or else with look-ups. */
+/* On its way to the namer, with a new mapping, a wish for a poll, or else with look-ups. */
 struct naming_job {
         struct job job;
         struct recorder *recorder;
         struct mapped_object mapped;
+        bool is_poll;
         struct name_lookup *lookups;
         size_t n_lookups;
 };
@@ -83,12 +102,12 @@ static void deliver(struct recorder *recorder, struct capture_output *output)
 static void on_names(void *context, uint64_t segment, struct names_log *log)
 {
         CLEANUP(sample_batch_free) struct sample_batch *batch = calloc(1, sizeof(*batch));
-        struct recorder *recorder = context;
+        const struct names_sender *sender = context;
 
-        if (batch && names_log_pack(log, &batch->names, recorder->compressor) == 0 &&
+        if (batch && names_log_pack(log, &batch->names, sender->compressor) == 0 &&
             batch->names.size > 0) {
                 batch->segment = segment;
-                deliver(recorder, &(struct capture_output){ .batch = steal(batch) });
+                deliver(sender->recorder, &(struct capture_output){ .batch = steal(batch) });
         }
         names_log_clear(log);
 }
@@ -99,15 +118,37 @@ static void naming_job_clear(struct naming_job *naming)
         name_lookups_free(naming->lookups, naming->n_lookups);
 }
 
+static void find_lines(struct job *job)
+{
+        struct recorder *recorder = CONTAINER_OF(job, struct recorder, lines_job);
+
+        recorder->is_lines_job_waiting = false;
+        liner_work(recorder->liner);
+}
+
+static void find_names(struct recorder *recorder, const struct name_lookup *lookups,
+                       size_t n_lookups, bool is_last)
+{
+        jits_resolve(recorder->jits, lookups, n_lookups);
+        namer_resolve(recorder->namer, lookups, n_lookups, is_last);
+        if (!atomic_exchange(&recorder->is_lines_job_waiting, true))
+                worker_submit(recorder->lining, &recorder->lines_job);
+}
+
 static void run_naming_job(struct job *job)
 {
         CLEANUP(free) struct naming_job *naming = CONTAINER_OF(job, struct naming_job, job);
         struct recorder *recorder = naming->recorder;
 
-        if (naming->mapped.object)
+        if (naming->mapped.object) {
                 namer_notice(recorder->namer, &naming->mapped);
-        else
-                namer_resolve(recorder->namer, naming->lookups, naming->n_lookups, false);
+                jits_notice(recorder->jits, &naming->mapped);
+        } else if (naming->is_poll) {
+                jits_poll(recorder->jits);
+        } else {
+                find_names(recorder, naming->lookups, naming->n_lookups, false);
+        }
+        recorder->polls_jits = jits_want_polling(recorder->jits);
         recorder->n_waiting_lookups -= naming->n_lookups + 1;
         naming_job_clear(naming);
 }
@@ -134,6 +175,8 @@ static void on_mapped(void *context, const struct mapped_object *mapped)
 
         if (recorder->unwinder)
                 unwinder_notice(recorder->unwinder, mapped);
+        if (jits_care_about(mapped->object))
+                recorder->polls_jits = true;
         object_ref(mapped->object);
         ask_namer(recorder, (struct naming_job){ .mapped = *mapped });
 }
@@ -159,22 +202,37 @@ static void finish_naming(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, last_naming_job);
 
-        namer_resolve(recorder->namer, NULL, 0, true);
+        find_names(recorder, NULL, 0, true);
         namer_free(steal(recorder->namer));
+        jits_free(steal(recorder->jits));
         capture_free(steal(recorder->capture));
+        liner_hurry(recorder->liner);
+        worker_submit(recorder->lining, &recorder->last_lines_job);
+}
+
+static void finish_lines(struct job *job)
+{
+        struct recorder *recorder = CONTAINER_OF(job, struct recorder, last_lines_job);
+
+        liner_free(steal(recorder->liner));
         mailbox_post(recorder->mailbox, &recorder->finished_job);
 }
 
 static void drain_until_interrupted(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, drain_job);
-        uint64_t flush_ns = monotonic_ns() + FLUSH_NS;
+        uint64_t flush_ns = monotonic_ns() + FLUSH_NS, poll_ns = 0;
 
         for (bool goes_on = true; goes_on;) {
-                goes_on = rings_wait(recorder->rings, flush_ns);
+                goes_on = rings_wait(recorder->rings,
+                                     recorder->polls_jits ? MIN(poll_ns, flush_ns) : flush_ns);
                 capture_drain(recorder->capture);
 
                 uint64_t now_ns = monotonic_ns();
+                if (recorder->polls_jits && now_ns >= poll_ns) {
+                        poll_ns = now_ns + JITS_POLL_NS;
+                        ask_namer(recorder, (struct naming_job){ .is_poll = true });
+                }
                 if (goes_on && now_ns < flush_ns)
                         continue;
                 flush_ns = now_ns + FLUSH_NS;
@@ -195,10 +253,15 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
         recorder->drain_job.work = drain_until_interrupted;
         recorder->last_naming_job.work = finish_naming;
         recorder->finished_job.done = on_finished;
-        recorder->compressor = ZSTD_createCCtx();
-        if (!recorder->compressor || mailbox_new(&recorder->mailbox, setup->loop) < 0 ||
+        recorder->lines_job.work = find_lines;
+        recorder->last_lines_job.work = finish_lines;
+        recorder->names_sender = (struct names_sender){ recorder, ZSTD_createCCtx() };
+        recorder->lines_sender = (struct names_sender){ recorder, ZSTD_createCCtx() };
+        if (!recorder->names_sender.compressor || !recorder->lines_sender.compressor ||
+            mailbox_new(&recorder->mailbox, setup->loop) < 0 ||
             worker_new(&recorder->drainer, setup->loop, "pmud-rings") < 0 ||
             worker_new(&recorder->naming, setup->loop, "pmud-names") < 0 ||
+            worker_new(&recorder->lining, setup->loop, "pmud-dwarf") < 0 ||
             (setup->copies_stacks &&
              worker_new(&recorder->unwinding, setup->loop, "pmud-stacks") < 0))
                 return NULL;
@@ -212,12 +275,16 @@ void recorder_free(struct recorder *recorder)
 
         worker_free(recorder->drainer);
         worker_free(recorder->naming);
+        worker_free(recorder->lining);
         unwinder_free(recorder->unwinder);
         worker_free(recorder->unwinding);
         mailbox_free(recorder->mailbox);
         namer_free(recorder->namer);
+        jits_free(recorder->jits);
+        liner_free(recorder->liner);
         capture_free(recorder->capture);
-        ZSTD_freeCCtx(recorder->compressor);
+        ZSTD_freeCCtx(recorder->names_sender.compressor);
+        ZSTD_freeCCtx(recorder->lines_sender.compressor);
         free(recorder);
 }
 
@@ -230,15 +297,20 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
 
         kernel_read_number(setup->kernel, &max_stack, "/proc/sys/kernel/perf_event_max_stack");
         recorder->rings = rings;
-        recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1, on_names, recorder);
+        recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1, on_names,
+                                    &recorder->names_sender);
+        recorder->jits = jits_new(setup->priv, pid ?: 1, on_names, &recorder->names_sender);
+        recorder->liner = liner_new(setup->priv, on_names, &recorder->lines_sender);
         if (setup->copies_stacks &&
             !(recorder->unwinder = unwinder_new(recorder->unwinding, setup->priv, rings, pid ?: 1)))
                 return error_no_memory(err);
         recorder->capture = capture_new(&(struct capture_setup){
                 setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
                 on_mapped, on_output, recorder, recorder->unwinder });
-        if (!recorder->namer || !recorder->capture)
+        if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
                 return error_no_memory(err);
+
+        namer_pass_on_lines(recorder->namer, liner_ask, recorder->liner);
         return recorder_follow(recorder, process, err)
                        ?: cpu_clocks_open(&recorder->cpu_clocks, rings, setup->plan, pid, err);
 }
@@ -255,6 +327,7 @@ int recorder_follow(struct recorder *recorder, const struct process *process, st
 void recorder_start(struct recorder *recorder, uint64_t start_ns)
 {
         recorder->cpu_clocks.start_ns = start_ns;
+        jits_begin(recorder->jits, start_ns);
         capture_begin(recorder->capture, recorder->rings, start_ns);
         worker_submit(recorder->drainer, &recorder->drain_job);
 }

@@ -1,6 +1,6 @@
 /*
- * Records one run's samples, on two threads of its own. One drains the rings, and never waits for a
- * user's file. The other finds names. What they make comes back to the loop.
+ * Records one run's samples, on threads of its own. One drains the rings, and never waits for a
+ * user's file. Another finds names, and a third lines. What they make comes back to the loop.
  */
 #pragma once
 

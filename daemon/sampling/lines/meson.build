@@ -1,4 +1,6 @@
-# Tests and pmuctl's commands on code link it.
+daemon_sources += files('liner.c')
+
+# Tests and pmuctl's commands on code link all but its main().
 lines_child = declare_dependency(
   link_with: static_library(
     'lines-child',
@@ -6,4 +8,11 @@ lines_child = declare_dependency(
     dependencies: [symbols_child, zstd],
   ),
   dependencies: [symbols_child, zstd],
+)
+executable(
+  'pmud-lines',
+  'child/main.c',
+  dependencies: lines_child,
+  install: true,
+  install_dir: symbols_directory,
 )

@@ -41,17 +41,13 @@ static bool hold_open(struct holds *holds, struct hold *hold, const struct mappe
 {
         const struct object *object = mapped->object;
 
-        *hold = (struct hold){
-                .object = object_ref(object), .fd = -1, .debug_fd = -1, .inner_pid = mapped->pid
-        };
-        if (target_root_new(&hold->root, holds->priv, mapped->pid) == 0)
-                hold->inner_pid = hold->root->inner_pid;
-        else if (mapped->parent > 0)
+        *hold = (struct hold){ .object = object_ref(object), .fd = -1, .debug_fd = -1 };
+        if (target_root_new(&hold->root, holds->priv, mapped->pid) < 0 && mapped->parent > 0)
                 target_root_new(&hold->root, holds->priv, mapped->parent);
 
         const struct target_root *root = holds_root(holds, hold);
-        if (!root || object->kind == OBJECT_KIND_JIT)
-                return root;
+        if (!root)
+                return false;
 
         hold->fd = target_open_mapped(holds->priv, root, mapped->pid,
                                       &(struct mapped_file){ .start = mapped->start,

@@ -26,11 +26,11 @@ struct hold {
         const struct object *object;
         /* NULL where the default one stood in. */
         struct target_root *root;
-        pid_t inner_pid;
-        /* -1 for a JIT. */
         int fd;
         /* Negative if it has none, or its build id was not known. */
         int debug_fd;
+        /* The sandbox has found both to be the object's. */
+        bool is_checked;
         uint64_t used_ns;
 };
 

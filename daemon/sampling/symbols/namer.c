@@ -1,6 +1,5 @@
 #include "daemon/sampling/symbols/namer.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 #include "daemon/base/table.h"
@@ -47,6 +46,7 @@ struct known_object {
         /* The child has loaded it if this is its number of deaths plus one. */
         unsigned loaded_in;
         unsigned n_failures;
+        bool has_lines;
         uint8_t build_id[BUILD_ID_MAX_BYTES];
         size_t build_id_size;
 };
@@ -56,6 +56,8 @@ struct namer {
         struct kallsyms *kallsyms;
         namer_output *output;
         void *context;
+        namer_lines_wanted *take_lines;
+        void *lines_context;
         struct holds holds;
         struct sandboxed child;
         unsigned n_hangs;
@@ -127,11 +129,15 @@ void namer_free(struct namer *namer)
         free(namer);
 }
 
+void namer_pass_on_lines(struct namer *namer, namer_lines_wanted *take, void *context)
+{
+        namer->take_lines = take;
+        namer->lines_context = context;
+}
+
 void namer_notice(struct namer *namer, const struct mapped_object *mapped)
 {
-        enum object_kind kind = mapped->object->kind;
-
-        if (kind == OBJECT_KIND_FILE || kind == OBJECT_KIND_JIT)
+        if (mapped->object->kind == OBJECT_KIND_FILE)
                 holds_take(&namer->holds, mapped);
 }
 
@@ -190,16 +196,19 @@ static void log_symbol(struct round *round, uint64_t offset, struct symbol symbo
                                               .n_lines = 1 });
 }
 
+/* Those that it drops stay behind the others, since they may still want lines. */
 static void drop_answered(struct round *round)
 {
         size_t n = 0;
 
         for (size_t i = 0; i < round->n_lookups; i++) {
-                uint64_t offset = round->lookups[i].offset;
+                struct name_lookup lookup = round->lookups[i];
 
-                if (!is_named(round->logged, offset) &&
-                    (n == 0 || round->lookups[n - 1].offset != offset))
-                        round->lookups[n++] = round->lookups[i];
+                if (is_named(round->logged, lookup.offset) ||
+                    (n > 0 && round->lookups[n - 1].offset == lookup.offset))
+                        continue;
+                round->lookups[i] = round->lookups[n];
+                round->lookups[n++] = lookup;
         }
         round->n_lookups = n;
 }
@@ -292,8 +301,23 @@ static bool has_killed_child(int r)
         return r == -EPIPE || r == -ETIMEDOUT;
 }
 
+/* The hold has it afterwards only if it is the object's. */
+static int try_debug_file(struct round *round, struct hold *hold)
+{
+        struct symbols_reply reply;
+
+        int r = hold->debug_fd < 0
+                        ? -ENOENT
+                        : call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd, &reply);
+        if (r == 0)
+                round->known->has_lines = reply.has_lines;
+        else if (hold->debug_fd >= 0)
+                close(steal_fd(hold->debug_fd));
+        return r;
+}
+
 /* In the places where gdb looks. */
-static int load_linked_file(struct round *round, const struct target_root *root, const char *link)
+static int load_linked_file(struct round *round, struct hold *hold, const char *link)
 {
         static const char *const places[][2] = { { "", "" },
                                                  { "", "/.debug" },
@@ -306,12 +330,9 @@ static int load_linked_file(struct round *round, const struct target_root *root,
                 snprintf(path, sizeof(path), "%s%.*s%s/%s", places[i][0],
                          (int)(strrchr(object, '/') - object), object, places[i][1], link);
 
-                CLEANUP(close)
-                int fd = target_open_mapped(round->namer->priv, root, 0,
-                                            &(struct mapped_file){ .path = path });
-                if (fd >= 0)
-                        r = call_child(round, SYMBOLS_LOAD_DEBUG_FILE, fd,
-                                       &(struct symbols_reply){ 0 });
+                hold->debug_fd = target_open_debug_path(
+                        round->namer->priv, holds_root(&round->namer->holds, hold), path);
+                r = try_debug_file(round, hold);
         }
         return r;
 }
@@ -320,16 +341,14 @@ static int load_debug_file(struct round *round, struct hold *hold, const char *l
 {
         const struct target_root *root = holds_root(&round->namer->holds, hold);
         const struct known_object *known = round->known;
-        int r = -ENOENT;
 
         if (hold->debug_fd < 0)
                 hold->debug_fd = target_open_debug_file(round->namer->priv, root, known->build_id,
                                                         known->build_id_size);
-        if (hold->debug_fd >= 0)
-                r = call_child(round, SYMBOLS_LOAD_DEBUG_FILE, hold->debug_fd,
-                               &(struct symbols_reply){ 0 });
+
+        int r = try_debug_file(round, hold);
         if (r < 0 && !has_killed_child(r) && link[0] && !strchr(link, '/'))
-                r = load_linked_file(round, root, link);
+                r = load_linked_file(round, hold, link);
         return has_killed_child(r) ? r : 0;
 }
 
@@ -347,18 +366,10 @@ static int load_file(struct round *round, struct hold *hold)
         round->known->build_id_size = reply.build_id_size;
         memcpy(round->known->build_id, reply.build_id, reply.build_id_size);
         snprintf(link, sizeof(link), "%s", round->namer->reply.data);
-        return reply.is_stripped ? load_debug_file(round, hold, link) : 0;
-}
-
-static int load_perf_map(struct round *round, struct hold *hold)
-{
-        struct namer *namer = round->namer;
-
-        CLEANUP(close)
-        int fd =
-                target_open_perf_map(namer->priv, holds_root(&namer->holds, hold), hold->inner_pid);
-        return fd < 0 ? -ENOENT
-                      : call_child(round, SYMBOLS_LOAD_PERF_MAP, fd, &(struct symbols_reply){ 0 });
+        round->known->has_lines = reply.has_lines;
+        r = reply.is_stripped || !reply.has_lines ? load_debug_file(round, hold, link) : 0;
+        hold->is_checked = r == 0;
+        return r;
 }
 
 static int load_object(struct round *round)
@@ -367,10 +378,7 @@ static int load_object(struct round *round)
                 return call_child(round, SYMBOLS_LOAD_VDSO, -1, &(struct symbols_reply){ 0 });
 
         struct hold *hold = holds_take(&round->namer->holds, &round->lookups[0].mapped);
-        if (!hold)
-                return -ENOENT;
-        return round->object->kind == OBJECT_KIND_JIT ? load_perf_map(round, hold)
-                                                      : load_file(round, hold);
+        return hold ? load_file(round, hold) : -ENOENT;
 }
 
 static void log_reply(struct round *round, size_t n_offsets)
@@ -383,7 +391,7 @@ static void log_reply(struct round *round, size_t n_offsets)
 
                 symbol.end = symbol.start + cursor_varint(&in);
                 symbol.entry = cursor_varint(&in);
-                symbol.name = cursor_take(&in, strnlen((const char *)in.data, in.size) + 1);
+                symbol.name = cursor_text(&in);
                 while (i < n_offsets && round->lookups[i].offset < symbol.start)
                         i++;
                 if (in.failed || i == n_offsets)
@@ -414,8 +422,7 @@ static int load_and_look_up(struct round *round)
 {
         unsigned child = round->namer->child.n_deaths + 1;
 
-        /* A JIT's map grows. */
-        if (round->object->kind == OBJECT_KIND_JIT || round->known->loaded_in != child) {
+        if (round->known->loaded_in != child) {
                 int r = load_object(round);
                 if (r < 0)
                         return r;
@@ -438,9 +445,6 @@ static void resolve_in_child(struct round *round)
                 return;
         }
 
-        /* A JIT may write its map as late as its exit, but no later. */
-        bool may_get_more = round->object->kind == OBJECT_KIND_JIT &&
-                            (kill(round->lookups[0].mapped.pid, 0) == 0 || errno != ESRCH);
         int r = load_and_look_up(round);
         /* The child may have died of something else, such as a kill. */
         if (r == -EPIPE)
@@ -448,14 +452,37 @@ static void resolve_in_child(struct round *round)
 
         if (r == -ETIMEDOUT && namer->n_hangs++ == 0)
                 namer->hang_window_end_ns = monotonic_ns() + HANG_WINDOW_NS;
-        if (has_killed_child(r)) {
+        if (has_killed_child(r))
                 known->n_failures = MAX_ATTEMPTS;
-        } else if (may_get_more) {
-                drop_answered(round);
-                put_off_rest(round);
-        } else if (r < 0) {
+        else if (r < 0)
                 known->n_failures++;
+}
+
+static bool pass_on_with_files(struct round *round)
+{
+        struct namer *namer = round->namer;
+        bool may_load = round->known->n_failures == 0 && namer->n_hangs < MAX_HANGS;
+        struct hold *hold = may_load ? holds_take(&namer->holds, &round->lookups[0].mapped) : NULL;
+
+        if (hold && !hold->is_checked && load_file(round, hold) < 0) {
+                round->known->n_failures++;
+                return false;
         }
+        return hold && namer->take_lines(namer->lines_context,
+                                         &(struct object_files){ holds_root(&namer->holds, hold),
+                                                                 hold->fd, hold->debug_fd },
+                                         round->lookups, round->n_lookups);
+}
+
+static void pass_on_lines(struct round *round)
+{
+        struct namer *namer = round->namer;
+
+        if (namer->take_lines && round->object->kind == OBJECT_KIND_FILE &&
+            round->known->has_lines &&
+            !namer->take_lines(namer->lines_context, NULL, round->lookups, round->n_lookups) &&
+            !pass_on_with_files(round))
+                names_log_lines_cut(&namer->log, round->object->id);
 }
 
 static void resolve_object(struct round round)
@@ -463,6 +490,8 @@ static void resolve_object(struct round round)
         struct namer *namer = round.namer;
         struct logged other = { .segment = round.lookups[0].segment };
 
+        if (round.object->kind == OBJECT_KIND_JIT)
+                return;
         if (namer->known.n_entries == MAX_KNOWN_OBJECTS)
                 forget_objects(namer);
         int index = table_intern(&namer->known, &round.object->id);
@@ -477,10 +506,12 @@ static void resolve_object(struct round round)
         }
         round.logged = round.known->logged.segment == other.segment ? &round.known->logged : &other;
 
-        drop_answered(&round);
-        if (round.n_lookups > 0)
+        struct round unnamed = round;
+        drop_answered(&unnamed);
+        if (unnamed.n_lookups > 0)
                 (round.object->kind == OBJECT_KIND_KERNEL ? resolve_kernel
-                                                          : resolve_in_child)(&round);
+                                                          : resolve_in_child)(&unnamed);
+        pass_on_lines(&round);
         if (round.known->build_id_size > round.object->identity.build_id_size &&
             !round.logged->has_build_id) {
                 names_log_build_id(&namer->log, round.object->id, round.known->build_id,

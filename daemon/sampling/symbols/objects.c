@@ -1,5 +1,6 @@
 #include "daemon/sampling/symbols/objects.h"
 
+#include <fnmatch.h>
 #include <limits.h>
 #include <search.h>
 #include <stdio.h>
@@ -54,6 +55,11 @@ bool objects_is_anonymous(const char *path, const struct file_identity *identity
                 if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
                         return true;
         return path[0] == '\0';
+}
+
+bool objects_is_jitdump(const char *path)
+{
+        return fnmatch("jit-*.dump*", basename(path), 0) == 0;
 }
 
 static int compare_objects(const void *a, const void *b)

@@ -49,6 +49,9 @@ int objects_keep(struct objects *objects, const struct object *object);
 /* Whether a mapping of this path and identity is code that its process made. */
 bool objects_is_anonymous(const char *path, const struct file_identity *identity);
 
+/* A JIT maps its dump as code, so that profilers learn of it. */
+bool objects_is_jitdump(const char *path);
+
 /* These two give the unknown object if there is no room for another. */
 const struct object *objects_intern(struct objects *objects, const char *path,
                                     const struct file_identity *identity, uint64_t address,

@@ -16,7 +16,6 @@ enum symbols_operation {
         SYMBOLS_LOAD_FILE,
         SYMBOLS_LOAD_DEBUG_FILE,
         SYMBOLS_LOAD_VDSO,
-        SYMBOLS_LOAD_PERF_MAP,
         SYMBOLS_LOOK_UP,
 };
 
@@ -53,6 +52,8 @@ struct symbols_reply {
         uint32_t n_offsets;
         /* It has only its exported symbols, so a debug file is worth looking for. */
         uint32_t is_stripped;
+        /* It or its debug file has DWARF. Without that, one is worth looking for, too. */
+        uint32_t has_lines;
         uint32_t build_id_size;
         uint8_t build_id[BUILD_ID_MAX_BYTES];
 };

@@ -13,7 +13,9 @@
 #include "daemon/sampling/symbols/paths.h"
 
 enum {
-        TIMEOUT_MS = 5000
+        TIMEOUT_MS = 5000,
+        /* How soon a new deadline is noticed. */
+        STEP_MS = 250,
 };
 
 /* Relative to our own program, so that an installation can be moved. */
@@ -90,13 +92,23 @@ void sandboxed_stop(struct sandboxed *child)
         child->pid = 0;
 }
 
+static bool await_reply(const struct sandboxed *child)
+{
+        for (unsigned waited_ms = 0;
+             waited_ms < (child->timeout_ms ?: TIMEOUT_MS) && !sandboxed_is_out_of_time(child);
+             waited_ms += STEP_MS)
+                if (poll(&(struct pollfd){ child->fd, POLLIN }, 1, STEP_MS) > 0)
+                        return true;
+        return false;
+}
+
 static ssize_t send_and_receive(struct sandboxed *child, struct sandboxed_exchange *exchange)
 {
         int r = message_send(child->fd, exchange->request, ARRAY_SIZE(exchange->request),
                              exchange->fds, exchange->n_fds);
         if (r < 0)
                 return -EPIPE;
-        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ child->fd, POLLIN }, 1, TIMEOUT_MS)) <= 0)
+        if (!await_reply(child))
                 return -ETIMEDOUT;
 
         ssize_t size = readv(child->fd, exchange->reply, ARRAY_SIZE(exchange->reply)) -
@@ -118,7 +130,10 @@ ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *excha
 
         ssize_t size = send_and_receive(child, exchange);
         if (size < 0) {
-                log_warning("%s %s, so %s", program->name, size == -ETIMEDOUT ? "hung" : "died",
+                log_warning("%s %s, so %s", program->name,
+                            size != -ETIMEDOUT                ? "died"
+                            : sandboxed_is_out_of_time(child) ? "ran out of time"
+                                                              : "hung",
                             program->loss);
                 sandboxed_stop(child);
                 child->n_deaths++;

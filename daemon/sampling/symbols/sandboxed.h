@@ -1,6 +1,8 @@
 /* The children that read users' files and stacks, as the daemon sees them. These block. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "daemon/base/message.h"
 
 struct sandboxed_program {
@@ -19,6 +21,10 @@ struct sandboxed {
         int fd;
         /* Counts the children that have died. Each took what it had loaded with it. */
         unsigned n_deaths;
+        /* For one call. 0 is 5 s. */
+        unsigned timeout_ms;
+        /* For all calls, or 0. Another thread may set it during one. */
+        _Atomic uint64_t deadline_ns;
 };
 
 /* A request and the room for its reply, each as a fixed part and what follows that. */
@@ -35,3 +41,8 @@ struct sandboxed_exchange {
  */
 ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *exchange);
 void sandboxed_stop(struct sandboxed *child);
+
+static inline bool sandboxed_is_out_of_time(const struct sandboxed *child)
+{
+        return child->deadline_ns > 0 && monotonic_ns() > child->deadline_ns;
+}

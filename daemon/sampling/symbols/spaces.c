@@ -328,6 +328,7 @@ static bool parse_neighbour(struct ring_record *ret, const char *line,
 
         if (!parse_maps_line(ret, line) || ret->mapping.path[0] != '/' ||
             objects_is_anonymous(ret->mapping.path, &ret->mapping.identity) ||
+            objects_is_jitdump(ret->mapping.path) ||
             start + ret->mapping.file_offset < ret->mapping.start)
                 return false;
 

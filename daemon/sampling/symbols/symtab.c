@@ -62,19 +62,26 @@ static bool outranks(const struct symtab_entry *a, const struct symtab_entry *b)
         return a->rank != b->rank ? a->rank > b->rank : a->name > b->name;
 }
 
-bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret)
+size_t symtab_count_up_to(const struct symtab *symtab, uint64_t offset)
 {
-        const struct symtab_entry *entries = symtab->entries, *best = NULL;
         size_t low = 0, high = symtab->n_entries;
 
         while (low < high) {
                 size_t middle = low + (high - low) / 2;
 
-                if (entries[middle].start <= offset)
+                if (symtab->entries[middle].start <= offset)
                         low = middle + 1;
                 else
                         high = middle;
         }
+        return low;
+}
+
+bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret)
+{
+        const struct symtab_entry *entries = symtab->entries, *best = NULL;
+        size_t low = symtab_count_up_to(symtab, offset);
+
         if (low == 0)
                 return false;
 

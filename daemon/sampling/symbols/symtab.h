@@ -33,6 +33,9 @@ int symtab_add(struct symtab *symtab, struct symtab_entry entry, const char *nam
 /* After adding, and before finding. */
 void symtab_sort(struct symtab *symtab);
 
+/* How many of the entries start at or below the offset. */
+size_t symtab_count_up_to(const struct symtab *symtab, uint64_t offset);
+
 struct symbol {
         uint64_t start;
         uint64_t end;

@@ -96,6 +96,15 @@ static int open_path(const struct scene *scene, const char *path)
         return MIN(target_open_mapped(scene->priv, scene->root, scene->alice.pid, &file), 0);
 }
 
+static int open_perf_map(const struct scene *scene, pid_t inner_pid)
+{
+        CLEANUP(target_root_free) struct target_root *tmp = NULL;
+
+        assert_int_equal(target_tmp_new(&tmp, scene->priv, scene->root), 0);
+        tmp->inner_pid = inner_pid;
+        return target_open_perf_map(scene->priv, tmp);
+}
+
 ROOT_TEST(mapped_file_opens_even_when_deleted_and_unreadable)
 {
         struct mapped_file file = { MAPPED_AT, MAPPED_AT + (unsigned)getpagesize(), 0, "/deleted" };
@@ -154,16 +163,16 @@ ROOT_TEST(root_outlives_its_process)
         assert_int_equal(open_path(&scene, "/public"), 0);
         assert_true(target_open_debug_file(scene.priv, scene.root, build_id, 3) >= 0);
         assert_int_equal(target_open_debug_file(scene.priv, scene.root, build_id, 2), -ENOENT);
-        assert_true(target_open_perf_map(scene.priv, scene.root, scene.root->inner_pid) >= 0);
+        assert_true(open_perf_map(&scene, scene.root->inner_pid) >= 0);
 }
 
 ROOT_TEST(perf_map_is_neither_anothers_nor_a_link)
 {
         struct scene scene = scene_start();
 
-        assert_int_equal(target_open_perf_map(scene.priv, scene.root, 2), -EACCES);
-        assert_int_equal(target_open_perf_map(scene.priv, scene.root, 3), -ENOEXEC);
-        assert_int_equal(target_open_perf_map(scene.priv, scene.root, 4), -EACCES);
+        assert_int_equal(open_perf_map(&scene, 2), -EACCES);
+        assert_int_equal(open_perf_map(&scene, 3), -ENOEXEC);
+        assert_int_equal(open_perf_map(&scene, 4), -EACCES);
 }
 
 ROOT_TEST(kallsyms_reads_as_it_does_for_root)

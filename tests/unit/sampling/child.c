@@ -46,29 +46,6 @@ static void test_the_sandbox_can_open_connect_to_and_trace_nothing(void **state)
         assert_int_equal(status, 0);
 }
 
-static const char *name_at(const struct image *image, uint64_t offset)
-{
-        struct symbol symbol;
-
-        return symtab_find(&image->symtab, offset, &symbol) ? symbol.name : "";
-}
-
-static void test_a_growing_perf_map_is_read_by_whole_lines(void **state)
-{
-        const char *text = "1000 100 old code\nnot a line\n0x1080 10 new\r\n2000 10 half";
-        struct image image = { 0 };
-
-        assert_int_equal(image_read_perf_map(&image, text, 25), 0);
-        assert_string_equal(name_at(&image, 0x1085), "old code");
-
-        assert_int_equal(image_read_perf_map(&image, text, strlen(text)), 0);
-        assert_string_equal(name_at(&image, 0x1085), "new");
-        assert_string_equal(name_at(&image, 0x1090), "old code");
-        assert_string_equal(name_at(&image, 0x1100), "");
-        assert_string_equal(name_at(&image, 0x2000), "");
-        image_clear(&image);
-}
-
 static void test_a_debug_file_of_another_build_is_refused(void **state)
 {
         CLEANUP(buffer_clear) struct buffer file = { 0 };
@@ -91,7 +68,6 @@ int main(void)
 {
         const struct CMUnitTest tests[] = {
                 cmocka_unit_test(test_the_sandbox_can_open_connect_to_and_trace_nothing),
-                cmocka_unit_test(test_a_growing_perf_map_is_read_by_whole_lines),
                 cmocka_unit_test(test_a_debug_file_of_another_build_is_refused),
         };
 

@@ -14,3 +14,4 @@ unit_tests += {
     ),
   },
 }
+unit_tests += {'sampling-jit': {'sources': files('jit.c'), 'dependencies': jit_child}}

@@ -158,11 +158,8 @@ static int read_go_functions(struct image *image, Elf *elf)
 
 static int read_stripped(struct image *image, Elf *elf)
 {
-        const char *link = dwelf_elf_gnu_debuglink(elf, &image->debug_checksum);
-
         image->is_stripped = true;
-        return string_set(&image->debug_link, link)
-                       ?: unless_absent(read_symbols(image, elf, SHT_DYNSYM))
+        return unless_absent(read_symbols(image, elf, SHT_DYNSYM))
                        ?: read_mini_debug_info(image, elf)
                        ?: read_go_functions(image, elf);
 }
@@ -220,8 +217,9 @@ int image_read_elf(struct image *image, Elf *elf)
 {
         image_clear(image);
         image->build_id_size = elf_read_build_id(elf, image->build_id);
+        image->has_lines = elf_has_lines(elf);
 
-        int r = segments_read(&image->segments, elf) ?: read_symbols(image, elf, SHT_SYMTAB);
+        int r = string_set(&image->debug_link, dwelf_elf_gnu_debuglink(elf, &image->debug_checksum)) ?: segments_read(&image->segments, elf) ?: read_symbols(image, elf, SHT_SYMTAB);
         if (r == -ENOENT)
                 r = read_stripped(image, elf);
         symtab_sort(&image->symtab);
@@ -250,54 +248,12 @@ int image_read_debug_file(struct image *image, Elf *elf)
         if (!is_debug_file(image, elf))
                 return -ESTALE;
 
+        image->has_lines |= elf_has_lines(elf);
+        if (!image->is_stripped)
+                return 0;
+
         /* Its own segments are empty, so those of the real file give the offsets. */
-        int r = read_symbols(image, elf, SHT_SYMTAB);
+        int r = unless_absent(read_symbols(image, elf, SHT_SYMTAB));
         symtab_sort(&image->symtab);
-        return r;
-}
-
-/* "START SIZE NAME", both in hex. */
-static int add_perf_map_line(struct image *image, const char *line, const char *end)
-{
-        uint64_t numbers[2];
-        char field[24];
-
-        for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-                const char *space = memchr(line, ' ', (size_t)(end - line));
-                char *rest;
-
-                if (!space || space == line || (size_t)(space - line) >= sizeof(field))
-                        return 0;
-                *(char *)mempcpy(field, line, (size_t)(space - line)) = '\0';
-                numbers[i] = strtoull(field, &rest, 16);
-                if (*rest)
-                        return 0;
-                line = space + 1;
-        }
-        if (end > line && end[-1] == '\r')
-                end--;
-
-        struct symtab_entry entry = { .start = numbers[0], .end = numbers[0] + numbers[1] };
-        size_t size = strnlen(line, (size_t)(end - line));
-        return size > 0 ? symtab_add(&image->symtab, entry, line, size) : 0;
-}
-
-int image_read_perf_map(struct image *image, const char *text, size_t size)
-{
-        size_t before = image->symtab.n_entries;
-        const char *end;
-        int r = 0;
-
-        if (size < image->n_bytes_read) {
-                image_clear(image);
-                before = 0;
-        }
-        while (r == 0 &&
-               (end = memchr(text + image->n_bytes_read, '\n', size - image->n_bytes_read))) {
-                r = add_perf_map_line(image, text + image->n_bytes_read, end);
-                image->n_bytes_read = (size_t)(end + 1 - text);
-        }
-        if (image->symtab.n_entries > before)
-                symtab_sort(&image->symtab);
         return r;
 }

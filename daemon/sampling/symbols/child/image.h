@@ -12,11 +12,11 @@ struct image {
         uint8_t build_id[BUILD_ID_MAX_BYTES];
         size_t build_id_size;
         bool is_stripped;
+        /* In its own file or its debug file. */
+        bool has_lines;
         /* From .gnu_debuglink: the name of its debug file or NULL, and that file's checksum. */
         char *debug_link;
         uint32_t debug_checksum;
-        /* Of a perf map: how much has been read. */
-        size_t n_bytes_read;
 };
 
 void image_clear(struct image *image);
@@ -24,6 +24,3 @@ void image_clear(struct image *image);
 int image_read_elf(struct image *image, Elf *elf);
 /* Adds the symbols of the image's debug file. -ESTALE if it is another's. */
 int image_read_debug_file(struct image *image, Elf *elf);
-
-/* Adds the whole lines that are new. Of entries that overlap, the later one counts. */
-int image_read_perf_map(struct image *image, const char *text, size_t size);

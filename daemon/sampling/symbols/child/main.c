@@ -15,12 +15,6 @@ static int load_file(struct image *image, const struct symbols_request *request,
         if (r < 0)
                 return r;
 
-        /* An older map was left by an earlier process with the same pid. */
-        if (request->operation == SYMBOLS_LOAD_PERF_MAP)
-                return file.written_us + FILE_CLOCK_SLACK_US < request->claim.since_us
-                               ? -ESTALE
-                               : image_read_perf_map(image, file.data, file.size);
-
         CLEANUP(elf_end) Elf *elf = elf_from_memory(file.data, file.size);
         if (!elf)
                 return -ENOEXEC;
@@ -81,6 +75,7 @@ static int answer(struct image *image, const struct symbols_request *request, in
         if (request->operation == SYMBOLS_LOAD_FILE && image->debug_link)
                 buffer_add(&symbols, image->debug_link, strnlen(image->debug_link, NAME_MAX));
         reply.is_stripped = image->is_stripped;
+        reply.has_lines = image->has_lines;
         reply.build_id_size = (uint32_t)image->build_id_size;
         memcpy(reply.build_id, image->build_id, sizeof(reply.build_id));
 

@@ -1,0 +1,90 @@
+/* pmud-jit: reads perf maps and jitdump files, which anybody may have written, in the sandbox. */
+#include <stdio.h>
+
+#include "daemon/base/message.h"
+#include "daemon/sampling/jit/child/jit_code.h"
+#include "daemon/sampling/symbols/child/demangle.h"
+#include "daemon/sampling/symbols/child/sandbox.h"
+
+struct slot {
+        struct jit_file map;
+        struct jit_file dump;
+};
+
+static void add_names(struct buffer *out, const struct jit_name *names, size_t n_names)
+{
+        buffer_add_varint(out, n_names);
+        for (size_t i = 0; i < n_names; i++) {
+                buffer_add_varint(out, names[i].from_ns);
+                buffer_add_demangled(out, names[i].text);
+        }
+}
+
+static int look_up(struct slot *slot, const struct jit_request *request, struct buffer *out)
+{
+        struct jit_name names[JIT_MAX_NAMES];
+
+        for (size_t i = 0; i < MIN(request->n_addresses, JIT_MAX_ADDRESSES); i++) {
+                size_t before = out->size;
+                size_t n = jit_file_find(&slot->dump, request->addresses[i], names)
+                                   ?: jit_file_find(&slot->map, request->addresses[i], names);
+
+                add_names(out, names, n);
+                /* Where one address fills the reply, its older names go. */
+                for (size_t kept = n / 2; before == 0 && out->size > JIT_MAX_REPLY_BYTES;
+                     kept /= 2) {
+                        buffer_resize(out, 0);
+                        add_names(out, names + n - kept, kept);
+                }
+                if (out->size > JIT_MAX_REPLY_BYTES) {
+                        buffer_resize(out, before);
+                        break;
+                }
+        }
+        return out->failed ? -ENOMEM : 0;
+}
+
+static int serve(struct slot *slots)
+{
+        CLEANUP(envelope_clear) struct envelope envelope = { .fds = { -1 } };
+        CLEANUP(buffer_clear) struct buffer out = { 0 };
+        struct jit_reply reply = { 0 };
+        struct jit_request request;
+
+        int r = message_receive(&envelope, STDIN_FILENO,
+                                (struct iovec){ &request, sizeof(request) }, 0);
+        if (r < 0)
+                return r;
+        if (envelope.size != sizeof(request) || request.size != sizeof(request) ||
+            request.slot >= JIT_MAX_PROCESSES)
+                return -EPROTO;
+
+        struct slot *slot = &slots[request.slot];
+        if (request.operation == JIT_READ_MAP) {
+                reply.result = jit_file_read_map(&slot->map, envelope.fds[0], request.born_us);
+        } else if (request.operation == JIT_READ_DUMP) {
+                reply.result = jit_file_read_dump(&slot->dump, envelope.fds[0], request.born_us);
+        } else if (request.operation == JIT_LOOK_UP) {
+                reply.result = look_up(slot, &request, &out);
+        } else {
+                jit_file_clear(&slot->map);
+                jit_file_clear(&slot->dump);
+        }
+
+        const struct iovec parts[] = { { &reply, sizeof(reply) }, { out.data, out.size } };
+        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
+}
+
+int main(void)
+{
+        struct slot *slots = calloc(JIT_MAX_PROCESSES, sizeof(*slots));
+
+        int r = slots ? sandbox_enter() : -ENOMEM;
+        while (r == 0)
+                r = serve(slots);
+        if (r != -EPIPE)
+                fprintf(stderr, "pmud-jit: %s. Only pmud runs this program.\n", strerror(-r));
+
+        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
+        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+}

@@ -1,0 +1,22 @@
+/*
+ * Finds the files, lines and inlined functions of one recording's code. That can take seconds, so
+ * it has a thread and a child of its own. One thread asks, and is never held up; another works.
+ */
+#pragma once
+
+#include "daemon/sampling/symbols/namer.h"
+
+struct liner;
+
+/* The output is called by the thread that works. NULL without memory. */
+struct liner *liner_new(struct priv *priv, namer_output *output, void *context);
+/* By the thread that has worked, if any has. */
+void liner_free(struct liner *liner);
+
+/* The namer's way to ask. */
+namer_lines_wanted liner_ask;
+
+/* Answers what has been asked, and lets go of the files that have not been needed lately. */
+void liner_work(struct liner *liner);
+/* Any thread may call it. What is not done a few seconds from now is given up. */
+void liner_hurry(struct liner *liner);
