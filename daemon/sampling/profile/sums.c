@@ -87,46 +87,75 @@ void sums_add_up(struct sums *sums)
         sums->totals.has_omitted_rows = sums_frame(sums, FRAME_OTHER)->total.samples > 0;
 }
 
-struct ranked {
+/* Which ranks are kept: all above a value, and so many that equal it. */
+struct cutoff {
         uint64_t rank;
-        uint32_t number;
+        uint32_t n_ties;
 };
 
-static int compare_ranked(const void *a, const void *b)
+static uint32_t count_above(const uint64_t *ranks, uint32_t n, uint64_t rank)
 {
-        const struct ranked *x = a, *y = b;
+        uint32_t n_above = 0;
 
-        if (x->rank != y->rank)
-                return x->rank > y->rank ? -1 : 1;
-        return (x->number > y->number) - (x->number < y->number);
+        for (uint32_t i = 0; i < n; i++)
+                n_above += ranks[i] > rank;
+        return n_above;
+}
+
+/* It is mostly low, so doubling and halving find it in a few passes, far sooner than a sort. */
+static struct cutoff find_cutoff(const uint64_t *ranks, uint32_t n, uint32_t n_kept)
+{
+        uint64_t low = 0, high = 0;
+
+        while (count_above(ranks, n, high) > n_kept) {
+                low = high + 1;
+                high = high << 1 | 1;
+        }
+        while (low < high) {
+                uint64_t middle = low + (high - low) / 2;
+
+                if (count_above(ranks, n, middle) > n_kept)
+                        low = middle + 1;
+                else
+                        high = middle;
+        }
+        return (struct cutoff){ high, n_kept - count_above(ranks, n, high) };
+}
+
+/* Of equals, the first are kept. The rank 0 never is. */
+static bool cutoff_keeps(struct cutoff *cutoff, uint64_t rank)
+{
+        if (rank != cutoff->rank || rank == 0 || cutoff->n_ties == 0)
+                return rank > cutoff->rank;
+        cutoff->n_ties--;
+        return true;
 }
 
 static int choose_frames(struct sums *sums, uint32_t n_kept)
 {
-        uint32_t n = 0;
+        uint32_t n = sums->frames.n_entries;
 
-        CLEANUP(free) struct ranked *order = calloc(sums->frames.n_entries, sizeof(*order));
-        if (!order)
+        CLEANUP(free) uint64_t *ranks = calloc(n, sizeof(*ranks));
+        if (!ranks)
                 return -ENOMEM;
 
-        for (uint32_t i = 0; i < sums->frames.n_entries; i++) {
-                struct frame_sum *frame = sums_frame(sums, i);
+        for (uint32_t i = N_FIXED_FRAMES; i < n; i++) {
+                const struct frame_sum *frame = sums_frame(sums, i);
                 uint64_t rank =
                         add_saturating(scale_saturating(profile_measure(&sums->totals, frame->self),
                                                         SELF_FACTOR, 1),
                                        profile_measure(&sums->totals, frame->total));
 
-                frame->is_kept = i < N_FIXED_FRAMES;
-                if (!frame->is_kept && frame->self.samples + frame->total.samples > 0)
-                        order[n++] = (struct ranked){ add_saturating(rank, frame->credit), i };
+                if (frame->self.samples + frame->total.samples > 0)
+                        ranks[i] = add_saturating(MAX(rank, 1), frame->credit);
         }
-        qsort(order, n, sizeof(*order), compare_ranked);
-        for (uint32_t i = 0; i < MIN(n, n_kept); i++)
-                sums_frame(sums, order[i].number)->is_kept = true;
-        if (n > n_kept) {
-                sums->has_dropped = true;
-                sums->frame_credit = MAX(sums->frame_credit, order[n_kept].rank);
-        }
+
+        struct cutoff cutoff = find_cutoff(ranks, n, n_kept);
+        for (uint32_t i = 0; i < n; i++)
+                sums_frame(sums, i)->is_kept =
+                        i < N_FIXED_FRAMES || cutoff_keeps(&cutoff, ranks[i]);
+        sums->has_dropped |= cutoff.rank > 0;
+        sums->frame_credit = MAX(sums->frame_credit, cutoff.rank);
         return 0;
 }
 
@@ -144,8 +173,8 @@ static int choose_stacks(struct sums *sums, struct fate *fates, uint32_t n_kept)
 {
         uint32_t n = sums->stacks.n_entries;
 
-        CLEANUP(free) struct ranked *order = calloc(n + 1, sizeof(*order));
-        if (!order)
+        CLEANUP(free) uint64_t *ranks = calloc(n + 1, sizeof(*ranks));
+        if (!ranks)
                 return -ENOMEM;
 
         sums_add_up(sums);
@@ -154,14 +183,14 @@ static int choose_stacks(struct sums *sums, struct fate *fates, uint32_t n_kept)
                 uint64_t rank =
                         add_saturating(profile_measure(&sums->totals, stack->total), stack->credit);
 
-                order[i] = (struct ranked){ MAX(order[i].rank, rank), i };
-                order[stack->caller].rank = MAX(order[stack->caller].rank, order[i].rank);
+                ranks[i] = MAX(ranks[i], rank);
+                ranks[stack->caller] = MAX(ranks[stack->caller], ranks[i]);
         }
-        qsort(order + 1, n, sizeof(*order), compare_ranked);
-        for (uint32_t i = 1; i <= MIN(n, n_kept); i++)
-                fates[order[i].number].is_kept = true;
-        if (n > n_kept)
-                sums->stack_credit = MAX(sums->stack_credit, order[n_kept + 1].rank);
+
+        struct cutoff cutoff = find_cutoff(ranks + 1, n, n_kept);
+        for (uint32_t i = 1; i <= n; i++)
+                fates[i].is_kept = cutoff_keeps(&cutoff, ranks[i]);
+        sums->stack_credit = MAX(sums->stack_credit, cutoff.rank);
         return 0;
 }
 
@@ -271,7 +300,7 @@ static int shrink(struct sums *sums)
         int r = sums->is_second_pass ? 0 : choose_frames(sums, n_frames);
         if (r == 0)
                 r = fold_stacks(sums, has_long_texts ? n_frames : sums->stacks.max_entries / 4);
-        return r ?: drop_frames(sums);
+        return r < 0 || sums->frames.n_entries <= n_frames ? r : drop_frames(sums);
 }
 
 int sums_make_room(struct sums *sums)
