@@ -67,6 +67,16 @@ def test_drift_misleads_runs_in_sequence_but_not_pairs(compare, pmuctl, machine,
     assert compare("--shell", *gate, script, script)["outcome"] == "passed"
 
 
+@pytest.mark.plain
+def test_a_gate_that_passes_by_the_median_tells_of_slow_runs(compare, machine, pages):
+    counter = machine.directory / "counter"
+    machine.write(counter, "0\n")
+    script = f"read n <{counter}; echo $((n + 1)) >{counter}; exec {pages(0)[:-1]}"
+    result = compare("--shell", "-r", 24, "--warmup", 0, "--fail-above", "page-faults=20%",
+                     f"exec {pages(0)}", script + "$((n % 4 ? 0 : 3000))")
+    assert "; but its mean rose by" in result["comparisons"][0]["gates"][0]["reason"]
+
+
 def test_what_is_not_known_is_undecided(compare, pmuctl, pages):
     gate = ["--fail-above", "page-faults=5%"]
     assert compare("-r", 1, *gate, pages(0), pages(1000), status=3)["ending"] == "repeats"

@@ -89,7 +89,8 @@ static int begin_stage(struct contest *contest, const char *suffix, struct error
 
                 json_unref(measurement->config);
                 *measurement = (struct measurement){ .cli = contest->cli,
-                                                     .wait_ns = contest->options->wait_ns };
+                                                     .wait_ns = contest->options->wait_ns,
+                                                     .omits_notes = contender->comparison };
                 int r = config_from_options(&contest->options->config, contender->line.argv,
                                             &measurement->config, err);
                 if (r < 0)
@@ -137,6 +138,7 @@ static int warm_up(struct contest *contest, struct error *err)
         struct error ignored;
 
         int r = begin_stage(contest, "", err);
+        contest->contenders[0].measurement.omits_notes = true;
         for (uint64_t i = 0; r == 0 && i < n_warmups; i++) {
                 progress_show(&contest->progress, "warming up");
                 r = run_round(contest, err);

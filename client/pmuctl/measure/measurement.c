@@ -58,9 +58,9 @@ static int stage(struct measurement *measurement, struct error *err)
         measurement->session = field_number(staged, session);
         if (measurement->ret_plan && first)
                 *measurement->ret_plan = json_ref(field(staged, plan));
-        if (first)
+        if (first && !measurement->omits_notes)
                 note_left_out(field(staged, plan));
-        if (first && !measurement->cli->json)
+        if (first && !measurement->omits_notes && !measurement->cli->json)
                 note_unwinding(measurement->config, field(staged, plan));
         if (measurement->check_plan)
                 r = measurement->check_plan(field(staged, plan), err);

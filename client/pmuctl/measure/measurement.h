@@ -22,6 +22,8 @@ struct measurement {
         bool ends_command;
         /* Each run counts the next turn of a rotation, throughout. */
         bool takes_turns;
+        /* What there is to say about its plan is said for another measurement. */
+        bool omits_notes;
         /* After Ctrl-C the run goes on for as long as the command does. */
         bool outlasts_interruption;
 

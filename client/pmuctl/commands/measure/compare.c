@@ -67,6 +67,15 @@ static enum outcome worst_outcome(const struct contest_result *result, struct er
         return worst;
 }
 
+static bool needs_more(const struct contest_result *result)
+{
+        FIELD_FOREACH(comparison, result, comparisons)
+                FIELD_FOREACH(gate, comparison, gates)
+                        if (field_flag(gate, needs_more))
+                                return true;
+        return false;
+}
+
 static void print_result(struct cli *cli, const struct view_options *view,
                          const struct contest_result *result)
 {
@@ -107,7 +116,7 @@ static int compare_run(struct cli *cli, const void *values, char **arguments, st
 
         *err = verdict;
         cli->exit_status = outcome == OUTCOME_FAILED ? EXIT_FAILURE : EXIT_UNDECIDED;
-        if (outcome == OUTCOME_UNDECIDED && !field_is(result, ending, "decided"))
+        if (outcome == OUTCOME_UNDECIDED && needs_more(result))
                 error_hint(err,
                            "That is after %" PRIu64 " pairs. Allow more, widen the limit, or "
                            "gate on a steadier event.",
