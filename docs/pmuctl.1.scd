@@ -359,23 +359,31 @@ otherwise all CPUs.
 	*-A*
 		Also show each CPU.
 
-*report* _ID_ [_OPTIONS_]
-	Sum a run's samples. SELF is the share of the sampled event that fell in
+*report* [_ID_] [_OPTIONS_]
+	Sum the samples of a run, by default *last*.
+	SELF is the share of the sampled event that fell in
 	the row itself, and TOTAL includes what it called. Notes tell of lost and
 	throttled samples, and of stacks that look cut short for want of frame
 	pointers. It takes the range options of *show*, and:
 
-	*--by* *symbol*|*line*|*object*|*process*|*stack*
-		What a row stands for. The default is *symbol*. A line's row is named
+	*--by* _KEYS_
+		What a row stands for: one key, or several with commas between.
+		*command*, *process* and *thread* say whose samples they are. *symbol* (the
+		default), *line*, *object* and *stack* say which code. A line's row is named
 		_FILE_:_LINE_, and code without lines has the row of its symbol.
+
+	*-S*, *--symbol* _NAME_
+		Only the stacks through this function. Without *--by*, its callers and
+		callees follow, in JSON as _callers_ and _callees_. *--by caller* or *--by
+		callee* gives just those.
 
 	*--inline*
 		Show inlined functions as frames. Otherwise they count as the function
 		that they are inlined into.
 
 	*-s*, *--sort* _KEYS_
-		The same in perf's words: *symbol*, *dso*, both of those, *srcline* or
-		*comm*.
+		The same as *--by*. Both take perf's *sym*, *srcline*, *dso*, *comm*, *pid* and
+		*tid* too.
 
 	*--children*, *--no-children*
 		Sort by TOTAL, or by SELF (the default).

@@ -24,13 +24,15 @@ static void read_all(const struct segment_view *segment, const struct chunk *chu
                      enum profile_kind by)
 {
         struct sample_listing listing = { 0 };
-        struct profile_query query = { .by = by };
+        struct profile_query query = { .by = by, .owner_keys = by % 2 * KEY_THREAD };
         struct profile_rows page;
 
         for (size_t i = 0; i < chunk->n_samples; i++)
                 sample_listing_add(&listing, segment, chunk, &chunk->samples[i]);
         sample_listing_clear(&listing);
 
+        if (by == PROFILE_BY_CALLER || by == PROFILE_BY_CALLEE)
+                strcpy(query.symbol, "[kernel]");
         sample_filter_init(&query.filter);
         CLEANUP(profile_free) struct profile *profile = profile_new(&query, PROFILE_MAX_ROWS);
         profile_add_chunk(profile, segment, chunk);
@@ -47,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         CLEANUP(names_free) struct names *names = names_new();
         struct cursor in = { .data = data, .size = size };
         uint64_t choice = cursor_varint(&in);
-        bool has_tags = choice / ARRAY_SIZE(profile_kind_names) % 2;
+        bool has_tags = choice / N_PROFILE_KINDS % 2;
         struct dictionary dictionary;
 
         dictionary_init(&dictionary);
@@ -56,7 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             chunk_unpack(&chunk, &dictionary, next_part(&in, &packed, has_tags)) == 0) {
                 names_finish(names);
                 read_all(&(struct segment_view){ &dictionary, names }, &chunk,
-                         choice % ARRAY_SIZE(profile_kind_names));
+                         choice % N_PROFILE_KINDS);
         }
         dictionary_clear(&dictionary);
         return 0;

@@ -54,38 +54,72 @@ static void add_name(struct table *table, const char *indent, const struct rpc_f
                           length, file ?: "");
 }
 
-static void add_places(struct table *table, const struct rpc_session_profile *profile,
-                       const char *by)
+bool keys_have(const char *by, const char *key)
+{
+        /* No key is a part of another. */
+        return by && strstr(by, key);
+}
+
+static void add_id(struct table *table, const struct json_integer *id)
+{
+        table_cell(table, id ? figure("%" PRIu64, json_number(id)).text : NULL);
+}
+
+/* The title of the last column, which is of the key that tells most. */
+static const char *last_title(const char *by)
+{
+        static const char *const titles[][2] = {
+                { "caller", "CALLER" },   { "callee", "CALLEE" },   { "line", "LINE" },
+                { "symbol", "SYMBOL" },   { "object", "OBJECT" },   { "thread", "THREAD" },
+                { "process", "PROCESS" }, { "command", "COMMAND" },
+        };
+
+        for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+                if (keys_have(by, titles[i][0]))
+                        return titles[i][1];
+        return "SYMBOL";
+}
+
+/* What a row is of. Its finest key comes last, and the columns of keys that it lacks stay empty. */
+static void add_subject(struct table *table, const struct rpc_profile_row *row)
+{
+        const char *object = field_text(field(row, frame), object);
+        const char *code = field_text(field(row, frame), name) ?: field_text(row, object);
+        const char *thread = field_text(row, thread), *process = field_text(row, process);
+
+        add_id(table, field(row, pid));
+        add_id(table, field(row, tid));
+        table_cell(table, code || thread ? process : NULL);
+        table_cell(table, code ? thread : NULL);
+        table_cell(table, object ? basename(object) : NULL);
+        add_name(table, "", field(row, frame), code ?: thread ?: field_text(row, name));
+}
+
+static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) rows,
+                       const struct rpc_session_profile *profile, const char *by)
 {
         bool totals = has_totals(profile);
-        bool by_process = string_equal(by, "process");
 
-        table_column(table, "SELF", ALIGN_RIGHT);
+        table_column(table, keys_have(by, "caller") || keys_have(by, "callee") ? "SHARE" : "SELF",
+                     ALIGN_RIGHT);
         table_column(table, "TOTAL", ALIGN_RIGHT);
         table_column(table, "SAMPLES", ALIGN_RIGHT);
         table_column(table, "PID", ALIGN_RIGHT);
+        table_column(table, "TID", ALIGN_RIGHT);
+        table_column(table, "COMMAND", ALIGN_LEFT);
+        table_column(table, "THREAD", ALIGN_LEFT);
         table_column(table, "OBJECT", ALIGN_LEFT)->max_width = MAX_OBJECT_WIDTH;
-        table_column(table,
-                     by_process                   ? "PROCESS"
-                     : string_equal(by, "object") ? "OBJECT"
-                     : string_equal(by, "line")   ? "LINE"
-                                                  : "SYMBOL",
-                     ALIGN_LEFT);
+        table_column(table, last_title(by), ALIGN_LEFT);
 
         add_unsampled(table, profile);
-        FIELD_FOREACH(row, profile, rows) {
-                const char *object = field_text(field(row, frame), object);
-
+        JSON_FOREACH(row, rows) {
                 add_share(table, field(row, self_share));
                 if (totals)
                         add_share(table, field(row, total_share));
                 else
                         table_cell(table, NULL);
                 table_cell(table, format_count(field_number(row, samples)).text);
-                table_cell(table, field(row, pid) ? figure("%" PRIu64, field_number(row, pid)).text
-                                                  : NULL);
-                table_cell(table, object ? basename(object) : NULL);
-                add_name(table, "", field(row, frame), field_text(row, name));
+                add_subject(table, row);
         }
 }
 
@@ -119,8 +153,15 @@ static void add_stacks(struct table *table, const struct rpc_session_profile *pr
                         add_frame(table, i + 1 == n_frames ? row : NULL, field_text(frame, object),
                                   frame, field_text(frame, name));
                 }
-                add_frame(table, n_frames == 0 ? row : NULL, "[process]", NULL,
-                          n_frames == 0 ? field_text(row, name) : field_text(row, process));
+                if (field(row, thread))
+                        add_frame(table, NULL,
+                                  figure("[thread %" PRIu64 "]", field_number(row, tid)).text, NULL,
+                                  field_text(row, thread));
+                add_frame(table, n_frames == 0 ? row : NULL,
+                          field(row, pid)
+                                  ? figure("[process %" PRIu64 "]", field_number(row, pid)).text
+                                  : "[process]",
+                          NULL, n_frames == 0 ? field_text(row, name) : field_text(row, process));
         }
 }
 
@@ -157,20 +198,35 @@ static void print_lacking(FILE *out, const struct rpc_session_profile *profile)
         table_print_section(&table, out);
 }
 
-void profile_print(FILE *out, const struct rpc_session_profile *profile, const char *by)
+static void print_rows(FILE *out, struct table *table, size_t n_shown, uint64_t n_rows)
 {
-        CLEANUP(table_clear) struct table table = { 0 };
-        uint64_t n_rows = field_number(profile, row_count);
-        uint64_t n_left = n_rows - MIN(field_length(profile, rows), n_rows);
+        uint64_t n_left = n_rows - MIN(n_shown, n_rows);
 
-        if (string_equal(by, "stack"))
-                add_stacks(&table, profile);
-        else
-                add_places(&table, profile, by);
-        table_print_section(&table, out);
-
+        table_print_section(table, out);
+        table_clear(table);
         if (n_left > 0)
                 fprintf(out, "\n%s more row%s; --limit 0 shows all.\n", format_count(n_left).text,
                         plural(n_left));
+}
+
+void profile_print(FILE *out, const struct rpc_session_profile *profile, const char *by)
+{
+        const struct report_neighbours *report = (const void *)profile;
+        struct table table = { 0 };
+
+        if (keys_have(by, "stack"))
+                add_stacks(&table, profile);
+        else
+                add_places(&table, field(profile, rows), profile, by);
+        print_rows(out, &table, field_length(profile, rows), field_number(profile, row_count));
+
+        if (field(report, callers)) {
+                add_places(&table, field(report, callers), NULL, "caller");
+                print_rows(out, &table, field_length(report, callers),
+                           field_number(report, caller_count));
+                add_places(&table, field(report, callees), NULL, "callee");
+                print_rows(out, &table, field_length(report, callees),
+                           field_number(report, callee_count));
+        }
         print_lacking(out, profile);
 }

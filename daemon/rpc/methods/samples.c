@@ -1,11 +1,12 @@
 /* The methods that read a run's samples. */
-#include <inttypes.h>
+#include <stdio.h>
 
 #include "daemon/rpc/methods/table.h"
 #include "daemon/store/tables/samples.h"
 
 enum {
         DEFAULT_ENTRIES = 1000,
+        MAX_KEYS_BYTES = 128,
         ADDRESS_BYTES = sizeof("0xffffffffffffffff") - 1,
 };
 
@@ -23,7 +24,8 @@ static const struct field samples_params[] = { SESSION_PARAMS, FILTER_PARAMS, PA
 
 static const struct field profile_params[] = {
         SESSION_PARAMS,
-        { "by", CHOICE_OF(profile_kind_names) },
+        { "by", FIELD_TEXT, 1, MAX_KEYS_BYTES },
+        { "symbol", FIELD_TEXT, 1, SYMBOL_MAX_NAME_BYTES },
         { "sort", CHOICE_OF(profile_order_names) },
         { "addresses", FIELD_FLAG },
         { "inlines", FIELD_FLAG },
@@ -80,25 +82,12 @@ static void put_id(struct json_writer *json, const char *key, int32_t id)
                 json_put_null(json, key);
 }
 
-static void add_frame_name(struct buffer *name, const struct frame *frame)
-{
-        const char *slash = strrchr(frame->object, '/');
-
-        if (frame->file && !frame->symbol && !frame->has_offset) {
-                buffer_add_format(name, "%s:%" PRIu32, basename(frame->file), frame->line);
-                return;
-        }
-        buffer_add_text(name, frame->symbol ?: slash ? slash + 1 : frame->object);
-        if (!frame->symbol && frame->has_offset)
-                buffer_add_format(name, "+0x%" PRIx64, frame->offset);
-}
-
 static void write_frame(struct json_writer *json, const char *key, const struct frame *frame)
 {
         CLEANUP(buffer_clear) struct buffer name = { 0 };
 
         if (!frame->symbol)
-                add_frame_name(&name, frame);
+                frame_add_name(&name, frame);
         json_begin_object(json, key);
         json_put_string(json, "name", frame->symbol ?: name.data ?: "");
         json_put_string(json, "symbol", frame->symbol);
@@ -261,36 +250,60 @@ static void put_share(struct json_writer *json, const char *key, const struct sa
                                                          (double)page->verdict.unsampled));
 }
 
+static void add_name_part(struct buffer *name, const char *part)
+{
+        buffer_add_format(name, "%s%s", name->size > 0 ? ";" : "", part);
+}
+
+static const char *or_unknown(const char *name)
+{
+        return name && name[0] ? name : "[unknown]";
+}
+
+static void write_owner(struct json_writer *json, struct buffer *name, unsigned keys,
+                        const struct row_owner *owner)
+{
+        if (owner->process)
+                json_put_string(json, "process", or_unknown(owner->process));
+        if (keys & (KEY_COMMAND | KEY_PROCESS))
+                add_name_part(name, or_unknown(owner->process));
+        if (keys & (KEY_PROCESS | KEY_THREAD))
+                put_id(json, "pid", owner->pid);
+        if (keys & KEY_THREAD) {
+                put_id(json, "tid", owner->tid);
+                json_put_string(json, "thread", or_unknown(owner->thread));
+                add_name_part(name, or_unknown(owner->thread));
+        }
+}
+
 /* What the row stands for. */
 static void write_subject(struct json_writer *json, const struct profile_rows *page,
                           const struct profile_row *row)
 {
         CLEANUP(buffer_clear) struct buffer name = { 0 };
-        const char *process = row->is_other     ? "[other]"
-                              : row->process[0] ? row->process
-                                                : "[unknown]";
 
-        if (row->is_other && page->by != PROFILE_BY_STACK) {
-                buffer_add_text(&name, process);
-        } else if (page->by == PROFILE_BY_OBJECT) {
-                buffer_add_text(&name, profile_row_frame(page, row, 0)->object);
-        } else if (page->by == PROFILE_BY_SYMBOL || page->by == PROFILE_BY_LINE) {
-                add_frame_name(&name, profile_row_frame(page, row, 0));
-                write_frame(json, "frame", profile_row_frame(page, row, 0));
-        } else {
-                buffer_add_text(&name, process);
-                json_put_string(json, "process", process);
-                if (page->by == PROFILE_BY_PROCESS)
-                        put_id(json, "pid", row->pid);
+        if (!row->is_other)
+                write_owner(json, &name, page->owner_keys, &row->owner);
+        else
+                add_name_part(&name, "[other]");
+        if (row->is_other && page->by == PROFILE_BY_STACK)
+                json_put_string(json, "process", "[other]");
+
+        for (size_t i = 0; i < row->n_frames; i++) {
+                const struct frame *frame = profile_row_frame(page, row, i);
+
+                add_name_part(&name, page->by == PROFILE_BY_OBJECT ? frame->object : "");
+                if (page->by == PROFILE_BY_OBJECT)
+                        json_put_string(json, "object", frame->object);
+                else
+                        frame_add_name(&name, frame);
+                if (page->by != PROFILE_BY_OBJECT && page->by != PROFILE_BY_STACK)
+                        write_frame(json, "frame", frame);
         }
-
         if (page->by == PROFILE_BY_STACK) {
                 json_begin_array(json, "frames");
-                for (size_t i = 0; i < row->n_frames; i++) {
-                        buffer_add_text(&name, ";");
-                        add_frame_name(&name, profile_row_frame(page, row, i));
+                for (size_t i = 0; i < row->n_frames; i++)
                         json_put_u64(json, NULL, page->frame_numbers[row->first_frame + i]);
-                }
                 json_end_array(json);
         }
         json_put_string(json, "name", name.data ?: "");
@@ -365,11 +378,25 @@ static void on_page(void *context, const struct error *err, struct sample_page *
         call_end_result(call);
 }
 
+static int read_keys(struct profile_query *query, json_object *params, struct error *err)
+{
+        snprintf(query->symbol, sizeof(query->symbol), "%s", field_text(params, "symbol") ?: "");
+
+        int r = keys_parse(field_text(params, "by") ?: "symbol", &query->by, &query->owner_keys,
+                           err);
+        if (r == 0 && !query->symbol[0] &&
+            (query->by == PROFILE_BY_CALLER || query->by == PROFILE_BY_CALLEE)) {
+                error_hint(err, "Name the function with 'symbol' (--symbol).");
+                return error_set(err, ERROR_INVALID_PARAMS,
+                                 "callers and callees are of one function");
+        }
+        return r;
+}
+
 static int on_query(struct call *call, json_object *params, struct error *err)
 {
         struct session_ref ref = params_session(params);
         struct sample_query query = {
-                .what.by = field_choice(profile_params, params, "by", PROFILE_BY_SYMBOL),
                 .what.order = field_choice(profile_params, params, "sort", PROFILE_SELF_FIRST),
                 .what.addresses = field_flag(params, "addresses", false),
                 .what.inlines = field_flag(params, "inlines", false),
@@ -393,8 +420,12 @@ static int on_query(struct call *call, json_object *params, struct error *err)
                 return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is before 'from_ns'");
         }
 
-        int r = store_samples(call->services->store, client_viewer(call->connection->client), &ref,
-                              &query, on_page, call);
+        int r = read_keys(&query.what, params, err);
+        if (r < 0)
+                return r;
+
+        r = store_samples(call->services->store, client_viewer(call->connection->client), &ref,
+                          &query, on_page, call);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot read samples: %s", strerror(-r));
         return 0;

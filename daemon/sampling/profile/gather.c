@@ -1,5 +1,7 @@
 #include "daemon/sampling/profile/gather.h"
 
+#include "daemon/sampling/profile/focus.h"
+
 enum {
         MAX_PENDING = 1 << 16,
         RECENT_PLACES = 4093,
@@ -11,7 +13,8 @@ enum {
 struct pending {
         uint32_t task;
         uint32_t node;
-        uint64_t stack_end;
+        uint32_t stack_end;
+        uint32_t event;
         struct weight weight;
 };
 
@@ -54,12 +57,15 @@ struct gather {
         uint64_t to_ns;
         /* During a flush. */
         const struct segment_view *segment;
-        /* Changes with the names, and with the numbers in the sums. */
+        /* Whose rows the frames are. By stack, nobody's. */
+        struct row_owner owner;
+        /* Changes with the names, the owner, and the numbers in the sums. */
         uint32_t generation;
         uint32_t n_stacks;
         /* Numbers in the sums, of this generation. */
         uint32_t *outer_frames;
         size_t n_outer_frames;
+        struct focus focus;
         struct recent_place recent_places[RECENT_PLACES];
         struct known_node nodes[DICTIONARY_MAX_ENTRIES + 1];
 };
@@ -135,6 +141,18 @@ static struct frame frame_as_key(struct frame frame, const struct profile_query 
         return frame;
 }
 
+static bool has_rows_of_places(const struct profile_query *query)
+{
+        return query->by != PROFILE_BY_OWNER && query->by != PROFILE_BY_CALLER &&
+               query->by != PROFILE_BY_CALLEE;
+}
+
+/* Each owner has rows of its own for the same places. */
+static bool has_owned_places(const struct profile_query *query)
+{
+        return query->owner_keys != 0 && has_rows_of_places(query) && query->by != PROFILE_BY_STACK;
+}
+
 static int describe_node(struct gather *gather, uint32_t node, struct found_frame *ret)
 {
         const struct sums *sums = gather->sums;
@@ -154,8 +172,9 @@ static int describe_node(struct gather *gather, uint32_t node, struct found_fram
                 n_frames = 1;
 
         for (size_t i = query->inlines ? 0 : n_frames - 1;
-             i < n_frames && query->by != PROFILE_BY_PROCESS; i++) {
-                number = sums_add_frame(gather->sums, frame_as_key(frames[i], query));
+             i < n_frames && has_rows_of_places(query); i++) {
+                number =
+                        sums_add_frame(gather->sums, frame_as_key(frames[i], query), gather->owner);
                 if (number < 0)
                         return number;
                 if (i + 1 == n_frames)
@@ -206,25 +225,28 @@ static int find_frame(struct gather *gather, uint32_t number)
         return known->frame.number;
 }
 
-static int find_process(struct gather *gather, uint32_t number)
+static struct row_owner owner_of(const struct gather *gather, const struct pending *pending)
 {
-        const struct task *task =
-                TABLE_AT(&gather->segment->dictionary->tasks, struct task, number);
-        bool has_pid = gather->sums->query.by == PROFILE_BY_PROCESS;
-
-        return sums_add_frame(gather->sums,
-                              (struct frame){ .symbol = task->process,
-                                              .offset = has_pid ? (uint32_t)task->pid : 0 });
+        return owner_of_task(gather->segment, pending->task, gather->sums->query.owner_keys);
 }
 
-static int add_by_process(struct gather *gather, const struct pending *pending)
+/* For the keys by which a sample is in one row alone. */
+static int add_to_one_row(struct gather *gather, const struct pending *pending)
 {
-        int process = find_process(gather, pending->task);
-        if (process < 0)
-                return process;
+        const struct profile_query *query = &gather->sums->query;
+        struct frame frame = { 0 };
 
-        weight_add(&sums_frame(gather->sums, (uint32_t)process)->self, pending->weight);
-        weight_add(&sums_frame(gather->sums, (uint32_t)process)->total, pending->weight);
+        if (query->by != PROFILE_BY_OWNER)
+                frame = (query->by == PROFILE_BY_CALLER ? focus_caller : focus_callee)(
+                        &gather->focus, pending->node);
+
+        int row =
+                sums_add_frame(gather->sums, frame_as_key(frame, query), owner_of(gather, pending));
+        if (row < 0)
+                return row;
+
+        weight_add(&sums_frame(gather->sums, (uint32_t)row)->self, pending->weight);
+        weight_add(&sums_frame(gather->sums, (uint32_t)row)->total, pending->weight);
         return 0;
 }
 
@@ -292,7 +314,7 @@ static int add_by_stack(struct gather *gather, const struct pending *pending, ui
         if (sums->is_second_pass && !sums_frame(sums, leaf)->is_kept)
                 leaf = FRAME_FOLDED;
 
-        int row = find_process(gather, pending->task);
+        int row = sums_add_frame(sums, (struct frame){ 0 }, owner_of(gather, pending));
         if (row >= 0)
                 row = sums_add_stack(sums, 0, (uint32_t)row);
         if (row >= 0 && pending->stack_end > STACK_END_WHOLE && pending->stack_end != NO_STACK)
@@ -338,6 +360,10 @@ static int add_pending(struct gather *gather, const struct pending *pending)
         struct profile_totals *totals = &gather->sums->totals;
         uint64_t end = pending->stack_end ?: guess_stack_end(gather, pending->node);
 
+        weight_add(&totals->events[pending->event], pending->weight);
+        weight_add(&totals->all, pending->weight);
+        totals->has_several_events |= totals->events[pending->event].samples != totals->all.samples;
+
         int r = sums_make_room(gather->sums);
         if (r > 0)
                 forget_frames(gather);
@@ -353,20 +379,40 @@ static int add_pending(struct gather *gather, const struct pending *pending)
         if (end != NO_STACK)
                 weight_add(&totals->stack_ends[end], pending->weight);
 
-        if (gather->sums->query.by == PROFILE_BY_PROCESS)
-                return add_by_process(gather, pending);
+        if (!has_rows_of_places(&gather->sums->query))
+                return add_to_one_row(gather, pending);
         return (gather->sums->query.by == PROFILE_BY_STACK ? add_by_stack : add_by_frame)(
                 gather, pending, (uint32_t)leaf);
 }
 
+static int compare_tasks(const void *a, const void *b)
+{
+        const struct pending *x = a, *y = b;
+
+        return (x->task > y->task) - (x->task < y->task);
+}
+
 int gather_flush(struct gather *gather, const struct segment_view *segment)
 {
+        const struct profile_query *query = &gather->sums->query;
+        struct pending *all = gather->pending.entries;
         int r = 0;
 
         gather->segment = segment;
         forget_frames(gather);
-        for (uint32_t i = 0; i < gather->pending.n_entries && r == 0; i++)
-                r = add_pending(gather, TABLE_AT(&gather->pending, struct pending, i));
+        focus_begin(&gather->focus, query, segment, gather->from_ns);
+        /* A thread's last name then comes last, too. The table is not searched again. */
+        if (all && (has_owned_places(query) || query->owner_keys & KEY_THREAD))
+                qsort(all, gather->pending.n_entries, sizeof(*all), compare_tasks);
+
+        for (uint32_t i = 0; i < gather->pending.n_entries && r == 0; i++) {
+                if (has_owned_places(query) && (i == 0 || all[i].task != all[i - 1].task)) {
+                        gather->owner = owner_of(gather, &all[i]);
+                        forget_frames(gather);
+                }
+                if (!query->symbol[0] || focus_is_in_stack(&gather->focus, all[i].node))
+                        r = add_pending(gather, &all[i]);
+        }
         table_empty(&gather->pending);
         lacking_flush(gather->lacking, segment->names);
         gather->to_ns = 0;
@@ -378,13 +424,12 @@ static int add_sample(struct gather *gather, const struct dictionary *dictionary
 {
         const struct sampler *sampler =
                 TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
-        struct profile_totals *totals = &gather->sums->totals;
-        enum profile_kind by = gather->sums->query.by;
         struct weight weight = { 1, sample->weight ?: sample->period };
         struct pending key = {
-                .task = by == PROFILE_BY_PROCESS || by == PROFILE_BY_STACK ? sample->task : 0,
+                .task = gather->sums->query.owner_keys != 0 ? sample->task : 0,
                 .node = sample->node,
                 .stack_end = sampler->fields & SAMPLER_STACK ? sample->stack_end : NO_STACK,
+                .event = sampler->event,
         };
 
         int number = table_intern(&gather->pending, &key);
@@ -392,9 +437,6 @@ static int add_sample(struct gather *gather, const struct dictionary *dictionary
                 return number;
 
         weight_add(&TABLE_AT(&gather->pending, struct pending, number)->weight, weight);
-        weight_add(&totals->events[sampler->event], weight);
-        weight_add(&totals->all, weight);
-        totals->has_several_events |= totals->events[sampler->event].samples != totals->all.samples;
         return 0;
 }
 

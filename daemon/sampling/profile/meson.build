@@ -1,1 +1,1 @@
-daemon_sources += files('gather.c', 'lacking.c', 'listing.c', 'missing.c', 'profile.c', 'sums.c', 'verdict.c')
+daemon_sources += files('focus.c', 'gather.c', 'keys.c', 'lacking.c', 'listing.c', 'missing.c', 'profile.c', 'sums.c', 'verdict.c')

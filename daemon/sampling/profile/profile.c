@@ -7,12 +7,6 @@ enum {
         FRAME_NUMBER_TEXT_BYTES = 16,
 };
 
-const char *const profile_kind_names[] = {
-        [PROFILE_BY_SYMBOL] = "symbol",   [PROFILE_BY_OBJECT] = "object",
-        [PROFILE_BY_PROCESS] = "process", [PROFILE_BY_LINE] = "line",
-        [PROFILE_BY_STACK] = "stack",
-};
-
 const char *const profile_order_names[] = {
         [PROFILE_SELF_FIRST] = "self",
         [PROFILE_TOTAL_FIRST] = "total",
@@ -86,6 +80,11 @@ static struct profile_row weigh_row(const struct sums *sums, const struct sorted
                      : (struct profile_row){ frame->self, frame->total };
 }
 
+static const char *name_to_sort_by(const struct frame_sum *sum)
+{
+        return sum->frame.symbol ?: sum->frame.object ?: sum->owner.process ?: "";
+}
+
 static int compare_rows(const void *a, const void *b, void *sums)
 {
         const struct sorted_row *x = a, *y = b;
@@ -96,9 +95,8 @@ static int compare_rows(const void *a, const void *b, void *sums)
         if (x->stack != y->stack)
                 return x->stack < y->stack ? -1 : 1;
 
-        const struct frame *p = &sums_frame(sums, x->frame)->frame;
-        const struct frame *q = &sums_frame(sums, y->frame)->frame;
-        return strcmp(p->symbol ?: p->object, q->symbol ?: q->object)
+        return strcmp(name_to_sort_by(sums_frame(sums, x->frame)),
+                      name_to_sort_by(sums_frame(sums, y->frame)))
                        ?: (x->frame > y->frame) - (x->frame < y->frame);
 }
 
@@ -179,18 +177,17 @@ static int read_frame(struct reading *reading, uint64_t in_sums)
 static int read_subject(struct reading *reading, struct profile_row *row, uint32_t stack,
                         uint32_t number)
 {
-        const struct frame *frame = &sums_frame(reading->sums, number)->frame;
+        const struct frame_sum *sum = sums_frame(reading->sums, number);
         uint32_t caller = stack > 0 ? sums_stack(reading->sums, stack)->caller : 0;
 
         if (number == FRAME_OTHER) {
                 row->is_other = true;
                 return 0;
         }
-        if (!frame->object) {
-                row->pid = (int32_t)frame->offset;
-                memcpy(row->process, frame->symbol, strnlen(frame->symbol, TASK_NAME_BYTES - 1));
-                return 0;
-        }
+        if (caller == 0)
+                row->owner = owner_intern(sum->owner, &reading->page->texts);
+        if (!sum->frame.object)
+                return reading->page->texts.failed ? -ENOMEM : 0;
 
         int r = caller > 0 ? read_subject(reading, row, caller,
                                           sums_stack(reading->sums, caller)->frame)
@@ -209,6 +206,7 @@ int profile_read(const struct profile *profile, struct profile_rows *page, size_
 
         *page = (struct profile_rows){
                 .by = profile->sums.query.by,
+                .owner_keys = profile->sums.query.owner_keys,
                 .totals = profile->sums.totals,
                 .n_all_rows = profile->n_rows,
         };

@@ -1,8 +1,9 @@
-/* Sums samples by symbol, line, object, process or stack, in bounded memory. */
+/* Sums samples by the keys of keys.h, in bounded memory. */
 #pragma once
 
 #include "daemon/sampling/format/texts.h"
 #include "daemon/sampling/profile/filter.h"
+#include "daemon/sampling/profile/keys.h"
 
 enum {
         /* By stack, every distinct beginning of a stack counts. Half as many frames are kept. */
@@ -16,30 +17,25 @@ enum {
         PROFILE_MAX_INLINED = 1024,
 };
 
-enum profile_kind {
-        PROFILE_BY_SYMBOL,
-        PROFILE_BY_OBJECT,
-        PROFILE_BY_PROCESS,
-        PROFILE_BY_LINE,
-        PROFILE_BY_STACK
-};
-
 enum profile_order {
         PROFILE_SELF_FIRST,
         PROFILE_TOTAL_FIRST
 };
 
-extern const char *const profile_kind_names[PROFILE_BY_STACK + 1];
 extern const char *const profile_order_names[PROFILE_TOTAL_FIRST + 1];
 
 struct profile_query {
         struct sample_filter filter;
         enum profile_kind by;
+        /* A bit for each owner_key. By stack, none is KEY_COMMAND. */
+        unsigned owner_keys;
         enum profile_order order;
         /* Keeps the places within a function apart. */
         bool addresses;
         /* Inlined functions are frames. */
         bool inlines;
+        /* Unless it is empty, only the stacks through this function count. */
+        char symbol[SYMBOL_MAX_NAME_BYTES + 1];
 };
 
 static inline bool profile_wants_lines(const struct profile_query *query)
@@ -96,10 +92,8 @@ struct profile_row {
         struct weight total;
         /* It stands for all that there was no room for. */
         bool is_other;
-        /* By process or stack. */
-        int32_t pid;
-        char process[TASK_NAME_BYTES];
-        /* In the page's frame_numbers, outermost first. By symbol, line or object there is one. */
+        struct row_owner owner;
+        /* In the page's frame_numbers, outermost first. Unless by stack, there is at most one. */
         size_t first_frame;
         size_t n_frames;
 };
@@ -116,6 +110,7 @@ struct lacking_object {
 
 struct profile_rows {
         enum profile_kind by;
+        unsigned owner_keys;
         struct profile_totals totals;
         /* On all pages. */
         size_t n_all_rows;

@@ -1,7 +1,7 @@
 #include "daemon/sampling/profile/sums.h"
 
 enum {
-        /* A stack, its process, and the marks of folding and truncation. */
+        /* A stack, its owner, and the marks of folding and truncation. */
         STACK_MAX_ROWS = STACK_MAX_FRAMES + 3,
         /* A frame's own samples count this much more for it than those of its callees. */
         SELF_FACTOR = 16,
@@ -21,12 +21,16 @@ int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max
         *sums = (struct sums){
                 .query = *query,
                 .max_text_bytes = PROFILE_MAX_TEXT_BYTES,
-                .frames = TABLE_OF(struct frame_sum, sizeof(struct frame), max_rows / 2),
+                .frames = TABLE_OF(struct frame_sum, sizeof(struct frame) + OWNER_KEY_BYTES,
+                                   max_rows / 2),
                 .stacks = TABLE_OF(struct stack_sum, offsetof(struct stack_sum, self), max_rows),
                 .fold_depth = STACK_MAX_FRAMES,
         };
+        if (query->by == PROFILE_BY_STACK && query->owner_keys == 0)
+                sums->query.owner_keys = KEY_COMMAND;
         for (size_t i = 0; i < N_FIXED_FRAMES && r >= 0; i++)
-                r = sums_add_frame(sums, (struct frame){ .object = fixed[i] });
+                r = sums_add_frame(sums, (struct frame){ .object = fixed[i] },
+                                   (struct row_owner){ 0 });
         return MIN(r, 0);
 }
 
@@ -37,21 +41,23 @@ void sums_clear(struct sums *sums)
         table_clear(&sums->stacks);
 }
 
-int sums_add_frame(struct sums *sums, struct frame frame)
+int sums_add_frame(struct sums *sums, struct frame frame, struct row_owner owner)
 {
+        struct frame_sum key = { frame_intern(frame, &sums->texts),
+                                 owner_intern(owner, &sums->texts) };
+        bool takes_new = !sums->is_second_pass || sums->query.by == PROFILE_BY_STACK;
         uint32_t n_before = sums->frames.n_entries;
 
-        frame = frame_intern(frame, &sums->texts);
         if (sums->texts.failed)
                 return -ENOMEM;
-        if (sums->is_second_pass && sums->query.by != PROFILE_BY_STACK) {
-                int found = table_find(&sums->frames, &frame);
-                return found < 0 ? FRAME_OTHER : found;
-        }
 
-        int number = table_intern(&sums->frames, &frame);
+        int number =
+                takes_new ? table_intern(&sums->frames, &key) : table_find(&sums->frames, &key);
+        if (number < 0)
+                return takes_new ? number : FRAME_OTHER;
         if (sums->frames.n_entries > n_before)
                 sums_frame(sums, n_before)->credit = sums->frame_credit;
+        sums_frame(sums, (uint32_t)number)->owner = key.owner;
         return number;
 }
 
@@ -259,6 +265,7 @@ static int move_frame(struct sums *to, const struct frame_sum *frame)
                 frame->is_kept ? *frame : (struct frame_sum){ .credit = to->frame_credit };
 
         copy.frame = frame_intern(frame->frame, &to->texts);
+        copy.owner = owner_intern(frame->owner, &to->texts);
         int number = to->texts.failed ? -ENOMEM : table_intern(&to->frames, &copy);
         if (number >= 0)
                 *sums_frame(to, (uint32_t)number) = copy;
@@ -322,7 +329,8 @@ int sums_begin_second_pass(struct sums *sums)
         int r = shrink(sums);
         for (uint32_t i = 0; i < sums->frames.n_entries; i++)
                 *sums_frame(sums, i) =
-                        (struct frame_sum){ sums_frame(sums, i)->frame, .is_kept = true };
+                        (struct frame_sum){ sums_frame(sums, i)->frame, sums_frame(sums, i)->owner,
+                                            .is_kept = true };
         sums->totals =
                 (struct profile_totals){ .has_several_events = sums->totals.has_several_events };
         sums->stack_credit = 0;

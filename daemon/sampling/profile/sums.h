@@ -14,7 +14,7 @@
 
 /* The frames that every profile has. */
 enum {
-        /* The row, or by stack the process, of what there was no room for. */
+        /* The row, or by stack the owner, of what there was no room for. */
         FRAME_OTHER,
         FRAME_FOLDED,
         /* Stands for the callers that a stack is known to lack. */
@@ -22,9 +22,10 @@ enum {
         N_FIXED_FRAMES
 };
 
-/* A process is a frame without an object. Its name is the symbol, and its pid the offset. */
+/* An owner alone has a frame without an object. By stack, the other frames have no owner. */
 struct frame_sum {
         struct frame frame;
+        struct row_owner owner;
         struct weight self;
         /* 0 by stack. */
         struct weight total;
@@ -35,7 +36,7 @@ struct frame_sum {
         bool is_kept;
 };
 
-/* By stack, the rows form trees whose roots are processes. They count from 1, callers first. */
+/* By stack, the rows form trees whose roots are owners. They count from 1, callers first. */
 struct stack_sum {
         uint32_t caller;
         uint32_t frame;
@@ -55,7 +56,7 @@ struct sums {
         /* What a new one starts with. */
         uint64_t frame_credit;
         uint64_t stack_credit;
-        /* How many outer frames a folded stack keeps, its process included. */
+        /* How many outer frames a folded stack keeps, its owner included. */
         uint32_t fold_depth;
         bool has_dropped;
         bool is_second_pass;
@@ -78,7 +79,7 @@ void sums_clear(struct sums *sums);
 /* For one more stack. 1 if that has changed the numbers of frames and stacks. */
 int sums_make_room(struct sums *sums);
 /* These two give a number. */
-int sums_add_frame(struct sums *sums, struct frame frame);
+int sums_add_frame(struct sums *sums, struct frame frame, struct row_owner owner);
 int sums_add_stack(struct sums *sums, uint32_t caller, uint32_t frame);
 
 void sums_add_up(struct sums *sums);

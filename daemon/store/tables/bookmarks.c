@@ -97,7 +97,8 @@ static bool keys_equal(const struct bookmark_key *a, const struct bookmark_key *
 {
         return a->run.session == b->run.session && a->run.run == b->run.run &&
                a->batch == b->batch && a->is_profile == b->is_profile &&
-               a->query.by == b->query.by && a->query.order == b->query.order &&
+               a->query.by == b->query.by && a->query.owner_keys == b->query.owner_keys &&
+               string_equal(a->query.symbol, b->query.symbol) && a->query.order == b->query.order &&
                a->query.addresses == b->query.addresses && a->query.inlines == b->query.inlines &&
                memcmp(&a->query.filter, &b->query.filter, sizeof(a->query.filter)) == 0;
 }

@@ -286,8 +286,8 @@ static void test_processes_with_the_same_stack_keep_rows_of_their_own(void **sta
 
         const struct profile_row *rows = finish(bench);
         assert_int_equal(bench->page.n_all_rows, 2);
-        assert_true(string_equal(rows[0].process, "program") && rows[0].self.samples == 5);
-        assert_true(string_equal(rows[1].process, "child") && rows[1].self.samples == 2);
+        assert_true(string_equal(rows[0].owner.process, "program") && rows[0].self.samples == 5);
+        assert_true(string_equal(rows[1].owner.process, "child") && rows[1].self.samples == 2);
         assert_int_equal(bench->page.n_frames, 2);
 }
 

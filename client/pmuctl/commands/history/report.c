@@ -19,7 +19,8 @@ enum {
 };
 
 struct report_options {
-        const char *by;
+        char by[128];
+        const char *symbol;
         bool by_total;
         bool inlines;
         bool stdio;
@@ -29,43 +30,32 @@ struct report_options {
         struct filter_options filter;
 };
 
-static int option_by(void *member, const char *value, struct error *err)
-{
-        static const char *const choices[] = {
-                "symbol", "line", "object", "process", "stack", NULL
-        };
-
-        return option_choose(member, value, choices, err);
-}
-
-/* perf's keys. A symbol's row names its object, and a process's row its command. */
-static int option_sort(void *member, const char *value, struct error *err)
+/* Takes perf's words for the keys too. */
+static int option_keys(void *member, const char *value, struct error *err)
 {
         static const char *const keys[][2] = {
-                { "symbol", "symbol" }, { "sym", "symbol" },  { "dso", "object" },
-                { "comm", "process" },  { "pid", "process" }, { "srcline", "line" },
+                { "symbol", "sym" },   { "line", "srcline" }, { "object", "dso" },
+                { "stack" },           { "caller" },          { "callee" },
+                { "command", "comm" }, { "process", "pid" },  { "thread", "tid" },
         };
         CLEANUP(free) char *list = allocated(strdup(value));
-        const char *by = NULL;
+        char *by = member;
 
-        error_hint(err, "The keys are symbol, dso, both of those, srcline, or comm.");
-        for (char *rest = list, *key; (key = strtok_r(rest, ", ", &rest));) {
-                const char *kind = NULL;
+        by[0] = '\0';
+        for (char *rest = list, *word; (word = strtok_r(rest, ", ", &rest));) {
+                const char *key = NULL;
 
-                if (string_equal(key, "overhead"))
-                        continue;
                 for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-                        kind = string_equal(key, keys[i][0]) ? keys[i][1] : kind;
-                if (!kind)
-                        return error_set(err, ERROR_USAGE, "there is no key '%s'", key);
-                if (by && string_equal(by, "process") != string_equal(kind, "process"))
-                        return error_set(err, ERROR_USAGE,
-                                         "a row is either a process or a piece of code; -p chooses "
-                                         "one process's code");
-                by = !by || string_equal(by, "object") || string_equal(kind, "line") ? kind : by;
+                        if (string_equal(word, keys[i][0]) || string_equal(word, keys[i][1]))
+                                key = keys[i][0];
+                if (!key && !string_equal(word, "overhead")) {
+                        error_hint(err, "The keys are symbol, line, object, stack, caller, callee, "
+                                        "command, process and thread.");
+                        return error_set(err, ERROR_USAGE, "there is no key '%s'", word);
+                }
+                if (key && !keys_have(by, key))
+                        sprintf(by + strlen(by), "%s%s", by[0] ? "," : "", key);
         }
-        err->hint[0] = '\0';
-        *(const char **)member = by;
         return 0;
 }
 
@@ -87,13 +77,13 @@ static int option_limit(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct report_options, member)
 
 static const struct option_spec report_specs[] = {
-        { 0, "by", "KIND", option_by, AT(by),
-          "symbol (the default), line, object, process or stack" },
+        { 0, "by", "KEYS", option_keys, AT(by), "what a row stands for (symbol)" },
+        { 'S', "symbol", "NAME", option_text, AT(symbol), "only the stacks through this function" },
         { 0, "inline", NULL, option_flag, AT(inlines), "show inlined functions as frames" },
         { 0, "children", NULL, option_flag, AT(by_total), "sort by total share, not by self" },
         { 0, "no-children", NULL, option_clear, AT(by_total), "sort by self (the default)" },
-        { 's', "sort", "KEYS", option_sort, AT(by),
-          "--by, as perf spells it: symbol, srcline, dso or comm" },
+        { 's', "sort", "KEYS", option_keys, AT(by),
+          "--by; both take perf's words, such as comm,dso" },
         { 0, "stdio", NULL, option_flag, AT(stdio), "as in perf; the report is always text" },
         { 'n', "limit", "N", option_limit, AT(max_rows),
           "show N rows (40, or 10 stacks); 0 is all" },
@@ -117,7 +107,7 @@ static size_t max_rows_of(const struct cli *cli, const struct report_options *op
 {
         if (options->max_rows > 0 || cli->json)
                 return options->max_rows ?: SIZE_MAX;
-        return string_equal(options->by, "stack") ? DEFAULT_STACKS : DEFAULT_ROWS;
+        return keys_have(options->by, "stack") ? DEFAULT_STACKS : DEFAULT_ROWS;
 }
 
 static int fetch_profile(struct cli *cli, const struct report_options *options,
@@ -129,7 +119,7 @@ static int fetch_profile(struct cli *cli, const struct report_options *options,
         CLEANUP_JSON struct rpc_session_profile *page = NULL;
         size_t max_rows = max_rows_of(cli, options);
 
-        field_set_text(params, by, options->by);
+        field_set_text(params, symbol, options->symbol);
         if (options->inlines)
                 field_set_flag(params, inlines, true);
         field_set_text(params, sort, options->by_total ? "total" : NULL);
@@ -154,8 +144,47 @@ static int fetch_profile(struct cli *cli, const struct report_options *options,
         return 0;
 }
 
+/* Adds the rows of the symbol's callers and callees. */
+static int fetch_neighbours(struct cli *cli, const struct report_options *options,
+                            struct rpc_params *params, struct report_neighbours *report,
+                            struct error *err)
+{
+        CLEANUP_JSON struct rpc_session_profile *callers = NULL;
+        CLEANUP_JSON struct rpc_session_profile *callees = NULL;
+
+        field_set_text(params, by, "caller");
+        int r = fetch_profile(cli, options, params, &callers, err);
+        field_set_text(params, by, "callee");
+        r = r ?: fetch_profile(cli, options, params, &callees, err);
+
+        field_set(report, callers, json_ref(field(callers, rows)));
+        field_set(report, callees, json_ref(field(callees, rows)));
+        field_set_number(report, caller_count, field_number(callers, row_count));
+        field_set_number(report, callee_count, field_number(callees, row_count));
+        return r;
+}
+
+static int fetch_report(struct cli *cli, const struct report_options *options,
+                        struct rpc_params *params, struct rpc_session_profile **ret,
+                        struct error *err)
+{
+        field_set_text(params, by, options->by[0] ? options->by : NULL);
+
+        int r = fetch_profile(cli, options, params, ret, err);
+        if (r < 0 || !options->symbol)
+                return r;
+        if (field_number(*ret, samples) == 0) {
+                error_hint(err, "Name it as 'pmuctl report --children' does. One that is inlined "
+                                "takes --inline.");
+                return error_set(err, ERROR_NOT_FOUND, "no sampled stack has the function '%s'",
+                                 options->symbol);
+        }
+        return options->by[0] ? 0 : fetch_neighbours(cli, options, params, (void *)*ret, err);
+}
+
 static void print_report(FILE *out, const struct rpc_session_detail *run,
-                         const struct rpc_params *params, const struct rpc_session_profile *profile)
+                         const struct rpc_params *params, const struct rpc_session_profile *profile,
+                         const char *by)
 {
         const struct rpc_event_count *event = field_item(run, events, field_number(params, event));
         uint64_t n_samples = field_number(profile, samples);
@@ -166,10 +195,11 @@ static void print_report(FILE *out, const struct rpc_session_detail *run,
         if (n_samples < field_number(event, samples))
                 fprintf(out, "%s of ", format_count(n_samples).text);
         n_samples = MAX(n_samples, field_number(event, samples));
-        print_line(out, "%s sample%s of %s", format_count(n_samples).text, plural(n_samples),
-                   field_text(event, name) ?: "");
+        print_line(out, "%s sample%s of %s%s%s", format_count(n_samples).text, plural(n_samples),
+                   field_text(event, name) ?: "", field(params, symbol) ? " pass through " : "",
+                   field_text(params, symbol) ?: "");
 
-        profile_print(out, profile, field_text(params, by));
+        profile_print(out, profile, by);
         if (field((const struct notes *)profile, notes))
                 fputc('\n', out);
         FIELD_FOREACH(note, (const struct notes *)profile, notes)
@@ -181,8 +211,9 @@ static int report_run(struct cli *cli, const void *values, char **arguments, str
         const struct report_options *options = values;
         CLEANUP_JSON struct rpc_session_detail *run = NULL;
         CLEANUP_JSON struct rpc_session_profile *profile = NULL;
+        const char *id = arguments[0] ?: "last";
 
-        int r = session_id_call(cli, arguments[0], RPC(session.get, NULL, &run), err);
+        int r = session_id_call(cli, id, RPC(session.get, NULL, &run), err);
         if (r < 0)
                 return r;
 
@@ -194,34 +225,36 @@ static int report_run(struct cli *cli, const void *values, char **arguments, str
                 return r;
 
         filter_choose_event(run, params);
-        r = fetch_profile(cli, options, params, &profile, err);
+        r = fetch_report(cli, options, params, &profile, err);
         if (r < 0)
                 return r;
 
-        notes_add_other_runs(profile, run, arguments[0]);
+        notes_add_other_runs(profile, run, id);
         CLEANUP(free) char *late = range_describe_late_start(&options->range, run);
         if (late)
                 notes_add(profile, "%s", late);
         profile_add_notes(profile, run, params, profile);
-        if (string_equal(options->by, "stack") && !run_has_stacks(run))
+        if ((keys_have(options->by, "stack") || options->symbol) && !run_has_stacks(run))
                 notes_add(profile, "the session has no stacks; record with -g");
         if (cli->json)
                 cli_print_json(cli, profile);
         else
-                print_report(cli_output(cli), run, params, profile);
+                print_report(cli_output(cli), run, params, profile, options->by);
         return 0;
 }
 
 const struct command report_command = {
         .name = "report",
-        .arguments = "ID",
-        .min_arguments = 1,
+        .arguments = "[ID]",
         .max_arguments = 1,
         .description =
-                "Sums a run's samples by symbol, line, object, process or stack. SELF is the\n"
-                "share of the sampled event that fell in the row itself. TOTAL includes what it\n"
-                "called, and needs 'pmuctl record -g'.\n",
-        .examples = "  pmuctl report last\n"
+                "Sums the samples of a run, by default the last. SELF is the share of the sampled\n"
+                "event that fell in the row itself. TOTAL includes what it called, and needs\n"
+                "'pmuctl record -g'. The keys are symbol, line, object or stack, and command,\n"
+                "process or thread. --symbol also lists the function's callers and callees.\n",
+        .examples = "  pmuctl report\n"
+                    "  pmuctl report --by command,object\n"
+                    "  pmuctl report --symbol malloc\n"
                     "  pmuctl report last --children -n 10\n"
                     "  pmuctl report last --by line\n"
                     "  pmuctl report 7 --by process --from 10s --to 20s -C 0-3\n"
