@@ -11,6 +11,7 @@
 #include "daemon/rpc/server.h"
 #include "daemon/service/socket_file.h"
 #include "daemon/service/supervisor.h"
+#include "daemon/trigger/triggers.h"
 
 #define STATUS_SERVING "Serving"
 
@@ -117,6 +118,7 @@ static void apply_settings(struct pmud *pmud, struct settings *settings)
         store_set_retention(pmud->services.store, &settings->retention);
         manager_set_always_on(pmud->services.manager, steal(settings->sessions),
                               settings->n_sessions);
+        triggers_configure(pmud->services.triggers, settings->triggers, settings->n_triggers);
 }
 
 static void reload_work(struct job *job)
@@ -334,6 +336,8 @@ static int open_services(struct pmud *pmud, struct settings *settings, size_t n_
                 r = worker_new(&services->housekeeper, services->loop, "pmud-house");
         if (r >= 0)
                 r = manager_new(&services->manager, &setup, &settings->policy);
+        if (r >= 0 && !(services->triggers = triggers_new(services->manager)))
+                r = -ENOMEM;
         if (r >= 0)
                 r = server_new(&pmud->server, services, max_connections);
         for (size_t i = 0; r >= 0 && i < pmud->supervisor.n_listeners; i++)
@@ -372,6 +376,7 @@ static void pmud_close(struct pmud *pmud)
         worker_free(services->housekeeper);
         worker_free(services->prober);
         server_free(pmud->server);
+        triggers_free(services->triggers);
         manager_free(services->manager);
         store_free(services->store);
         metric_library_free(services->metrics);

@@ -132,6 +132,38 @@ settings have changed. There may be 256.
 *claim* = background
 	It can have no other value.
 
+# [trigger NAME]
+
+Starts a recording with stacks when a session's counts meet a condition. The
+recording is a new session on the same target, with the label *trigger=*_NAME_.
+There may be 64.
+
+*session* = _name_
+	The *[session]* to watch.
+
+*when* = _formula_
+	The condition, over that session's events and metrics, such as
+	_[page-faults] / seconds > 50000_. It is checked at each interval, and is
+	false if one of its counts is partial or unknown.
+
+*for* = 1
+	For how many intervals in a row it must hold.
+
+*record* = _event_
+	What to sample. By default _cycles_, or else _cpu-clock_.
+
+*frequency* = 1999
+	Samples a second.
+
+*duration* = 2s
+	How long to record, in *ms*, *s*, *m* or *h*.
+
+*cooldown* = 10m
+	The least time between two firings.
+
+*max_per_day* = 24
+	How often it may fire in any 24 hours.
+
 # FILES
 
 _/etc/pmud/metrics.d/\*.json_

@@ -14,7 +14,7 @@ Json = dict[str, Any]
 
 SCALARS = {"string": "text", "integer": "integer", "number": "real", "boolean": "flag"}
 # No member can have such a name, so pmuctl cannot read it.
-C_KEYWORDS = {"auto", "default", "inline"}
+C_KEYWORDS = {"auto", "default", "for", "inline"}
 
 
 class Header:

@@ -1,8 +1,38 @@
 #include "daemon/config/check.h"
 
 #include "daemon/config/settings.h"
+#include "daemon/metrics/condition.h"
 #include "daemon/metrics/expand.h"
 #include "daemon/priv/priv.h"
+
+/* plan is NULL if the session's events are not known here. */
+static int check_triggers(const struct settings *settings, const char *path,
+                          const struct machine *machine, const struct config *session,
+                          const struct plan *plan, struct error *err)
+{
+        for (size_t i = 0; i < settings->n_triggers; i++) {
+                const struct trigger_config *trigger = &settings->triggers[i];
+                struct event_request request = { trigger->record, .follow = true };
+                struct config recording = { .events = &request,
+                                            .n_events = 1,
+                                            .target = session->target,
+                                            .interval_ms = 1000 };
+                CLEANUP(plan_free) struct plan *sampled = NULL;
+
+                if (!string_equal(trigger->session, session->name))
+                        continue;
+
+                *err = (struct error){ 0 };
+                int r = plan ? condition_check(trigger->when, plan, err) : 0;
+                if (r >= 0 && trigger->record && !string_equal(trigger->record, "default"))
+                        r = plan_new(&sampled, machine, &recording, (struct place){ -1, -1, -1 },
+                                     err);
+                if (r < 0 && err->kind == ERROR_INVALID_PARAMS)
+                        return error_set(err, err->kind, "%s:%u: %s", path, trigger->line,
+                                         err->message);
+        }
+        return 0;
+}
 
 /* Only a wrong name is the file's fault. The rest depends on who asks, and when. */
 static int check_sessions(const struct settings *settings, const char *path,
@@ -15,16 +45,18 @@ static int check_sessions(const struct settings *settings, const char *path,
                 const struct config *config = settings->sessions[i];
                 CLEANUP(plan_free) struct plan *plan = NULL;
 
-                if (config->default_events)
-                        continue;
-
                 *err = (struct error){ 0 };
-                int r = plan_new(&plan, machine, config, place, err);
+                int r = config->default_events ? -ENODATA
+                                               : plan_new(&plan, machine, config, place, err);
                 if (r >= 0)
                         r = metrics_expand(plan, metrics, machine, config, err);
                 if (r < 0 && err->kind == ERROR_INVALID_PARAMS)
                         return error_set(err, err->kind, "%s:%u: %s", path,
                                          settings->session_lines[i], err->message);
+
+                r = check_triggers(settings, path, machine, config, r < 0 ? NULL : plan, err);
+                if (r < 0)
+                        return r;
         }
         return 0;
 }

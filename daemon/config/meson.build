@@ -7,5 +7,6 @@ daemon_sources += files(
   'quantity.c',
   'session_section.c',
   'settings.c',
+  'trigger_json.c',
 )
 daemon_dependencies += [dependency('inih'), json_c]

@@ -26,6 +26,15 @@ static const struct unit second_units[] = {
         { 366 * DAY_S, { "y", "year", "years" } },  { 0 },
 };
 
+static const struct unit millisecond_units[] = {
+        { 1, { "ms" } },
+        { 1000, { "s", "sec", "second", "seconds" } },
+        { 60000, { "m", "min", "minute", "minutes" } },
+        { 3600000, { "h", "hour", "hours" } },
+        { 1000 * DAY_S, { "d", "day" } },
+        { 0 },
+};
+
 struct quantity {
         const struct unit *units;
         /* Such that it can still be turned into microseconds, or added to. */
@@ -115,4 +124,13 @@ int switch_parse(void *member, const char *key, const char *text, struct error *
                                  key, text);
         *(bool *)member = value;
         return 0;
+}
+
+int milliseconds_parse(void *member, const char *key, const char *text, struct error *err)
+{
+        struct quantity milliseconds = { millisecond_units, INT64_MAX,
+                                         "a time with its unit, such as 10m",
+                                         "Write a whole number, and then ms, s, m or h." };
+
+        return quantity_parse(milliseconds, key, text, member, err);
 }

@@ -12,6 +12,8 @@ value_parser count_parse;
 value_parser bytes_parse;
 /* "90d", "12 hours". Only 0 needs no unit. */
 value_parser seconds_parse;
+/* "500ms", "2s", "10m". For short times, where "m" can only be minutes. */
+value_parser milliseconds_parse;
 
 /* 1 for "yes", "on" and their like, 0 for their opposites, and else -1. */
 int switch_find(const char *text);

@@ -8,6 +8,7 @@
 #include "daemon/config/members.h"
 #include "daemon/config/quantity.h"
 #include "daemon/config/session_section.h"
+#include "daemon/config/trigger_json.h"
 #include "daemon/metrics/library.h"
 #include "proto/text.h"
 
@@ -58,7 +59,7 @@ static int directory_parse(void *member, const char *key, const char *text, stru
 
 #define AT(member) offsetof(struct settings, member)
 
-/* Every key outside [session]. Those of a section stand together. */
+/* Every key outside [session] and [trigger]. Those of a section stand together. */
 static const struct key {
         const char *section;
         const char *name;
@@ -91,11 +92,10 @@ struct parser {
         /* For each key, the line that gave it, or 0. */
         unsigned lines[ARRAY_SIZE(keys)];
 
-        /* The [session] that is being read, and from each key that it has been given to its line.
-         */
-        json_object *session;
-        unsigned session_line;
-        json_object *lines_in_session;
+        /* The [session] or [trigger] that is being read, and from each of its keys to its line. */
+        json_object *named;
+        unsigned named_line;
+        json_object *lines_in_named;
 };
 
 static int refuse_repeat(const char *name, unsigned line, struct error *err)
@@ -133,15 +133,53 @@ static int add_session(struct settings *settings, json_object *section, unsigned
         return 0;
 }
 
+static int add_trigger(struct settings *settings, json_object *section, unsigned line,
+                       struct error *err)
+{
+        if (settings->n_triggers == MAX_TRIGGERS)
+                return error_set(err, ERROR_LIMIT, "there are more than %d triggers", MAX_TRIGGERS);
+
+        struct trigger_config *added = ARRAY_APPEND(settings->triggers, settings->n_triggers);
+        int r = added ? trigger_from_section(added, section, err) : error_no_memory(err);
+        if (r < 0)
+                return r;
+
+        added->line = line;
+        for (const struct trigger_config *other = settings->triggers; other < added; other++) {
+                if (string_equal(other->name, added->name)) {
+                        error_hint(err, "Give each its own name.");
+                        return error_set(err, ERROR_INVALID_PARAMS,
+                                         "there is a trigger '%s' on line %u already", added->name,
+                                         other->line);
+                }
+        }
+        return 0;
+}
+
+static int check_trigger(struct parser *parser, const struct trigger_config *trigger,
+                         struct error *err)
+{
+        for (size_t i = 0; i < parser->settings->n_sessions; i++)
+                if (string_equal(parser->settings->sessions[i]->name, trigger->session))
+                        return 0;
+
+        parser->file.line = trigger->line;
+        error_hint(err, "A trigger watches one of this file's sessions.");
+        return error_set(err, ERROR_INVALID_PARAMS, "there is no [session %s]", trigger->session);
+}
+
 static int end_section(struct parser *parser, struct error *err)
 {
-        CLEANUP(json_object_put) json_object *session = steal(parser->session);
+        CLEANUP(json_object_put) json_object *named = steal(parser->named);
+        bool is_trigger = string_equal(parser->section, "trigger");
 
-        json_object_put(steal(parser->lines_in_session));
+        json_object_put(steal(parser->lines_in_named));
 
-        int r = session ? add_session(parser->settings, session, parser->session_line, err) : 0;
+        int r = named ? (is_trigger ? add_trigger : add_session)(parser->settings, named,
+                                                                 parser->named_line, err)
+                      : 0;
         if (r < 0)
-                parser->file.line = parser->session_line;
+                parser->file.line = parser->named_line;
         return r;
 }
 
@@ -152,6 +190,8 @@ static const char *find_section(const char *word, struct error *err)
 
         if (string_equal(word, "session"))
                 return "session";
+        if (string_equal(word, "trigger"))
+                return "trigger";
         for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
                 if (string_equal(key->section, word))
                         return key->section;
@@ -161,10 +201,11 @@ static const char *find_section(const char *word, struct error *err)
         }
 
         near_miss_consider(&miss, "session");
+        near_miss_consider(&miss, "trigger");
         if (miss.best[0])
                 error_hint(err, "Did you mean [%s]?", miss.best);
         else
-                error_hint(err, "There are %s and [session NAME].", all.data ?: "");
+                error_hint(err, "There are %s, [session NAME] and [trigger NAME].", all.data ?: "");
         return NULL;
 }
 
@@ -179,22 +220,23 @@ static int on_section(struct ini_file *file, char *heading, struct error *err)
         if (r < 0)
                 return r;
 
-        bool is_session = string_equal(word, "session");
+        bool is_trigger = string_equal(word, "trigger");
+        bool is_named = is_trigger || string_equal(word, "session");
         parser->section = find_section(word, err);
         if (!parser->section)
                 return error_set(err, ERROR_INVALID_PARAMS, "unknown section [%.100s]", word);
-        if (is_session != (*name != '\0')) {
+        if (is_named != (*name != '\0')) {
                 error_hint(err, "Write [%s%s].", word, *name ? "" : " NAME");
                 return error_set(err, ERROR_INVALID_PARAMS, "[%s] %s name", word,
                                  *name ? "takes no" : "needs a");
         }
 
-        if (!is_session)
+        if (!is_named)
                 return 0;
-        parser->session_line = file->line;
-        parser->session = session_section_new(name);
-        parser->lines_in_session = json_object_new_object();
-        return parser->session && parser->lines_in_session ? 0 : error_no_memory(err);
+        parser->named_line = file->line;
+        parser->named = is_trigger ? trigger_section_new(name) : session_section_new(name);
+        parser->lines_in_named = json_object_new_object();
+        return parser->named && parser->lines_in_named ? 0 : error_no_memory(err);
 }
 
 static const struct key *find_key(const char *section, const char *name, struct error *err)
@@ -220,26 +262,28 @@ static const struct key *find_key(const char *section, const char *name, struct 
         return NULL;
 }
 
-static int set_in_session(struct parser *parser, const char *name, char *value, struct error *err)
+static int set_in_named(struct parser *parser, const char *name, char *value, struct error *err)
 {
         bool is_target = string_equal(name, "cpus") || string_equal(name, "cgroup");
         const char *given = is_target ? "cpus' or 'cgroup" : name;
-        unsigned line = (unsigned)field_number(parser->lines_in_session, given, 0);
+        unsigned line = (unsigned)field_number(parser->lines_in_named, given, 0);
 
         if (line > 0 && !session_section_is_list(name))
                 return refuse_repeat(given, line, err);
-        if (json_object_object_add(parser->lines_in_session, given,
+        if (json_object_object_add(parser->lines_in_named, given,
                                    json_object_new_uint64(parser->file.line)) < 0)
                 return error_no_memory(err);
-        return session_section_set(parser->session, name, value, err);
+        if (string_equal(parser->section, "trigger"))
+                return trigger_section_set(parser->named, name, value, err);
+        return session_section_set(parser->named, name, value, err);
 }
 
 static int on_value(struct ini_file *file, const char *name, char *value, struct error *err)
 {
         struct parser *parser = CONTAINER_OF(file, struct parser, file);
 
-        if (parser->session)
-                return set_in_session(parser, name, value, err);
+        if (parser->named)
+                return set_in_named(parser, name, value, err);
 
         const struct key *key = find_key(parser->section, name, err);
         if (!key && !parser->section)
@@ -260,6 +304,8 @@ static int finish(struct parser *parser, struct error *err)
 {
         int r = end_section(parser, err);
 
+        for (size_t i = 0; r >= 0 && i < parser->settings->n_triggers; i++)
+                r = check_trigger(parser, &parser->settings->triggers[i], err);
         for (const struct key *key = keys; r >= 0 && key < keys + ARRAY_SIZE(keys); key++)
                 if (key->fallback && parser->lines[key - keys] == 0)
                         r = key->parse((char *)parser->settings + key->offset, key->name,
@@ -280,8 +326,8 @@ int settings_parse(struct settings *ret, const char *path, const char *text, siz
         if (r >= 0)
                 r = finish(&parser, err);
 
-        json_object_put(parser.session);
-        json_object_put(parser.lines_in_session);
+        json_object_put(parser.named);
+        json_object_put(parser.lines_in_named);
         if (r < 0) {
                 settings_clear(&settings);
                 return error_set(err, err->kind, "%s:%u: %s", path, parser.file.line, err->message);
@@ -329,6 +375,9 @@ void settings_clear(struct settings *settings)
                 config_free(settings->sessions[i]);
         free(settings->sessions);
         free(settings->session_lines);
+        for (size_t i = 0; i < settings->n_triggers; i++)
+                trigger_config_clear(&settings->triggers[i]);
+        free(settings->triggers);
         free(settings->tables);
         definitions_unref(settings->metrics);
         *settings = (struct settings){ 0 };

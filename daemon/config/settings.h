@@ -1,6 +1,7 @@
 /* What the configuration file says. docs/pmud.conf.5.scd describes it. */
 #pragma once
 
+#include "daemon/model/trigger.h"
 #include "daemon/session/policy.h"
 #include "daemon/store/store.h"
 
@@ -14,6 +15,8 @@ struct settings {
         struct config **sessions;
         unsigned *session_lines;
         size_t n_sessions;
+        struct trigger_config *triggers;
+        size_t n_triggers;
         bool allows_stack_copies;
         /* The directory of the vendor tables. NULL: the default. */
         char *tables;

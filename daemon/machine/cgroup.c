@@ -119,8 +119,7 @@ static int explain_failure(int negative_errno, const char *name, struct error *e
         }
 }
 
-/* From the first name that has a wildcard, or else the empty end. */
-static const char *pattern_of(const char *name)
+const char *cgroup_pattern(const char *name)
 {
         const char *pattern = name + strcspn(name, CGROUP_WILDCARDS);
 
@@ -134,7 +133,7 @@ int cgroup_open(struct kernel *kernel, const char *name, struct error *err)
         const char *first = name + strspn(name, "/");
         char path[PATH_MAX];
 
-        snprintf(path, sizeof(path), "%.*s", (int)(pattern_of(first) - first), first);
+        snprintf(path, sizeof(path), "%.*s", (int)(cgroup_pattern(first) - first), first);
         if (!name[0] || path_climbs(name)) {
                 error_hint(err, "Give a path without '..', such as 'system.slice/cron.service', "
                                 "or '/' for the root.");
@@ -263,8 +262,8 @@ int cgroup_search_run(struct cgroup_search *search, struct kernel *kernel, struc
                 search->root_fd < 0 ? search->root_fd : descriptor_path(path, search->root_fd);
         int r = root_length < 0 ? root_length : descriptor_path(path, fd);
         if (r >= 0)
-                r = search_below(search, path + MIN(root_length + 1, r), pattern_of(search->name),
-                                 0);
+                r = search_below(search, path + MIN(root_length + 1, r),
+                                 cgroup_pattern(search->name), 0);
         if (r < 0)
                 return explain_failure(r, search->name, err);
         if (search->n_matches > 0)

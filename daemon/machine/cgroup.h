@@ -9,6 +9,8 @@
  * the part before the first name with a wildcard. Gives the descriptor.
  */
 int cgroup_open(struct kernel *kernel, const char *name, struct error *err);
+/* From the first name that has a wildcard, or else the empty end. */
+const char *cgroup_pattern(const char *name);
 /* A removed cgroup's counters still read, so this is the only way to tell. It is quick. */
 bool cgroup_is_removed(int fd);
 /* Whether no task has run in it yet. It is quick. */

@@ -1,5 +1,6 @@
 daemon_sources += files(
   'bind.c',
+  'condition.c',
   'definitions.c',
   'expand.c',
   'library.c',

@@ -11,6 +11,7 @@ daemon_sources += files(
   'methods/status.c',
   'methods/table.c',
   'methods/thread.c',
+  'methods/trigger.c',
   'notifications.c',
   'pool.c',
   'result_json.c',

@@ -2,6 +2,7 @@
 
 #include "daemon/rpc/connection.h"
 #include "daemon/rpc/result_json.h"
+#include "daemon/rpc/session_json.h"
 
 static struct json_writer begin(struct connection *connection, const char *method)
 {
@@ -57,4 +58,19 @@ static void on_state(void *context, const struct result *result)
         end(connection, size_before);
 }
 
-const struct listener notifications = { .on_interval = on_interval, .on_state = on_state };
+static void on_firing(void *context, const struct firing *firing, const struct error *err)
+{
+        struct connection *connection = context;
+        size_t size_before = connection->wire.output.size;
+
+        if (!connection_has_reader(connection))
+                return;
+
+        struct json_writer json = begin(connection, "session.trigger");
+        json_put_string(&json, "trigger", firing->trigger);
+        firing_write(&json, firing);
+        json_put_string(&json, "problem", err ? err->message : NULL);
+        end(connection, size_before);
+}
+
+const struct listener notifications = { on_interval, on_state, on_firing };

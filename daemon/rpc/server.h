@@ -8,6 +8,7 @@
 struct services {
         struct event_base *loop;
         struct manager *manager;
+        struct triggers *triggers;
         struct store *store;
         const struct machine *machine;
         struct metric_library *metrics;

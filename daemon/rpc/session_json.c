@@ -281,3 +281,12 @@ void list_entry_write(struct json_writer *json, const struct list_entry *entry)
         write_origin(json, entry->record);
         write_description(json, entry->record);
 }
+
+void firing_write(struct json_writer *json, const struct firing *firing)
+{
+        json_put_u64(json, "session", firing->session);
+        json_put_u64(json, "run", firing->run);
+        json_put_u64(json, "time_ns", firing->time_ns);
+        json_put_time(json, "at", firing->at_us);
+        json_put_u64_if(json, "recording", firing->recording > 0, firing->recording);
+}

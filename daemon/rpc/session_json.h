@@ -18,3 +18,4 @@ void list_entry_write(struct json_writer *json, const struct list_entry *entry);
 void encoding_write(struct json_writer *json, const struct encoding *encoding);
 
 const char *pmu_kind_name(enum pmu_kind kind);
+void firing_write(struct json_writer *json, const struct firing *firing);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/model/aggregation.h"
+#include "daemon/model/trigger.h"
 #include "daemon/run/handout.h"
 #include "daemon/session/manager.h"
 
@@ -11,6 +12,7 @@ struct client;
 struct listener {
         void (*on_interval)(void *context, const struct interval_counts *interval);
         void (*on_state)(void *context, const struct result *result);
+        void (*on_firing)(void *context, const struct firing *firing, const struct error *err);
 };
 
 /* Fails with `denied` or `limit`, and logs that. Copies the peer. */

@@ -202,11 +202,25 @@ void session_announce_state(const struct session *session, const struct result *
         }
 }
 
+void session_announce_firing(const struct session *session, const struct firing *firing,
+                             const struct error *err)
+{
+        const struct subscription *subscription;
+
+        TAILQ_FOREACH(subscription, &session->subscriptions, link)
+                if (client_may_see(subscription->client, session))
+                        subscription->client->listener->on_firing(subscription->client->context,
+                                                                  firing, err);
+}
+
 void session_announce_interval(void *context, const struct interval_counts *interval)
 {
         const struct session *session = context;
+        struct observer *observer = session->manager->observer;
         const struct subscription *subscription;
 
+        if (observer)
+                observer->on_interval(observer, session, interval);
         TAILQ_FOREACH(subscription, &session->subscriptions, link) {
                 const struct client *client = subscription->client;
 

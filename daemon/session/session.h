@@ -12,10 +12,21 @@
 #include "daemon/session/client.h"
 
 TAILQ_HEAD(operation_list, operation);
+struct session;
+
+/* Hears of all sessions. It must not call back into the session layer. */
+struct observer {
+        bool (*is_watching)(struct observer *observer, const struct session *session);
+        void (*on_interval)(struct observer *observer, const struct session *session,
+                            const struct interval_counts *interval);
+        void (*on_deleted)(struct observer *observer, const struct session *session);
+};
 
 struct manager {
         struct runtime runtime;
         config_decoder *decode_config;
+        /* May be NULL. */
+        struct observer *observer;
         struct policy policy;
         uid_t uid;
         struct accounts accounts;
@@ -138,6 +149,9 @@ int session_subscribe(struct session *session, struct client *client, struct err
 /* client NULL: everybody. */
 void session_unsubscribe(struct session *session, const struct client *client);
 void session_announce_state(const struct session *session, const struct result *result);
+/* err says why there is no recording. */
+void session_announce_firing(const struct session *session, const struct firing *firing,
+                             const struct error *err);
 void session_announce_interval(void *session, const struct interval_counts *interval);
 
 /* Calls visit for each session in memory, whichever leave meanwhile. */

@@ -235,6 +235,8 @@ static void on_deleted(void *context, const struct error *err)
         if (!err) {
                 session->deleted = true;
                 session_unsubscribe(session, NULL);
+                if (session->manager->observer)
+                        session->manager->observer->on_deleted(session->manager->observer, session);
                 log_audit("deleted", peer->uid, peer->pid, session_id(session), "session %" PRIu64,
                           session_id(session));
         }

@@ -115,8 +115,10 @@ static void on_closed(void *context, const struct error *err)
 static bool is_watched(void *context)
 {
         const struct session *session = context;
+        struct observer *observer = session->manager->observer;
 
-        return !TAILQ_EMPTY(&session->subscriptions);
+        return !TAILQ_EMPTY(&session->subscriptions) ||
+               (observer && observer->is_watching(observer, session));
 }
 
 /* client is NULL for one that is to be recovered. */

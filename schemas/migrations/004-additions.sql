@@ -36,3 +36,20 @@ CREATE TABLE cgroup_chunks (
     data BLOB NOT NULL
 );
 CREATE INDEX cgroup_chunks_by_time ON cgroup_chunks (session, run, end_ns);
+
+-- Each time that a trigger fired on a run. uid is -1 for a trigger of pmud.conf, and recording is
+-- NULL if none could be started. The run's samples from keep_from_ns to keep_to_ns show the moment.
+CREATE TABLE firings (
+    session INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    time_ns INTEGER NOT NULL,
+    uid INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    at_us INTEGER NOT NULL,
+    recording INTEGER,
+    keep_from_ns INTEGER NOT NULL,
+    keep_to_ns INTEGER NOT NULL,
+    PRIMARY KEY (session, run, time_ns, uid, name),
+    FOREIGN KEY (session, run) REFERENCES runs ON DELETE CASCADE
+) WITHOUT ROWID;
+CREATE INDEX firings_by_trigger ON firings (uid, name, at_us);

@@ -182,3 +182,26 @@ def test_reload_reads_the_configuration_file(service, machine):
                    "the reload")
     finally:
         machine.run("rm /etc/pmud/pmud.conf")
+
+
+def test_cgroups_and_triggers_work_in_the_sandbox_and_across_a_kill(service, machine, workloads):
+    rpc = service.connect()
+    session = rpc.begin(events=["page-faults"], target={"cgroup": "spike*.service"},
+                        interval_ms=200)
+    rpc.call("trigger.set", session=session, trigger={
+        "name": "faults", "when": "[page-faults] > 1000", "duration_ms": 100})
+    machine.run(["systemd-run", "--unit=spike", "--wait", *workloads.touch_pages(20_000)])
+    row, = rpc.read(session)["cgroups"]
+    assert row["cgroup"] == "system.slice/spike.service"
+    assert 15_000 < row["events"][0]["count"] < 22_000
+    wait_until(lambda: "'faults' on session" in machine.run(
+        ["journalctl", "--output=cat", "PMUD_ACTION=triggered"]).stdout, "the firing")
+    assert rpc.call("trigger.list")["triggers"][0]["problem"] is None
+
+    rpc.call("session.series", session=session, cgroups=True)
+    before = service.pid
+    machine.run(f"kill -9 {before}")
+    wait_until(lambda: service.pid not in (0, before), "the restart")
+    result = service.connect().stop(session)
+    assert (result["ending"], result["events"][0]["quality"]) == ("stopped", "exact")
+    assert result["cgroups"][0]["events"][0]["count"] >= row["events"][0]["count"]

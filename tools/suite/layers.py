@@ -39,7 +39,8 @@ LAYERS = {
     "daemon/run": "daemon/store daemon/metrics daemon/sampling/capture",
     "daemon/session": "daemon/run",
     "daemon/config": "daemon/session",
-    "daemon/rpc": "daemon/config",
+    "daemon/trigger": "daemon/session",
+    "daemon/rpc": "daemon/config daemon/trigger",
     "daemon/service": "daemon/session",
     "daemon": "daemon/rpc daemon/service",
 }

@@ -340,6 +340,41 @@ static int add_sessions(struct scrape *scrape, const struct rpc_status *status, 
         return r;
 }
 
+static void add_trigger(struct exposition *page, const struct rpc_trigger_status *status)
+{
+        CLEANUP(free) char *of_session = labels_with("", "session", field_text(status, always_on));
+        CLEANUP(free)
+        char *of_name =
+                labels_with(of_session, "trigger", field_text(field(status, trigger), name));
+        CLEANUP(free)
+        char *labels = labels_with(
+                of_name, "uid",
+                field(status, uid) ? figure("%" PRIu64, field_number(status, uid)).text : NULL);
+        const char *at = field_text(field(status, last), at);
+        int64_t at_us;
+
+        exposition_add(page, FAMILY_TRIGGER_FIRINGS, labels, field_real(status, firings));
+        exposition_add(page, FAMILY_TRIGGER_FAILURES, labels, field_real(status, failures));
+        exposition_add(page, FAMILY_TRIGGER_CAPPED, labels, field_real(status, capped_intervals));
+        exposition_add(page, FAMILY_TRIGGER_HEALTHY, labels, !field(status, problem));
+        exposition_add(page, FAMILY_TRIGGER_RECORDING, labels,
+                       field_real(field(status, last), recording));
+        if (at && timestamp_parse(at, &at_us) == 0)
+                exposition_add(page, FAMILY_TRIGGER_TIME, labels, (double)at_us / 1e6);
+}
+
+/* Those that watch always-on sessions. An older daemon does not know the method. */
+static int add_triggers(struct scrape *scrape, struct error *err)
+{
+        CLEANUP_JSON struct rpc_trigger_list *list = NULL;
+
+        int r = call(scrape, RPC(trigger.list, NULL, &list), err);
+        FIELD_FOREACH(status, list, triggers)
+                if (field(status, always_on))
+                        add_trigger(&scrape->page, status);
+        return r < 0 && err->kind != ERROR_UNKNOWN_METHOD ? r : 0;
+}
+
 static int check_role(struct scrape *scrape, struct error *err)
 {
         CLEANUP_JSON struct rpc_properties *properties = NULL;
@@ -383,6 +418,8 @@ int collector_collect(struct collector *collector, char **ret, struct error *err
         }
         if (r == 0)
                 r = add_sessions(&scrape, status, err);
+        if (r == 0)
+                r = add_triggers(&scrape, err);
 
         /* A connection for each scrape never finds out too late that the daemon was restarted. */
         cli_disconnect(collector->cli);

@@ -50,6 +50,15 @@ static const struct {
                                     "Present if one of a cgroup's counts is not exact." },
         [FAMILY_CGROUPS_LEFT_OUT] = { "session_cgroups_left_out",
                                       "Cgroups that have no series because of a limit." },
+        [FAMILY_TRIGGER_FIRINGS] = { "trigger_firings_total", "How often a trigger has fired." },
+        [FAMILY_TRIGGER_FAILURES] = { "trigger_failures_total", "Firings that got no recording." },
+        [FAMILY_TRIGGER_CAPPED] = { "trigger_capped_intervals_total",
+                                    "Intervals on which its daily cap held it back." },
+        [FAMILY_TRIGGER_HEALTHY] = { "trigger_healthy",
+                                     "Whether its condition fits, and its last firing worked." },
+        [FAMILY_TRIGGER_TIME] = { "trigger_last_firing_time_seconds", "When it last fired." },
+        [FAMILY_TRIGGER_RECORDING] = { "trigger_last_recording",
+                                       "The session that it then started." },
 };
 
 char *labels_with(const char *labels, const char *name, const char *value)

@@ -7,7 +7,7 @@
 
 const struct method *const method_tables[] = {
         session_methods, history_methods, sample_methods, place_methods,
-        thread_methods,  pmu_methods,     NULL,
+        thread_methods,  trigger_methods, pmu_methods,    NULL,
 };
 
 const struct field result_params[] = { SESSION_PARAMS, PER_PARAM, { 0 } };

@@ -10,6 +10,7 @@ extern const struct method history_methods[];
 extern const struct method sample_methods[];
 extern const struct method place_methods[];
 extern const struct method thread_methods[];
+extern const struct method trigger_methods[];
 extern const struct method *const method_tables[];
 
 int method_find(const struct method **ret, const char *name, struct error *err);

@@ -1,0 +1,1 @@
+daemon_sources += files('set.c', 'trigger.c', 'triggers.c')
