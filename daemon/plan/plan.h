@@ -47,6 +47,7 @@ struct plan {
         unsigned n_references;
         enum target_kind target;
         bool splits_children;
+        bool is_for_operator;
         struct event_list list;
         /* Parallel to list.events. */
         struct plan_event *events;

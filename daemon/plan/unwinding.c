@@ -14,12 +14,12 @@ enum {
         MAX_AUTO_TOTAL_HZ = 128000,
 
         MIN_RING_BYTES = 512 << 10,
-        MAX_RING_BYTES = LIMIT_USER_BUFFER_KB << 10,
+        MAX_RING_BYTES = 8 << 20,
         /* A CPU's other ring, and the control pages of both. */
         SIDE_BAND_BYTES = 136 << 10,
         /* How long a ring lasts: the aim, what gets by on a busy machine, and the least of use. */
         ROOMY_RING_MS = 100,
-        FAIR_RING_MS = 30,
+        FAIR_RING_MS = 60,
         TIGHT_RING_MS = 12,
         MIN_RING_SAMPLES = 4,
 };
@@ -47,7 +47,8 @@ static size_t count_rings(const struct plan *plan, const struct machine *machine
 static uint64_t lockable_bytes(const struct plan *plan, const struct machine *machine,
                                unsigned parts)
 {
-        uint64_t allowance_kb = 516, size = MAX_RING_BYTES, n_rings = count_rings(plan, machine);
+        uint64_t allowance_kb = 516, n_rings = count_rings(plan, machine);
+        uint64_t size = plan->is_for_operator ? MAX_RING_BYTES : LIMIT_USER_BUFFER_KB << 10;
         struct rlimit limit = { 0 };
 
         kernel_read_number(machine->kernel, &allowance_kb, "/proc/sys/kernel/perf_event_mlock_kb");
@@ -58,14 +59,15 @@ static uint64_t lockable_bytes(const struct plan *plan, const struct machine *ma
         return size;
 }
 
-/* If it can, it leaves room for another recording. */
+/* It takes a sixteenth of the locked memory at most, and more only to get by. */
 static size_t choose_ring_bytes(const struct plan *plan, const struct machine *machine,
                                 uint64_t bytes_per_ms)
 {
-        uint64_t size = MIN_RING_BYTES, most = lockable_bytes(plan, machine, 2);
+        uint64_t size = MIN_RING_BYTES, most = 0;
 
-        if (most < bytes_per_ms * FAIR_RING_MS)
-                most = lockable_bytes(plan, machine, 1);
+        for (unsigned parts = 16;
+             parts > 0 && most < MAX(bytes_per_ms * FAIR_RING_MS, MIN_RING_BYTES); parts /= 2)
+                most = lockable_bytes(plan, machine, parts);
         while (size < bytes_per_ms * ROOMY_RING_MS)
                 size *= 2;
         return MIN(size, most);
@@ -90,6 +92,9 @@ static const char *find_obstacle(const struct plan *plan, const struct machine *
                 return "pmud reads unwind tables only on x86-64 and arm64";
         if (is_forbidden(plan, machine, &plan->list.events[index], place))
                 return "pmud.conf says stack_copies = no";
+        /* The unwinder parses this user's files, and so is not shown the stacks of others. */
+        if (plan->events[index].request.short_lived && !plan->is_for_operator)
+                return "with short_lived, only operators may have stacks copied";
         if (ring_bytes < MIN_RING_SAMPLES * (uint64_t)plan->events[index].request.stack_bytes)
                 return "the rings are too small to hold copies of the stack";
         return NULL;
@@ -127,9 +132,11 @@ int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
                 ring_bytes = ring_bytes ?: lockable_bytes(plan, machine, 1);
 
                 uint64_t hz = rate_hz(request, event), guess_hz = hz ?: MAX_AUTO_HZ;
+                /* A CPU's clock then runs beside the task's. */
+                uint64_t n_copies = guess_hz * (1 + request->short_lived);
                 struct traffic with = { traffic.hz + guess_hz,
                                         traffic.bytes_per_second +
-                                                guess_hz * request->stack_bytes };
+                                                n_copies * request->stack_bytes };
                 const char *reason = find_obstacle(plan, machine, i, ring_bytes, place);
 
                 if (reason && request->unwind == UNWIND_DWARF) {

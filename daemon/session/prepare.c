@@ -102,6 +102,7 @@ static int preparation_plan(struct preparation *preparation, struct place place)
                 return 0;
         }
         preparation_describe(preparation);
+        preparation->plan->is_for_operator = preparation->role == ROLE_OPERATOR;
         int r = plan_arrange(preparation->plan, machine, preparation->config, place, err);
         return r < 0 ? r : plan_check_breakpoints(preparation->plan, machine, err);
 }

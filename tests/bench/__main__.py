@@ -6,7 +6,7 @@ import platform
 import re
 from pathlib import Path
 
-from . import browser, cgroups, counting, gate, growth, sampling
+from . import browser, cgroups, counting, gate, growth, sampling, unwinding
 from .report import Settings, print_header
 from .rig import output
 
@@ -15,7 +15,7 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.storage, counting.idle, counting.stat, counting.round_trip,
     counting.library,
     counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
-    cgroups.cgroups,
+    cgroups.cgroups, unwinding.whole, unwinding.unwind,
     growth.sessions, growth.month, growth.threads, growth.cpus, browser.flame, gate.gate)}
 
 

@@ -240,6 +240,20 @@ def test_the_unwinder_cannot_be_dumped(make_daemon, machine, workloads):
     assert owners.split() == ["1234", "0"]
 
 
+@pytest.mark.root
+def test_only_an_operator_has_stacks_copied_from_whole_cpus(make_daemon, machine, workloads):
+    daemon = make_daemon("[access]\nusers = 1234\n").start()
+    user = User(1234)
+    event = {**DWARF, "short_lived": True}
+    config = {"events": [event], "target": {"pid": workloads.waiting(workloads.burn(1), user).pid}}
+    assert "only operators" in daemon.connect(user).fails("unsupported", "session.stage",
+                                                          config=config).message
+
+    rpc = daemon.connect()
+    session = record(machine, rpc, workloads.command("chains", 50, "plain"), [event])["session"]
+    assert_chains(stacks(rpc, session, "spin"), CHAINS["plain"])
+
+
 # Failing
 
 

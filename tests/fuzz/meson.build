@@ -2,6 +2,7 @@
 fuzz_targets = [
   'chunk',
   'dwarf',
+  'elf',
   'event',
   'formula',
   'helper',
@@ -15,7 +16,13 @@ fuzz_targets = [
 ]
 
 # Targets link the daemon, unless they are listed here.
-fuzz_dependencies = {'event': fake_kernel, 'perf_map': jit_child, 'dwarf': lines_child, 'reply': libpmud_static}
+fuzz_dependencies = {
+  'dwarf': lines_child,
+  'elf': unwind_child,
+  'event': fake_kernel,
+  'perf_map': jit_child,
+  'reply': libpmud_static,
+}
 
 foreach name : fuzz_targets
   executable(

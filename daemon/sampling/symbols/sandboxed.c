@@ -102,13 +102,16 @@ static bool await_reply(const struct sandboxed *child)
         return false;
 }
 
-static ssize_t send_and_receive(struct sandboxed *child, struct sandboxed_exchange *exchange)
+int sandboxed_send(struct sandboxed *child, struct sandboxed_exchange *exchange)
 {
-        int r = message_send(child->fd, exchange->request, ARRAY_SIZE(exchange->request),
-                             exchange->fds, exchange->n_fds);
-        if (r < 0)
-                return -EPIPE;
-        if (!await_reply(child))
+        return message_send(child->fd, exchange->request, ARRAY_SIZE(exchange->request),
+                            exchange->fds, exchange->n_fds);
+}
+
+ssize_t sandboxed_receive(struct sandboxed *child, struct sandboxed_exchange *exchange,
+                          int timeout_ms)
+{
+        if (TEMP_FAILURE_RETRY(poll(&(struct pollfd){ child->fd, POLLIN }, 1, timeout_ms)) <= 0)
                 return -ETIMEDOUT;
 
         ssize_t size = readv(child->fd, exchange->reply, ARRAY_SIZE(exchange->reply)) -
@@ -116,27 +119,34 @@ static ssize_t send_and_receive(struct sandboxed *child, struct sandboxed_exchan
         return size < 0 ? -EPIPE : size;
 }
 
-ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *exchange)
+ssize_t sandboxed_finish(struct sandboxed *child, struct sandboxed_exchange *exchange)
 {
-        const struct sandboxed_program *program = child->program;
+        ssize_t size = await_reply(child) ? sandboxed_receive(child, exchange, 0) : -ETIMEDOUT;
 
-        int r = child->pid > 0 ? 0 : sandboxed_start(child);
-        if (r < 0) {
-                log_warning("cannot start %s, so %s: %s", program->name, program->loss,
-                            strerror(-r));
-                child->n_deaths++;
-                return -ETIMEDOUT;
-        }
-
-        ssize_t size = send_and_receive(child, exchange);
         if (size < 0) {
-                log_warning("%s %s, so %s", program->name,
+                log_warning("%s %s, so %s", child->program->name,
                             size != -ETIMEDOUT                ? "died"
                             : sandboxed_is_out_of_time(child) ? "ran out of time"
                                                               : "hung",
-                            program->loss);
+                            child->program->loss);
                 sandboxed_stop(child);
                 child->n_deaths++;
         }
         return size;
+}
+
+ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *exchange)
+{
+        int r = child->pid > 0 ? 0 : sandboxed_start(child);
+        if (r < 0) {
+                log_warning("cannot start %s, so %s: %s", child->program->name,
+                            child->program->loss, strerror(-r));
+                child->n_deaths++;
+                return -ETIMEDOUT;
+        }
+
+        /* No reply will come then, so none is waited for. */
+        if (sandboxed_send(child, exchange) < 0)
+                shutdown(child->fd, SHUT_RDWR);
+        return sandboxed_finish(child, exchange);
 }

@@ -42,6 +42,15 @@ struct sandboxed_exchange {
 ssize_t sandboxed_call(struct sandboxed *child, struct sandboxed_exchange *exchange);
 void sandboxed_stop(struct sandboxed *child);
 
+/*
+ * A call to a running child in steps, for a thread that may wait only briefly. If it receives
+ * nothing, another thread must finish the call.
+ */
+int sandboxed_send(struct sandboxed *child, struct sandboxed_exchange *exchange);
+ssize_t sandboxed_receive(struct sandboxed *child, struct sandboxed_exchange *exchange,
+                          int timeout_ms);
+ssize_t sandboxed_finish(struct sandboxed *child, struct sandboxed_exchange *exchange);
+
 static inline bool sandboxed_is_out_of_time(const struct sandboxed *child)
 {
         return child->deadline_ns > 0 && monotonic_ns() > child->deadline_ns;

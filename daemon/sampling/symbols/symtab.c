@@ -34,12 +34,20 @@ static int compare_entries(const void *a, const void *b)
         return x->start < y->start ? -1 : 1;
 }
 
+static bool is_sorted(const struct symtab *symtab)
+{
+        for (size_t i = 1; i < symtab->n_entries; i++)
+                if (compare_entries(&symtab->entries[i - 1], &symtab->entries[i]) > 0)
+                        return false;
+        return true;
+}
+
 void symtab_sort(struct symtab *symtab)
 {
         struct symtab_entry *entries = symtab->entries;
         uint64_t reach = 0, sized_reach = 0;
 
-        if (entries)
+        if (!is_sorted(symtab))
                 qsort(entries, symtab->n_entries, sizeof(*entries), compare_entries);
 
         for (size_t i = 0, next = 0; i < symtab->n_entries; i++) {

@@ -15,19 +15,22 @@ static const struct sandboxed_program unwind_program = { "pmud-unwind", "samplin
 
 struct courier {
         struct worker *worker;
-        atomic_uint n_waiting_loads;
+        /* Those that the worker has yet to finish. */
+        atomic_uint n_jobs;
         struct job start_job;
-        struct job stop_job;
-        sem_t has_stopped;
         struct job batch_job;
-        struct unwind_batch *batch;
+        struct job stop_job;
         sem_t batch_is_done;
+        sem_t has_stopped;
 
-        /* The rest is the thread's. */
+        /* The rest is the worker's while it has jobs. */
+        struct unwind_batch *batch;
+        bool batch_is_sent;
         struct holds holds;
         struct sandboxed child;
-        /* The rings that the present child has mapped. */
+        /* The rings that the child has mapped, unless one has died since. */
         struct cpuset rings;
+        unsigned n_deaths;
 };
 
 struct load {
@@ -36,28 +39,28 @@ struct load {
         struct mapped_object mapped;
 };
 
-/* Gives the size of what follows the reply. */
-static ssize_t ask(struct courier *courier, struct unwind_request *request,
-                   struct sandboxed_exchange exchange)
+static void submit(struct courier *courier, struct job *job)
+{
+        courier->n_jobs++;
+        worker_submit(courier->worker, job);
+}
+
+static struct iovec stamp(struct unwind_request *request)
 {
         request->size = sizeof(*request);
         request->claim.now_us = wall_clock_us();
-        exchange.request[0] = (struct iovec){ request, sizeof(*request) };
-
-        ssize_t size = sandboxed_call(&courier->child, &exchange);
-        if (size < 0)
-                courier->rings = (struct cpuset){ 0 };
-        return size;
+        return (struct iovec){ request, sizeof(*request) };
 }
 
-static int tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd)
+static bool tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd)
 {
         struct unwind_reply reply;
-        struct sandboxed_exchange exchange = { .fds = { fd, second_fd },
+        struct sandboxed_exchange exchange = { .request = { stamp(request) },
+                                               .fds = { fd, second_fd },
                                                .n_fds = fd < 0 ? 0 : 1 + (second_fd >= 0),
                                                .reply = { { &reply, sizeof(reply) } } };
 
-        return ask(courier, request, exchange) < 0 || reply.result != 0 ? -EPIPE : 0;
+        return sandboxed_call(&courier->child, &exchange) >= 0 && reply.result == 0;
 }
 
 static void load_object(struct courier *courier, const struct mapped_object *mapped)
@@ -81,69 +84,94 @@ static void run_load(struct job *job)
 
         load_object(load->courier, &load->mapped);
         object_unref(load->mapped.object);
-        load->courier->n_waiting_loads--;
+        load->courier->n_jobs--;
 }
 
 bool courier_load(struct courier *courier, const struct mapped_object *mapped)
 {
-        struct load *load =
-                courier->n_waiting_loads < MAX_WAITING_LOADS ? malloc(sizeof(*load)) : NULL;
+        struct load *load = courier->n_jobs < MAX_WAITING_LOADS ? malloc(sizeof(*load)) : NULL;
         if (!load)
                 return false;
 
         *load = (struct load){ { .work = run_load }, courier, *mapped };
         object_ref(mapped->object);
-        courier->n_waiting_loads++;
-        worker_submit(courier->worker, &load->job);
+        submit(courier, &load->job);
         return true;
 }
 
-static int map_ring(struct courier *courier, const struct unwind_batch *batch)
+static bool has_ring(const struct courier *courier, const struct unwind_batch *batch)
+{
+        return courier->n_deaths == courier->child.n_deaths &&
+               cpuset_has(&courier->rings, (int)batch->request.cpu);
+}
+
+static bool map_ring(struct courier *courier, const struct unwind_batch *batch)
 {
         struct unwind_request request = { .operation = UNWIND_MAP_RING,
                                           .cpu = batch->request.cpu,
                                           .ring_bytes = batch->request.ring_bytes };
 
-        if (cpuset_has(&courier->rings, (int)request.cpu))
-                return 0;
-
-        int r = tell(courier, &request, batch->ring_fd, -1);
-        if (r == 0)
+        if (courier->n_deaths != courier->child.n_deaths)
+                courier->rings = (struct cpuset){ 0 };
+        courier->n_deaths = courier->child.n_deaths;
+        if (!has_ring(courier, batch) && tell(courier, &request, batch->ring_fd, -1))
                 cpuset_add(&courier->rings, (int)request.cpu);
-        return r;
+        return has_ring(courier, batch);
 }
 
-static ssize_t unwind(struct courier *courier, struct unwind_batch *batch)
+static struct sandboxed_exchange exchange_of(struct unwind_batch *batch)
 {
-        if (batch->n_deaths != courier->child.n_deaths || map_ring(courier, batch) < 0)
-                return -EPIPE;
-
         batch->request.operation = UNWIND_SAMPLES;
-        return ask(courier, &batch->request,
-                   (struct sandboxed_exchange){
-                           .request[1] = { batch->mappings,
-                                           batch->request.n_mappings * sizeof(*batch->mappings) },
-                           .reply = { { &batch->reply, sizeof(batch->reply) },
-                                      { batch->words, sizeof(batch->words) } } });
+        return (struct sandboxed_exchange){
+                .request = { stamp(&batch->request),
+                             { batch->mappings,
+                               batch->request.n_mappings * sizeof(*batch->mappings) } },
+                .reply = { { &batch->reply, sizeof(batch->reply) },
+                           { batch->words, sizeof(batch->words) } },
+        };
+}
+
+static void take_reply(const struct courier *courier, struct unwind_batch *batch, ssize_t size)
+{
+        if (size < 0)
+                batch->reply = (struct unwind_reply){ .result = (int32_t)size };
+        batch->n_words = size < 0 ? 0 : (size_t)size / sizeof(uint64_t);
+        batch->n_deaths = courier->child.n_deaths;
 }
 
 static void run_batch(struct job *job)
 {
         struct courier *courier = CONTAINER_OF(job, struct courier, batch_job);
         struct unwind_batch *batch = courier->batch;
+        struct sandboxed_exchange exchange = exchange_of(batch);
+        ssize_t size = -EPIPE;
 
-        ssize_t size = unwind(courier, batch);
-        if (size < 0)
-                batch->reply = (struct unwind_reply){ .result = (int32_t)size };
-        batch->n_words = size < 0 ? 0 : (size_t)size / sizeof(uint64_t);
-        batch->n_deaths = courier->child.n_deaths;
+        if (courier->batch_is_sent)
+                size = sandboxed_finish(&courier->child, &exchange);
+        else if (batch->n_deaths == courier->child.n_deaths && map_ring(courier, batch))
+                size = sandboxed_call(&courier->child, &exchange);
+        take_reply(courier, batch, size);
+        courier->n_jobs--;
         sem_post(&courier->batch_is_done);
 }
 
-void courier_send(struct courier *courier, struct unwind_batch *batch)
+/* Waking the worker twice would cost as much as the unwinding, so mostly it is left asleep. */
+bool courier_send(struct courier *courier, struct unwind_batch *batch, int wait_ms)
 {
+        struct sandboxed_exchange exchange = exchange_of(batch);
+        bool is_sent = courier->n_jobs == 0 && batch->n_deaths == courier->child.n_deaths &&
+                       has_ring(courier, batch) && sandboxed_send(&courier->child, &exchange) == 0;
+
+        ssize_t size = is_sent ? sandboxed_receive(&courier->child, &exchange, wait_ms) : -EAGAIN;
+        if (size >= 0) {
+                take_reply(courier, batch, size);
+                return true;
+        }
+
         courier->batch = batch;
-        worker_submit(courier->worker, &courier->batch_job);
+        courier->batch_is_sent = is_sent;
+        submit(courier, &courier->batch_job);
+        return false;
 }
 
 bool courier_wait(struct courier *courier, uint64_t deadline_ns)
@@ -159,8 +187,10 @@ bool courier_wait(struct courier *courier, uint64_t deadline_ns)
 /* A ring holds only milliseconds of such samples, which is no time to start a program in. */
 static void start_child(struct job *job)
 {
-        tell(CONTAINER_OF(job, struct courier, start_job),
-             &(struct unwind_request){ .operation = UNWIND_LOAD_FILE }, -1, -1);
+        struct courier *courier = CONTAINER_OF(job, struct courier, start_job);
+
+        tell(courier, &(struct unwind_request){ .operation = UNWIND_LOAD_FILE }, -1, -1);
+        courier->n_jobs--;
 }
 
 static void stop_child(struct job *job)
@@ -185,7 +215,7 @@ struct courier *courier_new(struct worker *worker, struct priv *priv, pid_t pid)
         sem_init(&courier->batch_is_done, 0, 0);
         sem_init(&courier->has_stopped, 0, 0);
         holds_init(&courier->holds, priv, pid);
-        worker_submit(worker, &courier->start_job);
+        submit(courier, &courier->start_job);
         return courier;
 }
 
@@ -194,7 +224,7 @@ void courier_free(struct courier *courier)
         if (!courier)
                 return;
 
-        worker_submit(courier->worker, &courier->stop_job);
+        submit(courier, &courier->stop_job);
         TEMP_FAILURE_RETRY(sem_wait(&courier->has_stopped));
         holds_clear(&courier->holds);
         sem_destroy(&courier->batch_is_done);

@@ -1,4 +1,7 @@
-/* The thread that talks to pmud-unwind, and opens its files. One other thread gives it work. */
+/*
+ * Talks to pmud-unwind for one thread, and does on a worker all that can block: starting it,
+ * opening its files, and waiting for it when it is slow.
+ */
 #pragma once
 
 #include "daemon/sampling/symbols/holds.h"
@@ -27,6 +30,9 @@ void courier_free(struct courier *courier);
 /* Gives the child the object's file. False if too many wait already. */
 bool courier_load(struct courier *courier, const struct mapped_object *mapped);
 
-/* One at a time. It is the courier's until courier_wait() has said that it is done. */
-void courier_send(struct courier *courier, struct unwind_batch *batch);
+/*
+ * One at a time. These say whether it is done. Until then it is the courier's. A deadline of 0
+ * is no wait at all.
+ */
+bool courier_send(struct courier *courier, struct unwind_batch *batch, int wait_ms);
 bool courier_wait(struct courier *courier, uint64_t deadline_ns);

@@ -60,6 +60,8 @@ struct unwind_request {
 
 /* Marks a frame that is not where a call returns to, but where the thread was interrupted. */
 #define UNWIND_FRAME_EXACT (UINT64_C(1) << 63)
+/* A caller that is known to be there, but not where. */
+#define UNWIND_FRAME_UNKNOWN UNWIND_FRAME_EXACT
 
 /* Before each stack's frames, which are a word each and innermost first. */
 struct unwind_stack {

@@ -15,7 +15,7 @@ enum {
 };
 
 /* How often the rings are looked at while a batch is out, and how long it is waited for. */
-#define GLANCE_NS (2 * NS_PER_MS)
+#define GLANCE_NS (4 * NS_PER_MS)
 #define PATIENCE_NS (2 * NS_PER_S)
 /* After a child's death, batches hold one process each, so that the culprit shows. */
 #define WARY_NS (10 * NS_PER_S)
@@ -128,6 +128,7 @@ static void take_answers(struct unwinder *unwinder)
         struct answers *answers = unwinder->answers[batch->request.cpu];
         size_t n = MIN(batch->reply.n_stacks, batch->request.n_samples);
 
+        unwinder->sent_ns = 0;
         if (batch->n_deaths != unwinder->n_deaths)
                 note_death(unwinder);
         for (size_t i = 0; batch->reply.result != 0 && i < UNWIND_SPACE_SLOTS; i++)
@@ -162,7 +163,6 @@ static bool await_batch(struct unwinder *unwinder)
                     rings_are_crowded(unwinder->rings))
                         return false;
         }
-        unwinder->sent_ns = 0;
         take_answers(unwinder);
         return true;
 }
@@ -217,10 +217,12 @@ static void send_batch(struct unwinder *unwinder, struct spaces *spaces, const s
         for (const struct stack_sample *sample = samples; sample < samples + n_samples; sample++) {
                 const struct space *its = find_space(spaces, sample->pid, 0, sample->time_ns);
 
-                if (sample == samples || (sample->pid == space->pid && its))
+                if (sample == samples)
                         its = space;
-                else if (!its || !takes_others ||
-                         slot_of(unwinder, its->pid)->version != its->version)
+                if (!its)
+                        continue;
+                if (its != space &&
+                    (!takes_others || slot_of(unwinder, its->pid)->version != its->version))
                         break;
                 unwinder->questions[request->n_samples] =
                         (struct question){ sample->place.position, its->version };
@@ -230,7 +232,8 @@ static void send_batch(struct unwinder *unwinder, struct spaces *spaces, const s
 
         unwinder->batch_pid = space->pid;
         unwinder->sent_ns = monotonic_ns();
-        courier_send(unwinder->courier, &unwinder->batch);
+        if (courier_send(unwinder->courier, &unwinder->batch, GLANCE_NS / NS_PER_MS))
+                take_answers(unwinder);
 }
 
 /* The child's first frame is the PC, which the stack has already. */

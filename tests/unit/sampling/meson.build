@@ -3,6 +3,7 @@ foreach name : ['chunk', 'kallsyms', 'profile', 'ring', 'spaces']
 endforeach
 unit_tests += {'sampling-build-ids': {'sources': files('build_ids.c')}}
 unit_tests += {'sampling-child': {'sources': files('child.c'), 'dependencies': symbols_child}}
+unit_tests += {'sampling-unwind': {'sources': files('unwind.c'), 'dependencies': unwind_child}}
 unit_tests += {'sampling-rings': {'sources': files('rings.c'), 'dependencies': fake_kernel}}
 unit_tests += {
   'sampling-recorder': {

@@ -12,6 +12,11 @@
 #define CLOSE_WHEN_IDLE_S 10
 #define CLOSE_EVERY_US (60 * US_PER_S)
 
+enum {
+        CACHE_LINE = 64,
+        PREFETCH_BYTES = 4096,
+};
+
 struct message {
         struct unwind_request request;
         struct unwind_mapping mappings[UNWIND_MAX_MAPPINGS];
@@ -99,6 +104,9 @@ static int unwind_sample(struct server *server, struct cursor ring,
                 .n_mappings = server->spaces[sample->space_slot].n_mappings,
         };
 
+        /* Another CPU wrote it, and each frame's place depends on the one before. */
+        for (size_t at = 0; at < MIN(input.copy.size, PREFETCH_BYTES); at += CACHE_LINE)
+                __builtin_prefetch(input.copy.bytes + at);
         input.copy.address = input.registers.values[REGISTER_SP];
         return walk_stack(&server->walked, &server->rules, &input);
 }

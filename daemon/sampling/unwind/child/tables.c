@@ -258,8 +258,9 @@ static struct rule rule_from_go(const struct go_table *table, const struct go_fu
                 return (struct rule){ RULE_OUTERMOST };
         if (size < 0 || size > INT32_MAX - WORD)
                 return (struct rule){ RULE_UNUSABLE };
+        rule.shares_frame_record = size == 0;
         if (function->switches_stacks)
-                return (struct rule){ RULE_FRAME_POINTER };
+                return (struct rule){ RULE_FRAME_POINTER, .shares_frame_record = size == 0 };
         if (size == 0)
                 return rule;
 

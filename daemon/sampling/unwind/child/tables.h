@@ -29,6 +29,9 @@ struct rule {
         bool has_frame_record;
         /* The saved frame pointer counts only while the register points at it. */
         bool checks_frame_record;
+        /* It is Go's, and has no frame. So the frame pointer is its caller's, and leads past that.
+         */
+        bool shares_frame_record;
         int32_t cfa_offset;
         /* A bit for each register, and for those that are set, where it is: words from the CFA. */
         uint32_t saved;

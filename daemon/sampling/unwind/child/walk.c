@@ -3,6 +3,7 @@
  *
  *   -ENODATA  the caller lies beyond the copy
  *   -EINVAL   no rule leads on, or what it leads to cannot be a caller
+ *   -E2BIG    there is no room for another frame
  *   -ENOENT   a file is needed
  *
  * A frame pointer can hold anything, so what it leads to is checked before it is believed. Once the
@@ -163,21 +164,22 @@ static int step_by_frame_pointer(struct walk *walk, enum rule_kind kind)
 }
 
 /* The caller's stack pointer lies higher, unless nothing was pushed since the call. */
-static int enter_caller(struct walk *walk, struct registers *caller, uint64_t cfa, unsigned column)
+static bool is_further_out(const struct walk *walk, uint64_t cfa)
 {
-        const struct registers *callee = &walk->registers;
-        bool is_level = cfa == callee->values[REGISTER_SP];
+        return !registers_have(&walk->registers, REGISTER_SP) ||
+               cfa >= walk->registers.values[REGISTER_SP] + walk->is_return;
+}
 
-        if (!registers_have(caller, column) ||
-            (registers_have(callee, REGISTER_SP) &&
-             (cfa < callee->values[REGISTER_SP] || (is_level && walk->is_return))))
+/* Once the registers are the caller's. */
+static int enter_caller(struct walk *walk, unsigned column)
+{
+        if (!registers_have(&walk->registers, column))
                 return -EINVAL;
-        if (caller->values[column] == 0)
+        if (walk->registers.values[column] == 0)
                 return REACHED_END;
 
-        walk->registers = *caller;
         walk->is_linked = false;
-        go_to(walk, caller->values[column], true);
+        go_to(walk, walk->registers.values[column], true);
         return 0;
 }
 
@@ -195,32 +197,33 @@ static void restore_saved(struct registers *caller, const struct stack_copy *cop
                  */
                 if (stack_copy_read(copy, slot, &value))
                         registers_set(caller, number, value);
-                else if (slot > copy->address || number == REGISTER_RETURN ||
-                         rule->checks_frame_record)
+                else if (slot > copy->address || rule->checks_frame_record)
                         caller->known &= ~(UINT64_C(1) << number);
         }
 }
 
 static int step_by_offsets(struct walk *walk, const struct rule *rule)
 {
-        struct registers caller = walk->registers;
-        uint64_t fp = caller.values[REGISTER_FP],
-                 to_record = (uint64_t)(rule->slots[REGISTER_FP] * WORD);
-        bool has_record = rule->has_frame_record && registers_have(&caller, REGISTER_FP);
-        uint64_t cfa = caller.values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+        struct registers *registers = &walk->registers;
+        const struct stack_copy *copy = &walk->input->copy;
+        bool has_record = rule->has_frame_record && registers_have(registers, REGISTER_FP);
+        uint64_t by_record =
+                registers->values[REGISTER_FP] - (uint64_t)(rule->slots[REGISTER_FP] * WORD);
+        uint64_t cfa = registers->values[rule->cfa_register] + (uint64_t)rule->cfa_offset, pc;
 
-        if (!registers_have(&caller, rule->cfa_register)) {
-                if (!has_record)
-                        return -EINVAL;
-                cfa = fp - to_record;
-        }
+        if (!registers_have(registers, rule->cfa_register))
+                cfa = has_record ? by_record : 0;
+        if (cfa == 0 || !is_further_out(walk, cfa))
+                return -EINVAL;
 
-        registers_set(&caller, REGISTER_SP, cfa);
-        restore_saved(&caller, &walk->input->copy, rule, cfa);
-        if (registers_have(&caller, REGISTER_RETURN) || !(rule->saved >> REGISTER_RETURN & 1))
-                return enter_caller(walk, &caller, cfa, REGISTER_RETURN);
-        return has_record && fp == cfa + to_record ? step_by_frame_pointer(walk, RULE_OFFSETS)
-                                                   : -ENODATA;
+        uint64_t pc_slot = cfa + (uint64_t)(rule->slots[REGISTER_RETURN] * WORD);
+        if (rule->saved >> REGISTER_RETURN & 1 && !stack_copy_read(copy, pc_slot, &pc))
+                return has_record && cfa == by_record ? step_by_frame_pointer(walk, RULE_OFFSETS)
+                                                      : -ENODATA;
+
+        registers_set(registers, REGISTER_SP, cfa);
+        restore_saved(registers, copy, rule, cfa);
+        return enter_caller(walk, REGISTER_RETURN);
 }
 
 /* A register that cannot be had becomes unknown. Only the return address is a failure. */
@@ -265,13 +268,14 @@ static int step_by_expressions(struct walk *walk, struct code_key key)
         if (CALL_PUSH_BYTES > 0)
                 registers_set(&walk->registers, REGISTER_RETURN, walk->registers.pc);
         r = expression_compute(ops, n_ops, &input, &input.cfa);
-        if (r < 0)
-                return r;
+        if (r < 0 || !is_further_out(walk, input.cfa))
+                return r ?: -EINVAL;
 
         unsigned column = (unsigned)dwarf_frame_info(frame, NULL, NULL, &is_signal);
         registers_set(&caller, REGISTER_SP, input.cfa);
-        r = restore_by_expressions(&caller, frame, column, &input)
-                    ?: enter_caller(walk, &caller, input.cfa, column);
+        r = restore_by_expressions(&caller, frame, column, &input);
+        walk->registers = caller;
+        r = r ?: enter_caller(walk, column);
         walk->is_return = !is_signal;
         return r;
 }
@@ -292,6 +296,20 @@ static int step_out_of_signal(struct walk *walk)
         return 0;
 }
 
+static int add_frame(struct walk_result *result, uint64_t frame)
+{
+        if (result->stack.n_frames == STACK_MAX_FRAMES)
+                return -E2BIG;
+        result->frames[result->stack.n_frames++] = frame;
+        return 0;
+}
+
+/* The caller that the frame pointer leads past cannot be named, but it gets its place. */
+static int step_past_caller(struct walk *walk, enum rule_kind kind)
+{
+        return step_by_frame_pointer(walk, kind) ?: add_frame(walk->result, UNWIND_FRAME_UNKNOWN);
+}
+
 static int step(struct walk *walk, struct code_key key)
 {
         const struct rule *rule = &(struct rule){ RULE_ABSENT };
@@ -303,6 +321,8 @@ static int step(struct walk *walk, struct code_key key)
                 return REACHED_END;
         if (rule->kind == RULE_UNUSABLE)
                 return -EINVAL;
+        if (rule->shares_frame_record && (walk->chain_at || rule->kind == RULE_FRAME_POINTER))
+                return step_past_caller(walk, rule->kind);
         if (rule->kind == RULE_ABSENT || rule->kind == RULE_FRAME_POINTER ||
             (walk->chain_at && rule->has_frame_record))
                 return step_by_frame_pointer(walk, rule->kind);
@@ -317,22 +337,17 @@ static int step(struct walk *walk, struct code_key key)
 int walk_stack(struct walk_result *ret, struct rules *rules, const struct walk_input *input)
 {
         struct walk walk = { rules, input, ret, input->registers };
-        uint32_t *n_frames = &ret->stack.n_frames;
         struct code_key key;
 
-        *n_frames = 0;
-        ret->frames[(*n_frames)++] = walk.registers.pc | UNWIND_FRAME_EXACT;
+        ret->stack.n_frames = 0;
+        add_frame(ret, walk.registers.pc | UNWIND_FRAME_EXACT);
 
         int r = find_code(&walk, &key) ? 0 : -EINVAL;
-        while (r == 0 && (r = step(&walk, key)) == 0) {
-                if (!find_code(&walk, &key))
-                        r = -EINVAL;
-                else if (*n_frames == STACK_MAX_FRAMES)
-                        r = -E2BIG;
-                else
-                        ret->frames[(*n_frames)++] =
-                                walk.registers.pc | (walk.is_return ? 0 : UNWIND_FRAME_EXACT);
-        }
+        while (r == 0 && (r = step(&walk, key)) == 0)
+                r = find_code(&walk, &key)
+                            ? add_frame(ret, walk.registers.pc |
+                                                     (walk.is_return ? 0 : UNWIND_FRAME_EXACT))
+                            : -EINVAL;
 
         ret->stack.end = r == REACHED_END ? STACK_END_WHOLE
                          : r == -ENODATA  ? STACK_END_COPY_ENDED

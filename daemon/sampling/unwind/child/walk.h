@@ -16,7 +16,7 @@ struct walk_input {
 
 struct walk_result {
         struct unwind_stack stack;
-        /* The first is the sample's PC. Every other lies in one of the mappings. */
+        /* The first is the sample's PC. Every other is unknown, or lies in one of the mappings. */
         uint64_t frames[STACK_MAX_FRAMES];
         uint64_t wanted_address;
 };
