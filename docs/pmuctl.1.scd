@@ -613,8 +613,12 @@ it was not found, and 128+_N_ if signal _N_ ended it.
 	The session of *mark*, and the one that gets the regions of a program that
 	uses *libpmud*(3). pmuctl sets it for a command that it wraps.
 
+*DEBUGINFOD_URLS*
+	The servers that *symbolize* and *annotate* may ask for files.
+
 *TMPDIR*
-	Where a session file is unpacked while it is read. The default is _/tmp_.
+	Where a session file or a package is unpacked while it is read. The default
+	is _/tmp_.
 
 *XDG_STATE_HOME*
 	*--private* keeps its database in _pmud/pmud.db_ below it. The default is

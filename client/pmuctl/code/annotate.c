@@ -110,6 +110,15 @@ static void places_read(struct places *places, const struct rpc_session_profile 
                 qsort(places->all, places->n, sizeof(*places->all), compare_places);
 }
 
+static bool is_in_brackets(const char *name, const char *at)
+{
+        int depth = 0;
+
+        for (; name < at; name++)
+                depth += (*name == '(' || *name == '<') - (*name == ')' || *name == '>');
+        return depth > 0;
+}
+
 /* Without its parameters, a clone's suffix, or its outer scopes. */
 static bool is_short_for(const char *given, const char *name)
 {
@@ -117,7 +126,7 @@ static bool is_short_for(const char *given, const char *name)
 
         for (const char *at = name; length > 0 && (at = strstr(at, given)); at++)
                 if ((at == name || at[-1] == ':' || at[-1] == ' ') && strchr("(<.", at[length]) &&
-                    !memchr(name, '(', (size_t)(at - name)))
+                    !is_in_brackets(name, at) && !strstr(at + length, ")::"))
                         return true;
         return false;
 }

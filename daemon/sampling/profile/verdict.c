@@ -28,7 +28,8 @@ static const struct cause naming_causes[N_NAMINGS] = {
         [UNNAMED_KERNEL] = { "no_kernel_symbols", "are in kernel code that has no names",
                              "check that pmud may read /proc/kallsyms ('pmuctl doctor')" },
         [UNNAMED_FILE] = { "no_symbols", "are in files whose symbols are missing or unreadable",
-                           "install their debug symbols, or build them without stripping" },
+                           "give their debug files to 'pmuctl symbolize', or build them without "
+                           "stripping" },
 };
 
 static const struct cause stack_causes[N_STACK_ENDS] = {
