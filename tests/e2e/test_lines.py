@@ -8,6 +8,7 @@ import pytest
 
 from harness import wait_until
 from harness.inlined import IN_INNER, IN_OUTER, build_inlined, shell
+from harness.machine import User
 from harness.programs import build
 from harness.recording import CLOCK, launch, record, rows
 
@@ -65,6 +66,16 @@ def test_lines_outlive_the_program_and_reach_every_output(machine, rpc, pmuctl):
     raw = machine.run(["go", "tool", "pprof", "-raw", machine.directory / "run.pprof"],
                       env={"HOME": machine.directory, "GOTOOLCHAIN": "local"}).stdout
     assert re.search(r"inner \S+/inner.h:3 .*\n +middle \S+/hot.c:4 .*\n +outer \S+/hot.c:8 ", raw)
+
+
+@pytest.mark.root
+def test_a_user_gets_lines_and_nobody_else_can_change_them(machine, make_daemon):
+    daemon = make_daemon("[access]\nusers = 1234 1235\n").start()
+    owner, other = daemon.connect(User(1234)), daemon.connect(User(1235))
+    session = record(machine, owner, [build_inlined(machine)], [CLOCK], User(1234))["session"]
+    assert_has_lines(owner, session)
+    other.fails("not_found", "session.places", session=session)
+    other.fails("not_found", "session.symbolize", session=session, segment=1, places=[])
 
 
 def test_symbolize_reads_the_inlined_functions_of_dwo_files(machine, rpc, pmuctl):

@@ -16,7 +16,7 @@
 #define KEEP_VERSION_NS (10 * NS_PER_S)
 
 enum {
-        WINDOW_BYTES = 1 << 20,
+        WINDOW_BYTES = 64 << 10,
         /* At either end of what has been read, to tell a rewrite from growth. */
         HASHED_BYTES = 32 << 10,
         MAX_ENTRIES = 1 << 22,
