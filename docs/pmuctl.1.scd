@@ -130,6 +130,10 @@ These may stand before the command or after it.
 	*-b*, *--branch-any*
 		Record the last branches, where the PMU can.
 
+	*--off-cpu*
+		Also sample the event *off-cpu*: the stacks at which threads wait, each
+		weighted by the time until it ran again. It implies *-g*. See *report --wall*.
+
 	*--short-lived*
 		Also sample threads and processes that live for less than one period,
 		as in a shell script or a build. It samples a clock, and interrupts
@@ -372,6 +376,10 @@ otherwise all CPUs.
 		default), *line*, *object* and *stack* say which code. A line's row is named
 		_FILE_:_LINE_, and code without lines has the row of its symbol.
 
+	*--wall*
+		After *record --off-cpu*: sum the threads' running, blocked and preempted
+		time. *-e off-cpu* sums the last two alone.
+
 	*-S*, *--symbol* _NAME_
 		Only the stacks through this function. Without *--by*, its callers and
 		callees follow, in JSON as _callers_ and _callees_. *--by caller* or *--by
@@ -458,6 +466,10 @@ otherwise all CPUs.
 	*--inline*
 		For *folded*, *svg* and *html*: show inlined functions as frames. *pprof*
 		always has them, and lines.
+
+	*--wall*
+		For stacks, after *record --off-cpu*: running and waiting together, in
+		nanoseconds. Flame graphs do this unless *-e* is given.
 
 	*--period*
 		For *folded*: weigh a stack by its events, not by its samples.

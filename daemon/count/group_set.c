@@ -13,7 +13,7 @@ int rings_new(struct rings **ret, const struct counter_source *source, struct er
                 ret,
                 &(struct rings_setup){ source->machine, source->budget, 128 << 10,
                                        source->plan->ring_bytes, source->plan->ring_is_fixed,
-                                       source->plan->copies_stacks ? leader_attr : NULL },
+                                       source->plan->copies_stacks ? leader_attr : NULL, source->plan->switch_ring_bytes },
                 err);
 }
 
@@ -74,6 +74,19 @@ static enum group_set_kind attrs_group_set_kind(const struct group_attrs *attrs,
         return attrs->pmu && attrs->pmu->kind == PMU_UNCORE ? GROUP_SET_UNCORE : GROUP_SET_CPU;
 }
 
+static int attach_to_rings(struct rings *rings, int fd, const struct group_attrs *attrs,
+                           struct place place, struct error *err)
+{
+        if (!attrs->stack_takers)
+                return rings_attach(rings, fd, attrs, place, err);
+
+        int r = rings_attach_switches(rings, fd, attrs, place, err);
+        for (unsigned i = 0; r >= 0 && i < N_STACK_TAKERS; i++)
+                r = rings_open_taker(rings, &attrs->stack_takers[i].member.attr,
+                                     &attrs->stack_takers[i].attrs, place, i, err);
+        return r;
+}
+
 int group_set_open(struct group_set **ret, const struct counter_source *source,
                    enum group_set_kind kind, int id, const struct cpuset *pmu_cpus, unsigned flags,
                    struct error *err)
@@ -98,7 +111,7 @@ int group_set_open(struct group_set **ret, const struct counter_source *source,
                         r = group_open(group_set->groups[i], source->machine, plan, place,
                                        flags & GROUP_SET_AWAITS_EXEC, err);
                 if (r >= 0 && plan->attrs[i].sampling)
-                        r = rings_attach(source->rings, group_set->groups[i]->members[0].fd,
+                        r = attach_to_rings(source->rings, group_set->groups[i]->members[0].fd,
                                          &plan->attrs[i], place, err);
                 if (r < 0)
                         return r;

@@ -49,6 +49,8 @@ struct pmu_event {
         bool is_read_by_leader;
         /* `W`: its group is given up if it does not fit. */
         bool is_weak;
+        /* It counts context switches, but its samples are of the time that threads wait. */
+        bool is_off_cpu;
 };
 
 /* NULL if that PMU does not count it. */

@@ -57,6 +57,8 @@ static const struct plain_event software[] = {
                                             "Context switches to a task of another cgroup" },
 };
 
+static const struct plain_event off_cpu = { "off-cpu", NULL, "Context switches; sampled, the time that threads wait" };
+
 enum {
         MAX_SPELLINGS = 5,
         LOADS = 1 << PERF_COUNT_HW_CACHE_OP_READ,
@@ -152,6 +154,10 @@ static bool plain_find(uint64_t *ret, const struct plain_event *table, size_t n,
 
 bool generic_find(struct generic *ret, const char *name)
 {
+        ret->is_off_cpu = strcasecmp(name, off_cpu.name) == 0;
+        if (ret->is_off_cpu)
+                name = software[PERF_COUNT_SW_CONTEXT_SWITCHES].name;
+
         if (plain_find(&ret->config, hardware, ARRAY_SIZE(hardware), name))
                 ret->type = PERF_TYPE_HARDWARE;
         else if (plain_find(&ret->config, software, ARRAY_SIZE(software), name))
@@ -209,6 +215,8 @@ int generic_walk(known_visitor *visit, void *context)
         int r = plain_walk(hardware, ARRAY_SIZE(hardware), "hardware", visit, context);
         if (r == 0)
                 r = plain_walk(software, ARRAY_SIZE(software), "software", visit, context);
+        if (r == 0)
+                r = plain_walk(&off_cpu, 1, "software", visit, context);
 
         for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++)
                 for (size_t operation = 0; operation < ARRAY_SIZE(operation_words); operation++) {

@@ -6,6 +6,7 @@
 struct generic {
         uint32_t type;
         uint64_t config;
+        bool is_off_cpu;
 };
 
 bool generic_find(struct generic *ret, const char *name);

@@ -135,6 +135,7 @@ static int try_generic(const struct lookup *lookup, const char *name)
         if (generic.type == PERF_TYPE_SOFTWARE) {
                 struct perf_event_attr attr = { .type = generic.type, .config = generic.config };
 
+                lookup->event->is_off_cpu = generic.is_off_cpu;
                 if (string_set(&lookup->event->unit, generic_unit(generic)) < 0)
                         return error_no_memory(lookup->err);
                 return add_encoding(lookup, machine_find_pmu(machine, attr.type), attr);

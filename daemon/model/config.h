@@ -96,6 +96,8 @@ struct event_request {
         bool branches;
         /* It is sampled by the CPUs' clocks: see cpu_clocks.h. */
         bool short_lived;
+        /* A plan sets it for the event off-cpu: see waits.h. */
+        bool off_cpu;
         bool timebase;
         bool follow;
         bool pinned;

@@ -2,6 +2,7 @@
 
 #include "daemon/events/encoding.h"
 #include "daemon/machine/trial.h"
+#include "daemon/plan/waiting.h"
 #include "daemon/sampling/ring/record.h"
 
 /* In config1, asks arm64 to let the thread read the counter's register. */
@@ -27,8 +28,10 @@ struct builder {
 
 void group_attrs_free(struct group_attrs *attrs, size_t n_attrs)
 {
-        for (size_t i = 0; i < n_attrs; i++)
+        for (size_t i = 0; i < n_attrs; i++) {
                 free(attrs[i].members);
+                free(attrs[i].stack_takers);
+        }
         free(attrs);
 }
 
@@ -158,6 +161,8 @@ static int builder_add(const struct builder *builder, const struct plan_group *g
                 r = attrs_add(attrs, builder, NULL, false);
         }
 
+        if (r >= 0 && attrs->sampling && attrs->sampling->off_cpu)
+                r = attrs_add_stack_takers(attrs);
         if (r >= 0 && attrs_need_padding(plan, attrs))
                 r = attrs_add(attrs, builder, NULL, false);
         return r;

@@ -40,6 +40,20 @@ struct group_attrs {
         int cpu;
         struct member_attr *members;
         size_t n_members;
+        /* By stack_taker. NULL unless its leader is the event off-cpu. */
+        struct stack_taker_attrs *stack_takers;
+};
+
+/* The events that take the stacks of waits: see wait_gate.h. */
+enum stack_taker {
+        TAKER_OF_ALL,
+        TAKER_OF_SOME,
+        N_STACK_TAKERS
+};
+
+struct stack_taker_attrs {
+        struct group_attrs attrs;
+        struct member_attr member;
 };
 
 /* Also sets the plan's fingerprint. A scope's clock comes first, and recorded groups last. */

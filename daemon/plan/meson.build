@@ -7,4 +7,5 @@ daemon_sources += files(
   'sampled.c',
   'turns.c',
   'unwinding.c',
+  'waiting.c',
 )

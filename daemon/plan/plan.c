@@ -113,6 +113,13 @@ static void request_choose_rate(struct event_request *request, const struct pmu_
 {
         uint32_t type = event->n_encodings > 0 ? event->encodings[0].attr.type : PERF_TYPE_RAW;
 
+        /* Its stacks have a budget of their own: see wait_gate.h. */
+        if (event->is_off_cpu && event_request_is_sampled(request)) {
+                request->off_cpu = request->callchain = true;
+                request->branches = request->short_lived = false;
+                request->frequency_hz = 0;
+                request->period = 1;
+        }
         if (!request->sample || request->period > 0 || request->frequency_hz > 0)
                 return;
         if (type == PERF_TYPE_TRACEPOINT || type == PERF_TYPE_BREAKPOINT)

@@ -72,6 +72,8 @@ struct plan {
         /* Of each CPU's samples. 0 if none are recorded. Unless it is fixed, less will do. */
         size_t ring_bytes;
         bool ring_is_fixed;
+        /* Of each CPU's context switches, for the event off-cpu. */
+        size_t switch_ring_bytes;
         bool copies_stacks;
         /* The kernel cannot pass a timebase on to new threads and processes. */
         bool timebase_stays;

@@ -6,11 +6,13 @@
 #include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
 #include "daemon/model/stack_copy.h"
+#include "daemon/plan/waiting.h"
 #include "daemon/sampling/ring/record.h"
 
 enum {
         /* What is bearable: for the program on one CPU, and for the one unwinder of them all. */
         MAX_AUTO_HZ = 5000,
+        USUAL_WAITS_HZ = 1000,
         MAX_AUTO_TOTAL_HZ = 128000,
 
         MIN_RING_BYTES = 512 << 10,
@@ -21,6 +23,8 @@ enum {
         ROOMY_RING_MS = 100,
         FAIR_RING_MS = 60,
         TIGHT_RING_MS = 12,
+        MIN_SWITCH_RING_BYTES = 32 << 10,
+        MAX_SWITCH_RING_BYTES = 1 << 20,
         MIN_RING_SAMPLES = 4,
 };
 
@@ -33,6 +37,8 @@ struct traffic {
 /* 0 if it is anybody's guess. */
 static uint64_t rate_hz(const struct event_request *request, const struct pmu_event *event)
 {
+        if (request->off_cpu)
+                return USUAL_WAITS_HZ;
         if (request->frequency_hz > 0 || !attr_is_clock(&event->encodings[0].attr))
                 return request->frequency_hz;
         return MAX(NS_PER_S / request->period, 1);
@@ -54,7 +60,7 @@ static uint64_t lockable_bytes(const struct plan *plan, const struct machine *ma
         kernel_read_number(machine->kernel, &allowance_kb, "/proc/sys/kernel/perf_event_mlock_kb");
         getrlimit(RLIMIT_MEMLOCK, &limit);
         while (size > 0 &&
-               size + SIDE_BAND_BYTES > allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
+               size + SIDE_BAND_BYTES + plan->switch_ring_bytes > allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
                 size /= 2;
         return size;
 }
@@ -119,6 +125,9 @@ int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
 {
         uint64_t ring_bytes = (uint64_t)config->buffer_kb * 1024;
         struct traffic traffic = { 0 };
+
+        if (plan_find_off_cpu(plan) != NO_EVENT)
+                plan->switch_ring_bytes = MIN(MAX(lockable_bytes(plan, machine, 1) / 2, MIN_SWITCH_RING_BYTES), MAX_SWITCH_RING_BYTES);
 
         for (size_t i = 0; i < plan->list.n_events; i++) {
                 struct event_request *request = &plan->events[i].request;

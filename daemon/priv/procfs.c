@@ -194,6 +194,7 @@ int task_read_stat(struct task_stat *ret, int directory_fd, const char *format, 
                 if (!at++)
                         return -EBADMSG;
 
+                ret->is_runnable |= field == STAT_FIELD_STATE && *at == 'R';
                 if (field == STAT_FIELD_STATE)
                         ret->is_dead = *at == 'Z' || *at == 'X';
                 else if (field == STAT_FIELD_PARENT)

@@ -42,6 +42,7 @@ struct task_status {
 struct task_stat {
         char name[16];
         bool is_dead;
+        bool is_runnable;
         pid_t parent;
         uint64_t start_ticks;
 };

@@ -252,7 +252,7 @@ static void recording_report_event(const struct recording *recording,
         event->sampled = true;
         event->samples = totals->samples;
         event->has_unsampled = recording->has_finished && count_is_known(&total) &&
-                               samples_all_it_counts(&member->encoding->attr);
+                               samples_all_it_counts(&member->encoding->attr) && !sampling->off_cpu;
         event->unsampled = event->has_unsampled ? total.raw - MIN(totals->period, total.raw) : 0;
         event->exits = recording->n_exits;
         event->throttled = totals->throttled;

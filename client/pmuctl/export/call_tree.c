@@ -9,6 +9,8 @@ static const char *const column_names[N_COLUMNS] = {
         [COLUMN_WEIGHT] = "weight",
         [COLUMN_A] = "a",
         [COLUMN_B] = "b",
+        [COLUMN_BLOCKED] = "blocked",
+        [COLUMN_PREEMPTED] = "preempted",
 };
 
 /* Makes room for one more, by doubling whenever the length is a power of two. */
@@ -106,6 +108,10 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
                 node = find_callee(tree, node, function_of(tree, stack->frames[i]));
         node->self[COLUMN_SAMPLES] += stack->n_samples;
         node->self[COLUMN_WEIGHT] = add_saturating(node->self[COLUMN_WEIGHT], stack->period);
+        if (string_equal(node->function->object, "[blocked]"))
+                node->self[COLUMN_BLOCKED] = node->self[COLUMN_WEIGHT];
+        if (string_equal(node->function->object, "[preempted]"))
+                node->self[COLUMN_PREEMPTED] = node->self[COLUMN_WEIGHT];
         return 0;
 }
 
@@ -161,8 +167,10 @@ void call_tree_end_difference(struct call_tree *tree, double a_divisor, double b
 int call_tree_read(struct call_tree *tree, struct source *source, struct error *err)
 {
         call_tree_root(tree);
+        source->prefers_wall = true;
 
         int r = source_stacks(source, false, on_stack, tree, err);
+        tree->is_thread_time = source->is_thread_time;
         sum_totals(tree);
         return r;
 }
@@ -222,7 +230,10 @@ void call_tree_write(const struct call_tree *tree, struct json_writer *json)
         json_end_array(json);
 
         json_begin_object(json, "columns");
-        for (size_t c = 0; c < (tree->is_difference ? N_COLUMNS : COLUMN_A); c++) {
+        for (size_t c = 0; c < N_COLUMNS; c++) {
+                if (c >= COLUMN_A && !(c < COLUMN_BLOCKED ? tree->is_difference : tree->is_thread_time))
+                        continue;
+
                 json_begin_array(json, column_names[c]);
                 for (size_t i = 0; i < tree->n_nodes; i++)
                         json_put_u64(json, NULL, tree->nodes[i]->self[c]);

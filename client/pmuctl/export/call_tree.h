@@ -12,6 +12,9 @@ enum call_column {
         /* Only in a difference: the two sides' parts of the weight. */
         COLUMN_A,
         COLUMN_B,
+        /* Only for threads' time: the parts of the weight that they waited for. */
+        COLUMN_BLOCKED,
+        COLUMN_PREEMPTED,
         N_COLUMNS,
 };
 
@@ -46,6 +49,7 @@ struct call_tree {
         /* A tsearch() tree. */
         void *functions_by_name;
         bool is_difference;
+        bool is_thread_time;
 };
 
 /* The tree starts zeroed. */

@@ -38,10 +38,15 @@ static char *describe(const struct source *source, const struct call_tree *tree)
         CLEANUP(free) char *filter = source_describe_filter(source);
         struct buffer text = { 0 };
 
-        if (n_shown < n_samples)
-                buffer_add_format(&text, "%s of ", format_count(n_shown).text);
-        buffer_add_format(&text, "%s sample%s of %s in %s", format_count(n_samples).text,
-                          plural(n_samples), field_text(source->profiled_event, name) ?: "", title);
+        if (source->is_thread_time) {
+                buffer_add_format(&text, "%s of %s in %s", format_duration(tree->nodes[0]->total[COLUMN_WEIGHT]).text,
+                                  source->is_wall ? "running and waiting" : "off-cpu time", title);
+        } else {
+                if (n_shown < n_samples)
+                        buffer_add_format(&text, "%s of ", format_count(n_shown).text);
+                buffer_add_format(&text, "%s sample%s of %s in %s", format_count(n_samples).text,
+                                  plural(n_samples), field_text(source->profiled_event, name) ?: "", title);
+        }
         if (filter[0])
                 buffer_add_format(&text, ", only %s", filter);
         if (range_is_given(&source->options->range))
@@ -151,6 +156,18 @@ static void add_change(struct buffer *out, const struct call_node *node)
                           change > 0 ? far : near);
 }
 
+/* A frame of threads' time is coloured by its largest part, as BY_STATE in page/flame.js does. */
+static const char *class_of(const struct call_tree *tree, const struct call_node *node)
+{
+        uint64_t blocked = node->total[COLUMN_BLOCKED], preempted = node->total[COLUMN_PREEMPTED];
+
+        if (!tree->is_thread_time)
+                return node->function->kind;
+        if (node->total[COLUMN_WEIGHT] - blocked - preempted >= MAX(blocked, preempted))
+                return "user";
+        return blocked >= preempted ? "blocked" : "preempted";
+}
+
 static void add_frame(struct buffer *out, const struct call_tree *tree,
                       const struct call_node *node, double left, double width, size_t row)
 {
@@ -159,8 +176,11 @@ static void add_frame(struct buffer *out, const struct call_tree *tree,
         buffer_add_format(out,
                           "<svg class=\"%s\" x=\"%.7g%%\" y=\"%zu\" width=\"%.7g%%\" "
                           "height=\"%d\"><title>",
-                          node->function->kind, left, row * ROW_HEIGHT, width, ROW_HEIGHT);
+                          class_of(tree, node), left, row * ROW_HEIGHT, width, ROW_HEIGHT);
         markup_add_text(out, node->function->name);
+        if (tree->is_thread_time)
+                buffer_add_format(out, " (%s, ", format_duration(node->total[COLUMN_WEIGHT]).text);
+        else
         buffer_add_format(out, " (%" PRIu64 " sample%s, ", n_samples, plural(n_samples));
         if (tree->is_difference)
                 add_change(out, node);

@@ -94,6 +94,7 @@ static const struct option_spec export_specs[] = {
         { 0, "sum-cpus", NULL, option_flag, AT(source.sum_cpus), "give all CPUs as one" },
         { 0, "inline", NULL, option_flag, AT(source.inlines),
           "show inlined functions as frames of stacks" },
+        { 0, "wall", NULL, option_flag, AT(source.filter.wall), "for stacks: running and waiting together" },
         { 0, "period", NULL, option_flag, AT(by_period), "for folded: count events, not samples" },
         { 0 },
 };
@@ -143,8 +144,8 @@ static int check_options(const struct export_options *options, const struct form
                 idle = "--table";
         else if (options->by_period && format->write != folded_export)
                 idle = "--period";
-        else if (source->inlines && !(traits & HAS_STACKS))
-                idle = "--inline";
+        else if ((source->inlines || source->filter.wall) && !(traits & HAS_STACKS))
+                idle = source->inlines ? "--inline" : "--wall";
         else if ((source->step_ns > 0 || source->sum_cpus) && !(traits & HAS_INTERVALS))
                 idle = source->sum_cpus ? "--sum-cpus" : "--step";
         else if (source->per &&

@@ -344,12 +344,18 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
                                        &stacking },
                                      handle,
                                      context };
+        struct filter_options filter = source->options->filter;
+        struct rpc_event_count *off_cpu = run_find_off_cpu(source->run);
 
-        int r = filter_to_params(&source->options->filter, source->run, params, err);
+        filter.wall |= source->prefers_wall && off_cpu && !filter.event;
+        int r = filter_to_params(&filter, source->run, params, err);
         if (r < 0)
                 return r;
 
         filter_choose_event(source->run, params);
+        source->profiled_event = filter.wall ? off_cpu : field_item(source->run, events, field_number(params, event));
+        source->is_wall = filter.wall;
+        source->is_thread_time = off_cpu && source->profiled_event == off_cpu;
         field_set_text(params, by, "stack");
         field_set_flag(params, addresses, addresses);
         if (addresses || source->options->inlines)
@@ -358,7 +364,6 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
         CLEANUP_JSON struct rpc_session_profile *page =
                 r < 0 ? NULL : value_parse(stacking.walk.page);
 
-        source->profiled_event = field_item(source->run, events, field_number(params, event));
         profile_add_notes(source->export, source->run, params, page);
         if (source->options->inlines)
                 notes_add_unlined(source->export, page);

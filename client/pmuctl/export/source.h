@@ -47,6 +47,11 @@ struct source {
         /* Set it for intervals that have their peaks. */
         bool with_peaks;
         bool with_cgroups;
+        /* Set it for stacks of wall time wherever the run has that, and no event is chosen. */
+        bool prefers_wall;
+        /* From the first stack on: they are of wall time, or at least their periods are waits. */
+        bool is_wall;
+        bool is_thread_time;
         bool trimming_noted;
         struct activity *activity;
 };

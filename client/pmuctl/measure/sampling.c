@@ -28,6 +28,14 @@ static int option_call_graph(void *member, const char *value, struct error *err)
         return has_size ? option_positive(&options->stack_bytes, strchr(value, ',') + 1, err) : 0;
 }
 
+static int option_off_cpu(void *member, const char *value, struct error *err)
+{
+        struct sampling_options *options = CONTAINER_OF(member, struct sampling_options, off_cpu);
+
+        options->off_cpu = options->callchain = true;
+        return 0;
+}
+
 /* The kernel lowers its limit when samples take too long, so it is read at the last moment. */
 static int option_frequency(void *member, const char *value, struct error *err)
 {
@@ -55,6 +63,7 @@ const struct option_spec sampling_specs[] = {
         { 'b', "branch-any", NULL, option_flag, AT(branches), "record the last branches" },
         { 0, "short-lived", NULL, option_flag, AT(short_lived),
           "also sample processes shorter than a period" },
+        { 0, "off-cpu", NULL, option_off_cpu, AT(off_cpu), "also record where threads wait; implies -g" },
         { 0, "buffer", "KIB", option_positive, AT(buffer_kb), "the size of each CPU's ring" },
         { 0, "timebase", "EVENT", option_text, AT(timebase),
           "sample EVENT, and read the others with it" },
@@ -157,6 +166,16 @@ void note_unwinding(const struct rpc_config *config, const struct rpc_plan *plan
         }
 }
 
+static void add_off_cpu(struct rpc_config *config, const struct sampling_options *options)
+{
+        FIELD_FOREACH(event, config, events)
+                if (field_is(event, event, "off-cpu"))
+                        return;
+
+        field_append(config, events, sampled_new("off-cpu", &(struct sampling_options){
+                .callchain = true, .unwind = options->unwind, .stack_bytes = options->stack_bytes }));
+}
+
 int sampling_apply(const struct sampling_options *options, struct rpc_config *config,
                    struct error *err)
 {
@@ -171,5 +190,7 @@ int sampling_apply(const struct sampling_options *options, struct rpc_config *co
                 sample_named(config, options);
         else
                 field_append(config, events, sampled_new("default", options));
+        if (options->off_cpu)
+                add_off_cpu(config, options);
         return 0;
 }

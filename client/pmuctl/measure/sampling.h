@@ -13,6 +13,7 @@ struct sampling_options {
         uint64_t stack_bytes;
         bool branches;
         bool short_lived;
+        bool off_cpu;
         uint64_t buffer_kb;
         const char *timebase;
 };

@@ -50,7 +50,15 @@ bool run_has_stacks(const struct rpc_session_detail *run)
         FIELD_FOREACH(event, field(run, config), events)
                 if (field_flag(event, callchain))
                         return true;
-        return false;
+        return run_find_off_cpu(run);
+}
+
+struct rpc_event_count *run_find_off_cpu(const struct rpc_session_detail *run)
+{
+        FIELD_FOREACH(event, run, events)
+                if (field(event, samples) && field_is(event, name, "off-cpu"))
+                        return event;
+        return NULL;
 }
 
 char *run_sampled_names(const struct rpc_session_detail *run, size_t except)
@@ -88,6 +96,15 @@ int filter_to_params(const struct filter_options *filter, const struct rpc_sessi
                                  field_number(run, session));
         }
 
+        if (filter->wall && filter->event)
+                return error_set(err, ERROR_USAGE, "--wall and --event exclude each other");
+        if (filter->wall && !run_find_off_cpu(run)) {
+                error_hint(err, "Record with --off-cpu.");
+                return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has no waiting time", field_number(run, session));
+        }
+
+        if (filter->wall)
+                field_set_flag(params, wall, true);
         field_set_text(params, cpus, filter->cpus);
         uint64_t id;
         if (filter->pid && number_parse(filter->pid, &id) == 0)
@@ -99,7 +116,7 @@ int filter_to_params(const struct filter_options *filter, const struct rpc_sessi
 
 void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params *params)
 {
-        if (field(params, event))
+        if (field(params, event) || field_flag(params, wall))
                 return;
 
         FIELD_FOREACH(event, run, events) {

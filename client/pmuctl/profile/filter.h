@@ -10,6 +10,8 @@ struct filter_options {
         /* Text, since 0 is a pid too: the idle task's. */
         const char *pid;
         const char *tid;
+        /* Not among filter_specs, since it is only for profiles. */
+        bool wall;
 };
 
 extern const struct option_spec filter_specs[];
@@ -19,11 +21,13 @@ bool filter_is_given(const struct filter_options *filter);
 /* In these, run is an answer of session.get. */
 bool run_is_sampled(const struct rpc_session_detail *run);
 bool run_has_stacks(const struct rpc_session_detail *run);
+/* The event off-cpu, or NULL unless it is sampled. */
+struct rpc_event_count *run_find_off_cpu(const struct rpc_session_detail *run);
 /* "a, b", without the event at index except. The caller frees the text. */
 char *run_sampled_names(const struct rpc_session_detail *run, size_t except);
 
 /* Adds the params of session.samples. It fails if the run samples nothing. */
 int filter_to_params(const struct filter_options *filter, const struct rpc_session_detail *run,
                      struct rpc_params *params, struct error *err);
-/* Shares of several events cannot be summed. Unless params name one, this takes the first. */
+/* Shares of several events cannot be summed. Unless params name one or ask for wall time, this takes the first. */
 void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params *params);

@@ -67,7 +67,7 @@ void profile_add_notes(union noted target, const struct rpc_session_detail *run,
         const struct rpc_event_count *event = field_item(run, events, index);
         CLEANUP(free) char *others = run_sampled_names(run, index);
 
-        if (others[0])
+        if (others[0] && !field_flag(params, wall))
                 notes_add(target, "the profile is of %s; --event chooses another: %s",
                           field_text(event, name) ?: "", others);
         if (field_number(page, trimmed_ns) > field_number(params, from_ns))

@@ -95,6 +95,26 @@ static void add_subject(struct table *table, const struct rpc_profile_row *row)
         add_name(table, "", field(row, frame), code ?: thread ?: field_text(row, name));
 }
 
+static void add_time(struct table *table, uint64_t ns)
+{
+        table_cell(table, ns > 0 ? format_duration(ns).text : NULL);
+}
+
+/* Samples of a thread's time differ too much for their number to say anything. */
+static void add_amounts(struct table *table, const struct rpc_profile_row *row)
+{
+        bool is_time = field(row, blocked_ns);
+        uint64_t all_ns = is_time ? field_number(row, total_period) : 0;
+        uint64_t blocked_ns = field_number(row, total_blocked_ns);
+        uint64_t preempted_ns = field_number(row, total_preempted_ns);
+
+        table_cell(table, is_time ? NULL : format_count(field_number(row, samples)).text);
+        add_time(table, all_ns);
+        add_time(table, all_ns - MIN(blocked_ns + preempted_ns, all_ns));
+        add_time(table, blocked_ns);
+        add_time(table, preempted_ns);
+}
+
 static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) rows,
                        const struct rpc_session_profile *profile, const char *by)
 {
@@ -104,6 +124,10 @@ static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) r
                      ALIGN_RIGHT);
         table_column(table, "TOTAL", ALIGN_RIGHT);
         table_column(table, "SAMPLES", ALIGN_RIGHT);
+        table_column(table, "TIME", ALIGN_RIGHT);
+        table_column(table, "RUNNING", ALIGN_RIGHT);
+        table_column(table, "BLOCKED", ALIGN_RIGHT);
+        table_column(table, "PREEMPTED", ALIGN_RIGHT);
         table_column(table, "PID", ALIGN_RIGHT);
         table_column(table, "TID", ALIGN_RIGHT);
         table_column(table, "COMMAND", ALIGN_LEFT);
@@ -118,7 +142,7 @@ static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) r
                         add_share(table, field(row, total_share));
                 else
                         table_cell(table, NULL);
-                table_cell(table, format_count(field_number(row, samples)).text);
+                add_amounts(table, row);
                 add_subject(table, row);
         }
 }

@@ -51,6 +51,7 @@ static struct perf_event_attr allowed_flags(void)
                 .mmap2 = 1,
                 .comm_exec = 1,
                 .use_clockid = 1,
+                .context_switch = 1,
                 .ksymbol = 1,
                 .build_id = 1,
                 .inherit_thread = 1,

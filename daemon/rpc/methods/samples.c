@@ -28,6 +28,7 @@ static const struct field profile_params[] = {
         { "symbol", FIELD_TEXT, 1, SYMBOL_MAX_NAME_BYTES },
         { "sort", CHOICE_OF(profile_order_names) },
         { "addresses", FIELD_FLAG },
+        { "wall", FIELD_FLAG },
         { "inlines", FIELD_FLAG },
         FILTER_PARAMS,
         PAGE_PARAMS,
@@ -160,6 +161,8 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
         json_put_string(json, "thread", listed->task.thread[0] ? listed->task.thread : NULL);
         json_put_u64(json, "event", listed->sampler.event);
         json_put_u64(json, "period", sample->period);
+        if (state_is_waiting(sample->state))
+                json_put_string(json, "state", sample->state == THREAD_BLOCKED ? "blocked" : "preempted");
         put_address(json, "pc", listed->pc, listed->frame.has_offset);
 
         if (listed->sampler.fields & SAMPLER_PC)
@@ -203,6 +206,10 @@ static void write_totals(struct json_writer *json, const struct result *result,
         json_end_array(json);
 
         json_put_u64(json, "samples", totals->all.samples);
+        if (totals->is_thread_time && !totals->has_several_events) {
+                json_put_u64(json, "blocked_ns", totals->waited.blocked_ns);
+                json_put_u64(json, "preempted_ns", totals->waited.preempted_ns);
+        }
         if (totals->has_several_events)
                 json_put_null(json, "period");
         else
@@ -329,6 +336,17 @@ static void write_lacking(struct json_writer *json, const struct sample_page *pa
         json_end_array(json);
 }
 
+static void write_waited(struct json_writer *json, const struct profile_rows *page,
+                         const struct profile_row *row)
+{
+        if (!page->totals.is_thread_time || page->by == PROFILE_BY_STACK)
+                return;
+        json_put_u64(json, "blocked_ns", row->self_waited.blocked_ns);
+        json_put_u64(json, "preempted_ns", row->self_waited.preempted_ns);
+        json_put_u64(json, "total_blocked_ns", row->total_waited.blocked_ns);
+        json_put_u64(json, "total_preempted_ns", row->total_waited.preempted_ns);
+}
+
 static void write_profile(struct json_writer *json, const struct sample_page *page)
 {
         write_totals(json, page->result, &page->profile.totals);
@@ -353,6 +371,7 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
                 json_put_u64(json, "period", row->self.period);
                 json_put_u64(json, "total_samples", row->total.samples);
                 json_put_u64(json, "total_period", row->total.period);
+                write_waited(json, &page->profile, row);
                 put_share(json, "self_share", page, row->self);
                 put_share(json, "total_share", page, row->total);
                 json_end_object(json);
@@ -413,6 +432,7 @@ static int on_query(struct call *call, json_object *params, struct error *err)
         filter->pid = field_number(params, "pid", filter->pid);
         filter->tid = field_number(params, "tid", filter->tid);
         filter->event = field_number(params, "event", filter->event);
+        filter->wall = field_flag(params, "wall", false);
         if (cpus && !string_equal(cpus, "all"))
                 cpuset_parse(&filter->cpus, cpus);
         if (filter->to_ns < filter->from_ns) {

@@ -1,7 +1,10 @@
 #include "daemon/sampling/capture/capture.h"
 
+#include "daemon/plan/waiting.h"
 #include "daemon/sampling/capture/followers.h"
 #include "daemon/sampling/capture/stacks.h"
+#include "daemon/sampling/capture/wait_gate.h"
+#include "daemon/sampling/capture/waits.h"
 #include "daemon/sampling/format/chunk.h"
 #include "daemon/sampling/symbols/survey.h"
 
@@ -10,6 +13,9 @@ enum {
         SEGMENT_MAX_CHUNKS = 400,
         MAX_THROTTLINGS = 256,
         MAX_ANNOUNCED = 4096,
+        /* The stacks of waits that are taken in a second. */
+        MAX_COPIED_WAITS_HZ = 4000,
+        MAX_CHAINED_WAITS_HZ = 20000,
 };
 
 /* An idle CPU can be throttled hundreds of times a second. */
@@ -23,6 +29,13 @@ struct capture {
         struct spaces spaces;
         struct stacks *stacks;
         struct followers followers;
+
+        /* For the event off-cpu. waits is NULL without it. */
+        const struct event_request *off_cpu;
+        struct waits *waits;
+        struct wait_gate gate;
+        size_t running_event;
+        _Atomic uint64_t end_ns;
 
         struct dictionary dictionary;
         uint64_t segment;
@@ -55,6 +68,7 @@ struct capture *capture_new(const struct capture_setup *setup)
 
         capture->setup = *setup;
         capture->segment = 1;
+        capture->end_ns = UINT64_MAX;
         capture->announced = TABLE_OF(uint64_t, sizeof(uint64_t), MAX_ANNOUNCED);
         spaces_init(&capture->spaces);
         dictionary_init(&capture->dictionary);
@@ -71,6 +85,7 @@ void capture_free(struct capture *capture)
                 return;
 
         capture_output_clear(&capture->output);
+        waits_free(capture->waits);
         followers_clear(&capture->followers);
         table_clear(&capture->announced);
         stacks_free(capture->stacks);
@@ -91,8 +106,23 @@ void capture_survey(struct capture *capture, pid_t pid)
 
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns)
 {
+        const struct plan *plan = capture->setup.plan;
+        size_t off_cpu = plan ? plan_find_off_cpu(plan) : NO_EVENT;
+
         capture->rings = rings;
         capture->start_ns = start_ns;
+        if (off_cpu == NO_EVENT)
+                return;
+
+        capture->off_cpu = &plan->events[off_cpu].request;
+        capture->running_event = plan_find_running(plan);
+        capture->gate.hz = capture->off_cpu->unwind == UNWIND_DWARF ? MAX_COPIED_WAITS_HZ : MAX_CHAINED_WAITS_HZ;
+        capture->gate.adjusted_ns = start_ns;
+}
+
+void capture_set_end(struct capture *capture, uint64_t end_ns)
+{
+        capture->end_ns = end_ns;
 }
 
 static struct sample_batch *pack(struct capture *capture)
@@ -179,8 +209,22 @@ static void note_ongoing_throttling(void *context, struct stream *stream)
         stream->throttled_ns = capture->drained_ns;
 }
 
+void capture_finish(struct capture *capture)
+{
+        if (!capture->waits)
+                return;
+
+        rings_choose_taker(capture->rings, N_STACK_TAKERS);
+        waits_flush(capture->waits, MIN(capture->end_ns, capture->drained_ns), true);
+        waits_free(steal(capture->waits));
+}
+
 void capture_flush(struct capture *capture)
 {
+        if (capture->waits) {
+                wait_gate_adjust(&capture->gate, capture->rings, capture->drained_ns, true);
+                waits_flush(capture->waits, MIN(capture->end_ns, capture->drained_ns), false);
+        }
         rings_visit(capture->rings, note_ongoing_throttling, capture);
         hand_over(capture);
 }
@@ -214,25 +258,77 @@ static bool fills_chain(const struct capture *capture, const struct ring_sample 
         return n_addresses >= capture->setup.max_stack;
 }
 
+static enum stack_end read_stack(struct capture *capture, struct stack *stack,
+                                 const struct ring_record *record, const struct stream *stream,
+                                 const struct ring_sample *details)
+{
+        const struct event_request *request = stream->attrs->sampling;
+
+        stack->n_frames = request->pc || request->callchain
+                        ? ring_sample_frames(stack->frames, STACK_MAX_FRAMES, record, details)
+                        : 0;
+        if (stack->n_frames == STACK_MAX_FRAMES || fills_chain(capture, details))
+                return STACK_END_TOO_DEEP;
+        if (request->unwind != UNWIND_DWARF)
+                return STACK_END_UNSTATED;
+        return unwinder_add_callers(capture->setup.unwinder, &capture->spaces, stream->cpu, record, stack);
+}
+
 static int intern_stack(struct capture *capture, struct sample *sample,
                         const struct ring_record *record, const struct stream *stream,
                         const struct ring_sample *details)
 {
-        const struct event_request *request = stream->attrs->sampling;
         struct sample_origin origin = { stream->attrs, stream->cpu, record->pid, record->tid,
                                         record->time_ns };
         struct stack stack;
 
-        stack.n_frames =
-                request->pc || request->callchain
-                        ? ring_sample_frames(stack.frames, STACK_MAX_FRAMES, record, details)
-                        : 0;
-        if (stack.n_frames == STACK_MAX_FRAMES || fills_chain(capture, details))
-                sample->stack_end = STACK_END_TOO_DEEP;
-        else if (request->unwind == UNWIND_DWARF)
-                sample->stack_end = unwinder_add_callers(capture->setup.unwinder, &capture->spaces,
-                                                         stream->cpu, record, &stack);
+        sample->stack_end = read_stack(capture, &stack, record, stream, details);
         return stacks_intern(capture->stacks, sample, &origin, stack.frames, stack.n_frames);
+}
+
+static uint64_t time_in_run(const struct capture *capture, uint64_t time_ns)
+{
+        return MAX(time_ns, capture->start_ns + capture->floor_ns) - capture->start_ns;
+}
+
+static void make_room(struct capture *capture)
+{
+        if (!chunk_has_room(capture->chunk) || !stacks_have_room(capture->stacks))
+                hand_over(capture);
+}
+
+static void write_wait(void *context, struct sample *sample, const struct sample_origin *origin,
+                       const struct ring_frame *frames, size_t n_frames)
+{
+        struct capture *capture = context;
+        struct sample_totals *totals = &capture->output.events[origin->attrs->members[0].event];
+
+        make_room(capture);
+        sample->time_ns = time_in_run(capture, origin->time_ns);
+        if (stacks_intern(capture->stacks, sample, origin, frames, n_frames) < 0) {
+                totals->lost++;
+                return;
+        }
+        totals->samples += state_is_waiting(sample->state);
+        chunk_add(capture->chunk, sample);
+}
+
+static void take_from_off_cpu(struct capture *capture, const struct ring_record *record,
+                              const struct stream *stream)
+{
+        struct ring_sample details;
+        struct stack stack;
+
+        if (!capture->waits || record->time_ns > capture->end_ns)
+                return;
+
+        wait_gate_count(&capture->gate, record);
+        if (stream->attrs->stack_takers)
+                waits_take_record(capture->waits, record, stream);
+        else if (record->kind == RING_SAMPLE &&
+                 ring_sample_decode(&details, record, &stream->attrs->members[0].attr) == 0)
+                waits_take_stack(capture->waits, record, &stack,
+                                 read_stack(capture, &stack, record, stream, &details));
 }
 
 static int add_sample(struct capture *capture, const struct ring_record *record,
@@ -249,8 +345,7 @@ static int add_sample(struct capture *capture, const struct ring_record *record,
                 return r;
 
         struct sample sample = {
-                .time_ns = MAX(record->time_ns, capture->start_ns + capture->floor_ns) -
-                           capture->start_ns,
+                .time_ns = time_in_run(capture, record->time_ns),
                 .period = details.period,
                 .n_branches = (uint16_t)MIN(details.n_branches, SAMPLE_MAX_BRANCHES),
         };
@@ -258,6 +353,9 @@ static int add_sample(struct capture *capture, const struct ring_record *record,
         if (r < 0)
                 return r;
 
+        if (capture->waits && leader->event == capture->running_event && record->time_ns <= capture->end_ns)
+                sample.weight = waits_take_running(capture->waits, record);
+        sample.state = sample.weight > 0 ? THREAD_RUNNING : THREAD_UNKNOWN;
         if (details.n_counts > 0)
                 sample.n_counts = (uint16_t)followers_advance(&capture->followers, stream,
                                                               record->tid, &details, counts);
@@ -277,8 +375,7 @@ static void take_sample(struct capture *capture, const struct ring_record *recor
         /* The overflow that is throttled still gives its sample. Another means that it is over. */
         if (stream->throttled_ns > 0 && stream->n_while_throttled++ > 0)
                 note_throttling(capture, stream, record->time_ns);
-        if (!chunk_has_room(capture->chunk) || !stacks_have_room(capture->stacks))
-                hand_over(capture);
+        make_room(capture);
 
         struct sample_totals *totals = &capture->output.events[stream->attrs->members[0].event];
         if (add_sample(capture, record, stream) < 0)
@@ -292,6 +389,13 @@ static void take_from_stream(struct capture *capture, const struct ring_record *
 {
         const struct member_attr *leader = &stream->attrs->members[0];
         struct sample_totals *totals = &capture->output.events[leader->event];
+
+        if (stream->attrs->sampling->off_cpu) {
+                take_from_off_cpu(capture, record, stream);
+                /* A stack that is lost is as one that was not taken. */
+                if (!stream->attrs->stack_takers)
+                        return;
+        }
 
         if (record->kind == RING_SAMPLE) {
                 take_sample(capture, record, stream);
@@ -309,6 +413,8 @@ static void take_from_stream(struct capture *capture, const struct ring_record *
 
 static void take_from_side_band(struct capture *capture, const struct ring_record *record)
 {
+        if (capture->waits && record->time_ns <= capture->end_ns)
+                waits_take_record(capture->waits, record, NULL);
         if (record->kind == RING_LOST) {
                 spaces_forget(&capture->spaces);
                 return;
@@ -346,7 +452,15 @@ static void take_record(void *context, const struct ring_record *record, struct 
                 take_from_side_band(capture, record);
 }
 
+void capture_find_threads(struct capture *capture)
+{
+        if (capture->off_cpu)
+                capture->waits = waits_new(capture->rings, capture->off_cpu, capture->start_ns, write_wait, capture);
+}
+
 void capture_drain(struct capture *capture)
 {
         capture->drained_ns = rings_drain(capture->rings, take_record, capture);
+        if (capture->waits)
+                wait_gate_adjust(&capture->gate, capture->rings, capture->drained_ns, false);
 }

@@ -57,6 +57,7 @@ struct capture_setup {
         void *context;
         /* NULL unless some event copies stacks. */
         struct unwinder *unwinder;
+        const struct plan *plan;
 };
 
 struct capture;
@@ -69,8 +70,14 @@ void capture_free(struct capture *capture);
 void capture_survey(struct capture *capture, pid_t pid);
 /* Before the first sample. */
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns);
+/* After that, and before the first drain: for the event off-cpu. Blocks. */
+void capture_find_threads(struct capture *capture);
 
 /* Takes what the rings hold. A full chunk goes to on_output by itself. */
 void capture_drain(struct capture *capture);
+/* The events have been off since then. Any thread may call it. */
+void capture_set_end(struct capture *capture, uint64_t end_ns);
+/* After the last drain, and before the last flush. */
+void capture_finish(struct capture *capture);
 /* Gives on_output what there is, even if that is nothing. */
 void capture_flush(struct capture *capture);

@@ -223,6 +223,7 @@ static void drain_until_interrupted(struct job *job)
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, drain_job);
         uint64_t flush_ns = monotonic_ns() + FLUSH_NS, poll_ns = 0;
 
+        capture_find_threads(recorder->capture);
         for (bool goes_on = true; goes_on;) {
                 goes_on = rings_wait(recorder->rings,
                                      recorder->polls_jits ? MIN(poll_ns, flush_ns) : flush_ns);
@@ -236,6 +237,8 @@ static void drain_until_interrupted(struct job *job)
                 if (goes_on && now_ns < flush_ns)
                         continue;
                 flush_ns = now_ns + FLUSH_NS;
+                if (!goes_on)
+                        capture_finish(recorder->capture);
                 capture_flush(recorder->capture);
                 rings_follow_hotplug(recorder->rings);
         }
@@ -306,7 +309,7 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
                 return error_no_memory(err);
         recorder->capture = capture_new(&(struct capture_setup){
                 setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
-                on_mapped, on_output, recorder, recorder->unwinder });
+                on_mapped, on_output, recorder, recorder->unwinder, setup->plan });
         if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
                 return error_no_memory(err);
 
@@ -335,5 +338,6 @@ void recorder_start(struct recorder *recorder, uint64_t start_ns)
 void recorder_finish(struct recorder *recorder, uint64_t end_ns)
 {
         recorder->cpu_clocks.end_ns = end_ns;
+        capture_set_end(recorder->capture, end_ns);
         rings_interrupt(recorder->rings);
 }

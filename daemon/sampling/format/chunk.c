@@ -21,6 +21,8 @@ enum {
         N_IN_VERSION_1,
         WEIGHTS = N_IN_VERSION_1,
         STACK_ENDS,
+        STATES,
+        SPREADS,
         N_COLUMNS
 };
 
@@ -31,6 +33,8 @@ static const struct optional_column {
 } optional_columns[] = {
         { WEIGHTS, offsetof(struct sample, weight) },
         { STACK_ENDS, offsetof(struct sample, stack_end) },
+        { STATES, offsetof(struct sample, state) },
+        { SPREADS, offsetof(struct sample, spread) },
 };
 
 static uint64_t *optional_value(struct sample *sample, const struct optional_column *column)
@@ -244,7 +248,7 @@ static bool decode_sample(struct sample *ret, struct cursor *columns, struct his
                 *optional_value(ret, &optional_columns[i]) =
                         column_optional(&columns[optional_columns[i].tag]);
         history_update(history, ret);
-        return ret->stack_end < N_STACK_ENDS;
+        return ret->stack_end < N_STACK_ENDS && ret->state < N_THREAD_STATES;
 }
 
 int chunk_unpack(struct chunk *chunk, const struct dictionary *dictionary, struct cursor packed)

@@ -23,8 +23,30 @@ enum stack_end {
         STACK_END_COPY_ENDED,
         /* The unwinder had no time for it, or was not running. */
         STACK_END_SKIPPED,
+        /* The rest are for the time of a thread that has no stack at all. */
+        STACK_END_NOT_TAKEN,
+        STACK_END_BEFORE_START,
+        STACK_END_NOT_YET_RUN,
         N_STACK_ENDS
 };
+
+/* Known only in a run with the event off-cpu. The values are stored. */
+enum thread_state {
+        THREAD_UNKNOWN,
+        THREAD_RUNNING,
+        THREAD_BLOCKED,
+        /* Ready to run, but without a CPU. */
+        THREAD_PREEMPTED,
+        N_THREAD_STATES
+};
+
+static inline bool state_is_waiting(uint64_t state)
+{
+        return state == THREAD_BLOCKED || state == THREAD_PREEMPTED;
+}
+
+/* A longer wait is written in pieces, so that it shows while it lasts. */
+#define WAIT_PIECE_NS (2 * NS_PER_S)
 
 /* What an event has counted since the timebase's previous sample. */
 struct sample_count {
@@ -52,10 +74,14 @@ struct sample {
         uint64_t period;
 
         /* Each of these has a row in optional_columns, and costs nothing while it is 0. */
-        /* Unless it is 0, a profile sums this in place of the period: a time waited, say. */
+        /* With THREAD_RUNNING: how long its thread has run since its last such sample. */
         uint64_t weight;
         /* An enum stack_end. */
         uint64_t stack_end;
+        /* An enum thread_state. The period of a wait is its nanoseconds, and it ends at its time. */
+        uint64_t state;
+        /* The part of a wait's period that is of other waits, which had no stack. */
+        uint64_t spread;
 
         /* Numbers in the segment's dictionary. */
         uint32_t sampler;

@@ -14,18 +14,21 @@ struct sample_filter {
         uint64_t pid;
         uint64_t tid;
         uint64_t event;
+        /* Not 0: the samples that tell of their threads' time, running or waiting. */
+        uint64_t wall;
         struct cpuset cpus;
 };
 
 /* Lets every sample pass. */
 static inline void sample_filter_init(struct sample_filter *filter)
 {
-        filter->from_ns = 0;
+        filter->from_ns = filter->wall = 0;
         filter->to_ns = filter->pid = filter->tid = filter->event = FILTER_ANY;
         memset(&filter->cpus, 0xff, sizeof(filter->cpus));
 }
 
-static inline bool sample_filter_passes(const struct sample_filter *filter,
+/* Whatever its time. One that ran and has no period is there only to complete the wall time. */
+static inline bool sample_filter_selects(const struct sample_filter *filter,
                                         const struct dictionary *dictionary,
                                         const struct sample *sample)
 {
@@ -33,9 +36,23 @@ static inline bool sample_filter_passes(const struct sample_filter *filter,
                 TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
         const struct task *task = TABLE_AT(&dictionary->tasks, struct task, sample->task);
 
-        return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns &&
+        return (filter->wall ? sample->state != THREAD_UNKNOWN : sample->period > 0 || sample->state != THREAD_RUNNING) &&
                cpuset_has(&filter->cpus, (int)sampler->cpu) &&
                (filter->event == FILTER_ANY || filter->event == sampler->event) &&
                (filter->pid == FILTER_ANY || filter->pid == (uint32_t)task->pid) &&
                (filter->tid == FILTER_ANY || filter->tid == (uint32_t)task->tid);
+}
+
+static inline bool sample_filter_passes(const struct sample_filter *filter,
+                                        const struct dictionary *dictionary,
+                                        const struct sample *sample)
+{
+        return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns &&
+               sample_filter_selects(filter, dictionary, sample);
+}
+
+/* A wait that began within the filter's span is written by then. */
+static inline uint64_t sample_filter_horizon_ns(const struct sample_filter *filter)
+{
+        return add_saturating(filter->to_ns, 2 * WAIT_PIECE_NS);
 }

@@ -13,9 +13,11 @@ enum {
 struct pending {
         uint32_t task;
         uint32_t node;
-        uint32_t stack_end;
+        uint16_t stack_end;
+        uint16_t state;
         uint32_t event;
         struct weight weight;
+        uint64_t spread_ns;
 };
 
 /* It holds only in the generation in which it was found. */
@@ -230,13 +232,39 @@ static struct row_owner owner_of(const struct gather *gather, const struct pendi
         return owner_of_task(gather->segment, pending->task, gather->sums->query.owner_keys);
 }
 
+/* What stands for a thread's time that has no stack, or NULL. */
+static const char *stackless_name(const struct pending *pending)
+{
+        static const char *const names[NO_STACK + 1] = {
+                [STACK_END_NOT_TAKEN] = "[no stack]",
+                [STACK_END_BEFORE_START] = "[since before the start]",
+                [STACK_END_NOT_YET_RUN] = "[not yet run]",
+        };
+
+        return names[pending->stack_end];
+}
+
+static void add_self(struct frame_sum *frame, const struct pending *pending)
+{
+        weight_add(&frame->self, pending->weight);
+        waited_add(&frame->self_waited, pending->state, pending->weight.period);
+}
+
+static void add_total(struct frame_sum *frame, const struct pending *pending)
+{
+        weight_add(&frame->total, pending->weight);
+        waited_add(&frame->total_waited, pending->state, pending->weight.period);
+}
+
 /* For the keys by which a sample is in one row alone. */
 static int add_to_one_row(struct gather *gather, const struct pending *pending)
 {
         const struct profile_query *query = &gather->sums->query;
         struct frame frame = { 0 };
 
-        if (query->by != PROFILE_BY_OWNER)
+        if (has_rows_of_places(query))
+                frame.object = stackless_name(pending);
+        else if (query->by != PROFILE_BY_OWNER)
                 frame = (query->by == PROFILE_BY_CALLER ? focus_caller : focus_callee)(
                         &gather->focus, pending->node);
 
@@ -245,8 +273,8 @@ static int add_to_one_row(struct gather *gather, const struct pending *pending)
         if (row < 0)
                 return row;
 
-        weight_add(&sums_frame(gather->sums, (uint32_t)row)->self, pending->weight);
-        weight_add(&sums_frame(gather->sums, (uint32_t)row)->total, pending->weight);
+        add_self(sums_frame(gather->sums, (uint32_t)row), pending);
+        add_total(sums_frame(gather->sums, (uint32_t)row), pending);
         return 0;
 }
 
@@ -254,7 +282,7 @@ static int add_by_frame(struct gather *gather, const struct pending *pending, ui
 {
         uint32_t node = pending->node;
 
-        weight_add(&sums_frame(gather->sums, leaf)->self, pending->weight);
+        add_self(sums_frame(gather->sums, leaf), pending);
         gather->n_stacks++;
         do {
                 const struct found_frame *found = &gather->nodes[node].frame;
@@ -268,7 +296,7 @@ static int add_by_frame(struct gather *gather, const struct pending *pending, ui
                                 sums_frame(gather->sums, frame_at(gather, found, i));
 
                         if (frame->last_stack != gather->n_stacks)
-                                weight_add(&frame->total, pending->weight);
+                                add_total(frame, pending);
                         frame->last_stack = gather->n_stacks;
                 }
         } while ((node = caller_of(gather, node)) > 0);
@@ -317,13 +345,15 @@ static int add_by_stack(struct gather *gather, const struct pending *pending, ui
         int row = sums_add_frame(sums, (struct frame){ 0 }, owner_of(gather, pending));
         if (row >= 0)
                 row = sums_add_stack(sums, 0, (uint32_t)row);
-        if (row >= 0 && pending->stack_end > STACK_END_WHOLE && pending->stack_end != NO_STACK)
+        if (row >= 0 && pending->stack_end > STACK_END_WHOLE && pending->stack_end < STACK_END_NOT_TAKEN)
                 row = sums_add_stack(sums, (uint32_t)row, FRAME_TRUNCATED);
         if (row >= 0)
                 row = find_stack(gather, caller_of(gather, pending->node), (uint32_t)row);
         row = add_rows(gather, row, found, found->n_outer);
         if (row >= 0)
                 row = sums_add_stack(sums, (uint32_t)row, leaf);
+        if (row >= 0 && state_is_waiting(pending->state))
+                row = sums_add_stack(sums, (uint32_t)row, pending->state == THREAD_BLOCKED ? FRAME_BLOCKED : FRAME_PREEMPTED);
         if (row < 0)
                 return row;
 
@@ -355,34 +385,62 @@ static uint64_t guess_stack_end(const struct gather *gather, uint32_t node)
                        : STACK_END_UNSTATED;
 }
 
-static int add_pending(struct gather *gather, const struct pending *pending)
+/* Every wait ends in the scheduler, so it counts for the code that called the kernel. */
+static uint32_t find_own_node(const struct gather *gather, const struct pending *pending)
 {
+        uint32_t node = pending->node;
+
+        if (!state_is_waiting(pending->state) || gather->sums->query.by == PROFILE_BY_STACK)
+                return node;
+        while (node > 0 && !is_user_code(object_of(gather, node)))
+                node = caller_of(gather, node);
+        return node ?: pending->node;
+}
+
+static void add_to_totals(struct gather *gather, const struct pending *pending, uint32_t node)
+{
+        const struct found_frame *found = &gather->nodes[node].frame;
+        const struct profile_query *query = &gather->sums->query;
         struct profile_totals *totals = &gather->sums->totals;
         uint64_t end = pending->stack_end ?: guess_stack_end(gather, pending->node);
 
         weight_add(&totals->events[pending->event], pending->weight);
         weight_add(&totals->all, pending->weight);
-        totals->has_several_events |= totals->events[pending->event].samples != totals->all.samples;
+        totals->is_wall = query->filter.wall;
+        totals->has_several_events |= !totals->is_wall && totals->events[pending->event].samples != totals->all.samples;
+        totals->is_thread_time |= totals->is_wall || state_is_waiting(pending->state);
+        waited_add(&totals->waited, pending->state, pending->weight.period);
+        totals->spread_ns = add_saturating(totals->spread_ns, pending->spread_ns);
+
+        if (node > 0)
+                weight_add(&totals->namings[found->naming], pending->weight);
+        lacking_add(gather->lacking, object_of(gather, node), found->naming != NAMED,
+                    !found->has_line && profile_wants_lines(query), pending->weight);
+        if (end <= STACK_END_NOT_TAKEN)
+                weight_add(&totals->stack_ends[end], pending->weight);
+}
+
+static int add_pending(struct gather *gather, const struct pending *pending)
+{
+        const struct profile_query *query = &gather->sums->query;
+        const char *stackless = stackless_name(pending);
+        uint32_t node = find_own_node(gather, pending);
 
         int r = sums_make_room(gather->sums);
         if (r > 0)
                 forget_frames(gather);
-        int leaf = r < 0 ? r : find_frame(gather, pending->node);
+        int leaf = r < 0 ? r : find_frame(gather, node);
+        if (leaf >= 0 && stackless && query->by == PROFILE_BY_STACK)
+                leaf = sums_add_frame(gather->sums, (struct frame){ .object = stackless }, gather->owner);
         if (leaf < 0)
                 return leaf;
 
-        const struct found_frame *found = &gather->nodes[pending->node].frame;
-        if (pending->node > 0)
-                weight_add(&totals->namings[found->naming], pending->weight);
-        lacking_add(gather->lacking, object_of(gather, pending->node), found->naming != NAMED,
-                    !found->has_line && profile_wants_lines(&gather->sums->query), pending->weight);
-        if (end != NO_STACK)
-                weight_add(&totals->stack_ends[end], pending->weight);
-
-        if (!has_rows_of_places(&gather->sums->query))
+        add_to_totals(gather, pending, node);
+        if (query->by == PROFILE_BY_STACK)
+                return add_by_stack(gather, pending, (uint32_t)leaf);
+        if (stackless || !has_rows_of_places(query))
                 return add_to_one_row(gather, pending);
-        return (gather->sums->query.by == PROFILE_BY_STACK ? add_by_stack : add_by_frame)(
-                gather, pending, (uint32_t)leaf);
+        return add_by_frame(gather, pending, (uint32_t)leaf);
 }
 
 static int compare_tasks(const void *a, const void *b)
@@ -419,16 +477,32 @@ int gather_flush(struct gather *gather, const struct segment_view *segment)
         return r;
 }
 
+/* Of a thread's time, only the part within the filter's span counts. False if none does. */
+static bool weigh(const struct sample_filter *filter, const struct sample *sample, uint64_t *ret)
+{
+        bool is_within = sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns;
+
+        *ret = filter->wall && sample->state == THREAD_RUNNING ? sample->weight : sample->period;
+        if (!filter->wall && !state_is_waiting(sample->state))
+                return is_within;
+
+        uint64_t begin_ns = sample->time_ns - MIN(*ret, sample->time_ns);
+        uint64_t from_ns = MAX(begin_ns, filter->from_ns);
+        if (!is_within || begin_ns < from_ns)
+                *ret = MAX(MIN(sample->time_ns, filter->to_ns), from_ns) - from_ns;
+        return *ret > 0;
+}
+
 static int add_sample(struct gather *gather, const struct dictionary *dictionary,
-                      const struct sample *sample)
+                      const struct sample *sample, uint64_t period)
 {
         const struct sampler *sampler =
                 TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
-        struct weight weight = { 1, sample->weight ?: sample->period };
         struct pending key = {
                 .task = gather->sums->query.owner_keys != 0 ? sample->task : 0,
                 .node = sample->node,
                 .stack_end = sampler->fields & SAMPLER_STACK ? sample->stack_end : NO_STACK,
+                .state = sample->state,
                 .event = sampler->event,
         };
 
@@ -436,26 +510,30 @@ static int add_sample(struct gather *gather, const struct dictionary *dictionary
         if (number < 0)
                 return number;
 
-        weight_add(&TABLE_AT(&gather->pending, struct pending, number)->weight, weight);
+        struct pending *pending = TABLE_AT(&gather->pending, struct pending, number);
+        weight_add(&pending->weight, (struct weight){ 1, period });
+        pending->spread_ns += MIN(sample->spread, period);
         return 0;
 }
 
 int gather_add_chunk(struct gather *gather, const struct segment_view *segment,
                      const struct chunk *chunk)
 {
+        const struct sample_filter *filter = &gather->sums->query.filter;
         int r = 0;
 
         for (size_t i = 0; i < chunk->n_samples && r == 0; i++) {
                 const struct sample *sample = &chunk->samples[i];
+                uint64_t period;
 
-                if (!sample_filter_passes(&gather->sums->query.filter, segment->dictionary, sample))
+                if (!weigh(filter, sample, &period) || !sample_filter_selects(filter, segment->dictionary, sample))
                         continue;
                 if (sample->time_ns >= gather->to_ns || gather->pending.n_entries == MAX_PENDING) {
                         r = gather_flush(gather, segment);
                         gather->from_ns = sample->time_ns;
                         gather->to_ns = names_next_change(segment->names, sample->time_ns);
                 }
-                r = r ?: add_sample(gather, segment->dictionary, sample);
+                r = r ?: add_sample(gather, segment->dictionary, sample, period);
         }
         return r;
 }

@@ -54,6 +54,20 @@ static inline void weight_add(struct weight *sum, struct weight more)
         sum->period = add_saturating(sum->period, more.period);
 }
 
+/* The parts of a period that threads waited for. */
+struct waited {
+        uint64_t blocked_ns;
+        uint64_t preempted_ns;
+};
+
+static inline void waited_add(struct waited *sum, uint64_t state, uint64_t ns)
+{
+        if (state == THREAD_BLOCKED)
+                sum->blocked_ns = add_saturating(sum->blocked_ns, ns);
+        else if (state == THREAD_PREEMPTED)
+                sum->preempted_ns = add_saturating(sum->preempted_ns, ns);
+}
+
 /* Whether the code that a sample fell in has a name, or else what kind of code it is. */
 enum naming {
         NAMED,
@@ -70,6 +84,12 @@ struct profile_totals {
         struct weight all;
         /* Their periods then have different units, so rows are ranked by samples. */
         bool has_several_events;
+        /* Their periods are their threads' time: they are waits, or the filter is of wall time. */
+        bool is_thread_time;
+        bool is_wall;
+        struct waited waited;
+        /* The part of that which is of waits without a stack of their own. */
+        uint64_t spread_ns;
         /* Of those with a PC. */
         struct weight namings[N_NAMINGS];
         /* Of those whose stack reaches user code. STACK_END_UNSTATED: it seems to end too soon. */
@@ -90,6 +110,9 @@ static inline uint64_t profile_measure(const struct profile_totals *totals, stru
 struct profile_row {
         struct weight self;
         struct weight total;
+        /* These two are 0 by stack, where the last frame tells. */
+        struct waited self_waited;
+        struct waited total_waited;
         /* It stands for all that there was no room for. */
         bool is_other;
         struct row_owner owner;

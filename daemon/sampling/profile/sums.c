@@ -1,8 +1,8 @@
 #include "daemon/sampling/profile/sums.h"
 
 enum {
-        /* A stack, its owner, and the marks of folding and truncation. */
-        STACK_MAX_ROWS = STACK_MAX_FRAMES + 3,
+        /* A stack, its owner, and the marks of folding, truncation and waiting. */
+        STACK_MAX_ROWS = STACK_MAX_FRAMES + 4,
         /* A frame's own samples count this much more for it than those of its callees. */
         SELF_FACTOR = 16,
 };
@@ -15,7 +15,7 @@ static struct table table_like(const struct table *table)
 
 int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max_rows)
 {
-        static const char *const fixed[N_FIXED_FRAMES] = { "[other]", "[folded]", "[truncated]" };
+        static const char *const fixed[N_FIXED_FRAMES] = { "[other]", "[folded]", "[truncated]", "[blocked]", "[preempted]" };
         int r = 0;
 
         *sums = (struct sums){

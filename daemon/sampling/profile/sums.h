@@ -19,6 +19,9 @@ enum {
         FRAME_FOLDED,
         /* Stands for the callers that a stack is known to lack. */
         FRAME_TRUNCATED,
+        /* By stack, the last frame of a wait. */
+        FRAME_BLOCKED,
+        FRAME_PREEMPTED,
         N_FIXED_FRAMES
 };
 
@@ -27,8 +30,10 @@ struct frame_sum {
         struct frame frame;
         struct row_owner owner;
         struct weight self;
-        /* 0 by stack. */
+        /* These three are 0 by stack. */
         struct weight total;
+        struct waited self_waited;
+        struct waited total_waited;
         uint64_t credit;
         /* The last stack that was added to its total, so that recursion counts once. */
         uint32_t last_stack;

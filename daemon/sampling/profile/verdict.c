@@ -13,6 +13,7 @@
 /* Some stacks look short in any program, such as those of a library's first instructions. */
 #define MIN_SHORT_SHARE (1.0 / 3)
 #define MIN_SAMPLES 5
+#define MIN_SPREAD_NS (100 * NS_PER_MS)
 
 struct cause {
         const char *name;
@@ -45,6 +46,8 @@ static const struct cause stack_causes[N_STACK_ENDS] = {
                                    "record with --call-graph dwarf,65528" },
         [STACK_END_SKIPPED] = { "not_unwound", "came faster than they could be unwound",
                                 "record at a lower rate" },
+        [STACK_END_NOT_TAKEN] = { "not_taken", "are missing, for time between samples or among too many switches",
+                                  "the times are right all the same; for more stacks, record fewer threads or at a higher rate" },
 };
 
 PRINTF_LIKE(3, 4)
@@ -98,7 +101,7 @@ static uint64_t judge_rest(struct verdict *verdict, const struct result *result,
         return (uint64_t)rest;
 }
 
-static uint64_t judge_event(struct verdict *verdict, const struct result *result, size_t index)
+static uint64_t judge_event(struct verdict *verdict, const struct result *result, size_t index, bool is_wall)
 {
         const struct result_event *event = &result->events[index];
         struct count total = result_sum(result, result->totals, index);
@@ -126,7 +129,8 @@ static uint64_t judge_event(struct verdict *verdict, const struct result *result
                                       .remedy = "record fewer events, or make an exclusive claim" },
                               "%s had no counter for %.0f%% of the time, and no samples then",
                               event->name, 100 * off_share);
-        if (!event->has_unsampled || !count_is_known(&total))
+        /* Wall time comes from the switches, so no part of it is unsampled. */
+        if (is_wall || !event->has_unsampled || !count_is_known(&total))
                 return 0;
 
         verdict->sampled_share =
@@ -190,6 +194,18 @@ static void judge_stacks(struct verdict *verdict, const struct profile_totals *t
         }
 }
 
+static void judge_waits(struct verdict *verdict, const struct profile_totals *totals)
+{
+        double share = share_of(totals->spread_ns, totals->waited.blocked_ns + totals->waited.preempted_ns);
+
+        if (share >= MIN_CUT_SHARE || totals->spread_ns >= MIN_SPREAD_NS)
+                add_shortfall(verdict,
+                              (struct shortfall){ "sampled", "many_switches", share,
+                                                  .remedy = "each thread's times are exact, and its stacks' shares are estimates" },
+                              "threads switched too often to take every stack, so %.0f%% of the waiting "
+                              "time is spread over a fair sample of the waits", ceil(100 * share));
+}
+
 static void judge_rows(struct verdict *verdict, const struct profile_totals *totals)
 {
         const char *remedy = "ask for a shorter span of time, or for one process";
@@ -220,12 +236,13 @@ void verdict_judge(struct verdict *ret, const struct profile_totals *totals,
                 if (!result->events[i].sampled || (event != FILTER_ANY && event != i))
                         continue;
 
-                uint64_t unsampled = judge_event(ret, result, i);
+                uint64_t unsampled = judge_event(ret, result, i, totals->is_wall);
                 /* It is not known when or where that was, so it is no part of a selection. */
                 if (totals->all.samples == result->events[i].samples &&
                     totals->events[i].samples == totals->all.samples)
                         ret->unsampled = unsampled;
         }
+        judge_waits(ret, totals);
         judge_names(ret, totals);
         judge_stacks(ret, totals);
         judge_rows(ret, totals);

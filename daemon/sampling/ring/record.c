@@ -239,6 +239,11 @@ static enum ring_record_kind decode_other(struct ring_record *record, struct wor
                 return RING_THROTTLE;
         case PERF_RECORD_UNTHROTTLE:
                 return RING_UNTHROTTLE;
+        case PERF_RECORD_SWITCH:
+        case PERF_RECORD_SWITCH_CPU_WIDE:
+                if (!(header->misc & PERF_RECORD_MISC_SWITCH_OUT))
+                        return RING_SWITCH_IN;
+                return header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RING_PREEMPTION : RING_BLOCKING;
         default:
                 return RING_OTHER;
         }

@@ -62,6 +62,10 @@ enum ring_record_kind {
         RING_DROPPED,
         RING_THROTTLE,
         RING_UNTHROTTLE,
+        /* The thread gets a CPU, leaves it to wait for something, or is taken off it. */
+        RING_SWITCH_IN,
+        RING_BLOCKING,
+        RING_PREEMPTION,
 };
 
 /* Whose code an address is in. */
@@ -114,6 +118,11 @@ struct ring_record {
                 uint64_t n_lost;
         };
 };
+
+static inline bool ring_record_is_switch(const struct ring_record *record)
+{
+        return record->kind == RING_SWITCH_IN || record->kind == RING_BLOCKING || record->kind == RING_PREEMPTION;
+}
 
 /* header->size bytes must be readable. What is unknown or malformed is RING_OTHER. */
 void ring_record_decode(struct ring_record *ret, const struct perf_event_header *header);

@@ -24,7 +24,7 @@ int rings_create(struct rings **ret, const struct rings_setup *setup, struct err
         rings->kernel = setup->machine->kernel;
         rings->streams = TABLE_OF(struct stream, sizeof(uint64_t), MAX_STREAMS);
         rings->interrupt_fd = eventfd(0, EFD_CLOEXEC);
-        for (size_t i = 0; i < N_ROLES; i++) {
+        for (size_t i = 0; i < N_EPOLLS; i++) {
                 rings->epoll_fds[i] = epoll_create1(EPOLL_CLOEXEC);
                 can_wait &= epoll_ctl(rings->epoll_fds[i], EPOLL_CTL_ADD, rings->interrupt_fd,
                                       &interrupt) == 0;
@@ -47,7 +47,7 @@ void rings_free(struct rings *rings)
                 rings->kernel->event_close(rings->kernel, rings->fds[i]);
         budget_refund(rings->setup.budget, NULL, rings->n_fds);
         close_cleanup(&rings->interrupt_fd);
-        for (size_t i = 0; i < N_ROLES; i++)
+        for (size_t i = 0; i < N_EPOLLS; i++)
                 close_cleanup(&rings->epoll_fds[i]);
         table_clear(&rings->streams);
         pthread_mutex_destroy(&rings->lock);
@@ -105,7 +105,8 @@ static int map_ring(struct rings *rings, int cpu, enum ring_role role, int fd, s
         const struct rings_setup *setup = &rings->setup;
         struct cpu_ring *ring = find_ring(rings, cpu, role);
         size_t page = (size_t)getpagesize();
-        size_t size = MAX(role == SAMPLES ? setup->sample_bytes : setup->side_band_bytes, page);
+        const size_t sizes[N_ROLES] = { setup->sample_bytes, setup->side_band_bytes, setup->switch_bytes };
+        size_t size = MAX(sizes[role], page);
         size_t least = role == SAMPLES && setup->is_fixed ? size : MAX(size / 8, page);
         int r;
 
@@ -120,7 +121,7 @@ static int map_ring(struct rings *rings, int cpu, enum ring_role role, int fd, s
         }
 
         ring->fd = fd;
-        for (size_t i = role; r == 0 && i < N_ROLES; i++)
+        for (size_t i = role == SIDE_BAND; r == 0 && i < N_EPOLLS; i++)
                 r = rings->kernel->ring_watch(rings->kernel, fd, rings->epoll_fds[i], role);
         return r < 0 ? refuse(err, cpu, r) : 0;
 }
@@ -139,10 +140,11 @@ static int join_ring(struct rings *rings, int cpu, enum ring_role role, int fd, 
         return r < 0 ? refuse(err, cpu, r) : 0;
 }
 
-static int attach_locked(struct rings *rings, int fd, const struct group_attrs *attrs,
+/* Gives the number of its stream. */
+static int attach_locked(struct rings *rings, enum ring_role role, int fd, const struct group_attrs *attrs,
                          struct place place, struct error *err)
 {
-        struct cpu_ring *ring = find_ring(rings, place.cpu, SAMPLES);
+        struct cpu_ring *ring = find_ring(rings, place.cpu, role);
         uint64_t id = 0;
         int r = ring ? 0 : error_no_memory(err);
 
@@ -150,10 +152,10 @@ static int attach_locked(struct rings *rings, int fd, const struct group_attrs *
         if (ring && !ring->ring.control) {
                 r = open_owned(rings, ring_attr_idle(), place, err);
                 if (r >= 0)
-                        r = map_ring(rings, place.cpu, SAMPLES, r, err);
+                        r = map_ring(rings, place.cpu, role, r, err);
         }
         if (r >= 0)
-                r = join_ring(rings, place.cpu, SAMPLES, fd, err);
+                r = join_ring(rings, place.cpu, role, fd, err);
         if (r < 0)
                 return r;
 
@@ -163,23 +165,32 @@ static int attach_locked(struct rings *rings, int fd, const struct group_attrs *
         if (r < 0)
                 return refuse(err, place.cpu, r);
 
-        *TABLE_AT(&rings->streams, struct stream, r) = (struct stream){ id, place.cpu, attrs };
+        *TABLE_AT(&rings->streams, struct stream, r) = (struct stream){ id, place.cpu, attrs, .place = place };
         ring->stream = r;
 
         /* A CPU's group is opened again only because that has been offline. */
         struct cpuset reopened = { 0 };
         cpuset_add(&reopened, place.cpu);
         cpuset_subtract(&rings->followed, &reopened);
-        return 0;
+        return r;
 }
 
 int rings_attach(struct rings *rings, int fd, const struct group_attrs *attrs, struct place place,
                  struct error *err)
 {
         pthread_mutex_lock(&rings->lock);
-        int r = attach_locked(rings, fd, attrs, place, err);
+        int r = attach_locked(rings, SAMPLES, fd, attrs, place, err);
         pthread_mutex_unlock(&rings->lock);
-        return r;
+        return MIN(r, 0);
+}
+
+int rings_attach_switches(struct rings *rings, int fd, const struct group_attrs *attrs,
+                          struct place place, struct error *err)
+{
+        pthread_mutex_lock(&rings->lock);
+        int r = attach_locked(rings, SWITCHES, fd, attrs, place, err);
+        pthread_mutex_unlock(&rings->lock);
+        return MIN(r, 0);
 }
 
 int rings_open_sampled(struct rings *rings, const struct perf_event_attr *attr,
@@ -188,9 +199,48 @@ int rings_open_sampled(struct rings *rings, const struct perf_event_attr *attr,
         pthread_mutex_lock(&rings->lock);
         int r = open_owned(rings, *attr, place, err);
         if (r >= 0)
-                r = attach_locked(rings, r, attrs, place, err);
+                r = attach_locked(rings, SAMPLES, r, attrs, place, err);
         pthread_mutex_unlock(&rings->lock);
-        return r;
+        return MIN(r, 0);
+}
+
+int rings_open_taker(struct rings *rings, const struct perf_event_attr *attr,
+                     const struct group_attrs *attrs, struct place place, unsigned taker,
+                     struct error *err)
+{
+        pthread_mutex_lock(&rings->lock);
+        int fd = open_owned(rings, *attr, place, err);
+        int r = fd < 0 ? fd : attach_locked(rings, SAMPLES, fd, attrs, place, err);
+        if (r >= 0) {
+                struct stream *stream = TABLE_AT(&rings->streams, struct stream, r);
+
+                stream->taker_fd = fd;
+                stream->taker = taker;
+                stream->is_on = !attr->disabled;
+        }
+        pthread_mutex_unlock(&rings->lock);
+        return MIN(r, 0);
+}
+
+static void switch_takers(struct rings *rings, unsigned chosen, bool on)
+{
+        for (uint32_t i = 0; i < rings->streams.n_entries; i++) {
+                struct stream *stream = TABLE_AT(&rings->streams, struct stream, i);
+
+                if (stream->taker_fd == 0 || stream->is_on == on || (stream->taker == chosen) != on)
+                        continue;
+                rings->kernel->event_control(rings->kernel, stream->taker_fd,
+                                             on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+                stream->is_on = on;
+        }
+}
+
+void rings_choose_taker(struct rings *rings, unsigned taker)
+{
+        pthread_mutex_lock(&rings->lock);
+        switch_takers(rings, taker, false);
+        switch_takers(rings, taker, true);
+        pthread_mutex_unlock(&rings->lock);
 }
 
 /* Gives the descriptor, or 0 if the CPU or the thread has gone. */

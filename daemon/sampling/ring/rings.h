@@ -1,10 +1,10 @@
 /*
  * The rings of several CPUs, read as one stream in time order.
  *
- * Each CPU has up to two. Samples fill one, and wake the reader when it is half full. Forks, execs
+ * Each CPU has two. Samples fill one, and wake the reader when it is half full. Forks, execs
  * and mappings, which perf calls the side band, go to the other. So they are never lost to a flood
  * of samples, nor counted among the lost ones, and a program's file can be opened while it is
- * still there.
+ * still there. For the same reason, context switches have a third.
  */
 #pragma once
 
@@ -16,11 +16,16 @@
 struct group_attrs;
 struct rings;
 
-/* One open sampled event. All but the id and the CPU is for the reader. */
+/* One open sampled event. All after its place is for the reader. */
 struct stream {
         uint64_t id;
         int cpu;
         const struct group_attrs *attrs;
+        /* For rings_choose_taker(). The descriptor is 0 for any other event. */
+        int taker_fd;
+        unsigned taker;
+        bool is_on;
+        struct place place;
         uint64_t throttled_ns;
         unsigned n_while_throttled;
         size_t last_span;
@@ -37,6 +42,7 @@ struct rings_setup {
         bool is_fixed;
         /* Where samples may carry stacks: the attributes of the event that writes a stream. */
         const struct perf_event_attr *(*attr_of)(const struct stream *stream);
+        size_t switch_bytes;
 };
 
 int rings_create(struct rings **ret, const struct rings_setup *setup, struct error *err);
@@ -44,7 +50,7 @@ int rings_create(struct rings **ret, const struct rings_setup *setup, struct err
 void rings_free(struct rings *rings);
 DEFINE_CLEANUP(struct rings, rings_free)
 
-/* These four block, and any thread may call them. */
+/* These six block, and any thread may call them. */
 
 /* Has the caller's sampled event write to the ring of the place's CPU. */
 int rings_attach(struct rings *rings, int fd, const struct group_attrs *attrs, struct place place,
@@ -52,6 +58,13 @@ int rings_attach(struct rings *rings, int fd, const struct group_attrs *attrs, s
 /* The same for one that it opens, and that the rings then own. */
 int rings_open_sampled(struct rings *rings, const struct perf_event_attr *attr,
                        const struct group_attrs *attrs, struct place place, struct error *err);
+/* Has an event that records context switches write to the ring for those. */
+int rings_attach_switches(struct rings *rings, int fd, const struct group_attrs *attrs,
+                          struct place place, struct error *err);
+/* Opens a sampled event that is on only while its number is the chosen one. */
+int rings_open_taker(struct rings *rings, const struct perf_event_attr *attr,
+                     const struct group_attrs *attrs, struct place place, unsigned taker,
+                     struct error *err);
 /* Opens a side-band event, unless its CPU or its thread has gone. */
 int rings_follow_place(struct rings *rings, const struct perf_event_attr *attr, struct place place,
                        struct error *err);
@@ -94,5 +107,7 @@ bool rings_are_crowded(const struct rings *rings);
 /* Calls visit for each stream. */
 void rings_visit(struct rings *rings, void (*visit)(void *context, struct stream *stream),
                  void *context);
+/* Turns the other takers off, and then those with this number on. Blocks. */
+void rings_choose_taker(struct rings *rings, unsigned taker);
 /* Follows CPUs that have come online. Blocks. */
 void rings_follow_hotplug(struct rings *rings);

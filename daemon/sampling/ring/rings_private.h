@@ -11,7 +11,12 @@
 enum ring_role {
         SAMPLES,
         SIDE_BAND,
+        SWITCHES,
         N_ROLES
+};
+
+enum {
+        N_EPOLLS = SIDE_BAND + 1
 };
 
 /* One CPU's ring of one role. */
@@ -19,7 +24,7 @@ struct cpu_ring {
         struct ring ring;
         /* The event that was mapped. Others are redirected to it. */
         int fd;
-        /* Of samples: the stream that last wrote to it. */
+        /* Of samples and switches: the stream that last wrote to it. */
         int stream;
         /* Of the side band: the event that follows all processes there, or 0. */
         int cpu_wide_fd;
@@ -34,7 +39,7 @@ struct rings {
         struct kernel *kernel;
         int interrupt_fd;
         /* The first leaves out the side band, for while that rests. */
-        int epoll_fds[N_ROLES];
+        int epoll_fds[N_EPOLLS];
         uint64_t side_band_rests_until_ns;
 
         /* Guards all below. */

@@ -111,7 +111,8 @@ static bool scan_next(struct scan *scan)
                          " WHERE session = ? AND run = ? AND batch BETWEEN ? AND ?"
                          " ORDER BY batch",
                          DB_RUN_KEY(mark->key.run), db_int(scan->batch), db_int(mark->key.batch));
-        if (!row_next(&row) || row_int(&row, 2) >= mark->key.query.filter.to_ns)
+        const struct sample_filter *filter = &mark->key.query.filter;
+        if (!row_next(&row) || row_int(&row, 2) >= (mark->key.is_profile ? sample_filter_horizon_ns(filter) : filter->to_ns))
                 return false;
 
         scan->batch = row_int(&row, 0) + 1;

@@ -72,6 +72,8 @@ static void add_random_sample(struct codec *codec)
                 .period = any_size(codec),
                 .weight = random_below(seed, 2) * any_size(codec),
                 .stack_end = random_below(seed, N_STACK_ENDS),
+                .state = random_below(seed, N_THREAD_STATES),
+                .spread = random_below(seed, 2) * any_size(codec),
                 .sampler = table_intern(&dictionary->samplers, &sampler),
                 .task = table_intern(&dictionary->tasks, &task),
                 .node = dictionary_add_node(dictionary, &node),

@@ -236,7 +236,7 @@ static void test_rows_are_ranked_by_what_their_samples_stand_for(void **state)
         ADD(bench, 9, PROGRAM, MAIN + 1);
         bench->sample.period = 100;
         ADD(bench, 1, PROGRAM, WORK + 1);
-        bench->sample.weight = 1000;
+        bench->sample.period = 1000;
         ADD(bench, 1, PROGRAM, NAMELESS);
 
         const struct profile_row *rows = finish(bench);

@@ -59,14 +59,17 @@ static void print_advice(struct cli *cli, const struct rpc_config *config,
                          const struct rpc_result *result)
 {
         FILE *out = cli_output(cli);
+        bool has_waits = false;
 
         fputc('\n', out);
         if (field_is(field_item(config, events, 0), event, "default") &&
             event_is_clock(field_item(result, events, 0)))
                 fputs("Sampled cpu-clock, since this machine cannot sample cycles.\n", out);
         print_verdict(cli, result);
-        fprintf(out, "Next: pmuctl %sreport %" PRIu64 "\n", cli->private ? "--private " : "",
-                field_number(result, session));
+        FIELD_FOREACH(event, result, events)
+                has_waits |= field_is(event, name, "off-cpu");
+        fprintf(out, "Next: pmuctl %sreport %" PRIu64 "%s\n", cli->private ? "--private " : "",
+                field_number(result, session), has_waits ? " --wall" : "");
 }
 
 /* In perf, -o names the recording. Here that is in pmud's store, and -o takes the summary. */
@@ -110,7 +113,8 @@ const struct command record_command = {
                 "sampled, and each sample holds what the others have counted since the last.\n",
         .examples = "  pmuctl record -g -- ./server --selftest\n"
                     "  pmuctl record -a -F 99 -g --duration 30s\n"
-                    "  pmuctl record -e page-faults -c 1 -p 1234\n"
+                    "  pmuctl record --off-cpu -p 1234 --duration 10s\n"
+"  pmuctl record -e page-faults -c 1 -p 1234\n"
                     "  pmuctl record --timebase cpu-clock -e page-faults,cs -C 0 --duration 1s\n",
         .options_size = sizeof(struct record_options),
         .groups = { { sampling_specs, AT(sampling) },

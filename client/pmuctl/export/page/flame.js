@@ -28,6 +28,25 @@ const BY_KIND = {
     .map(([kind, [label]]) => [label, kindColor(kind, 0)]),
 };
 
+// For threads' time. A frame has the colour of its largest part.
+const STATES = { running: [16, 80], blocked: [200, 62], preempted: [50, 70] };
+
+function stateParts({ weight, blocked, preempted }) {
+  return Object.entries({ running: weight - blocked - preempted, blocked, preempted });
+}
+
+function stateColor(state, shade) {
+  const [hue, saturation] = STATES[state];
+  return `hsl(${hue} ${saturation}% ${(darkMode.matches ? 75 : 78) - shade * 3}%)`;
+}
+
+const BY_STATE = {
+  color: frame => stateColor(stateParts(frame.sums).reduce((a, b) => b[1] > a[1] ? b : a)[0], frame.index % 4),
+  legend: () => Object.keys(STATES).map(state => [`mostly ${state}`, stateColor(state, 0)]),
+  describe: ({ sums }) => `${duration(sums.weight)}: ` + stateParts(sums).filter(([, ns]) => ns > 0)
+    .map(([state, ns]) => `${percent(ns, sums.weight)} ${state}`).join(', '),
+};
+
 // By function, whether it matches. Text that is in a name, such as [unknown], is taken as text.
 function findFunctions(functions, query) {
   const where = test => functions.map(({ name }, index) => index > 0 && test(name));
@@ -91,7 +110,7 @@ function frameBefore(frames, x) {
 }
 
 class FlameGraph {
-  constructor({ heading, tree }, notes = [], coloring = BY_KIND) {
+  constructor({ heading, tree }, notes = [], coloring = tree.columns.blocked ? BY_STATE : BY_KIND) {
     this.coloring = coloring;
     this.node = html('div', { id: 'flame' },
       html('header', {}, html('p', { class: 'heading' }, heading), this.makeControls()),
