@@ -194,12 +194,18 @@ These may stand before the command or after it.
 	*--wait* _TIME_
 		As for *stat*.
 
-*top* [*-e* _EVENTS_] [*-M* _NAMES_] [*-C* _CPUS_ | *-G* _CGROUP_] [*-I* _MS_] [*-n* _N_]
+*top* [*-e* _EVENTS_] [*-M* _NAMES_] [*-C* _CPUS_ | *-G* _CGROUP_ | *-p* _PIDS_ | *-t* _TID_] [*-I* _MS_] [*-n* _N_]
 	Watch rates and metrics live, in total and for each CPU, with their last 120
-	intervals, and see who holds the counters. It is for operators. Its session
+	intervals, and see who holds the counters. CPUs and cgroups are for
+	operators. With *-p* (and *--tree*) or *-t*, it ends when its target does. Its session
 	is a background one: it pauses, and says so, while another needs the
 	counters. It reconnects when pmud comes back, and deletes its session when
 	it ends; the next *top* deletes that of one that was killed.
+
+	Below them are the busiest processes and functions, in percent of one CPU. They
+	come from a second session, which samples *cpu-clock* at 199 Hz. They cover two
+	seconds, or one interval if that is longer, and are a second behind. *f* gives
+	them the whole screen.
 
 	_busy_ is the share of time that a CPU worked, from _/proc/stat_. A star
 	marks a value that is not exact. CPUs that do not fit a row each are shown

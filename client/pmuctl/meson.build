@@ -207,6 +207,8 @@ executable(
     'top/cpu_pane.c',
     'top/feed.c',
     'top/history.c',
+    'top/hotspot_pane.c',
+    'top/hotspots.c',
     'top/main.c',
     'top/paint.c',
     'top/screen.c',

@@ -9,12 +9,13 @@ static const struct perf_event_attr *leader_attr(const struct stream *stream)
 
 int rings_new(struct rings **ret, const struct counter_source *source, struct error *err)
 {
-        return rings_create(
-                ret,
-                &(struct rings_setup){ source->machine, source->budget, 128 << 10,
-                                       source->plan->ring_bytes, source->plan->ring_is_fixed,
-                                       source->plan->copies_stacks ? leader_attr : NULL, source->plan->switch_ring_bytes },
-                err);
+        return rings_create(ret,
+                            &(struct rings_setup){ source->machine, source->budget, 128 << 10,
+                                                   source->plan->ring_bytes,
+                                                   source->plan->ring_is_fixed,
+                                                   source->plan->copies_stacks ? leader_attr : NULL,
+                                                   source->plan->switch_ring_bytes },
+                            err);
 }
 
 struct group_set *group_set_new(const struct counter_source *source, enum group_set_kind kind,
@@ -112,7 +113,7 @@ int group_set_open(struct group_set **ret, const struct counter_source *source,
                                        flags & GROUP_SET_AWAITS_EXEC, err);
                 if (r >= 0 && plan->attrs[i].sampling)
                         r = attach_to_rings(source->rings, group_set->groups[i]->members[0].fd,
-                                         &plan->attrs[i], place, err);
+                                            &plan->attrs[i], place, err);
                 if (r < 0)
                         return r;
         }

@@ -57,7 +57,9 @@ static const struct plain_event software[] = {
                                             "Context switches to a task of another cgroup" },
 };
 
-static const struct plain_event off_cpu = { "off-cpu", NULL, "Context switches; sampled, the time that threads wait" };
+static const struct plain_event off_cpu = {
+        "off-cpu", NULL, "Context switches; sampled, the time that threads wait"
+};
 
 enum {
         MAX_SPELLINGS = 5,

@@ -220,7 +220,8 @@ int plan_check_sampling(struct plan *plan, const struct machine *machine,
 {
         uint64_t wanted = 0;
 
-        int r = check_short_lived(plan, config, err) ?: plan_check_off_cpu(plan, machine, config, place, err);
+        int r = check_short_lived(plan, config, err)
+                        ?: plan_check_off_cpu(plan, machine, config, place, err);
         if (r < 0 || plan->target == TARGET_SELF)
                 return r ?: check_self(plan, err);
 

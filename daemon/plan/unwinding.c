@@ -59,8 +59,8 @@ static uint64_t lockable_bytes(const struct plan *plan, const struct machine *ma
 
         kernel_read_number(machine->kernel, &allowance_kb, "/proc/sys/kernel/perf_event_mlock_kb");
         getrlimit(RLIMIT_MEMLOCK, &limit);
-        while (size > 0 &&
-               size + SIDE_BAND_BYTES + plan->switch_ring_bytes > allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
+        while (size > 0 && size + SIDE_BAND_BYTES + plan->switch_ring_bytes >
+                                   allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
                 size /= 2;
         return size;
 }
@@ -127,7 +127,9 @@ int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
         struct traffic traffic = { 0 };
 
         if (plan_find_off_cpu(plan) != NO_EVENT)
-                plan->switch_ring_bytes = MIN(MAX(lockable_bytes(plan, machine, 1) / 2, MIN_SWITCH_RING_BYTES), MAX_SWITCH_RING_BYTES);
+                plan->switch_ring_bytes =
+                        MIN(MAX(lockable_bytes(plan, machine, 1) / 2, MIN_SWITCH_RING_BYTES),
+                            MAX_SWITCH_RING_BYTES);
 
         for (size_t i = 0; i < plan->list.n_events; i++) {
                 struct event_request *request = &plan->events[i].request;

@@ -26,7 +26,8 @@ size_t plan_find_running(const struct plan *plan)
 
                 const struct perf_event_attr *attr = &event->encodings[0].attr;
                 if (plan->events[i].is_default || attr_is_clock(attr) ||
-                    (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES))
+                    (attr->type == PERF_TYPE_HARDWARE &&
+                     (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES))
                         return i;
         }
         return NO_EVENT;
@@ -64,7 +65,8 @@ int plan_check_off_cpu(const struct plan *plan, const struct machine *machine,
         const struct encoding *encoding = &plan->list.events[index].encodings[0];
         const char *obstacle = find_obstacle(plan, machine, config, index);
         if (obstacle)
-                return error_set(err, ERROR_INVALID_PARAMS, "cannot sample 'off-cpu': %s", obstacle);
+                return error_set(err, ERROR_INVALID_PARAMS, "cannot sample 'off-cpu': %s",
+                                 obstacle);
 
         /* A switch happens in the kernel. */
         struct perf_event_attr attr = encoding->attr;
@@ -73,7 +75,8 @@ int plan_check_off_cpu(const struct plan *plan, const struct machine *machine,
             trial_alone(machine->kernel, place, &attr) != -EACCES)
                 return 0;
         error_hint(err, "Use the system's pmud, or set kernel.perf_event_paranoid to 1.");
-        return error_set(err, ERROR_DENIED, "cannot sample 'off-cpu': this pmud may not measure the kernel");
+        return error_set(err, ERROR_DENIED,
+                         "cannot sample 'off-cpu': this pmud may not measure the kernel");
 }
 
 int attrs_add_stack_takers(struct group_attrs *attrs)
@@ -89,8 +92,10 @@ int attrs_add_stack_takers(struct group_attrs *attrs)
                 struct perf_event_attr *attr = &taker->member.attr;
 
                 taker->member = attrs->members[0];
-                taker->attrs = (struct group_attrs){ .pmu = attrs->pmu, .sampling = attrs->sampling,
-                                                     .cpu = attrs->cpu, .members = &taker->member,
+                taker->attrs = (struct group_attrs){ .pmu = attrs->pmu,
+                                                     .sampling = attrs->sampling,
+                                                     .cpu = attrs->cpu,
+                                                     .members = &taker->member,
                                                      .n_members = 1 };
                 attr->exclude_kernel = attr->enable_on_exec = attr->pinned = 0;
                 attr->exclude_idle = 1;

@@ -65,8 +65,7 @@ def test_a_burst_of_load_shows_and_nothing_is_stored(machine, pmuctl, rpc, workl
     terminal = Terminal(machine, pmuctl.argv("top", "-I", 100))
     terminal.shows(r"^ CPU +busy .*page-faults")
     terminal.shows(r"^ +0 +[\d.]+ ")
-    (holder,) = rpc.status()["running"]
-    assert holder["claim"] == "background"
+    assert {holder["claim"] for holder in rpc.status()["running"]} == {"background"}
 
     burst = machine.spawn(workloads.touch_pages(10**9))
     terminal.shows(r"^page-faults +(\d\d\.\dk|\d{3}k|[\d.]+M) /s .*[▅▆▇█]$")
@@ -74,6 +73,20 @@ def test_a_burst_of_load_shows_and_nothing_is_stored(machine, pmuctl, rpc, workl
     burst.kill()
 
     terminal.quit()
+    assert rpc.sessions() == []
+
+
+@pytest.mark.parametrize("target", ["-a", "-p"])
+def test_the_busiest_processes_and_functions_are_listed(machine, pmuctl, rpc, workloads, target):
+    busy = machine.spawn(workloads.command("shares", 60_000))
+    terminal = Terminal(machine, pmuctl.argv("top", "-I", 200, target,
+                                             [busy.pid] * (target == "-p")), height=60)
+    terminal.shows(r"^ +%CPU +PID PROCESS +%CPU FUNCTION$")
+    terminal.press("f")
+    terminal.shows(rf"^ +[\d.]+ +{busy.pid} shares ")
+    terminal.shows(r" [\d.]+ sixty$")
+    busy.kill()
+    terminal.shows("^status 0$") if target == "-p" else terminal.quit()
     assert rpc.sessions() == []
 
 
@@ -105,7 +118,7 @@ def test_it_outlasts_the_daemon(machine, daemon):
 
     terminal.shows(r"^page-faults +\d")
     rpc = daemon.connect()
-    wait_until(lambda: len(rpc.sessions()) == 1, "its earlier sessions to go")
+    wait_until(lambda: len(rpc.sessions()) == 2, "its earlier sessions to go")
     daemon.suspend()
     terminal.shows("^No answer from pmud")
     terminal.quit()

@@ -231,7 +231,8 @@ void call_tree_write(const struct call_tree *tree, struct json_writer *json)
 
         json_begin_object(json, "columns");
         for (size_t c = 0; c < N_COLUMNS; c++) {
-                if (c >= COLUMN_A && !(c < COLUMN_BLOCKED ? tree->is_difference : tree->is_thread_time))
+                if (c >= COLUMN_A &&
+                    !(c < COLUMN_BLOCKED ? tree->is_difference : tree->is_thread_time))
                         continue;
 
                 json_begin_array(json, column_names[c]);

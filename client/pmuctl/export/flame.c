@@ -39,13 +39,15 @@ static char *describe(const struct source *source, const struct call_tree *tree)
         struct buffer text = { 0 };
 
         if (source->is_thread_time) {
-                buffer_add_format(&text, "%s of %s in %s", format_duration(tree->nodes[0]->total[COLUMN_WEIGHT]).text,
+                buffer_add_format(&text, "%s of %s in %s",
+                                  format_duration(tree->nodes[0]->total[COLUMN_WEIGHT]).text,
                                   source->is_wall ? "running and waiting" : "off-cpu time", title);
         } else {
                 if (n_shown < n_samples)
                         buffer_add_format(&text, "%s of ", format_count(n_shown).text);
                 buffer_add_format(&text, "%s sample%s of %s in %s", format_count(n_samples).text,
-                                  plural(n_samples), field_text(source->profiled_event, name) ?: "", title);
+                                  plural(n_samples), field_text(source->profiled_event, name) ?: "",
+                                  title);
         }
         if (filter[0])
                 buffer_add_format(&text, ", only %s", filter);
@@ -181,7 +183,7 @@ static void add_frame(struct buffer *out, const struct call_tree *tree,
         if (tree->is_thread_time)
                 buffer_add_format(out, " (%s, ", format_duration(node->total[COLUMN_WEIGHT]).text);
         else
-        buffer_add_format(out, " (%" PRIu64 " sample%s, ", n_samples, plural(n_samples));
+                buffer_add_format(out, " (%" PRIu64 " sample%s, ", n_samples, plural(n_samples));
         if (tree->is_difference)
                 add_change(out, node);
         else

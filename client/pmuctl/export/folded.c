@@ -31,7 +31,9 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
                 add_name(line, field_text(stack->frames[i], name));
         }
         buffer_add_format(line, " %" PRIu64 "\n",
-                          folding->export->by_period || folding->export->source.is_thread_time ? stack->period : stack->n_samples);
+                          folding->export->by_period || folding->export->source.is_thread_time
+                                  ? stack->period
+                                  : stack->n_samples);
         return destination_drain(&folding->export->destination, line, err);
 }
 

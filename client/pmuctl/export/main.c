@@ -94,7 +94,8 @@ static const struct option_spec export_specs[] = {
         { 0, "sum-cpus", NULL, option_flag, AT(source.sum_cpus), "give all CPUs as one" },
         { 0, "inline", NULL, option_flag, AT(source.inlines),
           "show inlined functions as frames of stacks" },
-        { 0, "wall", NULL, option_flag, AT(source.filter.wall), "for stacks: running and waiting together" },
+        { 0, "wall", NULL, option_flag, AT(source.filter.wall),
+          "for stacks: running and waiting together" },
         { 0, "period", NULL, option_flag, AT(by_period), "for folded: count events, not samples" },
         { 0 },
 };

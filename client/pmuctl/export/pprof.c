@@ -345,7 +345,9 @@ static void put_value_type(struct profile *profile, unsigned field, const char *
 static void put_description(struct profile *profile, const struct source *source)
 {
         const char *event = source->is_wall ? "wall" : field_text(source->profiled_event, name);
-        const char *unit = event_is_clock(source->profiled_event) || source->is_thread_time ? "nanoseconds" : "count";
+        const char *unit = event_is_clock(source->profiled_event) || source->is_thread_time
+                                   ? "nanoseconds"
+                                   : "count";
         CLEANUP(free) char *title = source_title(source);
         struct buffer *out = &profile->pending;
 

@@ -353,7 +353,9 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
                 return r;
 
         filter_choose_event(source->run, params);
-        source->profiled_event = filter.wall ? off_cpu : field_item(source->run, events, field_number(params, event));
+        source->profiled_event =
+                filter.wall ? off_cpu
+                            : field_item(source->run, events, field_number(params, event));
         source->is_wall = filter.wall;
         source->is_thread_time = off_cpu && source->profiled_event == off_cpu;
         field_set_text(params, by, "stack");

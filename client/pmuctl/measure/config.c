@@ -20,7 +20,7 @@ static int option_fit(void *member, const char *value, struct error *err)
         return option_choose(member, value, fits, err);
 }
 
-static int option_tid(void *member, const char *value, struct error *err)
+int option_tid(void *member, const char *value, struct error *err)
 {
         if (strchr(value, ',') || *(uint64_t *)member > 0) {
                 error_hint(err, "For all threads of their process, use -p with --per-thread.");
@@ -31,7 +31,7 @@ static int option_tid(void *member, const char *value, struct error *err)
 }
 
 /* Separated by commas, or by the white space that pidof and pgrep put between them. */
-static int option_pids(void *member, const char *value, struct error *err)
+int option_pids(void *member, const char *value, struct error *err)
 {
         CLEANUP(free) char *copy = allocated(strdup(value));
         struct pid_list *list = member;

@@ -40,6 +40,9 @@ struct config_options {
 };
 
 extern const struct option_spec config_specs[];
+/* For a uint64_t, and for a struct pid_list. */
+int option_tid(void *member, const char *value, struct error *err);
+int option_pids(void *member, const char *value, struct error *err);
 
 /* For the struct config_options at that offset. */
 #define PER_CGROUP_OPTIONS(at)                                                                     \

@@ -63,7 +63,8 @@ const struct option_spec sampling_specs[] = {
         { 'b', "branch-any", NULL, option_flag, AT(branches), "record the last branches" },
         { 0, "short-lived", NULL, option_flag, AT(short_lived),
           "also sample processes shorter than a period" },
-        { 0, "off-cpu", NULL, option_off_cpu, AT(off_cpu), "also record where threads wait; implies -g" },
+        { 0, "off-cpu", NULL, option_off_cpu, AT(off_cpu),
+          "also record where threads wait; implies -g" },
         { 0, "buffer", "KIB", option_positive, AT(buffer_kb), "the size of each CPU's ring" },
         { 0, "timebase", "EVENT", option_text, AT(timebase),
           "sample EVENT, and read the others with it" },
@@ -172,8 +173,11 @@ static void add_off_cpu(struct rpc_config *config, const struct sampling_options
                 if (field_is(event, event, "off-cpu"))
                         return;
 
-        field_append(config, events, sampled_new("off-cpu", &(struct sampling_options){
-                .callchain = true, .unwind = options->unwind, .stack_bytes = options->stack_bytes }));
+        field_append(config, events,
+                     sampled_new("off-cpu", &(struct sampling_options){
+                                                    .callchain = true,
+                                                    .unwind = options->unwind,
+                                                    .stack_bytes = options->stack_bytes }));
 }
 
 int sampling_apply(const struct sampling_options *options, struct rpc_config *config,

@@ -100,7 +100,8 @@ int filter_to_params(const struct filter_options *filter, const struct rpc_sessi
                 return error_set(err, ERROR_USAGE, "--wall and --event exclude each other");
         if (filter->wall && !run_find_off_cpu(run)) {
                 error_hint(err, "Record with --off-cpu.");
-                return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has no waiting time", field_number(run, session));
+                return error_set(err, ERROR_BAD_STATE, "session %" PRIu64 " has no waiting time",
+                                 field_number(run, session));
         }
 
         if (filter->wall)

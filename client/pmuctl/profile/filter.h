@@ -29,5 +29,6 @@ char *run_sampled_names(const struct rpc_session_detail *run, size_t except);
 /* Adds the params of session.samples. It fails if the run samples nothing. */
 int filter_to_params(const struct filter_options *filter, const struct rpc_session_detail *run,
                      struct rpc_params *params, struct error *err);
-/* Shares of several events cannot be summed. Unless params name one or ask for wall time, this takes the first. */
+/* Shares of several events cannot be summed. Unless params name one or ask for wall time, this
+ * takes the first. */
 void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params *params);

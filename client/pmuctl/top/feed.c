@@ -37,20 +37,23 @@ static int call_on(struct feed *feed, uint64_t session, struct rpc_call rpc, str
         return call(feed, rpc, err);
 }
 
-static void label_as_top(struct json_object *labels)
+static void label_as_top(struct json_object *labels, bool as_this_one)
 {
         map_set(labels, "pmuctl", json_new_text("top"));
+        if (as_this_one)
+                map_set(labels, "pid", json_new_text(figure("%d", getpid()).text));
 }
 
 /* What a top left behind when it was killed, or lost its daemon. Another may get there first. */
-static int delete_leftovers(struct feed *feed, const char *state, int64_t age_us, struct error *err)
+static int delete_leftovers(struct feed *feed, const char *state, int64_t age_us, bool only_own,
+                            struct error *err)
 {
         CLEANUP_JSON struct rpc_params *params = object_new();
         CLEANUP_JSON struct rpc_session_list *found = NULL;
         char until[TIMESTAMP_BYTES];
         struct error ignored;
 
-        label_as_top(field_object(params, labels));
+        label_as_top(field_object(params, labels), only_own);
         field_set_number(params, uid, geteuid());
         field_set_text(params, state, state);
         field_set_text(params, until, timestamp_format(until, wall_clock_us() - age_us));
@@ -62,19 +65,54 @@ static int delete_leftovers(struct feed *feed, const char *state, int64_t age_us
         return r;
 }
 
-static int stage(struct feed *feed, struct error *err)
+static int stage(struct feed *feed, struct rpc_config *config, struct rpc_session_stage **ret,
+                 struct error *err)
 {
         CLEANUP_JSON struct rpc_params *params = object_new();
+
+        field_set_text(config, claim, "background");
+        field_set_flag(config, attached, true);
+        field_set_text(config, name, "pmuctl top");
+        label_as_top(field_object(config, labels), true);
+        field_set(params, config, json_ref(config));
+        return call(feed, RPC(session.stage, params, ret), err);
+}
+
+static int send_start(struct feed *feed, uint64_t session, uint64_t *ret_id, struct error *err)
+{
+        CLEANUP_JSON struct rpc_params *params = run_params(session, 0);
+
+        field_set_number(params, wait_ms, QUEUE_PATIENCE_MS);
+        return cli_send(feed->cli, RPC(session.start, params, NULL), ret_id, err);
+}
+
+static void end_session(struct feed *feed, uint64_t *session)
+{
+        struct error ignored;
+
+        if (*session && feed->cli->connection && feed->state != FEED_SILENT) {
+                if (call_on(feed, *session, RPC(session.stop, NULL, NULL), &ignored) == -ETIMEDOUT)
+                        feed->state = FEED_SILENT;
+                else
+                        call_on(feed, *session, RPC(session.delete, NULL, NULL), &ignored);
+        }
+        *session = 0;
+}
+
+void feed_end_sampler(struct feed *feed)
+{
+        end_session(feed, &feed->sampler);
+}
+
+int feed_start_sampler(struct feed *feed, struct rpc_config *config, uint64_t *ret_id,
+                       struct error *err)
+{
         CLEANUP_JSON struct rpc_session_stage *staged = NULL;
 
-        field_set(params, config, json_ref(feed->config));
-        int r = call(feed, RPC(session.stage, params, &staged), err);
-        if (r < 0)
-                return r;
-
-        feed->session = field_number(staged, session);
-        feed->state = field_flag(field(staged, plan), can_start) ? FEED_RUNNING : FEED_PAUSED;
-        return 0;
+        feed_end_sampler(feed);
+        int r = stage(feed, config, &staged, err);
+        feed->sampler = field_number(staged, session);
+        return r ?: send_start(feed, feed->sampler, ret_id, err);
 }
 
 static void expect_interval(struct feed *feed)
@@ -83,46 +121,35 @@ static void expect_interval(struct feed *feed)
                              (feed->state == FEED_RUNNING ? SILENCE_PATIENCE_NS : 0);
 }
 
-static int begin(struct feed *feed, struct error *err)
+int feed_open(struct feed *feed, struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_session_stage *staged = NULL;
 
-        int r = delete_leftovers(feed, "stopped", 0, err);
+        int r = delete_leftovers(feed, "stopped", 0, false, err);
         if (r == 0)
-                r = delete_leftovers(feed, "staged", ABANDONED_AFTER_US, err);
+                r = delete_leftovers(feed, "staged", 0, true, err);
         if (r == 0)
-                r = stage(feed, err);
+                r = delete_leftovers(feed, "staged", ABANDONED_AFTER_US, false, err);
         if (r == 0)
-                r = call_on(feed, feed->session, RPC(session.subscribe, NULL, NULL), err);
+                r = stage(feed, feed->config, &staged, err);
         if (r < 0)
                 return r;
 
+        feed->session = field_number(staged, session);
+        feed->state = field_flag(field(staged, plan), can_start) ? FEED_RUNNING : FEED_PAUSED;
         expect_interval(feed);
-        field_set_number(params, session, feed->session);
-        field_set_number(params, wait_ms, QUEUE_PATIENCE_MS);
-        return cli_send(feed->cli, RPC(session.start, params, NULL), &feed->start_id, err);
-}
-
-int feed_open(struct feed *feed, struct error *err)
-{
-        field_set_text(feed->config, claim, "background");
-        field_set_flag(feed->config, attached, true);
-        field_set_text(feed->config, name, "pmuctl top");
-        label_as_top(field_object(feed->config, labels));
-        return begin(feed, err);
+        return call_on(feed, feed->session, RPC(session.subscribe, NULL, NULL), err)
+                       ?: send_start(feed, feed->session, &feed->start_id, err);
 }
 
 void feed_close(struct feed *feed)
 {
-        struct error ignored;
-
-        if (feed->session && feed->cli->connection && feed->state != FEED_SILENT &&
-            call_on(feed, feed->session, RPC(session.stop, NULL, NULL), &ignored) != -ETIMEDOUT)
-                call_on(feed, feed->session, RPC(session.delete, NULL, NULL), &ignored);
+        end_session(feed, &feed->session);
+        feed_end_sampler(feed);
 
         json_unref(steal(feed->status));
         feed->state = FEED_DOWN;
-        feed->session = feed->start_id = feed->status_id = 0;
+        feed->start_id = feed->status_id = 0;
         feed->status_due_ns = feed->outsiders_due_ns = 0;
 }
 
@@ -140,6 +167,7 @@ static int take_notification(struct feed *feed, struct error *err)
                 feed->on_interval(feed, json_base(interval), feed->context);
                 expect_interval(feed);
         } else if (result) {
+                feed->has_lost_target = field_is(result, ending, "target_exited");
                 if (field_is(result, state, "stopped"))
                         return error_set(err, ERROR_BAD_STATE, "the run has ended (%s)",
                                          format_word(field_text(result, ending)).text);
@@ -155,7 +183,8 @@ static void *other_holders(const struct feed *feed, JSON_ARRAY(struct rpc_holder
         JSON_ARRAY(struct rpc_holder) others = array_new();
 
         JSON_FOREACH(holder, holders)
-                if (field_number(holder, session) != feed->session)
+                if (field_number(holder, session) != feed->session &&
+                    field_number(holder, session) != feed->sampler)
                         json_append(others, json_ref(holder));
         return others;
 }
@@ -175,8 +204,7 @@ static void keep_status(struct feed *feed, struct rpc_status *status)
         feed->status = kept;
 }
 
-/* Sets the id to 0 once the reply has come. */
-static int take_reply(struct feed *feed, struct rpc_call rpc, uint64_t *id, struct error *err)
+int feed_take_reply(struct feed *feed, struct rpc_call rpc, uint64_t *id, struct error *err)
 {
         int r = *id ? cli_take_reply(feed->cli, rpc, *id, err) : -EAGAIN;
 
@@ -208,9 +236,9 @@ static int exchange(struct feed *feed, struct error *err)
 
         int r = take_notification(feed, err);
         if (r == 0 || r == -EAGAIN)
-                r = take_reply(feed, RPC(session.start, NULL, NULL), &feed->start_id, err);
+                r = feed_take_reply(feed, RPC(session.start, NULL, NULL), &feed->start_id, err);
         if (r == 0)
-                r = take_reply(feed, RPC(pmu.status, NULL, &status), &feed->status_id, err);
+                r = feed_take_reply(feed, RPC(pmu.status, NULL, &status), &feed->status_id, err);
         if (status)
                 keep_status(feed, status);
         if (r == 0 && monotonic_ns() >= feed->status_due_ns)
@@ -225,7 +253,7 @@ uint64_t feed_advance(struct feed *feed)
         if (feed->state != FEED_DOWN)
                 r = exchange(feed, &feed->problem);
         else if (monotonic_ns() >= feed->retry_ns)
-                r = begin(feed, &feed->problem);
+                r = feed_open(feed, &feed->problem);
 
         if (r < 0) {
                 feed_close(feed);

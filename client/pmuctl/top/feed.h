@@ -28,7 +28,11 @@ struct feed {
         enum feed_state state;
         struct error problem;
         uint64_t session;
-        /* The last answer of pmu.status, without its own session. NULL while there is none. */
+        /* That of hotspots.h, or 0. */
+        uint64_t sampler;
+        /* The process or thread that it watched has exited. */
+        bool has_lost_target;
+        /* The last answer of pmu.status, without its own sessions. NULL while there is none. */
         struct rpc_status *status;
 
         /* The requests that are under way, or 0. */
@@ -40,12 +44,19 @@ struct feed {
         uint64_t blank_due_ns;
 };
 
-/* Only this first attempt can fail. */
+/* If the feed is down later, it tries again by itself. */
 int feed_open(struct feed *feed, struct error *err);
 void feed_close(struct feed *feed);
 
 /* Call it when feed_fd() (which may be -1) is readable, and by the time that it last gave. */
 uint64_t feed_advance(struct feed *feed);
 int feed_fd(const struct feed *feed);
+
+/* Replaces its second session, which it deletes with the first. Gives the id of the start. */
+int feed_start_sampler(struct feed *feed, struct rpc_config *config, uint64_t *ret_id,
+                       struct error *err);
+void feed_end_sampler(struct feed *feed);
+/* Sets the id to 0 once the reply has come. An id of 0 waits for nothing. */
+int feed_take_reply(struct feed *feed, struct rpc_call rpc, uint64_t *id, struct error *err);
 
 uint64_t feed_interval_ns(const struct feed *feed);

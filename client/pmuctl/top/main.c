@@ -22,6 +22,10 @@ static const struct option_spec top_specs[] = {
           "metrics or bundles, with their events" },
         { 'a', "all-cpus", NULL, option_flag, AT(config.all_cpus), "watch all CPUs (the default)" },
         { 'C', "cpu", "CPUS", option_text, AT(config.cpus), "watch these CPUs, such as 0-3,8" },
+        { 'p', "pid", "PIDS", option_pids, AT(config.pids), "watch these processes" },
+        { 't', "tid", "TID", option_tid, AT(config.tid), "watch this thread" },
+        { 0, "tree", NULL, option_flag, AT(config.tree),
+          "with -p, also the descendants they have" },
         { 'G', "cgroup", "CGROUP", option_text, AT(config.cgroup),
           "watch a cgroup or a systemd unit" },
         PER_CGROUP_OPTIONS(AT(config)),
@@ -34,6 +38,7 @@ static const struct option_spec top_specs[] = {
 struct top {
         struct feed feed;
         struct history history;
+        struct hotspots hotspots;
         uint64_t n_frames_left;
 };
 
@@ -101,10 +106,15 @@ static int follow(struct top *top, struct error *err)
         while (r == 0 && !cli->signals->interruption) {
                 uint64_t deadline_ns = feed_advance(&top->feed);
 
-                if (screen && !screen_take_keys(screen, &top->history))
+                if (top->feed.has_lost_target ||
+                    (screen && !screen_take_keys(screen, &top->history)))
                         break;
-                if (screen)
-                        screen_paint(screen, &top->feed, &top->history);
+                if (screen) {
+                        uint64_t due_ns = hotspots_advance(&top->hotspots, &top->feed);
+
+                        deadline_ns = MIN(deadline_ns, due_ns);
+                        screen_paint(screen, &top->feed, &top->history, &top->hotspots);
+                }
                 r = output_flush(&cli->output, err);
                 if (r < 0 || top->n_frames_left == 0 || !await_news(top, screen, deadline_ns))
                         break;
@@ -144,7 +154,8 @@ static int top_run(struct cli *cli, const void *values, char **arguments, struct
 
         top->feed = (struct feed){ cli, config, on_interval, top };
         top->n_frames_left = options.n_frames ?: UINT64_MAX;
-        top->history.with_busy = !options.config.cgroup && !options.config.per_cgroup;
+        top->history.with_busy =
+                config_has_cpus(config) && !options.config.cgroup && !options.config.per_cgroup;
         /* A CPU's clock always reads one CPU, so it shows only to one who asks for it. */
         top->history.with_clocks = !top->history.with_busy || options.config.events.n_items > 0;
         busy_meter_read(&top->history.busy);
@@ -153,6 +164,7 @@ static int top_run(struct cli *cli, const void *values, char **arguments, struct
         if (r == 0)
                 r = follow(top, err);
         feed_close(&top->feed);
+        hotspots_clear(&top->hotspots);
         history_clear(&top->history);
         return r;
 }
@@ -160,13 +172,15 @@ static int top_run(struct cli *cli, const void *values, char **arguments, struct
 static const struct command top_command = {
         .name = "top",
         .description =
-                "Shows live rates and metrics for each CPU, with their history, and who holds the\n"
-                "counters. It pauses whenever another session needs them, and stores nothing.\n"
-                "The arrows choose a rate or metric, s sorts the CPUs by it, g switches between a\n"
-                "table and a grid, PgUp and PgDn scroll, and q quits. With --json it prints a\n"
-                "line for each update instead.\n",
+                "Shows live rates and metrics with their history, the busiest processes and\n"
+                "functions, and who holds the counters. It pauses whenever another session needs\n"
+                "them, and leaves nothing stored. The arrows choose a rate or metric, s sorts the\n"
+                "CPUs by it, g switches between a table and a grid, f gives the functions the\n"
+                "whole screen, PgUp and PgDn scroll, and q quits. With --json it prints the rates\n"
+                "of each update as a line instead.\n",
         .examples = "  pmuctl top\n"
                     "  pmuctl top -M ipc,cache -C 0-7 -I 500\n"
+                    "  pmuctl top -p 1234\n"
                     "  pmuctl top -G nginx.service\n"
                     "  pmuctl top -G 'system.slice/*'\n",
         .options_size = sizeof(struct top_options),

@@ -10,6 +10,7 @@
 #include "client/pmuctl/text/terminal.h"
 #include "client/pmuctl/top/cgroup_pane.h"
 #include "client/pmuctl/top/cpu_pane.h"
+#include "client/pmuctl/top/hotspot_pane.h"
 
 enum {
         MAX_NAME_WIDTH = 24,
@@ -24,6 +25,7 @@ struct screen {
         size_t selected;
         struct cpu_pane cpus;
         int page_lines;
+        bool shows_only_hotspots;
 };
 
 int screen_new(struct screen **ret, struct error *err)
@@ -212,24 +214,31 @@ static void paint_footer(const struct screen *screen, const struct history *hist
                 paint_text(LINES - 1, 0, STYLE_WARM, "* %s is %s", measure->name, measure->remark);
         else if (history->with_cgroups)
                 paint_text(LINES - 1, 0, A_DIM,
-                           "q quit   arrows choose what to sort by   * not exact");
+                           "q quit   arrows choose what to sort by   f functions   * not exact");
+        else if (cpuset_count(&history->cpus) == 0)
+                paint_text(LINES - 1, 0, A_DIM, "q quit   f functions   * not exact");
         else
-                paint_text(LINES - 1, 0, A_DIM,
-                           "q quit   arrows choose   s %s   g grid or table   * not exact",
-                           screen->cpus.sorted ? "unsort" : "sort");
+                paint_text(
+                        LINES - 1, 0, A_DIM,
+                        "q quit   arrows choose   s %s   g grid/table   f functions   * not exact",
+                        screen->cpus.sorted ? "unsort" : "sort");
 }
 
 static void paint_panes(struct screen *screen, const struct feed *feed,
-                        const struct history *history)
+                        const struct history *history, const struct hotspots *hotspots)
 {
         int n_holder_lines = paint_holders(feed->status, LINES / 5);
         /* Less the title, the footer and an empty line before each pane. */
-        int room = LINES - MAX(n_holder_lines, 2) - 5;
-        int table_lines = history->with_cgroups ? LINES : (int)cpuset_count(&history->cpus) + 1;
+        int all_room = LINES - MAX(n_holder_lines, 2) - 5, room = all_room - all_room / 3;
+        int n_cpus = (int)cpuset_count(&history->cpus);
+        int table_lines = history->with_cgroups ? LINES : n_cpus + (n_cpus > 0);
         int for_cpus = table_lines <= room / 2 ? table_lines : room * 2 / 5;
         struct pane totals = { 2, MIN((int)history->n_measures + 1, room - for_cpus) };
-        struct pane cpus = { totals.top + totals.height + 1, room - totals.height };
+        struct pane cpus = { totals.top + totals.height + 1,
+                             MIN(room - totals.height, table_lines) };
+        int below = cpus.top + cpus.height + (cpus.height > 0);
 
+        hotspot_pane_paint((struct pane){ below, all_room + 4 - below }, hotspots);
         if (history->n_measures > 0)
                 paint_totals(totals, history, screen->selected);
         else if (feed->state == FEED_RUNNING)
@@ -237,20 +246,23 @@ static void paint_panes(struct screen *screen, const struct feed *feed,
         if (history->with_cgroups)
                 screen->page_lines = cgroup_pane_paint(&screen->cpus.first_line, cpus, history,
                                                        screen->selected);
-        else
+        else if (n_cpus > 0)
                 screen->page_lines = cpu_pane_paint(&screen->cpus, cpus, history, screen->selected);
         paint_footer(screen, history);
 }
 
-void screen_paint(struct screen *screen, const struct feed *feed, const struct history *history)
+void screen_paint(struct screen *screen, const struct feed *feed, const struct history *history,
+                  const struct hotspots *hotspots)
 {
         if (screen->selected >= history->n_measures)
                 screen->selected = 0;
 
         erase();
         paint_title(feed, history);
-        if (LINES >= MIN_FULL_HEIGHT)
-                paint_panes(screen, feed, history);
+        if (screen->shows_only_hotspots)
+                hotspot_pane_paint((struct pane){ 1, LINES - 1 }, hotspots);
+        else if (LINES >= MIN_FULL_HEIGHT)
+                paint_panes(screen, feed, history, hotspots);
         else if (LINES > 2 && history->n_measures > 0)
                 paint_totals((struct pane){ 1, LINES - 1 }, history, screen->selected);
         refresh();
@@ -286,6 +298,9 @@ static void take_key(struct screen *screen, int key, size_t n_measures)
                 break;
         case 'g':
                 *cpus = (struct cpu_pane){ .flipped = !cpus->flipped && !cpus->sorted };
+                break;
+        case 'f':
+                screen->shows_only_hotspots = !screen->shows_only_hotspots;
                 break;
         case KEY_REDRAW:
         case KEY_RESIZE:

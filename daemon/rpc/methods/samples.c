@@ -162,7 +162,8 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
         json_put_u64(json, "event", listed->sampler.event);
         json_put_u64(json, "period", sample->period);
         if (state_is_waiting(sample->state))
-                json_put_string(json, "state", sample->state == THREAD_BLOCKED ? "blocked" : "preempted");
+                json_put_string(json, "state",
+                                sample->state == THREAD_BLOCKED ? "blocked" : "preempted");
         put_address(json, "pc", listed->pc, listed->frame.has_offset);
 
         if (listed->sampler.fields & SAMPLER_PC)

@@ -116,7 +116,8 @@ void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_
 
         capture->off_cpu = &plan->events[off_cpu].request;
         capture->running_event = plan_find_running(plan);
-        capture->gate.hz = capture->off_cpu->unwind == UNWIND_DWARF ? MAX_COPIED_WAITS_HZ : MAX_CHAINED_WAITS_HZ;
+        capture->gate.hz = capture->off_cpu->unwind == UNWIND_DWARF ? MAX_COPIED_WAITS_HZ
+                                                                    : MAX_CHAINED_WAITS_HZ;
         capture->gate.adjusted_ns = start_ns;
 }
 
@@ -264,14 +265,16 @@ static enum stack_end read_stack(struct capture *capture, struct stack *stack,
 {
         const struct event_request *request = stream->attrs->sampling;
 
-        stack->n_frames = request->pc || request->callchain
+        stack->n_frames =
+                request->pc || request->callchain
                         ? ring_sample_frames(stack->frames, STACK_MAX_FRAMES, record, details)
                         : 0;
         if (stack->n_frames == STACK_MAX_FRAMES || fills_chain(capture, details))
                 return STACK_END_TOO_DEEP;
         if (request->unwind != UNWIND_DWARF)
                 return STACK_END_UNSTATED;
-        return unwinder_add_callers(capture->setup.unwinder, &capture->spaces, stream->cpu, record, stack);
+        return unwinder_add_callers(capture->setup.unwinder, &capture->spaces, stream->cpu, record,
+                                    stack);
 }
 
 static int intern_stack(struct capture *capture, struct sample *sample,
@@ -353,7 +356,8 @@ static int add_sample(struct capture *capture, const struct ring_record *record,
         if (r < 0)
                 return r;
 
-        if (capture->waits && leader->event == capture->running_event && record->time_ns <= capture->end_ns)
+        if (capture->waits && leader->event == capture->running_event &&
+            record->time_ns <= capture->end_ns)
                 sample.weight = waits_take_running(capture->waits, record);
         sample.state = sample.weight > 0 ? THREAD_RUNNING : THREAD_UNKNOWN;
         if (details.n_counts > 0)
@@ -455,7 +459,8 @@ static void take_record(void *context, const struct ring_record *record, struct 
 void capture_find_threads(struct capture *capture)
 {
         if (capture->off_cpu)
-                capture->waits = waits_new(capture->rings, capture->off_cpu, capture->start_ns, write_wait, capture);
+                capture->waits = waits_new(capture->rings, capture->off_cpu, capture->start_ns,
+                                           write_wait, capture);
 }
 
 void capture_drain(struct capture *capture)

@@ -52,7 +52,8 @@ static void add_cgroup(struct census *census, int parent_fd, const char *name, u
 
         for (int n = scandirat(fd, ".", &entries, NULL, NULL); n-- > 0; free(entries[n]))
                 if (entries[n]->d_type == DT_DIR && depth < MAX_CGROUP_DEPTH &&
-                    !string_equal(entries[n]->d_name, ".") && !string_equal(entries[n]->d_name, ".."))
+                    !string_equal(entries[n]->d_name, ".") &&
+                    !string_equal(entries[n]->d_name, ".."))
                         add_cgroup(census, fd, entries[n]->d_name, depth + 1);
         free(entries);
 }
@@ -113,5 +114,6 @@ bool census_has(struct census *census, pid_t tid)
                 return true;
         if (census->is_stale)
                 read_cgroup(census);
-        return census->tids && bsearch(&tid, census->tids, census->n_tids, sizeof(tid), compare_tids);
+        return census->tids &&
+               bsearch(&tid, census->tids, census->n_tids, sizeof(tid), compare_tids);
 }

@@ -26,8 +26,12 @@ void wait_gate_adjust(struct wait_gate *gate, struct rings *rings, uint64_t now_
 {
         enum stack_taker before = gate->taker;
 
-        gate->demand_ns = MIN(charge(gate, gate->demand_ns, gate->n_switches, now_ns), MAX_DEMAND_NS);
-        gate->debt_ns = before == TAKER_OF_ALL ? 0 : MIN(charge(gate, gate->debt_ns, gate->n_stacks, now_ns), MAX_DEMAND_NS);
+        gate->demand_ns =
+                MIN(charge(gate, gate->demand_ns, gate->n_switches, now_ns), MAX_DEMAND_NS);
+        gate->debt_ns =
+                before == TAKER_OF_ALL
+                        ? 0
+                        : MIN(charge(gate, gate->debt_ns, gate->n_stacks, now_ns), MAX_DEMAND_NS);
         gate->n_switches = gate->n_stacks = 0;
         gate->adjusted_ns = now_ns;
         gate->taker = choose(gate);

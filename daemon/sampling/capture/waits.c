@@ -126,7 +126,9 @@ static void add_present(struct waits *waits, pid_t tid)
             task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", tid, tid) < 0 || stat.is_dead)
                 return;
 
-        struct waiter *waiter = add(waits, status.pid, tid, stat.is_runnable ? THREAD_RUNNING : THREAD_BLOCKED, waits->start_ns);
+        struct waiter *waiter =
+                add(waits, status.pid, tid, stat.is_runnable ? THREAD_RUNNING : THREAD_BLOCKED,
+                    waits->start_ns);
         if (waiter) {
                 waiter->is_doubtful = true;
                 waiter->stack.end = STACK_END_BEFORE_START;
@@ -140,8 +142,11 @@ struct waits *waits_new(struct rings *rings, const struct event_request *request
         if (!waits)
                 return NULL;
 
-        *waits = (struct waits){ .write = write, .context = context, .start_ns = start_ns,
-                                 .waiters = TABLE_OF(struct waiter, sizeof(uint64_t), 2 * SPACES_MAX_THREADS) };
+        *waits = (struct waits){ .write = write,
+                                 .context = context,
+                                 .start_ns = start_ns,
+                                 .waiters = TABLE_OF(struct waiter, sizeof(uint64_t),
+                                                     2 * SPACES_MAX_THREADS) };
         if (census_take(&waits->census, rings, request) < 0) {
                 waits_free(waits);
                 return NULL;
@@ -188,9 +193,9 @@ static uint64_t pool_pay(struct pool *pool, uint64_t waited_ns)
 {
         pool->sampled_ns += waited_ns - pool->sampled_ns / POOL_SPREAD;
 
-        uint64_t paid_ns = pool->owed_ns <= waited_ns
-                                   ? pool->owed_ns
-                                   : scale_saturating(pool->owed_ns, waited_ns, MAX(pool->sampled_ns, 1));
+        uint64_t paid_ns = pool->owed_ns <= waited_ns ? pool->owed_ns
+                                                      : scale_saturating(pool->owed_ns, waited_ns,
+                                                                         MAX(pool->sampled_ns, 1));
         pool->owed_ns -= paid_ns;
         return paid_ns;
 }
@@ -227,7 +232,8 @@ static void settle(struct waits *waits, struct waiter *waiter, uint64_t now_ns, 
                 waiter->ran_ns += advance(waiter, now_ns);
         else if (state_is_waiting(waiter->state) && waiter->since_ns <= due_ns)
                 write_sample(waits, waiter,
-                             (struct sample){ .period = advance(waiter, now_ns), .state = waiter->state },
+                             (struct sample){ .period = advance(waiter, now_ns),
+                                              .state = waiter->state },
                              &waiter->stack, now_ns);
 
         if (waiter->ran_paid_ns <= due_ns) {
@@ -244,7 +250,8 @@ static void settle(struct waits *waits, struct waiter *waiter, uint64_t now_ns, 
                 if (pool->paid_ns > due_ns)
                         continue;
                 write_sample(waits, waiter,
-                             (struct sample){ .period = pool->owed_ns, .spread = pool->owed_ns,
+                             (struct sample){ .period = pool->owed_ns,
+                                              .spread = pool->owed_ns,
                                               .state = i < 2 ? THREAD_BLOCKED : THREAD_PREEMPTED },
                              &pool->stack, now_ns);
                 drop_stack(waits, &pool->stack, STACK_END_NOT_TAKEN);
@@ -299,7 +306,8 @@ static struct waiter *find_or_add(struct waits *waits, const struct ring_record 
         if (record->tid <= 0 || record->pid <= 0)
                 return NULL;
 
-        struct waiter *waiter = add(waits, record->pid, record->tid, THREAD_RUNNING, MAX(record->time_ns, waits->start_ns));
+        struct waiter *waiter = add(waits, record->pid, record->tid, THREAD_RUNNING,
+                                    MAX(record->time_ns, waits->start_ns));
         if (waiter)
                 waiter->is_stranger = true;
         return waiter;
@@ -322,7 +330,8 @@ static void take_fork(struct waits *waits, const struct ring_record *record)
 static void take_exec(struct waits *waits, const struct ring_record *record)
 {
         struct waiter *waiter = find(waits, record->tid);
-        bool changes_id = !waiter && table_find(&waits->waiters, &(uint64_t){ (uint64_t)record->tid }) >= 0;
+        bool changes_id =
+                !waiter && table_find(&waits->waiters, &(uint64_t){ (uint64_t)record->tid }) >= 0;
 
         for (size_t i = 0; changes_id && !waiter && i < waits->waiters.n_entries; i++)
                 if (waiter_at(waits, i)->pid == record->pid)
@@ -355,7 +364,8 @@ void waits_take_record(struct waits *waits, const struct ring_record *record,
                         note_running(waiter, record->time_ns);
                 settle(waits, waiter, record->time_ns, UINT64_MAX);
                 retire(waits, waiter);
-        } else if (stream && ring_record_is_switch(record) && (waiter = find_or_add(waits, record))) {
+        } else if (stream && ring_record_is_switch(record) &&
+                   (waiter = find_or_add(waits, record))) {
                 if (record->kind == RING_SWITCH_IN)
                         switch_in(waits, waiter, record->time_ns);
                 else
@@ -406,7 +416,8 @@ static void verify(struct waits *waits, struct waiter *waiter, uint64_t now_ns)
 {
         struct task_stat stat;
 
-        if (task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", waiter->pid, (pid_t)waiter->tid) < 0 ||
+        if (task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", waiter->pid, (pid_t)waiter->tid) <
+                    0 ||
             stat.is_dead || !census_has(&waits->census, (pid_t)waiter->tid)) {
                 waiter->state = THREAD_UNKNOWN;
                 settle(waits, waiter, now_ns, UINT64_MAX);
@@ -444,9 +455,11 @@ void waits_flush(struct waits *waits, uint64_t now_ns, bool is_end)
         waits->census.is_stale = true;
         for (size_t i = 0; i < waits->waiters.n_entries; i++) {
                 struct waiter *waiter = waiter_at(waits, i);
-                bool is_silent = waiter->state != THREAD_UNKNOWN && !is_end && waiter->since_ns <= due_ns;
+                bool is_silent =
+                        waiter->state != THREAD_UNKNOWN && !is_end && waiter->since_ns <= due_ns;
 
-                if (is_silent && (waiter->is_doubtful || waiter->is_stranger || !census_has(&waits->census, (pid_t)waiter->tid)))
+                if (is_silent && (waiter->is_doubtful || waiter->is_stranger ||
+                                  !census_has(&waits->census, (pid_t)waiter->tid)))
                         verify(waits, waiter, now_ns);
                 if (!waiter->has_exited)
                         settle(waits, waiter, now_ns, due_ns);

@@ -17,7 +17,8 @@ typedef void waits_writer(void *context, struct sample *sample, const struct sam
 
 struct waits;
 
-/* For the streams of attrs->sampling. It looks for the target's threads, and blocks. May be NULL. */
+/* For the streams of attrs->sampling. It looks for the target's threads, and blocks. May be NULL.
+ */
 struct waits *waits_new(struct rings *rings, const struct event_request *request, uint64_t start_ns,
                         waits_writer *write, void *context);
 void waits_free(struct waits *waits);

@@ -78,7 +78,8 @@ struct sample {
         uint64_t weight;
         /* An enum stack_end. */
         uint64_t stack_end;
-        /* An enum thread_state. The period of a wait is its nanoseconds, and it ends at its time. */
+        /* An enum thread_state. The period of a wait is its nanoseconds, and it ends at its time.
+         */
         uint64_t state;
         /* The part of a wait's period that is of other waits, which had no stack. */
         uint64_t spread;

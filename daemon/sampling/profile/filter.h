@@ -29,14 +29,15 @@ static inline void sample_filter_init(struct sample_filter *filter)
 
 /* Whatever its time. One that ran and has no period is there only to complete the wall time. */
 static inline bool sample_filter_selects(const struct sample_filter *filter,
-                                        const struct dictionary *dictionary,
-                                        const struct sample *sample)
+                                         const struct dictionary *dictionary,
+                                         const struct sample *sample)
 {
         const struct sampler *sampler =
                 TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler);
         const struct task *task = TABLE_AT(&dictionary->tasks, struct task, sample->task);
 
-        return (filter->wall ? sample->state != THREAD_UNKNOWN : sample->period > 0 || sample->state != THREAD_RUNNING) &&
+        return (filter->wall ? sample->state != THREAD_UNKNOWN
+                             : sample->period > 0 || sample->state != THREAD_RUNNING) &&
                cpuset_has(&filter->cpus, (int)sampler->cpu) &&
                (filter->event == FILTER_ANY || filter->event == sampler->event) &&
                (filter->pid == FILTER_ANY || filter->pid == (uint32_t)task->pid) &&

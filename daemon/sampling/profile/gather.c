@@ -345,7 +345,8 @@ static int add_by_stack(struct gather *gather, const struct pending *pending, ui
         int row = sums_add_frame(sums, (struct frame){ 0 }, owner_of(gather, pending));
         if (row >= 0)
                 row = sums_add_stack(sums, 0, (uint32_t)row);
-        if (row >= 0 && pending->stack_end > STACK_END_WHOLE && pending->stack_end < STACK_END_NOT_TAKEN)
+        if (row >= 0 && pending->stack_end > STACK_END_WHOLE &&
+            pending->stack_end < STACK_END_NOT_TAKEN)
                 row = sums_add_stack(sums, (uint32_t)row, FRAME_TRUNCATED);
         if (row >= 0)
                 row = find_stack(gather, caller_of(gather, pending->node), (uint32_t)row);
@@ -353,7 +354,9 @@ static int add_by_stack(struct gather *gather, const struct pending *pending, ui
         if (row >= 0)
                 row = sums_add_stack(sums, (uint32_t)row, leaf);
         if (row >= 0 && state_is_waiting(pending->state))
-                row = sums_add_stack(sums, (uint32_t)row, pending->state == THREAD_BLOCKED ? FRAME_BLOCKED : FRAME_PREEMPTED);
+                row = sums_add_stack(sums, (uint32_t)row,
+                                     pending->state == THREAD_BLOCKED ? FRAME_BLOCKED
+                                                                      : FRAME_PREEMPTED);
         if (row < 0)
                 return row;
 
@@ -407,7 +410,8 @@ static void add_to_totals(struct gather *gather, const struct pending *pending, 
         weight_add(&totals->events[pending->event], pending->weight);
         weight_add(&totals->all, pending->weight);
         totals->is_wall = query->filter.wall;
-        totals->has_several_events |= !totals->is_wall && totals->events[pending->event].samples != totals->all.samples;
+        totals->has_several_events |=
+                !totals->is_wall && totals->events[pending->event].samples != totals->all.samples;
         totals->is_thread_time |= totals->is_wall || state_is_waiting(pending->state);
         waited_add(&totals->waited, pending->state, pending->weight.period);
         totals->spread_ns = add_saturating(totals->spread_ns, pending->spread_ns);
@@ -431,7 +435,8 @@ static int add_pending(struct gather *gather, const struct pending *pending)
                 forget_frames(gather);
         int leaf = r < 0 ? r : find_frame(gather, node);
         if (leaf >= 0 && stackless && query->by == PROFILE_BY_STACK)
-                leaf = sums_add_frame(gather->sums, (struct frame){ .object = stackless }, gather->owner);
+                leaf = sums_add_frame(gather->sums, (struct frame){ .object = stackless },
+                                      gather->owner);
         if (leaf < 0)
                 return leaf;
 
@@ -526,7 +531,8 @@ int gather_add_chunk(struct gather *gather, const struct segment_view *segment,
                 const struct sample *sample = &chunk->samples[i];
                 uint64_t period;
 
-                if (!weigh(filter, sample, &period) || !sample_filter_selects(filter, segment->dictionary, sample))
+                if (!weigh(filter, sample, &period) ||
+                    !sample_filter_selects(filter, segment->dictionary, sample))
                         continue;
                 if (sample->time_ns >= gather->to_ns || gather->pending.n_entries == MAX_PENDING) {
                         r = gather_flush(gather, segment);

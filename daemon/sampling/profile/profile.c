@@ -77,7 +77,8 @@ static struct profile_row weigh_row(const struct sums *sums, const struct sorted
         const struct stack_sum *stack = row->stack > 0 ? sums_stack(sums, row->stack) : NULL;
 
         return stack ? (struct profile_row){ stack->self, stack->total }
-                     : (struct profile_row){ frame->self, frame->total, frame->self_waited, frame->total_waited };
+                     : (struct profile_row){ frame->self, frame->total, frame->self_waited,
+                                             frame->total_waited };
 }
 
 static const char *name_to_sort_by(const struct frame_sum *sum)

@@ -15,7 +15,8 @@ static struct table table_like(const struct table *table)
 
 int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max_rows)
 {
-        static const char *const fixed[N_FIXED_FRAMES] = { "[other]", "[folded]", "[truncated]", "[blocked]", "[preempted]" };
+        static const char *const fixed[N_FIXED_FRAMES] = { "[other]", "[folded]", "[truncated]",
+                                                           "[blocked]", "[preempted]" };
         int r = 0;
 
         *sums = (struct sums){

@@ -46,8 +46,11 @@ static const struct cause stack_causes[N_STACK_ENDS] = {
                                    "record with --call-graph dwarf,65528" },
         [STACK_END_SKIPPED] = { "not_unwound", "came faster than they could be unwound",
                                 "record at a lower rate" },
-        [STACK_END_NOT_TAKEN] = { "not_taken", "are missing, for time between samples or among too many switches",
-                                  "the times are right all the same; for more stacks, record fewer threads or at a higher rate" },
+        [STACK_END_NOT_TAKEN] = { "not_taken",
+                                  "are missing, for time between samples or among too many "
+                                  "switches",
+                                  "the times are right all the same; for more stacks, record fewer "
+                                  "threads or at a higher rate" },
 };
 
 PRINTF_LIKE(3, 4)
@@ -101,7 +104,8 @@ static uint64_t judge_rest(struct verdict *verdict, const struct result *result,
         return (uint64_t)rest;
 }
 
-static uint64_t judge_event(struct verdict *verdict, const struct result *result, size_t index, bool is_wall)
+static uint64_t judge_event(struct verdict *verdict, const struct result *result, size_t index,
+                            bool is_wall)
 {
         const struct result_event *event = &result->events[index];
         struct count total = result_sum(result, result->totals, index);
@@ -196,14 +200,18 @@ static void judge_stacks(struct verdict *verdict, const struct profile_totals *t
 
 static void judge_waits(struct verdict *verdict, const struct profile_totals *totals)
 {
-        double share = share_of(totals->spread_ns, totals->waited.blocked_ns + totals->waited.preempted_ns);
+        double share = share_of(totals->spread_ns,
+                                totals->waited.blocked_ns + totals->waited.preempted_ns);
 
         if (share >= MIN_CUT_SHARE || totals->spread_ns >= MIN_SPREAD_NS)
-                add_shortfall(verdict,
-                              (struct shortfall){ "sampled", "many_switches", share,
-                                                  .remedy = "each thread's times are exact, and its stacks' shares are estimates" },
-                              "threads switched too often to take every stack, so %.0f%% of the waiting "
-                              "time is spread over a fair sample of the waits", ceil(100 * share));
+                add_shortfall(
+                        verdict,
+                        (struct shortfall){ "sampled", "many_switches", share,
+                                            .remedy = "each thread's times are exact, and its "
+                                                      "stacks' shares are estimates" },
+                        "threads switched too often to take every stack, so %.0f%% of the waiting "
+                        "time is spread over a fair sample of the waits",
+                        ceil(100 * share));
 }
 
 static void judge_rows(struct verdict *verdict, const struct profile_totals *totals)

@@ -243,7 +243,8 @@ static enum ring_record_kind decode_other(struct ring_record *record, struct wor
         case PERF_RECORD_SWITCH_CPU_WIDE:
                 if (!(header->misc & PERF_RECORD_MISC_SWITCH_OUT))
                         return RING_SWITCH_IN;
-                return header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RING_PREEMPTION : RING_BLOCKING;
+                return header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? RING_PREEMPTION
+                                                                          : RING_BLOCKING;
         default:
                 return RING_OTHER;
         }

@@ -121,7 +121,8 @@ struct ring_record {
 
 static inline bool ring_record_is_switch(const struct ring_record *record)
 {
-        return record->kind == RING_SWITCH_IN || record->kind == RING_BLOCKING || record->kind == RING_PREEMPTION;
+        return record->kind == RING_SWITCH_IN || record->kind == RING_BLOCKING ||
+               record->kind == RING_PREEMPTION;
 }
 
 /* header->size bytes must be readable. What is unknown or malformed is RING_OTHER. */

@@ -105,7 +105,8 @@ static int map_ring(struct rings *rings, int cpu, enum ring_role role, int fd, s
         const struct rings_setup *setup = &rings->setup;
         struct cpu_ring *ring = find_ring(rings, cpu, role);
         size_t page = (size_t)getpagesize();
-        const size_t sizes[N_ROLES] = { setup->sample_bytes, setup->side_band_bytes, setup->switch_bytes };
+        const size_t sizes[N_ROLES] = { setup->sample_bytes, setup->side_band_bytes,
+                                        setup->switch_bytes };
         size_t size = MAX(sizes[role], page);
         size_t least = role == SAMPLES && setup->is_fixed ? size : MAX(size / 8, page);
         int r;
@@ -141,8 +142,8 @@ static int join_ring(struct rings *rings, int cpu, enum ring_role role, int fd, 
 }
 
 /* Gives the number of its stream. */
-static int attach_locked(struct rings *rings, enum ring_role role, int fd, const struct group_attrs *attrs,
-                         struct place place, struct error *err)
+static int attach_locked(struct rings *rings, enum ring_role role, int fd,
+                         const struct group_attrs *attrs, struct place place, struct error *err)
 {
         struct cpu_ring *ring = find_ring(rings, place.cpu, role);
         uint64_t id = 0;
@@ -165,7 +166,8 @@ static int attach_locked(struct rings *rings, enum ring_role role, int fd, const
         if (r < 0)
                 return refuse(err, place.cpu, r);
 
-        *TABLE_AT(&rings->streams, struct stream, r) = (struct stream){ id, place.cpu, attrs, .place = place };
+        *TABLE_AT(&rings->streams, struct stream, r) =
+                (struct stream){ id, place.cpu, attrs, .place = place };
         ring->stream = r;
 
         /* A CPU's group is opened again only because that has been offline. */
@@ -230,7 +232,8 @@ static void switch_takers(struct rings *rings, unsigned chosen, bool on)
                 if (stream->taker_fd == 0 || stream->is_on == on || (stream->taker == chosen) != on)
                         continue;
                 rings->kernel->event_control(rings->kernel, stream->taker_fd,
-                                             on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+                                             on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+                                             0);
                 stream->is_on = on;
         }
 }

@@ -112,7 +112,9 @@ static bool scan_next(struct scan *scan)
                          " ORDER BY batch",
                          DB_RUN_KEY(mark->key.run), db_int(scan->batch), db_int(mark->key.batch));
         const struct sample_filter *filter = &mark->key.query.filter;
-        if (!row_next(&row) || row_int(&row, 2) >= (mark->key.is_profile ? sample_filter_horizon_ns(filter) : filter->to_ns))
+        if (!row_next(&row) ||
+            row_int(&row, 2) >=
+                    (mark->key.is_profile ? sample_filter_horizon_ns(filter) : filter->to_ns))
                 return false;
 
         scan->batch = row_int(&row, 0) + 1;

@@ -79,7 +79,8 @@ static int option_limit(void *member, const char *value, struct error *err)
 static const struct option_spec report_specs[] = {
         { 0, "by", "KEYS", option_keys, AT(by), "what a row stands for (symbol)" },
         { 'S', "symbol", "NAME", option_text, AT(symbol), "only the stacks through this function" },
-        { 0, "wall", NULL, option_flag, AT(filter.wall), "running and waiting, after record --off-cpu" },
+        { 0, "wall", NULL, option_flag, AT(filter.wall),
+          "running and waiting, after record --off-cpu" },
         { 0, "inline", NULL, option_flag, AT(inlines), "show inlined functions as frames" },
         { 0, "children", NULL, option_flag, AT(by_total), "sort by total share, not by self" },
         { 0, "no-children", NULL, option_clear, AT(by_total), "sort by self (the default)" },
@@ -184,7 +185,8 @@ static int fetch_report(struct cli *cli, const struct report_options *options,
 }
 
 static void print_samples(FILE *out, const struct rpc_session_detail *run,
-                          const struct rpc_params *params, const struct rpc_session_profile *profile)
+                          const struct rpc_params *params,
+                          const struct rpc_session_profile *profile)
 {
         const struct rpc_event_count *event = field_item(run, events, field_number(params, event));
         uint64_t n_samples = field_number(profile, samples);
@@ -200,19 +202,22 @@ static void print_samples(FILE *out, const struct rpc_session_detail *run,
 static void print_times(FILE *out, const struct rpc_params *params,
                         const struct rpc_session_profile *profile)
 {
-        uint64_t all_ns = field_number(profile, period), blocked_ns = field_number(profile, blocked_ns);
+        uint64_t all_ns = field_number(profile, period),
+                 blocked_ns = field_number(profile, blocked_ns);
         uint64_t preempted_ns = field_number(profile, preempted_ns);
         bool is_wall = field_flag(params, wall);
 
         print_line(out, "%s of %s%s%s: %s%s%s blocked, %s preempted", format_duration(all_ns).text,
-                   is_wall ? "the threads' wall time" : "off-cpu time", field(params, symbol) ? " in " : "",
-                   field_text(params, symbol) ?: "",
-                   is_wall ? format_duration(all_ns - blocked_ns - preempted_ns).text : "", is_wall ? " running, " : "",
-                   format_duration(blocked_ns).text, format_duration(preempted_ns).text);
+                   is_wall ? "the threads' wall time" : "off-cpu time",
+                   field(params, symbol) ? " in " : "", field_text(params, symbol) ?: "",
+                   is_wall ? format_duration(all_ns - blocked_ns - preempted_ns).text : "",
+                   is_wall ? " running, " : "", format_duration(blocked_ns).text,
+                   format_duration(preempted_ns).text);
 }
 
 static void print_report(FILE *out, const struct rpc_session_detail *run,
-                         const struct rpc_params *params, const struct rpc_session_profile *profile, const char *by)
+                         const struct rpc_params *params, const struct rpc_session_profile *profile,
+                         const char *by)
 {
         CLEANUP(free) char *subject = describe_run(run);
 
@@ -278,7 +283,7 @@ const struct command report_command = {
         .examples = "  pmuctl report\n"
                     "  pmuctl report --by command,object\n"
                     "  pmuctl report --wall --by thread\n"
-"  pmuctl report --symbol malloc\n"
+                    "  pmuctl report --symbol malloc\n"
                     "  pmuctl report last --children -n 10\n"
                     "  pmuctl report last --by line\n"
                     "  pmuctl report 7 --by process --from 10s --to 20s -C 0-3\n"

@@ -114,7 +114,7 @@ const struct command record_command = {
         .examples = "  pmuctl record -g -- ./server --selftest\n"
                     "  pmuctl record -a -F 99 -g --duration 30s\n"
                     "  pmuctl record --off-cpu -p 1234 --duration 10s\n"
-"  pmuctl record -e page-faults -c 1 -p 1234\n"
+                    "  pmuctl record -e page-faults -c 1 -p 1234\n"
                     "  pmuctl record --timebase cpu-clock -e page-faults,cs -C 0 --duration 1s\n",
         .options_size = sizeof(struct record_options),
         .groups = { { sampling_specs, AT(sampling) },
