@@ -66,9 +66,10 @@ def test_known_call_chains(machine, rpc, name):
 
 
 @pytest.mark.guest
-@pytest.mark.parametrize("name", ["chains", "chains-static", "chains-debug-frame"])
-def test_known_call_chains_on_arm64(machine, rpc, name):
-    check_known_chains(machine, rpc, machine.workloads / name, {**DWARF, "event": "cycles:u"}, 12)
+def test_known_call_chains_on_arm64_under_the_unit(machine, service):
+    service.systemctl("start", "pmud")
+    for name in "chains", "chains-static", "chains-debug-frame":
+        check_known_chains(machine, service.connect(), machine.workloads / name, DWARF, 12)
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])

@@ -52,8 +52,9 @@ foreach name, how : {
 endforeach
 
 # `chains` comes with each way of keeping unwind tables.
+signs_returns = host_machine.cpu_family() == 'aarch64' ? ['-mbranch-protection=standard'] : []
 foreach name, how : {
-  'chains': {},
+  'chains': {'c_args': signs_returns},
   'chains-debug-frame': {
     'c_args': ['-g', '-fno-asynchronous-unwind-tables', '-fno-unwind-tables'],
     'link_args': '-Wl,--compress-debug-sections=zlib',
