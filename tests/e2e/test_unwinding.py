@@ -255,6 +255,19 @@ def test_only_an_operator_has_stacks_copied_from_whole_cpus(make_daemon, machine
     assert_chains(stacks(rpc, session, "spin"), CHAINS["plain"])
 
 
+@pytest.mark.root
+def test_recordings_give_their_locked_memory_back(make_daemon, machine, workloads):
+    """Some kernels never refund a ring that was mapped twice. This user has only the allowance."""
+    if int(machine.read("/proc/sys/kernel/perf_event_paranoid")) > 2:
+        pytest.skip("a daemon without capabilities cannot sample here")
+    user = User(1237)
+    rpc = make_daemon(user=user, wrapper=["prlimit", "--memlock=0"]).start().connect(user)
+    for _ in range(5):
+        session = record(machine, rpc, workloads.command("chains", 20, "plain"),
+                         [{**DWARF, "stack_bytes": 4096}], user, buffer_kb=256)["session"]
+    assert_chains(stacks(rpc, session, "spin"), CHAINS["plain"])
+
+
 # Failing
 
 

@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <sys/uio.h>
+
 #include "daemon/base/budget.h"
 #include "daemon/machine/machine.h"
 #include "daemon/priv/process.h"
@@ -89,18 +91,18 @@ typedef void rings_reader(void *context, const struct ring_record *record, struc
 /* Gives the reader every record up to now, and returns that time. It makes no system call. */
 uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context);
 
-/* These three are for while a sample with a stack is being delivered from this CPU. */
+/* These two are for while a sample with a stack is being delivered from this CPU. */
 
 struct stack_sample {
         pid_t pid;
         uint64_t time_ns;
         struct stack_place place;
+        /* From the kernel's chain to the end of what the copy holds. The second is what wraps. */
+        struct iovec secrets[2];
 };
 
 /* Gives that sample, and those with registers that follow it in its ring. */
 size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity);
-/* The descriptor by which another process can map the ring. It must unmap it before we do. */
-int rings_sample_fd(const struct rings *rings, int cpu, uint64_t *ret_bytes);
 /* Whether some ring is about to lose records. */
 bool rings_are_crowded(const struct rings *rings);
 

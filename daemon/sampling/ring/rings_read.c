@@ -126,6 +126,23 @@ static void deliver_stack(struct rings *rings, struct cpu_ring *cpu_ring,
         ring_release(&cpu_ring->ring);
 }
 
+/* The registers are followed by the copy's size, the copy, and how much of it is filled. */
+static void find_secrets(struct stack_sample *sample, const struct ring *ring,
+                         const struct perf_event_attr *attr)
+{
+        const struct stack_place *place = &sample->place;
+        const size_t word = sizeof(uint64_t);
+        size_t copy_at = place->registers_at + __builtin_popcountll(attr->sample_regs_user) + 1;
+        uint64_t n_filled = ring_word_at(ring, place->position, place->n_words - 1) / word;
+        size_t size = (MIN(copy_at + n_filled, place->n_words) - place->chain_at) * word;
+        size_t start = (place->position + place->chain_at * word) & (ring->size - 1);
+
+        sample->secrets[0] =
+                (struct iovec){ (char *)ring->words + start, MIN(size, ring->size - start) };
+        sample->secrets[1] =
+                (struct iovec){ (char *)ring->words, size - sample->secrets[0].iov_len };
+}
+
 size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity)
 {
         struct cpu_ring *cpu_ring = &rings->all[cpu * N_ROLES + SAMPLES];
@@ -141,18 +158,11 @@ size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret,
                 if (!attr || !stack_place_find(&ret[n].place, ring, at, attr) ||
                     ret[n].place.registers_at == 0)
                         continue;
+                find_secrets(&ret[n], ring, attr);
                 ret[n].pid = (pid_t)ring_word_at(ring, at, RING_SAMPLE_TIME_WORD - 1);
                 ret[n++].time_ns = ring_word_at(ring, at, RING_SAMPLE_TIME_WORD);
         }
         return n;
-}
-
-int rings_sample_fd(const struct rings *rings, int cpu, uint64_t *ret_bytes)
-{
-        const struct cpu_ring *cpu_ring = &rings->all[cpu * N_ROLES + SAMPLES];
-
-        *ret_bytes = cpu_ring->ring.size;
-        return cpu_ring->fd;
 }
 
 bool rings_are_crowded(const struct rings *rings)

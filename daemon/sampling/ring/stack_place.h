@@ -1,7 +1,7 @@
 /*
  * Samples that carry registers and a copy of the stack. Those are a process's secrets, and so is
  * what the kernel took for return addresses in code without frame pointers. The daemon steps over
- * all three, and only tells the unwinder where they lie.
+ * all three, and has the kernel copy them to the unwinder.
  */
 #pragma once
 

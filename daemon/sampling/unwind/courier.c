@@ -4,7 +4,6 @@
 
 #include "daemon/base/worker.h"
 #include "daemon/sampling/symbols/sandboxed.h"
-#include "proto/cpuset.h"
 
 enum {
         MAX_WAITING_LOADS = 256
@@ -28,9 +27,6 @@ struct courier {
         bool batch_is_sent;
         struct holds holds;
         struct sandboxed child;
-        /* The rings that the child has mapped, unless one has died since. */
-        struct cpuset rings;
-        unsigned n_deaths;
 };
 
 struct load {
@@ -52,7 +48,7 @@ static struct iovec stamp(struct unwind_request *request)
         return (struct iovec){ request, sizeof(*request) };
 }
 
-static bool tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd)
+static void tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd)
 {
         struct unwind_reply reply;
         struct sandboxed_exchange exchange = { .request = { stamp(request) },
@@ -60,7 +56,7 @@ static bool tell(struct courier *courier, struct unwind_request *request, int fd
                                                .n_fds = fd < 0 ? 0 : 1 + (second_fd >= 0),
                                                .reply = { { &reply, sizeof(reply) } } };
 
-        return sandboxed_call(&courier->child, &exchange) >= 0 && reply.result == 0;
+        sandboxed_call(&courier->child, &exchange);
 }
 
 static void load_object(struct courier *courier, const struct mapped_object *mapped)
@@ -99,26 +95,6 @@ bool courier_load(struct courier *courier, const struct mapped_object *mapped)
         return true;
 }
 
-static bool has_ring(const struct courier *courier, const struct unwind_batch *batch)
-{
-        return courier->n_deaths == courier->child.n_deaths &&
-               cpuset_has(&courier->rings, (int)batch->request.cpu);
-}
-
-static bool map_ring(struct courier *courier, const struct unwind_batch *batch)
-{
-        struct unwind_request request = { .operation = UNWIND_MAP_RING,
-                                          .cpu = batch->request.cpu,
-                                          .ring_bytes = batch->request.ring_bytes };
-
-        if (courier->n_deaths != courier->child.n_deaths)
-                courier->rings = (struct cpuset){ 0 };
-        courier->n_deaths = courier->child.n_deaths;
-        if (!has_ring(courier, batch) && tell(courier, &request, batch->ring_fd, -1))
-                cpuset_add(&courier->rings, (int)request.cpu);
-        return has_ring(courier, batch);
-}
-
 static struct sandboxed_exchange exchange_of(struct unwind_batch *batch)
 {
         batch->request.operation = UNWIND_SAMPLES;
@@ -126,6 +102,8 @@ static struct sandboxed_exchange exchange_of(struct unwind_batch *batch)
                 .request = { stamp(&batch->request),
                              { batch->mappings,
                                batch->request.n_mappings * sizeof(*batch->mappings) } },
+                .fds = { batch->copies_fd },
+                .n_fds = 1,
                 .reply = { { &batch->reply, sizeof(batch->reply) },
                            { batch->words, sizeof(batch->words) } },
         };
@@ -148,7 +126,7 @@ static void run_batch(struct job *job)
 
         if (courier->batch_is_sent)
                 size = sandboxed_finish(&courier->child, &exchange);
-        else if (batch->n_deaths == courier->child.n_deaths && map_ring(courier, batch))
+        else if (batch->n_deaths == courier->child.n_deaths)
                 size = sandboxed_call(&courier->child, &exchange);
         take_reply(courier, batch, size);
         courier->n_jobs--;
@@ -160,7 +138,7 @@ bool courier_send(struct courier *courier, struct unwind_batch *batch, int wait_
 {
         struct sandboxed_exchange exchange = exchange_of(batch);
         bool is_sent = courier->n_jobs == 0 && batch->n_deaths == courier->child.n_deaths &&
-                       has_ring(courier, batch) && sandboxed_send(&courier->child, &exchange) == 0;
+                       courier->child.pid > 0 && sandboxed_send(&courier->child, &exchange) == 0;
 
         ssize_t size = is_sent ? sandboxed_receive(&courier->child, &exchange, wait_ms) : -EAGAIN;
         if (size >= 0) {

@@ -9,7 +9,7 @@
 
 /* Samples of one ring, and what became of them. */
 struct unwind_batch {
-        int ring_fd;
+        int copies_fd;
         struct unwind_request request;
         struct unwind_mapping mappings[UNWIND_MAX_MAPPINGS];
         /* How many children have died. If one has since the batch was last done, it is not sent. */

@@ -1,7 +1,10 @@
 /*
  * What the daemon and pmud-unwind say to each other, over a SOCK_SEQPACKET socket that is the
- * child's standard input. Each request gets one reply. No register or stack byte is in either: the
- * child maps the rings, and is told where in them to look.
+ * child's standard input. Each request gets one reply. No register or stack byte is in either.
+ * The kernel copies those from the rings to a file in memory, which only the child maps.
+ *
+ * The child could map the rings and save that copy. But some kernels charge a ring's second mapping
+ * to the user's locked memory, and never give it back.
  */
 #pragma once
 
@@ -10,6 +13,7 @@
 
 enum {
         UNWIND_MAX_SAMPLES = 128,
+        UNWIND_COPIES_BYTES = 1 << 20,
         /* The child keeps this many processes' mappings, each in a slot that the daemon picks. */
         UNWIND_SPACE_SLOTS = 251,
         UNWIND_MAX_MAPPINGS = 4096,
@@ -17,12 +21,10 @@ enum {
 };
 
 enum unwind_operation {
-        /* With the ring's descriptor. */
-        UNWIND_MAP_RING,
         /* With the file's descriptor and perhaps its debug file's. Without any, it has no rules. */
         UNWIND_LOAD_FILE,
         UNWIND_LOAD_VDSO,
-        /* Mappings follow the request, if it sets a slot. */
+        /* With the file of copies. Mappings follow the request, if it sets a slot. */
         UNWIND_SAMPLES,
 };
 
@@ -36,25 +38,27 @@ struct unwind_mapping {
         uint64_t object;
 };
 
+/*
+ * Its words in the file of copies follow those of the sample before. They begin with the kernel's
+ * chain, and end with the registers, one word more, and the stack.
+ */
 struct unwind_sample {
-        struct stack_place place;
-        uint32_t space_slot;
-        uint32_t padding;
+        uint16_t n_words;
+        uint16_t n_chain;
+        uint16_t registers_at;
+        uint16_t space_slot;
 };
 
 struct unwind_request {
         /* Of its own struct, so that a child of another version refuses it. */
         uint32_t size;
         uint32_t operation;
-        /* Whose ring it is about. */
-        uint32_t cpu;
-        uint32_t n_samples;
-        uint64_t ring_bytes;
         uint64_t object;
         struct file_claim claim;
         /* The mappings are for the first sample's slot. */
         uint32_t sets_slot;
         uint32_t n_mappings;
+        uint64_t n_samples;
         struct unwind_sample samples[UNWIND_MAX_SAMPLES];
 };
 

@@ -5,6 +5,9 @@
  */
 #include "daemon/sampling/unwind/unwinder.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
+
 #include "daemon/sampling/unwind/courier.h"
 
 enum {
@@ -54,6 +57,7 @@ struct unwinder {
         uint64_t sent_ns;
         struct unwind_batch batch;
         struct question questions[UNWIND_MAX_SAMPLES];
+        int batch_cpu;
         pid_t batch_pid;
 
         unsigned n_deaths;
@@ -69,9 +73,15 @@ struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct r
         if (!unwinder)
                 return NULL;
 
+        CLEANUP(close) int fd = memfd_create("pmud-stack-copies", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+        if (fd < 0 || ftruncate(fd, UNWIND_COPIES_BYTES) < 0 ||
+            fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
+            !(unwinder->courier = courier_new(worker, priv, pid)))
+                return NULL;
+
         unwinder->rings = rings;
-        unwinder->courier = courier_new(worker, priv, pid);
-        return unwinder->courier ? steal(unwinder) : NULL;
+        unwinder->batch.copies_fd = steal_fd(fd);
+        return steal(unwinder);
 }
 
 void unwinder_free(struct unwinder *unwinder)
@@ -80,6 +90,7 @@ void unwinder_free(struct unwinder *unwinder)
                 return;
 
         courier_free(unwinder->courier);
+        close(unwinder->batch.copies_fd);
         for (size_t i = 0; i < LIMIT_CPUS; i++) {
                 if (unwinder->answers[i])
                         buffer_clear(&unwinder->answers[i]->stacks);
@@ -125,7 +136,7 @@ static void note_death(struct unwinder *unwinder)
 static void take_answers(struct unwinder *unwinder)
 {
         const struct unwind_batch *batch = &unwinder->batch;
-        struct answers *answers = unwinder->answers[batch->request.cpu];
+        struct answers *answers = unwinder->answers[unwinder->batch_cpu];
         size_t n = MIN(batch->reply.n_stacks, batch->request.n_samples);
 
         unwinder->sent_ns = 0;
@@ -197,43 +208,65 @@ static void add_mappings(struct unwind_batch *batch, const struct space *space)
 }
 
 /* The first is the sample that is being delivered, and is of this space. */
-static void send_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
-                       int cpu)
+static bool add_samples(struct unwinder *unwinder, struct spaces *spaces, const struct space *space)
 {
         struct unwind_request *request = &unwinder->batch.request;
         struct stack_sample samples[UNWIND_MAX_SAMPLES];
-        struct space_slot *slot = slot_of(unwinder, space->pid);
-        size_t n_samples = rings_list_stacks(unwinder->rings, cpu, samples, ARRAY_SIZE(samples));
+        struct iovec parts[UNWIND_MAX_SAMPLES][2];
+        size_t n_samples = rings_list_stacks(unwinder->rings, unwinder->batch_cpu, samples,
+                                             ARRAY_SIZE(samples));
+        size_t n = 0, n_bytes = 0;
         bool takes_others = !is_wary(unwinder);
 
-        unwinder->batch.ring_fd = rings_sample_fd(unwinder->rings, cpu, &request->ring_bytes);
-        request->cpu = (uint32_t)cpu;
-        request->n_samples = request->n_mappings = 0;
-        request->sets_slot = slot->version != space->version;
-        if (request->sets_slot)
-                add_mappings(&unwinder->batch, space);
-        slot->version = space->version;
-
         for (const struct stack_sample *sample = samples; sample < samples + n_samples; sample++) {
-                const struct space *its = find_space(spaces, sample->pid, 0, sample->time_ns);
+                const struct space *its =
+                        sample == samples ? space
+                                          : find_space(spaces, sample->pid, 0, sample->time_ns);
+                size_t size = sample->secrets[0].iov_len + sample->secrets[1].iov_len;
 
-                if (sample == samples)
-                        its = space;
                 if (!its)
                         continue;
-                if (its != space &&
-                    (!takes_others || slot_of(unwinder, its->pid)->version != its->version))
+                if (n_bytes + size > UNWIND_COPIES_BYTES ||
+                    (its != space &&
+                     (!takes_others || slot_of(unwinder, its->pid)->version != its->version)))
                         break;
-                unwinder->questions[request->n_samples] =
-                        (struct question){ sample->place.position, its->version };
-                request->samples[request->n_samples++] =
-                        (struct unwind_sample){ sample->place, its->pid % UNWIND_SPACE_SLOTS };
+
+                n_bytes += size;
+                memcpy(parts[n], sample->secrets, sizeof(parts[n]));
+                unwinder->questions[n] = (struct question){ sample->place.position, its->version };
+                request->samples[n++] =
+                        (struct unwind_sample){ size / sizeof(uint64_t), sample->place.n_chain,
+                                                sample->place.registers_at - sample->place.chain_at,
+                                                its->pid % UNWIND_SPACE_SLOTS };
+        }
+        request->n_samples = n;
+        return pwritev(unwinder->batch.copies_fd, parts[0], (int)(2 * n), 0) == (ssize_t)n_bytes;
+}
+
+static bool send_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
+                       int cpu)
+{
+        struct unwind_request *request = &unwinder->batch.request;
+        struct space_slot *slot = slot_of(unwinder, space->pid);
+        bool sets_slot = slot->version != space->version;
+
+        unwinder->batch_cpu = cpu;
+        unwinder->batch_pid = space->pid;
+        slot->version = space->version;
+        if (!add_samples(unwinder, spaces, space)) {
+                slot->version = 0;
+                return false;
         }
 
-        unwinder->batch_pid = space->pid;
+        request->sets_slot = sets_slot;
+        request->n_mappings = 0;
+        if (sets_slot)
+                add_mappings(&unwinder->batch, space);
+
         unwinder->sent_ns = monotonic_ns();
         if (courier_send(unwinder->courier, &unwinder->batch, GLANCE_NS / NS_PER_MS))
                 take_answers(unwinder);
+        return true;
 }
 
 /* The child's first frame is the PC, which the stack has already. */
@@ -303,9 +336,9 @@ static enum stack_end unwind(struct unwinder *unwinder, struct spaces *spaces,
         for (int round = 0; end < 0 && round < MAX_ROUNDS && await_batch(unwinder); round++) {
                 end = use_answer(answers, question, stack);
                 if (end >= 0 || !may_ask(unwinder, space) ||
-                    !load_wanted(unwinder, answers, space, question))
+                    !load_wanted(unwinder, answers, space, question) ||
+                    !send_batch(unwinder, spaces, space, cpu))
                         break;
-                send_batch(unwinder, spaces, space, cpu);
         }
         return end < 0 ? STACK_END_SKIPPED : (enum stack_end)end;
 }

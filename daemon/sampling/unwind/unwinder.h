@@ -15,11 +15,11 @@ struct unwinder;
 
 /*
  * The worker is for it alone, and must outlive it. Files of processes that are gone are looked for
- * in the root of pid. Blocks. NULL without memory.
+ * in the root of pid. Blocks. NULL without memory or descriptors.
  */
 struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct rings *rings,
                               pid_t pid);
-/* Before the rings are freed. Blocks. */
+/* Blocks. */
 void unwinder_free(struct unwinder *unwinder);
 
 /* The rest is for the rings' reader. */

@@ -17,8 +17,9 @@ static int allow_calls(scmp_filter_ctx filter)
         const int plain[] = {
                 SCMP_SYS(brk),        SCMP_SYS(clock_gettime), SCMP_SYS(close),
                 SCMP_SYS(exit_group), SCMP_SYS(fstat),         SCMP_SYS(futex),
-                SCMP_SYS(madvise),    SCMP_SYS(mremap),        SCMP_SYS(munmap),
-                SCMP_SYS(pread64),    SCMP_SYS(sigaltstack),   SCMP_SYS(sysinfo),
+                SCMP_SYS(madvise),    SCMP_SYS(mlock),         SCMP_SYS(mremap),
+                SCMP_SYS(munmap),     SCMP_SYS(pread64),       SCMP_SYS(sigaltstack),
+                SCMP_SYS(sysinfo),
         };
         const struct {
                 int call;

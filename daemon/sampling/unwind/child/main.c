@@ -6,16 +6,10 @@
 #include "daemon/base/message.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
 #include "daemon/sampling/unwind/child/walk.h"
-#include "proto/limits.h"
 
 /* Files that stay open keep their file systems busy. */
 #define CLOSE_WHEN_IDLE_S 10
 #define CLOSE_EVERY_US (60 * US_PER_S)
-
-enum {
-        CACHE_LINE = 64,
-        PREFETCH_BYTES = 4096,
-};
 
 struct message {
         struct unwind_request request;
@@ -25,29 +19,29 @@ struct message {
 struct server {
         struct rules rules;
         int64_t closed_us;
-        struct cursor rings[LIMIT_CPUS];
+        const uint64_t *copies;
         struct {
                 struct unwind_mapping *mappings;
                 size_t n_mappings;
         } spaces[UNWIND_SPACE_SLOTS];
 
         struct message message;
-        uint64_t record[(UINT16_MAX + 1) / WORD];
         struct walk_result walked;
         struct unwind_reply reply;
         uint64_t stacks[UNWIND_MAX_REPLY_WORDS];
         size_t n_words;
 };
 
-static int map_ring(struct server *server, const struct unwind_request *request, int fd)
+static int map_copies(struct server *server, const struct envelope *envelope)
 {
-        size_t page = (size_t)getpagesize();
-
-        const uint8_t *memory =
-                mmap(NULL, page + request->ring_bytes, PROT_READ, MAP_SHARED, fd, 0);
+        const void *memory = mmap(NULL, UNWIND_COPIES_BYTES, PROT_READ, MAP_SHARED,
+                                  envelope->n_fds > 0 ? envelope->fds[0] : -1, 0);
         if (memory == MAP_FAILED)
                 return -errno;
-        server->rings[request->cpu] = (struct cursor){ memory + page, request->ring_bytes };
+
+        /* To keep them out of swap. A limit that is too low for it leaves them as stacks are. */
+        mlock(memory, UNWIND_COPIES_BYTES);
+        server->copies = memory;
         return 0;
 }
 
@@ -64,49 +58,26 @@ static int load_file(struct server *server, const struct unwind_request *request
         return rules_add_file(&server->rules, request->object, tables);
 }
 
-/* In place, unless it wraps. */
-static const uint64_t *find_record(struct server *server, struct cursor ring,
-                                   const struct stack_place *place)
-{
-        size_t at = place->position & (ring.size - 1), size = place->n_words * WORD;
-
-        if (size <= ring.size - at)
-                return (const void *)(ring.data + at);
-        memcpy(mempcpy(server->record, ring.data + at, ring.size - at), ring.data,
-               size - (ring.size - at));
-        return server->record;
-}
-
-/*
- * The record ends with the registers, the size of the copy, the copy, and how much of it is filled.
- * If the daemon has stopped waiting it may have been overwritten, so no size in it is believed.
- */
-static int unwind_sample(struct server *server, struct cursor ring,
+static int unwind_sample(struct server *server, struct cursor *copies,
                          const struct unwind_sample *sample)
 {
-        const struct stack_place *place = &sample->place;
-        size_t copy_at = place->registers_at + N_SAMPLED_REGISTERS + 1u;
+        const uint64_t *words = cursor_take(copies, sample->n_words * WORD);
+        size_t stack_at = sample->registers_at + N_SAMPLED_REGISTERS + 1u;
 
-        if (sample->space_slot >= UNWIND_SPACE_SLOTS || copy_at > place->n_words ||
-            place->n_words * WORD > MIN(ring.size, sizeof(server->record)) ||
-            place->chain_at + place->n_chain > place->n_words)
+        if (!words || sample->space_slot >= UNWIND_SPACE_SLOTS || stack_at > sample->n_words ||
+            sample->n_chain > sample->n_words)
                 return -EPROTO;
 
-        const uint64_t *words = find_record(server, ring, place);
-        size_t room = copy_at < place->n_words ? (place->n_words - 1 - copy_at) * WORD : 0;
-        uint64_t filled = __atomic_load_n(&words[place->n_words - 1], __ATOMIC_RELAXED);
         struct walk_input input = {
-                .registers = registers_from_sample(words + place->registers_at),
-                .copy = { .bytes = (const char *)(words + copy_at), .size = MIN(filled, room) },
-                .chain = words + place->chain_at,
-                .n_chain = place->n_chain,
+                .registers = registers_from_sample(words + sample->registers_at),
+                .copy = { .bytes = (const char *)(words + stack_at),
+                          .size = (sample->n_words - stack_at) * WORD },
+                .chain = words,
+                .n_chain = sample->n_chain,
                 .mappings = server->spaces[sample->space_slot].mappings,
                 .n_mappings = server->spaces[sample->space_slot].n_mappings,
         };
 
-        /* Another CPU wrote it, and each frame's place depends on the one before. */
-        for (size_t at = 0; at < MIN(input.copy.size, PREFETCH_BYTES); at += CACHE_LINE)
-                __builtin_prefetch(input.copy.bytes + at);
         input.copy.address = input.registers.values[REGISTER_SP];
         return walk_stack(&server->walked, &server->rules, &input);
 }
@@ -127,12 +98,13 @@ static int set_space(struct server *server, const struct message *message)
 static int unwind_samples(struct server *server, const struct unwind_request *request)
 {
         const struct walk_result *walked = &server->walked;
+        struct cursor copies = { (const uint8_t *)server->copies, UNWIND_COPIES_BYTES };
         int r = request->sets_slot ? set_space(server, &server->message) : 0;
 
         for (size_t i = 0; r == 0 && i < MIN(request->n_samples, UNWIND_MAX_SAMPLES) &&
                            server->n_words + 1 + STACK_MAX_FRAMES <= UNWIND_MAX_REPLY_WORDS;
              i++) {
-                r = unwind_sample(server, server->rings[request->cpu], &request->samples[i]);
+                r = unwind_sample(server, &copies, &request->samples[i]);
                 if (r < 0)
                         break;
 
@@ -155,10 +127,8 @@ static int answer(struct server *server, const struct envelope *envelope)
         server->reply = (struct unwind_reply){ 0 };
         server->n_words = 0;
         if (request->operation == UNWIND_SAMPLES)
-                server->reply.result = unwind_samples(server, request);
-        else if (request->operation == UNWIND_MAP_RING)
-                server->reply.result =
-                        map_ring(server, request, envelope->n_fds ? envelope->fds[0] : -1);
+                server->reply.result = (server->copies ? 0 : map_copies(server, envelope))
+                                               ?: unwind_samples(server, request);
         else
                 server->reply.result = load_file(server, request, envelope);
 
@@ -181,8 +151,7 @@ static int serve(struct server *server)
         if (r < 0)
                 return r == -EAGAIN ? 0 : r;
 
-        if (request->size != sizeof(*request) || request->cpu >= LIMIT_CPUS ||
-            request->n_mappings > UNWIND_MAX_MAPPINGS ||
+        if (request->size != sizeof(*request) || request->n_mappings > UNWIND_MAX_MAPPINGS ||
             envelope.size != sizeof(*request) + request->n_mappings * sizeof(struct unwind_mapping))
                 return -EPROTO;
         return answer(server, &envelope);
