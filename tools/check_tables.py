@@ -4,10 +4,10 @@
 Usage: tools/check_tables.py models TABLES
        tools/check_tables.py perf TABLES [PERF_TABLES]
 
-TABLES is the directory that holds x86/mapfile.csv. `models` resolves every event and metric of
-every model. `perf` compares core events and metrics with what perf would open. PERF_TABLES are
+TABLES is the directory that holds x86/mapfile.csv. `models` resolves every event of every model,
+and plans every metric on a simulated machine. `perf` compares core events and metrics with what perf would open. PERF_TABLES are
 those of perf's own version: a difference is put down to the tables' age only if pmud agrees with
-perf when it reads those. pmud and perf are taken from PATH.
+perf when it reads those. It needs perf, and a build in build/.
 """
 
 import json
@@ -20,6 +20,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Iterator
+
+BUILD = Path(__file__).parents[1] / "build"
 
 Json = dict[str, Any]
 Formats = dict[str, str]
@@ -38,16 +40,29 @@ UNCORE = {term: "config2:0-63" for term in """
     enallcores enallslices sliceid threadmask rdwrmask type eventid axi_id axi_mask""".split()} | \
     {"event": "config:0-31"}
 UNCORE_NAMES = {"L3PMC": "amd_l3", "DFPMC": "amd_df", "UMCPMC": "amd_umc_0",
-                "iMC_DCLK": "uncore_imc_0"}
+                "iMC_DCLK": "uncore_imc_0", "UPI LL": "uncore_upi_0"}
 # What drivers name in sysfs, and formulas rely on.
 ALIASES = {
     "msr": "tsc aperf smi",
+    "uncore_imc_0": "cas_count_read cas_count_write",
     "power": "energy-pkg energy-ram",
     "cstate_core": "c1-residency c3-residency c6-residency c7-residency",
     "cstate_module": "c6-residency",
     "cstate_pkg": " ".join(f"c{state}-residency" for state in (2, 3, 6, 7, 8, 9, 10)),
 }
+GENERIC = {"cpu-cycles": "event=0x3c", "instructions": "event=0xc0", "ref-cycles": "umask=3",
+           "branch-instructions": "event=0xc4", "branch-misses": "event=0xc5"}
 ORACLE_MODELS = ["GenuineIntel-6-8F-4", "GenuineIntel-6-6A-6", "AuthenticAMD-25-1-1"]
+# Where pmud differs from perf 6.1 on the same tables, and why.
+OVERRIDE = ("a term overrides the event's unit mask, where perf ORs the two: Intel's later tables "
+            "name the event that is meant, and it has the term's mask")
+DIFFERENCES = {
+    "tma_ports_utilized_0": OVERRIDE,
+    "tma_ports_utilization": OVERRIDE,
+    "Core_Bound_Likely": "without SMT its condition is constant, by way of another metric",
+    "Retire": "perf adds the metrics of the group of that name",
+    "Instructions": "--explain takes the name for the generic event",
+}
 TOPDOWN = {"slots": 0x04} | {f"topdown-{name}": 0x80 + index for index, name in enumerate(
     "retiring bad-spec fe-bound be-bound heavy-ops br-mispredict fetch-lat mem-bound".split())}
 
@@ -98,7 +113,7 @@ def all_models(tables: Path) -> list[Model]:
 
 def add_pmu(root: Path, name: str, formats: Formats, files: dict[str, str]) -> None:
     devices = root / "bus/event_source/devices"
-    number = 4 if name in ("cpu", "cpu_core") else 10 + len(list(devices.glob("*")))
+    number = 4 if name in ("cpu", "cpu_core") else 10 + len(list(devices.glob("*/*")))
     for path, text in ({"type": str(number)} | files |
                        {f"format/{term}": bits for term, bits in formats.items()}).items():
         (devices / name / path).parent.mkdir(parents=True, exist_ok=True)
@@ -138,32 +153,74 @@ def make_sysfs(root: Path, model: Model) -> None:
     for name in {uncore_name(model, unit) for unit in units if not unit.startswith("cpu_")}:
         add_pmu(root, name, UNCORE, {"cpumask": "0"})
     for name, aliases in ALIASES.items():
-        add_pmu(root, name, UNCORE, {f"events/{alias}": f"event={index}"
-                                     for index, alias in enumerate(aliases.split())})
+        add_pmu(root, name, UNCORE, {"cpumask": "0"} | {
+            f"events/{alias}": f"event={index}" for index, alias in enumerate(aliases.split())})
 
 
 def explain(model: Model, sysfs: Path, names: Iterable[str]) -> dict[str, Json]:
-    output = subprocess.run(["pmud", "--config=/dev/null", f"--tables={model.tables}",
+    output = subprocess.run([str(BUILD / "daemon/pmud"), "--config=/dev/null",
+                             f"--tables={model.tables}",
                              f"--cpuid={model.cpuid}", f"--sysfs={sysfs}", "--explain", "cs",
                              *names], stdout=subprocess.PIPE, text=True).stdout
     return {line["name"]: line for line in map(json.loads, output.splitlines())}
 
 
+def report_of(model: Model, sysfs: Path) -> Json:
+    """As `pmuctl doctor --report` would have it."""
+    files = {f"/sys/{path.relative_to(sysfs)}": path.read_text().strip()
+             for path in sysfs.rglob("*") if path.is_file()}
+    files |= {f"/sys/devices/system/cpu/{state}": "0-1" for state in ("present", "online")}
+    is_arm, is_intel = model.cpuid.startswith("0x"), model.cpuid.startswith("Genuine")
+    if is_arm:
+        files["/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"] = model.cpuid
+    else:
+        maker, family, number, stepping = model.cpuid.split("-")
+        files["/proc/cpuinfo"] = (f"vendor_id: {maker}\ncpu family: {family}\n"
+                                  f"model: {int(number, 16)}\nstepping: {stepping}")
+
+    pmus = []
+    for path in (sysfs / "bus/event_source/devices").iterdir():
+        is_core = not (path / "cpumask").exists()
+        pmus.append({"name": path.name, "type": int((path / "type").read_text()),
+                     "kind": "core" if is_core else "uncore",
+                     "programmable_counters": 6 if is_core else 4,
+                     "fixed_counters": 4 if is_intel and (path / "events").exists() else
+                     3 * is_intel + is_arm})
+        directory = f"/sys/{path.relative_to(sysfs)}"
+        if path.name in ("cpu_core", "cpu_atom"):
+            files[f"{directory}/cpus"] = str(int(path.name == "cpu_atom"))
+        if is_core and not is_arm:
+            files |= {f"{directory}/events/{name}": terms for name, terms in GENERIC.items()}
+    return {"architecture": "aarch64" if is_arm else "x86_64", "pmus": pmus, "files": files}
+
+
+def model_faults(model: Model, directory: Path) -> Iterator[tuple[str, str, str]]:
+    """The kind, name and fault of each event, metric and tree. The fault may be empty."""
+    make_sysfs(directory / "sys", model)
+    lines = explain(model, directory / "sys", model.events())
+    for name in model.events():
+        yield "events", name, lines[name].get("error", "")
+
+    (directory / "report").write_text(json.dumps(report_of(model, directory / "sys")))
+    output = subprocess.run([BUILD / "tests/unit/metrics/plan-all", directory / "report",
+                             model.tables], stdout=subprocess.PIPE, text=True, check=True).stdout
+    *metrics, tree = (line.split("\t") for line in output.splitlines())
+    assert len(metrics) >= len(model.metrics()), f"{model.directory} has more metrics"
+    yield from (("metrics", name, fault) for name, fault, *_ in metrics)
+    yield "trees", tree[0], tree[1]
+
+
 def check_models(tables: Path) -> int:
     tally: Counter[str] = Counter()
     for model in all_models(tables):
-        with tempfile.TemporaryDirectory() as sysfs:
-            make_sysfs(Path(sysfs), model)
-            tally["models"] += 1
-            for kind, names in ("events", model.events()), ("metrics", model.metrics()):
-                lines = explain(model, Path(sysfs), names)
-                for name in names:
-                    outcome = next((key for key in ("error", "reason") if key in lines[name]), "")
-                    tally[f"{kind} with {outcome}" if outcome else kind] += 1
-                    if outcome:
-                        print(f"{model.directory.name}: {name}: {lines[name][outcome]}")
+        with tempfile.TemporaryDirectory() as directory:
+            for kind, name, fault in model_faults(model, Path(directory)):
+                if fault:
+                    print(f"{model.directory.name}: {name}: {fault}", flush=True)
+                    kind = "metrics without a latency" if "retirement latency" in fault else "faults"
+                tally[kind] += 1
     print(dict(tally))
-    return tally["events with error"] + tally["metrics with error"]
+    return tally["faults"]
 
 
 def perf_attrs(model: Model, sysfs: Path, *arguments: str) -> list[Attr] | None:
@@ -235,8 +292,9 @@ def check_perf(tables: Path, perf_tables: Path) -> int:
                            "gone from the tables" if with_new[ours] is None else
                            "changed in the tables")
             else:
-                verdict = "refused by perf" if theirs is None else "unexplained"
-                print(f"{new.directory.name}: {name}: perf {theirs}, pmud {with_old[ours]}")
+                verdict = "explained" if name in DIFFERENCES else "unexplained"
+                print(f"{new.directory.name}: {name}:",
+                      DIFFERENCES.get(name, f"perf {theirs}, pmud {with_old[ours]}"))
             tally[f"{kind} {verdict}"] += 1
             n_unexplained += verdict == "unexplained"
         tally["events new in the tables"] = len({*new.events(True)} - {*old.events(True)})

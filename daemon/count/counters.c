@@ -1,5 +1,6 @@
 #include "daemon/count/counters.h"
 
+#include "daemon/count/tool_events.h"
 #include "daemon/sampling/ring/rings.h"
 
 /* Every run that shares the counters looks at the holes once a second. */
@@ -180,6 +181,7 @@ static void counters_switch(struct counters *counters, size_t first_group_set, b
 
 void counters_enable(struct counters *counters, bool at_exec)
 {
+        tool_events_read(counters);
         counters->on = true;
         counters->read_ns = counters->complete_ns = monotonic_ns();
         if (!at_exec)
@@ -188,6 +190,7 @@ void counters_enable(struct counters *counters, bool at_exec)
 
 void counters_disable(struct counters *counters)
 {
+        tool_events_read(counters);
         counters->on = false;
         counters_switch(counters, 0, false);
 }
@@ -340,6 +343,7 @@ int counters_read_as_of(struct counters *counters, uint64_t now_ns)
                 complete &= counters_read_group_set(counters, counters->group_sets.group_sets[i],
                                                     now_ns);
 
+        tool_events_read(counters);
         counters->read_ns = now_ns;
         if (!complete)
                 return -EAGAIN;

@@ -14,6 +14,8 @@ struct reading {
         uint64_t lost;
         /* QUALITY_EXACT, unless it is unsupported or absent here. */
         enum quality best;
+        /* For tool_events.c: what it last read, or 0. */
+        uint64_t last_time;
 };
 
 /* The values are stored, so they must not change. */
@@ -34,6 +36,9 @@ struct counter_source {
         int cgroup_fd;
         /* Without them, groups that record samples are left out. */
         struct rings *rings;
+        /* For tool_events.c: a target's processes, or NULL, and whether their children count. */
+        const struct process *processes;
+        bool with_children;
 };
 
 /* Rings for the samples of the source's plan. */

@@ -8,4 +8,5 @@ daemon_sources += files(
   'read_timer.c',
   'snapshot.c',
   'timed.c',
+  'tool_events.c',
 )

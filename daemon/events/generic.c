@@ -16,7 +16,7 @@ static const struct plain_event hardware[] = {
         [PERF_COUNT_HW_INSTRUCTIONS] = { "instructions", NULL, "Instructions retired",
                                          "inst_retired" },
         [PERF_COUNT_HW_CACHE_REFERENCES] = { "cache-references", NULL,
-                                             "Cache accesses, on x86 those of the last level",
+                                             "Cache accesses",
                                              "l1d_cache" },
         [PERF_COUNT_HW_CACHE_MISSES] = { "cache-misses", NULL, "Cache accesses that missed",
                                          "l1d_cache_refill" },
@@ -59,6 +59,30 @@ static const struct plain_event software[] = {
 
 static const struct plain_event off_cpu = {
         "off-cpu", NULL, "Context switches; sampled, the time that threads wait"
+};
+
+static const struct plain_event tools[] = {
+        [TOOL_DURATION] = { "duration_time", NULL, "Time that passed" },
+        [TOOL_USER_TIME] = { "user_time", NULL, "CPU time in user mode, as the kernel accounts it" },
+        [TOOL_SYSTEM_TIME] = { "system_time", NULL, "CPU time in the kernel, as it accounts that" },
+};
+
+/* Where a maker's driver gives a generic name a meaning of its own. */
+static const struct {
+        enum pmu_design design;
+        const char *name;
+        const char *description;
+} meanings[] = {
+        { DESIGN_INTEL, "cache-references", "Accesses to the last-level cache" },
+        { DESIGN_INTEL, "cache-misses", "Accesses that missed the last-level cache" },
+        { DESIGN_AMD, "cache-references", "Requests to the level 2 cache, not the last level" },
+        { DESIGN_AMD, "cache-misses", "Requests that missed the level 2 cache, not the last level" },
+        { DESIGN_AMD, "L1-dcache-loads", "Level 1 data cache: loads and stores" },
+        { DESIGN_AMD, "dTLB-loads", "Since Zen: only accesses that missed the level 1 data TLB" },
+        { DESIGN_AMD, "dTLB-load-misses", "Loads and stores that missed both data TLBs" },
+        { DESIGN_AMD, "iTLB-loads", "Since Zen: only fetches that missed the level 1 TLB and hit level 2" },
+        { DESIGN_ARM, "cache-references", "Accesses to the level 1 data cache" },
+        { DESIGN_ARM, "cache-misses", "Refills of the level 1 data cache" },
 };
 
 enum {
@@ -169,6 +193,13 @@ bool generic_find(struct generic *ret, const char *name)
         return true;
 }
 
+enum tool generic_find_tool(const char *name)
+{
+        uint64_t index;
+
+        return plain_find(&index, tools + 1, ARRAY_SIZE(tools) - 1, name) ? (enum tool)(index + 1) : TOOL_NONE;
+}
+
 const char *generic_unit(struct generic generic)
 {
         bool is_clock = generic.config == PERF_COUNT_SW_CPU_CLOCK ||
@@ -212,13 +243,15 @@ static int cache_visit(size_t cache, size_t operation, bool misses, known_visito
         return visit(&(struct known_event){ name, NULL, "cache", description }, context);
 }
 
-int generic_walk(known_visitor *visit, void *context)
+static int all_walk(known_visitor *visit, void *context)
 {
         int r = plain_walk(hardware, ARRAY_SIZE(hardware), "hardware", visit, context);
         if (r == 0)
                 r = plain_walk(software, ARRAY_SIZE(software), "software", visit, context);
         if (r == 0)
                 r = plain_walk(&off_cpu, 1, "software", visit, context);
+        if (r == 0)
+                r = plain_walk(tools + 1, ARRAY_SIZE(tools) - 1, "software", visit, context);
 
         for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++)
                 for (size_t operation = 0; operation < ARRAY_SIZE(operation_words); operation++) {
@@ -230,4 +263,26 @@ int generic_walk(known_visitor *visit, void *context)
                                 r = cache_visit(cache, operation, true, visit, context);
                 }
         return r;
+}
+
+struct walk {
+        enum pmu_design design;
+        known_visitor *visit;
+        void *context;
+};
+
+static int meaning_visit(const struct known_event *event, void *context)
+{
+        const struct walk *walk = context;
+        struct known_event described = *event;
+
+        for (size_t i = 0; i < ARRAY_SIZE(meanings); i++)
+                if (meanings[i].design == walk->design && string_equal(meanings[i].name, event->name))
+                        described.description = meanings[i].description;
+        return walk->visit(&described, walk->context);
+}
+
+int generic_walk(enum pmu_design design, known_visitor *visit, void *context)
+{
+        return all_walk(meaning_visit, &(struct walk){ design, visit, context });
 }

@@ -148,6 +148,20 @@ static int try_generic(const struct lookup *lookup, const char *name)
         return r;
 }
 
+static int try_tool(const struct lookup *lookup, const char *name)
+{
+        /* config1 means nothing to the kernel. It keeps runs from sharing the wrong time. */
+        struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
+                                        .config1 = generic_find_tool(name), .exclude_kernel = 1, .exclude_hv = 1 };
+
+        lookup->event->tool = generic_find_tool(name);
+        if (lookup->event->tool == TOOL_NONE)
+                return 0;
+        if (string_set(&lookup->event->unit, "ns") < 0)
+                return error_no_memory(lookup->err);
+        return add_encoding(lookup, machine_find_pmu(lookup->machine, attr.type), attr);
+}
+
 static int try_raw(const struct lookup *lookup, const char *name)
 {
         const struct machine *machine = lookup->machine;
@@ -397,7 +411,7 @@ int resolve_name(struct pmu_event *event, struct resolver *resolver, const char 
                  struct error *err)
 {
         static int (*const kinds[])(const struct lookup *, const char *) = {
-                try_generic,          try_raw,
+                try_generic, try_tool, try_raw,
                 try_breakpoint,       try_alias,
                 try_tables_or_vendor, try_tracepoint_or_vendor,
         };

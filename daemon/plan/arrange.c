@@ -51,6 +51,12 @@ static bool event_is_precise_on_x86(const struct pmu_event *event)
                (encoding->pmu->design == DESIGN_INTEL || encoding->pmu->design == DESIGN_AMD);
 }
 
+static bool plan_has_time(const struct plan *plan, size_t event)
+{
+        return !plan_event_is_sampled(plan, event) && plan->target != TARGET_SELF &&
+               (plan->target != TARGET_TID || plan->list.events[event].tool == TOOL_DURATION);
+}
+
 /* Gives up what cannot count at this kind of target, whatever the kernel would say. */
 static int plan_screen_events(struct plan *plan, struct error *err)
 {
@@ -65,6 +71,8 @@ static int plan_screen_events(struct plan *plan, struct error *err)
                         r = plan_give_up_event(
                                 plan, i, "an uncore PMU counts for CPUs, not for a task or cgroup",
                                 err);
+                else if (event->tool != TOOL_NONE && !plan_has_time(plan, i))
+                        r = plan_give_up_event(plan, i, "it cannot be sampled, or counted for a single thread", err);
                 /* A self target's totals come from twins that only count. */
                 else if (event->needs_precision &&
                          (!plan_event_is_sampled(plan, i) || plan->target == TARGET_SELF))

@@ -250,7 +250,7 @@ static bool is_follower(const struct plan *plan, size_t event)
         const struct plan_event *planned = &plan->events[event];
 
         return planned->request.follow && !event_request_is_sampled(&planned->request) &&
-               planned->quality < QUALITY_NOT_COUNTED;
+               planned->quality < QUALITY_NOT_COUNTED && plan->list.events[event].tool == TOOL_NONE;
 }
 
 static bool leads_timebase(const struct plan *plan, const struct plan_group *group)

@@ -98,6 +98,9 @@ int target_open(struct run_target *target, struct counters *counters, struct err
                 return target_open_cpus(target->config, counters, err);
         if (target->config->kind == TARGET_SELF)
                 return 0;
+
+        counters->source.processes = target->process;
+        counters->source.with_children = target->config->children;
         return counters_attach(counters, &attach, &target->attachment, err);
 }
 

@@ -39,6 +39,8 @@ int thread_rows_add(struct thread_rows *rows, struct group_set *group_set, bool 
                 group_set->readings[i].missed_ns = late;
                 if (event->quality >= QUALITY_NOT_COUNTED)
                         group_set->readings[i].best = event->quality;
+                else if (group_set->source->plan->list.events[i].tool != TOOL_NONE)
+                        group_set->readings[i].best = QUALITY_NOT_COUNTED;
         }
         thread_rows_name(rows, group_set);
         return 0;

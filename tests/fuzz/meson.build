@@ -13,6 +13,7 @@ fuzz_targets = [
   'sample_chunk',
   'session_file',
   'settings',
+  'tables',
 ]
 
 # Targets link the daemon, unless they are listed here.
@@ -22,6 +23,7 @@ fuzz_dependencies = {
   'event': fake_kernel,
   'perf_map': jit_child,
   'reply': libpmud_static,
+  'tables': fake_kernel,
 }
 
 foreach name : fuzz_targets

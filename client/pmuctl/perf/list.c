@@ -1,4 +1,3 @@
-#include <fnmatch.h>
 
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/perf/commands.h"
@@ -94,12 +93,8 @@ static int list_one(struct cli *cli, struct listing listing, struct error *err)
 
         FIELD_FOREACH(event, events, events)
                 if (field_flag(event, works))
-                        print_entry(&listing, field_text(event, kind), field_text(event, name),
+                        print_entry(&listing, name_find(tool_event_names, ARRAY_SIZE(tool_event_names), field_text(event, name)) >= 0 ? "tool" : field_text(event, kind), field_text(event, name),
                                     field(event, aliases), field_text(event, description));
-        for (size_t i = 0; i < ARRAY_SIZE(tool_event_names); i++)
-                if (!listing.is_pattern || strcasestr(tool_event_names[i], listing.word) ||
-                    fnmatch(listing.word, tool_event_names[i], FNM_CASEFOLD) == 0)
-                        print_entry(&listing, "tool", tool_event_names[i], NULL, NULL);
         FIELD_FOREACH(metric, metrics, metrics)
                 if (field_flag(metric, works))
                         print_entry(&listing, "metric", field_text(metric, name), NULL,

@@ -64,7 +64,7 @@ void rate_cells(struct table *table, const struct rpc_event_count *event, double
         double per_ns = count * field_real(event, scale) / elapsed_ns;
         double per_s = per_ns * NS_PER_S;
 
-        if (!isfinite(per_ns)) {
+        if (!isfinite(per_ns) || field_is(event, name, "duration_time")) {
                 table_cell(table, NULL);
                 table_cell(table, NULL);
         } else if (event_is_clock(event)) {

@@ -3,3 +3,6 @@ unit_tests += {
   'metric-expand': {'sources': files('expand.c'), 'dependencies': fake_kernel},
   'metric-value': {'sources': files('value.c')},
 }
+
+# For tools/check_tables.py.
+executable('plan-all', 'plan_all.c', dependencies: fake_kernel)
