@@ -2,6 +2,7 @@
 man_pages = [
   'libpmud.3',
   'pmuctl.1',
+  'pmud-install-tables.8',
   'pmud-perf.1',
   'pmud.8',
   'pmud.conf.5',

@@ -81,6 +81,16 @@ These may stand before the command or after it.
 	*--timeout* _MS_
 		As *--duration*, but then send the command SIGTERM, which is no failure.
 
+	*--topdown*[=_LEVEL_]
+		Show where the pipeline's slots go, as a tree down to _LEVEL_ (1), and
+		mark what is over its threshold. Most processors need the tables of
+		*pmud-install-tables*(8). Not for *record*.
+
+	*--spread*
+		Count groups that do not fit together in different runs, instead of
+		multiplexing them, and say which run gave which number. It makes more
+		runs than *-r* if it must. Not for *record*.
+
 	*--interval-count* _N_
 		End after _N_ intervals of *-I*. Not for *record*.
 
@@ -523,10 +533,12 @@ otherwise all CPUs.
 *info*
 	Show the CPUs and PMUs, what works here, and your role.
 
-*list* [*--events* | *--metrics*] [*--names*] [_PATTERN_]
+*list* [*--events* | *--metrics*] [*--names*] [_KIND_] [_PATTERN_]
 	List events, metrics and bundles, and whether each works here or why not.
-	_PATTERN_ is a glob or a part of the name. *--names* prints only the names
-	that work.
+	_KIND_ is *hw*, *sw*, *cache*, *tracepoint*, *pmu*, *metric* or
+	*metricgroup*. _PATTERN_ is a glob for the name, or a part of the name,
+	topic or description. *--names* searches only names, and prints those that
+	work.
 
 *status*
 	Show who runs and who waits, which other programs hold counters, and pmud's

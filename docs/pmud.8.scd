@@ -10,6 +10,8 @@ pmud - the daemon that owns a machine's performance counters
 
 *pmud* *--check-config* [*--config* _PATH_]
 
+*pmud* [*--tables* _DIR_] [*--cpuid* _ID_] [*--sysfs* _DIR_] *--explain* _NAME_...
+
 # DESCRIPTION
 
 *pmud* takes requests for measurements, decides who runs when, reads the
@@ -34,6 +36,19 @@ root starts it, its files must be within reach without privileges.
 *--config* _PATH_
 	The settings, see *pmud.conf*(5). The default is _/etc/pmud/pmud.conf_,
 	which may be absent. A file that is named here must exist.
+
+*--tables* _DIR_
+	The vendor tables, in place of those that the settings name. See
+	*pmud-install-tables*(8).
+
+*--explain* _NAME_...
+	Print a line of JSON for each name, and exit: *name*, and an event's
+	*encodings*, a metric's *events*, or an *error*. It opens no counter and
+	needs no privilege. The exit status is 1 if any line is an error.
+
+*--cpuid* _ID_, *--sysfs* _DIR_
+	Explain for another machine. _ID_ is as the tables' mapfiles match it, such
+	as *GenuineIntel-6-8F-4* or an Arm MIDR. _DIR_ stands for _/sys_.
 
 *--check-config*
 	Check the settings, with the names of their users and events, and exit.

@@ -69,6 +69,13 @@ the key.
 	refuses such events, and *pmuctl record -g* follows frame pointers. A reload
 	can turn it off for the runs to come; turning it on again takes a restart.
 
+# [events]
+
+*tables* = /usr/share/pmud/events
+	The directory of the processor makers' events and metrics, as an absolute
+	path. It may also be a kernel tree. The default is under pmud's prefix,
+	where *pmud-install-tables*(8) puts them.
+
 # [retention]
 
 The oldest data is removed first, also from a session that is still running.

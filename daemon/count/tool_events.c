@@ -28,7 +28,8 @@ static uint64_t number_after(const char *mark, unsigned nth)
 }
 
 /* As getrusage() has it: with the children that have been waited for. */
-static bool processes_time(struct cpu_time *ret, const struct process *processes, bool with_children)
+static bool processes_time(struct cpu_time *ret, const struct process *processes,
+                           bool with_children)
 {
         uint64_t user = 0, system = 0;
 
@@ -51,7 +52,8 @@ static bool cgroup_time(struct cpu_time *ret, const char *text)
         const char *user = strstr(text, "user_usec"), *system = strstr(text, "system_usec");
 
         if (user && system)
-                *ret = (struct cpu_time){ number_after(user, 0) * NS_PER_US, number_after(system, 0) * NS_PER_US };
+                *ret = (struct cpu_time){ number_after(user, 0) * NS_PER_US,
+                                          number_after(system, 0) * NS_PER_US };
         return user && system;
 }
 
@@ -70,7 +72,8 @@ static bool cpu_time(struct cpu_time *ret, const char *text, int cpu)
 }
 
 /* 0 if it is unknown, and otherwise at least 1. text is the target's file, read on first need. */
-static uint64_t time_now(const struct counters *counters, enum tool tool, size_t row, struct buffer *text)
+static uint64_t time_now(const struct counters *counters, enum tool tool, size_t row,
+                         struct buffer *text)
 {
         const struct counter_source *source = &counters->source;
         enum target_kind target = source->plan->target;
@@ -83,9 +86,11 @@ static uint64_t time_now(const struct counters *counters, enum tool tool, size_t
         if (!text->data && target == TARGET_CPUS)
                 procfs_read(text, -1, "/proc/stat");
 
-        bool is_known = target == TARGET_CPUS     ? cpu_time(&time, text->data ?: "", counters->cpus[row])
-                        : target == TARGET_CGROUP ? cgroup_time(&time, text->data ?: "")
-                                                  : processes_time(&time, source->processes, source->with_children);
+        bool is_known = target == TARGET_CPUS
+                                ? cpu_time(&time, text->data ?: "", counters->cpus[row])
+                        : target == TARGET_CGROUP
+                                ? cgroup_time(&time, text->data ?: "")
+                                : processes_time(&time, source->processes, source->with_children);
         return is_known ? 1 + (tool == TOOL_USER_TIME ? time.user : time.system) : 0;
 }
 
@@ -120,6 +125,7 @@ void tool_events_read(struct counters *counters)
         CLEANUP(buffer_clear) struct buffer text = { 0 };
 
         for (size_t i = 0; i < counters->n_events; i++)
-                if (plan->list.events[i].tool != TOOL_NONE && plan->events[i].quality < QUALITY_NOT_COUNTED)
+                if (plan->list.events[i].tool != TOOL_NONE &&
+                    plan->events[i].quality < QUALITY_NOT_COUNTED)
                         tool_event_read(counters, i, &text);
 }

@@ -176,7 +176,8 @@ static int event_read_name(struct pmu_event *event, struct resolver *resolver, c
         colon = strchr(name, ':');
         if (colon) {
                 *colon = '\0';
-                if (generic_find(&generic, name) || generic_find_tool(name) || terms_parse_raw(&raw, name) == 0)
+                if (generic_find(&generic, name) || generic_find_tool(name) ||
+                    terms_parse_raw(&raw, name) == 0)
                         return modifiers_refuse(colon + 1, event->name, err);
                 *colon = ':';
         }

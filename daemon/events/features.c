@@ -89,7 +89,8 @@ static void hardware_probe(struct features *features, const struct machine *mach
         attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
         features->branches = works(machine, pmu, attr);
         features->user_read = user_read_is_allowed(machine->kernel, pmu);
-        features->vendor_events = libpfm_walk(machine->libpfm, any_event, NULL) > 0;
+        features->vendor_events = libpfm_walk(machine->libpfm, any_event, NULL) > 0 ||
+                                  table_cache_knows(machine->tables, machine->cpuid);
 }
 
 /* Opening one would take 50 ms. Who can read their ids can open them. */

@@ -15,8 +15,7 @@ static const struct plain_event hardware[] = {
                                        "Core cycles, at the core's changing speed", "cpu_cycles" },
         [PERF_COUNT_HW_INSTRUCTIONS] = { "instructions", NULL, "Instructions retired",
                                          "inst_retired" },
-        [PERF_COUNT_HW_CACHE_REFERENCES] = { "cache-references", NULL,
-                                             "Cache accesses",
+        [PERF_COUNT_HW_CACHE_REFERENCES] = { "cache-references", NULL, "Cache accesses",
                                              "l1d_cache" },
         [PERF_COUNT_HW_CACHE_MISSES] = { "cache-misses", NULL, "Cache accesses that missed",
                                          "l1d_cache_refill" },
@@ -63,7 +62,8 @@ static const struct plain_event off_cpu = {
 
 static const struct plain_event tools[] = {
         [TOOL_DURATION] = { "duration_time", NULL, "Time that passed" },
-        [TOOL_USER_TIME] = { "user_time", NULL, "CPU time in user mode, as the kernel accounts it" },
+        [TOOL_USER_TIME] = { "user_time", NULL,
+                             "CPU time in user mode, as the kernel accounts it" },
         [TOOL_SYSTEM_TIME] = { "system_time", NULL, "CPU time in the kernel, as it accounts that" },
 };
 
@@ -76,11 +76,13 @@ static const struct {
         { DESIGN_INTEL, "cache-references", "Accesses to the last-level cache" },
         { DESIGN_INTEL, "cache-misses", "Accesses that missed the last-level cache" },
         { DESIGN_AMD, "cache-references", "Requests to the level 2 cache, not the last level" },
-        { DESIGN_AMD, "cache-misses", "Requests that missed the level 2 cache, not the last level" },
+        { DESIGN_AMD, "cache-misses",
+          "Requests that missed the level 2 cache, not the last level" },
         { DESIGN_AMD, "L1-dcache-loads", "Level 1 data cache: loads and stores" },
         { DESIGN_AMD, "dTLB-loads", "Since Zen: only accesses that missed the level 1 data TLB" },
         { DESIGN_AMD, "dTLB-load-misses", "Loads and stores that missed both data TLBs" },
-        { DESIGN_AMD, "iTLB-loads", "Since Zen: only fetches that missed the level 1 TLB and hit level 2" },
+        { DESIGN_AMD, "iTLB-loads",
+          "Since Zen: only fetches that missed the level 1 TLB and hit level 2" },
         { DESIGN_ARM, "cache-references", "Accesses to the level 1 data cache" },
         { DESIGN_ARM, "cache-misses", "Refills of the level 1 data cache" },
 };
@@ -197,7 +199,8 @@ enum tool generic_find_tool(const char *name)
 {
         uint64_t index;
 
-        return plain_find(&index, tools + 1, ARRAY_SIZE(tools) - 1, name) ? (enum tool)(index + 1) : TOOL_NONE;
+        return plain_find(&index, tools + 1, ARRAY_SIZE(tools) - 1, name) ? (enum tool)(index + 1)
+                                                                          : TOOL_NONE;
 }
 
 const char *generic_unit(struct generic generic)
@@ -277,7 +280,8 @@ static int meaning_visit(const struct known_event *event, void *context)
         struct known_event described = *event;
 
         for (size_t i = 0; i < ARRAY_SIZE(meanings); i++)
-                if (meanings[i].design == walk->design && string_equal(meanings[i].name, event->name))
+                if (meanings[i].design == walk->design &&
+                    string_equal(meanings[i].name, event->name))
                         described.description = meanings[i].description;
         return walk->visit(&described, walk->context);
 }

@@ -124,7 +124,8 @@ int known_walk(struct resolver *resolver, const char *kind, bool with_tracepoint
         const struct machine *machine = resolver->machine;
         struct walk walk = { resolver, kind, visit, context };
 
-        int r = generic_walk(machine->n_core_pmus > 0 ? machine->pmus[0].design : machine->design, generic_visit, &walk);
+        int r = generic_walk(machine->n_core_pmus > 0 ? machine->pmus[0].design : machine->design,
+                             generic_visit, &walk);
         for (size_t i = 0; r == 0 && walk_wants(&walk, "pmu") && i < machine->n_pmus; i++) {
                 const struct pmu *pmu = &machine->pmus[i];
 

@@ -151,8 +151,11 @@ static int try_generic(const struct lookup *lookup, const char *name)
 static int try_tool(const struct lookup *lookup, const char *name)
 {
         /* config1 means nothing to the kernel. It keeps runs from sharing the wrong time. */
-        struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY,
-                                        .config1 = generic_find_tool(name), .exclude_kernel = 1, .exclude_hv = 1 };
+        struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+                                        .config = PERF_COUNT_SW_DUMMY,
+                                        .config1 = generic_find_tool(name),
+                                        .exclude_kernel = 1,
+                                        .exclude_hv = 1 };
 
         lookup->event->tool = generic_find_tool(name);
         if (lookup->event->tool == TOOL_NONE)
@@ -411,9 +414,13 @@ int resolve_name(struct pmu_event *event, struct resolver *resolver, const char 
                  struct error *err)
 {
         static int (*const kinds[])(const struct lookup *, const char *) = {
-                try_generic, try_tool, try_raw,
-                try_breakpoint,       try_alias,
-                try_tables_or_vendor, try_tracepoint_or_vendor,
+                try_generic,
+                try_tool,
+                try_raw,
+                try_breakpoint,
+                try_alias,
+                try_tables_or_vendor,
+                try_tracepoint_or_vendor,
         };
         const struct lookup lookup = { event, resolver, resolver->machine, .err = err };
 

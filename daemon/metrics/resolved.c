@@ -10,7 +10,8 @@ static bool event_is_clock(const struct pmu_event *event)
 {
         const struct perf_event_attr *attr = &event->encodings[0].attr;
 
-        return event->tool != TOOL_NONE || generic_unit((struct generic){ attr->type, attr->config });
+        return event->tool != TOOL_NONE ||
+               generic_unit((struct generic){ attr->type, attr->config });
 }
 
 bool events_count_the_same(const struct pmu_event *a, const struct pmu_event *b)

@@ -72,7 +72,9 @@ static int plan_screen_events(struct plan *plan, struct error *err)
                                 plan, i, "an uncore PMU counts for CPUs, not for a task or cgroup",
                                 err);
                 else if (event->tool != TOOL_NONE && !plan_has_time(plan, i))
-                        r = plan_give_up_event(plan, i, "it cannot be sampled, or counted for a single thread", err);
+                        r = plan_give_up_event(
+                                plan, i, "it cannot be sampled, or counted for a single thread",
+                                err);
                 /* A self target's totals come from twins that only count. */
                 else if (event->needs_precision &&
                          (!plan_event_is_sampled(plan, i) || plan->target == TARGET_SELF))

@@ -295,7 +295,8 @@ static bool plan_suits_timers(const struct plan *plan)
                     plan->groups[i].sampled)
                         return false;
         for (size_t i = 0; i < plan->list.n_events; i++)
-                if (plan->events[i].quality == QUALITY_SCALED)
+                if (plan->events[i].quality == QUALITY_SCALED ||
+                    plan->list.events[i].tool != TOOL_NONE)
                         return false;
         return plan->target == TARGET_CPUS && plan->n_groups > 0 && plan->n_turns == 0;
 }

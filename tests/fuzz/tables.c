@@ -33,14 +33,17 @@ static void try_metric(struct metric_scope *scope, const struct table_metric *me
         struct error err = { 0 };
         struct metric_ref ref;
 
-        if (scope_refer(scope, &ref, metric) && metric_resolve(&resolved, scope, &ref, "", false, &err) == 0)
-                assert(formula_parse_bound(&bound, resolved.text.data, &err) == 0 || strstr(err.message, "too deeply"));
+        if (scope_refer(scope, &ref, metric) &&
+            metric_resolve(&resolved, scope, &ref, "", false, &err) == 0)
+                assert(formula_parse_bound(&bound, resolved.text.data, &err) == 0 ||
+                       strstr(err.message, "too deeply"));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
         CLEANUP(free) char *text = strndup((const char *)data, size);
-        CLEANUP(metric_scope_clear) struct metric_scope scope = metric_scope_for(library, machine, NULL);
+        CLEANUP(metric_scope_clear)
+        struct metric_scope scope = metric_scope_for(library, machine, NULL);
         struct error err = { 0 };
 
         fake_kernel_write(fake, "/x86/model/topic.json", text);

@@ -93,8 +93,13 @@ static int list_one(struct cli *cli, struct listing listing, struct error *err)
 
         FIELD_FOREACH(event, events, events)
                 if (field_flag(event, works))
-                        print_entry(&listing, name_find(tool_event_names, ARRAY_SIZE(tool_event_names), field_text(event, name)) >= 0 ? "tool" : field_text(event, kind), field_text(event, name),
-                                    field(event, aliases), field_text(event, description));
+                        print_entry(&listing,
+                                    name_find(tool_event_names, ARRAY_SIZE(tool_event_names),
+                                              field_text(event, name)) >= 0
+                                            ? "tool"
+                                            : field_text(event, kind),
+                                    field_text(event, name), field(event, aliases),
+                                    field_text(event, description));
         FIELD_FOREACH(metric, metrics, metrics)
                 if (field_flag(metric, works))
                         print_entry(&listing, "metric", field_text(metric, name), NULL,

@@ -8,7 +8,8 @@ static void use_tables(struct rig *rig, const char *cpuid)
         if (cpuid)
                 assert_int_equal(string_set(&rig->machine->cpuid, cpuid), 0);
         libpfm_free(steal(rig->machine->libpfm));
-        assert_int_equal(table_cache_set_directory(rig->machine->tables, SOURCE_ROOT "/tests/tables"), 0);
+        assert_int_equal(
+                table_cache_set_directory(rig->machine->tables, SOURCE_ROOT "/tests/tables"), 0);
 }
 
 static void test_keys_become_terms(void **state)
@@ -50,7 +51,8 @@ static void test_a_unit_names_its_pmus(void **state)
         assert_int_equal(event->n_encodings, 2);
         assert_true(event->scale == 64 && event->restricted);
         assert_contains(rig_parse(&server, "UNC_CHA.TICKS")->unsupported, "no 'CHA' PMU");
-        assert_true(table_pmu_matches("cha", "uncore_cha_10") && !table_pmu_matches("cha_1", "uncore_cha_10"));
+        assert_true(table_pmu_matches("cha", "uncore_cha_10") &&
+                    !table_pmu_matches("cha_1", "uncore_cha_10"));
         assert_false(table_pmu_matches("iMC", "uncore_imc_free_running_0"));
 
         use_tables(&hybrid, NULL);
@@ -81,7 +83,8 @@ static void test_a_broken_entry_costs_only_itself(void **state)
         use_tables(&rig, "GenuineIntel-6-8F-2");
         assert_int_equal(rig_attr(&rig, "GOOD.FIRST")->config, 1);
         assert_int_equal(rig_attr(&rig, "GOOD.LAST")->config, 3);
-        rig_refuse(&rig, "BAD.CODE", "broken/some.json:3: BAD.CODE: EventCode 'one' is not a number");
+        rig_refuse(&rig, "BAD.CODE",
+                   "broken/some.json:3: BAD.CODE: EventCode 'one' is not a number");
         rig_refuse(&rig, "BAD.JSON", "broken/some.json:4: BAD.JSON: the entry is not JSON");
         rig_refuse(&rig, "BAD.MASK", "broken/some.json: BAD.MASK: 0x100 is too big");
 }
@@ -94,10 +97,12 @@ static void test_an_unknown_name_says_how_to_get_tables(void **state)
         assert_contains(rig_refuse(&rig, "loads.hit", "unknown event"), "pmud-install-tables");
         assert_contains(rig.err.hint, "lack processor 'GenuineIntel-6-1-1'");
         use_tables(&rig, "GenuineIntel-6-CF-2");
-        assert_string_equal(rig_refuse(&rig, "loads.hot", "unknown event"), "Did you mean 'LOADS.HIT'?");
+        assert_string_equal(rig_refuse(&rig, "loads.hot", "unknown event"),
+                            "Did you mean 'LOADS.HIT'?");
 }
 
-static void assert_listed(struct rig *rig, struct catalog_query query, const char *name, const char *description)
+static void assert_listed(struct rig *rig, struct catalog_query query, const char *name,
+                          const char *description)
 {
         struct catalog_page page;
 
@@ -117,8 +122,10 @@ static void test_a_listing_describes_events_for_this_maker(void **state)
         use_tables(&intel, NULL);
         use_tables(&amd, NULL);
         assert_listed(&intel, (struct catalog_query){ "THEIR LINE", true }, "LOADS.HIT", "Loads");
-        assert_listed(&intel, (struct catalog_query){ "level cache", true, "vendor" }, "CLOCK.REF", "");
-        assert_listed(&intel, (struct catalog_query){ "cache-ref" }, "cache-references", "last-level");
+        assert_listed(&intel, (struct catalog_query){ "level cache", true, "vendor" }, "CLOCK.REF",
+                      "");
+        assert_listed(&intel, (struct catalog_query){ "cache-ref" }, "cache-references",
+                      "last-level");
         assert_listed(&amd, (struct catalog_query){ "cache-ref" }, "cache-references", "level 2");
 }
 

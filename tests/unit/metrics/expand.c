@@ -44,7 +44,8 @@ static struct plan *plan_of(struct rig *rig, struct order order)
         struct metric_library *library = NULL;
         const char *file = order.file ?: "{}";
 
-        assert_int_equal(table_cache_set_directory(rig->machine->tables, SOURCE_ROOT "/tests/tables"), 0);
+        assert_int_equal(
+                table_cache_set_directory(rig->machine->tables, SOURCE_ROOT "/tests/tables"), 0);
         assert_int_equal(definitions_load(&definitions, NULL, &rig->err), 0);
         assert_int_equal(definitions_read(definitions, "test", file, strlen(file), &rig->err), 0);
         assert_int_equal(metric_library_new(&library, definitions), 0);
@@ -132,7 +133,7 @@ static void test_slots_leads_the_topdown_events(void **state)
                     "cpu_core/slots/(a) cpu_core/topdown-retiring/(a) "
                     "cpu_core/topdown-be-bound/(a) "
                     "| retiring: 100 * [1] / [0]; $0 ~ $0 > 70 "
-"| backend_bound: 100 * [2] / [0]; $0 ~ $0 > 20");
+                    "| backend_bound: 100 * [2] / [0]; $0 ~ $0 > 20");
 }
 
 static void test_topdown_counts_exactly_beside_other_events(void **state)
@@ -241,16 +242,19 @@ static void test_references_become_steps_and_only_taken_branches_bring_events(vo
         fake_kernel_write(rig.fake, "/sys/devices/system/cpu/smt/active", "1");
         assert_metric(&rig, "clocks", "cpu/LOADS.HIT,cmask=2/k | clocks: [0] / 2");
         assert_metric(&rig, "hen", "| hen: metric 'hen' is made of itself");
-        assert_metric(&rig, "delay", "| delay: it needs the retirement latency LOADS.HIT:R, which these tables do not tell");
+        assert_metric(&rig, "delay",
+                      "| delay: it needs the retirement latency LOADS.HIT:R, which these tables do "
+                      "not tell");
 }
 
 static void test_a_threshold_brings_its_events_outside_the_group(void **state)
 {
         RIG(rig, FAKE_REPORTED("intel-server"));
 
-        assert_metric(&rig, "TopdownL2",
-                      "LOADS.STALL(a) cycles(a) cpu/slots/(b) topdown-be-bound(b) topdown-retiring(b) "
-                      "| tma_loads: [1]; [0] / $0; [3] / ([3] + [4]); 100 * $1 ~ $1 > 0.1 & $2 > 0.2");
+        assert_metric(
+                &rig, "TopdownL2",
+                "LOADS.STALL(a) cycles(a) cpu/slots/(b) topdown-be-bound(b) topdown-retiring(b) "
+                "| tma_loads: [1]; [0] / $0; [3] / ([3] + [4]); 100 * $1 ~ $1 > 0.1 & $2 > 0.2");
 }
 
 static void test_events_stay_apart_if_the_tables_say_so_or_they_do_not_fit(void **state)
@@ -264,7 +268,8 @@ static void test_events_stay_apart_if_the_tables_say_so_or_they_do_not_fit(void 
         assert_metric(&rig, "wide",
                       "r1 r2 r3 r4 r5 r6 r7 r8 r9 cpu/slots/(a) topdown-retiring(a) "
                       "| wide: [0] + [1] + [2] + [3] + [4] + [5] + [6] + [7] + [8] + [10]");
-        assert_plan(&rig, (struct order){ "{r1,r2}:W,{r1,r2,r3,r4,r5,r6,r7,r8,r9}:W" }, "r1(a) r2(a) r1 r2 r3 r4 r5 r6 r7 r8 r9");
+        assert_plan(&rig, (struct order){ "{r1,r2}:W,{r1,r2,r3,r4,r5,r6,r7,r8,r9}:W" },
+                    "r1(a) r2(a) r1 r2 r3 r4 r5 r6 r7 r8 r9");
 }
 
 static void test_own_names_keep_their_meaning_wherever_they_work(void **state)
@@ -277,8 +282,9 @@ static void test_own_names_keep_their_meaning_wherever_they_work(void **state)
         assert_metric(&intel, "cpu/ipc/", "INST_RETIRED.ANY(a) CLOCK.REF(a) | cpu/IPC/: [0] / [1]");
         assert_plan(&intel, (struct order){ .metrics = "m", .file = file },
                     "cycles(a) instructions(a) | m: [0]; $0 * $0; [1] / [0]; $1 / $2");
-        assert_metric(&amd, "frontend_bound",
-                      "dispatch.empty(a) cycles(a) | frontend_bound: d_ratio([0], 6 * [1]); 100 * $0");
+        assert_metric(
+                &amd, "frontend_bound",
+                "dispatch.empty(a) cycles(a) | frontend_bound: d_ratio([0], 6 * [1]); 100 * $0");
 }
 
 static void test_the_tlb_miss_ratio_is_of_all_accesses_on_amd_too(void **state)
@@ -286,17 +292,21 @@ static void test_the_tlb_miss_ratio_is_of_all_accesses_on_amd_too(void **state)
         RIG(intel, FAKE_REPORTED("intel-server"));
         RIG(amd, FAKE_REPORTED("amd"));
 
-        assert_metric(&intel, "dtlb_miss_ratio", "dTLB-load-misses(a) dTLB-loads(a) | dtlb_miss_ratio: 100 * [0] / ([1])");
-        assert_metric(&amd, "dtlb_miss_ratio", "dTLB-load-misses(a) L1-dcache-loads(a) | dtlb_miss_ratio: 100 * [0] / ([1])");
+        assert_metric(&intel, "dtlb_miss_ratio",
+                      "dTLB-load-misses(a) dTLB-loads(a) | dtlb_miss_ratio: 100 * [0] / ([1])");
+        assert_metric(
+                &amd, "dtlb_miss_ratio",
+                "dTLB-load-misses(a) L1-dcache-loads(a) | dtlb_miss_ratio: 100 * [0] / ([1])");
 }
 
 static void test_each_type_of_core_has_its_own_metric(void **state)
 {
         RIG(rig, FAKE_REPORTED("intel-hybrid"));
 
-        assert_metric(&rig, "hits",
-                      "cpu_atom/LOADS.SMALL/(a) cpu_atom/cycles/(a) cpu_core/LOADS.HIT/u(b) "
-                      "cpu_core/cycles/(b) | cpu_atom/hits/: [0] / [1] | cpu_core/hits/: [2] / [3]");
+        assert_metric(
+                &rig, "hits",
+                "cpu_atom/LOADS.SMALL/(a) cpu_atom/cycles/(a) cpu_core/LOADS.HIT/u(b) "
+                "cpu_core/cycles/(b) | cpu_atom/hits/: [0] / [1] | cpu_core/hits/: [2] / [3]");
 }
 
 static void test_each_event_counts_exactly_in_one_turn_on_all_types_of_core(void **state)
@@ -330,13 +340,13 @@ int main(void)
                 cmocka_unit_test(test_bad_names_are_refused),
                 cmocka_unit_test(test_obvious_metrics_change_nothing_and_mix_no_modes),
                 cmocka_unit_test(test_all_bundles_can_be_planned_together_everywhere),
-cmocka_unit_test(test_references_become_steps_and_only_taken_branches_bring_events),
-cmocka_unit_test(test_a_threshold_brings_its_events_outside_the_group),
-cmocka_unit_test(test_events_stay_apart_if_the_tables_say_so_or_they_do_not_fit),
-cmocka_unit_test(test_own_names_keep_their_meaning_wherever_they_work),
-cmocka_unit_test(test_the_tlb_miss_ratio_is_of_all_accesses_on_amd_too),
-cmocka_unit_test(test_each_type_of_core_has_its_own_metric),
-cmocka_unit_test(test_each_event_counts_exactly_in_one_turn_on_all_types_of_core),
+                cmocka_unit_test(test_references_become_steps_and_only_taken_branches_bring_events),
+                cmocka_unit_test(test_a_threshold_brings_its_events_outside_the_group),
+                cmocka_unit_test(test_events_stay_apart_if_the_tables_say_so_or_they_do_not_fit),
+                cmocka_unit_test(test_own_names_keep_their_meaning_wherever_they_work),
+                cmocka_unit_test(test_the_tlb_miss_ratio_is_of_all_accesses_on_amd_too),
+                cmocka_unit_test(test_each_type_of_core_has_its_own_metric),
+                cmocka_unit_test(test_each_event_counts_exactly_in_one_turn_on_all_types_of_core),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -69,7 +69,8 @@ int main(int argc, char **argv)
         if (argc != 3)
                 return 2;
 
-        CLEANUP(fake_kernel_free) struct fake_kernel *fake = fake_kernel_new(fake_machine_load(argv[1]));
+        CLEANUP(fake_kernel_free)
+        struct fake_kernel *fake = fake_kernel_new(fake_machine_load(argv[1]));
         CLEANUP(machine_free) struct machine *machine = fake_kernel_load(fake);
         CLEANUP(metric_library_free) struct metric_library *library = NULL;
         struct error err = { 0 };
@@ -78,9 +79,13 @@ int main(int argc, char **argv)
             metric_library_new(&library, definitions_new()) < 0)
                 return 1;
 
-        CLEANUP(metric_scope_clear) struct metric_scope scope = metric_scope_for(library, machine, NULL);
-        struct planner planner = { machine, library, { .target.all_cpus = true, .fit = FIT_ROTATE, .turn = 1 } };
-        struct metric_listing listing = { &scope, &(struct catalog_query){ 0 }, on_metric, &planner, &err };
+        CLEANUP(metric_scope_clear)
+        struct metric_scope scope = metric_scope_for(library, machine, NULL);
+        struct planner planner = { machine,
+                                   library,
+                                   { .target.all_cpus = true, .fit = FIT_ROTATE, .turn = 1 } };
+        struct metric_listing listing = { &scope, &(struct catalog_query){ 0 }, on_metric, &planner,
+                                          &err };
 
         int r = listing_walk_metrics(&listing);
         planner.is_tree = true;
