@@ -5,9 +5,9 @@ Usage: tools/check_tables.py models TABLES
        tools/check_tables.py perf TABLES [PERF_TABLES]
 
 TABLES is the directory that holds x86/mapfile.csv. `models` resolves every event of every model,
-and plans every metric on a simulated machine. `perf` compares core events and metrics with what perf would open. PERF_TABLES are
-those of perf's own version: a difference is put down to the tables' age only if pmud agrees with
-perf when it reads those. It needs perf, and a build in build/.
+and plans every metric on a simulated machine. `perf` compares core events and metrics with what
+perf would open. PERF_TABLES are those of perf's own version: a difference is put down to the
+tables' age only if pmud agrees with perf when it reads those. It needs perf, and a build in build/.
 """
 
 import json
@@ -129,6 +129,8 @@ def uncore_name(model: Model, unit: str) -> str:
 def arm_aliases(model: Model) -> dict[str, str]:
     """For a model whose tables leave the common events to sysfs."""
     common = json.loads((model.tables / "arm64/common-and-microarch.json").read_text())
+    common += [{"EventName": "L2I_CACHE", "EventCode": "0x27"},
+               {"EventName": "L2I_CACHE_REFILL", "EventCode": "0x28"}]
     return {f"events/{entry['EventName'].lower()}": f"event={entry['EventCode']}"
             for entry in ([] if "CPU_CYCLES" in model.events() else common)
             if int(entry["EventCode"], 0) < 0x40}
@@ -217,7 +219,7 @@ def check_models(tables: Path) -> int:
             for kind, name, fault in model_faults(model, Path(directory)):
                 if fault:
                     print(f"{model.directory.name}: {name}: {fault}", flush=True)
-                    kind = "metrics without a latency" if "retirement latency" in fault else "faults"
+                    kind = "without a latency" if "retirement latency" in fault else "faults"
                 tally[kind] += 1
     print(dict(tally))
     return tally["faults"]

@@ -3,6 +3,8 @@
 
 #include "daemon/events/resolver.h"
 
+#define NO_CORE_PMU "this machine exposes no hardware PMU"
+
 struct encoding {
         const struct pmu *pmu;
         /* What to count, with the modifiers. How to open and read it is left at 0. */

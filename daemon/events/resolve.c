@@ -10,7 +10,6 @@
 #include "daemon/machine/vendor/libpfm.h"
 #include "proto/text.h"
 
-#define NO_CORE_PMU "this machine exposes no hardware PMU"
 #define UNCORE_PREFIX "uncore_"
 
 enum {
@@ -225,6 +224,8 @@ static int try_alias(const struct lookup *lookup, const char *name)
                 if (r < 0)
                         return r;
         }
+        if (!first && machine->n_core_pmus == 0 && fnmatch("topdown-*", name, FNM_CASEFOLD) == 0)
+                return set_unsupported(lookup, NO_CORE_PMU);
         return first != NULL;
 }
 

@@ -118,7 +118,7 @@ const struct command list_command = {
                 "any letter case.\n",
         .examples = "  pmuctl list\n"
                     "  pmuctl list 'sched:*'\n"
-                    "  pmuctl list pmu 'store forward'\n"
+                    "  pmuctl list pmu 'page walk'\n"
                     "  pmuctl list metric cache\n",
         .options_size = sizeof(struct list_options),
         .groups = { { list_specs } },
