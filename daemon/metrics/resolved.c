@@ -146,8 +146,10 @@ int resolved_check(struct resolved_formula *resolved, const struct metric_scope 
 
         if (resolved->lack[0])
                 return error_set(err, ERROR_UNSUPPORTED, "%s", resolved->lack);
-        /* Some are just 0 on a machine that lacks a feature, and would make a group seem to work. */
-        if (resolved->list.n_events == 0 && machine->n_core_pmus == 0 && !strstr(resolved->text.data, "seconds"))
+        /* Some are just 0 on a machine that lacks a feature, and would make a group seem to work.
+         */
+        if (resolved->list.n_events == 0 && machine->n_core_pmus == 0 &&
+            !strstr(resolved->text.data, "seconds"))
                 return error_set(err, ERROR_UNSUPPORTED, NO_CORE_PMU);
 
         for (size_t i = 0; i < resolved->n_value_events; i++) {

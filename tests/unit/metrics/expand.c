@@ -330,7 +330,8 @@ static void test_each_event_counts_exactly_in_one_turn_on_all_types_of_core(void
 
 static void add_node(const struct metric_entry *entry, void *text)
 {
-        buffer_add_format(text, "%u %s<%s %s| ", entry->level, entry->name, entry->parent ?: "", entry->sample_with ?: "");
+        buffer_add_format(text, "%u %s<%s %s| ", entry->level, entry->name, entry->parent ?: "",
+                          entry->sample_with ?: "");
 }
 
 static void test_the_tree_has_parents_and_the_events_that_locate_them(void **state)
@@ -339,11 +340,16 @@ static void test_the_tree_has_parents_and_the_events_that_locate_them(void **sta
         CLEANUP(metric_library_free) struct metric_library *library = NULL;
         CLEANUP(buffer_clear) struct buffer text = { 0 };
 
-        assert_int_equal(table_cache_set_directory(rig.machine->tables, SOURCE_ROOT "/tests/tables"), 0);
+        assert_int_equal(
+                table_cache_set_directory(rig.machine->tables, SOURCE_ROOT "/tests/tables"), 0);
         assert_int_equal(metric_library_new(&library, definitions_new()), 0);
 
-        CLEANUP(metric_scope_clear) struct metric_scope scope = metric_scope_for(library, rig.machine, NULL);
-        assert_int_equal(listing_walk_topdown(&(struct metric_listing){ &scope, NULL, add_node, &text, &rig.err }, 2), 0);
+        CLEANUP(metric_scope_clear)
+        struct metric_scope scope = metric_scope_for(library, rig.machine, NULL);
+        assert_int_equal(
+                listing_walk_topdown(
+                        &(struct metric_listing){ &scope, NULL, add_node, &text, &rig.err }, 2),
+                0);
         assert_string_equal(text.data, "1 tma_back< | 2 tma_loads<tma_back LOADS.HIT:P;| ");
 }
 
@@ -367,7 +373,7 @@ int main(void)
                 cmocka_unit_test(test_the_tlb_miss_ratio_is_of_all_accesses_on_amd_too),
                 cmocka_unit_test(test_each_type_of_core_has_its_own_metric),
                 cmocka_unit_test(test_each_event_counts_exactly_in_one_turn_on_all_types_of_core),
-cmocka_unit_test(test_the_tree_has_parents_and_the_events_that_locate_them),
+                cmocka_unit_test(test_the_tree_has_parents_and_the_events_that_locate_them),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);
