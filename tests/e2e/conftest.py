@@ -52,6 +52,10 @@ def pytest_runtest_makereport(item):
     if report.failed:
         for daemon in getattr(item, "daemons", ()):
             report.sections.append((f"log of {daemon.socket}", daemon.log[-8000:]))
+        # A worker cannot send on text that holds bytes which are not UTF-8.
+        report.longrepr = report.longreprtext.encode(errors="backslashreplace").decode()
+        report.sections = [(title, text.encode(errors="backslashreplace").decode())
+                           for title, text in report.sections]
 
 
 @pytest.fixture(scope="session")

@@ -274,6 +274,7 @@ def test_a_peak_is_the_highest_interval_everywhere(view, pmuctl, rpc, workloads,
     assert peak * 0.99 <= number(page.texts(".scale span")[0]) <= peak * 1.4
 
 
+@pytest.mark.plain
 def test_phases_threads_and_children_sum_to_the_totals(view, pmuctl, rpc, machine, workloads):
     touch = " ".join(map(str, workloads.touch_pages(2000)))
     pmuctl.run("stat", "--per-thread", "-e", "page-faults", "--", "sh", "-c",

@@ -26,7 +26,8 @@ def configure(job: Job, directory: Path, compiler: str, *options: str) -> bool:
 def configure_sanitized(job: Job) -> bool:
     return configure(job, SANITIZED, "clang", "-Dfuzz=true", "-Db_sanitize=address,undefined",
                      "-Db_lundef=false", "-Doptimization=1", "-Dman=disabled",
-                     "-Ddebug=false", "-Dc_args=-fno-sanitize-recover=all -gline-tables-only")
+                     "-Dc_link_args=-fuse-ld=lld", "-Ddebug=false",
+                     "-Dc_args=-fno-sanitize-recover=all -gline-tables-only")
 
 
 def build(job: Job) -> None:

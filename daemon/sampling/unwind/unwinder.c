@@ -190,8 +190,8 @@ static void add_mappings(struct unwind_batch *batch, const struct space *space)
 {
         uint32_t *n = &batch->request.n_mappings;
 
-        for (const struct mapping *mapping = space->mappings;
-             mapping < space->mappings + space->n_mappings; mapping++) {
+        for (size_t i = 0; i < space->n_mappings; i++) {
+                const struct mapping *mapping = &space->mappings[i];
                 uint64_t object = has_tables(mapping->object) ? mapping->object->id : 0;
                 struct unwind_mapping *last = *n > 0 ? &batch->mappings[*n - 1] : NULL;
 

@@ -29,14 +29,21 @@ static uint64_t n_cpus(const struct simulation *simulation)
         return cpuset_count(&simulation->rig.fake->online);
 }
 
+/* Before anything is allocated, since a skip jumps past the cleanups. */
+static void skip_without_core_pmu(const struct fake_machine *machine)
+{
+        for (const struct fake_pmu *pmu = machine->pmus; pmu && pmu->name; pmu++)
+                if (pmu->kind == PMU_CORE)
+                        return;
+        skip();
+}
+
 /* How many events like branch-misses fit on every type of core, or on the largest. */
 static unsigned n_counters(const struct simulation *simulation, bool of_largest)
 {
         const struct machine *machine = simulation->rig.machine;
         unsigned n = of_largest ? 0 : UINT32_MAX;
 
-        if (machine->n_core_pmus == 0)
-                skip();
         for (const struct pmu *pmu = machine->pmus; pmu < machine->pmus + machine->n_core_pmus;
              pmu++) {
                 unsigned own =
@@ -79,8 +86,8 @@ static void software_events_count_on_every_cpu(void **state)
 
 static void a_task_that_visits_every_cpu_is_counted_exactly(void **state)
 {
+        skip_without_core_pmu(*state);
         SIMULATION(simulation, MACHINE);
-        n_counters(&simulation, false);
         uint64_t session = simulation_start(&simulation, "task",
                                             "'events': ['cycles,instructions,branch-misses']");
 
@@ -96,6 +103,7 @@ static void a_task_that_visits_every_cpu_is_counted_exactly(void **state)
 
 static void fit_exact_takes_every_counter_and_no_more(void **state)
 {
+        skip_without_core_pmu(*state);
         SIMULATION(simulation, MACHINE);
         unsigned n = n_counters(&simulation, false);
 
@@ -109,6 +117,7 @@ static void fit_exact_takes_every_counter_and_no_more(void **state)
 
 static void sessions_share_the_counters_until_none_is_left(void **state)
 {
+        skip_without_core_pmu(*state);
         SIMULATION(simulation, MACHINE);
         uint64_t first =
                 try_misses(&simulation, "cpus", n_counters(&simulation, false) - 1, "exact");
@@ -123,6 +132,7 @@ static void sessions_share_the_counters_until_none_is_left(void **state)
 
 static void too_many_events_are_scaled_to_the_right_value(void **state)
 {
+        skip_without_core_pmu(*state);
         SIMULATION(simulation, MACHINE);
         uint64_t session =
                 try_misses(&simulation, "cpus", 2 * n_counters(&simulation, true), "multiplex");
@@ -133,6 +143,7 @@ static void too_many_events_are_scaled_to_the_right_value(void **state)
 
 static void counters_pinned_from_outside_leave_every_event_a_share(void **state)
 {
+        skip_without_core_pmu(*state);
         SIMULATION(simulation, MACHINE);
         unsigned n = n_counters(&simulation, false);
 
@@ -147,8 +158,8 @@ static void counters_pinned_from_outside_leave_every_event_a_share(void **state)
 
 static void a_task_is_sampled_on_every_cpu_beside_a_count(void **state)
 {
+        skip_without_core_pmu(*state);
         SIMULATION(simulation, MACHINE);
-        n_counters(&simulation, false);
         uint64_t counting = try_misses(&simulation, "cpus", 2, "exact");
         uint64_t session = simulation_start(&simulation, "task",
                                             "'events': [{'event': 'cycles', 'frequency': 999}]");

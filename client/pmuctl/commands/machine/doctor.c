@@ -14,7 +14,7 @@ struct doctor_options {
 
 static const struct option_spec doctor_specs[] = {
         { 0, "report", "FILE", option_text, offsetof(struct doctor_options, report),
-          "also save the PMUs' description and the counts, for a bug report" },
+          "save the PMUs and the counts for a bug report" },
         { 0 },
 };
 
