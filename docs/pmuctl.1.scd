@@ -464,6 +464,7 @@ otherwise all CPUs.
 	*-f*, *--format* _FORMAT_
 		*csv* or *jsonl* for one table, *sqlite* for all, *trace* for Perfetto,
 		*html* for a page with plots, and for stacks *folded*, *pprof* or *svg*.
+		*perf* is a perf.data, and *script* the text of *perf-script*(1).
 		*pmud* is the whole session, as a file that stands in for an _ID_.
 		The default is what the name of the *-o* file ends in, or else *csv*.
 		*--json* means *jsonl*.

@@ -60,6 +60,71 @@ A command or an option that is not listed here is refused by name.
 	If a count is incomplete, a warning goes to stderr, or to the terminal if
 	stderr holds the counts.
 
+*record* [_OPTIONS_] [[*--*] _COMMAND_...]
+	Sample, by default at 4000 Hz, and then write _perf.data_ or the file of
+	*-o*. A file of that name is kept as _FILE.old_. Ctrl-C ends the recording.
+	It takes the options of *pmuctl record* that choose events, target and
+	sampling, *-D*, *--wait*, and:
+
+	*-m*, *--mmap-pages* _PAGES_
+		The size of each CPU's ring, in pages or as in _16M_.
+
+	*-q*, *--quiet*
+		Print only warnings.
+
+	*-T*, *--timestamp*, *-P*, *--period*, *--sample-cpu*, *-N*, *--no-buildid-cache*
+		These ask for the default.
+
+*script* [_OPTIONS_]
+	List the samples of a file that *record* has written.
+
+	*-i*, *--input* _FILE_
+		Read this file, not _perf.data_.
+
+	*-F*, *--fields* _FIELDS_
+		Of _comm_, _pid_, _tid_, _cpu_, _time_, _period_, _event_, _ip_, _sym_,
+		_symoff_, _dso_, _brstack_ and _trace_, which is always empty. With signs,
+		as in _+pid,-period_, they change the default.
+
+	*--header*, *--header-only*
+		First say where and what was recorded, or say only that.
+
+	*--ns*
+		Give times to the nanosecond.
+
+	*-G*, *--hide-call-graph*, *--max-stack* _N_
+		Leave stacks out, or give their innermost _N_ frames.
+
+	*-C*, *--cpu* _CPUS_, *--pid* _PID_, *--tid* _TID_
+		Give only these samples.
+
+	*-f*, *--force*, *--no-inline*, *--demangle*
+		These ask for the default.
+
+*report* [*--stdio*] [_OPTIONS_]
+	Sum the samples of such a file, in a table for each event. It takes *-i*,
+	*-C*, *--header*, *--header-only*, *-f*, *--no-inline* and *--demangle* as
+	*script* does, and:
+
+	*-s*, *--sort* _KEYS_
+		Of _comm_, _pid_, _dso_ and _symbol_. The default is _comm,dso,symbol_.
+
+	*--children*, *--no-children*
+		Whether a row of a recording with stacks also has the share of what it
+		calls. By default it does.
+
+	*-g*, *--call-graph* _none_
+		Call graphs are never drawn. Without this, a note says so.
+
+	*-n*, *--show-nr-samples*, *--show-total-period*
+		Add the number of samples, or of events.
+
+	*--percent-limit* _PERCENT_
+		Leave out the rows below this share.
+
+	*-q*, *--quiet*
+		Leave out the comments.
+
 *list* [*--raw-dump*] [*--no-desc*] [_KIND_ | _PATTERN_]...
 	List the events and metrics that work here. A _KIND_ is *hw*, *sw*, *cache*,
 	*pmu*, *tracepoint*, *metric* or *metricgroup*.
@@ -73,4 +138,5 @@ As for *pmuctl*(1).
 
 # SEE ALSO
 
-*pmuctl*(1), *pmud*(8), *perf-stat*(1)
+*pmuctl*(1), *pmud*(8), *perf-stat*(1), *perf-record*(1), *perf-script*(1),
+*perf-report*(1)

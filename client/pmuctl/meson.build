@@ -74,6 +74,7 @@ pmuctl_parts = declare_dependency(
       'export/json_index.c',
       'export/markup.c',
       'export/source.c',
+      'export/whole.c',
       'measure/child.c',
       'measure/config.c',
       'measure/control.c',
@@ -83,6 +84,10 @@ pmuctl_parts = declare_dependency(
       'measure/statistics.c',
       'measure/topdown.c',
       'measure/turns.c',
+      'perf_data/file.c',
+      'perf_data/records.c',
+      'perf_data/samples.c',
+      'perf_data/script.c',
       'perf_stat/lines.c',
       'perf_stat/ratio.c',
       'perf_stat/report.c',
@@ -149,8 +154,16 @@ pmuctl = executable(
 
 executable(
   'pmud-perf',
-  files('perf/list.c', 'perf/main.c', 'perf/stat.c'),
-  dependencies: pmuctl_parts,
+  files(
+    'perf/input.c',
+    'perf/list.c',
+    'perf/main.c',
+    'perf/record.c',
+    'perf/report.c',
+    'perf/script.c',
+    'perf/stat.c',
+  ),
+  dependencies: [pmuctl_parts, libresolv],
   install: true,
 )
 
@@ -174,7 +187,6 @@ executable(
     'export/sqlite.c',
     'export/tables.c',
     'export/trace.c',
-    'export/whole.c',
   ),
   dependencies: [pmuctl_parts, dependency('sqlite3'), dependency('zlib'), libresolv],
   install: true,

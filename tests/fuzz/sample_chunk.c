@@ -27,6 +27,8 @@ static void read_all(const struct segment_view *segment, const struct chunk *chu
         struct profile_query query = { .by = by, .owner_keys = by % 2 * KEY_THREAD };
         struct profile_rows page;
 
+        if (by % 2)
+                sample_listing_want_places(&listing);
         for (size_t i = 0; i < chunk->n_samples; i++)
                 sample_listing_add(&listing, segment, chunk, &chunk->samples[i]);
         sample_listing_clear(&listing);

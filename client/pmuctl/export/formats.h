@@ -24,4 +24,8 @@ export_writer html_export;
 export_writer folded_export;
 export_writer pprof_export;
 export_writer svg_export;
+export_writer perf_data_export;
+export_writer script_export;
 export_writer whole_export;
+/* The same, at the end of a draft that holds something else. */
+export_writer whole_append;

@@ -35,6 +35,8 @@ static const struct format formats[] = {
         { "html", html_export, HAS_INTERVALS | HAS_SAMPLES | HAS_STACKS, { "htm" } },
         { "folded", folded_export, HAS_SAMPLES | HAS_STACKS },
         { "pprof", pprof_export, HAS_SAMPLES | HAS_STACKS | BINARY },
+        { "perf", perf_data_export, HAS_SAMPLES | BINARY | NEEDS_PATH, { "data" } },
+        { "script", script_export, HAS_SAMPLES },
         { "pmud", whole_export, BINARY | NEEDS_PATH },
         { "svg", svg_export, HAS_SAMPLES | HAS_STACKS },
 };
@@ -243,6 +245,8 @@ static const struct command export_command = {
                 "  folded      a line for each sampled stack\n"
                 "  pprof       a profile for 'go tool pprof'\n"
                 "  svg         a flame graph\n"
+                "  perf        a perf.data, for perf report, hotspot and samply\n"
+                "  script      the text of 'perf script'\n"
                 "  pmud        the whole session, as a file that commands take in place of an ID\n",
         .examples = "  pmuctl export last -o report.html\n"
                     "  pmuctl export nightly --format csv --since 2h --step 1m\n"

@@ -15,6 +15,8 @@ enum {
         ROWS_PER_PAGE = 1000,
         /* Such a page stays in the CPU's cache, and below the size at which malloc maps memory. */
         SAMPLES_PER_PAGE = 200,
+        /* They share their page's places, so more of them cost less. */
+        PLACED_SAMPLES_PER_PAGE = 2000,
 };
 
 struct walk {
@@ -23,6 +25,8 @@ struct walk {
         const char *key;
         value_handler *handle;
         void *context;
+        /* May be NULL. */
+        value_handler *begin_page;
 
         uint64_t request;
         /* The page at hand, and in the end the last. */
@@ -47,7 +51,7 @@ struct stacking {
         struct buffer frames;
 };
 
-static struct rpc_params *params_new(const struct source *source, size_t limit)
+struct rpc_params *source_params(const struct source *source, size_t limit)
 {
         struct json_object *copy = NULL;
 
@@ -61,7 +65,7 @@ static struct rpc_params *params_new(const struct source *source, size_t limit)
 
 static int find_span(struct source *source, struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params = params_new(source, 1);
+        CLEANUP_JSON struct rpc_params *params = source_params(source, 1);
         CLEANUP_JSON struct rpc_session_series *page = NULL;
         uint64_t elapsed_ns = field_number(source->run, elapsed_ns);
 
@@ -213,6 +217,8 @@ static int walk_pages(struct walk *walk, struct error *err)
 
         do {
                 r = fetch_page(walk, err);
+                if (r >= 0 && walk->begin_page)
+                        r = walk->begin_page(walk->page, walk->context, err);
                 if (r < 0)
                         return r;
 
@@ -254,7 +260,8 @@ int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu
 {
         size_t n_series = field_length(source->run, events) + field_length(source->run, metrics);
         size_t n_counts = MAX(n_series, 1) * (per_cpu ? cpuset_count(&source->cpus) + 1 : 1);
-        CLEANUP_JSON struct rpc_params *params = params_new(source, COUNTS_PER_PAGE / n_counts + 1);
+        CLEANUP_JSON struct rpc_params *params =
+                source_params(source, COUNTS_PER_PAGE / n_counts + 1);
         struct walk walk = { source, RPC(session.series, params, NULL),
                              KEY_OF(struct rpc_session_series, intervals), handle, context };
 
@@ -286,14 +293,27 @@ int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item
                                       &(struct parsing){ handle, context }, err);
 }
 
-int source_samples(struct source *source, value_handler *handle, void *context, struct error *err)
+int source_placed_samples(struct source *source, value_handler *begin_page, value_handler *handle,
+                          void *context, struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params = params_new(source, SAMPLES_PER_PAGE);
-        struct walk walk = { source, RPC(session.samples, params, NULL),
-                             KEY_OF(struct rpc_session_samples, samples), handle, context };
+        CLEANUP_JSON struct rpc_params *params =
+                source_params(source, begin_page ? PLACED_SAMPLES_PER_PAGE : SAMPLES_PER_PAGE);
+        struct walk walk = { source,
+                             RPC(session.samples, params, NULL),
+                             KEY_OF(struct rpc_session_samples, samples),
+                             handle,
+                             context,
+                             begin_page };
 
+        if (begin_page)
+                field_set_flag(params, with_places, true);
         int r = filter_to_params(&source->options->filter, source->run, params, err);
         return r < 0 ? r : walk_in_time(&walk, err);
+}
+
+int source_samples(struct source *source, value_handler *handle, void *context, struct error *err)
+{
+        return source_placed_samples(source, NULL, handle, context, err);
 }
 
 static int read_stack(const struct value *row, void *context, struct error *err)
@@ -338,7 +358,7 @@ static int add_unsampled(const struct rpc_session_profile *page, stack_handler *
 int source_stacks(struct source *source, bool addresses, stack_handler *handle, void *context,
                   struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params = params_new(source, ROWS_PER_PAGE);
+        CLEANUP_JSON struct rpc_params *params = source_params(source, ROWS_PER_PAGE);
         struct stacking stacking = { { source, RPC(session.profile, params, NULL),
                                        KEY_OF(struct rpc_session_profile, rows), read_stack,
                                        &stacking },

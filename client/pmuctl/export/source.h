@@ -61,6 +61,9 @@ int source_open(struct source *source, struct cli *cli, const char *id,
                 const struct source_options *options, struct error *err);
 void source_clear(struct source *source);
 
+/* For a call about the run and the range. The caller puts them. */
+struct rpc_params *source_params(const struct source *source, size_t limit);
+
 /* "nightly (session 7.2)". The caller frees it. */
 char *source_title(const struct source *source);
 /* "process 12 on CPUs 0-3", or "" if samples are not filtered so. The caller frees it. */
@@ -77,6 +80,9 @@ int source_intervals(struct source *source, uint64_t step_ns, bool per_cpu, item
 int source_interval_values(struct source *source, uint64_t step_ns, bool per_cpu,
                            value_handler *handle, void *context, struct error *err);
 int source_samples(struct source *source, value_handler *handle, void *context, struct error *err);
+/* The samples refer to the places of their page, which begin_page gets before them. */
+int source_placed_samples(struct source *source, value_handler *begin_page, value_handler *handle,
+                          void *context, struct error *err);
 
 /* A row of session.profile by stack. */
 struct stack {

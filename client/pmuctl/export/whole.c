@@ -24,7 +24,7 @@ static int write_page(struct export *export, const char *base64, struct error *e
         return destination_write(&export->destination, data, (size_t)size, err);
 }
 
-static int write_pages(struct export *export, struct error *err)
+static int write_pages(struct export *export, off_t start, struct error *err)
 {
         CLEANUP_JSON struct rpc_params *params =
                 run_params(field_number(export->source.run, session), 0);
@@ -32,7 +32,7 @@ static int write_pages(struct export *export, struct error *err)
         FILE *draft = export->destination.stream;
         int r;
 
-        if (fseek(draft, 0, SEEK_SET) < 0 || ftruncate(fileno(draft), 0) < 0)
+        if (fseeko(draft, start, SEEK_SET) < 0 || ftruncate(fileno(draft), start) < 0)
                 return destination_fail(&export->destination, strerror(errno), err);
 
         while ((r = cli_next_page(export->source.cli, RPC(session.export, params, &page), err)) > 0)
@@ -41,12 +41,19 @@ static int write_pages(struct export *export, struct error *err)
         return r;
 }
 
-int whole_export(struct export *export, struct error *err)
+int whole_append(struct export *export, struct error *err)
 {
+        off_t start = ftello(export->destination.stream);
         int r = -EBUSY;
 
         for (int i = 0; r == -EBUSY && i < MAX_TRIES; i++)
-                r = write_pages(export, err);
+                r = write_pages(export, start, err);
+        return r;
+}
+
+int whole_export(struct export *export, struct error *err)
+{
+        int r = whole_append(export, err);
 
         /* What other formats leave out, this one has. */
         field_remove(export->source.export, notes);

@@ -41,6 +41,8 @@ static int option_frequency(void *member, const char *value, struct error *err)
 {
         CLEANUP(buffer_clear) struct buffer limit = { 0 };
 
+        /* Some tools pass "-F 99" as one argument, which perf takes. */
+        value += strspn(value, " ");
         if (!string_equal(value, "max"))
                 return option_positive(member, value, err);
 
@@ -70,6 +72,23 @@ const struct option_spec sampling_specs[] = {
           "sample EVENT, and read the others with it" },
         { 0 },
 };
+
+int sampling_check_plan(const struct rpc_plan *plan, struct error *err)
+{
+        const struct rpc_plan_event *refused = NULL;
+
+        FIELD_FOREACH(event, plan, events) {
+                if (field_is(event, mode, "tally"))
+                        continue;
+                if (!field_is(event, quality, "unsupported"))
+                        return 0;
+                refused = refused ?: event;
+        }
+
+        error_hint(err, "'cpu-clock' can be sampled everywhere.");
+        return error_set(err, ERROR_UNSUPPORTED, "cannot sample '%s': %s",
+                         field_text(refused, name) ?: "", field_text(refused, reason) ?: "");
+}
 
 static bool is_sampled(const struct rpc_event_request *event)
 {

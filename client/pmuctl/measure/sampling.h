@@ -20,6 +20,9 @@ struct sampling_options {
 
 extern const struct option_spec sampling_specs[];
 
+/* A session whose sampled events are all unsupported would run, but be no recording. */
+int sampling_check_plan(const struct rpc_plan *plan, struct error *err);
+
 /* Says how the stacks are found, for each event that left that to the daemon. */
 void note_unwinding(const struct rpc_config *config, const struct rpc_plan *plan);
 

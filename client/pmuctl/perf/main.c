@@ -1,5 +1,6 @@
 /* pmud-perf: perf's command line and output formats, over pmuctl's code. */
 #include "client/pmuctl/perf/commands.h"
+#include "client/pmuctl/perf_data/layout.h"
 
 const char program_name[] = "pmud-perf";
 
@@ -8,6 +9,9 @@ static const struct {
         const char *summary;
 } entries[] = {
         { &perf_stat_command, "count events" },
+        { &perf_record_command, "sample events into a perf.data" },
+        { &perf_report_command, "sum the samples of such a file" },
+        { &perf_script_command, "list them" },
         { &perf_list_command, "list the events that work here" },
 };
 
@@ -25,7 +29,7 @@ static int print_help(void)
 /* Tools read the first two numbers to choose their options and parsers. */
 static int print_version(void)
 {
-        printf("perf version 6.1.0-pmud-%s\n", pmud_version());
+        printf("perf version " PERF_VERSION_PREFIX "%s\n", pmud_version());
         return command_flush_help();
 }
 

@@ -20,7 +20,9 @@ enum {
         { "event", FIELD_NUMBER, 0, LIMIT_EVENTS - 1, .hint = "Give its index in the result." }
 /* clang-format on */
 
-static const struct field samples_params[] = { SESSION_PARAMS, FILTER_PARAMS, PAGE_PARAMS, { 0 } };
+static const struct field samples_params[] = {
+        SESSION_PARAMS, FILTER_PARAMS, { "with_places", FIELD_FLAG }, PAGE_PARAMS, { 0 },
+};
 
 static const struct field profile_params[] = {
         SESSION_PARAMS,
@@ -147,6 +149,17 @@ static void write_branches(struct json_writer *json, const struct sample_branch 
         json_end_array(json);
 }
 
+static void write_place_numbers(struct json_writer *json, const struct sample_listing *listing,
+                                const struct listed_sample *listed)
+{
+        put_id(json, "attr", listed->attr);
+        json_put_bool(json, "has_stack", listed->sampler.fields & SAMPLER_STACK);
+        json_begin_array(json, "places");
+        for (size_t i = 0; i < listed->n_addresses; i++)
+                json_put_u64(json, NULL, listing->addresses[listed->first_address + i]);
+        json_end_array(json);
+}
+
 static void write_sample(struct json_writer *json, const struct sample_page *page,
                          const struct listed_sample *listed)
 {
@@ -166,9 +179,11 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
                                 sample->state == THREAD_BLOCKED ? "blocked" : "preempted");
         put_address(json, "pc", listed->pc, listed->frame.has_offset);
 
-        if (listed->sampler.fields & SAMPLER_PC)
+        if (listed->frame.object)
                 write_frame(json, "frame", &listed->frame);
-        if (listed->sampler.fields & SAMPLER_STACK)
+        if (listing->has_places)
+                write_place_numbers(json, listing, listed);
+        else if (listed->sampler.fields & SAMPLER_STACK)
                 write_stack(json, listing->addresses, listed->first_address, listed->n_addresses);
         if (listed->sampler.fields & SAMPLER_BRANCHES)
                 write_branches(json, listing->branches, sample->first_branch, sample->n_branches);
@@ -177,8 +192,43 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
                              page->result->n_events);
 }
 
+static void write_places(struct json_writer *json, const struct table *places)
+{
+        json_begin_array(json, "places");
+        for (uint32_t i = 0; i < places->n_entries; i++) {
+                const struct listed_place *place = TABLE_AT(places, struct listed_place, i);
+
+                json_begin_object(json, NULL);
+                put_address(json, "address", place->address, place->frame.has_offset);
+                put_address(json, "function_start", place->function_start, place->function_start);
+                put_address(json, "mapping_start", place->mapping_start, place->mapping_end);
+                put_address(json, "mapping_end", place->mapping_end, place->mapping_end);
+                write_frame(json, "frame", &place->frame);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void write_attrs(struct json_writer *json, const struct table *attrs)
+{
+        json_begin_array(json, "attrs");
+        for (uint32_t i = 0; i < attrs->n_entries; i++) {
+                const uint8_t *bytes = (const void *)TABLE_AT(attrs, struct perf_event_attr, i);
+                char text[2 * sizeof(struct perf_event_attr) + 1];
+
+                for (size_t j = 0; j < sizeof(struct perf_event_attr); j++)
+                        snprintf(text + 2 * j, sizeof("ff"), "%02x", bytes[j]);
+                json_put_string(json, NULL, text);
+        }
+        json_end_array(json);
+}
+
 static void write_listing(struct json_writer *json, const struct sample_page *page)
 {
+        if (page->listing.has_places) {
+                write_places(json, &page->listing.places);
+                write_attrs(json, &page->listing.attrs);
+        }
         json_begin_array(json, "samples");
         for (size_t i = 0; i < page->listing.n_samples; i++) {
                 json_begin_object(json, NULL);
@@ -421,6 +471,7 @@ static int on_query(struct call *call, json_object *params, struct error *err)
                 .what.addresses = field_flag(params, "addresses", false),
                 .what.inlines = field_flag(params, "inlines", false),
                 .is_profile = call->method->params == profile_params,
+                .has_places = field_flag(params, "with_places", false),
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_ENTRIES, SIZE_MAX),
         };

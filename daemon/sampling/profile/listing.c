@@ -1,7 +1,9 @@
 #include "daemon/sampling/profile/listing.h"
 
 enum {
-        NUMBER_TEXT_BYTES = 20
+        NUMBER_TEXT_BYTES = 20,
+        /* Without its names. */
+        PLACE_TEXT_BYTES = 250,
 };
 
 void sample_listing_clear(struct sample_listing *listing)
@@ -10,8 +12,19 @@ void sample_listing_clear(struct sample_listing *listing)
         free(listing->counts);
         free(listing->branches);
         free(listing->addresses);
+        table_clear(&listing->places);
+        table_clear(&listing->attrs);
         texts_clear(&listing->texts);
         *listing = (struct sample_listing){ 0 };
+}
+
+void sample_listing_want_places(struct sample_listing *listing)
+{
+        listing->has_places = true;
+        listing->places = TABLE_OF(struct listed_place, sizeof(struct listed_place),
+                                   LISTING_MAX_BYTES / PLACE_TEXT_BYTES + 1 + STACK_MAX_FRAMES);
+        listing->attrs = TABLE_OF(struct perf_event_attr, sizeof(struct perf_event_attr),
+                                  LISTING_MAX_SAMPLES);
 }
 
 static uint64_t address_of(const struct dictionary *dictionary, const struct node *node)
@@ -35,6 +48,58 @@ static int add_stack(struct sample_listing *listing, struct listed_sample *liste
                         address_of(dictionary, node);
         }
         listing->n_bytes += listed->n_addresses * NUMBER_TEXT_BYTES;
+        return 0;
+}
+
+/* Gives its number. */
+static int add_place(struct sample_listing *listing, const struct segment_view *segment,
+                     uint32_t number, uint64_t time_ns)
+{
+        const struct node *node = dictionary_node(segment->dictionary, number);
+        const struct stored_mapping *mapping = dictionary_mapping(segment->dictionary, node);
+        const struct code_place *code =
+                names_find_place(segment->names, mapping->object, node_code_offset(node), time_ns);
+        struct listed_place place = {
+                .frame = frame_intern(segment_describe(segment, number, time_ns), &listing->texts),
+                .address = node->offset + mapping->bias,
+                /* A name that was given to one byte does not tell. */
+                .function_start = !code ? 0 : code->entry ?: code->size > 1 ? code->start : 0,
+                .mapping_start = mapping->start,
+                .mapping_end = mapping->end,
+        };
+        uint32_t n_before = listing->places.n_entries;
+
+        int index = table_intern(&listing->places, &place);
+        if (listing->places.n_entries > n_before)
+                listing->n_bytes += PLACE_TEXT_BYTES + strlen(place.frame.object) +
+                                    2 * strlen(place.frame.symbol ?: "");
+        return index;
+}
+
+static int add_places(struct sample_listing *listing, struct listed_sample *listed,
+                      const struct segment_view *segment)
+{
+        const struct dictionary *dictionary = segment->dictionary;
+
+        listed->attr = -1;
+        if (listed->sampler.attr > 0) {
+                listed->attr = table_intern(&listing->attrs,
+                                            TABLE_AT(&dictionary->attrs, struct perf_event_attr,
+                                                     listed->sampler.attr - 1));
+                if (listed->attr < 0)
+                        return listed->attr;
+        }
+
+        listed->first_address = listing->n_addresses;
+        for (uint32_t number = listed->sample.node; number > 0;
+             number = dictionary_node(dictionary, number)->caller) {
+                int index = add_place(listing, segment, number, listed->sample.time_ns);
+
+                if (index < 0 || !ARRAY_APPEND(listing->addresses, listing->n_addresses))
+                        return -ENOMEM;
+                listing->addresses[listed->first_address + listed->n_addresses++] = (uint64_t)index;
+        }
+        listing->n_bytes += listed->n_addresses * strlen("1234,");
         return 0;
 }
 
@@ -73,7 +138,7 @@ int sample_listing_add(struct sample_listing *listing, const struct segment_view
         if (listed->task.cgroup > 0)
                 listed->cgroup = texts_intern(
                         &listing->texts, names_find_cgroup(segment->names, listed->task.cgroup));
-        if (listed->sampler.fields & SAMPLER_PC) {
+        if (listed->sampler.fields & SAMPLER_PC && !listing->has_places) {
                 listed->frame = frame_intern(
                         segment_describe(segment, sample->node, sample->time_ns), &listing->texts);
                 listing->n_bytes +=
@@ -82,6 +147,8 @@ int sample_listing_add(struct sample_listing *listing, const struct segment_view
         if (sample->node > 0)
                 listed->pc = address_of(dictionary, dictionary_node(dictionary, sample->node));
 
-        int r = listed->sampler.fields & SAMPLER_STACK ? add_stack(listing, listed, dictionary) : 0;
+        int r = listing->has_places                      ? add_places(listing, listed, segment)
+                : listed->sampler.fields & SAMPLER_STACK ? add_stack(listing, listed, dictionary)
+                                                         : 0;
         return listing->texts.failed ? -ENOMEM : r ?: add_arrays(listing, &listed->sample, chunk, sample);
 }

@@ -10,6 +10,17 @@ enum {
         LISTING_MAX_BYTES = 1 << 20,
 };
 
+/* An address in a process, with all that a file for another profiler needs of it. No padding. */
+struct listed_place {
+        struct frame frame;
+        uint64_t address;
+        /* The offset at which its function begins, or 0. */
+        uint64_t function_start;
+        /* Both are 0 where the mapping is not known. */
+        uint64_t mapping_start;
+        uint64_t mapping_end;
+};
+
 struct listed_sample {
         /* Its counts and branches are in the listing's arrays. */
         struct sample sample;
@@ -23,10 +34,17 @@ struct listed_sample {
         /* Its stack, innermost first. */
         size_t first_address;
         size_t n_addresses;
+        /* With places: the number of its attr in the listing, or -1. */
+        int attr;
 };
 
 /* Starts zeroed. */
 struct sample_listing {
+        /* After sample_listing_want_places(), addresses are numbers of places. */
+        bool has_places;
+        struct table places;
+        struct table attrs;
+
         struct listed_sample *samples;
         size_t n_samples;
         struct sample_count *counts;
@@ -41,6 +59,8 @@ struct sample_listing {
 };
 
 void sample_listing_clear(struct sample_listing *listing);
+/* Before the first sample. */
+void sample_listing_want_places(struct sample_listing *listing);
 
 static inline bool sample_listing_is_full(const struct sample_listing *listing, size_t limit)
 {

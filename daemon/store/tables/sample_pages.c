@@ -134,6 +134,8 @@ static void read_listing(struct sample_paging *paging, struct db *db, struct boo
         struct sample_listing *listing = &paging->page.listing;
         const struct chunk *chunk = mark->chunk;
 
+        if (paging->wanted.has_places && !listing->has_places)
+                sample_listing_want_places(listing);
         for (struct scan scan = scan_begin(db, mark, batch); scan_next(&scan);) {
                 struct segment_view segment = view_of(mark);
 

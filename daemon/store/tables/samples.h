@@ -29,6 +29,8 @@ struct sample_query {
         /* Only its filter matters to a listing. */
         struct profile_query what;
         bool is_profile;
+        /* For a listing. */
+        bool has_places;
         /* The last page's next, or 0. */
         uint64_t cursor;
         size_t limit;

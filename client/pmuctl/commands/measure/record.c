@@ -15,24 +15,6 @@ struct record_options {
 
 #define AT(member) offsetof(struct record_options, member)
 
-/* A session whose sampled events are all unsupported would run, but be no recording. */
-static int check_plan(const struct rpc_plan *plan, struct error *err)
-{
-        const struct rpc_plan_event *refused = NULL;
-
-        FIELD_FOREACH(event, plan, events) {
-                if (field_is(event, mode, "tally"))
-                        continue;
-                if (!field_is(event, quality, "unsupported"))
-                        return 0;
-                refused = refused ?: event;
-        }
-
-        error_hint(err, "'cpu-clock' can be sampled everywhere.");
-        return error_set(err, ERROR_UNSUPPORTED, "cannot sample '%s': %s",
-                         field_text(refused, name) ?: "", field_text(refused, reason) ?: "");
-}
-
 /* The recording is sound even if its verdict cannot be had. */
 static void print_verdict(struct cli *cli, const struct rpc_result *result)
 {
@@ -94,7 +76,8 @@ static int record_run(struct cli *cli, const void *values, char **arguments, str
         if (r == 0)
                 r = sampling_apply(&options->sampling, config, err);
         if (r == 0)
-                r = stat_measure(cli, &options->stat, config, arguments, check_plan, &result, err);
+                r = stat_measure(cli, &options->stat, config, arguments, sampling_check_plan,
+                                 &result, err);
         if (result && !cli->json)
                 print_advice(cli, config, result);
         if (result)
