@@ -10,6 +10,5 @@ int trigger_from_json(struct trigger_config *ret, json_object *object, struct er
 /* NULL without memory. */
 json_object *trigger_section_new(const char *name);
 /* The key is in lower case. */
-int trigger_section_set(json_object *section, const char *key, const char *value,
-                        struct error *err);
+int trigger_section_set(json_object *section, const char *key, const char *text, struct error *err);
 int trigger_from_section(struct trigger_config *ret, json_object *section, struct error *err);

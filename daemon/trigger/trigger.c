@@ -46,6 +46,7 @@ static void write_target(struct json_writer *json, const struct session *session
         } else if (target->kind == TARGET_CGROUP) {
                 size_t length = (size_t)(cgroup_pattern(target->cgroup) - target->cgroup);
 
+                length -= length > 0 && target->cgroup[length - 1] == '/';
                 json_put_text(json, "cgroup", length > 0 ? target->cgroup : "/", MAX(length, 1));
         } else {
                 CLEANUP(free)

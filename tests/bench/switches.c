@@ -10,8 +10,8 @@
 
 static void enter(const char *cgroup)
 {
-        CLEANUP(close) int directory = open(cgroup, O_PATH);
-        CLEANUP(close) int fd = openat(directory, "cgroup.procs", O_WRONLY);
+        CLEANUP(close) int directory = open(cgroup, O_PATH | O_CLOEXEC);
+        CLEANUP(close) int fd = openat(directory, "cgroup.procs", O_WRONLY | O_CLOEXEC);
 
         if (write(fd, "0", 1) != 1)
                 err(1, "%s", cgroup);
@@ -37,8 +37,8 @@ int main(int argc, char **argv)
 
         CPU_ZERO(&cpus);
         CPU_SET(sched_getcpu(), &cpus);
-        if (sched_setaffinity(0, sizeof(cpus), &cpus) < 0 || pipe(there) < 0 || pipe(back) < 0 ||
-            write(back[1], "", 1) != 1)
+        if (sched_setaffinity(0, sizeof(cpus), &cpus) < 0 || pipe2(there, O_CLOEXEC) < 0 ||
+            pipe2(back, O_CLOEXEC) < 0 || write(back[1], "", 1) != 1)
                 err(1, "cannot begin");
 
         if (fork() == 0) {

@@ -244,3 +244,26 @@ def test_an_offline_cpu_cannot_be_asked_for(rpc, one_cpu):
     error = rpc.fails("not_found", "session.stage", config={"target": {"cpus": "1"}})
     assert "offline" in str(error)
     assert rpc.call("pmu.properties")["cpus"] == {"present": "0-1", "online": "0", "count": 1}
+
+
+@pytest.mark.guest
+def test_a_cgroups_row_counts_instructions_and_follows_a_cpu_that_returns(
+        rpc, machine, cgroup, workloads, set_online):
+    machine.run(["mkdir", cgroup / "a"])
+    worker = workloads.waiting(workloads.loop(10_000_000))
+    machine.run(f"echo {worker.pid} >{cgroup}/a/cgroup.procs")
+    set_online(False)
+    session = rpc.begin(events=["instructions:u"], target={"cgroup": f"{cgroup.name}/*"})
+
+    def row():
+        return rpc.read(session)["cgroups"][0]["events"][0]
+
+    worker.work()
+    assert (row()["count"], row()["quality"]) == (pytest.approx(10_000_000, rel=0.01), "exact")
+
+    n_open = rpc.status()["cost"]["counters"]
+    set_online(True)
+    wait_until(lambda: rpc.status()["cost"]["counters"] == 2 * n_open, "the CPU's counters")
+    machine.run(["taskset", "-pc", 1, worker.pid])
+    worker.work()
+    assert row()["count"] > 19_900_000 and row()["quality"] == "partial"
