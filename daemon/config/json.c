@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "daemon/config/quantity.h"
+
 #define DIGITS "0123456789"
 
 enum {
@@ -209,6 +211,21 @@ static int check_sampling(const struct config *config, struct error *err)
         return 0;
 }
 
+static int check_profile(const struct config *config, struct error *err)
+{
+        if (!config->profile && (config->keep || config->profile_hz != DEFAULT_PROFILE_HZ))
+                return refuse(err, config->keep ? "keep" : "profile_hz", "needs 'profile'",
+                              "Turn that on, or leave this out.");
+        if (config->profile && config->target.kind == TARGET_SELF)
+                return refuse(err, "self", "cannot have a 'profile'",
+                              "Use a 'pid' target, whose counters stay with pmud.");
+        for (size_t i = 0; config->profile && i < config->n_events; i++)
+                if (event_request_is_sampled(&config->events[i]))
+                        return refuse(err, "profile", "cannot go with events that are sampled",
+                                      "It samples the counted events by itself.");
+        return 0;
+}
+
 static int check_combinations(const struct config *config, struct error *err)
 {
         bool exclusive = config->claim == CLAIM_EXCLUSIVE;
@@ -236,7 +253,7 @@ static int check_combinations(const struct config *config, struct error *err)
         if (config->name && (is_number(config->name) || string_equal(config->name, "last")))
                 return refuse(err, "config.name", "cannot be a number or 'last'",
                               "Those name sessions already. Add a word, as in 'try-7'.");
-        return check_sampling(config, err);
+        return check_sampling(config, err) ?: check_profile(config, err);
 }
 
 void cpus_write(struct json_writer *json, const char *key, const struct cpuset *cpus)
@@ -371,6 +388,8 @@ int config_from_json(struct config **ret, json_object *object, struct error *err
         if (r >= 0)
                 r = read_members(config, config_fields, config, object, "config", err);
         config->default_events = !field_get(object, "events") && config->n_metrics == 0;
+        if (r >= 0 && config->keep)
+                r = seconds_parse(&config->keep_s, "keep", config->keep, err);
         if (r >= 0)
                 r = check_combinations(config, err);
         if (r >= 0)

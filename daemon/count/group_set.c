@@ -14,7 +14,8 @@ int rings_new(struct rings **ret, const struct counter_source *source, struct er
                                                    source->plan->ring_bytes,
                                                    source->plan->ring_is_fixed,
                                                    source->plan->copies_stacks ? leader_attr : NULL,
-                                                   source->plan->switch_ring_bytes },
+                                                   source->plan->switch_ring_bytes,
+                                                   source->plan->records_cgroups },
                             err);
 }
 

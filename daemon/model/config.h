@@ -103,6 +103,8 @@ struct event_request {
         bool pinned;
         /* For tracepoints, in the kernel's syntax. NULL: none. */
         char *filter;
+        /* In the plan of a profile: the counted event that it stands for, from 1. */
+        size_t counted_event;
 };
 
 static inline bool event_request_is_sampled(const struct event_request *request)
@@ -146,6 +148,13 @@ struct config {
         bool attached;
         /* 0: sized from the rate. */
         uint32_t buffer_kb;
+        /* The target is sampled beside the counts: see plan/profile.h. */
+        bool profile;
+        uint32_t profile_hz;
+        /* How long its samples stay, as written and in seconds. NULL and 0: as long as the counts.
+         */
+        char *keep;
+        uint64_t keep_s;
         char *name;
         struct label *labels;
         size_t n_labels;
@@ -157,6 +166,9 @@ struct config {
         /* A hash of the fields that may not change after the first run. */
         uint64_t fixed_hash;
 };
+
+/* No common timer divides it. */
+#define DEFAULT_PROFILE_HZ 49
 
 /* Ten years. */
 #define MAX_DURATION_MS UINT64_C(315360000000)

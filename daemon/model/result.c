@@ -27,6 +27,7 @@ const char *const gap_cause_names[] = {
         [GAP_PRIVILEGED_EXEC] = "privileged_exec",
         [GAP_THREADS_MISSED] = "threads_missed",
         [GAP_COUNTER_LOST] = "counter_lost",
+        [GAP_NOT_PROFILED] = "not_profiled",
 };
 
 const struct field result_event_fields[] = {

@@ -39,12 +39,14 @@ enum gap_cause {
         GAP_THREADS_MISSED,
         /* A pinned event lost its counter, or a counter could not be read. */
         GAP_COUNTER_LOST,
+        /* The profile took no samples. It says nothing of the counts. */
+        GAP_NOT_PROFILED,
 };
 
 extern const char *const state_names[STATE_STOPPED + 1];
 /* NULL for ENDING_NONE. */
 extern const char *const ending_names[ENDING_INTERRUPTED + 1];
-extern const char *const gap_cause_names[GAP_COUNTER_LOST + 1];
+extern const char *const gap_cause_names[GAP_NOT_PROFILED + 1];
 
 struct gap {
         uint64_t from_ns;

@@ -9,6 +9,7 @@
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 #include "daemon/plan/pack.h"
+#include "daemon/plan/profile.h"
 #include "daemon/plan/sampled.h"
 #include "daemon/plan/turns.h"
 #include "daemon/plan/unwinding.h"
@@ -338,7 +339,9 @@ static int plan_group_events(struct plan *plan, const struct machine *machine,
 int plan_arrange(struct plan *plan, const struct machine *machine, const struct config *config,
                  struct place place, struct error *err)
 {
-        int r = plan_choose_unwinding(plan, machine, config, place, err);
+        int r = config->profile ? plan_add_time_event(plan, machine, place, err) : 0;
+        if (r >= 0)
+                r = plan_choose_unwinding(plan, machine, config, place, err);
         if (r < 0)
                 return r;
 
@@ -354,7 +357,9 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
         if (r < 0)
                 return r;
 
-        return plan_make_attrs(plan, machine, config) < 0 ? error_no_memory(err) : 0;
+        if (plan_make_attrs(plan, machine, config) < 0)
+                return error_no_memory(err);
+        return config->profile ? plan_add_profile(plan, machine, config, place, err) : 0;
 }
 
 /* What is opened for each CPU, or each type of core, takes one slot on any of them. */

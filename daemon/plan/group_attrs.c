@@ -1,6 +1,7 @@
 #include "daemon/plan/group_attrs.h"
 
 #include "daemon/events/encoding.h"
+#include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
 #include "daemon/plan/waiting.h"
 #include "daemon/sampling/ring/record.h"
@@ -63,6 +64,8 @@ static void attr_prepare_for_recording(struct perf_event_attr *attr, const struc
                 ring_attr_for_samples(attr, sampling);
         else
                 ring_attr_share_clock(attr);
+        if (leads && builder->plan->records_cgroups)
+                attr->sample_type |= PERF_SAMPLE_CGROUP;
         if (builder->counts_lost)
                 attr->read_format |= PERF_FORMAT_LOST;
         if (sampling->timebase && builder->plan->timebase_stays)
@@ -248,6 +251,16 @@ static bool kernel_counts_lost(struct kernel *kernel)
         return kernel_knows(kernel, (struct perf_event_attr){ .read_format = PERF_FORMAT_LOST });
 }
 
+/* It came with Linux 5.7. The ids mean something else if perf_event is a version 1 controller. */
+static bool kernel_samples_cgroups(struct kernel *kernel)
+{
+        CLEANUP(free) char *own = NULL;
+
+        return kernel_read_text(kernel, &own, "/proc/self/cgroup") >= 0 &&
+               !strstr(own, "perf_event:") && !strstr(own, "perf_event,") &&
+               kernel_knows(kernel, (struct perf_event_attr){ .sample_type = PERF_SAMPLE_CGROUP });
+}
+
 static uint64_t hash_number(uint64_t hash, uint64_t number)
 {
         return hash_bytes(hash, &number, sizeof(number));
@@ -310,6 +323,11 @@ int plan_make_attrs(struct plan *plan, const struct machine *machine, const stru
         builder.counts_lost = plan_records(plan) && kernel_counts_lost(machine->kernel);
         builder.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
                                   kernel_has_inherit_thread(machine->kernel);
+
+        plan->records_cgroups =
+                plan_records(plan) &&
+                (!plan_is_for_task(plan) || plan->events[0].request.counted_event > 0) &&
+                kernel_samples_cgroups(machine->kernel);
 
         int r = builder_add_scope(&builder, SCOPE_TARGET);
         if (r >= 0 && target->kind == TARGET_PID && target->children && plan->n_groups > 0 &&

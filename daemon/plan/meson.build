@@ -4,6 +4,7 @@ daemon_sources += files(
   'group_attrs.c',
   'pack.c',
   'plan.c',
+  'profile.c',
   'sampled.c',
   'turns.c',
   'unwinding.c',

@@ -6,6 +6,7 @@
 #include "daemon/machine/topology.h"
 #include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
+#include "proto/profile.h"
 
 enum {
         /* Not in step with the kernel's tick, and not so fast that idle CPUs are throttled. */
@@ -41,6 +42,7 @@ void plan_free(struct plan *plan)
                 free(plan->events[i].request.filter);
         }
         plan_clear_groups(plan);
+        plan_free(plan->profile);
         group_attrs_free(plan->attrs, plan->n_attrs);
         metrics_free(plan->metrics, plan->n_metrics);
         event_list_clear(&plan->list);
@@ -283,6 +285,27 @@ static const char *plan_event_text(const struct plan *plan, const struct machine
                         return choices[i];
         /* Arranging it will say what is wrong. */
         return "cpu-clock";
+}
+
+int plan_add_time_event(struct plan *plan, const struct machine *machine, struct place place,
+                        struct error *err)
+{
+        for (size_t i = 0; i < plan->list.n_events; i++)
+                if (event_name_is_time(plan->list.events[i].name) &&
+                    plan_try_event(plan, machine, plan->list.events[i].name, TRIAL_PERIOD, place) ==
+                            0)
+                        return 0;
+
+        struct plan_event *events =
+                reallocarray(plan->events, plan->list.n_events + 1, sizeof(*events));
+        if (!events)
+                return error_no_memory(err);
+
+        plan->events = events;
+        events[plan->list.n_events] = (struct plan_event){ 0 };
+        return plan_add_request(
+                plan, machine, &counted,
+                plan_is_user_only(plan, machine, place) ? "cpu-clock:u" : "cpu-clock", err);
 }
 
 int plan_new(struct plan **ret, const struct machine *machine, const struct config *config,

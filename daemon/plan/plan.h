@@ -79,6 +79,10 @@ struct plan {
         bool timebase_stays;
         /* Timers on the CPUs are to take the readings. */
         bool is_timed;
+        /* Each sample says in which cgroup it was taken. */
+        bool records_cgroups;
+        /* What is sampled beside these counts, or NULL: see profile.h. */
+        struct plan *profile;
 };
 
 /*
@@ -93,6 +97,10 @@ int plan_arrange(struct plan *plan, const struct machine *machine, const struct 
 /* Refuses an arranged plan with more breakpoints than fit at once: they cannot take turns. */
 int plan_check_breakpoints(const struct plan *plan, const struct machine *machine,
                            struct error *err);
+
+/* Before it is arranged: counts a clock too, unless it has an event that a profile can go by. */
+int plan_add_time_event(struct plan *plan, const struct machine *machine, struct place place,
+                        struct error *err);
 
 /* Takes back what packing has made. */
 void plan_clear_groups(struct plan *plan);

@@ -21,6 +21,8 @@ const struct result *run_report(struct run *run)
                 counts_report(&run->counts, run->set->counters);
                 thread_rows_update(&run->threads, false);
                 recording_report(run->recording);
+                if (run->plan->profile)
+                        profiler_report(&run->profiler, run->counts.result);
         }
         return run->counts.result;
 }

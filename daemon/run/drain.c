@@ -134,6 +134,9 @@ static void on_deadline(struct timer *timer)
         }
         if (rescans && rescan_start(run->set, &run->threads, on_rescanned, run))
                 run_hold(run);
+        if (saves && profiler_check(&run->profiler) && !plan_is_for_task(run->plan) &&
+            rescan_start(run->profiler.set, &run->threads, on_rescanned, run))
+                run_hold(run);
         /* Any drain may have found a CPU offline. */
         if (rescans || at->rescan_ns == NEVER)
                 at->rescan_ns = rescan_next_ns(run->target.config, run->set->counters, now_ns);

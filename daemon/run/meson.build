@@ -7,6 +7,7 @@ daemon_sources += files(
   'drain.c',
   'handout.c',
   'mark.c',
+  'profiler.c',
   'readings.c',
   'recording.c',
   'rescan.c',

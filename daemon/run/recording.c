@@ -85,7 +85,9 @@ static bool recording_store(struct recording *recording, struct sample_batch *ba
                 return false;
         }
 
-        batch->number = ++recording->n_batches;
+        batch->number = setup->first_number + ++recording->n_batches;
+        batch->segment += setup->first_number;
+        batch->keep_ns = setup->keep_ns;
         recording->n_bytes += sample_batch_bytes(batch);
         int r = store_add_samples(setup->store, recording->result->session, recording->result->run,
                                   batch);
@@ -149,6 +151,7 @@ struct recording *recording_new(const struct recording_setup *setup)
                 .plan = setup->plan,
                 .hides_kernel = setup->hides_kernel,
                 .copies_stacks = setup->plan->copies_stacks,
+                .flush_ns = setup->flush_ns,
                 .on_output = on_output,
                 .on_finished = on_finished,
                 .context = recording,

@@ -23,6 +23,12 @@ struct recording_setup {
         struct kallsyms_cache *kallsyms;
         const struct plan *plan;
         bool hides_kernel;
+        /* See recorder.h. */
+        uint64_t flush_ns;
+        /* How long its samples stay. 0: as long as the counts. */
+        uint64_t keep_ns;
+        /* Above the numbers of all batches and segments that the run has stored before. */
+        uint64_t first_number;
         /* After each batch, with the bytes so far. status is negative if the store refused it. */
         void (*on_stored)(void *context, uint64_t n_bytes, int status);
         void (*on_finished)(void *context);

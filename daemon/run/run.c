@@ -26,6 +26,7 @@ void run_free(struct run *run)
         TAILQ_REMOVE(&run->setup.runtime->runs, run, link);
         cgroups_free(run->cgroups);
         recording_free(run->recording);
+        profiler_clear(&run->profiler);
         beacon_free(run->beacon);
         counts_clear(&run->counts);
         target_clear(&run->target);
@@ -63,9 +64,22 @@ bool run_set_paused(struct run *run, bool paused)
         }
         counts->paused = paused;
         counts->has_paused = true;
+        profiler_switch(&run->profiler, !paused && !counts->is_delayed, false);
         counts->result->state = paused ? STATE_PAUSED : STATE_RUNNING;
         run_checkpoint(run, NULL);
         return true;
+}
+
+void run_set_profile_paused(struct run *run, bool paused)
+{
+        if (paused == run->profiler.yields)
+                return;
+
+        run->profiler.yields = paused;
+        if (run->state != RUN_COUNTING)
+                return;
+        run_update(run, NEVER);
+        profiler_switch(&run->profiler, !run->counts.paused && !run->counts.is_delayed, false);
 }
 
 static void on_saved(void *context, const struct error *err)
@@ -82,6 +96,11 @@ static void on_counters_closed(struct job *job)
         run_release(CONTAINER_OF(job, struct run, job));
 }
 
+static void on_profiler_closed(struct job *job)
+{
+        run_release(CONTAINER_OF(job, struct run, profiler.close_job));
+}
+
 /* Nothing is in flight any more, so nothing else can touch the counters or the result. */
 static void run_close(struct run *run)
 {
@@ -93,6 +112,12 @@ static void run_close(struct run *run)
                 (void)error_no_memory(&run->error);
         else if (run->is_stored)
                 run_hold(run);
+
+        if (run->profiler.set) {
+                run_hold(run);
+                run->profiler.close_job = (struct job){ .done = on_profiler_closed };
+                counter_set_release(steal(run->profiler.set), &run->profiler.close_job);
+        }
 
         run_hold(run);
         run->job = (struct job){ .done = on_counters_closed };
@@ -121,6 +146,8 @@ void run_conclude(struct run *run)
         timer_cancel(run->setup.runtime->timers, &run->timer);
         target_unwatch(&run->target);
         if (recording_finish(run->recording))
+                run_hold(run);
+        if (profiler_finish(&run->profiler))
                 run_hold(run);
         if (run->n_pending == 0)
                 run_close(run);

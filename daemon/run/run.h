@@ -6,12 +6,14 @@
  * the loop, so no caller of these functions finds the run gone.
  *
  * Its parts each own their data, and know nothing of the run: target, counter_set, counts,
- * thread_rows, cgroups and recording. Only the files that implement this header join them.
+ * thread_rows, cgroups, recording and profiler. Only the files that implement this header join
+ * them.
  */
 #pragma once
 
 #include "daemon/base/beacon.h"
 #include "daemon/run/cgroups.h"
+#include "daemon/run/profiler.h"
 #include "daemon/run/rescan.h"
 
 /* It only moves forward, and may skip to RUN_FLUSHING from any earlier one. */
@@ -91,6 +93,7 @@ struct run {
         struct cgroups *cgroups;
         /* NULL unless it records samples. */
         struct recording *recording;
+        struct profiler profiler;
         /* Tells threads that hold its counters that they count. NULL until one is handed some. */
         struct beacon *beacon;
 
@@ -113,6 +116,8 @@ void run_recover(struct run *run, struct unfinished_run *unfinished, const struc
                  struct kept_descriptor *kept, size_t n_kept);
 /* Says whether that has changed its result's state. One that is still opening starts so. */
 bool run_set_paused(struct run *run, bool paused);
+/* The same for its profile alone. */
+void run_set_profile_paused(struct run *run, bool paused);
 
 /* Does nothing unless it is counting. */
 void run_end(struct run *run, enum ending ending);

@@ -5,6 +5,10 @@
 #include "daemon/machine/cgroup.h"
 #include "daemon/metrics/expand.h"
 #include "daemon/run/run_private.h"
+#include "proto/profile.h"
+
+/* No run stores batches of samples faster than this, so its age bounds their numbers. */
+#define MIN_BATCH_NS (100 * NS_PER_US)
 
 static int run_acquire_set(struct run *run)
 {
@@ -56,6 +60,7 @@ static void on_delay_over(struct timer *timer)
         if (!run->counts.paused)
                 counter_set_activate(run->set, false);
         cgroups_switch(run->cgroups, !run->counts.paused);
+        profiler_switch(&run->profiler, !run->counts.paused, false);
         run_schedule(run);
 }
 
@@ -82,6 +87,10 @@ static int run_enable(struct run *run)
         cgroups_start(run->cgroups, counts->result);
         cgroups_switch(run->cgroups, !counts->paused && !counts->is_delayed);
         recording_start(run->recording, counters, counts->result, counts->start_ns);
+        if (profiler_start(&run->profiler, counts) < 0)
+                return -ENOMEM;
+        profiler_switch(&run->profiler, !counts->paused && !counts->is_delayed,
+                        run->target.config->on_exec);
         accumulator_rebase(&counts->accumulator, counters->readings);
         if (counts->is_delayed) {
                 run->timer.fire = on_delay_over;
@@ -119,16 +128,28 @@ static void open_counters(struct job *job)
                 run->set->counters = steal(counters);
 }
 
+static void open_profiler(struct job *job)
+{
+        struct run *run = CONTAINER_OF(job, struct run, job);
+
+        profiler_open(&run->profiler, &run->target, &run->job_error);
+}
+
 static void on_opened(struct job *job)
 {
         struct run *run = CONTAINER_OF(job, struct run, job);
 
         if (run->job_error.kind) {
                 run_abort(run, &run->job_error);
+        } else if (run->state == RUN_OPENING && run->profiler.set && !run->profiler.set->counters) {
+                job->work = open_profiler;
+                counter_set_submit(run->profiler.set, job);
+                return;
         } else if (run->state == RUN_OPENING && run_could_survive(run) &&
                    !counter_set_is_kept(run->set)) {
                 /* The job comes back once the fd store has them. */
                 run->state = RUN_KEEPING;
+                job->work = NULL;
                 counter_set_keep(run->set, run->target.by_operator);
                 counter_set_submit(run->set, job);
                 return;
@@ -153,31 +174,54 @@ static void on_recording_finished(void *run)
         run_release(run);
 }
 
-static int run_make_recording(struct run *run)
+static struct recording_setup run_recording_setup(struct run *run, const struct plan *plan)
 {
         struct runtime *runtime = run->setup.runtime;
         /* An operator may start a user's session, and that user will read it. */
-        bool is_anothers = run->target.process && run->target.peer.uid != run->setup.uid;
+        bool is_anothers = run->target.peer.uid != run->setup.uid;
 
-        run->recording = recording_new(&(struct recording_setup){
+        return (struct recording_setup){
                 .loop = runtime->loop,
                 .priv = runtime->priv,
                 .kernel = runtime->machine->kernel,
                 .store = runtime->store,
                 .kallsyms = &runtime->kallsyms,
-                .plan = run->plan,
-                .hides_kernel = !run->target.by_operator || is_anothers,
+                .plan = plan,
+                .hides_kernel = plan_is_for_task(plan) && (!run->target.by_operator || is_anothers),
                 .on_stored = on_samples_stored,
                 .on_finished = on_recording_finished,
                 .context = run,
-        });
+        };
+}
+
+static int run_make_recording(struct run *run)
+{
+        struct recording_setup setup = run_recording_setup(run, run->plan);
+
+        run->recording = recording_new(&setup);
         return run->recording ? 0 : -ENOMEM;
+}
+
+/* For a run that has gone on for so long. */
+static int run_make_profiler(struct run *run, uint64_t elapsed_ns)
+{
+        struct recording_setup setup = run_recording_setup(run, run->plan->profile);
+        struct profiler *profiler = &run->profiler;
+
+        setup.flush_ns = PROFILE_FLUSH_NS;
+        setup.keep_ns = run->setup.config->keep_s * NS_PER_S;
+        setup.first_number = elapsed_ns / MIN_BATCH_NS;
+        profiler->recording = recording_new(&setup);
+        profiler->set = counter_set_acquire(run->setup.runtime, run->setup.config,
+                                            run->plan->profile, run->setup.uid, run->setup.budget);
+        return profiler->recording && profiler->set ? 0 : -ENOMEM;
 }
 
 void run_open(struct run *run)
 {
         run->state = RUN_OPENING;
-        if (run_acquire_set(run) < 0 || (plan_records(run->plan) && run_make_recording(run) < 0)) {
+        if (run_acquire_set(run) < 0 || (plan_records(run->plan) && run_make_recording(run) < 0) ||
+            (run->plan->profile && run_make_profiler(run, 0) < 0)) {
                 run_abort(run, NULL);
                 return;
         }
@@ -207,6 +251,26 @@ static int run_plan_again(struct run *run, struct error *err)
         if (run->plan->list.n_events != result->n_events || n_rows != result->n_rows)
                 return error_set(err, ERROR_BAD_STATE, "its events or CPUs have changed");
         return run_acquire_set(run) < 0 ? error_no_memory(err) : 0;
+}
+
+/* Its counts go on whatever becomes of this. Blocks. */
+static void run_resume_profile(struct run *run)
+{
+        struct error err = error_out_of_memory;
+
+        if (plan_is_for_task(run->plan))
+                error_format(&err, ERROR_UNSUPPORTED,
+                             "the children of its target cannot be found again");
+        else if (run_make_profiler(run, run->counts.result->elapsed_ns) >= 0 &&
+                 profiler_open(&run->profiler, &run->target, &err) >= 0 &&
+                 profiler_start(&run->profiler, &run->counts) >= 0)
+                err.kind = 0;
+
+        if (err.kind)
+                log_warning("session %" PRIu64 " goes on without its profile: %s",
+                            run->setup.session, err.message);
+        /* The arbiter has yet to let it in. */
+        run->profiler.yields = true;
 }
 
 static int run_go_on(struct run *run, const struct record *record)
@@ -240,6 +304,8 @@ static int run_go_on(struct run *run, const struct record *record)
         cgroups_switch(run->cgroups, !run->counts.paused);
         cgroups_rescan(run->cgroups);
         run_schedule(run);
+        if (run->plan->profile)
+                run_resume_profile(run);
         log_info("session %" PRIu64 " goes on with run %u", run->setup.session, run->setup.number);
         if (found < 0)
                 run_end(run, ENDING_TARGET_EXITED);
@@ -270,6 +336,9 @@ void run_recover(struct run *run, struct unfinished_run *unfinished, const struc
 
         run->is_stored = true;
         bool has_state = run_restore(run, &in, &handed_over, &set_id) >= 0;
+        /* A kill loses the samples that were not yet stored. */
+        run->profiler.off_since_ns =
+                result->elapsed_ns - (handed_over ? 0 : MIN(result->elapsed_ns, PROFILE_FLUSH_NS));
         if (has_state && set_id != 0 && run->setup.config && run_plan_again(run, &err) >= 0) {
                 if (counter_set_restore(run->set, set_id, &in, kept, n_kept) >= 0 &&
                     run_go_on(run, record) >= 0)
@@ -280,6 +349,8 @@ void run_recover(struct run *run, struct unfinished_run *unfinished, const struc
 
         if (has_state)
                 run_cut_interval(run);
+        if (run->setup.config && run->setup.config->profile)
+                profiler_report(&run->profiler, result);
         /* They were stored less often than the totals. */
         if (!handed_over)
                 cgroup_rows_set_partial(&result->cgroups, result->n_events);

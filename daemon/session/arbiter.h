@@ -31,6 +31,8 @@ struct reservation {
         size_t n_demands;
         /* Reservations with the same key, if not 0, use the same counters. */
         uint64_t share_key;
+        /* For its owner: it is that of a run's profile, not of its counts. */
+        bool is_profile;
 
         /* The rest is the arbiter's. */
         enum reservation_state state;

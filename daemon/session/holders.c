@@ -68,6 +68,9 @@ int holders_gather(const struct client *client, const struct reservation *reserv
 
         for (int waiting = 0; waiting < 2; waiting++) {
                 TAILQ_FOREACH(other, arbiter, link) {
+                        if (other->is_profile)
+                                continue;
+
                         const struct session *session =
                                 CONTAINER_OF(other, struct session, admission.reservation);
 

@@ -80,6 +80,8 @@ struct admission {
         /* The start call, until it is answered. */
         struct operation *start;
         struct reservation reservation;
+        /* It is in only while the other holds, and yields whatever the run's claim. */
+        struct reservation profile;
         /* 0: it does not queue. */
         uint64_t wait_until_ns;
         int64_t queued_at_us;

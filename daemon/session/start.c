@@ -11,12 +11,37 @@ struct start {
         struct preparation preparation;
 };
 
+/* After either of its reservations has changed. An exclusive claim covers the profile too. */
+static void session_place_profile(struct session *session)
+{
+        struct reservation *profile = &session->admission.profile;
+        struct arbiter *arbiter = &session->manager->arbiter;
+        struct run *run = session->run;
+        bool holds = session->admission.reservation.state == RESERVATION_HOLDING;
+        bool covers = session->config->claim == CLAIM_EXCLUSIVE;
+
+        if (!run->plan->profile)
+                return;
+
+        if (!holds || covers) {
+                arbiter_leave(arbiter, profile);
+        } else if (profile->state == RESERVATION_OUT) {
+                reservation_describe(profile, session->config, run->plan->profile,
+                                     run->target.process);
+                profile->claim = CLAIM_BACKGROUND;
+                profile->is_profile = true;
+                arbiter_enter(arbiter, profile, RESERVATION_PAUSED);
+        }
+        run_set_profile_paused(run, !covers && profile->state != RESERVATION_HOLDING);
+}
+
 static void session_follow_reservation(struct session *session)
 {
         struct admission *admission = &session->admission;
         struct runtime *runtime = &session->manager->runtime;
         struct run *run = session->run;
 
+        session_place_profile(session);
         if (run->state == RUN_NEW) {
                 store_set_queued(runtime->store, session_id(session), false);
                 timer_cancel(runtime->timers, &admission->timer);
@@ -35,9 +60,14 @@ static void manager_arbitrate(struct manager *manager)
                 return;
 
         manager->arbitrating = true;
-        while ((reservation = arbiter_step(&manager->arbiter)))
-                session_follow_reservation(
-                        CONTAINER_OF(reservation, struct session, admission.reservation));
+        while ((reservation = arbiter_step(&manager->arbiter))) {
+                if (reservation->is_profile)
+                        session_place_profile(
+                                CONTAINER_OF(reservation, struct session, admission.profile));
+                else
+                        session_follow_reservation(
+                                CONTAINER_OF(reservation, struct session, admission.reservation));
+        }
         manager->arbitrating = false;
 }
 
@@ -84,6 +114,7 @@ static void on_stopped(void *context)
                 store_set_queued(manager->runtime.store, session_id(session), false);
         timer_cancel(manager->runtime.timers, &admission->timer);
         arbiter_leave(&manager->arbiter, &admission->reservation);
+        arbiter_leave(&manager->arbiter, &admission->profile);
         manager_arbitrate(manager);
 }
 
@@ -176,6 +207,7 @@ static void session_ask_arbiter(struct session *session)
                              run->target.process);
         if (arbiter_has_room(&manager->arbiter, &admission->reservation)) {
                 arbiter_enter(&manager->arbiter, &admission->reservation, RESERVATION_HOLDING);
+                session_place_profile(session);
                 manager_arbitrate(manager);
                 run_open(run);
         } else if (admission->wait_until_ns == 0 || !admission->client) {
@@ -317,6 +349,7 @@ static int manager_recover_run(struct manager *manager, struct unfinished_run *u
                 reservation_describe(reservation, session->config, run->plan, run->target.process);
                 arbiter_enter(&manager->arbiter, reservation,
                               run->counts.paused ? RESERVATION_PAUSED : RESERVATION_HOLDING);
+                session_place_profile(session);
         }
         return 0;
 }

@@ -53,3 +53,8 @@ CREATE TABLE firings (
     FOREIGN KEY (session, run) REFERENCES runs ON DELETE CASCADE
 ) WITHOUT ROWID;
 CREATE INDEX firings_by_trigger ON firings (uid, name, at_us);
+
+-- How long the samples of a profile stay, or NULL, and up to when they have been looked at for that.
+ALTER TABLE runs ADD COLUMN keep_ns INTEGER;
+ALTER TABLE runs ADD COLUMN aged_ns INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX runs_that_age ON runs (session, run) WHERE keep_ns IS NOT NULL;

@@ -4,6 +4,7 @@
 
 #include "client/pmuctl/base/memory.h"
 #include "proto/cpuset.h"
+#include "proto/profile.h"
 
 static int option_id(void *member, const char *value, struct error *err)
 {
@@ -50,7 +51,7 @@ bool run_has_stacks(const struct rpc_session_detail *run)
         FIELD_FOREACH(event, field(run, config), events)
                 if (field_flag(event, callchain))
                         return true;
-        return run_find_off_cpu(run);
+        return field_flag(field(run, config), profile) || run_find_off_cpu(run);
 }
 
 struct rpc_event_count *run_find_off_cpu(const struct rpc_session_detail *run)
@@ -119,6 +120,14 @@ void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params
 {
         if (field(params, event) || field_flag(params, wall))
                 return;
+
+        FIELD_FOREACH(event, run, events) {
+                if (field_flag(field(run, config), profile) && field(event, samples) &&
+                    event_name_is_time(field_text(event, name))) {
+                        field_set_number(params, event, event_index);
+                        return;
+                }
+        }
 
         FIELD_FOREACH(event, run, events) {
                 bool has_samples = field_number(event, samples) > 0;

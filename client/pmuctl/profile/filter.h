@@ -30,5 +30,5 @@ char *run_sampled_names(const struct rpc_session_detail *run, size_t except);
 int filter_to_params(const struct filter_options *filter, const struct rpc_session_detail *run,
                      struct rpc_params *params, struct error *err);
 /* Shares of several events cannot be summed. Unless params name one or ask for wall time, this
- * takes the first. */
+ * takes the one that an always-on profile goes by, or else the first. */
 void filter_choose_event(const struct rpc_session_detail *run, struct rpc_params *params);

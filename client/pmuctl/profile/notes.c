@@ -7,6 +7,7 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/profile/filter.h"
 #include "client/pmuctl/text/format.h"
+#include "proto/profile.h"
 
 void notes_add(union noted target, const char *format, ...)
 {
@@ -60,6 +61,26 @@ void notes_add_unlined(union noted target, const struct rpc_session_profile *pag
                           100 * share);
 }
 
+static void notes_add_gaps(union noted target, const struct rpc_session_detail *run,
+                           const struct rpc_params *params)
+{
+        uint64_t from_ns = field_number(params, from_ns),
+                 to_ns = field_number(params, to_ns) ?: NEVER;
+        uint64_t off_ns = 0;
+
+        FIELD_FOREACH(gap, run, gaps) {
+                uint64_t first_ns = MAX(field_number(gap, from_ns), from_ns);
+                uint64_t last_ns = MIN(field_number(gap, to_ns), to_ns);
+
+                if (field_is(gap, cause, "not_profiled") && last_ns > first_ns)
+                        off_ns += last_ns - first_ns;
+        }
+        if (off_ns > 0)
+                notes_add(target,
+                          "the profile was off for %s of this time; 'pmuctl show' lists the gaps",
+                          format_duration(off_ns).text);
+}
+
 void profile_add_notes(union noted target, const struct rpc_session_detail *run,
                        const struct rpc_params *params, const struct rpc_session_profile *page)
 {
@@ -70,6 +91,10 @@ void profile_add_notes(union noted target, const struct rpc_session_detail *run,
         if (others[0] && !field_flag(params, wall))
                 notes_add(target, "the profile is of %s; --event chooses another: %s",
                           field_text(event, name) ?: "", others);
+        if (field_flag(field(run, config), profile) && !event_name_is_time(field_text(event, name)))
+                notes_add(target, "these shares of %s are estimates, from a few samples a second",
+                          field_text(event, name) ?: "");
+        notes_add_gaps(target, run, params);
         if (field_number(page, trimmed_ns) > field_number(params, from_ns))
                 notes_add(target, "retention has removed the samples of the first %s",
                           format_duration(field_number(page, trimmed_ns)).text);

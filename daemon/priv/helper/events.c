@@ -13,7 +13,8 @@
 #define ALLOWED_SAMPLE_TYPES                                                                       \
         (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_READ |                  \
          PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |           \
-         PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_IDENTIFIER)
+         PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_IDENTIFIER |               \
+         PERF_SAMPLE_CGROUP)
 
 int64_t event_source_type(const char *name)
 {
@@ -53,6 +54,7 @@ static struct perf_event_attr allowed_flags(void)
                 .use_clockid = 1,
                 .context_switch = 1,
                 .ksymbol = 1,
+                .cgroup = 1,
                 .build_id = 1,
                 .inherit_thread = 1,
                 .remove_on_exec = 1,

@@ -1,6 +1,7 @@
 #include "daemon/sampling/capture/capture.h"
 
 #include "daemon/plan/waiting.h"
+#include "daemon/sampling/capture/cgroup_paths.h"
 #include "daemon/sampling/capture/followers.h"
 #include "daemon/sampling/capture/stacks.h"
 #include "daemon/sampling/capture/wait_gate.h"
@@ -9,8 +10,6 @@
 #include "daemon/sampling/symbols/survey.h"
 
 enum {
-        /* Five minutes at a low rate. It bounds what a page must read, and a trim must keep. */
-        SEGMENT_MAX_CHUNKS = 400,
         MAX_THROTTLINGS = 256,
         MAX_ANNOUNCED = 4096,
         /* The stacks of waits that are taken in a second. */
@@ -18,6 +17,8 @@ enum {
         MAX_CHAINED_WAITS_HZ = 20000,
 };
 
+/* At a low rate. It bounds what a page must read, and a trim must keep. */
+#define SEGMENT_NS (300 * NS_PER_S)
 /* An idle CPU can be throttled hundreds of times a second. */
 #define THROTTLING_MERGE_NS (10 * NS_PER_MS)
 
@@ -29,6 +30,7 @@ struct capture {
         struct spaces spaces;
         struct stacks *stacks;
         struct followers followers;
+        struct cgroup_paths cgroups;
 
         /* For the event off-cpu. waits is NULL without it. */
         const struct event_request *off_cpu;
@@ -71,6 +73,7 @@ struct capture *capture_new(const struct capture_setup *setup)
         capture->end_ns = UINT64_MAX;
         capture->announced = TABLE_OF(uint64_t, sizeof(uint64_t), MAX_ANNOUNCED);
         spaces_init(&capture->spaces);
+        cgroup_paths_init(&capture->cgroups, setup->kernel);
         dictionary_init(&capture->dictionary);
         capture->stacks = stacks_new(&capture->dictionary, &capture->spaces, setup->priv,
                                      setup->hides_kernel);
@@ -87,6 +90,7 @@ void capture_free(struct capture *capture)
         capture_output_clear(&capture->output);
         waits_free(capture->waits);
         followers_clear(&capture->followers);
+        cgroup_paths_clear(&capture->cgroups);
         table_clear(&capture->announced);
         stacks_free(capture->stacks);
         spaces_clear(&capture->spaces);
@@ -166,7 +170,8 @@ static void hand_over(struct capture *capture)
                 if (!output->batch)
                         lose_chunk(capture);
                 /* Without this chunk's entries, the dictionary would make no sense to a reader. */
-                ends_segment |= !output->batch || ++capture->n_chunks == SEGMENT_MAX_CHUNKS;
+                ends_segment |= !output->batch ||
+                                ++capture->n_chunks == SEGMENT_NS / capture->setup.flush_ns;
         }
         if (ends_segment) {
                 dictionary_empty(&capture->dictionary);
@@ -281,10 +286,12 @@ static int intern_stack(struct capture *capture, struct sample *sample,
                         const struct ring_record *record, const struct stream *stream,
                         const struct ring_sample *details)
 {
-        struct sample_origin origin = { stream->attrs, stream->cpu, record->pid, record->tid,
-                                        record->time_ns };
+        struct sample_origin origin = { stream->attrs, stream->cpu,     record->pid,
+                                        record->tid,   record->time_ns, details->cgroup };
         struct stack stack;
 
+        if (origin.cgroup > 0)
+                origin.cgroup_path = cgroup_paths_find(&capture->cgroups, origin.cgroup);
         sample->stack_end = read_stack(capture, &stack, record, stream, details);
         return stacks_intern(capture->stacks, sample, &origin, stack.frames, stack.n_frames);
 }
@@ -421,6 +428,10 @@ static void take_from_side_band(struct capture *capture, const struct ring_recor
                 waits_take_record(capture->waits, record, NULL);
         if (record->kind == RING_LOST) {
                 spaces_forget(&capture->spaces);
+                return;
+        }
+        if (record->kind == RING_CGROUP) {
+                cgroup_paths_note(&capture->cgroups, record->cgroup.id, record->cgroup.path);
                 return;
         }
         if (record->kind == RING_FORK || record->kind == RING_EXIT)

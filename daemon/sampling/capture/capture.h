@@ -58,6 +58,9 @@ struct capture_setup {
         /* NULL unless some event copies stacks. */
         struct unwinder *unwinder;
         const struct plan *plan;
+        struct kernel *kernel;
+        /* How often it is flushed. */
+        uint64_t flush_ns;
 };
 
 struct capture;

@@ -221,7 +221,7 @@ static void finish_lines(struct job *job)
 static void drain_until_interrupted(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, drain_job);
-        uint64_t flush_ns = monotonic_ns() + FLUSH_NS, poll_ns = 0;
+        uint64_t flush_ns = monotonic_ns() + recorder->setup.flush_ns, poll_ns = 0;
 
         capture_find_threads(recorder->capture);
         for (bool goes_on = true; goes_on;) {
@@ -236,7 +236,7 @@ static void drain_until_interrupted(struct job *job)
                 }
                 if (goes_on && now_ns < flush_ns)
                         continue;
-                flush_ns = now_ns + FLUSH_NS;
+                flush_ns = now_ns + recorder->setup.flush_ns;
                 if (!goes_on)
                         capture_finish(recorder->capture);
                 capture_flush(recorder->capture);
@@ -253,6 +253,7 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
                 return NULL;
 
         recorder->setup = *setup;
+        recorder->setup.flush_ns = setup->flush_ns ?: FLUSH_NS;
         recorder->drain_job.work = drain_until_interrupted;
         recorder->last_naming_job.work = finish_naming;
         recorder->finished_job.done = on_finished;
@@ -309,7 +310,8 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
                 return error_no_memory(err);
         recorder->capture = capture_new(&(struct capture_setup){
                 setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
-                on_mapped, on_output, recorder, recorder->unwinder, setup->plan });
+                on_mapped, on_output, recorder, recorder->unwinder, setup->plan, setup->kernel,
+                setup->flush_ns });
         if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
                 return error_no_memory(err);
 

@@ -15,6 +15,7 @@ struct recent {
         uint64_t version;
         pid_t pid;
         pid_t tid;
+        uint64_t cgroup;
         uint32_t task;
         /* NULL if nothing is known of its mappings. */
         const struct space *space;
@@ -43,7 +44,7 @@ struct stacks {
         uint32_t lookup_slots[LOOKUP_SLOTS];
         uint64_t segment;
         struct names_log log;
-        /* The ids of the objects that the segment's log has. */
+        /* The ids of the objects that the segment's log has, and inverted those of its cgroups. */
         struct table logged;
         size_t n_path_bytes;
 };
@@ -88,7 +89,7 @@ void stacks_begin_segment(struct stacks *stacks, uint64_t segment)
 bool stacks_have_room(const struct stacks *stacks)
 {
         return dictionary_has_room(stacks->dictionary) && stacks->n_path_bytes < MAX_PATH_BYTES &&
-               stacks->logged.n_entries + STACK_MAX_FRAMES <= NAMES_MAX_OBJECTS;
+               stacks->logged.n_entries + STACK_MAX_FRAMES < NAMES_MAX_OBJECTS;
 }
 
 struct name_lookup *stacks_take_lookups(struct stacks *stacks, size_t *n_ret)
@@ -116,6 +117,17 @@ static const struct thread *find_thread(struct stacks *stacks, const struct samp
         return spaces_find_thread(stacks->spaces, origin->pid, origin->tid);
 }
 
+static void log_cgroup(struct stacks *stacks, const struct sample_origin *origin)
+{
+        uint64_t key = ~origin->cgroup;
+
+        if (!origin->cgroup_path || table_find(&stacks->logged, &key) >= 0)
+                return;
+        table_intern(&stacks->logged, &key);
+        stacks->n_path_bytes += strlen(origin->cgroup_path);
+        names_log_cgroup(&stacks->log, origin->cgroup, origin->cgroup_path);
+}
+
 static int switch_task(struct stacks *stacks, struct recent *recent,
                        const struct sample_origin *origin)
 {
@@ -129,6 +141,8 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
                 task = (struct task){ .process = "swapper", .thread = "swapper" };
         }
 
+        task.cgroup = origin->cgroup;
+        log_cgroup(stacks, origin);
         int number = table_intern(&stacks->dictionary->tasks, &task);
         if (number < 0)
                 return number;
@@ -137,6 +151,7 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
         recent->version = is_too_early ? 0 : stacks->spaces->version;
         recent->pid = origin->pid;
         recent->tid = origin->tid;
+        recent->cgroup = origin->cgroup;
         recent->task = (uint32_t)number;
         recent->space = thread && !is_too_early ? thread->space : NULL;
         recent->mapping = (struct mapping){ 0 };
@@ -290,7 +305,8 @@ static struct recent *find_recent(struct stacks *stacks, const struct sample_ori
         int attr = table_intern(&stacks->dictionary->attrs, &leader->attr);
         struct sampler sampler = {
                 .cpu = (uint32_t)origin->cpu,
-                .event = (uint16_t)leader->event,
+                .event = (uint16_t)(request->counted_event > 0 ? request->counted_event - 1
+                                                               : leader->event),
                 .fields = (request->pc || request->callchain ? SAMPLER_PC : 0) |
                           (request->callchain ? SAMPLER_STACK : 0) |
                           (request->branches ? SAMPLER_BRANCHES : 0),
@@ -314,7 +330,7 @@ int stacks_intern(struct stacks *stacks, struct sample *sample, const struct sam
                 return -ENOMEM;
 
         if (recent->version != stacks->spaces->version || recent->tid != origin->tid ||
-            recent->pid != origin->pid)
+            recent->pid != origin->pid || recent->cgroup != origin->cgroup)
                 r = switch_task(stacks, recent, origin);
         if (r == 0)
                 r = add_frames(stacks, recent, frames, n_frames);

@@ -22,6 +22,9 @@ struct sample_origin {
         pid_t pid;
         pid_t tid;
         uint64_t time_ns;
+        /* 0 and NULL where they are not known. */
+        uint64_t cgroup;
+        const char *cgroup_path;
 };
 
 struct stacks;

@@ -5,7 +5,7 @@
 
 /* It has samples, names or both. */
 struct sample_batch {
-        /* Both count from 1 within the run. */
+        /* Both rise within the run, from 1. */
         uint64_t number;
         uint64_t segment;
         /* The times of the first and the last sample. */
@@ -13,6 +13,8 @@ struct sample_batch {
         uint64_t last_ns;
         /* It may hold kernel addresses, or samples of others' processes. */
         bool restricted;
+        /* How long the run's samples stay. 0: as long as its counts. */
+        uint64_t keep_ns;
         struct buffer dictionary;
         struct buffer samples;
         struct buffer names;

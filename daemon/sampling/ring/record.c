@@ -235,6 +235,10 @@ static enum ring_record_kind decode_other(struct ring_record *record, struct wor
         case PERF_RECORD_LOST_SAMPLES:
                 record->n_lost = words_next(words);
                 return RING_DROPPED;
+        case PERF_RECORD_CGROUP:
+                record->cgroup.id = words_next(words);
+                record->cgroup.path = words_text(words);
+                return RING_CGROUP;
         case PERF_RECORD_THROTTLE:
                 return RING_THROTTLE;
         case PERF_RECORD_UNTHROTTLE:
@@ -296,6 +300,8 @@ int ring_sample_decode(struct ring_sample *ret, const struct ring_record *record
                 ret->branches = (const void *)words_take(&words, ret->n_branches,
                                                          sizeof(*ret->branches) / sizeof(uint64_t));
         }
+        if (attr->sample_type & PERF_SAMPLE_CGROUP)
+                ret->cgroup = words_next(&words);
         return words.failed || words.n > 0 ? -EBADMSG : 0;
 }
 

@@ -66,6 +66,8 @@ enum ring_record_kind {
         RING_SWITCH_IN,
         RING_BLOCKING,
         RING_PREEMPTION,
+        /* One has been made. */
+        RING_CGROUP,
 };
 
 /* Whose code an address is in. */
@@ -80,6 +82,7 @@ enum ring_context {
 struct stack_place {
         /* Of the record, in bytes since the ring began. */
         uint64_t position;
+        /* Up to the end of the copy. */
         uint16_t n_words;
         /* The kernel's chain of user code, after the PC. */
         uint16_t chain_at;
@@ -112,6 +115,10 @@ struct ring_record {
                         struct file_identity identity;
                         const char *path;
                 } mapping;
+                struct {
+                        uint64_t id;
+                        const char *path;
+                } cgroup;
                 /* Of RING_NAME and RING_EXEC. */
                 const char *name;
                 pid_t parent_tid;
@@ -140,6 +147,8 @@ struct ring_sample {
         size_t n_chain;
         const struct perf_branch_entry *branches;
         size_t n_branches;
+        /* 0 if it was not asked for. */
+        uint64_t cgroup;
 };
 
 /* -EBADMSG if the record is not laid out as attr says. */

@@ -295,8 +295,10 @@ static void replace_cpu_wide(struct rings *rings, struct cpu_ring *ring, int fd)
 /* A process may map its code on any CPU, also one on which it is not sampled. */
 static int follow_cpus(struct rings *rings, struct error *err)
 {
+        struct perf_event_attr attr = ring_attr_side_band();
         struct cpuset online;
 
+        attr.cgroup = rings->setup.follows_cgroups;
         int r = machine_online_cpus(rings->setup.machine, &online);
         if (r < 0)
                 return refuse(err, 0, r);
@@ -304,8 +306,7 @@ static int follow_cpus(struct rings *rings, struct error *err)
         cpuset_intersect(&rings->followed, &online);
         cpuset_subtract(&online, &rings->followed);
         CPUSET_FOREACH(cpu, &online) {
-                int fd = follow_place(rings, ring_attr_side_band(), (struct place){ cpu, -1, -1 },
-                                      err);
+                int fd = follow_place(rings, attr, (struct place){ cpu, -1, -1 }, err);
                 if (fd < 0)
                         return fd;
                 if (fd == 0)

@@ -45,6 +45,8 @@ struct rings_setup {
         /* Where samples may carry stacks: the attributes of the event that writes a stream. */
         const struct perf_event_attr *(*attr_of)(const struct stream *stream);
         size_t switch_bytes;
+        /* The CPUs' side band tells of new cgroups too. */
+        bool follows_cgroups;
 };
 
 int rings_create(struct rings **ret, const struct rings_setup *setup, struct error *err);

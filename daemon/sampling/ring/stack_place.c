@@ -5,6 +5,8 @@ struct layout {
         size_t chain_size_at;
         size_t branches_at;
         size_t abi_at;
+        /* The words that follow the copy of the stack. */
+        size_t n_after;
 };
 
 /* Past a count and that many items. A count that makes no sense leads past any record's end. */
@@ -32,6 +34,7 @@ static struct layout find_layout(const struct ring *ring, uint64_t position,
                 at = skip_list(ring, position, at,
                                sizeof(struct perf_branch_entry) / sizeof(uint64_t));
         layout.abi_at = at;
+        layout.n_after = !!(attr->sample_type & PERF_SAMPLE_CGROUP);
         return layout;
 }
 
@@ -41,7 +44,7 @@ static bool find_place(struct stack_place *ret, const struct ring *ring, uint64_
         size_t n_words = ring_header_at(ring, position).size / sizeof(uint64_t);
         size_t at = layout->chain_size_at + 1;
 
-        if (layout->abi_at >= n_words)
+        if (layout->abi_at + layout->n_after >= n_words)
                 return false;
 
         bool has_registers =
@@ -53,7 +56,7 @@ static bool find_place(struct stack_place *ret, const struct ring *ring, uint64_
 
         *ret = (struct stack_place){
                 .position = position,
-                .n_words = (uint16_t)n_words,
+                .n_words = (uint16_t)(n_words - layout->n_after),
                 .chain_at = (uint16_t)at,
                 .n_chain = (uint16_t)(layout->branches_at - at),
                 .registers_at = has_registers ? (uint16_t)(layout->abi_at + 1) : 0,
@@ -86,6 +89,8 @@ const struct perf_event_header *stack_place_take(struct stack_place *ret, struct
                 scratch[n++] = ring_word_at(ring, position, i);
         for (size_t i = layout.branches_at; i < layout.abi_at; i++)
                 scratch[n++] = ring_word_at(ring, position, i);
+        for (size_t i = 0; i < layout.n_after; i++)
+                scratch[n++] = ring_word_at(ring, position, ret->n_words + i);
         scratch[layout.chain_size_at] -= ret->n_chain;
 
         header.size = (uint16_t)(n * sizeof(uint64_t));

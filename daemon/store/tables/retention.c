@@ -48,6 +48,30 @@ static const struct bulk_table bulk_tables[] = {
         TIMED_TABLE("sample_names", "samples_trimmed_ns"),
 };
 
+/* It goes on from the run's aged_ns, so that a row which is spared is looked at only once. */
+#define AGING_TABLE(table, is_needed)                                                              \
+        {                                                                                          \
+                .oldest = "SELECT rowid, end_ns, bytes FROM " table " AS old"                      \
+                          " WHERE session = ?1 AND run = ?2 AND end_ns <= ?3 AND end_ns >"         \
+                          "  (SELECT aged_ns FROM runs WHERE session = ?1 AND run = ?2)"           \
+                          " AND NOT EXISTS (" is_needed ") ORDER BY end_ns",                       \
+                .remove = "DELETE FROM " table " WHERE rowid = ?",                                 \
+                .note_trimmed = "UPDATE runs SET samples_trimmed_ns = max(samples_trimmed_ns, ?3)" \
+                                " WHERE session = ?1 AND run = ?2",                                \
+        }
+
+/* For a session's `keep`. It spares the chunks around a trigger's firing, and what those need. */
+static const struct bulk_table aging_tables[] = {
+        AGING_TABLE("sample_chunks",
+                    "SELECT 1 FROM firings WHERE session = ?1 AND run = ?2"
+                    " AND keep_from_ns <= old.end_ns AND keep_to_ns >= old.first_ns"),
+        AGING_TABLE("sample_dictionaries",
+                    "SELECT 1 WHERE old.segment = (SELECT segment FROM sample_chunks"
+                    " WHERE session = ?1 AND run = ?2 AND batch >= old.batch ORDER BY batch)"),
+        AGING_TABLE("sample_names", "SELECT 1 FROM sample_dictionaries"
+                                    " WHERE session = ?1 AND run = ?2 AND segment = old.segment"),
+};
+
 static int64_t boot_clock_us(void)
 {
         return (int64_t)(clock_ns(CLOCK_BOOTTIME) / NS_PER_US);
@@ -121,6 +145,36 @@ static bool trim_by_age(struct db *db, int64_t now_us, int64_t age_us)
                         trim(db, &bulk_tables[i], key, until_ns, &n_rows);
         }
         return n_rows > 0;
+}
+
+/* It waits until a hundredth of `keep` is due, and lowers *due_us for runs that have ended. */
+static bool age_samples(struct db *db, int64_t now_us, int64_t *due_us)
+{
+        struct row row = db_query(
+                db,
+                "SELECT session, run, iif(ending IS NULL, elapsed_ns, (? - started_at_us) * 1000)"
+                " - keep_ns, aged_ns + max(keep_ns / 100, 1000000000), ending IS NULL"
+                " FROM runs WHERE keep_ns IS NOT NULL AND aged_ns <= elapsed_ns",
+                db_int(now_us));
+        size_t n_rows = 0;
+
+        while (row_next(&row)) {
+                struct run_key key = { row_int(&row, 0), row_int(&row, 1) };
+                int64_t until_ns = (int64_t)row_int(&row, 2), next_ns = (int64_t)row_int(&row, 3);
+
+                if (until_ns < next_ns) {
+                        if (!row_int(&row, 4))
+                                *due_us = MIN(*due_us, now_us + (next_ns - until_ns) / 1000 + 1);
+                        continue;
+                }
+                for (size_t i = 0; i < ARRAY_SIZE(aging_tables); i++)
+                        trim(db, &aging_tables[i], key, until_ns, &n_rows);
+                if (n_rows < STEP_ROWS)
+                        db_run(db, "UPDATE runs SET aged_ns = ?3 WHERE session = ?1 AND run = ?2",
+                               DB_RUN_KEY(key), db_int(until_ns));
+                return true;
+        }
+        return false;
 }
 
 /* Lowers *due_us to when the next session of this state expires. */
@@ -247,7 +301,8 @@ static uint64_t step(struct pruner *pruner, struct db *db, struct backlog *backl
         int64_t due_us = INT64_MAX;
 
         if (sweep(db) || prune_by_age(pruner, db, backlog, now_us, &due_us) ||
-            prune_by_size(pruner, db, backlog, log_bytes) || vacuum(pruner, db)) {
+            age_samples(db, now_us, &due_us) || prune_by_size(pruner, db, backlog, log_bytes) ||
+            vacuum(pruner, db)) {
                 pruner->has_freed = true;
                 return 0;
         }

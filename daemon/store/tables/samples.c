@@ -43,6 +43,11 @@ static void add_samples_apply(struct write *write, struct db *db)
         struct run_key key = { write->session, write->run };
 
         result_require_run(db, key);
+        if (batch->keep_ns > 0)
+                db_run(db,
+                       "UPDATE runs SET keep_ns = ?3 WHERE session = ?1 AND run = ?2 AND keep_ns "
+                       "IS NULL",
+                       DB_RUN_KEY(key), db_int(batch->keep_ns));
         if (batch->names.size > 0)
                 db_run(db,
                        "INSERT INTO sample_names (session, run, segment, batch, bytes, data)"

@@ -241,6 +241,7 @@ void fake_task_sample(struct fake_kernel *fake, struct fake_task task, const uin
                         for (size_t k = 0; k < n_kept; k++)
                                 record_add(&record, true, stack[k]);
                 }
+                record_add(&record, attr->sample_type & PERF_SAMPLE_CGROUP, 0);
                 event_write(event, &record, task);
         }
         pthread_mutex_unlock(&fake->lock);

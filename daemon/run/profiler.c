@@ -1,0 +1,121 @@
+#include "daemon/run/profiler.h"
+
+#define CHECK_EVERY_NS (5 * NS_PER_S)
+
+void profiler_clear(struct profiler *profiler)
+{
+        recording_free(profiler->recording);
+        counts_clear(&profiler->own);
+        free(profiler->reported);
+}
+
+int profiler_open(struct profiler *profiler, struct run_target *target, struct error *err)
+{
+        enum attachment of_counts = target->attachment;
+
+        CLEANUP(counters_free) struct counters *counters = counter_set_new_counters(profiler->set);
+        if (!counters)
+                return error_no_memory(err);
+
+        int r = recording_prepare(profiler->recording, counters, target->process, err);
+        if (r >= 0)
+                r = target_open(target, counters, err);
+        if (r >= 0)
+                r = recording_follow_rest(profiler->recording, err);
+        if (r >= 0)
+                r = target_check_owner(target, err);
+        target->attachment = of_counts;
+        if (r >= 0)
+                profiler->set->counters = steal(counters);
+        return r;
+}
+
+int profiler_start(struct profiler *profiler, struct counts *counts)
+{
+        struct counters *counters = profiler->set ? profiler->set->counters : NULL;
+
+        if (!counters)
+                return 0;
+
+        profiler->reported = calloc(counters->n_events, sizeof(*profiler->reported));
+        if (!profiler->reported || counts_init(&profiler->own, counters) < 0)
+                return -ENOMEM;
+
+        profiler->counts = counts;
+        profiler->own.result->session = counts->result->session;
+        profiler->own.result->run = counts->result->run;
+        recording_start(profiler->recording, counters, profiler->own.result, counts->start_ns);
+        return 0;
+}
+
+static void profiler_note_gap(const struct profiler *profiler, struct result *result,
+                              uint64_t to_ns)
+{
+        if (!profiler->is_on && to_ns > profiler->off_since_ns)
+                result_note_gap(result,
+                                &(struct gap){ profiler->off_since_ns, to_ns, GAP_NOT_PROFILED });
+}
+
+void profiler_switch(struct profiler *profiler, bool run_counts, bool at_exec)
+{
+        const struct counts *counts = profiler->counts;
+        bool on = run_counts && !profiler->yields;
+
+        if (!counts || on == profiler->is_on)
+                return;
+
+        if (on)
+                counter_set_activate(profiler->set, at_exec);
+        else
+                counter_set_deactivate(profiler->set);
+        profiler_note_gap(profiler, counts->result, counts->result->elapsed_ns);
+        profiler->is_on = on;
+        profiler->off_since_ns = counts->result->elapsed_ns;
+}
+
+bool profiler_check(struct profiler *profiler)
+{
+        if (!profiler->counts || monotonic_ns() < profiler->read_ns + CHECK_EVERY_NS)
+                return false;
+
+        /* An exec turns on counters that were waiting for it. */
+        if (!profiler->is_on && plan_is_for_task(profiler->set->plan))
+                counters_disable(profiler->set->counters);
+        if (profiler->is_on)
+                counters_read(profiler->set->counters);
+        profiler->read_ns = monotonic_ns();
+        return true;
+}
+
+bool profiler_finish(struct profiler *profiler)
+{
+        if (!profiler->counts)
+                return false;
+
+        profiler_switch(profiler, false, false);
+        counters_read(profiler->set->counters);
+        profiler->own.result->elapsed_ns = profiler->counts->result->elapsed_ns;
+        return recording_finish(profiler->recording);
+}
+
+void profiler_report(struct profiler *profiler, struct result *result)
+{
+        profiler_note_gap(profiler, result, result->elapsed_ns);
+        if (!profiler->counts)
+                return;
+
+        /* The result may have the samples of an earlier daemon, so it gains only what is new. */
+        recording_report(profiler->recording);
+        for (size_t i = 0; i < profiler->own.result->n_events; i++) {
+                const struct result_event *own = &profiler->own.result->events[i];
+                struct result_event *reported = &profiler->reported[i];
+                struct result_event *event =
+                        &result->events[profiler->set->plan->events[i].request.counted_event - 1];
+
+                event->sampled = true;
+                event->samples += own->samples - reported->samples;
+                event->lost += own->lost - reported->lost;
+                event->throttled += own->throttled - reported->throttled;
+                *reported = *own;
+        }
+}
