@@ -4,7 +4,8 @@ proto = declare_dependency(
     'proto',
     files(
       'buffer.c',
-      'cpuset.c',
+      'cgroup_name.c',
+    'cpuset.c',
       'error.c',
       'formula.c',
   'framer.c',

@@ -27,6 +27,7 @@ static const struct entry {
         { "sessions", &sessions_command, "list and find sessions", "Look back" },
         { "show", &show_command, "show a run, over time and in its parts" },
         { "report", &report_command, "sum a run's samples by function, line, process or stack" },
+        { "explain", &explain_command, "say what moved at some time, and who moved it" },
         { "annotate", NULL, "show a function's source or instructions with their shares" },
         { "symbolize", NULL, "give a run names and lines from debug files" },
         { "export", NULL, "write a run as CSV, SQLite, a trace, a page or a profile" },

@@ -130,6 +130,7 @@ pmuctl = executable(
   files(
     'commands/history/delete.c',
     'commands/history/diff.c',
+    'commands/history/explain.c',
     'commands/history/report.c',
     'commands/history/sessions.c',
     'commands/history/show.c',

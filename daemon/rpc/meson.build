@@ -3,6 +3,7 @@ daemon_sources += files(
   'call.c',
   'connection.c',
   'dispatch.c',
+  'methods/explain.c',
   'methods/history.c',
   'methods/places.c',
   'methods/pmu.c',

@@ -32,9 +32,11 @@ LAYERS = {
     "daemon/sampling/unwind": "daemon/sampling/symbols",
     "daemon/sampling/capture": "daemon/sampling/jit daemon/sampling/lines daemon/sampling/unwind "
                                "daemon/count",
+    "daemon/spikes": "daemon/sampling/format",
     "daemon/store/store.h": "daemon/model",
     "daemon/store/engine": "daemon/store/store.h",
-    "daemon/store/tables": "daemon/store/engine daemon/sampling/profile daemon/metrics",
+    "daemon/store/tables": "daemon/store/engine daemon/sampling/profile daemon/metrics "
+                           "daemon/spikes",
     "daemon/store": "daemon/store/tables",
     "daemon/run": "daemon/store daemon/metrics daemon/sampling/capture",
     "daemon/session": "daemon/run",

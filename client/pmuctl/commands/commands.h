@@ -8,6 +8,7 @@ extern const struct command compare_command;
 extern const struct command delete_command;
 extern const struct command diff_command;
 extern const struct command doctor_command;
+extern const struct command explain_command;
 extern const struct command info_command;
 extern const struct command list_command;
 extern const struct command mark_command;

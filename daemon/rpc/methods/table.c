@@ -6,7 +6,7 @@
 #include "proto/text.h"
 
 const struct method *const method_tables[] = {
-        session_methods, history_methods, sample_methods, place_methods,
+        session_methods, history_methods, sample_methods, place_methods, explain_methods,
         thread_methods,  trigger_methods, pmu_methods,    NULL,
 };
 

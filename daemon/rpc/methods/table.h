@@ -9,6 +9,7 @@ extern const struct method session_methods[];
 extern const struct method history_methods[];
 extern const struct method sample_methods[];
 extern const struct method place_methods[];
+extern const struct method explain_methods[];
 extern const struct method thread_methods[];
 extern const struct method trigger_methods[];
 extern const struct method *const method_tables[];

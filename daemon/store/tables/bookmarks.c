@@ -10,7 +10,7 @@ enum {
         OTHERS_BYTES = 48 << 20,
 };
 
-static struct bookmark *bookmark_new(const struct bookmark_key *key)
+struct bookmark *bookmark_new(const struct bookmark_key *key)
 {
         CLEANUP(bookmark_free) struct bookmark *bookmark = malloc(sizeof(*bookmark));
         if (!bookmark)

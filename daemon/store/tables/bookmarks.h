@@ -33,6 +33,8 @@ struct bookmark {
         struct profile *profile;
 };
 
+/* NULL without memory. */
+struct bookmark *bookmark_new(const struct bookmark_key *key);
 void bookmark_keep_only_profile(struct bookmark *bookmark);
 void bookmark_free(struct bookmark *bookmark);
 DEFINE_CLEANUP(struct bookmark, bookmark_free)

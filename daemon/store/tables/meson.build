@@ -2,6 +2,7 @@ daemon_sources += files(
   'bookmarks.c',
   'cgroups.c',
   'chunk.c',
+  'explanations.c',
   'firings.c',
   'intervals.c',
   'list.c',

@@ -128,6 +128,29 @@ static bool scan_next(struct scan *scan)
                check(db, chunk_unpack(mark->chunk, &mark->dictionary, row_blob(&row, 3)));
 }
 
+void samples_visit(struct db *db, struct run_key key, uint64_t from_ns, uint64_t to_ns,
+                   sample_visitor *visit, void *context)
+{
+        struct bookmark_key wanted = { key, samples_last_batch(db, key),
+                                       .query.filter = { from_ns, to_ns } };
+
+        CLEANUP(bookmark_free) struct bookmark *mark = bookmark_new(&wanted);
+        if (!db_check(db, mark))
+                return;
+
+        for (struct scan scan = scan_begin(db, mark, 0); scan_next(&scan);) {
+                struct segment_view segment = view_of(mark);
+
+                for (size_t i = 0; i < mark->chunk->n_samples; i++) {
+                        const struct sample *sample = &mark->chunk->samples[i];
+
+                        if (sample->time_ns >= from_ns && sample->time_ns < to_ns &&
+                            !check(db, visit(context, &segment, sample)))
+                                return;
+                }
+        }
+}
+
 static void read_listing(struct sample_paging *paging, struct db *db, struct bookmark *mark,
                          uint64_t batch, size_t position)
 {

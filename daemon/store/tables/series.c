@@ -2,15 +2,22 @@
  * A page of a run's intervals. Each chunk is read in a snapshot of its own and found by time, so
  * that chunks may be merged or trimmed meanwhile.
  */
+#include "daemon/store/tables/series.h"
+
 #include "daemon/store/tables/cgroups.h"
 #include "daemon/store/tables/intervals.h"
 #include "daemon/store/tables/results.h"
 
-struct paging {
+struct page_query {
         struct query query;
         struct series_query wanted;
         store_paged *done;
         void *context;
+        struct series_page page;
+};
+
+struct paging {
+        struct series_query wanted;
         struct series_page page;
 
         /* Only intervals that end from first_ns to last_ns are left to take. */
@@ -20,9 +27,9 @@ struct paging {
         struct step step;
 };
 
-static struct paging *as_paging(struct query *query)
+static struct page_query *as_page_query(struct query *query)
 {
-        return CONTAINER_OF(query, struct paging, query);
+        return CONTAINER_OF(query, struct page_query, query);
 }
 
 static void close_step(struct paging *paging, struct db *db)
@@ -170,21 +177,35 @@ static void drop_cpus(struct result *result, struct db *db)
         result->n_rows = 1;
 }
 
+void series_read_page(struct db *db, struct run_key key, struct series_query wanted,
+                      struct series_page *page)
+{
+        struct paging paging = { .wanted = wanted, .page = *page };
+
+        if (begin_page(&paging, db)) {
+                while (!paging.complete) {
+                        take_next_chunks(&paging, db, key);
+                        db_yield(db);
+                }
+                close_step(&paging, db);
+        }
+        step_clear(&paging.step);
+        *page = paging.page;
+}
+
 static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
-        struct paging *paging = as_paging(query);
+        struct page_query *paging = as_page_query(query);
         struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
 
-        if (!paging->page.result || !begin_page(paging, db))
+        if (!paging->page.result)
                 return;
         paging->page.trimmed_ns = db_number(
                 db, "SELECT trimmed_ns FROM runs WHERE session = ? AND run = ?", DB_RUN_KEY(key));
 
-        while (!paging->complete) {
-                take_next_chunks(paging, db, key);
-                db_yield(db);
-        }
-        close_step(paging, db);
+        series_read_page(db, key, paging->wanted, &paging->page);
+        if (db_failed(db))
+                return;
         if (paging->wanted.with_cgroups && paging->page.result->cgroups.is_known)
                 cgroups_read_page(db, &paging->page);
         if (paging->wanted.without_cpus)
@@ -197,21 +218,20 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
 
 static void paging_answer(struct query *query, const struct error *err)
 {
-        struct paging *paging = as_paging(query);
+        struct page_query *paging = as_page_query(query);
 
         paging->done(paging->context, err, err ? NULL : &paging->page);
 }
 
 static void paging_free(struct query *query)
 {
-        struct paging *paging = as_paging(query);
+        struct page_query *paging = as_page_query(query);
 
         result_free(paging->page.result);
         if (paging->page.cgroups)
                 cgroup_intervals_free(paging->page.cgroups, paging->page.intervals->n_intervals);
         series_free(paging->page.intervals);
         free(paging->page.peaks);
-        step_clear(&paging->step);
         free(paging);
 }
 
@@ -221,11 +241,11 @@ int store_series(struct store *store, struct viewer viewer, const struct session
         static const struct query_kind kind = { paging_run, paging_answer, paging_free,
                                                 QUERY_SHORT };
 
-        struct paging *paging = malloc(sizeof(*paging));
+        struct page_query *paging = malloc(sizeof(*paging));
         if (!paging)
                 return -ENOMEM;
 
-        *paging = (struct paging){
+        *paging = (struct page_query){
                 .query.kind = &kind, .wanted = *query, .done = done, .context = context
         };
         return store_query_session(store, viewer, ref, &paging->query);
