@@ -234,12 +234,14 @@ executable(
 executable(
   'pmuctl-exporter',
   files(
+    'export/pprof.c',
     'exporter/collector.c',
     'exporter/exposition.c',
     'exporter/main.c',
+    'exporter/profiles.c',
     'exporter/server.c',
   ),
-  dependencies: [pmuctl_parts, libevent, dependency('libevent_extra')],
+  dependencies: [pmuctl_parts, libevent, dependency('libevent_extra'), dependency('zlib')],
   install: true,
   install_dir: pmuctl_command_dir,
 )

@@ -6,7 +6,7 @@ import platform
 import re
 from pathlib import Path
 
-from . import browser, cgroups, counting, gate, growth, sampling, unwinding
+from . import browser, cgroups, counting, flight, gate, growth, sampling, unwinding
 from .report import Settings, print_header
 from .rig import output
 
@@ -16,6 +16,7 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.library,
     counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
     cgroups.cgroups, unwinding.whole, unwinding.unwind,
+    flight.profile, flight.churn,
     growth.sessions, growth.month, growth.threads, growth.cpus, browser.flame, gate.gate)}
 
 
@@ -24,7 +25,8 @@ def main() -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--seconds", type=int, default=20, help="the length of a run (20)")
     parser.add_argument("--rounds", type=int, default=3, help="turns for each contender (3)")
-    parser.add_argument("--long-seconds", type=int, default=1200, help="for `storage` (1200)")
+    parser.add_argument("--long-seconds", type=int, default=1200,
+                        help="for `storage`, and `churn` scales with it (1200)")
     options = parser.parse_args()
     if unknown := set(options.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {unknown.pop()!r}")

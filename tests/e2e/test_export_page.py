@@ -484,3 +484,24 @@ def test_a_differential_graph_shows_what_grew_and_what_has_gone(driver, machine,
     pmuctl.run("diff", 1, 3, "-o", path)
     assert re.search(r"touch\w* \(20\d\d samples, gone\).*rgb\(110,170,255\)", path.read_text())
     assert [entry for entry in driver.get_log("browser") if entry["level"] == "SEVERE"] == []
+
+
+@pytest.mark.plain
+def test_a_span_of_a_plot_narrows_the_flame_graph_and_the_processes(view, pmuctl, rpc, workloads):
+    first, second = (workloads.waiting(command) for command in
+                     [workloads.burn(150), workloads.command("shares", 150)])
+    session = rpc.begin(events=[{"event": "cpu-clock", "frequency": 999, "callchain": True}],
+                        target={"pids": [first.pid, second.pid]}, interval_ms=10)
+    first.work()
+    between_ns = rpc.read(session)["elapsed_ns"]
+    second.work()
+    between = between_ns / rpc.stop(session)["elapsed_ns"]
+
+    page, area = view(pmuctl), "[data-name=cpu-clock] .area"
+    assert {row[0] for row in page.rows("#processes")} == {"burn", "shares"}
+    start = page.pointer_at(area, (1 + 2 * between) / 3).click_and_hold()
+    page.pointer_at(area, 0.99, actions=start).release().perform()
+    assert [row[:2] for row in page.rows("#processes")] == [["shares", "100.00%"]]
+    assert page.search("^burn$").startswith("0.00%")
+    page.find("#reset-zoom").click()
+    assert len(page.rows("#processes")) == 2 and not page.search("^burn$").startswith("0.00%")

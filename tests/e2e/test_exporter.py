@@ -36,8 +36,8 @@ def total(samples, prefix):
 
 
 class Exporter:
-    def __init__(self, pmuctl):
-        self.process = pmuctl.spawn("exporter", "--listen", 0)
+    def __init__(self, pmuctl, *options):
+        self.process = pmuctl.spawn("exporter", "--listen", 0, *options)
         self.process.wait_for_stderr("/metrics\n")
         self.port = int(re.findall(r"http://127\.0\.0\.1:(\d+)/", self.process.stderr)[0])
 
@@ -289,3 +289,31 @@ def test_the_unit_is_off_by_default_confined_and_counts_once_through_a_restart(m
         assert instructions() <= rpc.read(holder["session"])["events"][0]["count"]
     finally:
         machine.run("systemctl stop pmud-exporter; rm /etc/pmud/pmud.conf")
+
+
+@pytest.mark.root
+def test_pprof_scrapes_the_profile_only_if_that_is_allowed(make_daemon, machine, cgroup, workloads):
+    daemon = make_daemon(f"[session base]\ncgroup = {cgroup.name}\nprofile = yes\n"
+                         "profile_hz = 499\n").start()
+    wait_until(lambda: daemon.connect().status()["running"], "its run")
+    worker = workloads.waiting(workloads.command("shares", 200))
+    machine.run(f"mkdir {cgroup}/web.service; echo {worker.pid} >{cgroup}/web.service/cgroup.procs")
+    worker.work()
+    settled_ns = daemon.connect().read("base")["elapsed_ns"] + 4e9
+
+    def status(exporter, query):
+        return exporter.status_of(b"GET /debug/pprof/profile%s HTTP/1.0\r\n\r\n" % query)
+
+    with Exporter(daemon.pmuctl) as exporter:
+        assert status(exporter, b"") == 404
+    with Exporter(daemon.pmuctl, "--profiles") as exporter:
+        queries = [b"", b"?seconds=0", b"?seconds=x", b"?session=other", b"?event=page-faults"]
+        assert [status(exporter, query) for query in queries] == [200, 400, 400, 404, 200]
+
+        rpc = daemon.connect()
+        wait_until(lambda: rpc.read("base")["elapsed_ns"] > settled_ns, "its samples")
+        url = f"http://127.0.0.1:{exporter.port}/debug/pprof/profile?seconds=300"
+        traces = machine.run(["env", f"HOME={machine.directory}", "go", "tool", "pprof", "-traces",
+                              url]).stdout
+    assert re.search(rf"cgroup: +{cgroup.name}/web.service\n +process: +shares\n", traces)
+    assert "sixty" in traces and "Type: cpu-clock" in traces

@@ -80,3 +80,39 @@ def test_profile_refuses_what_would_mean_nothing(rpc, config, words):
     error = rpc.fails("invalid_params", "session.stage",
                       config={"target": {"cpus": "all"}, **config})
     assert words in error.message
+
+
+def test_report_sums_and_filters_by_cgroup_and_unit(rpc, pmuctl, machine, cgroup, workloads):
+    session = rpc.begin(events=[{"event": "page-faults", "period": 10, "callchain": True,
+                                 "unwind": "auto"}], target={"cgroup": cgroup.name})
+    for path, n_pages in [("db.service/worker", 3000), ("plain", 1000)]:
+        machine.run(["mkdir", "-p", cgroup / path])
+        join(machine, cgroup / path, workloads.waiting(workloads.touch_pages(n_pages))).work()
+    rpc.stop(session)
+
+    found = rows(rpc, session, "cgroup").values()
+    assert [(row["cgroup"], row["unit"]) for row in found] == \
+        [(f"{cgroup.name}/db.service/worker", "db.service"), (f"{cgroup.name}/plain", None)]
+    assert [row["period"] for row in found] == pytest.approx([3000, 1000], abs=50)
+    for name, n_faults in [("db", 3000), ("db.service", 3000), ("d*.service", 3000), ("/", 4000),
+                           (f"/{cgroup.name}/", 4000), ("*/plain", 1000), ("plain", 0)]:
+        assert pmuctl.json("report", session, "-G", name)["period"] == \
+            pytest.approx(n_faults, abs=50), name
+    assert "db.service" in pmuctl.run("report", session, "--by", "cgroup,command").stdout
+    assert samples(rpc, session, cgroup="db")[0]["cgroup"].endswith("/worker")
+
+
+def test_keep_spares_the_samples_around_a_firing(rpc, machine, cgroup, workloads):
+    config = {"events": ["page-faults"], "target": {"cgroup": cgroup.name}, "interval_ms": 20,
+              "profile": True, "profile_hz": 499, "keep": "1s"}
+    watched, unwatched = rpc.begin(**config), rpc.begin(**config)
+    rpc.call("trigger.set", session=watched,
+             trigger={"name": "t", "when": "[page-faults] > 100", "duration_ms": 20})
+    join(machine, cgroup, workloads.waiting(workloads.touch_pages(30_000))).work()
+    wait_until(lambda: rpc.get(watched)["marks"], "the firing")
+    n_samples = sum(event["samples"] for event in rpc.stop(watched)["events"])
+    rpc.stop(unwatched)
+
+    wait_until(lambda: samples(rpc, unwatched) == [], "the samples to go")
+    assert len(samples(rpc, watched)) == n_samples > 0
+    assert "touch_pages" in rows(rpc, watched, event=0)

@@ -8,7 +8,7 @@ import re
 
 import pytest
 
-from harness import wait_until
+from harness import SOURCE_ROOT, wait_until
 from harness.machine import User
 
 MEMBER = User(1001, ["pmu"])
@@ -205,3 +205,53 @@ def test_cgroups_and_triggers_work_in_the_sandbox_and_across_a_kill(service, mac
     result = service.connect().stop(session)
     assert (result["ending"], result["events"][0]["quality"]) == ("stopped", "exact")
     assert result["cgroups"][0]["events"][0]["count"] >= row["events"][0]["count"]
+
+
+def test_the_tutorials_story_of_a_spike_even_after_a_kill(service, machine, workloads):
+    tutorial = (SOURCE_ROOT / "docs/tutorial.md").read_text()
+    machine.run("mkdir -p /etc/pmud")
+    machine.write("/etc/pmud/pmud.conf", re.findall(r"^```ini\n(.*?)^```", tutorial, re.M | re.S)[0])
+    original, *arguments = workloads.touch_pages(200_000)
+    program = machine.directory / "reindex"
+
+    def elapsed_ns():
+        return service.connect().read("machine")["elapsed_ns"]
+
+    def let_pass(seconds):
+        end_ns = elapsed_ns() + seconds * 1e9
+        machine.run(["sleep", seconds])
+        wait_until(lambda: elapsed_ns() > end_ns, "quiet time")
+        return elapsed_ns()
+
+    try:
+        service.systemctl("reload", "pmud")
+        wait_until(lambda: service.connect().status()["running"], "the session")
+        let_pass(4)
+        before = service.pid
+        machine.run(f"kill -9 {before}")
+        wait_until(lambda: service.pid not in (0, before), "the restart")
+
+        from_ns = let_pass(1)
+        machine.run(["cp", original, program])
+        machine.run(["systemd-run", "--wait", "--unit=nightly", program, *arguments])
+        machine.run(["rm", program])
+        to_ns = let_pass(1)
+        result = service.connect().stop("machine")
+    finally:
+        machine.run("rm /etc/pmud/pmud.conf")
+
+    events = {event["name"]: event for event in result["events"]}
+    assert (result["run"], events["page-faults"]["quality"]) == (1, "exact")
+    assert events["cycles"]["samples"] > 0
+    gap, = result["gaps"]
+    assert gap["cause"] == "not_profiled" and gap["to_ns"] < from_ns
+
+    admin = service.pmuctl.under(ADMIN)
+    span = ["--from", f"{from_ns // 1000}us", "--to", f"{to_ns // 1000}us"]
+    faults, = (event for event in admin.json("explain", "machine", *span)["spans"][0]["events"]
+               if event["name"] == "page-faults")
+    assert faults["cgroups"][0]["cgroup"] == "system.slice/nightly.service"
+    assert faults["processes"][0]["process"] == "reindex"
+    assert faults["functions"][0]["function"] == "touch_pages"
+    text = admin.run("explain", "machine").stdout
+    assert all(name in text for name in ["nightly.service", "reindex", "touch_pages"]), text

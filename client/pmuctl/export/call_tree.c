@@ -3,6 +3,13 @@
 #include <search.h>
 
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/base/session_id.h"
+
+enum {
+        MAX_SLICES = 250,
+        /* The stacks of all slices together. */
+        MAX_SLICED_STACKS = 500000,
+};
 
 static const char *const column_names[N_COLUMNS] = {
         [COLUMN_SAMPLES] = "samples",
@@ -98,14 +105,20 @@ static struct call_node *find_callee(struct call_tree *tree, struct call_node *c
         return *found;
 }
 
-static int on_stack(const struct stack *stack, void *context, struct error *err)
+static struct call_node *find_stack(struct call_tree *tree, const struct stack *stack)
 {
-        struct call_tree *tree = context;
         struct call_node *node = find_callee(tree, tree->nodes[0],
                                              find_function(tree, stack->process, "", "process"));
 
         for (size_t i = 0; i < stack->n_frames; i++)
                 node = find_callee(tree, node, function_of(tree, stack->frames[i]));
+        return node;
+}
+
+static int on_stack(const struct stack *stack, void *tree, struct error *err)
+{
+        struct call_node *node = find_stack(tree, stack);
+
         node->self[COLUMN_SAMPLES] += stack->n_samples;
         node->self[COLUMN_WEIGHT] = add_saturating(node->self[COLUMN_WEIGHT], stack->period);
         if (string_equal(node->function->object, "[blocked]"))
@@ -175,6 +188,77 @@ int call_tree_read(struct call_tree *tree, struct source *source, struct error *
         return r;
 }
 
+struct slicing {
+        struct call_tree *tree;
+        struct json_writer json;
+};
+
+static int on_sliced_stack(const struct stack *stack, void *context, struct error *err)
+{
+        struct slicing *slicing = context;
+
+        json_put_u64(&slicing->json, NULL, find_stack(slicing->tree, stack)->index);
+        json_put_u64(&slicing->json, NULL, stack->n_samples);
+        json_put_u64(&slicing->json, NULL, stack->period);
+        return 0;
+}
+
+/* A slice has no more stacks than the whole, nor all together more than there are samples. */
+static uint64_t count_slices(const struct call_tree *tree)
+{
+        size_t n_stacks = 0;
+
+        for (size_t i = 0; i < tree->n_nodes; i++)
+                n_stacks += tree->nodes[i]->self[COLUMN_SAMPLES] > 0;
+        if (tree->nodes[0]->total[COLUMN_SAMPLES] <= MAX_SLICED_STACKS)
+                return n_stacks > 0 ? MAX_SLICES : 0;
+        return MIN(MAX_SLICES, MAX_SLICED_STACKS / MAX(n_stacks, 1));
+}
+
+static int read_slice(struct slicing *slicing, const struct source *whole, uint64_t from_ns,
+                      uint64_t to_ns, struct error *err)
+{
+        CLEANUP_JSON struct rpc_params *params = session_params(whole->run);
+        /* The whole has had its notes. */
+        CLEANUP_JSON struct export_info *unheard = object_new();
+        struct source source = { whole->cli, whole->options, whole->run, unheard,
+                                 .params = params };
+
+        field_set_number(params, from_ns, from_ns);
+        field_set_number(params, to_ns, to_ns);
+        json_begin_object(&slicing->json, NULL);
+        json_put_u64(&slicing->json, "from", from_ns);
+        json_put_u64(&slicing->json, "to", to_ns);
+        json_begin_array(&slicing->json, "stacks");
+        int r = source_stacks(&source, false, on_sliced_stack, slicing, err);
+        json_end_array(&slicing->json);
+        json_end_object(&slicing->json);
+        return r;
+}
+
+int call_tree_read_slices(struct call_tree *tree, struct source *source, uint64_t step_ns,
+                          struct error *err)
+{
+        struct slicing slicing = { tree, { &tree->slices } };
+        uint64_t n_slices = count_slices(tree), length_ns = source->to_ns - source->from_ns;
+        int r = 0;
+
+        if (n_slices < 2 || length_ns <= step_ns)
+                return 0;
+
+        step_ns = roundup(length_ns / n_slices + 1, step_ns);
+        json_begin_array(&slicing.json, NULL);
+        for (uint64_t from_ns = source->from_ns, to_ns; r >= 0 && from_ns < source->to_ns;
+             from_ns = to_ns) {
+                to_ns = MIN(roundup(from_ns + 1, step_ns), source->to_ns);
+                r = read_slice(&slicing, source, from_ns, to_ns, err);
+        }
+        json_end_array(&slicing.json);
+        if (tree->slices.failed)
+                exit_no_memory();
+        return r;
+}
+
 static void keep(void *pointer)
 {
 }
@@ -195,6 +279,7 @@ void call_tree_clear(struct call_tree *tree)
                 free(tree->nodes[i]);
         }
         tdestroy(tree->functions_by_name, function_free);
+        buffer_clear(&tree->slices);
         free(tree->nodes);
         free(tree->functions);
         *tree = (struct call_tree){ 0 };
@@ -228,6 +313,9 @@ void call_tree_write(const struct call_tree *tree, struct json_writer *json)
         for (size_t i = 0; i < tree->n_nodes; i++)
                 json_put_u64(json, NULL, i > 0 ? i - tree->nodes[i]->caller->index : 0);
         json_end_array(json);
+
+        if (tree->slices.size > 0)
+                json_put_json(json, "slices", tree->slices.data);
 
         json_begin_object(json, "columns");
         for (size_t c = 0; c < N_COLUMNS; c++) {

@@ -50,10 +50,15 @@ struct call_tree {
         void *functions_by_name;
         bool is_difference;
         bool is_thread_time;
+        /* What each of equal spans of time adds to the nodes, as JSON. May be empty. */
+        struct buffer slices;
 };
 
 /* The tree starts zeroed. */
 int call_tree_read(struct call_tree *tree, struct source *source, struct error *err);
+/* After that: reads the stacks again in slices, each a whole number of steps long. */
+int call_tree_read_slices(struct call_tree *tree, struct source *source, uint64_t step_ns,
+                          struct error *err);
 void call_tree_clear(struct call_tree *tree);
 static inline void call_tree_clear_cleanup(struct call_tree *tree)
 {

@@ -75,11 +75,13 @@ static void add_data(struct buffer *out, const struct call_tree *tree, const cha
         out->failed |= text.failed;
 }
 
-int flame_add_data(struct buffer *out, struct source *source, struct error *err)
+int flame_add_data(struct buffer *out, struct source *source, uint64_t step_ns, struct error *err)
 {
         CLEANUP(call_tree_clear) struct call_tree tree = { 0 };
 
         int r = call_tree_read(&tree, source, err);
+        if (r >= 0)
+                r = call_tree_read_slices(&tree, source, step_ns, err);
         if (r < 0)
                 return r;
 

@@ -315,6 +315,9 @@ static int write_data(struct page *page, struct error *err)
 static int add_head(struct buffer *html, struct source *source, struct error *err)
 {
         CLEANUP(free) char *title = source_title(source);
+        uint64_t step_ns =
+                MAX(choose_step_ns(source, 1),
+                    MAX(field_number(field(source->run, config), interval_ms), 1) * NS_PER_MS);
         int r = 0;
 
         buffer_add_text(html, "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -329,7 +332,7 @@ static int add_head(struct buffer *html, struct source *source, struct error *er
                           "<noscript>This page needs JavaScript.</noscript>\n",
                           page_css, flame_css);
         if (run_is_sampled(source->run))
-                r = flame_add_data(html, source, err);
+                r = flame_add_data(html, source, step_ns, err);
         buffer_add_text(html, "<script id=\"data\" type=\"application/json\">");
         return r;
 }

@@ -12,6 +12,7 @@
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/text/format.h"
+#include "proto/cgroup_name.h"
 
 /* clang-format off */
 enum {
@@ -303,10 +304,22 @@ static int compress_pending(struct profile *profile, int flush, struct error *er
         return r;
 }
 
+static void put_label(struct profile *profile, struct buffer *sample, const char *key,
+                      const char *text)
+{
+        struct buffer label = { 0 };
+
+        if (!text)
+                return;
+        put_number(&label, LABEL_KEY, string_index(profile, key));
+        put_number(&label, LABEL_STRING, string_index(profile, text));
+        put_message(sample, SAMPLE_LABEL, &label);
+}
+
 static int on_stack(const struct stack *stack, void *context, struct error *err)
 {
         struct profile *profile = context;
-        struct buffer sample = { 0 }, label = { 0 };
+        struct buffer sample = { 0 };
 
         if (stack->n_frames == 0)
                 put_number(&sample, SAMPLE_LOCATION,
@@ -321,9 +334,9 @@ static int on_stack(const struct stack *stack, void *context, struct error *err)
         put_number(&sample, SAMPLE_VALUE, stack->n_samples);
         put_number(&sample, SAMPLE_VALUE, MIN(stack->period, INT64_MAX));
 
-        put_number(&label, LABEL_KEY, string_index(profile, "process"));
-        put_number(&label, LABEL_STRING, string_index(profile, stack->process));
-        put_message(&sample, SAMPLE_LABEL, &label);
+        put_label(profile, &sample, "process", stack->process);
+        put_label(profile, &sample, "cgroup", stack->cgroup);
+        put_label(profile, &sample, "unit", cgroup_unit(stack->cgroup, (char[NAME_MAX + 1]){ 0 }));
         put_message(&profile->pending, PROFILE_SAMPLE, &sample);
 
         weigh_process(profile, stack);
@@ -374,6 +387,7 @@ int pprof_export(struct export *export, struct error *err)
 
         /* The format demands that string 0 is empty. */
         string_index(&profile, "");
+        export->source.with_cgroups = run_has_cgroups(export->source.run);
         int r = source_stacks(&export->source, true, on_stack, &profile, err);
         if (r == 0) {
                 put_mappings(&profile);

@@ -48,6 +48,7 @@ struct stacking {
         stack_handler *handle;
         void *context;
         struct buffer process;
+        struct buffer cgroup;
         struct buffer frames;
 };
 
@@ -148,6 +149,9 @@ char *source_describe_filter(const struct source *source)
                 buffer_add_format(&text, "thread %s", filter->tid);
         if (filter->pid)
                 buffer_add_format(&text, "%sprocess %s", text.size > 0 ? " of " : "", filter->pid);
+        if (filter->cgroup)
+                buffer_add_format(&text, "%scgroup %s", text.size > 0 ? " in " : "",
+                                  filter->cgroup);
         if (filter->cpus)
                 buffer_add_format(&text, "%sCPU%s %s", text.size > 0 ? " on " : "",
                                   strpbrk(filter->cpus, ",-") ? "s" : "", filter->cpus);
@@ -322,12 +326,14 @@ static int read_stack(const struct value *row, void *context, struct error *err)
         const struct value *indexes = value_field(row, struct rpc_profile_row, frames);
         const struct value *process = value_field(row, struct rpc_profile_row, process)
                                               ?: value_field(row, struct rpc_profile_row, name);
+        const struct value *cgroup = value_field(row, struct rpc_profile_row, cgroup);
 
         if (!process)
                 return error_unreadable(err);
 
         struct stack stack = {
                 .process = value_text(process, &stacking->process),
+                .cgroup = cgroup ? value_text(cgroup, &stacking->cgroup) : NULL,
                 .n_samples = value_number(value_field(row, struct rpc_profile_row, samples)),
                 .period = value_number(value_field(row, struct rpc_profile_row, period)),
                 .frames = allocated((void *)buffer_reserve(
@@ -378,7 +384,7 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
                             : field_item(source->run, events, field_number(params, event));
         source->is_wall = filter.wall;
         source->is_thread_time = off_cpu && source->profiled_event == off_cpu;
-        field_set_text(params, by, "stack");
+        field_set_text(params, by, source->with_cgroups ? "stack,cgroup" : "stack");
         field_set_flag(params, addresses, addresses);
         if (addresses || source->options->inlines)
                 field_set_flag(params, inlines, true);
@@ -391,6 +397,7 @@ int source_stacks(struct source *source, bool addresses, stack_handler *handle, 
                 notes_add_unlined(source->export, page);
         walk_clear(&stacking.walk);
         buffer_clear(&stacking.process);
+        buffer_clear(&stacking.cgroup);
         buffer_clear(&stacking.frames);
         return r < 0 ? r : add_unsampled(page, handle, context, err);
 }

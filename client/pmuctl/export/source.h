@@ -46,6 +46,7 @@ struct source {
         struct rpc_event_count *profiled_event;
         /* Set it for intervals that have their peaks. */
         bool with_peaks;
+        /* For intervals, and for stacks. */
         bool with_cgroups;
         /* Set it for stacks of wall time wherever the run has that, and no event is chosen. */
         bool prefers_wall;
@@ -88,6 +89,8 @@ int source_placed_samples(struct source *source, value_handler *begin_page, valu
 struct stack {
         /* Or "[other]" for those that the daemon had no room for, or "[unsampled]". */
         const char *process;
+        /* NULL unless the source is with_cgroups. */
+        const char *cgroup;
         uint64_t n_samples;
         uint64_t period;
         /* Outermost first. The stacks of a page share them. */

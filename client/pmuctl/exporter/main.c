@@ -5,6 +5,7 @@
 struct exporter_options {
         const char *address;
         bool once;
+        bool profiles;
         uint64_t max_cgroup_series;
 };
 
@@ -14,6 +15,8 @@ static const struct option_spec exporter_specs[] = {
         { 0, "listen", "ADDRESS", option_text, AT(address),
           "[HOST:]PORT to serve on (" DEFAULT_LISTEN_ADDRESS ")" },
         { 0, "once", NULL, option_flag, AT(once), "print the page instead, and exit" },
+        { 0, "profiles", NULL, option_flag, AT(profiles),
+          "also serve stacks, at /debug/pprof/profile" },
         { 0, "max-cgroup-series", "N", option_positive, AT(max_cgroup_series),
           "for each session with cgroups (5000)" },
         { 0 },
@@ -42,14 +45,15 @@ static int exporter_run(struct cli *cli, const void *values, char **arguments, s
         }
         if (cli->private)
                 return error_set(err, ERROR_USAGE, "a private pmud has no always-on sessions");
-        if (options->once && options->address)
-                return error_set(err, ERROR_USAGE, "--once and --listen exclude each other");
+        if (options->once && (options->address || options->profiles))
+                return error_set(err, ERROR_USAGE, "--once and --%s exclude each other",
+                                 options->address ? "listen" : "profiles");
         if (!options->once && cli->output_path)
                 return error_set(err, ERROR_USAGE, "-o needs --once");
 
-        int r = options->once
-                        ? print_page(&collector, err)
-                        : server_run(&collector, options->address ?: DEFAULT_LISTEN_ADDRESS, err);
+        int r = options->once ? print_page(&collector, err)
+                              : server_run(&collector, options->address ?: DEFAULT_LISTEN_ADDRESS,
+                                           options->profiles, err);
         collector_clear(&collector);
         return r;
 }

@@ -4,11 +4,13 @@
 #include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
+#include <event2/keyvalq_struct.h>
 #include <event2/listener.h>
 #include <netdb.h>
 
 #include "client/pmuctl/base/command.h"
 #include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/exporter/profiles.h"
 
 /* A page is served again for this long, so that no number of scrapers can burden the daemon. */
 #define PAGE_LIFE_NS (100 * NS_PER_MS)
@@ -31,6 +33,7 @@ struct slot {
 
 struct server {
         struct collector *collector;
+        bool serves_profiles;
         struct event_base *base;
         struct evhttp *http;
         struct event *on_signal;
@@ -107,6 +110,41 @@ static void refresh_page(struct server *server)
         server->page_expiry_ns = monotonic_ns() + PAGE_LIFE_NS;
 }
 
+static void serve_profile(struct server *server, struct evhttp_request *request, bool with_body)
+{
+        struct evbuffer *body = evhttp_request_get_output_buffer(request);
+        struct evkeyvalq query = { 0 };
+        CLEANUP(free) char *data = NULL;
+        struct error err = { 0 };
+        size_t size = 0;
+        int r;
+
+        FILE *out = allocated(open_memstream(&data, &size));
+        if (evhttp_parse_query_str(
+                    evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)) ?: "", &query) < 0)
+                r = error_set(&err, ERROR_USAGE, "the query is not like 'seconds=30&session=NAME'");
+        else
+                r = profile_scrape(server->collector->cli,
+                                   &(struct profile_request){ evhttp_find_header(&query, "seconds"),
+                                                              evhttp_find_header(&query, "session"),
+                                                              evhttp_find_header(&query, "event") },
+                                   out, &err);
+        evhttp_clear_headers(&query);
+        if (fclose(out) != 0 || (with_body && r >= 0 && evbuffer_add(body, data, size) < 0))
+                exit_no_memory();
+
+        if (with_body && r < 0)
+                evbuffer_add_printf(body, "%s. %s\n", err.message, err.hint);
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
+                          r < 0 ? "text/plain; charset=utf-8" : "application/octet-stream");
+        evhttp_send_reply(request,
+                          r >= 0                        ? HTTP_OK
+                          : err.kind == ERROR_USAGE     ? HTTP_BADREQUEST
+                          : err.kind == ERROR_NOT_FOUND ? HTTP_NOTFOUND
+                                                        : HTTP_SERVUNAVAIL,
+                          NULL, NULL);
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
         struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
@@ -116,6 +154,11 @@ static void on_request(struct evhttp_request *request, void *context)
         struct server *server = context;
 
         evhttp_add_header(headers, "Connection", "close");
+        if (server->serves_profiles && string_equal(path, "/debug/pprof/profile")) {
+                serve_profile(server, request, with_body);
+                return;
+        }
+
         evhttp_add_header(headers, "Content-Type", "text/plain; version=0.0.4; charset=utf-8");
         if (!string_equal(path, "/metrics")) {
                 if (with_body)
@@ -241,13 +284,14 @@ static void server_clear_cleanup(struct server *server)
         event_base_free(server->base);
 }
 
-int server_run(struct collector *collector, const char *address, struct error *err)
+int server_run(struct collector *collector, const char *address, bool serves_profiles,
+               struct error *err)
 {
         int r = cli_catch_signals(collector->cli, err);
         if (r < 0)
                 return r;
 
-        CLEANUP(server_clear) struct server server = { collector };
+        CLEANUP(server_clear) struct server server = { collector, serves_profiles };
         server_init(&server);
         r = server_listen(&server, address, err);
         if (r == 0 && event_base_dispatch(server.base) < 0)

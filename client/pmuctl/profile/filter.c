@@ -30,12 +30,14 @@ const struct option_spec filter_specs[] = {
         { 'C', "cpu", "CPUS", option_cpus, AT(cpus), "only the samples of these CPUs" },
         { 'p', "pid", "PID", option_id, AT(pid), "only the samples of this process" },
         { 't', "tid", "TID", option_id, AT(tid), "only the samples of this thread" },
+        { 'G', "cgroup", "NAME", option_text, AT(cgroup),
+          "only those in this cgroup or systemd unit" },
         { 0 },
 };
 
 bool filter_is_given(const struct filter_options *filter)
 {
-        return filter->event || filter->cpus || filter->pid || filter->tid;
+        return filter->event || filter->cpus || filter->pid || filter->tid || filter->cgroup;
 }
 
 bool run_is_sampled(const struct rpc_session_detail *run)
@@ -60,6 +62,15 @@ struct rpc_event_count *run_find_off_cpu(const struct rpc_session_detail *run)
                 if (field(event, samples) && field_is(event, name, "off-cpu"))
                         return event;
         return NULL;
+}
+
+bool run_has_cgroups(const struct rpc_session_detail *run)
+{
+        const struct rpc_config *config = field(run, config);
+
+        return !run_find_off_cpu(run) &&
+               (field_flag(config, profile) || field(field(config, target), cpus) ||
+                field(field(config, target), cgroup));
 }
 
 char *run_sampled_names(const struct rpc_session_detail *run, size_t except)
@@ -108,6 +119,7 @@ int filter_to_params(const struct filter_options *filter, const struct rpc_sessi
         if (filter->wall)
                 field_set_flag(params, wall, true);
         field_set_text(params, cpus, filter->cpus);
+        field_set_text(params, cgroup, filter->cgroup);
         uint64_t id;
         if (filter->pid && number_parse(filter->pid, &id) == 0)
                 field_set_number(params, pid, id);

@@ -10,6 +10,7 @@ struct filter_options {
         /* Text, since 0 is a pid too: the idle task's. */
         const char *pid;
         const char *tid;
+        const char *cgroup;
         /* Not among filter_specs, since it is only for profiles. */
         bool wall;
 };
@@ -23,6 +24,7 @@ bool run_is_sampled(const struct rpc_session_detail *run);
 bool run_has_stacks(const struct rpc_session_detail *run);
 /* The event off-cpu, or NULL unless it is sampled. */
 struct rpc_event_count *run_find_off_cpu(const struct rpc_session_detail *run);
+bool run_has_cgroups(const struct rpc_session_detail *run);
 /* "a, b", without the event at index except. The caller frees the text. */
 char *run_sampled_names(const struct rpc_session_detail *run, size_t except);
 

@@ -71,7 +71,7 @@ static const char *last_title(const char *by)
         static const char *const titles[][2] = {
                 { "caller", "CALLER" },   { "callee", "CALLEE" },   { "line", "LINE" },
                 { "symbol", "SYMBOL" },   { "object", "OBJECT" },   { "thread", "THREAD" },
-                { "process", "PROCESS" }, { "command", "COMMAND" },
+                { "process", "PROCESS" }, { "command", "COMMAND" }, { "cgroup", "CGROUP" },
         };
 
         for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
@@ -87,12 +87,15 @@ static void add_subject(struct table *table, const struct rpc_profile_row *row)
         const char *code = field_text(field(row, frame), name) ?: field_text(row, object);
         const char *thread = field_text(row, thread), *process = field_text(row, process);
 
+        table_cell(table, field_text(row, unit)
+                                  ?: code || process ? field_text(row, cgroup)
+                                                     : NULL);
         add_id(table, field(row, pid));
         add_id(table, field(row, tid));
         table_cell(table, code || thread ? process : NULL);
         table_cell(table, code ? thread : NULL);
         table_cell(table, object ? basename(object) : NULL);
-        add_name(table, "", field(row, frame), code ?: thread ?: field_text(row, name));
+        add_name(table, "", field(row, frame), code ?: thread ?: process ?: field_text(row, name));
 }
 
 static void add_time(struct table *table, uint64_t ns)
@@ -128,6 +131,7 @@ static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) r
         table_column(table, "RUNNING", ALIGN_RIGHT);
         table_column(table, "BLOCKED", ALIGN_RIGHT);
         table_column(table, "PREEMPTED", ALIGN_RIGHT);
+        table_column(table, "UNIT", ALIGN_LEFT);
         table_column(table, "PID", ALIGN_RIGHT);
         table_column(table, "TID", ALIGN_RIGHT);
         table_column(table, "COMMAND", ALIGN_LEFT);
@@ -186,6 +190,8 @@ static void add_stacks(struct table *table, const struct rpc_session_profile *pr
                                   ? figure("[process %" PRIu64 "]", field_number(row, pid)).text
                                   : "[process]",
                           NULL, n_frames == 0 ? field_text(row, name) : field_text(row, process));
+                if (field(row, cgroup))
+                        add_frame(table, NULL, "[cgroup]", NULL, field_text(row, cgroup));
         }
 }
 

@@ -17,6 +17,7 @@ enum {
         { "cpus", FIELD_CPUS, .hint = "A list of CPUs looks like \"0-3,8\"." },                    \
         { "pid", FIELD_NUMBER, 0, INT32_MAX },                                                     \
         { "tid", FIELD_NUMBER, 0, INT32_MAX },                                                     \
+        { "cgroup", FIELD_TEXT, 1, FILTER_CGROUP_BYTES - 1 },                                      \
         { "event", FIELD_NUMBER, 0, LIMIT_EVENTS - 1, .hint = "Give its index in the result." }
 /* clang-format on */
 
@@ -172,6 +173,8 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
         put_id(json, "tid", listed->task.tid);
         json_put_string(json, "process", listed->task.process[0] ? listed->task.process : NULL);
         json_put_string(json, "thread", listed->task.thread[0] ? listed->task.thread : NULL);
+        if (listed->cgroup)
+                json_put_string(json, "cgroup", listed->cgroup);
         json_put_u64(json, "event", listed->sampler.event);
         json_put_u64(json, "period", sample->period);
         if (state_is_waiting(sample->state))
@@ -321,6 +324,12 @@ static const char *or_unknown(const char *name)
 static void write_owner(struct json_writer *json, struct buffer *name, unsigned keys,
                         const struct row_owner *owner)
 {
+        if (keys & KEY_CGROUP) {
+                json_put_string(json, "cgroup", or_unknown(owner->cgroup));
+                json_put_string(json, "unit",
+                                cgroup_unit(owner->cgroup, (char[NAME_MAX + 1]){ 0 }));
+                add_name_part(name, or_unknown(owner->cgroup));
+        }
         if (owner->process)
                 json_put_string(json, "process", or_unknown(owner->process));
         if (keys & (KEY_COMMAND | KEY_PROCESS))
@@ -485,6 +494,7 @@ static int on_query(struct call *call, json_object *params, struct error *err)
         filter->tid = field_number(params, "tid", filter->tid);
         filter->event = field_number(params, "event", filter->event);
         filter->wall = field_flag(params, "wall", false);
+        snprintf(filter->cgroup, sizeof(filter->cgroup), "%s", field_text(params, "cgroup") ?: "");
         if (cpus && !string_equal(cpus, "all"))
                 cpuset_parse(&filter->cpus, cpus);
         if (filter->to_ns < filter->from_ns) {

@@ -532,7 +532,7 @@ int gather_add_chunk(struct gather *gather, const struct segment_view *segment,
                 uint64_t period;
 
                 if (!weigh(filter, sample, &period) ||
-                    !sample_filter_selects(filter, segment->dictionary, sample))
+                    !sample_filter_selects(filter, segment, sample))
                         continue;
                 if (sample->time_ns >= gather->to_ns || gather->pending.n_entries == MAX_PENDING) {
                         r = gather_flush(gather, segment);

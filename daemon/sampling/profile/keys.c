@@ -14,6 +14,7 @@ static const struct key {
         { "command", PROFILE_BY_OWNER, KEY_COMMAND },
         { "process", PROFILE_BY_OWNER, KEY_PROCESS },
         { "thread", PROFILE_BY_OWNER, KEY_THREAD },
+        { "cgroup", PROFILE_BY_OWNER, KEY_CGROUP },
         { "object", PROFILE_BY_OBJECT, .fineness = 1 },
         { "symbol", PROFILE_BY_SYMBOL, .fineness = 2 },
         { "line", PROFILE_BY_LINE, .fineness = 3 },
@@ -42,7 +43,7 @@ int keys_parse(const char *list, enum profile_kind *ret_kind, unsigned *ret_owne
 
                 if (!key) {
                         error_hint(err, "The keys are symbol, line, object, stack, caller, callee, "
-                                        "command, process and thread.");
+                                        "command, process, thread and cgroup.");
                         return error_set(err, ERROR_INVALID_PARAMS, "'by' has no key '%.*s'",
                                          (int)length, list);
                 }
@@ -65,6 +66,8 @@ struct row_owner owner_of_task(const struct segment_view *segment, uint32_t numb
 
         return (struct row_owner){
                 .process = keys & (KEY_COMMAND | KEY_PROCESS | KEY_THREAD) ? task->process : NULL,
+                .cgroup =
+                        keys & KEY_CGROUP ? names_find_cgroup(segment->names, task->cgroup) : NULL,
                 .pid = keys & (KEY_PROCESS | KEY_THREAD) ? task->pid : 0,
                 .tid = keys & KEY_THREAD ? task->tid : 0,
                 .thread = keys & KEY_THREAD ? task->thread : NULL,
@@ -74,6 +77,7 @@ struct row_owner owner_of_task(const struct segment_view *segment, uint32_t numb
 struct row_owner owner_intern(struct row_owner owner, struct texts *texts)
 {
         owner.process = texts_intern(texts, owner.process);
+        owner.cgroup = texts_intern(texts, owner.cgroup);
         owner.thread = texts_intern(texts, owner.thread);
         return owner;
 }

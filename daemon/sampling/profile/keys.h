@@ -21,6 +21,7 @@ enum owner_key {
         KEY_COMMAND = 1 << 0,
         KEY_PROCESS = 1 << 1,
         KEY_THREAD = 1 << 2,
+        KEY_CGROUP = 1 << 3,
 };
 
 /* Reads a list like "command,object". */
@@ -30,6 +31,7 @@ int keys_parse(const char *list, enum profile_kind *ret_kind, unsigned *ret_owne
 /* Whose samples a row has. What the keys do not ask for is NULL or 0. It has no padding. */
 struct row_owner {
         const char *process;
+        const char *cgroup;
         int32_t pid;
         int32_t tid;
         /* Tells no rows apart, since most threads are named only after they have begun to run. */

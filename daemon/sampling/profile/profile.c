@@ -83,7 +83,7 @@ static struct profile_row weigh_row(const struct sums *sums, const struct sorted
 
 static const char *name_to_sort_by(const struct frame_sum *sum)
 {
-        return sum->frame.symbol ?: sum->frame.object ?: sum->owner.process ?: "";
+        return sum->frame.symbol ?: sum->frame.object ?: sum->owner.process ?: sum->owner.cgroup ?: "";
 }
 
 static int compare_rows(const void *a, const void *b, void *sums)

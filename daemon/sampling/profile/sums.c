@@ -27,8 +27,8 @@ int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max
                 .stacks = TABLE_OF(struct stack_sum, offsetof(struct stack_sum, self), max_rows),
                 .fold_depth = STACK_MAX_FRAMES,
         };
-        if (query->by == PROFILE_BY_STACK && query->owner_keys == 0)
-                sums->query.owner_keys = KEY_COMMAND;
+        if (query->by == PROFILE_BY_STACK && (query->owner_keys & ~KEY_CGROUP) == 0)
+                sums->query.owner_keys |= KEY_COMMAND;
         for (size_t i = 0; i < N_FIXED_FRAMES && r >= 0; i++)
                 r = sums_add_frame(sums, (struct frame){ .object = fixed[i] },
                                    (struct row_owner){ 0 });

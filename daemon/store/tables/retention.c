@@ -60,6 +60,12 @@ static const struct bulk_table bulk_tables[] = {
                                 " WHERE session = ?1 AND run = ?2",                                \
         }
 
+/* Of a run that has ended. Its last samples can be a little later than its last reading. */
+#define END_LAST_SEGMENT(table)                                                                    \
+        "UPDATE " table " SET end_ns ="                                                            \
+        " (SELECT elapsed_ns + 1000000000 FROM runs WHERE session = ?1 AND run = ?2)"              \
+        " WHERE session = ?1 AND run = ?2 AND end_ns IS NULL"
+
 /* For a session's `keep`. It spares the chunks around a trigger's firing, and what those need. */
 static const struct bulk_table aging_tables[] = {
         AGING_TABLE("sample_chunks",
@@ -154,7 +160,7 @@ static bool age_samples(struct db *db, int64_t now_us, int64_t *due_us)
                 db,
                 "SELECT session, run, iif(ending IS NULL, elapsed_ns, (? - started_at_us) * 1000)"
                 " - keep_ns, aged_ns + max(keep_ns / 100, 1000000000), ending IS NULL"
-                " FROM runs WHERE keep_ns IS NOT NULL AND aged_ns <= elapsed_ns",
+                " FROM runs WHERE keep_ns IS NOT NULL AND aged_ns <= elapsed_ns + 1000000000",
                 db_int(now_us));
         size_t n_rows = 0;
 
@@ -166,6 +172,10 @@ static bool age_samples(struct db *db, int64_t now_us, int64_t *due_us)
                         if (!row_int(&row, 4))
                                 *due_us = MIN(*due_us, now_us + (next_ns - until_ns) / 1000 + 1);
                         continue;
+                }
+                if (!row_int(&row, 4)) {
+                        db_run(db, END_LAST_SEGMENT("sample_dictionaries"), DB_RUN_KEY(key));
+                        db_run(db, END_LAST_SEGMENT("sample_names"), DB_RUN_KEY(key));
                 }
                 for (size_t i = 0; i < ARRAY_SIZE(aging_tables); i++)
                         trim(db, &aging_tables[i], key, until_ns, &n_rows);

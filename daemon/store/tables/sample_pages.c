@@ -165,8 +165,7 @@ static void read_listing(struct sample_paging *paging, struct db *db, struct boo
                 for (size_t i = mark->batch == batch ? position : 0; i < chunk->n_samples; i++) {
                         const struct sample *sample = &chunk->samples[i];
 
-                        if (!sample_filter_passes(&mark->key.query.filter, &mark->dictionary,
-                                                  sample))
+                        if (!sample_filter_passes(&mark->key.query.filter, &segment, sample))
                                 continue;
                         if (sample_listing_is_full(listing, paging->wanted.limit)) {
                                 paging->page.next = mark->batch << POSITION_BITS | i;

@@ -47,6 +47,8 @@ static char *describe_cause(const struct rpc_cause *cause, const char *kind)
 
         if (string_equal(kind, "cgroup"))
                 return string_format("%s", cgroup ?: "[unknown]");
+        if (string_equal(cgroup, "/"))
+                cgroup = NULL;
         if (string_equal(kind, "process"))
                 return string_format("%s (%s%s%s)", process,
                         field(cause, pid) ? figure("pid %" PRIu64, field_number(cause, pid)).text : "several pids",

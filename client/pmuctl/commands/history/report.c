@@ -37,6 +37,7 @@ static int option_keys(void *member, const char *value, struct error *err)
                 { "symbol", "sym" },   { "line", "srcline" }, { "object", "dso" },
                 { "stack" },           { "caller" },          { "callee" },
                 { "command", "comm" }, { "process", "pid" },  { "thread", "tid" },
+                { "cgroup" },
         };
         CLEANUP(free) char *list = allocated(strdup(value));
         char *by = member;
@@ -50,7 +51,7 @@ static int option_keys(void *member, const char *value, struct error *err)
                                 key = keys[i][0];
                 if (!key && !string_equal(word, "overhead")) {
                         error_hint(err, "The keys are symbol, line, object, stack, caller, callee, "
-                                        "command, process and thread.");
+                                        "command, process, thread and cgroup.");
                         return error_set(err, ERROR_USAGE, "there is no key '%s'", word);
                 }
                 if (key && !keys_have(by, key))
@@ -264,6 +265,9 @@ static int report_run(struct cli *cli, const void *values, char **arguments, str
         profile_add_notes(profile, run, params, profile);
         if ((keys_have(options->by, "stack") || options->symbol) && !run_has_stacks(run))
                 notes_add(profile, "the session has no stacks; record with -g");
+        if ((keys_have(options->by, "cgroup") || options->filter.cgroup) && !run_has_cgroups(run))
+                notes_add(profile,
+                          "these samples have no cgroups; record with -a, and without --off-cpu");
         if (cli->json)
                 cli_print_json(cli, profile);
         else
@@ -279,7 +283,7 @@ const struct command report_command = {
                 "Sums the samples of a run, by default the last. SELF is the share of the sampled\n"
                 "event that fell in the row itself. TOTAL includes what it called, and needs\n"
                 "'pmuctl record -g'. The keys are symbol, line, object or stack, and command,\n"
-                "process or thread. --symbol also lists the function's callers and callees.\n",
+                "process, thread or cgroup. --symbol also lists its callers and callees.\n",
         .examples = "  pmuctl report\n"
                     "  pmuctl report --by command,object\n"
                     "  pmuctl report --wall --by thread\n"

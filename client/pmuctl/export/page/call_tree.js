@@ -13,6 +13,7 @@ function readStacks() {
   return {
     heading: printable(data.heading),
     notes: (data.notes ?? []).map(printable),
+    slices: data.slices,
     tree: new CallTree(functions, data.function_of, callerOf, data.columns),
   };
 }
@@ -37,6 +38,18 @@ class CallTree {
     for (let node = this.size - 1; node > 0; node--)
       totals[this.callerOf[node]] += totals[node];
     return totals;
+  }
+
+  // The same nodes with only what these slices have. Their `stacks` are node, samples, weight, node…
+  during(slices) {
+    const columns = mapColumns(this.columns, () => new Float64Array(this.size));
+    for (const { stacks } of slices) {
+      for (let i = 0; i < stacks.length; i += 3) {
+        columns.samples[stacks[i]] += stacks[i + 1];
+        columns.weight[stacks[i]] += stacks[i + 2];
+      }
+    }
+    return new CallTree(this.functions, this.functionOf, this.callerOf, columns);
   }
 
   // By node, whether the stack down to it has a function for which `found` is true.

@@ -87,6 +87,37 @@ function byCpu(run, allSeries, timeline, isPart) {
     timeline.add(new HeatLane(timeline, allSeries)), cpuTotals(run, allSeries, isPart));
 }
 
+// Those that are mostly in the view, or else the one at its middle.
+function slicesIn(slices, { from, to }) {
+  const inside = slices.filter(slice => (slice.from + slice.to) / 2 >= from && (slice.from + slice.to) / 2 < to);
+  return inside.length > 0 ? inside : [slices.find(slice => slice.to > (from + to) / 2) ?? slices.at(-1)];
+}
+
+// Both sections follow the span that the plots show.
+function profile(stacks, timeline, clock) {
+  const flame = new FlameGraph(stacks), heading = flame.node.querySelector('.heading');
+  const processes = html('div', {}, processTable(stacks.tree));
+  const follows = timeline && stacks.slices;
+
+  if (follows) {
+    timeline.onzoom = view => {
+      const slices = view !== timeline.whole && slicesIn(stacks.slices, view);
+      const tree = slices ? stacks.tree.during(slices) : stacks.tree;
+
+      flame.show(tree);
+      processes.replaceChildren(processTable(tree));
+      heading.replaceChildren(slices ?
+        html('span', {}, `${samplesText(flame.arrangement.root.sums.samples)} in the `,
+          `${duration(slices.at(-1).to - slices[0].from)} from `, clock.stamp(slices[0].from)) :
+        stacks.heading);
+    };
+  }
+  return [
+    section('profile', 'Flame graph', 'click a frame to zoom, or use the arrow keys and Enter', flame.node),
+    section('processes', 'Processes', follows ? 'of the span that the plots show' : 'of all the time', processes),
+  ];
+}
+
 function provenance({ provenance: origin, config }) {
   const encodings = table([
     ['Event', 'name', encoding => encoding.name],
@@ -125,7 +156,7 @@ function main() {
   const events = allSeries.filter(series => series.isEvent);
   const timeline = run.plots.spans.length > 0 && new Timeline(run, clock);
   const isPart = run.export.from_ns > 0 || run.export.to_ns < run.elapsed_ns;
-  const stacks = readStacks(), flame = stacks && new FlameGraph(stacks);
+  const stacks = readStacks();
 
   document.body.append(html('main', {},
     heading(run, clock),
@@ -133,7 +164,7 @@ function main() {
     timeline ? overTime(run, allSeries, timeline) :
       section('plots', 'Over time', 'no stored interval lies in this range'),
     run.heat && byCpu(run, allSeries, timeline, isPart),
-    flame && section('profile', 'Flame graph', 'click a frame to zoom, or use the arrow keys and Enter', flame.node),
+    stacks && profile(stacks, timeline, clock),
     threads(events, isPart),
     cgroups(run, allSeries, isPart),
     run.marks.length > 0 && phases(run, allSeries, events),

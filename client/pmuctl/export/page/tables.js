@@ -181,3 +181,14 @@ function gaps(run, clock) {
     ['Lasted', 'number', gap => duration(gap.to_ns - gap.from_ns)],
   ], run.gaps));
 }
+
+// A tree's processes are the callees of its root.
+function processTable(tree) {
+  const { samples, weight } = mapColumns(tree.columns, column => tree.totals(column));
+  const nodes = [...tree.callerOf.keys()].filter(node => node > 0 && tree.callerOf[node] === 0 && samples[node] > 0);
+  return table([
+    ['Process', 'name', node => tree.functions[tree.functionOf[node]].name],
+    ['Share', 'number', node => percent(weight[node], weight[0])],
+    ['Samples', 'number', node => grouped(samples[node])],
+  ], nodes.sort((a, b) => weight[b] - weight[a]));
+}

@@ -192,6 +192,7 @@ class Timeline {
     this.view = view;
     this.reset.hidden = view === this.whole;
     this.draw();
+    this.onzoom?.(view);
   }
 
   draw() {
