@@ -388,8 +388,8 @@ otherwise all CPUs.
 
 	*--by* _KEYS_
 		What a row stands for: one key, or several with commas between.
-		*command*, *process* and *thread* say whose samples they are. *symbol* (the
-		default), *line*, *object* and *stack* say which code. A line's row is named
+		*command*, *process*, *thread* and *cgroup* say whose samples they are.
+		*symbol* (the default), *line*, *object* and *stack* say which code. A line's row is named
 		_FILE_:_LINE_, and code without lines has the row of its symbol.
 
 	*--wall*
@@ -421,10 +421,26 @@ otherwise all CPUs.
 		and each row's _self_share_ and _total_share_, from 0 to 1.
 
 	*-e*, *--event* _EVENT_
-		Which sampled event. The default is the first that has samples.
+		Which sampled event. The default is the one that an always-on profile goes
+		by, or else the first that has samples.
 
 	*-C*, *--cpu* _CPUS_, *-p*, *--pid* _PID_, *-t*, *--tid* _TID_
 		Only the samples of those CPUs, that process or that thread.
+
+	*-G*, *--cgroup* _NAME_
+		Only the samples in or below that cgroup: a path, a systemd unit, or a
+		pattern of either.
+
+*explain* _ID_ [_OPTIONS_]
+	Compare a span of a run with the time before it. It prints which events
+	moved and, if the run has samples, estimates which cgroups, processes and
+	functions moved them. Without a time, it takes up to three of the most
+	unusual spans of the last week. It takes *--from*, *--to*, *--since* and
+	*--until* as *show* does, and:
+
+	*--at* _TIME_
+		The spike at or near that time of day, or that far into the run. If there
+		is none, the minute from then.
 
 *annotate* _ID_ _SYMBOL_ [_OPTIONS_]
 	Show a function's source, each line with its share of the run's samples.
@@ -585,6 +601,10 @@ otherwise all CPUs.
 
 	*--once*
 		Print the page, and exit.
+
+	*--profiles*
+		Also serve _/debug/pprof/profile?seconds=N_, from the samples of a session
+		that has *profile = yes*.
 
 	*--max-cgroup-series* _N_
 		How many series the cgroups of one session may have (5000).

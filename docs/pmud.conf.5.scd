@@ -124,6 +124,17 @@ settings have changed. There may be 256.
 *interval_ms* = 1000
 	How often the counters are read and stored.
 
+*profile* = no
+	Also sample the target at a low rate, with stacks and cgroups, so that
+	*pmuctl explain* can say who caused a spike.
+
+*profile_hz* = 49
+	The profile's samples a second on a busy CPU, up to 999.
+
+*keep* = _time_
+	How long the profile's samples stay, such as _7d_. By default, and around a
+	trigger's firing, they stay as long as the counts.
+
 *fit* = multiplex
 	What to do when the events do not fit: *multiplex*, *rotate* or *exact*.
 
