@@ -378,7 +378,7 @@ def test_a_flame_graph_is_searched_and_zoomed(view, pmuctl, workloads, name):
     page = view(pmuctl, name=name)
     assert float(page.search("^(thirty|TEN)$").split("%")[0]) == pytest.approx(40, abs=3)
 
-    row = next(row for row in range(9) if page.flame_row(row).count(FOUND) > 100)
+    row = next(row for row in range(16) if page.flame_row(row).count(FOUND) > 100)
     assert [page.point_at_frame(x, row)[0] for x in (0.3, 0.75)] == ["sixty", "thirty"]
     page.pointer_at("#flame .outline", 0.5).click().perform()
     assert page.point_at_frame(0.05, row)[0] == "thirty"

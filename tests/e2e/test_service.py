@@ -210,7 +210,7 @@ def test_cgroups_and_triggers_work_in_the_sandbox_and_across_a_kill(service, mac
 def test_the_tutorials_story_of_a_spike_even_after_a_kill(service, machine, workloads):
     tutorial = (SOURCE_ROOT / "docs/tutorial.md").read_text()
     machine.run("mkdir -p /etc/pmud")
-    machine.write("/etc/pmud/pmud.conf", re.findall(r"^```ini\n(.*?)^```", tutorial, re.M | re.S)[0])
+    machine.write("/etc/pmud/pmud.conf", re.findall(r"```ini\n(.*?)```", tutorial, re.S)[0])
     original, *arguments = workloads.touch_pages(200_000)
     program = machine.directory / "reindex"
 

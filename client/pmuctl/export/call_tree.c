@@ -221,8 +221,10 @@ static int read_slice(struct slicing *slicing, const struct source *whole, uint6
         CLEANUP_JSON struct rpc_params *params = session_params(whole->run);
         /* The whole has had its notes. */
         CLEANUP_JSON struct export_info *unheard = object_new();
-        struct source source = { whole->cli, whole->options, whole->run, unheard,
-                                 .params = params };
+        struct source source = {
+                whole->cli, whole->options,   whole->run,
+                unheard,    .params = params, .prefers_wall = whole->prefers_wall
+        };
 
         field_set_number(params, from_ns, from_ns);
         field_set_number(params, to_ns, to_ns);

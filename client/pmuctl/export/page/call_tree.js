@@ -49,6 +49,9 @@ class CallTree {
         columns.weight[stacks[i]] += stacks[i + 2];
       }
     }
+    // A stack ends in one state, which has all its weight.
+    for (const state of ['blocked', 'preempted'].filter(each => each in columns))
+      columns[state] = columns.weight.map((weight, node) => this.columns[state][node] > 0 ? weight : 0);
     return new CallTree(this.functions, this.functionOf, this.callerOf, columns);
   }
 
