@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
+#include "daemon/count/timed.h"
 #include "daemon/run/run_private.h"
 
 #define READ_AGAIN_NS NS_PER_MS
@@ -32,6 +33,53 @@ void run_free(struct run *run)
         target_clear(&run->target);
         plan_free(run->plan);
         free(run);
+}
+
+struct ordering {
+        struct job job;
+        struct run *run;
+        struct timed_order *order;
+};
+
+static void order_work(struct job *job)
+{
+        timed_order_work(CONTAINER_OF(job, struct ordering, job)->order);
+}
+
+static void on_ordered(struct job *job)
+{
+        CLEANUP(free) struct ordering *ordering = CONTAINER_OF(job, struct ordering, job);
+        struct run *run = ordering->run;
+
+        timed_order_finish(ordering->order, run->set->counters);
+        if (run->set->counters->timing.retired)
+                run_order_timers(run);
+        run_release(run);
+}
+
+void run_order_timers(struct run *run)
+{
+        CLEANUP(free) struct ordering *ordering = malloc(sizeof(*ordering));
+        struct timed_order *order = ordering ? timed_order_new(run->set->counters) : NULL;
+        if (!order)
+                return;
+
+        *ordering = (struct ordering){ { order_work, on_ordered }, run, order };
+        run_hold(run);
+        counter_set_submit(run->set, &steal(ordering)->job);
+}
+
+void run_leave_timers(struct run *run)
+{
+        if (!run->schedule.is_timed)
+                return;
+
+        run_collect(run, monotonic_ns());
+        run->schedule.is_timed = false;
+        timed_leave(run->set->counters);
+        /* The last user's are closed with the counters. */
+        if (run->state == RUN_COUNTING || run->set->n_users > 1)
+                run_order_timers(run);
 }
 
 bool run_set_paused(struct run *run, bool paused)

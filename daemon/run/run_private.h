@@ -26,16 +26,6 @@ bool run_update(struct run *run, uint64_t deadline_ns);
 /* For when their timers no longer cover what they meant to sleep through. */
 void run_wake_sharers(struct run *run);
 
-/* timing.c */
-
-/* Starts the timers that are due, and gives the time up to which readings are to be had. */
-uint64_t run_begin_wake(struct run *run, uint64_t now_ns);
-/* When one that is timed must next wake. */
-uint64_t run_collection_ns(const struct run *run, uint64_t now_ns);
-/* Has timers closed and opened as needed. */
-void run_order_timers(struct run *run);
-void run_leave_timers(struct run *run);
-
 /* checkpoint.c */
 
 bool run_could_survive(const struct run *run);
@@ -51,6 +41,17 @@ void run_conclude(struct run *run);
 
 /* Asks its owner, and ends it if it may store no more. */
 void run_check_limits(struct run *run, uint64_t sample_bytes);
+
+/* Has timers closed and opened as needed. */
+void run_order_timers(struct run *run);
+void run_leave_timers(struct run *run);
+
+/* timing.c */
+
+/* Starts the timers that are due, and gives the time up to which readings are to be had. */
+uint64_t run_begin_wake(struct run *run, uint64_t now_ns);
+/* When one that is timed must next wake. */
+uint64_t run_collection_ns(const struct run *run, uint64_t now_ns);
 
 /* drain.c */
 

@@ -10,40 +10,6 @@ enum {
         MAX_BATCH_CELLS = 16384,
 };
 
-struct ordering {
-        struct job job;
-        struct run *run;
-        struct timed_order *order;
-};
-
-static void order_work(struct job *job)
-{
-        timed_order_work(CONTAINER_OF(job, struct ordering, job)->order);
-}
-
-static void on_ordered(struct job *job)
-{
-        CLEANUP(free) struct ordering *ordering = CONTAINER_OF(job, struct ordering, job);
-        struct run *run = ordering->run;
-
-        timed_order_finish(ordering->order, run->set->counters);
-        if (run->set->counters->timing.retired)
-                run_order_timers(run);
-        run_release(run);
-}
-
-void run_order_timers(struct run *run)
-{
-        CLEANUP(free) struct ordering *ordering = malloc(sizeof(*ordering));
-        struct timed_order *order = ordering ? timed_order_new(run->set->counters) : NULL;
-        if (!order)
-                return;
-
-        *ordering = (struct ordering){ { order_work, on_ordered }, run, order };
-        run_hold(run);
-        counter_set_submit(run->set, &steal(ordering)->job);
-}
-
 static uint64_t run_batch_ns(const struct run *run)
 {
         const struct run_setup *setup = &run->setup;
@@ -51,19 +17,6 @@ static uint64_t run_batch_ns(const struct run *run)
 
         return MIN(setup->listener->is_watched(setup->context) ? WATCHED_BATCH_NS : BATCH_NS,
                    n_readings * run_interval_ns(run));
-}
-
-void run_leave_timers(struct run *run)
-{
-        if (!run->schedule.is_timed)
-                return;
-
-        run_collect(run, monotonic_ns());
-        run->schedule.is_timed = false;
-        timed_leave(run->set->counters);
-        /* The last user's are closed with the counters. */
-        if (run->state == RUN_COUNTING || run->set->n_users > 1)
-                run_order_timers(run);
 }
 
 uint64_t run_begin_wake(struct run *run, uint64_t now_ns)

@@ -20,6 +20,12 @@ static int client_admit(struct manager *manager, const struct peer *peer, struct
         return account_check_connection(*ret, err);
 }
 
+int manager_check_storage(struct manager *manager, const struct account *account, struct error *err)
+{
+        return account_check_storage(account, store_bytes_of(manager->runtime.store, account->uid),
+                                     err);
+}
+
 struct client *client_make(struct manager *manager, const struct peer *peer,
                            const struct listener *listener, void *context)
 {

@@ -127,12 +127,6 @@ void manager_release(struct manager *manager)
                 timer_set(manager->runtime.timers, &manager->closed_timer, 0, 0);
 }
 
-int manager_check_storage(struct manager *manager, const struct account *account, struct error *err)
-{
-        return account_check_storage(account, store_bytes_of(manager->runtime.store, account->uid),
-                                     err);
-}
-
 enum state session_state(const struct session *session)
 {
         if (!session->run)

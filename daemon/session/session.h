@@ -127,6 +127,9 @@ struct client *client_make(struct manager *manager, const struct peer *peer,
                            const struct listener *listener, void *context);
 void client_unref(struct client *client);
 bool client_may_see(const struct client *client, const struct session *session);
+/* Whether the account may store more. */
+int manager_check_storage(struct manager *manager, const struct account *account,
+                          struct error *err);
 
 /* session.c */
 
@@ -166,9 +169,6 @@ void manager_visit(struct manager *manager, void (*visit)(struct session *sessio
 bool manager_has_forgotten(const struct manager *manager, uint64_t id, uint64_t since);
 /* One that n_outstanding counted is over. */
 void manager_release(struct manager *manager);
-/* Whether the account may store more. */
-int manager_check_storage(struct manager *manager, const struct account *account,
-                          struct error *err);
 
 /* holders.c */
 
