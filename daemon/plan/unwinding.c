@@ -128,7 +128,7 @@ int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
 
         if (plan_find_off_cpu(plan) != NO_EVENT)
                 plan->switch_ring_bytes =
-                        MIN(MAX(lockable_bytes(plan, machine, 1) / 2, MIN_SWITCH_RING_BYTES),
+                        MIN(MAX(lockable_bytes(plan, machine, 4) / 2, MIN_SWITCH_RING_BYTES),
                             MAX_SWITCH_RING_BYTES);
 
         for (size_t i = 0; i < plan->list.n_events; i++) {

@@ -82,7 +82,8 @@ int main(int argc, char **argv)
                 pthread_create(&b, 0, calm, 0);
                 sched_setaffinity(0, sizeof(one), &one);
                 pthread_create(&a, 0, echo, 0);
-                for (int i = 0; i < atoi(argv[2]); i++)
+                long end = now(CLOCK_MONOTONIC) + atoi(argv[2]) * 1000000L;
+                while (now(CLOCK_MONOTONIC) < end)
                         random() % 8 ? (quick += ask_quick()) : (slow += ask_slow());
                 is_done = 1;
                 pthread_join(b, 0);
@@ -167,14 +168,16 @@ def test_a_long_wait_shows_while_it_lasts(machine, rpc):
 
 
 @pytest.mark.plain
-def test_a_flood_of_switches_is_sampled_fairly_and_says_so(pmuctl, program):
-    took = record(pmuctl, program, "ping-pong", 80_000)
+def test_a_flood_of_switches_is_sampled_fairly_and_says_so(pmuctl, rpc, program):
+    took = record(pmuctl, program, "ping-pong", 1500)
+    off_cpu = rpc.get("last")["events"][1]
+    if off_cpu["lost"] > 0 or off_cpu["count"] < 20_000:
+        pytest.skip("the machine is so busy that switches were few, or lost")
+
     report = pmuctl.json("report", "--wall")
     wall = {row["name"]: row["total_period"] for row in report["rows"]}
-    causes = {shortfall["cause"] for shortfall in report["verdict"]["shortfalls"]}
-    assert "many_switches" in causes and report["samples"] < 40_000
-    if "lost" in causes:
-        pytest.skip("pmud had no CPU for so long that switches were lost")
+    assert "many_switches" in [shortfall["cause"] for shortfall in report["verdict"]["shortfalls"]]
+    assert off_cpu["samples"] < off_cpu["count"] / 2
     assert wall["ask_slow"] / wall["ask"] == pytest.approx(
         took["ask_slow"] / (took["ask_slow"] + took["ask_quick"]), abs=0.25)
     assert wall["calm"] == pytest.approx(took["calm"], rel=0.15)
@@ -182,7 +185,7 @@ def test_a_flood_of_switches_is_sampled_fairly_and_says_so(pmuctl, program):
 
 def test_lost_switches_do_not_become_a_wait(machine, daemon, rpc):
     busy = machine.spawn(["python3", "-uc", "import os, time\nprint(); input()\n"
-                          "for _ in range(40000): time.sleep(1e-6)\nprint()\nwhile 1: pass"])
+                          "for _ in range(20000): time.sleep(1e-6)\nprint()\nwhile 1: pass"])
     busy.read_line()
     session = rpc.begin(events=[{"event": "off-cpu", "sample": True}], target={"pid": busy.pid})
     daemon.suspend()

@@ -158,7 +158,10 @@ static void add_frame(struct table *table, const struct rpc_profile_row *row, co
                 add_share(table, field(row, self_share));
         else
                 table_cell(table, NULL);
-        table_cell(table, row ? format_count(field_number(row, samples)).text : NULL);
+        if (row && string_equal(table->columns[1].title, "TIME"))
+                add_time(table, field_number(row, period));
+        else
+                table_cell(table, row ? format_count(field_number(row, samples)).text : NULL);
         table_cell(table, object ? basename(object) : NULL);
         add_name(table, row ? "" : "  ", frame, name);
 }
@@ -167,7 +170,7 @@ static void add_frame(struct table *table, const struct rpc_profile_row *row, co
 static void add_stacks(struct table *table, const struct rpc_session_profile *profile)
 {
         table_column(table, "SELF", ALIGN_RIGHT);
-        table_column(table, "SAMPLES", ALIGN_RIGHT);
+        table_column(table, field(profile, blocked_ns) ? "TIME" : "SAMPLES", ALIGN_RIGHT);
         table_column(table, "OBJECT", ALIGN_LEFT)->max_width = MAX_OBJECT_WIDTH;
         table_column(table, "STACK", ALIGN_LEFT);
 

@@ -15,6 +15,14 @@ struct record_options {
 
 #define AT(member) offsetof(struct record_options, member)
 
+static bool has_waits(const struct rpc_result *result)
+{
+        FIELD_FOREACH(event, result, events)
+                if (field_is(event, name, "off-cpu"))
+                        return true;
+        return false;
+}
+
 /* The recording is sound even if its verdict cannot be had. */
 static void print_verdict(struct cli *cli, const struct rpc_result *result)
 {
@@ -28,6 +36,8 @@ static void print_verdict(struct cli *cli, const struct rpc_result *result)
         field_set_number(params, run, field_number(result, run));
         field_set_text(params, by, "object");
         field_set_number(params, limit, 1);
+        if (has_waits(result))
+                field_set_flag(params, wall, true);
         if (cli_call(cli, RPC(session.profile, params, &page), &err) < 0)
                 notes_add(verdict, "the samples could not be checked: %s", err.message);
         activity_end(activity);
@@ -41,17 +51,14 @@ static void print_advice(struct cli *cli, const struct rpc_config *config,
                          const struct rpc_result *result)
 {
         FILE *out = cli_output(cli);
-        bool has_waits = false;
 
         fputc('\n', out);
         if (field_is(field_item(config, events, 0), event, "default") &&
             event_is_clock(field_item(result, events, 0)))
                 fputs("Sampled cpu-clock, since this machine cannot sample cycles.\n", out);
         print_verdict(cli, result);
-        FIELD_FOREACH(event, result, events)
-                has_waits |= field_is(event, name, "off-cpu");
         fprintf(out, "Next: pmuctl %sreport %" PRIu64 "%s\n", cli->private ? "--private " : "",
-                field_number(result, session), has_waits ? " --wall" : "");
+                field_number(result, session), has_waits(result) ? " --wall" : "");
 }
 
 /* In perf, -o names the recording. Here that is in pmud's store, and -o takes the summary. */
