@@ -36,7 +36,7 @@ static void print_verdict(struct cli *cli, const struct rpc_result *result)
         field_set_number(params, run, field_number(result, run));
         field_set_text(params, by, "object");
         field_set_number(params, limit, 1);
-        if (has_waits(result))
+        if (has_waits(result) && field_length(result, events) > 1)
                 field_set_flag(params, wall, true);
         if (cli_call(cli, RPC(session.profile, params, &page), &err) < 0)
                 notes_add(verdict, "the samples could not be checked: %s", err.message);
