@@ -505,3 +505,13 @@ def test_a_span_of_a_plot_narrows_the_flame_graph_and_the_processes(view, pmuctl
     assert page.search("^burn$").startswith("0.00%")
     page.find("#reset-zoom").click()
     assert len(page.rows("#processes")) == 2 and not page.search("^burn$").startswith("0.00%")
+
+
+def test_a_graph_of_wall_time_shows_waiting_in_blue(driver, machine, pmuctl):
+    page, path = Page(driver), machine.directory / "wall.svg"
+    pmuctl.run("record", "--off-cpu", "--", "sleep", 0.5)
+    pmuctl.run("export", "last", "-o", path)
+    driver.get(path.as_uri())
+    red, _, blue, _ = page.flame_row(1)[100]
+    assert blue > red + 30
+    assert re.search(r"s: .*\d\d\.\d+% blocked", page.point_at_frame(0.5, 1)[1])

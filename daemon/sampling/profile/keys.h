@@ -41,7 +41,7 @@ struct row_owner {
 #define OWNER_KEY_BYTES offsetof(struct row_owner, thread)
 
 /* Its texts are the segment's. */
-struct row_owner owner_of_task(const struct segment_view *segment, uint32_t task, unsigned keys);
+struct row_owner owner_of_task(const struct segment_view *segment, uint32_t number, unsigned keys);
 struct row_owner owner_intern(struct row_owner owner, struct texts *texts);
 
 /* Adds what the frame is shown as. */
