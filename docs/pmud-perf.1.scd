@@ -113,14 +113,15 @@ A command or an option that is not listed here is refused by name.
 		Whether a row of a recording with stacks also has the share of what it
 		calls. By default it does.
 
-	*-g*, *--call-graph* _none_
-		Call graphs are never drawn. Without this, a note says so.
+	*-g*, *--call-graph* _TYPE_
+		_graph_, the default, draws each row's stacks below it. _none_ does not.
 
 	*-n*, *--show-nr-samples*, *--show-total-period*
 		Add the number of samples, or of events.
 
 	*--percent-limit* _PERCENT_
-		Leave out the rows below this share.
+		Leave out the rows and branches below this share. By default that is
+		no row, and the branches below 0.5.
 
 	*-q*, *--quiet*
 		Leave out the comments.

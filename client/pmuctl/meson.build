@@ -156,6 +156,7 @@ pmuctl = executable(
 executable(
   'pmud-perf',
   files(
+    'perf/graph.c',
     'perf/input.c',
     'perf/list.c',
     'perf/main.c',
@@ -163,6 +164,7 @@ executable(
     'perf/report.c',
     'perf/script.c',
     'perf/stat.c',
+    'perf/tally.c',
   ),
   dependencies: [pmuctl_parts, libresolv],
   install: true,

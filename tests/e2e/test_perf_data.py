@@ -61,34 +61,41 @@ def faults(machine):
     return build(machine, "faults", {"faults.c": SOURCE}, "-O0", "-pthread")
 
 
-def rows(report):
-    return [line.rstrip() for line in report.splitlines() if line.strip() and line[0] != "#"]
-
-
 def own_lines(script):
     """The two choose differently among the aliases of the C library's functions."""
     return [re.sub(r"(?<=[0-9a-f]) \S+ \((/usr)?/lib", " (", line) for line in script.splitlines()]
 
 
-@pytest.mark.root
-@pytest.mark.parametrize("stacks", ["", "--call-graph fp"])
-def test_perf_reads_what_a_user_records_as_pmud_does(shell, faults, stacks):
-    shell(f"pmud-perf record -e page-faults:u,minor-faults:u -c 1 {stacks} -- "
+def record(shell, faults, options):
+    shell(f"pmud-perf record -e page-faults:u,minor-faults:u -c 1 {options} -- "
           f"sh -c '{faults}; exec {faults}'", MEMBER)
 
-    for options in ("-F -cpu", "-F comm,pid,tid,cpu,time,event,ip,dso --ns", "-G -F pid,ip"):
-        assert own_lines(shell(f"pmud-perf script {options}").stdout) == \
-            own_lines(shell(f"perf script -f --no-inline {options}").stdout)
+
+@pytest.mark.root
+@pytest.mark.parametrize("stacks, options", [
+    ("", "-F -cpu"), ("--call-graph fp", "-F -cpu"),
+    ("--call-graph fp", "-G -F comm,pid,tid,cpu,time,event,ip,dso --ns")])
+def test_script_has_the_text_of_perfs(shell, faults, stacks, options):
+    record(shell, faults, stacks)
+    assert own_lines(shell(f"pmud-perf script {options}").stdout) == \
+        own_lines(shell(f"perf script -f --no-inline {options}").stdout)
     assert shell("pmuctl export 1 --format script").stdout == shell("pmud-perf script").stdout
 
-    for options in ("--no-children", "-n --no-children --sort pid,symbol",
-                    "--sort dso --show-total-period"):
-        ours, theirs = (
-            sorted(re.sub(" +", " ", row.rstrip(" -")) for row in rows(shell(
-                f"{program} report -f --stdio -g none --percent-limit 8 {options}").stdout)
-                if re.search(r"touch|left$|right|main$|faults$", row) and "libc" not in row)
-            for program in ("pmud-perf", "perf"))
-        assert ours == theirs != []
+
+def own_entries(report):
+    """The rows of the program's functions, with their graphs. perf adds empty columns for IPC."""
+    report = re.sub(r"(0x[0-9a-f]+|__libc\S+|start_thread)\n", "libc\n", report)
+    entries = re.findall(r"(?m)^(.*\] (?:touch|left|right|main))\b.*\n((?: {12}.*\n)*)", report)
+    return sorted((row.split(), graph) for row, graph in entries)
+
+
+@pytest.mark.root
+def test_perf_reads_what_a_user_records_as_pmud_does(shell, faults):
+    record(shell, faults, "--call-graph fp")
+    for options in ("", "-n --no-children --sort symbol,pid --show-total-period"):
+        ours = own_entries(shell(f"pmud-perf report --stdio {options}").stdout)
+        assert ours == own_entries(shell(f"perf report -f --stdio --no-inline {options}").stdout)
+        assert any("right" in graph for row, graph in ours)
 
     report = shell("perf report -f --stdio -g none -n --no-children --sort comm,sym").stdout
     assert re.findall(r"(\d+) +(left hand|faults) +\[\.\] touch", report) == \
