@@ -37,22 +37,25 @@ static int option_off_cpu(void *member, const char *value, struct error *err)
 }
 
 /* The kernel lowers its limit when samples take too long, so it is read at the last moment. */
-static int option_frequency(void *member, const char *value, struct error *err)
+int sampling_max_frequency(uint64_t *ret_hz, struct error *err)
 {
         CLEANUP(buffer_clear) struct buffer limit = { 0 };
-
-        /* Some tools pass "-F 99" as one argument, which perf takes. */
-        value += strspn(value, " ");
-        if (!string_equal(value, "max"))
-                return option_positive(member, value, err);
 
         CLEANUP(close) int fd = open(MAX_RATE_PATH, O_RDONLY | O_CLOEXEC);
         int r = fd < 0 ? -errno : buffer_add_file(&limit, fd, BUFSIZ);
         if (r < 0)
                 return error_set(err, ERROR_USAGE, "cannot read " MAX_RATE_PATH ": %s",
                                  strerror(-r));
-        *(uint64_t *)member = MIN(strtoull(limit.data ?: "", NULL, 10), MAX_CLOCK_HZ);
+        *ret_hz = MIN(strtoull(limit.data ?: "", NULL, 10), MAX_CLOCK_HZ);
         return 0;
+}
+
+static int option_frequency(void *member, const char *value, struct error *err)
+{
+        /* Some tools pass "-F 99" as one argument, which perf takes. */
+        value += strspn(value, " ");
+        return string_equal(value, "max") ? sampling_max_frequency(member, err)
+                                          : option_positive(member, value, err);
 }
 
 const struct option_spec sampling_specs[] = {

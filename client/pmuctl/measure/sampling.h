@@ -20,6 +20,8 @@ struct sampling_options {
 
 extern const struct option_spec sampling_specs[];
 
+int sampling_max_frequency(uint64_t *ret_hz, struct error *err);
+
 /* A session whose sampled events are all unsupported would run, but be no recording. */
 int sampling_check_plan(const struct rpc_plan *plan, struct error *err);
 

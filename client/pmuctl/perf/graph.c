@@ -96,15 +96,17 @@ static void print_forks(struct drawing *drawing, struct branch *branch)
 
         if (branch->n_children > 1)
                 qsort(branch->children, branch->n_children, sizeof(*branch), compare_branches);
-        while (n_shown < branch->n_children && (double)branch->children[n_shown].period >= drawing->min_period)
+        while (n_shown < branch->n_children &&
+               (double)branch->children[n_shown].period >= drawing->min_period)
                 n_shown++;
 
         for (size_t i = 0; i < n_shown; i++) {
                 struct branch *child = &branch->children[i];
                 bool is_last = i + 1 == n_shown;
 
-                fprintf(drawing->out, "%s|" INDENT "\n%s%c--%.2f%%--", drawing->prefix.data, drawing->prefix.data,
-                        is_last ? ' ' : '|', 100 * (double)child->period / drawing->total_period);
+                fprintf(drawing->out, "%s|" INDENT "\n%s%c--%.2f%%--", drawing->prefix.data,
+                        drawing->prefix.data, is_last ? ' ' : '|',
+                        100 * (double)child->period / drawing->total_period);
                 print_name(drawing, child);
                 extend_prefix(drawing, is_last ? " " INDENT : "|" INDENT);
                 print_forks(drawing, print_run(drawing, child));
@@ -125,7 +127,8 @@ void graph_print(FILE *out, const struct tally *tally, const struct tally_row *r
         for (size_t i = 0; i < row->n_uses; i++)
                 add_use(&root, &row->uses[i], tally->has_children);
         extend_prefix(&drawing, MARGIN);
-        if (layout->omits_first && has_one_way(trunk) && trunk->children->function == row->key.function)
+        if (layout->omits_first && has_one_way(trunk) &&
+            trunk->children->function == row->key.function)
                 trunk = trunk->children;
         if (has_one_way(trunk)) {
                 fputs(MARGIN "|\n" MARGIN "---", out);

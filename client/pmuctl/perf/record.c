@@ -134,22 +134,28 @@ static int write_file(struct cli *cli, uint64_t session, bool quiet, struct erro
         return r;
 }
 
+/* What follows a colon in any other event is a modifier. */
+static bool names_tracepoint(const struct text_list *events)
+{
+        for (size_t i = 0; i < events->n_items; i++)
+                for (const char *colon = events->items[i]; (colon = strchr(colon, ':')); colon++)
+                        if (strspn(colon + 1, "ukhIGHpPSDWeb") < strcspn(colon + 1, ",}"))
+                                return true;
+        return false;
+}
+
 static int make_config(const struct record_options *options, char **arguments,
                        struct rpc_config **ret, struct error *err)
 {
         struct sampling_options sampling = options->sampling;
-        bool has_tracepoint = false;
+        int r = config_from_options(&options->config, arguments, ret, err);
 
         /* Every hit of a tracepoint is a sample, unless a rate is given. */
-        for (size_t i = 0; i < options->config.events.n_items; i++)
-                for (const char *colon = options->config.events.items[i];
-                     (colon = strchr(colon, ':')); colon++)
-                        has_tracepoint |=
-                                strspn(colon + 1, "ukhIGHpPSDWeb") < strcspn(colon + 1, ",}");
-        if (!sampling.frequency_hz && !sampling.period && !has_tracepoint && !options->config.file)
-                sampling.frequency_hz = DEFAULT_HZ;
-
-        int r = config_from_options(&options->config, arguments, ret, err);
+        if (r == 0 && !sampling.frequency_hz && !sampling.period && !options->config.file &&
+            !names_tracepoint(&options->config.events)) {
+                r = sampling_max_frequency(&sampling.frequency_hz, err);
+                sampling.frequency_hz = MIN(sampling.frequency_hz, DEFAULT_HZ);
+        }
         if (r == 0 && options->delay_ms > 0)
                 field_set_number(*ret, delay_ms, options->delay_ms);
         return r ?: sampling_apply(&sampling, *ret, err);

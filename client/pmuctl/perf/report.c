@@ -96,8 +96,7 @@ static const struct option_spec report_specs[] = {
         { 0, "children", NULL, option_children, AT(no_children),
           "with stacks, add what a row calls (the default)" },
         { 0, "no-children", NULL, option_flag, AT(no_children), "give only each row's own share" },
-        { 'g', "call-graph", "TYPE", option_graph, AT(no_graphs),
-          "graph (the default) or none" },
+        { 'g', "call-graph", "TYPE", option_graph, AT(no_graphs), "graph (the default) or none" },
         { 'n', "show-nr-samples", NULL, option_flag, AT(shows_samples),
           "add the number of samples" },
         { 0, "show-total-period", NULL, option_flag, AT(shows_period), "add the number of events" },
@@ -112,25 +111,32 @@ static char *cell_new(const struct row_key *row, enum sort_key key)
         CLEANUP(free) char *name = NULL;
 
         if (key == SORT_DSO)
-                return string_printable(string_equal(row->object, "[kernel]") ? "[kernel.kallsyms]" : basename(row->object));
+                return string_printable(string_equal(row->object, "[kernel]")
+                                                ? "[kernel.kallsyms]"
+                                                : basename(row->object));
         if (key == SORT_SYMBOL) {
                 name = function_name(row->function, 16);
-                return string_format("[%c] %s", string_equal(row->function->object, "[kernel]") ? 'k' : '.', name);
+                return string_format("[%c] %s",
+                                     string_equal(row->function->object, "[kernel]") ? 'k' : '.',
+                                     name);
         }
 
         name = string_printable(row->owner.comm);
-        return key == SORT_PID ? string_format("%7" PRId64 ":%s", row->owner.tid, name) : steal(name);
+        return key == SORT_PID ? string_format("%7" PRId64 ":%s", row->owner.tid, name)
+                               : steal(name);
 }
 
 static double percent_of(const struct report *report, const struct tally_row *row, uint64_t period)
 {
-        return 100.0 * (double)period / (double)MAX(report->tally.totals[row->key.owner.event].period, 1);
+        return 100.0 * (double)period /
+               (double)MAX(report->tally.totals[row->key.owner.event].period, 1);
 }
 
 static bool is_shown(const struct report *report, const struct tally_row *row, size_t event)
 {
         return row->key.owner.event == event &&
-               percent_of(report, row, tally_row_weight(&report->tally, row)) >= report->options->min_percent;
+               percent_of(report, row, tally_row_weight(&report->tally, row)) >=
+                       report->options->min_percent;
 }
 
 /* Numbers stand to the right, and so have positive widths, as for printf. */
@@ -163,7 +169,8 @@ static struct columns choose_columns(const struct report *report, size_t event)
 
                 for (size_t j = 0; j < report->tally.n_rows; j++) {
                         const struct tally_row *row = report->tally.rows[j];
-                        CLEANUP(free) char *cell = is_shown(report, row, event) ? cell_new(&row->key, key) : NULL;
+                        CLEANUP(free)
+                        char *cell = is_shown(report, row, event) ? cell_new(&row->key, key) : NULL;
 
                         width = MAX(width, strlen(cell ?: ""));
                 }
@@ -172,7 +179,8 @@ static struct columns choose_columns(const struct report *report, size_t event)
         return columns;
 }
 
-static void print_heading(FILE *out, const struct columns *columns, const char *event, struct weight total)
+static void print_heading(FILE *out, const struct columns *columns, const char *event,
+                          struct weight total)
 {
         CLEANUP(free) char *name = string_printable(event);
         uint64_t n_samples = total.n_samples;
@@ -195,7 +203,8 @@ static void print_heading(FILE *out, const struct columns *columns, const char *
         fputs("\n#\n", out);
 }
 
-static void print_row(const struct report *report, const struct columns *columns, const struct tally_row *row)
+static void print_row(const struct report *report, const struct columns *columns,
+                      const struct tally_row *row)
 {
         const struct sort_keys *keys = &report->keys;
         const int *widths = columns->widths + columns->n - keys->n_items;
@@ -216,15 +225,20 @@ static void print_row(const struct report *report, const struct columns *columns
         fputc('\n', out);
 }
 
-static void print_event(const struct report *report, const struct rpc_session_detail *run, size_t event)
+static void print_event(const struct report *report, const struct rpc_session_detail *run,
+                        size_t event)
 {
         const struct report_options *options = report->options;
         const struct tally *tally = &report->tally;
         struct columns columns = choose_columns(report, event);
-        struct graph_layout layout = { options->min_percent > 0 ? options->min_percent : MIN_BRANCH_PERCENT, report->keys.items[0] == SORT_SYMBOL };
+        struct graph_layout layout = { options->min_percent > 0 ? options->min_percent
+                                                                : MIN_BRANCH_PERCENT,
+                                       report->keys.items[0] == SORT_SYMBOL };
 
         if (!options->quiet)
-                print_heading(report->out, &columns, field_text(field_item(run, events, event), name), tally->totals[event]);
+                print_heading(report->out, &columns,
+                              field_text(field_item(run, events, event), name),
+                              tally->totals[event]);
         for (size_t i = 0; i < tally->n_rows; i++) {
                 if (!is_shown(report, tally->rows[i], event))
                         continue;
@@ -248,7 +262,8 @@ static void print_events(const struct report *report, const struct rpc_session_d
                         print_event(report, run, event_index);
 }
 
-static int write_report(struct source *source, const struct report_options *options, struct error *err)
+static int write_report(struct source *source, const struct report_options *options,
+                        struct error *err)
 {
         struct report report = { options, cli_output(source->cli), options->keys };
 

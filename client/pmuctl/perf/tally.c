@@ -29,7 +29,8 @@ static void *intern(void **tree, size_t key_offset, const void *key, size_t key_
                 return *slot + 1;
 
         struct interned *entry = allocated(calloc(1, sizeof(*entry) + key_offset + key_size));
-        *entry = (struct interned){ memcpy((char *)(entry + 1) + key_offset, key, key_size), key_size };
+        *entry = (struct interned){ memcpy((char *)(entry + 1) + key_offset, key, key_size),
+                                    key_size };
         allocated(tsearch(entry, tree, compare_entries));
         return entry + 1;
 }
@@ -70,13 +71,15 @@ static int add_sample(const struct perf_sample *sample, void *context, struct er
         buffer_resize(&tally->scratch, 0);
         buffer_add(&tally->scratch, &owner, sizeof(owner));
         for (size_t i = 0; i < sample->n_places; i++)
-                buffer_add(&tally->scratch, &(const struct function *){ intern_function(tally, sample->places[i]) },
+                buffer_add(&tally->scratch,
+                           &(const struct function *){ intern_function(tally, sample->places[i]) },
                            sizeof(struct function *));
         if (tally->scratch.failed)
                 exit_no_memory();
 
-        struct tallied_stack *stack = intern(&tally->stack_tree, offsetof(struct tallied_stack, owner),
-                                             tally->scratch.data, tally->scratch.size);
+        struct tallied_stack *stack =
+                intern(&tally->stack_tree, offsetof(struct tallied_stack, owner),
+                       tally->scratch.data, tally->scratch.size);
         stack->n_frames = sample->n_places;
         stack->weight.n_samples++;
         stack->weight.period += sample->period;
@@ -86,17 +89,20 @@ static int add_sample(const struct perf_sample *sample, void *context, struct er
 }
 
 /* A stack counts once in a row, however often it passes through it. */
-static struct tally_row *add_use(struct tally *tally, const struct tallied_stack *stack, size_t frame)
+static struct tally_row *add_use(struct tally *tally, const struct tallied_stack *stack,
+                                 size_t frame)
 {
         const struct function *function = stack->frames[frame];
         struct row_key key = { stack->owner, tally->keys & 1 << SORT_DSO ? function->object : NULL,
                                tally->keys & 1 << SORT_SYMBOL ? function : NULL };
-        struct tally_row *row = intern(&tally->row_tree, offsetof(struct tally_row, key), &key, sizeof(key));
+        struct tally_row *row =
+                intern(&tally->row_tree, offsetof(struct tally_row, key), &key, sizeof(key));
 
         if (row->n_uses == 0)
                 *allocated(ARRAY_APPEND(tally->rows, tally->n_rows)) = row;
         if (row->n_uses == 0 || row->uses[row->n_uses - 1].stack != stack) {
-                *allocated(ARRAY_APPEND(row->uses, row->n_uses)) = (struct stack_use){ stack, frame };
+                *allocated(ARRAY_APPEND(row->uses, row->n_uses)) =
+                        (struct stack_use){ stack, frame };
                 row->total_period += stack->weight.period;
         }
         return row;
