@@ -324,9 +324,8 @@ int plan_make_attrs(struct plan *plan, const struct machine *machine, const stru
         builder.removes_on_exec = plan->target == TARGET_SELF && plan_is_sampled(plan) &&
                                   kernel_has_inherit_thread(machine->kernel);
 
-        /* A wait is no sample of the kernel's, so it could have none. */
         plan->records_cgroups =
-                plan->switch_ring_bytes == 0 && plan_records(plan) &&
+                plan_records(plan) &&
                 (!plan_is_for_task(plan) || plan->events[0].request.counted_event > 0) &&
                 kernel_samples_cgroups(machine->kernel);
 

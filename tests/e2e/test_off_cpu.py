@@ -154,6 +154,9 @@ def test_threads_that_sleep_through_the_start_or_the_end_count(machine, pmuctl, 
     threads = pmuctl.json("report", own, "--by", "thread")["rows"]
     assert [row["period"] for row in threads] == pytest.approx([run["elapsed_ns"]] * 2, rel=0.02)
     assert "[since before the start]" in rows(pmuctl, own)
+    if cgroup:
+        (owner,) = rows(pmuctl, own, "--by", "cgroup")
+        assert owner.endswith(cgroup.name)
     part = pmuctl.json("report", own, "--by", "thread", "--from", "100ms", "--to", "200ms")
     assert [row["period"] for row in part["rows"]] == pytest.approx([1e8] * 2, rel=0.02)
 

@@ -307,7 +307,7 @@ static void make_room(struct capture *capture)
                 hand_over(capture);
 }
 
-static void write_wait(void *context, struct sample *sample, const struct sample_origin *origin,
+static void write_wait(void *context, struct sample *sample, struct sample_origin *origin,
                        const struct ring_frame *frames, size_t n_frames)
 {
         struct capture *capture = context;
@@ -315,6 +315,10 @@ static void write_wait(void *context, struct sample *sample, const struct sample
 
         make_room(capture);
         sample->time_ns = time_in_run(capture, origin->time_ns);
+        if (origin->cgroup == 0 && capture->setup.plan->records_cgroups)
+                origin->cgroup = cgroup_paths_id_of_thread(&capture->cgroups, origin->tid);
+        if (origin->cgroup > 0)
+                origin->cgroup_path = cgroup_paths_find(&capture->cgroups, origin->cgroup);
         if (stacks_intern(capture->stacks, sample, origin, frames, n_frames) < 0) {
                 totals->lost++;
                 return;
@@ -337,7 +341,7 @@ static void take_from_off_cpu(struct capture *capture, const struct ring_record 
                 waits_take_record(capture->waits, record, stream);
         else if (record->kind == RING_SAMPLE &&
                  ring_sample_decode(&details, record, &stream->attrs->members[0].attr) == 0)
-                waits_take_stack(capture->waits, record, &stack,
+                waits_take_stack(capture->waits, record, details.cgroup, &stack,
                                  read_stack(capture, &stack, record, stream, &details));
 }
 

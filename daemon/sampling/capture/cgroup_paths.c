@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "daemon/machine/cgroup.h"
+#include "daemon/machine/sysfs.h"
 
 enum {
         /* Past either, all are forgotten, and those that still exist are found again. */
@@ -74,4 +75,29 @@ const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id)
                 add_existing(paths);
         }
         return number < 0 ? NULL : TABLE_AT(&paths->by_id, struct known_cgroup, number)->path;
+}
+
+uint64_t cgroup_paths_id_of_thread(struct cgroup_paths *paths, pid_t tid)
+{
+        CLEANUP(free) char *text = NULL;
+
+        if (kernel_read_text(paths->kernel, &text, "/proc/%d/cgroup", tid) < 0)
+                return 0;
+
+        /* The line of version 2 is the last. */
+        const char *line = strrchr(text, '\n') ? strrchr(text, '\n') + 1 : text;
+        if (strncmp(line, "0::/", strlen("0::/")) != 0)
+                return 0;
+
+        const char *path = line + strlen("0::/");
+        if (paths->by_id.n_entries == 0)
+                add_existing(paths);
+        /* A removed one may have had the same path. */
+        for (uint32_t i = paths->by_id.n_entries; i-- > 0;) {
+                const struct known_cgroup *known = TABLE_AT(&paths->by_id, struct known_cgroup, i);
+
+                if (string_equal(known->path, path[0] ? path : "/"))
+                        return known->id;
+        }
+        return 0;
 }

@@ -20,3 +20,5 @@ void cgroup_paths_note(struct cgroup_paths *paths, uint64_t id, const char *path
  * call. For an id that is new, it reads the whole hierarchy.
  */
 const char *cgroup_paths_find(struct cgroup_paths *paths, uint64_t id);
+/* For a thread that no sample has told of. 0 if there is no telling. */
+uint64_t cgroup_paths_id_of_thread(struct cgroup_paths *paths, pid_t tid);

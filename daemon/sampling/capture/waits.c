@@ -38,6 +38,8 @@ struct waiter {
         uint64_t tid;
         pid_t pid;
         int cpu;
+        /* That of its last stack, or of its parent's. */
+        uint64_t cgroup;
         /* THREAD_UNKNOWN before an awaited exec, and after the exit. */
         enum thread_state state;
         bool has_exited;
@@ -168,15 +170,16 @@ void waits_free(struct waits *waits)
         free(waits);
 }
 
-static void write_sample(const struct waits *waits, const struct waiter *waiter,
-                         struct sample sample, const struct kept_stack *stack, uint64_t now_ns)
+static void write_sample(const struct waits *waits, struct waiter *waiter, struct sample sample,
+                         const struct kept_stack *stack, uint64_t now_ns)
 {
         struct sample_origin origin = { waits->census.attrs, waiter->cpu, waiter->pid,
-                                        (pid_t)waiter->tid, now_ns };
+                                        (pid_t)waiter->tid,  now_ns,      waiter->cgroup };
 
         sample.stack_end = stack->end;
         if (sample.period > 0 || sample.weight > 0)
                 waits->write(waits->context, &sample, &origin, stack->frames, stack->n_frames);
+        waiter->cgroup = origin.cgroup;
 }
 
 /* Gives the time since the last call, which the caller must account for. */
@@ -316,14 +319,17 @@ static struct waiter *find_or_add(struct waits *waits, const struct ring_record 
 static void take_fork(struct waits *waits, const struct ring_record *record)
 {
         const struct waiter *parent = find(waits, record->parent_tid);
+        uint64_t cgroup = parent ? parent->cgroup : 0;
         struct waiter *child = NULL;
 
         if (parent && parent->state != THREAD_UNKNOWN &&
             census_takes_child(&waits->census, parent->pid == record->pid))
                 child = add(waits, record->pid, record->tid, THREAD_PREEMPTED,
                             MAX(record->time_ns, waits->start_ns));
-        if (child)
+        if (child) {
                 child->stack.end = STACK_END_NOT_YET_RUN;
+                child->cgroup = cgroup;
+        }
 }
 
 /* What it holds belongs to the program that ends. A thread that execs takes the main one's id. */
@@ -374,7 +380,7 @@ void waits_take_record(struct waits *waits, const struct ring_record *record,
         }
 }
 
-void waits_take_stack(struct waits *waits, const struct ring_record *record,
+void waits_take_stack(struct waits *waits, const struct ring_record *record, uint64_t cgroup,
                       const struct stack *stack, enum stack_end end)
 {
         struct waiter *waiter = find(waits, record->tid);
@@ -383,6 +389,7 @@ void waits_take_stack(struct waits *waits, const struct ring_record *record,
 
         note_running(waiter, record->time_ns);
         waiter->is_doubtful = true;
+        waiter->cgroup = cgroup;
         drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
         if (waits->n_kept_frames + stack->n_frames > MAX_KEPT_FRAMES)
                 return;

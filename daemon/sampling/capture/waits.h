@@ -11,8 +11,9 @@
 #include "daemon/sampling/capture/stacks.h"
 #include "daemon/sampling/unwind/unwinder.h"
 
-/* Takes a sample that has all but its time, sampler, task and node. */
-typedef void waits_writer(void *context, struct sample *sample, const struct sample_origin *origin,
+/* Takes a sample that has all but its time, sampler, task and node. It may fill in the origin's
+ * cgroup. */
+typedef void waits_writer(void *context, struct sample *sample, struct sample_origin *origin,
                           const struct ring_frame *frames, size_t n_frames);
 
 struct waits;
@@ -29,7 +30,7 @@ void waits_free(struct waits *waits);
 void waits_take_record(struct waits *waits, const struct ring_record *record,
                        const struct stream *stream);
 /* The stack with which a thread is about to leave its CPU. */
-void waits_take_stack(struct waits *waits, const struct ring_record *record,
+void waits_take_stack(struct waits *waits, const struct ring_record *record, uint64_t cgroup,
                       const struct stack *stack, enum stack_end end);
 /* For a sample of the clock: how long its thread has run since the last. */
 uint64_t waits_take_running(struct waits *waits, const struct ring_record *record);
