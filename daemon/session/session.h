@@ -157,7 +157,7 @@ void session_announce_state(const struct session *session, const struct result *
 /* err says why there is no recording. */
 void session_announce_firing(const struct session *session, const struct firing *firing,
                              const struct error *err);
-void session_announce_interval(void *session, const struct interval_counts *interval);
+void session_announce_interval(void *context, const struct interval_counts *interval);
 
 /* Calls visit for each session in memory, whichever leave meanwhile. */
 void manager_visit(struct manager *manager, void (*visit)(struct session *session, void *context),

@@ -155,7 +155,8 @@ def unwind(settings: Settings) -> None:
 
     def perf() -> Figures:
         with scratch() as directory:
-            path, figures = directory / "out", Figures()
+            path = directory / "out"
+            figures: Figures = {}
             with charged(figures, directory):
                 wall_ns(*RECORD, *EVENT, "--call-graph", "dwarf", "-o", path, *python(directory))
                 wall_ns("perf", "script", "--no-inline", "-i", path)

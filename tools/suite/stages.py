@@ -50,7 +50,8 @@ def check_each(job: Job, command: list[object], paths: list[Path], n_at_once: in
 
 def lint(job: Job) -> None:
     modules, scripts = sources.with_suffix(".py"), sources.python_scripts()
-    tools = [path for path in modules if path.parent != Path("tests/e2e")]
+    tools = [path for path in modules
+             if path.parent not in (Path("tests/e2e"), Path("tests/e2e/released"))]
 
     job.check("clang-format", "--dry-run", "--Werror", *sources.with_suffix(".c", ".h"))
     job.check(sys.executable, "-m", "tools.suite.layers")
@@ -59,7 +60,8 @@ def lint(job: Job) -> None:
     job.check(sys.executable, "-m", "mypy", *tools)
     check_each(job, [sys.executable, "-m", "mypy"], scripts, 1)
     # Only this build knows how the fuzz targets are compiled.
-    if configure_sanitized(job):
+    if configure_sanitized(job) and job.prepare("ninja", "-C", SANITIZED, "--quiet",
+                                                "client/pmuctl/rpc_types.h"):
         check_each(job, ["clang-tidy", "--quiet", "-p", SANITIZED], sources.with_suffix(".c"),
                    N_CPUS)
 

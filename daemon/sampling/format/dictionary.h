@@ -117,10 +117,11 @@ struct segment_view {
 };
 
 /* The node's place in code, as it was called at that time. Node 0 is the unknown object. */
-struct frame segment_describe(const struct segment_view *segment, uint32_t node, uint64_t time_ns);
+struct frame segment_describe(const struct segment_view *segment, uint32_t number,
+                              uint64_t time_ns);
 
 /* The same with its line, and then the functions that are inlined there. Gives their number. */
-size_t segment_describe_lines(const struct segment_view *segment, uint32_t node, uint64_t time_ns,
+size_t segment_describe_lines(const struct segment_view *segment, uint32_t number, uint64_t time_ns,
                               struct frame ret[static PLACE_MAX_FUNCTIONS]);
 
 /* Adds the entries that are new since the last call to out, which stays empty if there are none. */
