@@ -65,6 +65,36 @@ static void on_waiting(struct request *request)
         connection_changed(call->connection, 0);
 }
 
+static void write_head(struct json_writer *json, const char *id)
+{
+        json_begin_object(json, NULL);
+        json_put_string(json, "jsonrpc", "2.0");
+        json_put_json(json, "id", id);
+}
+
+static void on_page_read(struct page_writer *writer, const void *page)
+{
+        struct call *call = CONTAINER_OF(writer, struct call, page_writer);
+        struct json_writer json = { .out = &call->page, .max_size = MAX_REPLY_BYTES };
+
+        if (!call->method->write_page)
+                return;
+        write_head(&json, call->id);
+        json_begin_object(&json, "result");
+        if (call->method->write_page(&json, call, page))
+                json_end_object(&json);
+        else
+                buffer_clear(&call->page);
+}
+
+struct viewer call_viewer(struct call *call)
+{
+        struct viewer viewer = client_viewer(call->connection->client);
+
+        viewer.writer = &call->page_writer;
+        return viewer;
+}
+
 struct call *call_new(struct connection *connection, const char *id)
 {
         size_t id_size = strlen(id) + 1;
@@ -73,7 +103,10 @@ struct call *call_new(struct connection *connection, const char *id)
                 return NULL;
 
         *call = (struct call){
-                .request = { .finish = call_answer, .on_waiting = on_waiting },
+                .request = { .finish = call_answer,
+                             .on_waiting = on_waiting,
+                             .page_writer = &call->page_writer },
+                .page_writer.write = on_page_read,
                 .services = &connection->shared->services,
                 .connection = connection,
                 .batch = connection->batch,
@@ -98,13 +131,6 @@ int call_check_may_wait(const struct call *call, struct error *err)
         error_hint(err, "Let some of them end first, or use session.subscribe.");
         return error_set(err, ERROR_LIMIT, "this connection has %zu calls that wait already",
                          n_calls - 1);
-}
-
-static void write_head(struct json_writer *json, const char *id)
-{
-        json_begin_object(json, NULL);
-        json_put_string(json, "jsonrpc", "2.0");
-        json_put_json(json, "id", id);
 }
 
 static void write_error(struct json_writer *json, const struct answer *answer)
@@ -147,7 +173,7 @@ void reply_without_id(struct connection *connection, const struct error *err)
 }
 
 /* A reply is written where it will be sent from, and in one go. */
-static struct json_writer *begin_reply(struct call *call)
+static void place_reply(struct call *call)
 {
         struct buffer *out = call->batch ? &call->batch->replies : &call->connection->wire.output;
 
@@ -161,6 +187,11 @@ static struct json_writer *begin_reply(struct call *call)
                 /* The first comma of a batch becomes its bracket. */
                 .needs_comma = call->batch,
         };
+}
+
+static struct json_writer *begin_reply(struct call *call)
+{
+        place_reply(call);
         write_head(&call->json, call->id);
         return &call->json;
 }
@@ -170,7 +201,7 @@ static void replace_failed_reply(struct call *call)
         struct buffer *out = call->json.out;
         struct error err = { 0 };
 
-        if (out->size > call->json.max_size) {
+        if (out->size > call->json.max_size || call->page.size > MAX_REPLY_BYTES) {
                 error_format(&err, ERROR_LIMIT, "the answer is longer than %d MiB",
                              MAX_REPLY_BYTES >> 20);
                 error_hint(&err, "Ask for less at a time.");
@@ -213,6 +244,7 @@ static void call_free(struct call *call)
                 batch_release(call->batch);
         }
         connection_changed(connection, call->batch ? 0 : reply_size);
+        buffer_clear(&call->page);
         free(call);
 }
 
@@ -244,6 +276,32 @@ void call_reply_json(struct call *call, const char *result)
         call_free(call);
 }
 
+static void reply_with_page(struct call *call)
+{
+        place_reply(call);
+
+        struct buffer *out = call->json.out;
+        if (call->page.failed || out->size > call->json.max_size) {
+                out->failed = true;
+        } else if (!call->batch && out->size == 0 && !out->failed) {
+                /* A copy of megabytes would hold the loop too. */
+                buffer_clear(out);
+                *out = call->page;
+                call->page = (struct buffer){ 0 };
+        } else {
+                buffer_add_text(out, call->batch ? "," : "");
+                buffer_add(out, call->page.data, call->page.size);
+                out->failed |= out->size > call->json.max_size;
+        }
+        end_reply(call);
+        call_free(call);
+}
+
+void call_reply_page(struct call *call, const struct error *err)
+{
+        call_answer(&call->request, &(struct answer){ .error = err });
+}
+
 void call_fail(struct call *call, const struct error *err)
 {
         call_answer(&call->request, &(struct answer){ .error = err });
@@ -259,6 +317,8 @@ void call_answer(struct request *request, const struct answer *answer)
                 write_error(begin_reply(call), &shown);
                 end_reply(call);
                 call_free(call);
+        } else if (call->page.size > 0 || call->page.failed) {
+                reply_with_page(call);
         } else {
                 call->method->write(call_begin_result(call), &shown);
                 call_end_result(call);

@@ -20,6 +20,11 @@ struct method {
         void (*write)(struct json_writer *json, const struct answer *answer);
         /* Instead of run, for a method that only names a session. */
         void (*ask)(struct client *client, struct request *request, const struct session_ref *ref);
+        /*
+         * The members of the result, from the store's answer. It runs on a reader's thread, and may
+         * read only the call's method and per. If it gives false, write has to do it on the loop.
+         */
+        bool (*write_page)(struct json_writer *json, const struct call *call, const void *page);
 };
 
 /* The replies to a batch, which go out together. */
@@ -43,6 +48,10 @@ struct call {
         enum aggregation per;
         bool is_waiting;
 
+        struct page_writer page_writer;
+        /* The reply that write_page has made, but for its last brace. */
+        struct buffer page;
+
         struct json_writer json;
         size_t reply_begin;
         /* Takes the reply that nobody will read. */
@@ -61,6 +70,9 @@ void batches_discard_replies(struct connection *connection);
 /* Fails with `limit` if there is no room for one more call that waits. */
 int call_check_may_wait(const struct call *call, struct error *err);
 
+/* For a query whose answer goes to the method's write_page. */
+struct viewer call_viewer(struct call *call);
+
 /* Gives the writer for the result's members. One of the next two must follow at once. */
 struct json_writer *call_begin_result(struct call *call);
 
@@ -69,6 +81,8 @@ void call_end_result(struct call *call);
 /* Takes the descriptors. Not for a call in a batch. */
 void call_end_result_with_descriptors(struct call *call, int *fds, size_t n_fds);
 void call_reply_json(struct call *call, const char *result);
+/* With the error, or else with what write_page has written. */
+void call_reply_page(struct call *call, const struct error *err);
 void call_fail(struct call *call, const struct error *err);
 /* With the error and its data, or else by the method's write. It is the default request.finish. */
 void call_answer(struct request *request, const struct answer *answer);

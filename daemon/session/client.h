@@ -52,7 +52,6 @@ struct answer {
         const struct config *config;
         size_t n_left_out;
         const struct stored_session *stored;
-        const struct series_page *series;
         const struct mark *mark;
         const struct handed_counter *counters;
         size_t n_counters;
@@ -68,6 +67,8 @@ struct request {
         void (*finish)(struct request *request, const struct answer *answer);
         /* Runs at most once, when the call begins to wait and later ones may pass it. */
         void (*on_waiting)(struct request *request);
+        /* For the page that client_series() or client_get() reads. May be NULL. */
+        struct page_writer *page_writer;
 };
 
 #define WAIT_FOREVER UINT64_MAX
@@ -87,7 +88,7 @@ void client_wait(struct client *client, struct request *request, const struct se
                  uint64_t timeout_ms);
 /* Gives result and stored, of which result is the newer. */
 void client_get(struct client *client, struct request *request, const struct session_ref *ref);
-/* Gives series. */
+/* Gives its page to the request's page writer. */
 void client_series(struct client *client, struct request *request, const struct session_ref *ref,
                    const struct series_query *query);
 /* Gives session, state and run. Lasts through later runs, until the connection closes. */

@@ -64,14 +64,24 @@ struct run *operation_counting_run(const struct operation *operation)
         return run && run->state == RUN_COUNTING ? run : NULL;
 }
 
+struct viewer operation_viewer(const struct operation *operation)
+{
+        struct viewer viewer = client_viewer(operation->client);
+
+        viewer.writer = operation->request->page_writer;
+        return viewer;
+}
+
 int operation_load(struct operation *operation, enum detail detail, store_loaded *done)
 {
         struct session_ref ref = operation->ref;
+        /* Less than all is only a step on the way to an answer. */
+        struct viewer viewer = detail == DETAIL_ALL ? operation_viewer(operation)
+                                                    : client_viewer(operation->client);
 
         if (detail == DETAIL_RECORD)
                 ref.run = 0;
-        int r = store_load(operation_store(operation), client_viewer(operation->client), &ref,
-                           detail, done, operation);
+        int r = store_load(operation_store(operation), viewer, &ref, detail, done, operation);
         return r < 0 ? operation_fail(operation, NULL) : 0;
 }
 

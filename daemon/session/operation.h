@@ -47,6 +47,8 @@ int operation_load(struct operation *operation, enum detail detail, store_loaded
 struct run *operation_run(const struct operation *operation);
 /* The same, if it is running or paused. */
 struct run *operation_counting_run(const struct operation *operation);
+/* The client's, with the request's page writer. */
+struct viewer operation_viewer(const struct operation *operation);
 
 static inline struct store *operation_store(const struct operation *operation)
 {

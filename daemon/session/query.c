@@ -54,7 +54,7 @@ struct series_call {
 
 static void on_series(void *operation, const struct error *err, struct series_page *page)
 {
-        operation_finish(operation, &(struct answer){ .error = err, .series = err ? NULL : page });
+        operation_finish(operation, &(struct answer){ .error = err });
 }
 
 static int series_act(struct operation *operation, struct error *err)
@@ -66,7 +66,7 @@ static int series_act(struct operation *operation, struct error *err)
                 run_store_intervals(run);
         if (run && call->query.with_cgroups)
                 cgroups_store(run->cgroups, true);
-        return store_series(operation_store(operation), client_viewer(operation->client),
+        return store_series(operation_store(operation), operation_viewer(operation),
                             &operation->ref, &call->query, on_series, operation);
 }
 

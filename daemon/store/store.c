@@ -212,8 +212,11 @@ static void on_answer(struct job *job)
 static void run_query(struct job *job)
 {
         struct query *query = CONTAINER_OF(job, struct query, job);
+        struct page_writer *writer = query->lookup.viewer.writer;
 
         reader_run(query->reader, query);
+        if (writer && query->page && !error_or_null(&query->error))
+                writer->write(writer, query->page);
         job->done = on_answer;
         mailbox_post(query->store->shared.mailbox, job);
 }

@@ -97,12 +97,22 @@ int store_unfinished(struct store *store, struct unfinished_run **ret, size_t *n
                      struct error *err);
 void unfinished_runs_free(struct unfinished_run *runs, size_t n_runs);
 
+/*
+ * Gets a query's answer on the reader's thread, before the callback gets it on the loop. Turning a
+ * page into text there keeps the loop free.
+ */
+struct page_writer {
+        void (*write)(struct page_writer *writer, const void *page);
+};
+
 /* Whose sessions a query may see. Others' are not_found, in the same words as absent ones. */
 struct viewer {
         uid_t uid;
         bool sees_all;
         /* Only compared, by store_cancel(). */
         const void *caller;
+        /* May be NULL. */
+        struct page_writer *writer;
 };
 
 /* The caller has gone: its queries for pages end early, with an error. */

@@ -6,14 +6,14 @@ import platform
 import re
 from pathlib import Path
 
-from . import browser, cgroups, counting, flight, gate, growth, sampling, unwinding
+from . import browser, cgroups, counting, flight, gate, growth, loop, sampling, unwinding
 from .report import Settings, print_header
 from .rig import output
 
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.drain, counting.busy,
     counting.storage, counting.idle, counting.stat, counting.round_trip,
-    counting.library,
+    counting.library, loop.hold,
     counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
     cgroups.cgroups, unwinding.whole, unwinding.unwind,
     flight.profile, flight.churn,

@@ -114,6 +114,18 @@ def test_a_batch_answers_each_member_by_itself(rpc):
         (None, "invalid_request")]
 
 
+def test_pages_are_the_same_alone_in_a_row_and_in_a_batch(rpc):
+    session = rpc.begin(events=["cs"])
+    rpc.stop(session)
+    methods = ["session.series", "session.get", "session.samples", "session.export"]
+    alone = [rpc.call(method, session=session) for method in methods]
+    calls = [request(method, method, session=session) for method in methods]
+    calls.insert(2, request("session.series", ..., session=session))
+
+    *in_a_row, batch = everything(rpc, b"".join(map(line, [*calls, calls])))
+    assert [reply["result"] for reply in in_a_row] == [reply["result"] for reply in batch] == alone
+
+
 def test_later_calls_pass_one_that_waits(rpc):
     session = rpc.begin(events=["cs"])
     rpc.send_raw(line(request("session.wait", "wait", session=session))

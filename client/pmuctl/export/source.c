@@ -10,7 +10,6 @@
 #include "proto/timestamp.h"
 
 enum {
-        /* The daemon writes a page's JSON on its loop, where drains wait behind it. */
         COUNTS_PER_PAGE = 4000,
         ROWS_PER_PAGE = 1000,
         /* Such a page stays in the CPU's cache, and below the size at which malloc maps memory. */

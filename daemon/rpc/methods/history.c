@@ -20,6 +20,18 @@ static void write_session(struct json_writer *json, const struct answer *answer)
         after_marks_write(json, answer->result, answer->stored->marks, answer->stored->n_marks);
 }
 
+/* A run that has not ended may be counting, and then its result has to be read on the loop. */
+static bool write_ended_session(struct json_writer *json, const struct call *call, const void *page)
+{
+        const struct stored_session *stored = page;
+
+        if (stored->result->ending == ENDING_NONE)
+                return false;
+        write_session(json, &(struct answer){
+                                    .result = stored->result, .stored = stored, .per = call->per });
+        return true;
+}
+
 static const struct field list_params[] = {
         { "name", FIELD_TEXT, 1, LIMIT_NAME_BYTES },
         { "labels", FIELD_LABELS, .hint = "Labels look like {\"branch\":\"main\"}." },
@@ -33,14 +45,13 @@ static const struct field list_params[] = {
 
 static void on_listed(void *context, const struct error *err, struct list_page *page)
 {
-        struct call *call = context;
+        call_reply_page(context, err);
+}
 
-        if (err) {
-                call_fail(call, err);
-                return;
-        }
+static bool write_list(struct json_writer *json, const struct call *call, const void *answer)
+{
+        const struct list_page *page = answer;
 
-        struct json_writer *json = call_begin_result(call);
         json_begin_array(json, "sessions");
         for (size_t i = 0; i < page->n_entries; i++) {
                 json_begin_object(json, NULL);
@@ -49,7 +60,7 @@ static void on_listed(void *context, const struct error *err, struct list_page *
         }
         json_end_array(json);
         next_write(json, page->next);
-        call_end_result(call);
+        return true;
 }
 
 static int on_list(struct call *call, json_object *params, struct error *err)
@@ -70,8 +81,7 @@ static int on_list(struct call *call, json_object *params, struct error *err)
         int r = field_labels(params, "labels", &labels, &query.n_labels);
         query.labels = labels;
         if (r >= 0)
-                r = store_list(call->services->store, client_viewer(call->connection->client),
-                               &query, on_listed, call);
+                r = store_list(call->services->store, call_viewer(call), &query, on_listed, call);
         labels_free(labels, query.n_labels);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot list sessions: %s", strerror(-r));
@@ -113,9 +123,9 @@ static int on_series(struct call *call, json_object *params, struct error *err)
         return 0;
 }
 
-static void write_series(struct json_writer *json, const struct answer *answer)
+static bool write_series(struct json_writer *json, const struct call *call, const void *answer)
 {
-        const struct series_page *page = answer->series;
+        const struct series_page *page = answer;
         const struct series *series = page->intervals;
         size_t n_peaks = page->result->n_events + page->result->n_metrics;
 
@@ -132,11 +142,12 @@ static void write_series(struct json_writer *json, const struct answer *answer)
                         &(struct interval_counts){ page->result, series_begin_ns(series, i),
                                                    series->end_ns[i], series_grid(series, i),
                                                    page->cgroups ? &page->cgroups[i].rows : NULL },
-                        page->peaks ? page->peaks + i * n_peaks : NULL, answer->per);
+                        page->peaks ? page->peaks + i * n_peaks : NULL, call->per);
                 json_end_object(json);
         }
         json_end_array(json);
         next_write(json, page->next);
+        return true;
 }
 
 static const struct field export_params[] = {
@@ -147,27 +158,29 @@ static const struct field export_params[] = {
 
 static void on_exported(void *context, const struct error *err, struct session_file_page *page)
 {
-        struct call *call = context;
-        size_t room = err ? 0 : howmany(page->data.size, 3) * 4 + 1;
-        CLEANUP(free) char *base64 = err ? NULL : malloc(room);
+        call_reply_page(context, err);
+}
 
-        if (!base64) {
-                call_fail(call, err ?: &error_out_of_memory);
-                return;
-        }
+static bool write_export(struct json_writer *json, const struct call *call, const void *answer)
+{
+        const struct session_file_page *page = answer;
+        size_t room = howmany(page->data.size, 3) * 4 + 1;
+        CLEANUP(free) char *base64 = malloc(room);
 
-        struct json_writer *json = call_begin_result(call);
-        b64_ntop((const unsigned char *)page->data.data, page->data.size, base64, room);
+        if (base64)
+                b64_ntop((const unsigned char *)page->data.data, page->data.size, base64, room);
+        else
+                json->out->failed = true;
         json_put_u64(json, "session", page->session);
         json_put_string(json, "data", base64);
         next_write(json, page->next);
-        call_end_result(call);
+        return true;
 }
 
 static int on_export(struct call *call, json_object *params, struct error *err)
 {
-        int r = store_export(call->services->store, client_viewer(call->connection->client),
-                             &call->session, field_cursor(params, "cursor"), on_exported, call);
+        int r = store_export(call->services->store, call_viewer(call), &call->session,
+                             field_cursor(params, "cursor"), on_exported, call);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot export the session: %s",
                                  strerror(-r));
@@ -175,9 +188,10 @@ static int on_export(struct call *call, json_object *params, struct error *err)
 }
 
 const struct method history_methods[] = {
-        { "session.get", ROLE_USER, result_params, NULL, write_session, client_get },
-        { "session.export", ROLE_USER, export_params, on_export },
-        { "session.list", ROLE_USER, list_params, on_list },
-        { "session.series", ROLE_USER, series_params, on_series, write_series },
+        { "session.get", ROLE_USER, result_params, NULL, write_session, client_get,
+          write_ended_session },
+        { "session.export", ROLE_USER, export_params, on_export, .write_page = write_export },
+        { "session.list", ROLE_USER, list_params, on_list, .write_page = write_list },
+        { "session.series", ROLE_USER, series_params, on_series, .write_page = write_series },
         { 0 },
 };

@@ -441,20 +441,19 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
 
 static void on_page(void *context, const struct error *err, struct sample_page *page)
 {
-        struct call *call = context;
+        call_reply_page(context, err);
+}
 
-        if (err) {
-                call_fail(call, err);
-                return;
-        }
+static bool write_page(struct json_writer *json, const struct call *call, const void *answer)
+{
+        const struct sample_page *page = answer;
 
-        struct json_writer *json = call_begin_result(call);
         json_put_u64(json, "session", page->result->session);
         json_put_u64(json, "run", page->result->run);
         json_put_u64(json, "trimmed_ns", page->trimmed_ns);
         (call->method->params == profile_params ? write_profile : write_listing)(json, page);
         next_write(json, page->next);
-        call_end_result(call);
+        return true;
 }
 
 static int read_keys(struct profile_query *query, json_object *params, struct error *err)
@@ -506,15 +505,14 @@ static int on_query(struct call *call, json_object *params, struct error *err)
         if (r < 0)
                 return r;
 
-        r = store_samples(call->services->store, client_viewer(call->connection->client), &ref,
-                          &query, on_page, call);
+        r = store_samples(call->services->store, call_viewer(call), &ref, &query, on_page, call);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot read samples: %s", strerror(-r));
         return 0;
 }
 
 const struct method sample_methods[] = {
-        { "session.samples", ROLE_USER, samples_params, on_query },
-        { "session.profile", ROLE_USER, profile_params, on_query },
+        { "session.samples", ROLE_USER, samples_params, on_query, .write_page = write_page },
+        { "session.profile", ROLE_USER, profile_params, on_query, .write_page = write_page },
         { 0 },
 };

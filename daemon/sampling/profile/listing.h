@@ -4,7 +4,7 @@
 #include "daemon/sampling/format/chunk.h"
 #include "daemon/sampling/format/texts.h"
 
-/* They keep the time that the event loop spends on writing a page short. */
+/* They bound the memory of a page, and of its text. */
 enum {
         LISTING_MAX_SAMPLES = 2000,
         LISTING_MAX_BYTES = 1 << 20,

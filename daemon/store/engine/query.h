@@ -41,6 +41,8 @@ struct query_kind {
 
 struct query {
         const struct query_kind *kind;
+        /* What the callback will get, for the viewer's writer. May be NULL. */
+        const void *page;
 
         /* The rest is the store's. */
         struct store *store;

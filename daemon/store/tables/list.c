@@ -227,5 +227,6 @@ int store_list(struct store *store, struct viewer viewer, const struct list_quer
                 listing_free(&listing->query);
                 return r;
         }
+        listing->query.page = &listing->page;
         return store_query(store, viewer, &listing->query);
 }

@@ -96,6 +96,7 @@ int store_load(struct store *store, struct viewer viewer, const struct session_r
         *load = (struct load){
                 .query.kind = &kind, .detail = detail, .done = done, .context = context
         };
+        load->query.page = &load->answer;
         return store_query_session(store, viewer, ref, &load->query);
 }
 

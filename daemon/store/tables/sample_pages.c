@@ -325,5 +325,6 @@ int store_samples(struct store *store, struct viewer viewer, const struct sessio
         *paging = (struct sample_paging){
                 .query.kind = &kind, .wanted = *query, .done = done, .context = context
         };
+        paging->query.page = &paging->page;
         return store_query_session(store, viewer, ref, &paging->query);
 }

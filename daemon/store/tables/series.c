@@ -248,5 +248,6 @@ int store_series(struct store *store, struct viewer viewer, const struct session
         *paging = (struct page_query){
                 .query.kind = &kind, .wanted = *query, .done = done, .context = context
         };
+        paging->query.page = &paging->page;
         return store_query_session(store, viewer, ref, &paging->query);
 }

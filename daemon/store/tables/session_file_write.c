@@ -212,5 +212,6 @@ int store_export(struct store *store, struct viewer viewer, const struct session
         *exporting = (struct exporting){
                 .query.kind = &kind, .cursor = cursor, .done = done, .context = context
         };
+        exporting->query.page = &exporting->page;
         return store_query_session(store, viewer, ref, &exporting->query);
 }

@@ -1,0 +1,56 @@
+"""How long one request keeps the event loop from drains and from other clients."""
+
+import statistics
+import time
+from pathlib import Path
+from typing import Any
+
+from .report import Settings, print_bound
+from .rig import Daemon, output, program, scratch, wall_ns
+
+
+def loop_cpu_ns(daemon: Daemon) -> int:
+    """The loop is the main thread. Its time is up to date once it sleeps."""
+    task = Path(f"/proc/{daemon.process.pid}/task/{daemon.process.pid}")
+    while (task / "stat").read_text().rpartition(") ")[2][0] == "R":
+        time.sleep(0.001)
+    return int((task / "schedstat").read_text().split()[0])
+
+
+def loop_cost_ns(daemon: Daemon, method: str, params: dict[str, Any]) -> int:
+    before_ns = loop_cpu_ns(daemon)
+    daemon.call(method, **params)
+    return loop_cpu_ns(daemon) - before_ns
+
+
+def largest_requests(daemon: Daemon) -> list[tuple[str, dict[str, Any]]]:
+    """Session 1 is to have thousands of intervals."""
+    wall_ns(*daemon.pmuctl, "record", "--name", "maze", "-e", "page-faults", "-c", 1, "-g", "--",
+            program("maze"), 6000)
+    marked = daemon.begin()
+    for number in range(1000):
+        daemon.call("session.mark", session=marked, label=f"phase {number}")
+    daemon.call("session.stop", session=marked)
+
+    most = {"limit": 10_000}
+    return [("session.series", {"session": 1, **most}),
+            ("session.samples", {"session": "maze", **most}),
+            ("session.profile", {"session": "maze", "by": "stack", **most}),
+            ("session.get", {"session": marked}),
+            ("session.list", most),
+            ("pmu.status", {}),
+            ("pmu.events", most)]
+
+
+def hold(settings: Settings) -> None:
+    """All the loop's turns for a request are summed, so no one of them is longer."""
+    with scratch() as directory:
+        output(program("history"), directory / "pmud.db", 1, 4000)
+        output(program("history"), directory / "pmud.db", 200, 1)
+        with Daemon(directory) as daemon:
+            costs = {method: [float(loop_cost_ns(daemon, method, params))
+                              for _ in range(settings.rounds * 3)]
+                     for method, params in largest_requests(daemon)}
+    worst = max(costs, key=lambda method: statistics.median(costs[method]))
+    print_bound("The loop's CPU for a full page of intervals", costs["session.series"], "ms", 2e6)
+    print_bound("The loop's CPU for the dearest request", costs[worst], "ms", 2e6, f"`{worst}`")
