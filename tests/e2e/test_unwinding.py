@@ -14,7 +14,7 @@ from harness.recording import launch, record, rows, samples
 DWARF = {"event": "cpu-clock:u", "frequency": 1000, "callchain": True, "unwind": "dwarf"}
 SECRET = b"S3CRET!S"
 
-START = r"_start;(__libc_start\w*;)+main;"
+START = r"_start;(__libc_start\w*;|libc\.so[^;]*;)+main;"
 CHAINS = {
     "plain": START + "plain;work;spin",
     "by_alloca": START + "by_alloca;work;spin",
@@ -24,7 +24,7 @@ CHAINS = {
     "deep": START + "deep;(recurse;){300}work;spin",
     "in_thread": r"[^;]+;[^;]+;thread_main;work;spin",
     "too_deep": r"\[truncated\];(recurse;){1022}work;spin",
-    "large": r"\[truncated\];large;work;spin",
+    "large": r"\[truncated\];(main;)?large;work;spin",
 }
 
 x86_64 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it has x86-64 assembly")

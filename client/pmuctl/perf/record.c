@@ -33,7 +33,7 @@ static int option_pages(void *member, const char *value, struct error *err)
         size_t n_digits = strspn(value, "0123456789");
         const char *unit =
                 value[n_digits] && !value[n_digits + 1] ? strchr(units, value[n_digits]) : NULL;
-        CLEANUP(free) char *number = allocated(strndup(value, unit ? n_digits : SIZE_MAX));
+        CLEANUP(free) char *number = allocated(strndup(value, unit ? n_digits : strlen(value)));
         uint64_t n = 0;
 
         int r = option_positive(&n, number, err);

@@ -172,7 +172,7 @@ bool rings_are_crowded(const struct rings *rings)
 
                 if (ring->control &&
                     __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->released >
-                            ring->size / 8 * 7)
+                            ring->size / 4 * 3)
                         return true;
         }
         return false;

@@ -24,7 +24,7 @@ enum unwind_operation {
         /* With the file's descriptor and perhaps its debug file's. Without any, it has no rules. */
         UNWIND_LOAD_FILE,
         UNWIND_LOAD_VDSO,
-        /* With the file of copies. Mappings follow the request, if it sets a slot. */
+        /* With the file of copies. Mappings follow the request. */
         UNWIND_SAMPLES,
 };
 
@@ -47,6 +47,9 @@ struct unwind_sample {
         uint16_t n_chain;
         uint16_t registers_at;
         uint16_t space_slot;
+        /* It first puts the request's next mappings in its slot. */
+        uint16_t sets_slot;
+        uint16_t n_mappings;
 };
 
 struct unwind_request {
@@ -55,10 +58,8 @@ struct unwind_request {
         uint32_t operation;
         uint64_t object;
         struct file_claim claim;
-        /* The mappings are for the first sample's slot. */
-        uint32_t sets_slot;
         uint32_t n_mappings;
-        uint64_t n_samples;
+        uint32_t n_samples;
         struct unwind_sample samples[UNWIND_MAX_SAMPLES];
 };
 

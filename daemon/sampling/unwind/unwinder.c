@@ -59,6 +59,7 @@ struct unwinder {
         struct question questions[UNWIND_MAX_SAMPLES];
         int batch_cpu;
         pid_t batch_pid;
+        bool was_slow;
 
         unsigned n_deaths;
         unsigned n_recent_deaths;
@@ -133,6 +134,12 @@ static void note_death(struct unwinder *unwinder)
         unwinder->n_deaths = unwinder->batch.n_deaths;
 }
 
+static void forget_slots(struct unwinder *unwinder)
+{
+        for (size_t i = 0; i < UNWIND_SPACE_SLOTS; i++)
+                unwinder->slots[i].version = 0;
+}
+
 static void take_answers(struct unwinder *unwinder)
 {
         const struct unwind_batch *batch = &unwinder->batch;
@@ -142,8 +149,8 @@ static void take_answers(struct unwinder *unwinder)
         unwinder->sent_ns = 0;
         if (batch->n_deaths != unwinder->n_deaths)
                 note_death(unwinder);
-        for (size_t i = 0; batch->reply.result != 0 && i < UNWIND_SPACE_SLOTS; i++)
-                unwinder->slots[i].version = 0;
+        if (batch->reply.result != 0)
+                forget_slots(unwinder);
 
         if (answers->stacks.failed)
                 buffer_clear(&answers->stacks);
@@ -188,12 +195,12 @@ static const struct space *find_space(struct spaces *spaces, pid_t pid, pid_t ti
 
 static void add_mappings(struct unwind_batch *batch, const struct space *space)
 {
-        uint32_t *n = &batch->request.n_mappings;
+        uint32_t *n = &batch->request.n_mappings, first = *n;
 
         for (size_t i = 0; i < space->n_mappings; i++) {
                 const struct mapping *mapping = &space->mappings[i];
                 uint64_t object = has_tables(mapping->object) ? mapping->object->id : 0;
-                struct unwind_mapping *last = *n > 0 ? &batch->mappings[*n - 1] : NULL;
+                struct unwind_mapping *last = *n > first ? &batch->mappings[*n - 1] : NULL;
 
                 if (object == 0 && mapping->object->kind != OBJECT_KIND_JIT)
                         continue;
@@ -207,64 +214,79 @@ static void add_mappings(struct unwind_batch *batch, const struct space *space)
         }
 }
 
+/* False if its mappings do not fit beside those of others. */
+static bool add_sample(struct unwinder *unwinder, const struct stack_sample *sample,
+                       const struct space *space, size_t size)
+{
+        struct unwind_request *request = &unwinder->batch.request;
+        struct space_slot *slot = slot_of(unwinder, space->pid);
+        bool sets_slot = slot->version != space->version;
+        uint32_t n_before = request->n_mappings;
+
+        if (sets_slot && request->n_samples > 0 &&
+            n_before + space->n_mappings > UNWIND_MAX_MAPPINGS)
+                return false;
+        if (sets_slot)
+                add_mappings(&unwinder->batch, space);
+        slot->version = space->version;
+
+        unwinder->questions[request->n_samples] =
+                (struct question){ sample->place.position, space->version };
+        request->samples[request->n_samples++] = (struct unwind_sample){
+                .n_words = size / sizeof(uint64_t),
+                .n_chain = sample->place.n_chain,
+                .registers_at = sample->place.registers_at - sample->place.chain_at,
+                .space_slot = slot - unwinder->slots,
+                .sets_slot = sets_slot,
+                .n_mappings = request->n_mappings - n_before,
+        };
+        return true;
+}
+
 /* The first is the sample that is being delivered, and is of this space. */
-static bool add_samples(struct unwinder *unwinder, struct spaces *spaces, const struct space *space)
+static bool fill_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
+                       int cpu)
 {
         struct unwind_request *request = &unwinder->batch.request;
         struct stack_sample samples[UNWIND_MAX_SAMPLES];
         struct iovec parts[UNWIND_MAX_SAMPLES][2];
-        size_t n_samples = rings_list_stacks(unwinder->rings, unwinder->batch_cpu, samples,
-                                             ARRAY_SIZE(samples));
-        size_t n = 0, n_bytes = 0;
+        size_t n_samples = rings_list_stacks(unwinder->rings, cpu, samples, ARRAY_SIZE(samples)),
+               n_bytes = 0;
         bool takes_others = !is_wary(unwinder);
 
+        request->n_samples = request->n_mappings = 0;
         for (const struct stack_sample *sample = samples; sample < samples + n_samples; sample++) {
                 const struct space *its =
                         sample == samples ? space
                                           : find_space(spaces, sample->pid, 0, sample->time_ns);
                 size_t size = sample->secrets[0].iov_len + sample->secrets[1].iov_len;
 
-                if (!its)
+                if (!its || slot_of(unwinder, its->pid)->shunned == its->pid)
                         continue;
-                if (n_bytes + size > UNWIND_COPIES_BYTES ||
-                    (its != space &&
-                     (!takes_others || slot_of(unwinder, its->pid)->version != its->version)))
+                if (n_bytes + size > UNWIND_COPIES_BYTES || (its != space && !takes_others) ||
+                    !add_sample(unwinder, sample, its, size))
                         break;
-
                 n_bytes += size;
-                memcpy(parts[n], sample->secrets, sizeof(parts[n]));
-                unwinder->questions[n] = (struct question){ sample->place.position, its->version };
-                request->samples[n++] =
-                        (struct unwind_sample){ size / sizeof(uint64_t), sample->place.n_chain,
-                                                sample->place.registers_at - sample->place.chain_at,
-                                                its->pid % UNWIND_SPACE_SLOTS };
+                memcpy(parts[request->n_samples - 1], sample->secrets, sizeof(*parts));
         }
-        request->n_samples = n;
-        return pwritev(unwinder->batch.copies_fd, parts[0], (int)(2 * n), 0) == (ssize_t)n_bytes;
+        return pwritev(unwinder->batch.copies_fd, parts[0], (int)(2 * request->n_samples), 0) ==
+               (ssize_t)n_bytes;
 }
 
 static bool send_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
                        int cpu)
 {
-        struct unwind_request *request = &unwinder->batch.request;
-        struct space_slot *slot = slot_of(unwinder, space->pid);
-        bool sets_slot = slot->version != space->version;
-
-        unwinder->batch_cpu = cpu;
-        unwinder->batch_pid = space->pid;
-        slot->version = space->version;
-        if (!add_samples(unwinder, spaces, space)) {
-                slot->version = 0;
+        if (!fill_batch(unwinder, spaces, space, cpu)) {
+                forget_slots(unwinder);
                 return false;
         }
 
-        request->sets_slot = sets_slot;
-        request->n_mappings = 0;
-        if (sets_slot)
-                add_mappings(&unwinder->batch, space);
-
+        unwinder->batch_cpu = cpu;
+        unwinder->batch_pid = space->pid;
         unwinder->sent_ns = monotonic_ns();
-        if (courier_send(unwinder->courier, &unwinder->batch, GLANCE_NS / NS_PER_MS))
+        unwinder->was_slow =
+                !courier_send(unwinder->courier, &unwinder->batch, GLANCE_NS / NS_PER_MS);
+        if (!unwinder->was_slow)
                 take_answers(unwinder);
         return true;
 }
@@ -314,10 +336,12 @@ static bool load_wanted(struct unwinder *unwinder, struct answers *answers,
                                                      mapping->start, mapping->end });
 }
 
+/* Crowded rings have time for an answer only if the last one came at once. */
 static bool may_ask(struct unwinder *unwinder, const struct space *space)
 {
         return slot_of(unwinder, space->pid)->shunned != space->pid &&
-               (unwinder->n_recent_deaths < MAX_DEATHS || !is_wary(unwinder));
+               (unwinder->n_recent_deaths < MAX_DEATHS || !is_wary(unwinder)) &&
+               !(unwinder->was_slow && rings_are_crowded(unwinder->rings));
 }
 
 static enum stack_end unwind(struct unwinder *unwinder, struct spaces *spaces,

@@ -64,8 +64,7 @@ static int unwind_sample(struct server *server, struct cursor *copies,
         const uint64_t *words = cursor_take(copies, sample->n_words * WORD);
         size_t stack_at = sample->registers_at + N_SAMPLED_REGISTERS + 1u;
 
-        if (!words || sample->space_slot >= UNWIND_SPACE_SLOTS || stack_at > sample->n_words ||
-            sample->n_chain > sample->n_words)
+        if (!words || stack_at > sample->n_words || sample->n_chain > sample->n_words)
                 return -EPROTO;
 
         struct walk_input input = {
@@ -82,42 +81,58 @@ static int unwind_sample(struct server *server, struct cursor *copies,
         return walk_stack(&server->walked, &server->rules, &input);
 }
 
-static int set_space(struct server *server, const struct message *message)
+static int set_space(struct server *server, struct cursor *mappings,
+                     const struct unwind_sample *sample)
 {
-        size_t slot = message->request.samples[0].space_slot % UNWIND_SPACE_SLOTS;
-        size_t size = message->request.n_mappings * sizeof(*message->mappings);
+        size_t size = sample->n_mappings * sizeof(struct unwind_mapping);
+        const void *wanted = cursor_take(mappings, size);
 
-        void *mappings = realloc(server->spaces[slot].mappings, size + 1);
-        if (!mappings)
+        if (!wanted || sample->space_slot >= UNWIND_SPACE_SLOTS)
+                return -EPROTO;
+        if (!sample->sets_slot)
+                return 0;
+
+        void *copy = realloc(server->spaces[sample->space_slot].mappings, size + 1);
+        if (!copy)
                 return -ENOMEM;
-        server->spaces[slot].mappings = memcpy(mappings, message->mappings, size);
-        server->spaces[slot].n_mappings = message->request.n_mappings;
+        server->spaces[sample->space_slot].mappings = memcpy(copy, wanted, size);
+        server->spaces[sample->space_slot].n_mappings = sample->n_mappings;
         return 0;
 }
 
-static int unwind_samples(struct server *server, const struct unwind_request *request)
+static int add_stack(struct server *server, struct cursor *copies,
+                     const struct unwind_sample *sample)
 {
         const struct walk_result *walked = &server->walked;
-        struct cursor copies = { (const uint8_t *)server->copies, UNWIND_COPIES_BYTES };
-        int r = request->sets_slot ? set_space(server, &server->message) : 0;
 
-        for (size_t i = 0; r == 0 && i < MIN(request->n_samples, UNWIND_MAX_SAMPLES) &&
-                           server->n_words + 1 + STACK_MAX_FRAMES <= UNWIND_MAX_REPLY_WORDS;
-             i++) {
-                r = unwind_sample(server, &copies, &request->samples[i]);
-                if (r < 0)
-                        break;
+        int r = unwind_sample(server, copies, sample);
+        if (r == -ENOENT)
+                server->reply.wanted_address = walked->wanted_address;
+        if (r < 0)
+                return r == -ENOENT ? 0 : r;
 
-                memcpy(&server->stacks[server->n_words++], &walked->stack, WORD);
-                memcpy(&server->stacks[server->n_words], walked->frames,
-                       walked->stack.n_frames * WORD);
-                server->n_words += walked->stack.n_frames;
-                server->reply.n_stacks++;
-        }
-        if (r != -ENOENT)
-                return r;
-        server->reply.wanted_address = walked->wanted_address;
+        memcpy(&server->stacks[server->n_words++], &walked->stack, WORD);
+        memcpy(&server->stacks[server->n_words], walked->frames, walked->stack.n_frames * WORD);
+        server->n_words += walked->stack.n_frames;
+        server->reply.n_stacks++;
         return 0;
+}
+
+/* Every slot is set, also for the samples after the last that is unwound. */
+static int unwind_samples(struct server *server, const struct unwind_request *request)
+{
+        struct cursor copies = { (const uint8_t *)server->copies, UNWIND_COPIES_BYTES };
+        struct cursor mappings = { (const uint8_t *)server->message.mappings,
+                                   request->n_mappings * sizeof(struct unwind_mapping) };
+        int r = 0;
+
+        for (size_t i = 0; r == 0 && i < MIN(request->n_samples, UNWIND_MAX_SAMPLES); i++) {
+                r = set_space(server, &mappings, &request->samples[i]);
+                if (r == 0 && server->reply.n_stacks == i &&
+                    server->n_words + 1 + STACK_MAX_FRAMES <= UNWIND_MAX_REPLY_WORDS)
+                        r = add_stack(server, &copies, &request->samples[i]);
+        }
+        return r;
 }
 
 static int answer(struct server *server, const struct envelope *envelope)
