@@ -275,6 +275,30 @@ static void guests_are_left_out_before_the_first_one_starts(void **state)
         assert_true(simulation_find(&simulation, 0, false)->attr.exclude_guest);
 }
 
+static void a_profile_takes_only_free_counters_and_yields_them_first(void **state)
+{
+        SIMULATION(simulation, FAKE_REPORTED("amd"));
+        uint64_t session = simulation_start(&simulation, "cpus",
+                EXACT("'branches,branch-misses,instructions,cycles'") ", 'profile': true, 'claim': 'background'");
+
+        simulation_run(&simulation, 10);
+        assert_non_null(simulation_find(&simulation, 0, true));
+
+        uint64_t other = simulation_start(&simulation, "cpus", EXACT("'branches'"));
+        simulation_run(&simulation, 10);
+        assert_exact(&simulation, other);
+        simulation_run(&simulation, 10);
+        assert_non_null(simulation_find(&simulation, 0, true));
+
+        CLEANUP(result_free) struct result *result = simulation_stop(&simulation, session);
+        assert_int_equal(result->n_events, 4);
+        assert_true(result->events[3].sampled && !result->events[2].sampled);
+        for (size_t i = 0; i < result->n_events; i++)
+                assert_int_equal(result_sum(result, result->totals, i).quality, QUALITY_EXACT);
+        assert_int_equal(result->n_gaps, 1);
+        assert_int_equal(result->gaps[0].cause, GAP_NOT_PROFILED);
+}
+
 int main(void)
 {
         const struct CMUnitTest tests[] = {
@@ -282,6 +306,7 @@ int main(void)
                 cmocka_unit_test(the_default_is_the_most_precise_cycles_that_opens),
                 cmocka_unit_test(the_most_precise_is_what_opens_with_the_other_settings),
                 cmocka_unit_test(an_event_that_would_count_nothing_is_refused),
+                cmocka_unit_test(a_profile_takes_only_free_counters_and_yields_them_first),
                 cmocka_unit_test(the_twin_of_a_precise_event_only_counts),
                 cmocka_unit_test(top_down_groups_are_not_read_through_registers),
                 cmocka_unit_test(a_count_cannot_be_precise_on_x86),
