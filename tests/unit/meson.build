@@ -11,6 +11,7 @@ foreach part : [
   'metrics',
   'count',
   'sampling',
+  'spikes',
   'store',
   'run',
   'session',

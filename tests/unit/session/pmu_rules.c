@@ -278,8 +278,10 @@ static void guests_are_left_out_before_the_first_one_starts(void **state)
 static void a_profile_takes_only_free_counters_and_yields_them_first(void **state)
 {
         SIMULATION(simulation, FAKE_REPORTED("amd"));
-        uint64_t session = simulation_start(&simulation, "cpus",
-                EXACT("'branches,branch-misses,instructions,cycles'") ", 'profile': true, 'claim': 'background'");
+        uint64_t session = simulation_start(
+                &simulation, "cpus",
+                EXACT("'branches,branch-misses,instructions,cycles'") ", 'profile': true, 'claim': "
+                                                                      "'background'");
 
         simulation_run(&simulation, 10);
         assert_non_null(simulation_find(&simulation, 0, true));
