@@ -53,8 +53,10 @@ def install(machine, source, prefix):
     return root / prefix.lstrip("/")
 
 
-def test_clone_installs_and_counts(machine, clone, assert_counts):
-    prefix = install(machine, clone, "/usr/local")
+def test_the_checkout_installs_and_counts(machine, pytestconfig, assert_counts):
+    machine.run(["meson", "install", "-C", pytestconfig.getoption("build").resolve(),
+                 "--no-rebuild", "--destdir", machine.directory / "root"])
+    prefix = machine.directory / "root/usr/local"
     assert (prefix / "lib/pkgconfig/libpmud.pc").exists()
     assert_counts(prefix)
 

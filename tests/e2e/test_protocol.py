@@ -355,8 +355,6 @@ def test_a_hostile_crowd_costs_bounded_memory_and_leaves_nothing(daemon, rpc, si
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     session = rpc.begin(events=["cs"], interval_ms=10)
-    # Its timers are opened after its first reading.
-    wait_until(lambda: len(rpc.call("session.series", session=session)["intervals"]) > 20)
     baseline = daemon.descriptors()
     habits = [b"", line(request("rpc.discover")) * 500, b"rubbish\n" * 5000, b'"' + b"x" * 100000,
               line([request("session.wait", session=session), *[request("rpc.discover")] * 20])]

@@ -5,7 +5,6 @@ workloads = [
   'loop',
   'odd-code',
   'relay',
-  'touch-pages',
 ]
 
 # A sanitizer would add faults and instructions of its own.
@@ -39,6 +38,7 @@ foreach name, how : {
   'shares-frameless': {'c_args': ['-O2', '-fomit-frame-pointer']},
   'shares-library': {'sources': 'shares.c', 'link_with': libshares},
   'shares-without-id': {'link_args': '-Wl,--build-id=none'},
+  'touch-pages': {'sources': 'touch_pages.c', 'link_args': '-Wl,-z,now'},
 }
   executable(
     name,

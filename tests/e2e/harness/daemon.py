@@ -149,12 +149,16 @@ class Daemon(Endpoint):
         wait_until(lambda: re.search(r"(?i)reload|pmud\.conf", self.log[seen:]), "the reload")
 
     def descriptors(self) -> int:
-        return len(self.machine.names_in(f"/proc/{self.pid}/fd"))
+        """But for perf events, among which a run's timers come and go."""
+        return sum("[perf_event]" not in line for line in self._open_files())
 
     def counters(self) -> int:
         """How many perf events it holds, by the kernel's account."""
+        return sum("[perf_event]" in line for line in self._open_files())
+
+    def _open_files(self) -> list[str]:
         listing = self.machine.run(["ls", "-l", f"/proc/{self.pid}/fd"], check=False)
-        return listing.stdout.count("[perf_event]")
+        return [line for line in listing.stdout.splitlines() if " -> " in line]
 
     def cpu_ns(self) -> int:
         lines = self.machine.run(f"cat /proc/{self.pid}/task/*/schedstat").stdout.splitlines()
