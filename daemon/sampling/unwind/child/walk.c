@@ -296,6 +296,28 @@ static int step_out_of_signal(struct walk *walk)
         return 0;
 }
 
+/*
+ * On arm64, a call from this code would have left the link register pointing into it. If that
+ * points elsewhere, and the frame record is not for it, the code has made no frame.
+ */
+static bool is_frameless_leaf(const struct walk *walk)
+{
+        const struct registers *registers = &walk->registers;
+        uint64_t link = return_address_strip(registers->values[REGISTER_RETURN]), saved;
+
+        return CALL_PUSH_BYTES == 0 && !walk->is_return &&
+               compare_mapping(&link, walk->mapping) != 0 &&
+               stack_copy_read(&walk->input->copy, registers->values[REGISTER_FP] + WORD, &saved) &&
+               return_address_strip(saved) != link;
+}
+
+static int step_by_link(struct walk *walk)
+{
+        walk->registers.known &= UINT64_C(1) << REGISTER_FP;
+        go_to(walk, walk->registers.values[REGISTER_RETURN], true);
+        return check_caller(walk, false);
+}
+
 static int add_frame(struct walk_result *result, uint64_t frame)
 {
         if (result->stack.n_frames == STACK_MAX_FRAMES)
@@ -321,6 +343,8 @@ static int step(struct walk *walk, struct code_key key)
                 return REACHED_END;
         if (rule->kind == RULE_UNUSABLE)
                 return -EINVAL;
+        if (rule->kind == RULE_ABSENT && is_frameless_leaf(walk))
+                return step_by_link(walk);
         if (rule->shares_frame_record && (walk->chain_at || rule->kind == RULE_FRAME_POINTER))
                 return step_past_caller(walk, rule->kind);
         if (rule->kind == RULE_ABSENT || rule->kind == RULE_FRAME_POINTER ||
