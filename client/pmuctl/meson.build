@@ -188,6 +188,7 @@ executable(
     'export/pprof.c',
     'export/rows.c',
     'export/sqlite.c',
+    'export/sqlite_samples.c',
     'export/tables.c',
     'export/trace.c',
   ),

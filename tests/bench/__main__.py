@@ -15,6 +15,7 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.storage, counting.idle, counting.stat, counting.round_trip,
     counting.library, loop.hold,
     counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
+    sampling.sqlite,
     cgroups.cgroups, unwinding.whole, unwinding.unwind,
     flight.profile, flight.churn,
     growth.sessions, growth.month, growth.threads, growth.cpus, browser.flame, gate.gate)}

@@ -7,8 +7,8 @@ from typing import Iterator
 
 from .growth import TENTH, delay_during, print_growth
 from .report import Figures, Settings, alternate, print_bound, print_ratio
-from .rig import (Daemon, database_bytes, field_sum, output, program, reaped_cpu_ns, scratch, spawn,
-                  wall_ns)
+from .rig import (Daemon, cpu_ns, database_bytes, field_sum, output, program, reaped_cpu_ns,
+                  scratch, spawn, wall_ns)
 
 # Without the last option, perf also copies each binary into ~/.debug.
 RECORD = ["perf", "record", "--no-bpf-event", "--no-buildid-cache"]
@@ -89,6 +89,27 @@ def report(settings: Settings) -> None:
         n_perf_samples = perf_samples(path)
         results = alternate({"pmud": pmud, "perf": perf}, settings.rounds)
     print_ratio("Report, per million samples", results, "wall", "ms", "perf", 0.2)
+
+
+def sqlite(settings: Settings) -> None:
+    """The CPU is that of pmuctl and the daemon together. CSV spells every sample out."""
+    def export(form: str) -> Figures:
+        path = directory / f"export.{form}"
+        options = ["--table", "samples"] if form == "csv" else []
+        before_ns = reaped_cpu_ns() + cpu_ns(daemon.pids)
+        wall_ns(*daemon.pmuctl, "export", "last", "--format", form, *options, "-o", path)
+        return {"cpu": (reaped_cpu_ns() + cpu_ns(daemon.pids) - before_ns) / n_samples,
+                "bytes": path.stat().st_size / n_samples}
+
+    with scratch() as directory, Daemon(directory) as daemon:
+        with busy_process(2) as pid:
+            wall_ns(*daemon.pmuctl, "record", "-e", "cpu-clock", "-F", 25_000, "-g", "-p", pid,
+                    "--duration", f"{settings.seconds}s")
+        n_samples = pmud_samples(daemon)
+        results = alternate({"pmud": lambda: export("sqlite"), "CSV": lambda: export("csv")},
+                            settings.rounds)
+    print_ratio("SQLite export, CPU per sample with a stack", results, "cpu", "ns", "CSV", None)
+    print_ratio("SQLite export, bytes per sample with a stack", results, "bytes", "B", "CSV", 0.2)
 
 
 def distinct(settings: Settings) -> None:

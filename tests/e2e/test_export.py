@@ -150,10 +150,34 @@ def test_the_manual_lists_every_table_with_its_columns(pmuctl, machine, result):
     pmuctl.run("export", result["session"], "-o", machine.directory / "run.db")
     manual = (SOURCE_ROOT / "docs/export.md").read_text()
     with contextlib.closing(sqlite3.connect(machine.directory / "run.db")) as db:
-        for name, in db.execute("SELECT name FROM sqlite_schema").fetchall():
+        for name, in db.execute("SELECT name FROM sqlite_schema WHERE name NOT GLOB '_*'"):
             columns = " ".join(f"`{row[1]}`" for row in db.execute(f"PRAGMA table_info({name})"))
             further = columns.removeprefix("`session` `run` ")
             assert re.search(rf"^\| `{name}` \|.*\| {further} \|$", manual, re.M)
+
+
+@pytest.mark.parametrize("options", [["-e", "page-faults", "-c", 1, "-g"],
+                                     ["-e", "page-faults/period=1/,cpu-clock/freq=5000/"],
+                                     ["--timebase", "cpu-clock", "-e", "page-faults", "-g"]])
+def test_the_view_of_samples_gives_each_sample_whole(pmuctl, table, workloads, options):
+    """These stacks fill more than one page. JSON Lines gets each sample in full."""
+    session = pmuctl.json("record", *options, "--buffer", 1024, "--",
+                          workloads.command("maze", 4000))["session"]
+    for name in "samples", "sample_counts":
+        assert table(session, "sqlite", name) == table(session, "jsonl", name)
+    assert table(session, "sqlite", "samples LIMIT 1")
+
+
+def test_distinct_samples_and_their_occurrences_give_all_samples(pmuctl, rpc, workloads):
+    session = pmuctl.json("record", "-e", "page-faults", "-c", 1, "-g", "--",
+                          workloads.touch_pages(500))["session"]
+    page = rpc.call("session.samples", session=session, distinct=True, limit=400)
+    numbers = iter(page["occurrences"])
+    assert len(page["samples"]) < 200
+    assert [{**page["samples"][index], "time_ns": time_ns, "period": period}
+            for index, time_ns, period in zip(numbers, numbers, numbers)] == \
+        rpc.call("session.samples", session=session, limit=400)["samples"]
+    rpc.fails("invalid_params", "session.samples", session=session, distinct=True, with_places=True)
 
 
 def test_64_bits_survive_and_unknown_is_not_zero(stand_in, machine):

@@ -30,7 +30,7 @@ static void read_all(const struct segment_view *segment, const struct chunk *chu
         if (by % 2)
                 sample_listing_want_places(&listing);
         for (size_t i = 0; i < chunk->n_samples; i++)
-                sample_listing_add(&listing, segment, chunk, &chunk->samples[i]);
+                sample_listing_add(&listing, segment, 1, chunk, &chunk->samples[i]);
         sample_listing_clear(&listing);
 
         if (by == PROFILE_BY_CALLER || by == PROFILE_BY_CALLEE)

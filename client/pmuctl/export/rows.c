@@ -10,6 +10,8 @@ struct walker {
         const struct export_table *only;
         row_handler *handle;
         void *context;
+        /* Set for distinct samples. */
+        value_handler *end_page;
 
         const struct value *objects[N_LEVELS];
         size_t indexes[N_LEVELS];
@@ -112,6 +114,13 @@ static int on_item(const struct value *item, void *context, struct error *err)
         return r;
 }
 
+static int on_page_end(const struct value *page, void *context, struct error *err)
+{
+        struct walker *walker = context;
+
+        return walker->end_page(page, walker->context, err);
+}
+
 static int walk(struct walker *walker, struct source *source, struct error *err)
 {
         const struct source_options *options = source->options;
@@ -124,6 +133,8 @@ static int walk(struct walker *walker, struct source *source, struct error *err)
         if (walker->feed == FEED_INTERVALS)
                 r = source_interval_values(source, options->step_ns, !options->sum_cpus, on_item,
                                            walker, err);
+        else if (walker->end_page)
+                r = source_distinct_samples(source, on_item, on_page_end, walker, err);
         else if (walker->feed == FEED_SAMPLES)
                 r = source_samples(source, on_item, walker, err);
         else
@@ -144,4 +155,11 @@ int rows_of_feed(enum feed feed, struct source *source, row_handler *handle, voi
                  struct error *err)
 {
         return walk(&(struct walker){ source, feed, NULL, handle, context }, source, err);
+}
+
+int rows_of_distinct_samples(struct source *source, row_handler *handle, value_handler *end_page,
+                             void *context, struct error *err)
+{
+        return walk(&(struct walker){ source, FEED_SAMPLES, NULL, handle, context, end_page },
+                    source, err);
 }

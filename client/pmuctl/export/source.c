@@ -16,6 +16,7 @@ enum {
         SAMPLES_PER_PAGE = 200,
         /* They share their page's places, so more of them cost less. */
         PLACED_SAMPLES_PER_PAGE = 2000,
+        OCCURRENCES_PER_PAGE = 60000,
 };
 
 struct walk {
@@ -26,6 +27,7 @@ struct walk {
         void *context;
         /* May be NULL. */
         value_handler *begin_page;
+        value_handler *end_page;
 
         uint64_t request;
         /* The page at hand, and in the end the last. */
@@ -232,6 +234,9 @@ static int walk_pages(struct walk *walk, struct error *err)
                                 return r;
                         walk->n_items++;
                 }
+                r = walk->end_page ? walk->end_page(walk->page, walk->context, err) : 0;
+                if (r < 0)
+                        return r;
                 show_progress(walk, last);
         } while (field(walk->call.params, cursor));
         return 0;
@@ -310,6 +315,22 @@ int source_placed_samples(struct source *source, value_handler *begin_page, valu
 
         if (begin_page)
                 field_set_flag(params, with_places, true);
+        int r = filter_to_params(&source->options->filter, source->run, params, err);
+        return r < 0 ? r : walk_in_time(&walk, err);
+}
+
+int source_distinct_samples(struct source *source, value_handler *handle, value_handler *end_page,
+                            void *context, struct error *err)
+{
+        CLEANUP_JSON struct rpc_params *params = source_params(source, OCCURRENCES_PER_PAGE);
+        struct walk walk = { source,
+                             RPC(session.samples, params, NULL),
+                             KEY_OF(struct rpc_session_samples, samples),
+                             handle,
+                             context,
+                             .end_page = end_page };
+
+        field_set_flag(params, distinct, true);
         int r = filter_to_params(&source->options->filter, source->run, params, err);
         return r < 0 ? r : walk_in_time(&walk, err);
 }

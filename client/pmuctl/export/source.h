@@ -85,6 +85,10 @@ int source_samples(struct source *source, value_handler *handle, void *context, 
 int source_placed_samples(struct source *source, value_handler *begin_page, value_handler *handle,
                           void *context, struct error *err);
 
+/* Those that are alike come once in a page. end_page gets it after them, for its occurrences. */
+int source_distinct_samples(struct source *source, value_handler *handle, value_handler *end_page,
+                            void *context, struct error *err);
+
 /* A row of session.profile by stack. */
 struct stack {
         /* Or "[other]" for those that the daemon had no room for, or "[unsampled]". */

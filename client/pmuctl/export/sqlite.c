@@ -1,23 +1,15 @@
-/* Every table as a table of a new SQLite file. */
-#include <inttypes.h>
-#include <sqlite3.h>
-
-#include "client/pmuctl/base/memory.h"
+/* Every table as a table, or for samples a view, of a new SQLite file. */
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/tables.h"
+#include "client/pmuctl/export/sqlite_cells.h"
+#include "client/pmuctl/export/sqlite_samples.h"
 
 struct database {
         const struct destination *destination;
         sqlite3 *db;
-        /* One for each table. */
+        struct packed_samples *samples;
+        /* One for each table. NULL for samples. */
         sqlite3_stmt **inserts;
         size_t n_inserts;
-};
-
-/* A count has no declared type, since INTEGER would round those above 2^63-1 to a REAL. */
-static const char *const declared_types[] = {
-        [COLUMN_TEXT] = " TEXT", [COLUMN_INTEGER] = " INTEGER", [COLUMN_COUNT] = "",
-        [COLUMN_REAL] = " REAL", [COLUMN_CLOCK] = " TEXT",      [COLUMN_EVENT] = " TEXT",
 };
 
 static int database_fail(const struct database *database, struct error *err)
@@ -33,10 +25,18 @@ static int database_run(const struct database *database, const char *sql, struct
 }
 
 static int table_create(struct database *database, const struct export_table *table,
-                        struct error *err)
+                        const struct source *source, struct error *err)
 {
         sqlite3_stmt **insert = allocated(ARRAY_APPEND(database->inserts, database->n_inserts));
         struct buffer columns = { 0 }, values = { 0 };
+
+        *insert = NULL;
+        if (string_equal(table->name, "samples")) {
+                bool is_made = packed_samples_new(&database->samples, database->db, table,
+                                                  source->started_at_us);
+
+                return is_made ? 0 : database_fail(database, err);
+        }
 
         buffer_add_format(&columns, "CREATE TABLE %s (", table->name);
         buffer_add_format(&values, "INSERT INTO %s VALUES (", table->name);
@@ -56,24 +56,15 @@ static int table_create(struct database *database, const struct export_table *ta
         return r;
 }
 
-static int cell_bind(sqlite3_stmt *insert, int place, const struct cell *cell)
-{
-        if (cell->type == CELL_NULL)
-                return sqlite3_bind_null(insert, place);
-        if (cell->type == CELL_TEXT)
-                return sqlite3_bind_text(insert, place, cell->text, -1, SQLITE_STATIC);
-        if (cell->type == CELL_REAL)
-                return sqlite3_bind_double(insert, place, cell->real);
-        if (cell->integer <= INT64_MAX)
-                return sqlite3_bind_int64(insert, place, (int64_t)cell->integer);
-        return sqlite3_bind_text(insert, place, string_format("%" PRIu64, cell->integer), -1, free);
-}
-
 static int row_insert(const struct export_table *table, const struct cell *cells, void *context,
                       struct error *err)
 {
         struct database *database = context;
         sqlite3_stmt *insert = database->inserts[table - export_tables];
+
+        if (!insert)
+                return packed_samples_add(database->samples, cells) ? 0
+                                                                    : database_fail(database, err);
 
         for (int i = 0; table->columns[i].name; i++)
                 if (cell_bind(insert, i + 1, &cells[i]) != SQLITE_OK)
@@ -85,6 +76,19 @@ static int row_insert(const struct export_table *table, const struct cell *cells
         return 0;
 }
 
+static int on_sample_page(const struct value *page, void *context, struct error *err)
+{
+        struct database *database = context;
+        const struct value *occurrences =
+                value_field(page, struct rpc_session_samples, occurrences);
+
+        if (!packed_samples_fit(database->samples, occurrences))
+                return error_set(err, ERROR_INTERNAL, "cannot read pmud's page of samples");
+        return packed_samples_end_page(database->samples, occurrences)
+                       ? 0
+                       : database_fail(database, err);
+}
+
 static int database_fill(struct database *database, struct source *source, struct error *err)
 {
         /* A draft that fails is thrown away, so it needs no journal. */
@@ -92,11 +96,11 @@ static int database_fill(struct database *database, struct source *source, struc
                              err);
 
         for (const struct export_table *table = export_tables; r == 0 && table->name; table++)
-                r = table_create(database, table, err);
+                r = table_create(database, table, source, err);
         if (r == 0)
                 r = rows_of_feed(FEED_INTERVALS, source, row_insert, database, err);
         if (r == 0 && run_is_sampled(source->run))
-                r = rows_of_feed(FEED_SAMPLES, source, row_insert, database, err);
+                r = rows_of_distinct_samples(source, row_insert, on_sample_page, database, err);
         /* Last, for the notes that the others leave. */
         if (r == 0)
                 r = rows_of_feed(FEED_RUN, source, row_insert, database, err);
@@ -115,6 +119,7 @@ int sqlite_export(struct export *export, struct error *err)
         for (size_t i = 0; i < database.n_inserts; i++)
                 sqlite3_finalize(database.inserts[i]);
         free(database.inserts);
+        packed_samples_free(database.samples);
         sqlite3_close(database.db);
         return r;
 }

@@ -95,3 +95,6 @@ int rows_of_table(const struct export_table *table, struct source *source, row_h
 /* Gives the rows of all the tables of a feed, in one pass over it. */
 int rows_of_feed(enum feed feed, struct source *source, row_handler *handle, void *context,
                  struct error *err);
+/* The same for FEED_SAMPLES, as source_distinct_samples() gives them. */
+int rows_of_distinct_samples(struct source *source, row_handler *handle, value_handler *end_page,
+                             void *context, struct error *err);

@@ -22,7 +22,8 @@ enum {
 /* clang-format on */
 
 static const struct field samples_params[] = {
-        SESSION_PARAMS, FILTER_PARAMS, { "with_places", FIELD_FLAG }, PAGE_PARAMS, { 0 },
+        SESSION_PARAMS, FILTER_PARAMS, { "with_places", FIELD_FLAG }, { "distinct", FIELD_FLAG },
+        PAGE_PARAMS,    { 0 },
 };
 
 static const struct field profile_params[] = {
@@ -226,8 +227,21 @@ static void write_attrs(struct json_writer *json, const struct table *attrs)
         json_end_array(json);
 }
 
+static void write_occurrences(struct json_writer *json, const struct sample_listing *listing)
+{
+        json_begin_array(json, "occurrences");
+        for (size_t i = 0; i < listing->n_occurrences; i++) {
+                json_put_u64(json, NULL, listing->occurrences[i].listed);
+                json_put_u64(json, NULL, listing->occurrences[i].time_ns);
+                json_put_u64(json, NULL, listing->occurrences[i].period);
+        }
+        json_end_array(json);
+}
+
 static void write_listing(struct json_writer *json, const struct sample_page *page)
 {
+        if (page->listing.is_distinct)
+                write_occurrences(json, &page->listing);
         if (page->listing.has_places) {
                 write_places(json, &page->listing.places);
                 write_attrs(json, &page->listing.attrs);
@@ -480,6 +494,7 @@ static int on_query(struct call *call, json_object *params, struct error *err)
                 .what.inlines = field_flag(params, "inlines", false),
                 .is_profile = call->method->params == profile_params,
                 .has_places = field_flag(params, "with_places", false),
+                .is_distinct = field_flag(params, "distinct", false),
                 .cursor = field_cursor(params, "cursor"),
                 .limit = params_limit(params, DEFAULT_ENTRIES, SIZE_MAX),
         };
@@ -500,6 +515,11 @@ static int on_query(struct call *call, json_object *params, struct error *err)
                 error_hint(err, "Both count nanoseconds from the start of the run.");
                 return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is before 'from_ns'");
         }
+
+        /* A caller's name can change with time, while the sample's own frame stays. */
+        if (query.is_distinct && query.has_places)
+                return error_set(err, ERROR_INVALID_PARAMS,
+                                 "'distinct' cannot be combined with 'with_places'");
 
         int r = read_keys(&query.what, params, err);
         if (r < 0)

@@ -6,12 +6,26 @@ enum {
         PLACE_TEXT_BYTES = 250,
 };
 
+/* No padding. The numbers and the frame's pointers mean something only within their segment. */
+struct identity {
+        struct frame frame;
+        uint64_t segment;
+        uint64_t state;
+        uint32_t sampler;
+        uint32_t task;
+        uint32_t node;
+        /* Not 0 for a sample with counts or branches, which is like no other. */
+        uint32_t serial;
+};
+
 void sample_listing_clear(struct sample_listing *listing)
 {
         free(listing->samples);
         free(listing->counts);
         free(listing->branches);
         free(listing->addresses);
+        free(listing->occurrences);
+        table_clear(&listing->identities);
         table_clear(&listing->places);
         table_clear(&listing->attrs);
         texts_clear(&listing->texts);
@@ -25,6 +39,13 @@ void sample_listing_want_places(struct sample_listing *listing)
                                    LISTING_MAX_BYTES / PLACE_TEXT_BYTES + 1 + STACK_MAX_FRAMES);
         listing->attrs = TABLE_OF(struct perf_event_attr, sizeof(struct perf_event_attr),
                                   LISTING_MAX_SAMPLES);
+}
+
+void sample_listing_want_distinct(struct sample_listing *listing)
+{
+        listing->is_distinct = true;
+        listing->identities =
+                TABLE_OF(struct identity, sizeof(struct identity), LISTING_MAX_DISTINCT);
 }
 
 static uint64_t address_of(const struct dictionary *dictionary, const struct node *node)
@@ -123,8 +144,8 @@ static int add_arrays(struct sample_listing *listing, struct sample *copy,
         return 0;
 }
 
-int sample_listing_add(struct sample_listing *listing, const struct segment_view *segment,
-                       const struct chunk *chunk, const struct sample *sample)
+static int add_listed(struct sample_listing *listing, const struct segment_view *segment,
+                      const struct chunk *chunk, const struct sample *sample)
 {
         const struct dictionary *dictionary = segment->dictionary;
 
@@ -151,4 +172,32 @@ int sample_listing_add(struct sample_listing *listing, const struct segment_view
                 : listed->sampler.fields & SAMPLER_STACK ? add_stack(listing, listed, dictionary)
                                                          : 0;
         return listing->texts.failed ? -ENOMEM : r ?: add_arrays(listing, &listed->sample, chunk, sample);
+}
+
+int sample_listing_add(struct sample_listing *listing, const struct segment_view *segment,
+                       uint64_t segment_number, const struct chunk *chunk,
+                       const struct sample *sample)
+{
+        if (!listing->is_distinct)
+                return add_listed(listing, segment, chunk, sample);
+
+        bool has_arrays = sample->n_counts > 0 || sample->n_branches > 0;
+        struct identity identity = {
+                .frame = segment_describe(segment, sample->node, sample->time_ns),
+                .segment = segment_number,
+                .state = sample->state,
+                .sampler = sample->sampler,
+                .task = sample->task,
+                .node = sample->node,
+                .serial = has_arrays ? (uint32_t)listing->n_samples + 1 : 0,
+        };
+        int index = table_intern(&listing->identities, &identity);
+        if (index < 0)
+                return index;
+
+        struct occurrence *occurrence = ARRAY_APPEND(listing->occurrences, listing->n_occurrences);
+        if (!occurrence)
+                return -ENOMEM;
+        *occurrence = (struct occurrence){ (size_t)index, sample->time_ns, sample->period };
+        return (size_t)index < listing->n_samples ? 0 : add_listed(listing, segment, chunk, sample);
 }

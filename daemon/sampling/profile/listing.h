@@ -8,6 +8,9 @@
 enum {
         LISTING_MAX_SAMPLES = 2000,
         LISTING_MAX_BYTES = 1 << 20,
+        /* The longer such a page, the more of its samples are alike. */
+        LISTING_MAX_DISTINCT = 8000,
+        LISTING_MAX_OCCURRENCES = 60000,
 };
 
 /* An address in a process, with all that a file for another profiler needs of it. No padding. */
@@ -38,8 +41,22 @@ struct listed_sample {
         int attr;
 };
 
+/* A sample that is like a listed one in all but these. */
+struct occurrence {
+        size_t listed;
+        uint64_t time_ns;
+        uint64_t period;
+};
+
 /* Starts zeroed. */
 struct sample_listing {
+        /* After sample_listing_want_distinct(): every sample, and what tells the listed ones apart.
+         */
+        bool is_distinct;
+        struct occurrence *occurrences;
+        size_t n_occurrences;
+        struct table identities;
+
         /* After sample_listing_want_places(), addresses are numbers of places. */
         bool has_places;
         struct table places;
@@ -61,12 +78,17 @@ struct sample_listing {
 void sample_listing_clear(struct sample_listing *listing);
 /* Before the first sample. */
 void sample_listing_want_places(struct sample_listing *listing);
+void sample_listing_want_distinct(struct sample_listing *listing);
 
 static inline bool sample_listing_is_full(const struct sample_listing *listing, size_t limit)
 {
-        return listing->n_samples >= MIN(limit, LISTING_MAX_SAMPLES) ||
+        size_t most = listing->is_distinct ? LISTING_MAX_DISTINCT : LISTING_MAX_SAMPLES;
+
+        return listing->n_samples >= MIN(limit, most) ||
+               listing->n_occurrences >= MIN(limit, LISTING_MAX_OCCURRENCES) ||
                listing->n_bytes >= LISTING_MAX_BYTES;
 }
 
 int sample_listing_add(struct sample_listing *listing, const struct segment_view *segment,
-                       const struct chunk *chunk, const struct sample *sample);
+                       uint64_t segment_number, const struct chunk *chunk,
+                       const struct sample *sample);

@@ -159,6 +159,8 @@ static void read_listing(struct sample_paging *paging, struct db *db, struct boo
 
         if (paging->wanted.has_places && !listing->has_places)
                 sample_listing_want_places(listing);
+        if (paging->wanted.is_distinct && !listing->is_distinct)
+                sample_listing_want_distinct(listing);
         for (struct scan scan = scan_begin(db, mark, batch); scan_next(&scan);) {
                 struct segment_view segment = view_of(mark);
 
@@ -171,7 +173,8 @@ static void read_listing(struct sample_paging *paging, struct db *db, struct boo
                                 paging->page.next = mark->batch << POSITION_BITS | i;
                                 return;
                         }
-                        if (!check(db, sample_listing_add(listing, &segment, chunk, sample)))
+                        if (!check(db, sample_listing_add(listing, &segment, mark->segment, chunk,
+                                                          sample)))
                                 return;
                 }
         }

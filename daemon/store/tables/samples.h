@@ -31,6 +31,7 @@ struct sample_query {
         bool is_profile;
         /* For a listing. */
         bool has_places;
+        bool is_distinct;
         /* The last page's next, or 0. */
         uint64_t cursor;
         size_t limit;
