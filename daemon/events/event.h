@@ -11,8 +11,6 @@ struct encoding {
         struct perf_event_attr attr;
         /* The fixed counter that can take it, as a bit of this PMU's, or 0. */
         uint32_t fixed_counter;
-        /* Only for an event that was named as the tables name it. */
-        struct counter_rules rules;
 };
 
 /* What pmud counts by itself, in nanoseconds. Its encoding is then a dummy's. */

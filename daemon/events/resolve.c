@@ -74,10 +74,7 @@ static int add_terms(const struct lookup *lookup, const struct pmu *pmu, const s
         if (string_set(&event->unit, unit) < 0)
                 return error_no_memory(lookup->err);
 
-        r = add_encoding(lookup, pmu, encoded.attr);
-        if (r > 0)
-                event->encodings[event->n_encodings - 1].rules = encoded.rules;
-        return r;
+        return add_encoding(lookup, pmu, encoded.attr);
 }
 
 static int has_alias(const struct lookup *lookup, const struct pmu *pmu, const char *word)

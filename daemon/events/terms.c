@@ -363,7 +363,6 @@ static int encoder_apply_table_event(struct encoder *encoder, struct term_encodi
 
         snprintf(ret->unit, sizeof(ret->unit), "%s", entry->unit ?: "");
         ret->scale = entry->scale;
-        ret->rules = event->rules;
         return 0;
 }
 

@@ -31,7 +31,6 @@ struct term_encoding {
         double scale;
         /* Empty for none. */
         char unit[32];
-        struct counter_rules rules;
 };
 
 /* A term without a value may name an alias of sysfs, or else an event of the tables. */

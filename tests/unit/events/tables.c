@@ -37,7 +37,6 @@ static void test_keys_become_terms(void **state)
                 assert_int_equal(rig_attr(&rig, cases[i].name)->config, cases[i].config);
                 assert_int_equal(rig_attr(&rig, cases[i].name)->config1, cases[i].config1);
         }
-        assert_int_equal(rig_parse(&rig, "LOADS.HIT")->encodings[0].rules.programmable, 0xf);
         assert_true(rig_parse(&rig, "LOADS.SLOW")->needs_precision);
 }
 
