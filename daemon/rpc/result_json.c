@@ -85,8 +85,16 @@ static void write_cpus(struct json_writer *json, const struct span *span, size_t
         json_end_array(json);
 }
 
+static const char *thread_reason(const struct count *count)
+{
+        return count->enabled_ns > 0 && count->running_ns == 0 ? "the thread never got a counter for it"
+                                     : "it is known only for the target as a whole";
+}
+
 static void write_threads(struct json_writer *json, const struct result *result, size_t event)
 {
+        struct count total = result_sum(result, result->totals, event);
+
         json_begin_array(json, "threads");
         for (size_t i = 0; i < result->n_threads; i++) {
                 const struct result_thread *thread = &result->threads[i];
@@ -97,6 +105,8 @@ static void write_threads(struct json_writer *json, const struct result *result,
                               strnlen(thread->name, sizeof(thread->name)));
                 write_count(json, &thread->counts[event]);
                 write_times(json, &thread->counts[event]);
+                if (count_is_known(&total) && !count_is_known(&thread->counts[event]))
+                        json_put_string(json, "reason", thread_reason(&thread->counts[event]));
                 json_end_object(json);
         }
         json_end_array(json);
@@ -108,6 +118,7 @@ static void write_other_threads(struct json_writer *json, const struct result *r
         struct count total = result_sum(result, result->totals, event);
         uint64_t listed = result->events[event].has_children ? result->events[event].children : 0;
         bool sampled = result->events[event].sampled;
+        bool has_known_row = false;
         bool is_known = !(sampled && string_equal(result->events[event].unit, "ns")) &&
                         count_is_known(&total) && total.value == total.raw;
 
@@ -115,9 +126,10 @@ static void write_other_threads(struct json_writer *json, const struct result *r
                 const struct count *row = &result->threads[i].counts[event];
 
                 is_known &= row->value == row->raw && (count_is_known(row) || !sampled);
+                has_known_row |= count_is_known(row);
                 listed = add_saturating(listed, row->value);
         }
-        if (is_known)
+        if (is_known && has_known_row)
                 json_put_u64(json, "other_threads", total.value - MIN(listed, total.value));
 }
 

@@ -275,6 +275,13 @@ def test_a_peak_is_the_highest_interval_everywhere(view, pmuctl, rpc, workloads,
 
 
 @pytest.mark.plain
+def test_a_thread_that_is_not_counted_has_a_reason(view, pmuctl):
+    pmuctl.run("stat", "--per-thread", "-e", "duration_time,cs", "--", "true")
+    assert view(pmuctl).texts("#threads p") == [
+        "Where duration_time is not counted, it is known only for the target as a whole."]
+
+
+@pytest.mark.plain
 def test_phases_threads_and_children_sum_to_the_totals(view, pmuctl, rpc, machine, workloads):
     touch = " ".join(map(str, workloads.touch_pages(2000)))
     pmuctl.run("stat", "--per-thread", "-e", "page-faults", "--", "sh", "-c",

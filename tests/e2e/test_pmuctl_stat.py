@@ -93,6 +93,13 @@ def test_a_part_that_may_be_the_childrens_does_not_pass_for_threads(daemon, pmuc
     assert "(other threads or children)" in pmuctl.run("show", session).stdout
 
 
+def test_a_thread_that_is_not_counted_has_a_reason(pmuctl):
+    report = pmuctl.run("stat", "-e", "duration_time,cs", "--per-thread", "--", "true").stderr
+    assert re.findall(r"Where .*", report) == [
+        "Where duration_time is not counted, it is known only for the target as a whole."]
+    assert "other_threads" not in pmuctl.json("show", "last")["events"][0]
+
+
 def test_a_sampled_event_is_not_put_down_to_other_threads(pmuctl, workloads):
     result = pmuctl.json("record", "--per-thread", "--", *workloads.touch_pages(100))
     assert result["events"][0]["threads"] and "other_threads" not in result["events"][0]

@@ -57,13 +57,13 @@ def test_anybody_can_explain_names_for_another_processor(machine):
                 f"echo config:0-7 >{pmu}/format/event; echo config:8-15 >{pmu}/format/umask")
     event, metric, unknown = explain(
         machine, "--tables", machine.directory / "tables", "--cpuid", "GenuineIntel-6-8F-4",
-        "--sysfs", machine.directory / "sys", "--explain", "loads.hit:u", "tma_back", "loads.hot",
+        "--sysfs", machine.directory / "sys", "--explain", "loads.hit:uI", "tma_back", "loads.hot",
         user=User(54321))
 
     [encoding] = event["encodings"]
     assert (event["name"], encoding["pmu"], encoding["type"], encoding["config"]) == \
-        ("loads.hit:u", "cpu", 4, "0x1d1")
-    assert encoding["excludes"] == ["kernel", "hypervisor"]
+        ("loads.hit:uI", "cpu", 4, "0x1d1")
+    assert encoding["excludes"] == ["kernel", "hypervisor", "idle"]
     assert metric == {"name": "tma_back",
                       "events": ["topdown-be-bound", "cpu/slots/", "topdown-retiring"]}
     assert "Did you mean 'LOADS.HIT'?" in unknown["error"]

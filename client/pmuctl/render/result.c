@@ -183,6 +183,16 @@ static const char *other_threads_label(const struct rpc_result *result)
         return "(other threads)";
 }
 
+static void print_thread_reason(FILE *out, const struct rpc_event_count *event)
+{
+        FIELD_FOREACH(thread, event, threads)
+                if (field(thread, reason)) {
+                        print_line(out, "Where %s is not counted, %s.", field_text(event, name),
+                                   field_text(thread, reason));
+                        return;
+                }
+}
+
 /* Every event that has threads has the same ones, in the same order. */
 void result_print_threads(FILE *out, union span span)
 {
@@ -211,6 +221,8 @@ void result_print_threads(FILE *out, union span span)
                 add_part_row(&table, result, true, "(child processes)");
         }
         table_print_section(&table, out);
+        FIELD_FOREACH(event, result, events)
+                print_thread_reason(out, event);
 }
 
 void result_print_gaps(FILE *out, const struct rpc_result *result)

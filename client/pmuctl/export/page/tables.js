@@ -104,11 +104,15 @@ function threads(events, isPart) {
   ].filter(([key]) => events.some(({ entry }) => entry[key] > 0))
     .map(([key, name]) => ({ name, part: entry => ({ count: entry[key] ?? null, quality: entry.quality }) }));
 
+  const reasons = events.map(({ name, entry }) => [name, entry.threads?.find(part => part.reason)?.reason])
+    .filter(([, reason]) => reason)
+    .map(([name, reason]) => html('p', { class: 'aside' }, `Where ${name} is not counted, ${reason}.`));
+
   return section('threads', 'Threads', isPart && 'of the whole run', table([
     ['TID', 'text', row => row.tid !== undefined && String(row.tid)],
     ['Thread', 'name', row => row.name],
     ...seriesColumns(events, (series, row) => partCell(series, row.part(series.entry))),
-  ], [...listed.map(({ tid, name }, i) => ({ tid, name, part: entry => entry.threads?.[i] })), ...rest]));
+  ], [...listed.map(({ tid, name }, i) => ({ tid, name, part: entry => entry.threads?.[i] })), ...rest]), ...reasons);
 }
 
 function cgroups(run, allSeries, isPart) {
