@@ -39,19 +39,30 @@ static bool keys_equal(const void *a, const void *b, size_t size)
         return true;
 }
 
-/* The slot that holds the key, or the empty one where it belongs. */
-static uint32_t *table_slot(const struct table *table, const void *key)
+static uint64_t table_hash(const struct table *table, const void *key)
 {
         uint64_t hash = table->seed;
 
         for (size_t at = 0; at < table->key_size; at += sizeof(uint64_t))
                 hash = table_mix(hash, key_word(key, at));
-        for (;; hash++) {
-                uint32_t *slot = &table->slots[hash & (table->n_slots - 1)];
+        return hash;
+}
 
-                if (*slot == 0 || keys_equal(table_entry(table, *slot - 1), key, table->key_size))
-                        return slot;
-        }
+/* What a slot's spare bits hold, so that a search seldom waits for another key's entry. */
+static uint32_t table_tag(const struct table *table, uint64_t hash)
+{
+        return (uint32_t)(hash >> 32) & -table->n_slots;
+}
+
+/* For a key that the table does not have. */
+static void table_link(struct table *table, const void *key, uint32_t index)
+{
+        uint64_t hash = table_hash(table, key);
+        uint32_t mask = table->n_slots - 1, at = hash & mask;
+
+        while (table->slots[at] != 0)
+                at = (at + 1) & mask;
+        table->slots[at] = table_tag(table, hash) | (index + 1);
 }
 
 static int table_grow(struct table *table)
@@ -73,15 +84,23 @@ static int table_grow(struct table *table)
         /* A measured program chooses its addresses, and must not be able to make them collide. */
         table->seed = monotonic_ns() ^ (uintptr_t)slots << 16;
         for (uint32_t i = 0; i < table->n_entries; i++)
-                *table_slot(table, table_entry(table, i)) = i + 1;
+                table_link(table, table_entry(table, i), i);
         return 0;
 }
 
 int table_find(const struct table *table, const void *key)
 {
-        uint32_t found = table->slots ? *table_slot(table, key) : 0;
+        uint64_t hash = table_hash(table, key);
+        uint32_t mask = table->n_slots - 1, tag = table_tag(table, hash);
 
-        return found > 0 ? (int)found - 1 : -ENOENT;
+        for (uint32_t at = hash & mask; table->slots && table->slots[at] != 0; at = (at + 1) & mask) {
+                uint32_t index = (table->slots[at] & mask) - 1;
+
+                if ((table->slots[at] & ~mask) == tag &&
+                    keys_equal(table_entry(table, index), key, table->key_size))
+                        return (int)index;
+        }
+        return -ENOENT;
 }
 
 int table_intern(struct table *table, const void *key)
@@ -98,6 +117,6 @@ int table_intern(struct table *table, const void *key)
         char *entry = table_entry(table, table->n_entries);
         memcpy(entry, key, table->key_size);
         memset(entry + table->key_size, 0, table->entry_size - table->key_size);
-        *table_slot(table, key) = ++table->n_entries;
-        return (int)table->n_entries - 1;
+        table_link(table, key, table->n_entries);
+        return (int)table->n_entries++;
 }
