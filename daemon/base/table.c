@@ -93,7 +93,8 @@ int table_find(const struct table *table, const void *key)
         uint64_t hash = table_hash(table, key);
         uint32_t mask = table->n_slots - 1, tag = table_tag(table, hash);
 
-        for (uint32_t at = hash & mask; table->slots && table->slots[at] != 0; at = (at + 1) & mask) {
+        for (uint32_t at = hash & mask; table->slots && table->slots[at] != 0;
+             at = (at + 1) & mask) {
                 uint32_t index = (table->slots[at] & mask) - 1;
 
                 if ((table->slots[at] & ~mask) == tag &&

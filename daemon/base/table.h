@@ -11,7 +11,8 @@ struct table {
 
         void *entries;
         uint32_t n_entries;
-        /* Twice as many as entries fit. Each has an entry's number plus one, below part of its hash. */
+        /* Twice as many as entries fit. Each has an entry's number plus one, below part of its
+         * hash. */
         uint32_t *slots;
         uint32_t n_slots;
         uint64_t seed;

@@ -110,12 +110,16 @@ static const char *find_burden(const struct plan *plan, const struct machine *ma
                                struct traffic traffic, uint64_t ring_bytes)
 {
         bool is_machine_wide = plan->target == TARGET_CPUS || plan->target == TARGET_CGROUP;
+        /* Such a target can keep every CPU from draining. A wait says little without its callers.
+         */
+        bool needs_room = is_machine_wide && plan_find_off_cpu(plan) == NO_EVENT;
+        uint64_t ring_ms = needs_room ? FAIR_RING_MS : TIGHT_RING_MS;
 
         if (traffic.hz > MAX_AUTO_HZ)
                 return "it is sampled over 5000 times a second";
         if (is_machine_wide && traffic.hz * count_rings(plan, machine) > MAX_AUTO_TOTAL_HZ)
                 return "its CPUs together are sampled over 128000 times a second";
-        if (ring_bytes < traffic.bytes_per_second * TIGHT_RING_MS / 1000)
+        if (ring_bytes < traffic.bytes_per_second * ring_ms / 1000)
                 return "the rings are too small for copies of the stack at this rate";
         return NULL;
 }

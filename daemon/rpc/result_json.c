@@ -87,8 +87,9 @@ static void write_cpus(struct json_writer *json, const struct span *span, size_t
 
 static const char *thread_reason(const struct count *count)
 {
-        return count->enabled_ns > 0 && count->running_ns == 0 ? "the thread never got a counter for it"
-                                     : "it is known only for the target as a whole";
+        return count->enabled_ns > 0 && count->running_ns == 0
+                       ? "the thread never got a counter for it"
+                       : "it is known only for the target as a whole";
 }
 
 static void write_threads(struct json_writer *json, const struct result *result, size_t event)

@@ -67,7 +67,7 @@ void encoding_write(struct json_writer *json, const struct encoding *encoding)
         } modes[] = {
                 { "user", attr->exclude_user },     { "kernel", attr->exclude_kernel },
                 { "hypervisor", attr->exclude_hv }, { "guest", attr->exclude_guest },
-                { "host", attr->exclude_host }, { "idle", attr->exclude_idle },
+                { "host", attr->exclude_host },     { "idle", attr->exclude_idle },
         };
 
         json_begin_object(json, NULL);
