@@ -147,6 +147,10 @@ def test_kernel_frames_and_followers_go_with_it(machine, rpc, workloads):
     ({"event": "cpu-clock", "frequency": 10_000}, {}, "over 5000 times a second"),
     ({"event": "page-faults", "period": 1}, {}, "not known how often"),
     ({"event": "cpu-clock", "frequency": 4000}, {"buffer_kb": 256}, "too small"),
+    ({"event": "cpu-clock", "frequency": 4000}, {"buffer_kb": 2048}, None),
+    pytest.param({"event": "cpu-clock", "frequency": 4000},
+                 {"buffer_kb": 2048, "target": {"cpus": "all"}}, "too small",
+                 marks=pytest.mark.root),
 ])
 def test_auto_takes_tables_where_the_rate_is_bearable(rpc, workloads, event, config, reason):
     target = {"pid": workloads.waiting(workloads.burn(1)).pid}
