@@ -151,7 +151,7 @@ struct recording *recording_new(const struct recording_setup *setup)
                 .plan = setup->plan,
                 .hides_kernel = setup->hides_kernel,
                 .copies_stacks = setup->plan->copies_stacks,
-                .flush_ns = setup->flush_ns,
+                .is_frugal = setup->is_frugal,
                 .on_output = on_output,
                 .on_finished = on_finished,
                 .context = recording,

@@ -24,7 +24,7 @@ struct recording_setup {
         const struct plan *plan;
         bool hides_kernel;
         /* See recorder.h. */
-        uint64_t flush_ns;
+        bool is_frugal;
         /* How long its samples stay. 0: as long as the counts. */
         uint64_t keep_ns;
         /* Above the numbers of all batches and segments that the run has stored before. */

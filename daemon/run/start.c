@@ -208,7 +208,7 @@ static int run_make_profiler(struct run *run, uint64_t elapsed_ns)
         struct recording_setup setup = run_recording_setup(run, run->plan->profile);
         struct profiler *profiler = &run->profiler;
 
-        setup.flush_ns = PROFILE_FLUSH_NS;
+        setup.is_frugal = true;
         setup.keep_ns = run->setup.config->keep_s * NS_PER_S;
         setup.first_number = elapsed_ns / MIN_BATCH_NS;
         profiler->recording = recording_new(&setup);

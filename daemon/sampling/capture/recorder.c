@@ -6,6 +6,7 @@
 #include "daemon/machine/sysfs.h"
 #include "daemon/sampling/jit/jits.h"
 #include "daemon/sampling/lines/liner.h"
+#include "proto/profile.h"
 
 /* With time for naming and the commit, a kill then loses less than a second. */
 #define FLUSH_NS (750 * NS_PER_MS)
@@ -24,6 +25,7 @@ struct names_sender {
 
 struct recorder {
         struct recorder_setup setup;
+        uint64_t flush_ns;
         struct mailbox *mailbox;
         struct rings *rings;
 
@@ -221,7 +223,7 @@ static void finish_lines(struct job *job)
 static void drain_until_interrupted(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, drain_job);
-        uint64_t flush_ns = monotonic_ns() + recorder->setup.flush_ns, poll_ns = 0;
+        uint64_t flush_ns = monotonic_ns() + recorder->flush_ns, poll_ns = 0;
 
         capture_find_threads(recorder->capture);
         for (bool goes_on = true; goes_on;) {
@@ -236,7 +238,7 @@ static void drain_until_interrupted(struct job *job)
                 }
                 if (goes_on && now_ns < flush_ns)
                         continue;
-                flush_ns = now_ns + recorder->setup.flush_ns;
+                flush_ns = now_ns + recorder->flush_ns;
                 if (!goes_on)
                         capture_finish(recorder->capture);
                 capture_flush(recorder->capture);
@@ -253,7 +255,7 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
                 return NULL;
 
         recorder->setup = *setup;
-        recorder->setup.flush_ns = setup->flush_ns ?: FLUSH_NS;
+        recorder->flush_ns = setup->is_frugal ? PROFILE_FLUSH_NS : FLUSH_NS;
         recorder->drain_job.work = drain_until_interrupted;
         recorder->last_naming_job.work = finish_naming;
         recorder->finished_job.done = on_finished;
@@ -311,11 +313,12 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
         recorder->capture = capture_new(&(struct capture_setup){
                 setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
                 on_mapped, on_output, recorder, recorder->unwinder, setup->plan, setup->kernel,
-                setup->flush_ns });
+                recorder->flush_ns });
         if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
                 return error_no_memory(err);
 
-        namer_pass_on_lines(recorder->namer, liner_ask, recorder->liner);
+        if (!setup->is_frugal)
+                namer_pass_on_lines(recorder->namer, liner_ask, recorder->liner);
         return recorder_follow(recorder, process, err)
                        ?: cpu_clocks_open(&recorder->cpu_clocks, rings, setup->plan, pid, err);
 }

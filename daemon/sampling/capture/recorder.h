@@ -16,8 +16,8 @@ struct recorder_setup {
         const struct plan *plan;
         bool hides_kernel;
         bool copies_stacks;
-        /* How often it hands over what it has. 0: so that a kill loses less than a second. */
-        uint64_t flush_ns;
+        /* For a profile that never ends: it hands over less often, and finds no lines. */
+        bool is_frugal;
         /* These run on the loop. on_output may steal() from it, and on_finished comes last. */
         void (*on_output)(void *context, struct capture_output *output);
         void (*on_finished)(void *context);
