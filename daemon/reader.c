@@ -6,7 +6,7 @@
 
 #include "daemon/pmud.h"
 #include "daemon/priv/capabilities.h"
-#include "daemon/store/tables/session_file.h"
+#include "daemon/store/tables/file/session_file.h"
 
 static int write_config(const char *path, struct error *err)
 {

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/sampling/capture/recorder.h"
-#include "daemon/store/tables/samples.h"
+#include "daemon/store/tables/samples/samples.h"
 
 /* Recordings come in series, and each would have to read the kernel's symbols again. */
 #define KALLSYMS_LINGER_NS (60 * NS_PER_S)

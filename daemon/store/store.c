@@ -3,7 +3,7 @@
 
 #include "daemon/store/engine/reader.h"
 #include "daemon/store/engine/writer.h"
-#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/samples/bookmarks.h"
 #include "daemon/store/tables/load.h"
 #include "daemon/store/tables/retention.h"
 

@@ -1,6 +1,6 @@
 /* Any bytes as a page of a session file, after decompression, whose checksum would stop nearly all.
  */
-#include "daemon/store/tables/session_file.h"
+#include "daemon/store/tables/file/session_file.h"
 
 #include "daemon/store/engine/db.h"
 

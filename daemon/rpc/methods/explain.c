@@ -1,6 +1,6 @@
 /* session.explain. */
 #include "daemon/rpc/methods/table.h"
-#include "daemon/store/tables/explanations.h"
+#include "daemon/store/tables/samples/explanations.h"
 #include "proto/cgroup_name.h"
 
 enum {

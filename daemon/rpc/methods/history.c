@@ -4,7 +4,7 @@
 #include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/result_json.h"
 #include "daemon/rpc/session_json.h"
-#include "daemon/store/tables/session_file.h"
+#include "daemon/store/tables/file/session_file.h"
 
 enum {
         DEFAULT_SESSIONS = 100,

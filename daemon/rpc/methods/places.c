@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "daemon/rpc/methods/table.h"
-#include "daemon/store/tables/places.h"
+#include "daemon/store/tables/samples/places.h"
 
 static const struct field places_params[] = {
         SESSION_PARAMS,

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "daemon/rpc/methods/table.h"
-#include "daemon/store/tables/samples.h"
+#include "daemon/store/tables/samples/samples.h"
 
 enum {
         DEFAULT_ENTRIES = 1000,

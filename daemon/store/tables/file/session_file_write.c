@@ -10,7 +10,7 @@
 
 #include "daemon/store/engine/file.h"
 #include "daemon/store/tables/lookup.h"
-#include "daemon/store/tables/session_file.h"
+#include "daemon/store/tables/file/session_file.h"
 #include "proto/session_file.h"
 
 enum {

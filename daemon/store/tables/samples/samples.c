@@ -1,5 +1,5 @@
 /* Writes batches of samples. sample_pages.c reads them. */
-#include "daemon/store/tables/samples.h"
+#include "daemon/store/tables/samples/samples.h"
 
 #include "daemon/store/tables/results.h"
 #include "daemon/store/tables/sessions.h"

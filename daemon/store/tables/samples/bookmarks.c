@@ -1,4 +1,4 @@
-#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/samples/bookmarks.h"
 
 #include <event2/event.h>
 

@@ -6,8 +6,8 @@
  */
 #include <inttypes.h>
 
-#include "daemon/store/tables/sample_pages.h"
-#include "daemon/store/tables/samples.h"
+#include "daemon/store/tables/samples/sample_pages.h"
+#include "daemon/store/tables/samples/samples.h"
 
 enum {
         POSITION_BITS = 20,

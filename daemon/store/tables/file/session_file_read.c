@@ -4,7 +4,7 @@
 #include <zstd.h>
 
 #include "daemon/store/engine/file.h"
-#include "daemon/store/tables/session_file.h"
+#include "daemon/store/tables/file/session_file.h"
 #include "proto/session_file.h"
 
 enum {

@@ -1,9 +1,9 @@
-#include "daemon/store/tables/explanations.h"
+#include "daemon/store/tables/samples/explanations.h"
 
 #include <math.h>
 
 #include "daemon/store/tables/intervals.h"
-#include "daemon/store/tables/sample_pages.h"
+#include "daemon/store/tables/samples/sample_pages.h"
 #include "daemon/store/tables/series.h"
 #include "proto/profile.h"
 

@@ -1,10 +1,10 @@
-#include "daemon/store/tables/places.h"
+#include "daemon/store/tables/samples/places.h"
 
 #include <inttypes.h>
 
-#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/samples/bookmarks.h"
 #include "daemon/store/tables/results.h"
-#include "daemon/store/tables/sample_pages.h"
+#include "daemon/store/tables/samples/sample_pages.h"
 #include "daemon/store/tables/sessions.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* What other queries on samples share with those for pages. */
 #pragma once
 
-#include "daemon/store/tables/bookmarks.h"
+#include "daemon/store/tables/samples/bookmarks.h"
 
 /* Refuses samples that an operator recorded to a viewer who does not see all. */
 void samples_check_access(struct db *db, const struct viewer *viewer, struct run_key key);
