@@ -9,8 +9,8 @@
 #include <zstd.h>
 
 #include "daemon/store/engine/file.h"
-#include "daemon/store/tables/lookup.h"
 #include "daemon/store/tables/file/session_file.h"
+#include "daemon/store/tables/lookup.h"
 #include "proto/session_file.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "daemon/store/tables/samples/bookmarks.h"
 #include "daemon/store/tables/results.h"
+#include "daemon/store/tables/samples/bookmarks.h"
 #include "daemon/store/tables/samples/sample_pages.h"
 #include "daemon/store/tables/sessions.h"
 
