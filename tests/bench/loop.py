@@ -36,6 +36,7 @@ def largest_requests(daemon: Daemon) -> list[tuple[str, dict[str, Any]]]:
     return [("session.series", {"session": 1, **most}),
             ("session.samples", {"session": "maze", **most}),
             ("session.profile", {"session": "maze", "by": "stack", **most}),
+            ("session.places", {"session": "maze", "all": True}),
             ("session.get", {"session": marked}),
             ("session.list", most),
             ("pmu.status", {}),

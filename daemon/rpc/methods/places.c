@@ -65,29 +65,35 @@ static void write_missing(struct json_writer *json, const struct places_page *pa
         next_write(json, page->next);
 }
 
-static void on_done(void *context, const struct error *err, struct places_page *page)
+static bool write_page(struct json_writer *json, const struct call *call, const void *answer)
 {
-        struct call *call = context;
+        const struct places_page *page = answer;
 
-        if (err) {
-                call_fail(call, err);
-                return;
-        }
-
-        struct json_writer *json = call_begin_result(call);
         json_put_u64(json, "session", page->session);
         json_put_u64(json, "run", page->run);
         json_put_u64(json, "segment", page->segment);
         if (call->method->params == places_params)
                 write_missing(json, page);
-        call_end_result(call);
+        return true;
+}
+
+static void on_done(void *context, const struct error *err, struct places_page *page)
+{
+        struct call *call = context;
+
+        if (err || call->method->write_page) {
+                call_reply_page(call, err);
+        } else {
+                write_page(call_begin_result(call), call, page);
+                call_end_result(call);
+        }
 }
 
 static int on_places(struct call *call, json_object *params, struct error *err)
 {
         struct session_ref ref = params_session(params);
 
-        int r = store_places(call->services->store, client_viewer(call->connection->client), &ref,
+        int r = store_places(call->services->store, call_viewer(call), &ref,
                              field_cursor(params, "cursor"), field_flag(params, "all", false),
                              on_done, call);
         return r < 0 ? error_set(err, ERROR_INTERNAL, "cannot read samples: %s", strerror(-r)) : 0;
@@ -157,7 +163,7 @@ static int on_symbolize(struct call *call, json_object *params, struct error *er
 }
 
 const struct method place_methods[] = {
-        { "session.places", ROLE_USER, places_params, on_places },
+        { "session.places", ROLE_USER, places_params, on_places, .write_page = write_page },
         { "session.symbolize", ROLE_USER, symbolize_params, on_symbolize },
         { 0 },
 };

@@ -112,6 +112,7 @@ int store_places(struct store *store, struct viewer viewer, const struct session
                 return -ENOMEM;
 
         *places = (struct places_query){ { &kind }, cursor, all, .done = done, .context = context };
+        places->query.page = &places->page;
         return store_query_session(store, viewer, ref, &places->query);
 }
 
