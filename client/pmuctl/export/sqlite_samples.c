@@ -1,15 +1,14 @@
 #include "client/pmuctl/export/sqlite_samples.h"
 
-#include <search.h>
-
 #include "client/pmuctl/export/sqlite_cells.h"
 
 enum {
         /* Running a statement costs more than a row of numbers does. */
         ROWS_PER_INSERT = 64,
-        /* Past this, parts are forgotten, and stored again if they come back. */
-        MAX_KNOWN_BYTES = 8 << 20,
-        TREE_NODE_BYTES = 48,
+        /* Past either, parts are forgotten, and stored again if they come back. */
+        MAX_KNOWN_BYTES = 4 << 20,
+        MAX_KNOWN = 1 << 15,
+        N_SLOTS = 2 * MAX_KNOWN,
         NUMBERS_PER_OCCURRENCE = 3,
 };
 
@@ -37,11 +36,12 @@ static const struct {
         { "branches", PART_BRANCHES },
 };
 
-/* A stored part, by the bytes of its cells. */
+/* A stored part. The id is 0 in a free slot. */
 struct known {
         int64_t id;
-        size_t size;
-        const char *bytes;
+        uint32_t hash;
+        /* Of its key, in keys. */
+        uint32_t begin;
 };
 
 struct part_ids {
@@ -59,9 +59,10 @@ struct packed_samples {
         sqlite3_stmt *insert_row;
         sqlite3_stmt *insert_rows;
 
-        void *known[N_PARTS];
-        size_t known_bytes;
-        struct buffer key;
+        struct known known[N_SLOTS];
+        size_t n_known;
+        /* A key is a part's number and its cells. No key is the beginning of another. */
+        struct buffer keys;
         /* Of the page's distinct samples. */
         struct part_ids *page;
         size_t n_page;
@@ -183,9 +184,9 @@ bool packed_samples_new(struct packed_samples **ret, sqlite3 *db, const struct e
 
 static void forget_parts(struct packed_samples *samples)
 {
-        for (size_t part = 0; part < N_PARTS; part++)
-                tdestroy(steal(samples->known[part]), free);
-        samples->known_bytes = 0;
+        memset(samples->known, 0, sizeof(samples->known));
+        samples->n_known = 0;
+        buffer_resize(&samples->keys, 0);
 }
 
 void packed_samples_free(struct packed_samples *samples)
@@ -197,39 +198,46 @@ void packed_samples_free(struct packed_samples *samples)
                 sqlite3_finalize(samples->insert_part[part]);
         sqlite3_finalize(samples->insert_row);
         sqlite3_finalize(samples->insert_rows);
-        forget_parts(samples);
-        buffer_clear(&samples->key);
+        buffer_clear(&samples->keys);
         free(samples->page);
         free(samples);
 }
 
-static int compare_known(const void *a, const void *b)
+/* The slot of the last key, which begins there, or the free one for it. */
+static struct known *find_known(struct packed_samples *samples, size_t begin)
 {
-        const struct known *left = a, *right = b;
+        const char *keys = samples->keys.data;
+        size_t size = samples->keys.size - begin;
+        uint32_t hash = (uint32_t)hash_bytes(HASH_SEED, keys + begin, size);
 
-        if (left->size != right->size)
-                return left->size < right->size ? -1 : 1;
-        return memcmp(left->bytes, right->bytes, left->size);
+        for (size_t slot = hash;; slot++) {
+                struct known *known = &samples->known[slot % N_SLOTS];
+
+                if (known->id == 0)
+                        *known = (struct known){ 0, hash, (uint32_t)begin };
+                if (known->hash == hash && memcmp(keys + known->begin, keys + begin, size) == 0)
+                        return known;
+        }
 }
 
 /* Says whether any of the part's cells has a value. */
-static bool make_key(struct packed_samples *samples, enum part part, const struct cell *cells)
+static bool add_key(struct packed_samples *samples, enum part part, const struct cell *cells)
 {
         bool has_value = false;
 
-        buffer_resize(&samples->key, 0);
+        buffer_add_varint(&samples->keys, part);
         for (size_t i = 0; i < samples->n_columns; i++) {
                 if (samples->parts[i] != part)
                         continue;
 
-                buffer_add_varint(&samples->key, cells[i].type);
+                buffer_add_varint(&samples->keys, cells[i].type);
                 if (cells[i].type == CELL_TEXT)
-                        buffer_add(&samples->key, cells[i].text, strlen(cells[i].text) + 1);
+                        buffer_add(&samples->keys, cells[i].text, strlen(cells[i].text) + 1);
                 else if (cells[i].type != CELL_NULL)
-                        buffer_add_varint(&samples->key, cells[i].integer);
+                        buffer_add_varint(&samples->keys, cells[i].integer);
                 has_value |= cells[i].type != CELL_NULL;
         }
-        if (samples->key.failed)
+        if (samples->keys.failed)
                 exit_no_memory();
         return has_value;
 }
@@ -242,19 +250,15 @@ static bool step(sqlite3_stmt *insert)
 static bool store_part(struct packed_samples *samples, enum part part, const struct cell *cells,
                        int64_t *id)
 {
-        if (!make_key(samples, part, cells))
-                return true;
+        size_t begin = samples->keys.size;
+        struct known *known = add_key(samples, part, cells) ? find_known(samples, begin) : NULL;
 
-        struct known wanted = { .size = samples->key.size, .bytes = samples->key.data };
-        struct known **found = allocated(tsearch(&wanted, &samples->known[part], compare_known));
-        if (*found != &wanted) {
-                *id = (*found)->id;
+        if (!known || known->id != 0) {
+                *id = known ? known->id : 0;
+                buffer_resize(&samples->keys, begin);
                 return true;
         }
-
-        struct known *known = *found = allocated(malloc(sizeof(*known) + wanted.size));
-        *known = (struct known){ 0, wanted.size, memcpy(known + 1, wanted.bytes, wanted.size) };
-        samples->known_bytes += TREE_NODE_BYTES + sizeof(*known) + wanted.size;
+        samples->n_known++;
 
         int place = 1;
         for (size_t i = 0; i < samples->n_columns; i++)
@@ -288,7 +292,7 @@ bool packed_samples_add(struct packed_samples *samples, const struct cell *cells
         *ids = (struct part_ids){ 0 };
         memcpy(stored, cells, samples->n_columns * sizeof(*cells));
         cut_pc(&stored[samples->stack_column], &stored[samples->pc_column]);
-        if (samples->known_bytes > MAX_KNOWN_BYTES)
+        if (samples->keys.size > MAX_KNOWN_BYTES || samples->n_known > MAX_KNOWN)
                 forget_parts(samples);
 
         for (enum part part = 0; part < N_PARTS; part++)
