@@ -210,7 +210,9 @@ def test_cgroups_and_triggers_work_in_the_sandbox_and_across_a_kill(service, mac
 def test_the_tutorials_story_of_a_spike_even_after_a_kill(service, machine, workloads):
     tutorial = (SOURCE_ROOT / "docs/tutorial.md").read_text()
     machine.run("mkdir -p /etc/pmud")
-    machine.write("/etc/pmud/pmud.conf", re.findall(r"```ini\n(.*?)```", tutorial, re.S)[0])
+    # The emulated spike lasts only a quarter of a second.
+    machine.write("/etc/pmud/pmud.conf",
+                  re.findall(r"```ini\n(.*?)```", tutorial, re.S)[0] + "profile_hz = 450\n")
     original, *arguments = workloads.touch_pages(200_000)
     program = machine.directory / "reindex"
 
@@ -247,7 +249,7 @@ def test_the_tutorials_story_of_a_spike_even_after_a_kill(service, machine, work
     assert gap["cause"] == "not_profiled" and gap["to_ns"] < from_ns
 
     admin = service.pmuctl.under(ADMIN)
-    span = ["--from", f"{from_ns // 1000}us", "--to", f"{to_ns // 1000}us"]
+    span = ["--from", f"{from_ns // 10**9}s", "--to", f"{to_ns // 1000}us"]
     faults, = (event for event in admin.json("explain", "machine", *span)["spans"][0]["events"]
                if event["name"] == "page-faults")
     assert faults["cgroups"][0]["cgroup"] == "system.slice/nightly.service"

@@ -13,6 +13,12 @@ MS = 1_000_000
 CLOCK = {"events": ["page-faults", "cpu-clock"], "target": {"cpus": "0"}}
 
 
+@pytest.fixture
+def usual_sample_rate(machine):
+    """The guest's kernel lowers it after other tests' slow samples, too far for timers."""
+    machine.write("/proc/sys/kernel/perf_event_max_sample_rate", "100000")
+
+
 def begin_timed(rpc, daemon, **config):
     session = rpc.begin(**{**CLOCK, "interval_ms": 5, **config})
     wait_until(lambda: n_rings(daemon) == 2, "a timer runs, and its successor is open")
@@ -104,7 +110,7 @@ def test_a_subscriber_does_not_wait_for_a_whole_batch(rpc, daemon):
 
 @pytest.mark.guest
 def test_hardware_events_are_exact_by_timers_and_scaled_once_an_outsider_crowds_them(
-        machine, rpc, daemon, workloads, one_cpu):
+        machine, rpc, daemon, workloads, one_cpu, usual_sample_rate):
     session = begin_timed(rpc, daemon, events=["instructions:u"], interval_ms=10)
     before = rpc.read(session)["events"][0]["count"]
     machine.run(workloads.loop(30_000_000))
@@ -122,7 +128,8 @@ def test_hardware_events_are_exact_by_timers_and_scaled_once_an_outsider_crowds_
 
 
 @pytest.mark.guest
-def test_a_cpu_going_offline_leaves_the_others_their_intervals(machine, rpc, daemon, set_online):
+def test_a_cpu_going_offline_leaves_the_others_their_intervals(machine, rpc, daemon, set_online,
+                                                               usual_sample_rate):
     session = rpc.begin(events=["cpu-clock"], interval_ms=10)
     wait_until(lambda: n_rings(daemon) == 4, "both CPUs have timers")
     set_online(False)

@@ -52,7 +52,9 @@ def unwinder_of(daemon):
 
 
 def check_known_chains(machine, rpc, program, event, busy_ms):
-    session = record(machine, rpc, [program, busy_ms, *CHAINS, "in_vdso"], [event])["session"]
+    # Samples that come while a slow machine starts the unwinder keep only their PC.
+    chains = [*CHAINS, *CHAINS, "in_vdso"]
+    session = record(machine, rpc, [program, busy_ms, *chains], [event])["session"]
     assert_chains(stacks(rpc, session, "spin"), *CHAINS.values())
 
     in_vdso = {stack for stack in stacks(rpc, session, "[^;]+") if "in_vdso;" in stack}
@@ -62,7 +64,7 @@ def check_known_chains(machine, rpc, program, event, busy_ms):
 
 @pytest.mark.parametrize("name", ["chains", "chains-static", "chains-debug-frame"])
 def test_known_call_chains(machine, rpc, name):
-    check_known_chains(machine, rpc, machine.workloads / name, DWARF, 30)
+    check_known_chains(machine, rpc, machine.workloads / name, DWARF, 20)
 
 
 @pytest.mark.guest
