@@ -75,7 +75,7 @@ def churn(settings: Settings) -> None:
         begin(daemon)
         for _ in range(10):
             for _ in range(n_processes // 10):
-                os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
+                os.waitpid(os.posix_spawn("/bin/true", ["true"], {"LANG": "C"}), 0)
             sizes.append(pss_bytes(daemon.pids))
     print_bound(f"Memory with the sandboxes (PSS), over {n_processes:,} short processes",
                 [max(sizes)], "MB", 64e6, f"after a tenth: {sizes[0] / 1e6:.3g} MB")

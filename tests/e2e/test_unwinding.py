@@ -53,7 +53,7 @@ def unwinder_of(daemon):
 
 def check_known_chains(machine, rpc, program, event, busy_ms):
     # Samples that come while a slow machine starts the unwinder keep only their PC.
-    chains = [*CHAINS, *CHAINS, "in_vdso"]
+    chains = ["plain"] * 6 + [*CHAINS, "in_vdso"]
     session = record(machine, rpc, [program, busy_ms, *chains], [event])["session"]
     assert_chains(stacks(rpc, session, "spin"), *CHAINS.values())
 

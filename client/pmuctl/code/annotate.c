@@ -170,7 +170,7 @@ static void add_spot(struct listing *listing, const struct place *places, size_t
                 if (!string_equal(place->name, listing->symbol))
                         continue;
 
-                *allocated(ARRAY_APPEND(listing->spots, listing->n_spots)) = (struct spot){
+                *allocated(ARRAY_APPEND(listing->shares, listing->n_shares)) = (struct code_share){
                         .offset = place->offset - place->is_return,
                         .file = field_text(field(place->row, frame), file),
                         .line = field_number(field(place->row, frame), line),
@@ -192,7 +192,7 @@ static int list_objects(struct listing *listing, const struct places *places, bo
                 while (end < places->n && compare_addresses(&all[first], &all[end]) == 0)
                         end++;
                 add_spot(listing, all + first, end - first);
-                if (listing->n_spots == 0 ||
+                if (listing->n_shares == 0 ||
                     (end < places->n && compare_objects(&all[first], &all[end]) == 0))
                         continue;
 
@@ -202,8 +202,8 @@ static int list_objects(struct listing *listing, const struct places *places, bo
                         r = listing_add_instructions(listing, err);
                 else
                         listing_add_source(listing);
-                free(steal(listing->spots));
-                listing->n_spots = 0;
+                free(steal(listing->shares));
+                listing->n_shares = 0;
         }
         if (r < 0 || field_length(listing->annotation, parts) > 0)
                 return r;

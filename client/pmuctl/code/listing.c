@@ -19,20 +19,20 @@ struct text_row {
         uint64_t number;
         /* May be NULL. */
         const char *text;
-        /* The sum of its spots, and the line of the last. */
-        struct spot sum;
+        /* The sum of its shares, and the line of the last. */
+        struct code_share sum;
 };
 
 #define add_note(listing, ...) notes_add((struct notes *)(listing)->annotation, __VA_ARGS__)
 
-static void row_add_spot(struct text_row *row, const struct spot *spot)
+static void row_add_share(struct text_row *row, const struct code_share *share)
 {
-        row->sum.file = spot->file;
-        row->sum.line = spot->line;
-        row->sum.samples += spot->samples;
-        row->sum.self_share += spot->self_share;
+        row->sum.file = share->file;
+        row->sum.line = share->line;
+        row->sum.samples += share->samples;
+        row->sum.self_share += share->self_share;
         /* Under recursion a stack can pass through two calls on one line. */
-        row->sum.total_share = MIN(row->sum.total_share + spot->total_share, 1);
+        row->sum.total_share = MIN(row->sum.total_share + share->total_share, 1);
 }
 
 static struct json_text *new_text_without_tabs(const char *text)
@@ -151,53 +151,54 @@ static void load_source(struct listing *listing, const char *file, struct buffer
                          strerror(-r));
 }
 
-/* The spots are of one file, by line. */
-static void add_file(struct listing *listing, const struct spot *spots, size_t n_spots)
+/* The shares are of one file, by line. */
+static void add_file(struct listing *listing, const struct code_share *shares, size_t n_shares)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
         CLEANUP(free) struct text_row *rows = NULL;
         size_t n_rows = 0;
 
-        load_source(listing, spots[0].file, &text);
+        load_source(listing, shares[0].file, &text);
         char *rest = text.size > 0 && strncmp(text.data, "\xef\xbb\xbf", 3) == 0 ? text.data + 3
                                                                                  : text.data;
 
         /* The compiler gives line 0 to code that is of no one line. */
-        if (spots[0].line == 0)
+        if (shares[0].line == 0)
                 allocated(ARRAY_APPEND(rows, n_rows))->text = "[no line]";
         for (uint64_t number = 1; rest && rest[0]; number++)
                 *allocated(ARRAY_APPEND(rows, n_rows)) =
                         (struct text_row){ number, strsep(&rest, "\n") };
 
-        for (size_t i = 0, at = 0; i < n_spots; i++) {
-                while (at < n_rows && rows[at].number < spots[i].line)
+        for (size_t i = 0, at = 0; i < n_shares; i++) {
+                while (at < n_rows && rows[at].number < shares[i].line)
                         at++;
                 if (at == n_rows)
-                        allocated(ARRAY_APPEND(rows, n_rows))->number = spots[i].line;
-                row_add_spot(&rows[at], &spots[i]);
+                        allocated(ARRAY_APPEND(rows, n_rows))->number = shares[i].line;
+                row_add_share(&rows[at], &shares[i]);
         }
         if (text.size > 0 && !rows[n_rows - 1].text)
-                add_note(listing, "%s is shorter than the file that was compiled", spots[0].file);
-        add_part(listing, spots[0].file, rows, n_rows);
+                add_note(listing, "%s is shorter than the file that was compiled", shares[0].file);
+        add_part(listing, shares[0].file, rows, n_rows);
 }
 
 static int compare_lines(const void *a, const void *b)
 {
-        const struct spot *x = a, *y = b;
+        const struct code_share *x = a, *y = b;
 
         return strcmp(x->file ?: "", y->file ?: "") ?: (x->line > y->line) - (x->line < y->line);
 }
 
 void listing_add_source(struct listing *listing)
 {
-        const struct spot *spots = listing->spots;
+        const struct code_share *shares = listing->shares;
 
-        qsort(listing->spots, listing->n_spots, sizeof(*spots), compare_lines);
-        for (size_t first = 0, end = 0; first < listing->n_spots; first = end) {
-                while (end < listing->n_spots && string_equal(spots[end].file, spots[first].file))
+        qsort(listing->shares, listing->n_shares, sizeof(*shares), compare_lines);
+        for (size_t first = 0, end = 0; first < listing->n_shares; first = end) {
+                while (end < listing->n_shares &&
+                       string_equal(shares[end].file, shares[first].file))
                         end++;
-                if (spots[first].file)
-                        add_file(listing, spots + first, end - first);
+                if (shares[first].file)
+                        add_file(listing, shares + first, end - first);
                 else
                         add_note(listing, "%zu place%s of %s in %s %s no line", end, plural(end),
                                  listing->symbol, listing->object.path, end == 1 ? "has" : "have");
@@ -220,10 +221,10 @@ static size_t parse_instructions(char *text, struct text_row **ret)
         return n_rows;
 }
 
-/* The spots are within the function, by offset. */
+/* The shares are within the function, by offset. */
 static int add_function(struct listing *listing, const struct object_code *code,
-                        const struct symbol *function, const struct spot *spots, size_t n_spots,
-                        struct error *err)
+                        const struct symbol *function, const struct code_share *shares,
+                        size_t n_shares, struct error *err)
 {
         uint64_t start = object_code_address(code, function->start);
         struct figure from = figure("--start-address=0x%" PRIx64, start);
@@ -245,11 +246,11 @@ static int add_function(struct listing *listing, const struct object_code *code,
         if (n_rows == 0)
                 return error_set(err, ERROR_INTERNAL, "objdump gave no instructions for %s",
                                  listing->symbol);
-        for (size_t i = 0, at = 0; i < n_spots; i++) {
+        for (size_t i = 0, at = 0; i < n_shares; i++) {
                 while (at + 1 < n_rows &&
-                       rows[at + 1].number <= start + spots[i].offset - function->start)
+                       rows[at + 1].number <= start + shares[i].offset - function->start)
                         at++;
-                row_add_spot(&rows[at], &spots[i]);
+                row_add_share(&rows[at], &shares[i]);
         }
         add_part(listing, NULL, rows, n_rows);
         return 0;
@@ -257,7 +258,7 @@ static int add_function(struct listing *listing, const struct object_code *code,
 
 static int compare_offsets(const void *a, const void *b)
 {
-        const struct spot *x = a, *y = b;
+        const struct code_share *x = a, *y = b;
 
         return (x->offset > y->offset) - (x->offset < y->offset);
 }
@@ -278,7 +279,7 @@ static int refuse_program(const struct sampled_object *object, struct error *err
 int listing_add_instructions(struct listing *listing, struct error *err)
 {
         CLEANUP(object_code_clear) struct object_code code = { 0 };
-        const struct spot *spots = listing->spots;
+        const struct code_share *shares = listing->shares;
         int r = 0;
 
         if (listing->object.path[0] == '/')
@@ -287,16 +288,16 @@ int listing_add_instructions(struct listing *listing, struct error *err)
                 return refuse_program(&listing->object, err);
         object_code_find_debug_info(&code, listing->files, &listing->object);
 
-        qsort(listing->spots, listing->n_spots, sizeof(*spots), compare_offsets);
-        for (size_t first = 0, end = 0; first < listing->n_spots && r == 0; first = end) {
+        qsort(listing->shares, listing->n_shares, sizeof(*shares), compare_offsets);
+        for (size_t first = 0, end = 0; first < listing->n_shares && r == 0; first = end) {
                 struct symbol function;
 
-                if (!symtab_find(&code.image.symtab, spots[first].offset, &function))
+                if (!symtab_find(&code.image.symtab, shares[first].offset, &function))
                         return error_set(err, ERROR_NOT_FOUND, "%s does not say where %s begins",
                                          code.program.path, listing->symbol);
-                while (end < listing->n_spots && spots[end].offset < function.end)
+                while (end < listing->n_shares && shares[end].offset < function.end)
                         end++;
-                r = add_function(listing, &code, &function, spots + first, end - first, err);
+                r = add_function(listing, &code, &function, shares + first, end - first, err);
         }
         return r;
 }

@@ -5,7 +5,7 @@
 #include "client/pmuctl/code/object_code.h"
 
 /* An instruction of the function that was sampled, or that called what was. */
-struct spot {
+struct code_share {
         /* Of a call: that of its last byte. */
         uint64_t offset;
         /* The function's own line, also where others are inlined. The file may be NULL. */
@@ -52,10 +52,10 @@ struct listing {
         uint64_t context;
         const char *symbol;
         struct sampled_object object;
-        struct spot *spots;
-        size_t n_spots;
+        struct code_share *shares;
+        size_t n_shares;
 };
 
-/* Both add parts and notes to the annotation, and sort the spots. */
+/* Both add parts and notes to the annotation, and sort the shares. */
 void listing_add_source(struct listing *listing);
 int listing_add_instructions(struct listing *listing, struct error *err);
