@@ -17,9 +17,12 @@ uint64_t span_gaps_ns(struct span span, const struct result *run, enum gap_cause
 {
         uint64_t sum_ns = 0;
 
-        for (const struct gap *gap = run->gaps; gap < run->gaps + run->n_gaps; gap++)
+        for (size_t i = 0; i < run->n_gaps; i++) {
+                const struct gap *gap = &run->gaps[i];
+
                 if (gap->cause == cause)
                         sum_ns += span_overlap_ns(span, (struct span){ gap->from_ns, gap->to_ns });
+        }
         return sum_ns;
 }
 

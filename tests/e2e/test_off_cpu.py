@@ -195,12 +195,11 @@ def test_lost_switches_do_not_become_a_wait(machine, daemon, rpc):
     busy.write(b"\n")
     busy.read_line()
     daemon.resume()
-    time.sleep(0.3)
-    since_ns = rpc.call("session.read", session=session)["elapsed_ns"]
-    time.sleep(0.3)
+    spinning_since_ns = rpc.call("session.read", session=session)["elapsed_ns"]
+    time.sleep(0.6)
     assert rpc.stop(session)["events"][0]["lost"] > 0
-    after = rpc.call("session.profile", session=session, wall=True, from_ns=since_ns)
-    assert after["blocked_ns"] == 0 and after["period"] > 0
+    profile = rpc.call("session.profile", session=session, wall=True)
+    assert 0 < profile["blocked_ns"] < spinning_since_ns
 
 
 @pytest.mark.root

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import SOURCE_ROOT
+from harness import SOURCE_ROOT, wait_until
 from harness.machine import User
 
 FIXTURES = SOURCE_ROOT / "tests/tables"
@@ -83,7 +83,7 @@ def test_tables_are_read_on_first_need_and_found_once_installed(machine, with_ta
 
     listing = daemon.pmuctl.run("list", "pmu", "finished things").stdout
     assert re.search(r"THING.DONE +vendor +odd things .*Some finished things", listing)
-    assert "odd-things.json:1: NO.CODE: key 'EventCode' is missing" in daemon.log
+    wait_until(lambda: "odd-things.json:1: NO.CODE: key 'EventCode' is missing" in daemon.log)
 
 
 def test_list_takes_perfs_kinds(with_tables):

@@ -405,6 +405,9 @@ static void take_from_stream(struct capture *capture, const struct ring_record *
         const struct member_attr *leader = &stream->attrs->members[0];
         struct sample_totals *totals = &capture->output.events[leader->event];
 
+        /* A CPU's events share a ring, so any of them may be the one to tell of lost switches. */
+        if (record->kind == RING_LOST && capture->waits)
+                waits_take_record(capture->waits, record, NULL);
         if (stream->attrs->sampling->off_cpu) {
                 take_from_off_cpu(capture, record, stream);
                 /* A stack that is lost is as one that was not taken. */

@@ -45,6 +45,9 @@ struct waiter {
         bool has_exited;
         /* No record bears its state out: it was read from /proc, or records have been lost. */
         bool is_doubtful;
+        /* Since its last record, a ring has been nearly full, or has lost records. */
+        bool may_have_lost;
+        bool has_lost;
         /* It was not seen to begin, so it may be one whose exit has been forgotten. */
         bool is_stranger;
         /* The time before this is in a sample, in a pool or in ran_ns. */
@@ -270,7 +273,7 @@ static void note_running(struct waiter *waiter, uint64_t now_ns)
         else if (waiter->state != THREAD_RUNNING)
                 advance(waiter, now_ns);
         waiter->state = THREAD_RUNNING;
-        waiter->is_doubtful = false;
+        waiter->is_doubtful = waiter->may_have_lost = waiter->has_lost = false;
         waiter->ran_ns += advance(waiter, now_ns);
 }
 
@@ -282,13 +285,14 @@ static void switch_in(struct waits *waits, struct waiter *waiter, uint64_t now_n
         /* Its stack tells when it left, though the record of that is missing. */
         if (waiter->state == THREAD_RUNNING && waiter->stack.frames)
                 waiter->state = THREAD_BLOCKED;
-        if (state_is_waiting(waiter->state))
+        /* After a loss, it may have run for most of that time. */
+        if (state_is_waiting(waiter->state) && !waiter->has_lost)
                 end_wait(waits, waiter, now_ns);
 
         advance(waiter, now_ns);
         drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
         waiter->state = THREAD_RUNNING;
-        waiter->is_doubtful = false;
+        waiter->is_doubtful = waiter->may_have_lost = waiter->has_lost = false;
 }
 
 static void switch_out(struct waiter *waiter, const struct ring_record *record)
@@ -359,8 +363,11 @@ void waits_take_record(struct waits *waits, const struct ring_record *record,
         struct waiter *waiter;
 
         if (record->kind == RING_LOST) {
-                for (size_t i = 0; i < waits->waiters.n_entries; i++)
-                        waiter_at(waits, i)->is_doubtful = true;
+                for (size_t i = 0; i < waits->waiters.n_entries; i++) {
+                        waiter = waiter_at(waits, i);
+                        waiter->is_doubtful = waiter->may_have_lost = true;
+                        waiter->has_lost |= record->n_lost > 0;
+                }
         } else if (record->kind == RING_FORK) {
                 take_fork(waits, record);
         } else if (record->kind == RING_EXEC) {
@@ -434,7 +441,8 @@ static void verify(struct waits *waits, struct waiter *waiter, uint64_t now_ns)
                 drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
                 waiter->state = stat.is_runnable ? THREAD_RUNNING : THREAD_BLOCKED;
         }
-        waiter->is_doubtful = waiter->is_stranger = false;
+        waiter->is_doubtful = waiter->may_have_lost = waiter->has_lost = false;
+        waiter->is_stranger = false;
 }
 
 static void forget_exited(struct waits *waits)
@@ -462,8 +470,8 @@ void waits_flush(struct waits *waits, uint64_t now_ns, bool is_end)
         waits->census.is_stale = true;
         for (size_t i = 0; i < waits->waiters.n_entries; i++) {
                 struct waiter *waiter = waiter_at(waits, i);
-                bool is_silent =
-                        waiter->state != THREAD_UNKNOWN && !is_end && waiter->since_ns <= due_ns;
+                bool is_silent = waiter->state != THREAD_UNKNOWN && !waiter->has_exited &&
+                                 (is_end ? waiter->may_have_lost : waiter->since_ns <= due_ns);
 
                 if (is_silent && (waiter->is_doubtful || waiter->is_stranger ||
                                   !census_has(&waits->census, (pid_t)waiter->tid)))

@@ -201,10 +201,11 @@ static void deliver(struct rings *rings, struct cpu_ring *cpu_ring, rings_reader
         }
 
         /* The kernel tells of a loss only with the next record, and samples may come first. */
-        if (is_side_band(rings, cpu_ring) && ring->was_full && ring->tail == ring->head) {
+        if (ring->was_full && ring->tail == ring->head) {
                 ring_release(ring);
                 ring->was_full = false;
-                reader(context, &(struct ring_record){ .kind = RING_LOST }, NULL);
+                reader(context, &(struct ring_record){ .kind = RING_LOST },
+                       is_side_band(rings, cpu_ring) ? NULL : find_stream(rings, cpu_ring, 0));
         }
         if (ring->tail - ring->released >= ring->size / 4)
                 ring_release(ring);

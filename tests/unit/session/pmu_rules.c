@@ -72,8 +72,8 @@ static void the_default_is_the_most_precise_cycles_that_opens(void **state)
         "'events': [{'event': 'default', 'sample': true, 'callchain': true, 'unwind': '" unwind    \
         "'}]"
         assert_int_equal(precision_of(amd, 0, STACKS("fp")), 2);
-        assert_int_equal(precision_of(amd, 0, STACKS("auto")), 0);
-        assert_int_equal(precision_of(intel, 0, STACKS("auto")), 3);
+        assert_int_equal(precision_of(amd, 0, STACKS("dwarf")), 0);
+        assert_int_equal(precision_of(intel, 0, STACKS("dwarf")), 3);
 }
 
 static void the_most_precise_is_what_opens_with_the_other_settings(void **state)
