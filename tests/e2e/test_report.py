@@ -1,5 +1,6 @@
 """pmuctl record and report, and the exports of samples."""
 
+import collections
 import contextlib
 import json
 import os
@@ -222,8 +223,10 @@ def test_one_run_of_several_says_so(pmuctl):
 
 def test_a_flame_graph_draws_each_frame_as_wide_as_its_share(pmuctl, shares):
     graph = ElementTree.fromstring(pmuctl.run("export", "last", "-f", "svg").stdout)
-    widths = {frame.find(f"{SVG}text").text: float(frame.get("width").rstrip("%"))
-              for frame in graph.find(f"{SVG}g")}
+    # A function is drawn a second time if one of its stacks was cut.
+    widths = collections.Counter()
+    for frame in graph.find(f"{SVG}g"):
+        widths[frame.find(f"{SVG}text").text] += float(frame.get("width").rstrip("%"))
     assert of_the_three(widths) == pytest.approx(SHARES, abs=3) and widths["all"] == 100
 
 

@@ -52,8 +52,8 @@ def unwinder_of(daemon):
 
 
 def check_known_chains(machine, rpc, program, event, busy_ms):
-    # Samples that come while a slow machine starts the unwinder keep only their PC.
-    chains = ["plain"] * 6 + [*CHAINS, "in_vdso"]
+    # The first ringful keeps only its PCs if a slow machine is still reading the tables.
+    chains = ["plain"] * 20 + [*CHAINS, "in_vdso"]
     session = record(machine, rpc, [program, busy_ms, *chains], [event])["session"]
     assert_chains(stacks(rpc, session, "spin"), *CHAINS.values())
 
