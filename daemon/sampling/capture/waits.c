@@ -47,7 +47,6 @@ struct waiter {
         bool is_doubtful;
         /* Since its last record, a ring has been nearly full, or has lost records. */
         bool may_have_lost;
-        bool has_lost;
         /* It was not seen to begin, so it may be one whose exit has been forgotten. */
         bool is_stranger;
         /* The time before this is in a sample, in a pool or in ran_ns. */
@@ -273,7 +272,7 @@ static void note_running(struct waiter *waiter, uint64_t now_ns)
         else if (waiter->state != THREAD_RUNNING)
                 advance(waiter, now_ns);
         waiter->state = THREAD_RUNNING;
-        waiter->is_doubtful = waiter->may_have_lost = waiter->has_lost = false;
+        waiter->is_doubtful = waiter->may_have_lost = false;
         waiter->ran_ns += advance(waiter, now_ns);
 }
 
@@ -285,14 +284,13 @@ static void switch_in(struct waits *waits, struct waiter *waiter, uint64_t now_n
         /* Its stack tells when it left, though the record of that is missing. */
         if (waiter->state == THREAD_RUNNING && waiter->stack.frames)
                 waiter->state = THREAD_BLOCKED;
-        /* After a loss, it may have run for most of that time. */
-        if (state_is_waiting(waiter->state) && !waiter->has_lost)
+        if (state_is_waiting(waiter->state))
                 end_wait(waits, waiter, now_ns);
 
         advance(waiter, now_ns);
         drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
         waiter->state = THREAD_RUNNING;
-        waiter->is_doubtful = waiter->may_have_lost = waiter->has_lost = false;
+        waiter->is_doubtful = waiter->may_have_lost = false;
 }
 
 static void switch_out(struct waiter *waiter, const struct ring_record *record)
@@ -366,7 +364,6 @@ void waits_take_record(struct waits *waits, const struct ring_record *record,
                 for (size_t i = 0; i < waits->waiters.n_entries; i++) {
                         waiter = waiter_at(waits, i);
                         waiter->is_doubtful = waiter->may_have_lost = true;
-                        waiter->has_lost |= record->n_lost > 0;
                 }
         } else if (record->kind == RING_FORK) {
                 take_fork(waits, record);
@@ -441,7 +438,7 @@ static void verify(struct waits *waits, struct waiter *waiter, uint64_t now_ns)
                 drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
                 waiter->state = stat.is_runnable ? THREAD_RUNNING : THREAD_BLOCKED;
         }
-        waiter->is_doubtful = waiter->may_have_lost = waiter->has_lost = false;
+        waiter->is_doubtful = waiter->may_have_lost = false;
         waiter->is_stranger = false;
 }
 
