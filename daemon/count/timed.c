@@ -68,8 +68,7 @@ static void timed_retire_all(struct counters *counters)
         struct timing *timing = &counters->timing;
         struct group *group;
 
-        GROUP_FOREACH(group, walk, counters)
-        {
+        GROUP_FOREACH(group, walk, counters) {
                 timing_retire(timing, &group->timer);
                 timing_retire(timing, &group->next_timer);
         }
@@ -105,8 +104,7 @@ void timed_start(struct counters *counters, uint64_t now_ns)
                 MIN(now_ns + STARTING_NS, deadline_ns + read_timer_lag_ns(timing->period_ns) / 2);
         struct group *group;
 
-        GROUP_FOREACH(group, walk, counters)
-        {
+        GROUP_FOREACH(group, walk, counters) {
                 if (!group->next_timer || group_renewal_ns(group) > deadline_ns ||
                     is_started(group->next_timer))
                         continue;
@@ -145,8 +143,7 @@ static bool timed_replay_deadline(struct counters *counters, uint64_t deadline_n
         bool is_complete = true;
         struct group *group;
 
-        GROUP_FOREACH(group, walk, counters)
-        {
+        GROUP_FOREACH(group, walk, counters) {
                 uint64_t time_ns =
                         group_seek(group, deadline_ns, MAX(deadline_ns, counters->read_done_ns));
                 if (time_ns < until_ns) {
@@ -165,7 +162,7 @@ static bool timed_replay_deadline(struct counters *counters, uint64_t deadline_n
         if (is_complete)
                 counters_read_as_of(counters, first_ns);
         GROUP_FOREACH(group, walk, counters)
-        group->source = NULL;
+                group->source = NULL;
         return is_complete;
 }
 
@@ -199,8 +196,7 @@ bool timed_check(struct counters *counters, uint64_t now_ns)
         if (now_ns < timing->retry_ns)
                 return false;
 
-        GROUP_FOREACH(group, walk, counters)
-        {
+        GROUP_FOREACH(group, walk, counters) {
                 if (is_started(group->next_timer) &&
                     counters->read_ns + timing->period_ns >= group->next_timer->first_ns) {
                         timing_retire(timing, &group->timer);
@@ -227,8 +223,7 @@ struct timed_outlook timed_outlook(const struct counters *counters)
         struct timed_outlook outlook = { NEVER, NEVER };
         struct group *group;
 
-        GROUP_FOREACH(group, walk, counters)
-        {
+        GROUP_FOREACH(group, walk, counters) {
                 outlook.covered_ns =
                         MIN(outlook.covered_ns, group->timer ? group->timer->last_ns : 0);
                 outlook.renewal_ns = MIN(outlook.renewal_ns, group_renewal_ns(group));
@@ -263,7 +258,7 @@ struct timed_order *timed_order_new(struct counters *counters)
         struct group *group;
 
         GROUP_FOREACH(group, walk, counters)
-        n_wanted += wants && !group->next_timer;
+                n_wanted += wants && !group->next_timer;
         if (timing->has_order || (n_wanted == 0 && !timing->retired))
                 return NULL;
 
@@ -277,10 +272,11 @@ struct timed_order *timed_order_new(struct counters *counters)
         order->generation = timing->generation;
         order->retired = steal(timing->retired);
         GROUP_FOREACH(group, walk, counters)
-        if (wants && !group->next_timer)
-                order->wanted[order->n_wanted++] =
-                        (struct wanted_timer){ group, counters->group_sets.group_sets[walk.set]->id,
-                                               group->members[0].fd, group->attrs };
+                if (wants && !group->next_timer)
+                        order->wanted[order->n_wanted++] = (struct wanted_timer){
+                                group, counters->group_sets.group_sets[walk.set]->id,
+                                group->members[0].fd, group->attrs
+                        };
         timing->has_order = true;
         return order;
 }

@@ -40,8 +40,7 @@ static void run_share_reading(struct run *run)
         const struct counters *counters = run->set->counters;
         struct run *other;
 
-        SHARER_FOREACH(other, run)
-        {
+        SHARER_FOREACH(other, run) {
                 const struct schedule *at = &other->schedule;
 
                 if (other->counts.paused || other->counts.is_delayed ||
@@ -58,8 +57,8 @@ void run_wake_sharers(struct run *run)
         struct run *other;
 
         SHARER_FOREACH(other, run)
-        if (other->schedule.is_timed && other->timer.pending)
-                timer_set(run->setup.runtime->timers, &other->timer, monotonic_ns(), 0);
+                if (other->schedule.is_timed && other->timer.pending)
+                        timer_set(run->setup.runtime->timers, &other->timer, monotonic_ns(), 0);
 }
 
 void run_collect(struct run *run, uint64_t until_ns)

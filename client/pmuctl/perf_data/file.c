@@ -158,8 +158,7 @@ static int write_records(struct perf_file *file, struct error *err)
         if (r < 0)
                 return r;
 
-        FOREACH_SAMPLED(i, file)
-        {
+        FOREACH_SAMPLED(i, file) {
                 uint64_t n_lost = field_number(field_item(source->run, events, i), lost);
 
                 if (n_lost > 0 && !is_narrowed(source))
@@ -195,8 +194,7 @@ static void describe_events(const struct perf_file *file, struct buffer *out)
 {
         ADD_AS(out, uint32_t, file->n_sampled);
         ADD_AS(out, uint32_t, ATTR_BYTES);
-        FOREACH_SAMPLED(i, file)
-        {
+        FOREACH_SAMPLED(i, file) {
                 buffer_add(out, &file->events[i].attr, ATTR_BYTES);
                 ADD_AS(out, uint32_t, 1);
                 add_sized_text(out,
@@ -271,9 +269,8 @@ static int write_head(struct perf_file *file, struct error *err)
 
         buffer_add(&head, &file->header, sizeof(file->header));
         FOREACH_SAMPLED(i, file)
-        ADD_AS(&head, uint64_t, event_id(i));
-        FOREACH_SAMPLED(i, file)
-        {
+                ADD_AS(&head, uint64_t, event_id(i));
+        FOREACH_SAMPLED(i, file) {
                 buffer_add(&head, &file->events[i].attr, ATTR_BYTES);
                 buffer_add(&head, &ids, sizeof(ids));
                 ids.offset += ids.size;
