@@ -221,7 +221,10 @@ def test_a_users_stack_bytes_go_nowhere(make_daemon, machine, workloads):
     wait_until(lambda: rpc.read(session)["events"][0]["samples"] > 100, "samples")
 
     assert any(SECRET in area for area in dumpable_memory(machine, process.pid))
+    # While it runs, it may unmap an area between the listing and the read.
+    daemon.suspend()
     assert not any(SECRET in area for area in dumpable_memory(machine, daemon.pid))
+    daemon.resume()
     assert "Seccomp:\t2" in machine.read(f"/proc/{unwinder_of(daemon)}/status")
     rpc.stop(session)
 
