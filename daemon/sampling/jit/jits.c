@@ -1,6 +1,9 @@
 #include "daemon/sampling/jit/jits.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
 
 #include "daemon/base/table.h"
 #include "daemon/sampling/jit/protocol.h"
@@ -206,11 +209,26 @@ static void open_tmp(struct jits *jits, struct watch *watch, const struct target
         }
 }
 
+/* Most processes with anonymous code write no map, and asking the helper costs far more. */
+static bool may_have_new_map(const struct watch *watch)
+{
+        struct stat named, held;
+        char name[32];
+
+        snprintf(name, sizeof(name), "perf-%d.map", watch->tmp->inner_pid);
+        if (fstatat(watch->tmp->fd, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+                return errno != ENOENT;
+        return watch->map_fd < 0 || fstat(watch->map_fd, &held) < 0 ||
+               named.st_dev != held.st_dev || named.st_ino != held.st_ino;
+}
+
 /* A map may have been replaced. One that has been deleted stays open. */
 static void open_map(struct jits *jits, struct watch *watch)
 {
-        int fd = watch->tmp ? target_open_perf_map(jits->priv, watch->tmp) : -ENOENT;
+        if (!watch->tmp || !may_have_new_map(watch))
+                return;
 
+        int fd = target_open_perf_map(jits->priv, watch->tmp);
         if (fd >= 0) {
                 close_cleanup(&watch->map_fd);
                 watch->map_fd = fd;

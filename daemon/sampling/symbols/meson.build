@@ -31,6 +31,7 @@ symbols_child = declare_dependency(
       'child/image.c',
       'child/plt.c',
       'child/sandbox.c',
+      'child/symbol_cache.c',
       'symtab.c',
     ),
     dependencies: symbols_child_dependencies,

@@ -12,8 +12,6 @@ enum {
         /* The child gets no more work for the rest of a HANG_WINDOW_NS in which it hung so often.
          */
         MAX_HANGS = 3,
-        /* Then a new child takes over, which bounds its memory and ours. */
-        MAX_KNOWN_OBJECTS = 2048,
         MAX_PUT_OFF = 1 << 15,
 };
 
@@ -43,8 +41,8 @@ struct known_object {
         uint64_t id;
         /* For its newest segment. */
         struct logged logged;
-        /* The child has loaded it if this is its number of deaths plus one. */
-        unsigned loaded_in;
+        /* Some child has loaded it, and may still have it. */
+        bool was_loaded;
         unsigned n_failures;
         bool has_lines;
         uint8_t build_id[BUILD_ID_MAX_BYTES];
@@ -104,7 +102,7 @@ struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid,
         namer->output = output;
         namer->child.program = &symbols_program;
         namer->context = context;
-        namer->known = TABLE_OF(struct known_object, sizeof(uint64_t), MAX_KNOWN_OBJECTS);
+        namer->known = TABLE_OF(struct known_object, sizeof(uint64_t), SYMBOLS_MAX_OBJECTS);
         holds_init(&namer->holds, priv, pid);
         return namer;
 }
@@ -293,7 +291,7 @@ static int call_child(struct round *round, enum symbols_operation operation, int
         buffer_resize(rest, (size_t)size);
         if (reply->result == 0 && reply->build_id_size <= BUILD_ID_MAX_BYTES)
                 return 0;
-        return reply->result == -ESTALE ? -ESTALE : -ENOEXEC;
+        return reply->result == -ESTALE || reply->result == -ENODATA ? reply->result : -ENOEXEC;
 }
 
 static bool has_killed_child(int r)
@@ -367,7 +365,8 @@ static int load_file(struct round *round, struct hold *hold)
         memcpy(round->known->build_id, reply.build_id, reply.build_id_size);
         snprintf(link, sizeof(link), "%s", round->namer->reply.data);
         round->known->has_lines = reply.has_lines;
-        r = reply.is_stripped || !reply.has_lines ? load_debug_file(round, hold, link) : 0;
+        if (reply.is_stripped || (!reply.has_lines && round->namer->take_lines))
+                r = load_debug_file(round, hold, link);
         hold->is_checked = r == 0;
         return r;
 }
@@ -420,15 +419,13 @@ static int look_up(struct round rest)
 
 static int load_and_look_up(struct round *round)
 {
-        unsigned child = round->namer->child.n_deaths + 1;
+        int r = round->known->was_loaded ? look_up(*round) : -ENODATA;
+        if (r != -ENODATA)
+                return r;
 
-        if (round->known->loaded_in != child) {
-                int r = load_object(round);
-                if (r < 0)
-                        return r;
-        }
-        round->known->loaded_in = child;
-        return look_up(*round);
+        r = load_object(round);
+        round->known->was_loaded = r == 0;
+        return r ?: look_up(*round);
 }
 
 static void resolve_in_child(struct round *round)
@@ -492,7 +489,7 @@ static void resolve_object(struct round round)
 
         if (round.object->kind == OBJECT_KIND_JIT)
                 return;
-        if (namer->known.n_entries == MAX_KNOWN_OBJECTS)
+        if (namer->known.n_entries == SYMBOLS_MAX_OBJECTS)
                 forget_objects(namer);
         int index = table_intern(&namer->known, &round.object->id);
         if (index < 0)

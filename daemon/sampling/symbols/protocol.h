@@ -7,11 +7,15 @@
 #include "daemon/sampling/ring/record.h"
 
 enum {
+        SYMBOLS_MAX_OBJECTS = 2048,
         SYMBOLS_MAX_OFFSETS = 512,
         SYMBOLS_MAX_REPLY_BYTES = 65536,
 };
 
-/* All but the vDSO's and the look-up come with a descriptor. */
+/*
+ * All but the vDSO's and the look-up come with a descriptor. A debug file and the first look-up
+ * must follow their object's file, with no other object's between.
+ */
 enum symbols_operation {
         SYMBOLS_LOAD_FILE,
         SYMBOLS_LOAD_DEBUG_FILE,
@@ -46,7 +50,7 @@ struct symbols_request {
  * After that for a file, the name in its .gnu_debuglink.
  */
 struct symbols_reply {
-        /* 0 or -errno. -ESTALE: it is not the file that was mapped. */
+        /* 0 or -errno. -ESTALE: it is not the file that was mapped. -ENODATA: load it again. */
         int32_t result;
         /* How many of the offsets it has dealt with. */
         uint32_t n_offsets;

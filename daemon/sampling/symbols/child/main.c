@@ -1,4 +1,5 @@
 /* pmud-symbols: reads files that anybody may have written, in a process that can do no harm. */
+#include <malloc.h>
 #include <stdio.h>
 
 #include "daemon/base/message.h"
@@ -6,6 +7,15 @@
 #include "daemon/sampling/symbols/child/demangle.h"
 #include "daemon/sampling/symbols/child/image.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
+#include "daemon/sampling/symbols/child/symbol_cache.h"
+
+struct state {
+        /* The file that was loaded last. Its first look-up moves it to the cache. */
+        struct image image;
+        uint32_t image_object;
+        bool has_image;
+        struct symbol_cache cache;
+};
 
 static int load_file(struct image *image, const struct symbols_request *request, int fd)
 {
@@ -40,17 +50,35 @@ static void add_symbol(struct buffer *out, const struct symbol *symbol)
         buffer_add_demangled(out, symbol->name);
 }
 
-static int look_up(const struct image *image, const struct symbols_request *request,
+static int cache_image(struct state *state)
+{
+        int r = symbol_cache_put(&state->cache, state->image_object, &state->image.symtab,
+                                 monotonic_ns());
+
+        image_clear(&state->image);
+        state->has_image = false;
+        return r;
+}
+
+static int look_up(struct state *state, const struct symbols_request *request,
                    struct symbols_reply *reply, struct buffer *out)
 {
         uint64_t covered = 0;
+
+        if (state->has_image && state->image_object == request->object && cache_image(state) < 0)
+                return -ENOMEM;
+
+        const struct cached_symbols *symbols =
+                symbol_cache_get(&state->cache, request->object, monotonic_ns());
+        if (!symbols)
+                return -ENODATA;
 
         while (reply->n_offsets < MIN(request->n_offsets, SYMBOLS_MAX_OFFSETS) &&
                out->size + 2 * SYMBOL_MAX_NAME_BYTES <= SYMBOLS_MAX_REPLY_BYTES) {
                 uint64_t offset = request->offsets[reply->n_offsets++];
                 struct symbol symbol;
 
-                if (offset >= covered && symtab_find(&image->symtab, offset, &symbol)) {
+                if (offset >= covered && cached_symbols_find(symbols, offset, &symbol)) {
                         add_symbol(out, &symbol);
                         covered = symbol.end;
                 }
@@ -58,19 +86,24 @@ static int look_up(const struct image *image, const struct symbols_request *requ
         return out->failed ? -ENOMEM : 0;
 }
 
-static int answer(struct image *image, const struct symbols_request *request, int fd)
+static int answer(struct state *state, const struct symbols_request *request, int fd)
 {
         CLEANUP(buffer_clear) struct buffer symbols = { 0 };
         struct symbols_reply reply = { 0 };
+        struct image *image = &state->image;
 
         if (request->operation == SYMBOLS_LOOK_UP)
-                reply.result = look_up(image, request, &reply, &symbols);
+                reply.result = look_up(state, request, &reply, &symbols);
         else if (request->operation == SYMBOLS_LOAD_VDSO)
                 reply.result = load_vdso(image);
         else
                 reply.result = load_file(image, request, fd);
 
-        if (reply.result < 0 && request->operation == SYMBOLS_LOAD_FILE)
+        if (request->operation == SYMBOLS_LOAD_FILE || request->operation == SYMBOLS_LOAD_VDSO) {
+                state->image_object = request->object;
+                state->has_image = reply.result == 0;
+        }
+        if (!state->has_image)
                 image_clear(image);
         if (request->operation == SYMBOLS_LOAD_FILE && image->debug_link)
                 buffer_add(&symbols, image->debug_link, strnlen(image->debug_link, NAME_MAX));
@@ -83,7 +116,7 @@ static int answer(struct image *image, const struct symbols_request *request, in
         return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
 }
 
-static int serve(struct image *images)
+static int serve(struct state *state)
 {
         struct symbols_request request;
         CLEANUP(envelope_clear) struct envelope envelope = { 0 };
@@ -93,18 +126,21 @@ static int serve(struct image *images)
         if (r < 0)
                 return r;
         if (envelope.size != sizeof(request) || request.size != sizeof(request) ||
-            request.object >= NAMES_MAX_OBJECTS)
+            request.object >= SYMBOLS_MAX_OBJECTS)
                 return -EPROTO;
-        return answer(&images[request.object], &request, envelope.n_fds > 0 ? envelope.fds[0] : -1);
+        return answer(state, &request, envelope.n_fds > 0 ? envelope.fds[0] : -1);
 }
 
 int main(void)
 {
-        struct image *images = calloc(NAMES_MAX_OBJECTS, sizeof(*images));
+        struct state *state = calloc(1, sizeof(*state));
 
-        int r = images ? sandbox_enter() : -ENOMEM;
+        /* Left to itself, glibc would keep the memory that reading the largest file took. */
+        mallopt(M_MMAP_THRESHOLD, 128 << 10);
+
+        int r = state ? sandbox_enter() : -ENOMEM;
         while (r == 0)
-                r = serve(images);
+                r = serve(state);
         if (r != -EPIPE)
                 fprintf(stderr, "pmud-symbols: %s. Only pmud runs this program.\n", strerror(-r));
 
