@@ -88,6 +88,7 @@ static bool recording_store(struct recording *recording, struct sample_batch *ba
         batch->number = setup->first_number + ++recording->n_batches;
         batch->segment += setup->first_number;
         batch->keep_ns = setup->keep_ns;
+        batch->is_frugal = setup->is_frugal;
         recording->n_bytes += sample_batch_bytes(batch);
         int r = store_add_samples(setup->store, recording->result->session, recording->result->run,
                                   batch);

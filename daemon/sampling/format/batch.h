@@ -15,6 +15,8 @@ struct sample_batch {
         bool restricted;
         /* How long the run's samples stay. 0: as long as its counts. */
         uint64_t keep_ns;
+        /* It is a profile's, whose batches are so small that they are worth merging. */
+        bool is_frugal;
         struct buffer dictionary;
         struct buffer samples;
         struct buffer names;

@@ -100,6 +100,21 @@ static void history_update(struct history *history, const struct sample *sample)
         };
 }
 
+/* A clock's timer keeps to its period, so the last step would only add its own noise. */
+static uint64_t expected_time_ns(const struct dictionary *dictionary, const struct history *history,
+                                 const struct sample *sample)
+{
+        uint64_t number = TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler)->attr;
+        const struct perf_event_attr *attr =
+                number > 0 ? TABLE_AT(&dictionary->attrs, struct perf_event_attr, number - 1)
+                           : NULL;
+        bool is_clock = attr && attr->type == PERF_TYPE_SOFTWARE &&
+                        (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+                         attr->config == PERF_COUNT_SW_TASK_CLOCK);
+
+        return history->time_ns + (is_clock ? sample->period : history->step_ns);
+}
+
 /* Most values are one byte, and most of the cost of packing would be the calls. */
 static inline void add_byte(struct buffer *column, uint8_t value)
 {
@@ -159,10 +174,10 @@ static void encode_optional(struct buffer *columns, struct chunk *chunk,
 }
 
 static void encode_sample(struct buffer *columns, const struct sample *sample,
-                          struct history *history)
+                          struct history *history, const struct dictionary *dictionary)
 {
-        uint64_t lateness =
-                zigzag_encode((int64_t)(sample->time_ns - history->time_ns - history->step_ns));
+        uint64_t lateness = zigzag_encode(
+                (int64_t)(sample->time_ns - expected_time_ns(dictionary, history, sample)));
 
         add_number(&columns[SAMPLERS], sample->sampler);
         add_byte(&columns[TIME_NOISE], (uint8_t)lateness);
@@ -186,7 +201,7 @@ int chunk_pack(struct chunk *chunk, const struct dictionary *dictionary, struct 
         for (size_t i = 0; i < chunk->n_samples; i++) {
                 const struct sample *sample = &chunk->samples[i];
 
-                encode_sample(columns, sample, &histories[sample->sampler]);
+                encode_sample(columns, sample, &histories[sample->sampler], dictionary);
                 if (chunk->n_counts + chunk->n_branches > 0)
                         encode_arrays(columns, chunk, sample);
         }
@@ -238,12 +253,13 @@ static bool decode_sample(struct sample *ret, struct cursor *columns, struct his
 
         uint64_t lateness = column_number(&columns[TIMES]) << 8 | *noise;
         *ret = (struct sample){
-                .time_ns = history->time_ns + history->step_ns + (uint64_t)zigzag_decode(lateness),
                 .period = read_difference(&columns[PERIODS], history->period),
                 .sampler = (uint32_t)sampler,
                 .task = (uint32_t)task,
                 .node = (uint32_t)node,
         };
+        ret->time_ns =
+                expected_time_ns(dictionary, history, ret) + (uint64_t)zigzag_decode(lateness);
         for (size_t i = 0; i < ARRAY_SIZE(optional_columns); i++)
                 *optional_value(ret, &optional_columns[i]) =
                         column_optional(&columns[optional_columns[i].tag]);

@@ -2,7 +2,11 @@
 
 enum {
         /* A block's header, and its tables if it turns out not to shrink. */
-        FLUSH_BYTES = 64
+        FLUSH_BYTES = 64,
+        MAX_MERGED_BYTES = 2 << 20,
+        QUICK_LEVEL = 1,
+        /* Higher ones gain 3%, and take three times the memory. */
+        MERGED_LEVEL = 6,
 };
 
 static bool compress_block(ZSTD_CCtx *compressor, ZSTD_outBuffer *out, const struct buffer *column,
@@ -13,8 +17,8 @@ static bool compress_block(ZSTD_CCtx *compressor, ZSTD_outBuffer *out, const str
         return ZSTD_compressStream2(compressor, out, &in, end) == 0;
 }
 
-static int add_frame(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer *columns,
-                     size_t n_columns, size_t n_used)
+static int add_frame(struct buffer *out, ZSTD_CCtx *compressor, int level,
+                     const struct buffer *columns, size_t n_columns, size_t n_used)
 {
         CLEANUP(buffer_clear) struct buffer head = { 0 };
         size_t total = 0;
@@ -39,7 +43,7 @@ static int add_frame(struct buffer *out, ZSTD_CCtx *compressor, const struct buf
                 return -ENOMEM;
 
         ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
+        ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, level);
         ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
         ZSTD_CCtx_setPledgedSrcSize(compressor, total);
 
@@ -55,17 +59,57 @@ static int add_frame(struct buffer *out, ZSTD_CCtx *compressor, const struct buf
         return 0;
 }
 
-int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *columns,
-                 size_t n_columns)
+static int pack_at_level(struct buffer *out, ZSTD_CCtx *compressor, int level,
+                         struct buffer *columns, size_t n_columns)
 {
         size_t n_used = 0;
 
         for (size_t i = 0; i < n_columns; i++)
                 n_used += columns[i].size > 0 || columns[i].failed;
 
-        int r = n_used > 0 ? add_frame(out, compressor, columns, n_columns, n_used) : 0;
+        int r = n_used > 0 ? add_frame(out, compressor, level, columns, n_columns, n_used) : 0;
         for (size_t i = 0; i < n_columns; i++)
                 buffer_clear(&columns[i]);
+        return r;
+}
+
+int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *columns,
+                 size_t n_columns)
+{
+        return pack_at_level(out, compressor, QUICK_LEVEL, columns, n_columns);
+}
+
+int merged_columns_add(struct merged_columns *merged, struct cursor packed)
+{
+        CLEANUP(buffer_clear) struct buffer plain = { 0 };
+        struct cursor columns[COLUMNS_MAX_TAGS];
+        size_t n_bytes = merged->n_bytes;
+
+        int r = packed.size > 0 && packed.data[0] == COLUMNS_VERSION
+                        ? columns_unpack(columns, COLUMNS_MAX_TAGS, 0, &plain, packed)
+                        : -EBADMSG;
+        if (r < 0)
+                return r;
+
+        for (size_t i = 0; i < COLUMNS_MAX_TAGS; i++)
+                n_bytes += columns[i].size;
+        if (n_bytes > MAX_MERGED_BYTES)
+                return -EFBIG;
+
+        for (size_t i = 0; i < COLUMNS_MAX_TAGS; i++)
+                if (columns[i].size > 0)
+                        buffer_add(&merged->columns[i], columns[i].data, columns[i].size);
+        merged->n_bytes = n_bytes;
+        return 0;
+}
+
+int merged_columns_pack(struct merged_columns *merged, struct buffer *out)
+{
+        ZSTD_CCtx *compressor = ZSTD_createCCtx();
+
+        merged->columns[0].failed |= !compressor;
+        int r = pack_at_level(out, compressor, MERGED_LEVEL, merged->columns, COLUMNS_MAX_TAGS);
+        ZSTD_freeCCtx(compressor);
         return r;
 }
 

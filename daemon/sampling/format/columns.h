@@ -18,11 +18,26 @@
 enum {
         COLUMNS_VERSION = 2,
         COLUMNS_MAX_BYTES = 16 << 20,
+        COLUMNS_MAX_TAGS = 16,
 };
 
 /* Adds the blob to out, unless all the columns are empty. It empties them, even if it fails. */
 int columns_pack(struct buffer *out, ZSTD_CCtx *compressor, struct buffer *columns,
                  size_t n_columns);
+
+/*
+ * Many small blobs of version 2 as one, which compresses far better. For those whose columns can be
+ * read on from one blob to the next. Starts zeroed.
+ */
+struct merged_columns {
+        struct buffer columns[COLUMNS_MAX_TAGS];
+        size_t n_bytes;
+};
+
+/* -EFBIG if it would grow beyond what is quick to compress. It is then unchanged. */
+int merged_columns_add(struct merged_columns *merged, struct cursor packed);
+/* As columns_pack(). */
+int merged_columns_pack(struct merged_columns *merged, struct buffer *out);
 
 /* The cursors lead into plain, which may be used again. -EBADMSG for damaged data. */
 int columns_unpack(struct cursor *columns, size_t n_columns, size_t n_in_version_1,

@@ -22,6 +22,8 @@ enum {
         PACKED_ATTRS = NODES + 1
 };
 
+_Static_assert((int)N_COLUMNS <= COLUMNS_MAX_TAGS, "merging keeps them all");
+
 void dictionary_init(struct dictionary *dictionary)
 {
         const uint32_t limit = DICTIONARY_MAX_ENTRIES;

@@ -4,11 +4,13 @@
 
 /* The columns' tags. */
 enum {
-        /* Each is a kind, a number and a text. A place has its start and size as well. */
+        /* Each is a kind, a number and a text. In version 1, a place has its range as well. */
         ENTRIES,
         N_IN_VERSION_1,
         /* For each place, the rest of it. */
         PLACE_DETAILS = N_IN_VERSION_1,
+        /* Its start and size, which are nearly noise and would spoil the statistics of the rest. */
+        PLACE_RANGES,
         N_COLUMNS
 };
 
@@ -100,11 +102,14 @@ void names_log_place(struct names_log *log, const struct code_place *place)
         struct buffer *details = &log->columns[PLACE_DETAILS];
 
         log_entry(log, ENTRY_PLACE, place->object, place->lines[0].function);
-        buffer_add_varint(&log->columns[ENTRIES], place->start);
-        buffer_add_varint(&log->columns[ENTRIES], place->size);
+        buffer_add_varint(&log->columns[PLACE_RANGES], place->start);
+        buffer_add_varint(&log->columns[PLACE_RANGES], place->size);
         buffer_add_varint(details, place->from_ns);
         buffer_add_varint(details, place->to_ns);
-        buffer_add_varint(details, place->entry);
+        /* Most entries are 0 or the start. */
+        buffer_add_varint(details, place->entry > 0);
+        if (place->entry > 0)
+                buffer_add_varint(details, place->start - place->entry);
         buffer_add_varint(details, place->n_lines - 1);
         for (size_t i = 0; i < place->n_lines; i++) {
                 if (i > 0)
@@ -208,12 +213,13 @@ static int decode_place(struct names *names, struct cursor *columns, uint64_t ob
 {
         struct cursor *details = &columns[PLACE_DETAILS];
         struct source_line lines[PLACE_MAX_FUNCTIONS];
-        struct code_place place = { object, column_number(&columns[ENTRIES]), .lines = lines };
+        struct cursor *range = &columns[details->size > 0 ? PLACE_RANGES : ENTRIES];
+        struct code_place place = { object, column_number(range), .lines = lines };
 
-        place.size = column_number(&columns[ENTRIES]);
+        place.size = column_number(range);
         place.from_ns = column_optional(details);
         place.to_ns = column_optional(details);
-        place.entry = column_optional(details);
+        place.entry = column_optional(details) ? place.start - column_number(details) : 0;
         place.n_lines = column_optional(details) + 1;
         if (place.n_lines == 0 || place.n_lines > PLACE_MAX_FUNCTIONS)
                 return -EBADMSG;
@@ -252,7 +258,7 @@ int names_unpack(struct names *names, struct cursor packed)
         while (r == 0 && columns[ENTRIES].size > 0) {
                 r = decode_entry(names, columns);
                 if (columns[ENTRIES].failed || columns[PLACE_DETAILS].failed ||
-                    names->texts.n_bytes > 5 * NAMES_MAX_BYTES)
+                    columns[PLACE_RANGES].failed || names->texts.n_bytes > 5 * NAMES_MAX_BYTES)
                         return -EBADMSG;
         }
         return names->texts.failed ? -ENOMEM : r;

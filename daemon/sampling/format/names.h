@@ -53,7 +53,7 @@ struct code_place {
 
 /* Starts zeroed. */
 struct names_log {
-        struct buffer columns[2];
+        struct buffer columns[3];
 };
 
 void names_log_object(struct names_log *log, uint64_t object, const char *path);

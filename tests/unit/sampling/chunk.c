@@ -56,7 +56,8 @@ static void add_random_sample(struct codec *codec)
                 .event = random_below(seed, 2),
                 .attr = 1 +
                         table_intern(&dictionary->attrs,
-                                     &(struct perf_event_attr){ .config = random_below(seed, 3) })
+                                     &(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+                                                                .config = random_below(seed, 3) })
         };
         struct task task = { (int32_t)any_size(codec), -1, "\xff;odd", "thread", any_size(codec) };
         struct stored_mapping mapping = { any_size(codec), any_size(codec), any_size(codec),
