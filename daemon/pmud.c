@@ -401,6 +401,7 @@ static int pmud_run(struct pmud *pmud, struct settings *settings, struct error *
                 begin_stopping(pmud);
         } else {
                 pmud->failure = (struct error){ 0 };
+                triggers_recover(pmud->services.triggers);
                 apply_settings(pmud, settings);
                 if (pmud->socket_file.path)
                         log_info("listening on %s", pmud->socket_file.path);

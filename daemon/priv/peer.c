@@ -104,6 +104,28 @@ void peer_clear(struct peer *peer)
         peer->n_groups = 0;
 }
 
+void peer_save(const struct peer *peer, struct buffer *out)
+{
+        buffer_add_varint(out, peer->uid);
+        buffer_add_varint(out, peer->gid);
+        buffer_add_varint(out, peer->n_groups);
+        for (size_t i = 0; i < peer->n_groups; i++)
+                buffer_add_varint(out, peer->groups[i]);
+}
+
+int peer_restore(struct peer *ret, struct cursor *in)
+{
+        *ret = (struct peer){ .uid = (uid_t)cursor_varint(in) };
+        ret->gid = (gid_t)cursor_varint(in);
+        for (uint64_t n = cursor_varint(in); n > 0 && !in->failed; n--) {
+                gid_t *group = ARRAY_APPEND(ret->groups, ret->n_groups);
+                if (!group)
+                        return -ENOMEM;
+                *group = (gid_t)cursor_varint(in);
+        }
+        return in->failed ? -EBADMSG : 0;
+}
+
 bool peer_is_present(const struct peer *peer)
 {
         if (peer->birth == 0 || peer->birth == BIRTH_UNKNOWN)

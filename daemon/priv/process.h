@@ -26,6 +26,9 @@ struct peer {
 int peer_identify(struct peer *ret, int socket_fd);
 int peer_copy(struct peer *ret, const struct peer *peer);
 void peer_clear(struct peer *peer);
+/* Its uid and groups, for the next daemon. The peer that this gives has no process. */
+void peer_save(const struct peer *peer, struct buffer *out);
+int peer_restore(struct peer *ret, struct cursor *in);
 /* Whether its pid still names the process that connected. */
 bool peer_is_present(const struct peer *peer);
 

@@ -76,6 +76,8 @@ static const struct buffer *run_save(struct run *run, struct buffer *out)
         accumulator_save(&counts->accumulator, out);
 
         buffer_add_varint(out, survives ? run->set->id : 0);
+        if (survives && run->setup.config->profile)
+                profiler_save(&run->target, out);
         if (survives)
                 counters_save(run->set->counters, out);
         return out->failed ? NULL : out;

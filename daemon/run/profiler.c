@@ -1,5 +1,7 @@
 #include "daemon/run/profiler.h"
 
+#include <fcntl.h>
+
 #define CHECK_EVERY_NS (5 * NS_PER_S)
 
 void profiler_clear(struct profiler *profiler)
@@ -7,6 +9,8 @@ void profiler_clear(struct profiler *profiler)
         recording_free(profiler->recording);
         counts_clear(&profiler->own);
         free(profiler->reported);
+        if (profiler->found.config)
+                target_clear(&profiler->found);
 }
 
 int profiler_open(struct profiler *profiler, struct run_target *target, struct error *err)
@@ -28,6 +32,72 @@ int profiler_open(struct profiler *profiler, struct run_target *target, struct e
         if (r >= 0)
                 profiler->set->counters = steal(counters);
         return r;
+}
+
+void profiler_save(const struct run_target *target, struct buffer *out)
+{
+        buffer_add_varint(out, target->by_operator);
+        peer_save(&target->peer, out);
+}
+
+int profiler_restore(struct profiler *profiler, struct run_target *target, struct cursor *in)
+{
+        target->by_operator = cursor_varint(in) != 0;
+        profiler->found = (struct run_target){ target->config, target->priv, target->budget,
+                                               .by_operator = target->by_operator };
+        return peer_restore(&profiler->found.peer, in);
+}
+
+/* Counters go to the children that are born after the start, and from them to all below. */
+static bool has_inherited(const struct process *descendant, pid_t root, uint64_t start_ns)
+{
+        uint64_t since_boot_ns = clock_ns(CLOCK_BOOTTIME) - (monotonic_ns() - start_ns);
+        struct task_stat child;
+
+        for (size_t i = 1; i < descendant->n_lineage; i++)
+                if (descendant->lineage[i] == root)
+                        return task_read_stat(&child, AT_FDCWD, "/proc/%d",
+                                              descendant->lineage[i - 1]) == 0 &&
+                               child.start_ticks >=
+                                       since_boot_ns / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+        return false;
+}
+
+static int add_counted_descendants(struct run_target *target, uint64_t start_ns, struct error *err)
+{
+        int r = processes_add_descendants(target->process, target->priv, err);
+
+        for (struct process **at = &target->process->next; *at;) {
+                struct process *process = *at;
+
+                if (has_inherited(process, target->process->identity.pid, start_ns) &&
+                    (target->by_operator ||
+                     process_check_owner(process, target->priv, &target->peer,
+                                         &(struct error){ 0 }) >= 0)) {
+                        at = &process->next;
+                        continue;
+                }
+                *at = steal(process->next);
+                process_free(process);
+        }
+        return r;
+}
+
+int profiler_reopen(struct profiler *profiler, struct run_target *target, uint64_t start_ns,
+                    struct error *err)
+{
+        struct run_target *found = &profiler->found;
+        const struct target *config = target->config;
+
+        if (!target_is_task(config))
+                return profiler_open(profiler, target, err);
+
+        int r = process_refind(&found->process, found->priv, &target->process->identity, err);
+        if (r >= 0 && config->kind == TARGET_PID && config->children && !config->tree)
+                r = add_counted_descendants(found, start_ns, err);
+        if (r >= 0)
+                r = target_refresh(found, err);
+        return r < 0 ? r : profiler_open(profiler, found, err);
 }
 
 int profiler_start(struct profiler *profiler, struct counts *counts)

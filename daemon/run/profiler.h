@@ -25,12 +25,21 @@ struct profiler {
         uint64_t off_since_ns;
         uint64_t read_ns;
         struct job close_job;
+        /* After a restart, for a process: it and its descendants, as they were found again. */
+        struct run_target found;
 };
 
 void profiler_clear(struct profiler *profiler);
 
 /* Blocks. */
 int profiler_open(struct profiler *profiler, struct run_target *target, struct error *err);
+/* The same for a run that an earlier daemon began at start_ns. */
+int profiler_reopen(struct profiler *profiler, struct run_target *target, uint64_t start_ns,
+                    struct error *err);
+/* The rights with which the run was started, which that needs. */
+void profiler_save(const struct run_target *target, struct buffer *out);
+int profiler_restore(struct profiler *profiler, struct run_target *target, struct cursor *in);
+
 /* It is off, and has been since off_since_ns. */
 int profiler_start(struct profiler *profiler, struct counts *counts);
 /* Turns it on or off, as the run and its own place on the PMU allow. */

@@ -258,12 +258,9 @@ static void run_resume_profile(struct run *run)
 {
         struct error err = error_out_of_memory;
 
-        if (plan_is_for_task(run->plan))
-                error_format(&err, ERROR_UNSUPPORTED,
-                             "the children of its target cannot be found again");
-        else if (run_make_profiler(run, run->counts.result->elapsed_ns) >= 0 &&
-                 profiler_open(&run->profiler, &run->target, &err) >= 0 &&
-                 profiler_start(&run->profiler, &run->counts) >= 0)
+        if (run_make_profiler(run, run->counts.result->elapsed_ns) >= 0 &&
+            profiler_reopen(&run->profiler, &run->target, run->counts.start_ns, &err) >= 0 &&
+            profiler_start(&run->profiler, &run->counts) >= 0)
                 err.kind = 0;
 
         if (err.kind)
@@ -304,7 +301,7 @@ static int run_go_on(struct run *run, const struct record *record)
         cgroups_switch(run->cgroups, !run->counts.paused);
         cgroups_rescan(run->cgroups);
         run_schedule(run);
-        if (run->plan->profile)
+        if (run->plan->profile && found >= 0)
                 run_resume_profile(run);
         log_info("session %" PRIu64 " goes on with run %u", run->setup.session, run->setup.number);
         if (found < 0)
@@ -340,7 +337,9 @@ void run_recover(struct run *run, struct unfinished_run *unfinished, const struc
         run->profiler.off_since_ns =
                 result->elapsed_ns - (handed_over ? 0 : MIN(result->elapsed_ns, PROFILE_FLUSH_NS));
         if (has_state && set_id != 0 && run->setup.config && run_plan_again(run, &err) >= 0) {
-                if (counter_set_restore(run->set, set_id, &in, kept, n_kept) >= 0 &&
+                if ((!run->setup.config->profile ||
+                     profiler_restore(&run->profiler, &run->target, &in) >= 0) &&
+                    counter_set_restore(run->set, set_id, &in, kept, n_kept) >= 0 &&
                     run_go_on(run, record) >= 0)
                         return;
                 error_format(&err, ERROR_NOT_FOUND,

@@ -23,7 +23,6 @@ static void set_clear(struct operation *operation)
         preparation_clear(&call->preparation);
 }
 
-/* An always-on session is followed by its name, since a reload may replace it. */
 static int set_finish(struct set_call *call, struct error *err)
 {
         const struct record *record = call->operation.session->record;
@@ -31,11 +30,8 @@ static int set_finish(struct set_call *call, struct error *err)
         const char *name = call->config.name;
 
         int r = trigger_check_plan(call->preparation.plan, err);
-        if (r >= 0 && record->always_on && string_set(&call->config.session, record->name) < 0)
-                r = error_no_memory(err);
         if (r >= 0)
-                r = triggers_put(call->triggers, peer, peer->uid, &call->config,
-                                 record->always_on ? 0 : record->session, err);
+                r = triggers_set(call->triggers, peer, &call->config, call->operation.session, err);
         if (r >= 0)
                 log_audit("set", peer->uid, peer->pid, record->session,
                           "trigger '%s' on session %" PRIu64, name, record->session);

@@ -6,6 +6,7 @@
 #include "daemon/base/log.h"
 #include "daemon/machine/cgroup.h"
 #include "daemon/store/tables/firings.h"
+#include "daemon/store/tables/triggers.h"
 #include "proto/json_writer.h"
 
 #define DAY_NS (INT64_C(86400) * (int64_t)NS_PER_S)
@@ -341,8 +342,65 @@ int trigger_new(struct trigger_list *list, struct manager *manager, const struct
         return 0;
 }
 
+static int trigger_store(const struct trigger *trigger, struct cursor data)
+{
+        return store_keep_trigger(trigger->client->manager->runtime.store,
+                                  &(struct kept_trigger){ trigger->uid, trigger->config.name,
+                                                          trigger->kept_session, trigger->kept_run,
+                                                          data });
+}
+
+void trigger_keep(struct trigger *trigger, const struct session *session)
+{
+        CLEANUP(buffer_clear) struct buffer data = { 0 };
+        const struct run *run = session->run;
+
+        if (trigger->uid == FILE_UID || !run || !run_survives(run) ||
+            (trigger->kept_session == session_id(session) &&
+             trigger->kept_run == run->setup.number))
+                return;
+
+        peer_save(&trigger->client->peer, &data);
+        FIELDS_FOREACH(field, trigger_fields)
+                if (field->type == FIELD_TEXT)
+                        buffer_add_format(&data, "%s%c",
+                                          *member_text(field, &trigger->config) ?: "", '\0');
+                else
+                        buffer_add_varint(&data, member_number(field, &trigger->config));
+
+        trigger->kept_session = session_id(session);
+        trigger->kept_run = run->setup.number;
+        /* The next interval tries again. */
+        if (data.failed ||
+            trigger_store(trigger, (struct cursor){ (const uint8_t *)data.data, data.size }) < 0)
+                trigger->kept_run = 0;
+}
+
+int trigger_decode(struct trigger_config *config, struct peer *peer, struct cursor in)
+{
+        int r = peer_restore(peer, &in);
+
+        FIELDS_FOREACH(field, trigger_fields) {
+                if (field->type == FIELD_TEXT) {
+                        const char *text = cursor_text(&in) ?: "";
+
+                        r = r ?: field->required && !text[0] ? -EBADMSG : 0;
+                        r = r ?: string_set(member_text(field, config), text[0] ? text : NULL);
+                } else {
+                        uint64_t number = cursor_varint(&in);
+
+                        r = r ?: number < field->min || number > field->max ? -EBADMSG : 0;
+                        member_set_number(field, config, number);
+                }
+        }
+        return in.failed ? -EBADMSG : r;
+}
+
 void trigger_remove(struct trigger *trigger)
 {
+        if (trigger->kept_session > 0)
+                trigger_store(trigger, (struct cursor){ 0 });
+        trigger->kept_session = 0;
         trigger->is_removed = true;
         trigger_go_to(trigger, trigger->state);
 }

@@ -31,6 +31,10 @@ struct trigger {
         /* It is on its way out, once its calls have been answered. */
         bool is_removed;
 
+        /* The run with which the store keeps it for the next daemon. 0: none. */
+        uint64_t kept_session;
+        uint32_t kept_run;
+
         /* The run that the condition is bound to. */
         uint64_t bound_session;
         uint32_t bound_run;
@@ -70,6 +74,11 @@ int trigger_new(struct trigger_list *list, struct manager *manager, const struct
 void trigger_remove(struct trigger *trigger);
 /* Only while it awaits no answer. */
 void trigger_free(struct trigger *trigger);
+
+/* If it is a client's, and the session's run can outlive the daemon, it then does so too. */
+void trigger_keep(struct trigger *trigger, const struct session *session);
+/* Reads what that has stored. */
+int trigger_decode(struct trigger_config *config, struct peer *peer, struct cursor in);
 
 bool trigger_watches(const struct trigger *trigger, const struct session *session);
 /* Whether its recording has run at any time since then, on the monotonic clock. */

@@ -1,6 +1,7 @@
 #include "daemon/trigger/triggers.h"
 
 #include "daemon/base/log.h"
+#include "daemon/store/tables/triggers.h"
 
 static struct trigger_list *list_of(struct observer *observer)
 {
@@ -31,9 +32,13 @@ static void on_interval(struct observer *observer, const struct session *session
         TAILQ_FOREACH_SAFE(trigger, list_of(observer), link)
                 is_disturbed |= trigger->last.session == session_id(session) &&
                                 trigger_has_recorded_since(trigger, from_ns);
-        TAILQ_FOREACH_SAFE(trigger, list_of(observer), link)
-                if (!is_disturbed && trigger_watches(trigger, session))
+        TAILQ_FOREACH_SAFE(trigger, list_of(observer), link) {
+                if (!trigger_watches(trigger, session))
+                        continue;
+                trigger_keep(trigger, session);
+                if (!is_disturbed)
                         trigger_take_interval(trigger, session, interval);
+        }
 }
 
 static void on_deleted(struct observer *observer, const struct session *session)
@@ -63,8 +68,9 @@ void triggers_free(struct triggers *triggers)
         triggers->manager->observer = NULL;
         TAILQ_FOREACH_SAFE(trigger, &triggers->list, link) {
                 if (trigger->uid != FILE_UID && !trigger->is_removed)
-                        log_info("trigger '%s' of uid %u ends with the daemon",
-                                 trigger->config.name, trigger->uid);
+                        log_info("trigger '%s' of uid %u ends with the daemon%s",
+                                 trigger->config.name, trigger->uid,
+                                 trigger->kept_run > 0 ? ", unless its run goes on" : "");
                 trigger_free(trigger);
         }
         free(triggers);
@@ -79,8 +85,8 @@ static struct trigger *triggers_find(struct triggers *triggers, uid_t uid, const
         return NULL;
 }
 
-int triggers_put(struct triggers *triggers, const struct peer *peer, uid_t uid,
-                 struct trigger_config *config, uint64_t session, struct error *err)
+static int triggers_put(struct triggers *triggers, const struct peer *peer, uid_t uid,
+                        struct trigger_config *config, uint64_t session, struct error *err)
 {
         struct trigger *old = triggers_find(triggers, uid, config->name);
         size_t n_others = 0;
@@ -96,6 +102,64 @@ int triggers_put(struct triggers *triggers, const struct peer *peer, uid_t uid,
         if (r >= 0 && old)
                 trigger_remove(old);
         return r;
+}
+
+/* An always-on session is followed by its name, since a reload may replace it. */
+int triggers_set(struct triggers *triggers, const struct peer *peer, struct trigger_config *config,
+                 const struct session *session, struct error *err)
+{
+        const struct record *record = session->record;
+
+        if (record->always_on && string_set(&config->session, record->name) < 0)
+                return error_no_memory(err);
+
+        int r = triggers_put(triggers, peer, peer->uid, config,
+                             record->always_on ? 0 : record->session, err);
+        if (r >= 0)
+                trigger_keep(TAILQ_LAST(&triggers->list, trigger_list), session);
+        return r;
+}
+
+static void triggers_set_again(struct triggers *triggers, const struct kept_trigger *kept)
+{
+        const struct session *session = session_find(triggers->manager, kept->session);
+        CLEANUP(trigger_config_clear) struct trigger_config config = { 0 };
+        struct error err = { .message = "its run has ended" };
+        struct peer peer = { 0 };
+
+        if (trigger_decode(&config, &peer, kept->data) < 0)
+                error_format(&err, ERROR_STORAGE, "its settings cannot be read");
+        else if (session && session->run && session->run->state == RUN_COUNTING &&
+                 triggers_set(triggers, &peer, &config, session, &err) >= 0)
+                err.message[0] = '\0';
+
+        if (err.message[0])
+                log_warning("trigger '%s' of uid %u ends: %s", kept->name, kept->uid, err.message);
+        peer_clear(&peer);
+}
+
+static void on_kept(void *context, const struct error *err, const struct kept_trigger *kept)
+{
+        struct triggers *triggers = context;
+
+        if (err)
+                log_warning("cannot set the clients' triggers again: %s", err->message);
+        if (!kept)
+                manager_release(triggers->manager);
+        else if (!triggers->manager->closing && !triggers_find(triggers, kept->uid, kept->name))
+                triggers_set_again(triggers, kept);
+}
+
+void triggers_recover(struct triggers *triggers)
+{
+        struct manager *manager = triggers->manager;
+
+        if (TAILQ_EMPTY(&manager->sessions))
+                return;
+
+        manager->n_outstanding++;
+        if (store_triggers(manager->runtime.store, on_kept, triggers) < 0)
+                on_kept(triggers, &error_out_of_memory, NULL);
 }
 
 void triggers_configure(struct triggers *triggers, struct trigger_config *configs, size_t n_configs)

@@ -15,13 +15,16 @@ struct triggers *triggers_new(struct manager *manager);
 /* After manager_shutdown() has reported, and before the manager is freed. */
 void triggers_free(struct triggers *triggers);
 
+/* Once the runs are recovered: sets the clients' triggers that watched those again. */
+void triggers_recover(struct triggers *triggers);
+
 /* Makes these the file's triggers. Unchanged ones go on. Takes each config, and logs failures. */
 void triggers_configure(struct triggers *triggers, struct trigger_config *configs,
                         size_t n_configs);
 
-/* Adds one, in place of that uid's of the same name. Takes the config if it succeeds. */
-int triggers_put(struct triggers *triggers, const struct peer *peer, uid_t uid,
-                 struct trigger_config *config, uint64_t session, struct error *err);
+/* Adds a client's, in place of that uid's of the same name. Takes the config if it succeeds. */
+int triggers_set(struct triggers *triggers, const struct peer *peer, struct trigger_config *config,
+                 const struct session *session, struct error *err);
 /* One of the client's own. An operator may name another uid's. */
 int triggers_delete(struct triggers *triggers, const struct client *client, uid_t uid,
                     const char *name, struct error *err);

@@ -58,3 +58,14 @@ CREATE INDEX firings_by_trigger ON firings (uid, name, at_us);
 ALTER TABLE runs ADD COLUMN keep_ns INTEGER;
 ALTER TABLE runs ADD COLUMN aged_ns INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX runs_that_age ON runs (session, run) WHERE keep_ns IS NOT NULL;
+
+-- A trigger that a client has set, and the run with which it outlives the daemon.
+CREATE TABLE triggers (
+    uid INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    session INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    data BLOB NOT NULL,
+    PRIMARY KEY (uid, name),
+    FOREIGN KEY (session, run) REFERENCES runs ON DELETE CASCADE
+) WITHOUT ROWID;

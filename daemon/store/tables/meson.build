@@ -21,4 +21,5 @@ daemon_sources += files(
   'series.c',
   'sessions.c',
   'step.c',
+  'triggers.c',
 )

@@ -27,7 +27,7 @@ enum session_file_tag {
 /* The name of each table that belongs in a file, and the column that says whose a row is. */
 #define SESSION_TABLES_SQL                                                                         \
         "SELECT name, iif(name = 'sessions', 'id', 'session') AS owner FROM sqlite_schema"         \
-        " WHERE type = 'table' AND name NOT IN ('owners', 'deleted_sessions')"                     \
+        " WHERE type = 'table' AND name NOT IN ('owners', 'deleted_sessions', 'triggers')"         \
         " AND name NOT GLOB 'sqlite_*'"
 
 struct session_file_page {
