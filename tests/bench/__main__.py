@@ -6,7 +6,8 @@ import platform
 import re
 from pathlib import Path
 
-from . import browser, cgroups, counting, flight, gate, growth, loop, sampling, unwinding
+from . import (browser, cgroups, counting, flight, gate, growth, loop, sampling, tables, unwinding,
+               waiting)
 from .report import Settings, print_header
 from .rig import output
 
@@ -16,8 +17,8 @@ BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (
     counting.library, loop.hold,
     counting.hundred, sampling.record, sampling.collect, sampling.report, sampling.distinct,
     sampling.sqlite,
-    cgroups.cgroups, unwinding.whole, unwinding.unwind,
-    flight.profile, flight.churn,
+    cgroups.cgroups, unwinding.whole, unwinding.unwind, waiting.waiting,
+    flight.profile, flight.churn, tables.tables,
     growth.sessions, growth.month, growth.threads, growth.cpus, browser.flame, gate.gate)}
 
 

@@ -5,17 +5,31 @@ import random
 import pytest
 
 from harness import wait_until
+from harness.tables import share, write_tables
+
+CLOCK = {"event": "cpu-clock", "frequency": 1000}
+UNWOUND = {"callchain": True, "unwind": "dwarf"}
+# Each brings threads, children or files of its own, which a run must wait for and let go.
+EXTRAS = [
+    {"events": [{**CLOCK, **UNWOUND}]},
+    {"events": [CLOCK, {"event": "off-cpu", "sample": True, **UNWOUND}]},
+    {"events": ["cpu-clock", "page-faults"], "profile": True, "profile_hz": 499},
+    {"events": ["cpu-clock"], "metrics": ["minor_share"]},
+]
 
 
 def random_config(rng, pids):
     target = rng.choice([{"cpus": "all"}, {"cpus": "0"}, {"self": True},
+                         {"cpus": "0", "per_cgroup": True}, {"pids": pids},
                          {"pid": rng.choice(pids), "per_thread": rng.random() < 0.3},
                          {"tid": rng.choice(pids)}])
-    sampled = {"event": "cpu-clock", "frequency": 1000, "pc": "self" not in target}
+    sampled = {**CLOCK, "pc": "self" not in target}
     config = {"events": rng.choice([["cpu-clock"], ["cpu-clock"], ["cs", "cycles"], [sampled]]),
               "target": target, "name": rng.choice("abc"), "attached": rng.random() < 0.5,
               "claim": rng.choice(["shared", "shared", "background", "exclusive"]),
               "interval_ms": rng.choice([1, 7, 1000])}
+    if rng.random() < 0.3:
+        config.update(rng.choice(EXTRAS))
     if config["claim"] == "exclusive" or rng.random() < 0.5:
         config["duration_ms"] = rng.choice([1, 3, 20])
     return config
@@ -32,10 +46,13 @@ def random_call(rng, pids, newest):
         ("session.wait", {"timeout_ms": rng.choice([0, 5]), **session}),
         ("session.mark", {"label": "m", **session}),
         ("session.descriptors", {"tid": pids[0], **session}),
-        ("session.profile", {"by": "symbol", **session}),
+        ("session.profile", {"by": rng.choice(["symbol", "stack"]), **session}),
+        ("trigger.set", {"session": session["session"],
+                         "trigger": {"name": "t", "when": "[cpu-clock] > 0", "duration_ms": 3,
+                                     "cooldown_ms": 50}}),
         ("pmu.status", {"outsiders": False}),
         *[(f"session.{verb}", session)
-          for verb in ("stop", "stop", "read", "get", "series", "subscribe", "delete")],
+          for verb in ("stop", "stop", "read", "get", "series", "explain", "subscribe", "delete")],
     ])
 
 
@@ -52,7 +69,10 @@ def collect(client, numbers):
 
 
 @pytest.mark.parametrize("seed", [1, 2])
-def test_no_order_of_calls_loses_an_answer_or_a_count(daemon, rpc, machine, size, seed):
+def test_no_order_of_calls_loses_an_answer_or_a_count(make_daemon, machine, size, seed):
+    write_tables(machine, machine.directory, [share("minor_share", r"minor\-faults / faults", "")])
+    daemon = make_daemon(f"[events]\ntables = {machine.directory}\n").start()
+    rpc = daemon.connect()
     rng = random.Random(seed)
     targets = [machine.spawn(["sleep", "1000"]) for _ in range(2)]
     clients = [daemon.connect() for _ in range(4)]

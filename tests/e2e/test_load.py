@@ -18,10 +18,10 @@ from harness import wait_until
 EVENTS = ["cpu-clock", "page-faults", "context-switches"]
 
 
-def stop_runs_until_hung_up(rpc, acknowledged):
+def stop_runs_until_hung_up(rpc, acknowledged, config):
     with contextlib.suppress(ConnectionError):
         while True:
-            session = rpc.begin(events=EVENTS, interval_ms=1)
+            session = rpc.begin(events=EVENTS, interval_ms=1, **config)
             rpc.wait(session, timeout_ms=3)
             acknowledged.append(rpc.stop(session))
 
@@ -36,13 +36,14 @@ def integrity_of_a_copy(daemon, scratch):
 
 def test_kills_at_random_moments_lose_no_acknowledged_stop(daemon, size, tmp_path):
     dice = random.Random(1)
+    configs = [{}, {}, {"profile": True, "profile_hz": 999}]
     everything = []
     for _ in range(size(8, 200)):
         acknowledged = []
         with ThreadPoolExecutor() as pool:
-            clients = [daemon.connect() for _ in range(3)]
-            workers = [pool.submit(stop_runs_until_hung_up, client, acknowledged)
-                       for client in clients]
+            clients = [daemon.connect() for _ in configs]
+            workers = [pool.submit(stop_runs_until_hung_up, client, acknowledged, config)
+                       for client, config in zip(clients, configs)]
             # However slow the disk is, there must be something to lose.
             wait_until(lambda: everything or acknowledged or any(each.done() for each in workers))
             time.sleep(dice.uniform(0, 0.3))

@@ -7,16 +7,9 @@ import pytest
 
 from harness import SOURCE_ROOT, wait_until
 from harness.machine import User
+from harness.tables import share, write_tables
 
 FIXTURES = SOURCE_ROOT / "tests/tables"
-MIDR = "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"
-
-
-def share(name, formula, groups, threshold=None, about=""):
-    return {"MetricName": name, "MetricExpr": formula, "MetricGroup": groups, "ScaleUnit": "100%",
-            "MetricThreshold": threshold, "PublicDescription": about}
-
-
 TREE = [
     share("tma_first", r"minor\-faults / faults", "TopdownL1", "tma_first > 0.5"),
     share("tma_second", r"major\-faults / faults", "TopdownL1", "tma_second > 0.5"),
@@ -24,15 +17,6 @@ TREE = [
           "A quarter. Sample with: minor-faults."),
     {"EventName": "THING.DONE", "EventCode": "0x4001", "BriefDescription": "Some finished things"},
 ]
-
-
-def write_tables(machine, directory, entries):
-    arm = machine.run(["uname", "-m"]).stdout.strip() == "aarch64"
-    root = directory / ("arm64" if arm else "x86")
-    machine.run(["mkdir", "-p", root / "model"])
-    machine.write(root / "model/odd-things.json", json.dumps(entries))
-    machine.write(root / "mapfile.csv",
-                  f"{machine.read(MIDR).strip() if arm else '.*'},v1,model,core\n")
 
 
 @pytest.fixture
