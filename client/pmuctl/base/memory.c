@@ -10,23 +10,9 @@ void exit_no_memory(void)
         exit(EXIT_FAILURE);
 }
 
-char *string_format_list(const char *format, va_list arguments)
-{
-        char *text;
-
-        if (vasprintf(&text, format, arguments) < 0)
-                exit_no_memory();
-        return text;
-}
-
 char *string_format(const char *format, ...)
 {
-        va_list arguments;
-
-        va_start(arguments, format);
-        char *text = string_format_list(format, arguments);
-        va_end(arguments);
-        return text;
+        return string_format_rest(format);
 }
 
 char *string_from_buffer(struct buffer *buffer)

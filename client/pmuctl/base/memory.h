@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdarg.h>
+#include <stdio.h>
 
 #include "proto/buffer.h"
 
@@ -18,7 +19,16 @@ _Noreturn void exit_no_memory(void);
 
 /* The caller frees these. */
 char *string_format(const char *format, ...) PRINTF_LIKE(1, 2);
-char *string_format_list(const char *format, va_list arguments) PRINTF_LIKE(1, 0);
+/* What the calling function's own format and the arguments after it spell. */
+#define string_format_rest(format)                                                                 \
+        ({                                                                                         \
+                va_list arguments_;                                                                \
+                char *text_;                                                                       \
+                va_start(arguments_, format);                                                      \
+                int size_ = vasprintf(&text_, format, arguments_);                                 \
+                va_end(arguments_);                                                                \
+                allocated(size_ < 0 ? NULL : text_);                                               \
+        })
 char *string_from_buffer(struct buffer *buffer);
 /* Text from users or the system, made safe for a terminal. NULL is empty. */
 char *string_printable(const char *text);

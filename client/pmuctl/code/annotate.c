@@ -213,9 +213,25 @@ static int list_objects(struct listing *listing, const struct places *places, bo
         return error_set(err, ERROR_NOT_FOUND, "the run has no lines for '%s'", listing->symbol);
 }
 
-static void add_share(struct table *table, double share)
+/* A NULL row stands for the lines that are left out. */
+static void add_row(struct table *table, const struct listed_row *row, bool with_total,
+                    bool is_source)
 {
-        table_cell(table, share > 0 ? figure("%.2f%%", 100 * share).text : NULL);
+        double self = field_real(row, self_share), total = field_real(row, total_share);
+        uint64_t n_samples = field_number(row, samples), line = field_number(row, line);
+
+        table_row(table);
+        table_right(table, "SELF", self > 0 ? figure("%.2f%%", 100 * self).text : NULL);
+        table_right(table, "TOTAL",
+                    with_total && total > 0 ? figure("%.2f%%", 100 * total).text : NULL);
+        table_right(table, "SAMPLES", n_samples > 0 ? format_count(n_samples).text : NULL);
+        table_right(table, is_source ? "LINE" : "ADDRESS",
+                    row ? field_text(row, address) ?: figure("%" PRIu64, line).text : "...");
+        if (field(row, file))
+                table_format(table, "LINE", "%s:%" PRIu64, basename(field_text(row, file)), line);
+        else
+                table_left(table, "LINE", NULL);
+        table_left(table, is_source ? "SOURCE" : "INSTRUCTION", field_text(row, text));
 }
 
 static void print_part(FILE *out, const struct listed_part *part)
@@ -227,29 +243,10 @@ static void print_part(FILE *out, const struct listed_part *part)
         FIELD_FOREACH(row, part, rows)
                 has_totals |= field_real(row, total_share) > field_real(row, self_share);
 
-        table_column(&table, "SELF", ALIGN_RIGHT);
-        table_column(&table, "TOTAL", ALIGN_RIGHT);
-        table_column(&table, "SAMPLES", ALIGN_RIGHT);
-        table_column(&table, file ? "LINE" : "ADDRESS", ALIGN_RIGHT);
-        table_column(&table, "LINE", ALIGN_LEFT);
-        table_column(&table, file ? "SOURCE" : "INSTRUCTION", ALIGN_LEFT);
         FIELD_FOREACH(row, part, rows) {
-                for (size_t i = 0; field_flag(row, after_gap) && i < table.n_columns; i++)
-                        table_cell(&table, i == 3 ? "..." : NULL);
-
-                add_share(&table, field_real(row, self_share));
-                add_share(&table, has_totals ? field_real(row, total_share) : 0);
-                table_cell(&table, field_number(row, samples) > 0
-                                           ? format_count(field_number(row, samples)).text
-                                           : NULL);
-                table_cell(&table, field_text(row, address)
-                                           ?: figure("%" PRIu64, field_number(row, line)).text);
-                if (field(row, file))
-                        table_cell_format(&table, "%s:%" PRIu64, basename(field_text(row, file)),
-                                          field_number(row, line));
-                else
-                        table_cell(&table, NULL);
-                table_cell(&table, field_text(row, text));
+                if (field_flag(row, after_gap))
+                        add_row(&table, NULL, false, file);
+                add_row(&table, row, has_totals, file);
         }
 
         fputc('\n', out);

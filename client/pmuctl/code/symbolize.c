@@ -238,7 +238,6 @@ static int symbolize_segments(struct symbolizer *symbolizer, struct rpc_params *
 
 static void print_outcomes(FILE *out, const struct outcomes *outcomes)
 {
-        static const char *const counted[] = { "NEW NAMES", "NEW LINES", "NO NAME", "NO LINE" };
         CLEANUP(table_clear) struct table table = { 0 };
 
         if (field_length(outcomes, objects) == 0) {
@@ -246,17 +245,14 @@ static void print_outcomes(FILE *out, const struct outcomes *outcomes)
                 return;
         }
 
-        for (size_t i = 0; i < ARRAY_SIZE(counted); i++)
-                table_column(&table, counted[i], ALIGN_RIGHT);
-        table_column(&table, "BUILD ID", ALIGN_LEFT);
-        table_column(&table, "OBJECT", ALIGN_LEFT);
         FIELD_FOREACH(outcome, outcomes, objects) {
-                table_cell(&table, format_count(field_number(outcome, named)).text);
-                table_cell(&table, format_count(field_number(outcome, lined)).text);
-                table_cell(&table, format_count(field_number(outcome, unnamed)).text);
-                table_cell(&table, format_count(field_number(outcome, unlined)).text);
-                table_cell(&table, field_text(outcome, build_id) ?: UNKNOWN);
-                table_cell(&table, field_text(outcome, object));
+                table_row(&table);
+                table_right(&table, "NEW NAMES", format_count(field_number(outcome, named)).text);
+                table_right(&table, "NEW LINES", format_count(field_number(outcome, lined)).text);
+                table_right(&table, "NO NAME", format_count(field_number(outcome, unnamed)).text);
+                table_right(&table, "NO LINE", format_count(field_number(outcome, unlined)).text);
+                table_left(&table, "BUILD ID", field_text(outcome, build_id) ?: UNKNOWN);
+                table_left(&table, "OBJECT", field_text(outcome, object));
         }
         table_print(&table, out);
 }

@@ -71,11 +71,7 @@ enum line_kind {
 PRINTF_LIKE(3, 4)
 static void print_text(const struct printer *printer, enum line_kind kind, const char *format, ...)
 {
-        va_list arguments;
-
-        va_start(arguments, format);
-        CLEANUP(free) char *raw = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *raw = string_format_rest(format);
 
         CLEANUP(free) char *text = string_printable(raw);
         fputs(kind == LINE_PARAGRAPH ? "\n" : printer->markdown ? "- " : "", printer->out);
@@ -139,30 +135,8 @@ static struct figure title_of(const struct comparison *comparison, enum quantity
         return title;
 }
 
-static void add_columns(struct table *table, const struct comparison *comparison,
-                        enum quantity_kind kind)
-{
-        const char *b = side_letter(comparison, SIDE_B);
-        bool is_stack = kind == QUANTITY_SYMBOL && field_is(comparison, by, "stack");
-
-        table_column(table, title_of(comparison, kind).text, ALIGN_LEFT)->max_width =
-                is_stack || kind == QUANTITY_PER_UNIT ? 0 : MAX_PLACE_WIDTH;
-        table_column(table, "EVENT", ALIGN_LEFT);
-        table->n_keys = 2;
-        table_column(table, "A", ALIGN_RIGHT);
-        table_column(table, b, ALIGN_RIGHT);
-        table_column(table, "CHANGE", ALIGN_RIGHT);
-        table_column(table, NULL, ALIGN_SUFFIX);
-        table_column(table, "%", ALIGN_RIGHT);
-        table_column(table, "+/-", ALIGN_RIGHT);
-        table_column(table, "95% INTERVAL", ALIGN_RIGHT);
-        table_column(table, NULL, ALIGN_LEFT);
-        table_column(table, "SHARE A", ALIGN_RIGHT);
-        table_column(table, figure("SHARE %s", b).text, ALIGN_RIGHT);
-}
-
-static void add_verdict(struct table *table, const struct comparison *comparison,
-                        const struct diff_row *row)
+static struct figure describe_verdict(const struct comparison *comparison,
+                                      const struct diff_row *row)
 {
         const char *a = field_text(field(row, a), quality) ?: "exact";
         const char *b = field_text(field(row, b), quality) ?: "exact";
@@ -170,14 +144,13 @@ static void add_verdict(struct table *table, const struct comparison *comparison
         const char *verdict = field_is(row, verdict, "untested") ? "" : field_text(row, verdict);
 
         if (!field(row, a) || !field(row, b))
-                table_cell_format(table, "only in %s",
-                                  side_letter(comparison, field(row, a) ? SIDE_A : SIDE_B));
-        else if (string_equal(worst, "exact"))
-                table_cell(table, verdict);
-        else if (!verdict[0] || !field(row, change))
-                table_cell(table, format_word(worst).text);
-        else
-                table_cell_format(table, "%s, %s", verdict, format_word(worst).text);
+                return figure("only in %s",
+                              side_letter(comparison, field(row, a) ? SIDE_A : SIDE_B));
+        if (string_equal(worst, "exact"))
+                return figure("%s", verdict);
+        if (!verdict[0] || !field(row, change))
+                return format_word(worst);
+        return figure("%s, %s", verdict, format_word(worst).text);
 }
 
 static double typical_value(const struct diff_row *row, enum side side)
@@ -202,13 +175,13 @@ static int decimals_for(const struct diff_row *row, enum quantity_kind kind)
 }
 
 /* Stacks differ at their inner end, so that is what is kept. */
-static void add_stack(struct table *table, const char *stack)
+static void add_stack(struct table *table, const char *title, const char *stack)
 {
         const char *tail = stack;
 
         while (strlen(tail) > (size_t)2 * MAX_PLACE_WIDTH && strchr(tail + 1, ';'))
                 tail = strchr(tail + 1, ';');
-        table_cell_format(table, "%s%s", tail == stack ? "" : "...", tail);
+        table_format(table, title, "%s%s", tail == stack ? "" : "...", tail);
 }
 
 static void add_names(struct table *table, const struct comparison *comparison,
@@ -216,12 +189,14 @@ static void add_names(struct table *table, const struct comparison *comparison,
 {
         CLEANUP(free) char *whole = row_gate_name(row);
         const char *place = kind == QUANTITY_PER_UNIT ? NULL : field_text(row, place);
+        struct figure title = title_of(comparison, kind);
 
         if (place && kind == QUANTITY_SYMBOL && field_is(comparison, by, "stack"))
-                add_stack(table, place);
+                add_stack(table, title.text, place);
         else
-                table_cell(table, place ?: whole);
-        table_cell(table, place ? field_text(row, name) : NULL);
+                table_clipped(table, title.text, kind == QUANTITY_PER_UNIT ? 0 : MAX_PLACE_WIDTH,
+                              place ?: whole);
+        table_left(table, "EVENT", place ? field_text(row, name) : NULL);
 }
 
 static void add_row(struct table *table, const struct comparison *comparison,
@@ -232,30 +207,33 @@ static void add_row(struct table *table, const struct comparison *comparison,
         int decimals = decimals_for(row, kind);
         bool is_paired = row_is_paired(row);
 
+        table_row(table);
         add_names(table, comparison, row, kind);
         for (enum side side = SIDE_A; side < N_SIDES; side++)
-                table_cell(table, format_real(typical_value(row, side) * factor, decimals).text);
-        table_cell(table, format_signed(field_real(row, change) * factor, decimals).text);
-        table_cell(table, field(row, change) ? event_unit(row) : NULL);
-        table_cell(table, format_change(field_real(row, relative_change)).text);
-        table_cell(table, !is_paired && isfinite(margin) ? format_percent(margin).text : NULL);
-        table_cell(table, is_paired ? row_format_interval(row).text : NULL);
-        add_verdict(table, comparison, row);
-
+                table_right(table, side_letter(comparison, side),
+                            format_real(typical_value(row, side) * factor, decimals).text);
+        table_right(table, "CHANGE",
+                    format_signed(field_real(row, change) * factor, decimals).text);
+        table_suffix(table, field(row, change) ? event_unit(row) : NULL);
+        table_right(table, "%", format_change(field_real(row, relative_change)).text);
+        table_right(table, "+/-",
+                    !is_paired && isfinite(margin) ? format_percent(margin).text : NULL);
+        table_right(table, "95% INTERVAL", is_paired ? row_format_interval(row).text : NULL);
+        table_left(table, NULL, describe_verdict(comparison, row).text);
         for (enum side side = SIDE_A; side < N_SIDES; side++) {
                 double share = field_real(side_of(row, side), share);
 
-                table_cell(table, isnan(share) ? NULL : format_percent(share).text);
+                table_right(table, figure("SHARE %s", side_letter(comparison, side)).text,
+                            isnan(share) ? NULL : format_percent(share).text);
         }
 }
 
 static void print_rows(const struct printer *printer, enum quantity_kind kind, size_t max_rows)
 {
         JSON_ARRAY(struct diff_row) rows = comparison_rows(printer->comparison, kind);
-        CLEANUP(table_clear) struct table table = { 0 };
+        CLEANUP(table_clear) struct table table = { .n_keys = 2 };
         size_t n_rows = json_length(rows);
 
-        add_columns(&table, printer->comparison, kind);
         for (size_t i = 0; i < MIN(n_rows, max_rows); i++)
                 add_row(&table, printer->comparison, json_item(rows, i), kind);
         print_table(printer, &table);
@@ -268,15 +246,15 @@ static void print_gates(const struct printer *printer)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        table_column(&table, "GATE", ALIGN_LEFT);
-        table_column(&table, "LIMIT", ALIGN_RIGHT);
-        table_column(&table, "OUTCOME", ALIGN_LEFT);
         FIELD_FOREACH(gate, printer->comparison, gates) {
-                table_cell(&table, field_text(gate, name));
-                table_cell_format(&table, "%c%g%%", field_is(gate, direction, "above") ? '+' : '-',
-                                  field_real(gate, limit_percent));
-                table_cell_format(&table, "%s: %s", field_text(gate, outcome),
-                                  field_text(gate, reason));
+                table_row(&table);
+                table_left(&table, "GATE", field_text(gate, name));
+                table_right(&table, "LIMIT",
+                            figure("%c%g%%", field_is(gate, direction, "above") ? '+' : '-',
+                                   field_real(gate, limit_percent))
+                                    .text);
+                table_format(&table, "OUTCOME", "%s: %s", field_text(gate, outcome),
+                             field_text(gate, reason));
         }
         print_table(printer, &table);
 }

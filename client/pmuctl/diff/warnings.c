@@ -10,11 +10,7 @@ PRINTF_LIKE(3, 4)
 static void warn(struct comparison *comparison, const char *about, const char *format, ...)
 {
         struct diff_warning *warning = object_new();
-        va_list arguments;
-
-        va_start(arguments, format);
-        CLEANUP(free) char *message = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *message = string_format_rest(format);
 
         field_set_text(warning, about, about);
         field_set_text(warning, message, message);

@@ -13,11 +13,7 @@ void finding_add(struct findings *report, const char *check, enum severity sever
                  const char *remedy, const char *format, ...)
 {
         struct finding *finding = object_new();
-        va_list arguments;
-
-        va_start(arguments, format);
-        CLEANUP(free) char *text = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *text = string_format_rest(format);
 
         field_set_text(finding, check, check);
         field_set_text(finding, status, severity_names[severity]);

@@ -154,12 +154,13 @@ static void add_row(struct table *table, const struct topdown_node *node)
         if (!unit[0] || unit[0] == '%' || strstr(unit, "percent"))
                 unit = "%";
 
-        table_cell_format(table, "%*s%s", indent, "", field_text(node, name));
-        table_cell(table, format_real(value, 1).text);
-        table_cell(table, field(node, value) ? unit : NULL);
-        table_cell(table, field_flag(node, over_threshold) ? "<== over its threshold" : NULL);
-        table_cell(table, runs);
-        table_cell(table, quality);
+        table_row(table);
+        table_format(table, "TOP-DOWN", "%*s%s", indent, "", field_text(node, name));
+        table_right(table, "SHARE", format_real(value, 1).text);
+        table_suffix(table, field(node, value) ? unit : NULL);
+        table_left(table, NULL, field_flag(node, over_threshold) ? "<== over its threshold" : NULL);
+        table_left(table, "FROM RUNS", runs);
+        table_left(table, NULL, quality);
 }
 
 static bool can_locate(const struct topdown_node *node)
@@ -207,12 +208,6 @@ void topdown_print(FILE *out, node_list nodes, const struct rpc_config *config)
         CLEANUP(table_clear) struct table table = { 0 };
         CLEANUP(free) char *target = target_options(config);
 
-        table_column(&table, "TOP-DOWN", ALIGN_LEFT);
-        table_column(&table, "SHARE", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_SUFFIX);
-        table_column(&table, NULL, ALIGN_LEFT);
-        table_column(&table, "FROM RUNS", ALIGN_LEFT);
-        table_column(&table, NULL, ALIGN_LEFT);
         JSON_FOREACH(node, nodes)
                 add_row(&table, node);
         table_print_section(&table, out);

@@ -47,11 +47,12 @@ static void add_entries(struct table *table, const struct section *section, bool
                 CLEANUP(free) char *description = describe_entry(entry);
                 const char *for_whom = field_flag(entry, restricted) ? "operators" : "yes";
 
-                table_cell(table, field_text(entry, name));
-                table_cell(table, section->tracepoints ? NULL : field_text(entry, kind));
-                table_cell(table, field_text(entry, topic));
-                table_cell(table, works ? for_whom : "no");
-                table_cell(table, description);
+                table_row(table);
+                table_left(table, section->title, field_text(entry, name));
+                table_left(table, "KIND", section->tracepoints ? NULL : field_text(entry, kind));
+                table_left(table, "TOPIC", field_text(entry, topic));
+                table_left(table, "WORKS", works ? for_whom : "no");
+                table_left(table, "DESCRIPTION, OR WHY NOT", description);
         }
 }
 
@@ -80,17 +81,12 @@ void catalog_print(FILE *out, const struct catalog *catalog)
         for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
                 CLEANUP(table_clear) struct table table = { 0 };
 
-                table_column(&table, sections[i].title, ALIGN_LEFT);
-                table_column(&table, "KIND", ALIGN_LEFT);
-                table_column(&table, "TOPIC", ALIGN_LEFT);
-                table_column(&table, "WORKS", ALIGN_LEFT);
-                table_column(&table, "DESCRIPTION, OR WHY NOT", ALIGN_LEFT);
                 add_entries(&table, &sections[i], true);
                 add_entries(&table, &sections[i], false);
 
-                if (printed && table.n_cells > 0)
+                if (printed && table.n_rows > 0)
                         fputc('\n', out);
-                printed |= table.n_cells > 0;
+                printed |= table.n_rows > 0;
                 table_print(&table, out);
         }
 }

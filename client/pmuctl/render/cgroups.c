@@ -41,10 +41,12 @@ static bool row_has_run(const struct rpc_cgroup_row *row)
 
 static void add_row(struct table *table, const char *time, const char *name, union span row)
 {
+        table_row(table);
+        /* The row of the interval's totals has given the column its title. */
         if (time)
-                table_cell(table, time);
-        table_cell(table, name);
-        grid_add_cells(table, row, ALL_CPUS, true);
+                table_right(table, NULL, time);
+        table_left(table, "CGROUP", name);
+        grid_add_cells(table, row, ALL_CPUS);
 }
 
 void cgroups_add_rows(struct table *table, union span span, const char *time)
@@ -67,8 +69,6 @@ void cgroups_print(FILE *out, union span span)
         if (!field(span.interval, cgroups))
                 return;
 
-        table_column(&table, "CGROUP", ALIGN_LEFT);
-        grid_add_columns(&table, span, true);
         cgroups_add_rows(&table, span, NULL);
         table_print_section(&table, out);
 

@@ -58,24 +58,24 @@ struct figure format_event_count(union count event, const struct json_integer *c
         return format_real(json_real(count) * event_factor(event), 2);
 }
 
-void rate_cells(struct table *table, const struct rpc_event_count *event, double count,
-                double elapsed_ns)
+void rate_cells(struct table *table, const char *title, const struct rpc_event_count *event,
+                double count, double elapsed_ns)
 {
         double per_ns = count * field_real(event, scale) / elapsed_ns;
         double per_s = per_ns * NS_PER_S;
 
         if (!isfinite(per_ns) || field_is(event, name, "duration_time")) {
-                table_cell(table, NULL);
-                table_cell(table, NULL);
+                table_right(table, title, NULL);
+                table_suffix(table, NULL);
         } else if (event_is_clock(event)) {
-                table_cell(table, format_real(per_ns, 2).text);
-                table_cell(table, "CPUs");
+                table_right(table, title, format_real(per_ns, 2).text);
+                table_suffix(table, "CPUs");
         } else {
                 const char *prefix =
                         event_unit(event)[0] ? event_unit(event) : scale_to_prefix(&per_s);
 
-                table_cell(table, format_real(per_s, 2).text);
-                table_cell_format(table, "%s/s", prefix);
+                table_right(table, title, format_real(per_s, 2).text);
+                table_suffix(table, figure("%s/s", prefix).text);
         }
 }
 
@@ -99,35 +99,28 @@ char *quality_describe(union count count)
         return string_format("%s", word.text);
 }
 
-void grid_add_column(struct table *table, const char *name, const char *unit)
+void grid_add_number(struct table *table, union count entry, const char *unit, const char *text)
 {
+        const char *name = field_text(entry.event, name);
         CLEANUP(free)
         char *title = unit && unit[0] ? string_format("%s (%s)", name ?: "", unit) : NULL;
 
-        table_column(table, title ? title : name, ALIGN_RIGHT);
-        table_column(table, NULL, ALIGN_SUFFIX);
+        table_right(table, title ?: name, text);
 }
 
-void grid_add_columns(struct table *table, union span span, bool metrics)
-{
-        FIELD_FOREACH(event, span.interval, events)
-                grid_add_column(table, field_text(event, name), event_unit(event));
-        FIELD_FOREACH(metric, metrics ? span.interval : NULL, metrics)
-                grid_add_column(table, field_text(metric, name), field_text(metric, unit));
-}
-
-void grid_add_value(struct table *table, union count count, bool known, const char *number)
+void grid_add_value(struct table *table, union count entry, const char *unit, union count count,
+                    bool known, const char *number)
 {
         struct figure word = quality_word(count);
         bool by_word = !known && word.text[0];
 
-        table_cell(table, !count.event ? NULL : (by_word ? word.text : number));
-        table_cell(table, by_word ? NULL : word.text);
+        grid_add_number(table, entry, unit, !count.event ? NULL : (by_word ? word.text : number));
+        table_suffix(table, by_word ? NULL : word.text);
 }
 
 void grid_add_count(struct table *table, const struct rpc_event_count *event, union count count)
 {
-        grid_add_value(table, count, count_value(count),
+        grid_add_value(table, event, event_unit(event), count, count_value(count),
                        format_event_count(event, count_value(count)).text);
 }
 
@@ -146,14 +139,14 @@ static union count cpu_part(union count whole, int cpu)
         return (union count){ NULL };
 }
 
-void grid_add_cells(struct table *table, union span span, int cpu, bool metrics)
+void grid_add_cells(struct table *table, union span span, int cpu)
 {
         FIELD_FOREACH(event, span.interval, events)
                 grid_add_count(table, event, cpu_part(event, cpu));
-        FIELD_FOREACH(metric, metrics ? span.interval : NULL, metrics) {
+        FIELD_FOREACH(metric, span.interval, metrics) {
                 union count part = cpu_part(metric, cpu);
 
-                grid_add_value(table, part, count_value(part),
+                grid_add_value(table, metric, field_text(metric, unit), part, count_value(part),
                                format_real(field_real(part.metric, value), 2).text);
         }
 }

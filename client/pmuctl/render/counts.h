@@ -55,25 +55,26 @@ double event_factor(union count event);
 struct figure format_event_count(union count event, const struct json_integer *count);
 
 /* Adds a cell and its suffix: so many CPUs for a clock, and otherwise so many a second. */
-void rate_cells(struct table *table, const struct rpc_event_count *event, double count,
-                double elapsed_ns);
+void rate_cells(struct table *table, const char *title, const struct rpc_event_count *event,
+                double count, double elapsed_ns);
 
 /* Empty if the count or metric is exact. Otherwise a word, with its coverage or reason. */
 char *quality_describe(union count count);
 
 /*
- * A grid has a column for each event and metric of a result, interval or mark. These add to a table
- * that has the caller's own columns first.
+ * A grid has a column for each event and metric of a result, interval or mark. These add to a row
+ * that has the caller's own cells first.
  */
-void grid_add_columns(struct table *table, union span span, bool metrics);
-void grid_add_column(struct table *table, const char *name, const char *unit);
+/* Under the name of the event or metric, and that unit. The caller adds the suffix. */
+void grid_add_number(struct table *table, union count entry, const char *unit, const char *text);
 /* The word for its quality follows the number, or replaces it if the number is not known. */
-void grid_add_value(struct table *table, union count count, bool known, const char *number);
+void grid_add_value(struct table *table, union count entry, const char *unit, union count count,
+                    bool known, const char *number);
 /* A NULL count leaves the cell empty. */
 void grid_add_count(struct table *table, const struct rpc_event_count *event, union count count);
 /* The cells of one CPU, or with ALL_CPUS those of the totals. */
 #define ALL_CPUS (-1)
-void grid_add_cells(struct table *table, union span span, int cpu, bool metrics);
+void grid_add_cells(struct table *table, union span span, int cpu);
 
 struct cpuset;
 /* Those on which any of the events counts. */

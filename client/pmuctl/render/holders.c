@@ -19,26 +19,9 @@ static struct figure format_distance(const char *timestamp, int sign)
         return ns < 120 * NS_PER_S ? figure("%" PRIu64 " s", ns / NS_PER_S) : format_duration(ns);
 }
 
-static void add_number(struct table *table, const struct json_integer *number,
-                       const char *otherwise)
-{
-        table_cell(table, number ? figure("%" PRIu64, json_number(number)).text : otherwise);
-}
-
 void holders_print(FILE *out, JSON_ARRAY(struct rpc_holder) holders)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-
-        table_column(&table, "SESSION", ALIGN_RIGHT);
-        table_column(&table, "NAME", ALIGN_LEFT)->max_width = 24;
-        table_column(&table, "OWNER", ALIGN_LEFT);
-        table_column(&table, "PID", ALIGN_RIGHT);
-        table_column(&table, "CLAIM", ALIGN_LEFT);
-        table_column(&table, "STATE", ALIGN_LEFT);
-        table_column(&table, "FOR", ALIGN_RIGHT);
-        table_column(&table, "LEFT", ALIGN_RIGHT);
-        table_column(&table, "EVENTS", ALIGN_LEFT)->max_width = 28;
-        table_column(&table, "TARGET", ALIGN_LEFT)->max_width = 40;
 
         JSON_FOREACH(holder, holders) {
                 CLEANUP(free)
@@ -48,16 +31,17 @@ void holders_print(FILE *out, JSON_ARRAY(struct rpc_holder) holders)
                 char *subject =
                         describe_subject(field(holder, target), field_text(holder, command), false);
 
-                add_number(&table, field(holder, session), UNKNOWN);
-                table_cell(&table, field_text(holder, name));
-                table_cell(&table, owner);
-                add_number(&table, field(holder, pid), NULL);
-                table_cell(&table, field_text(holder, claim));
-                table_cell(&table, field_text(holder, state));
-                table_cell(&table, format_distance(field_text(holder, since), 1).text);
-                table_cell(&table, format_distance(field_text(holder, deadline), -1).text);
-                table_cell(&table, events);
-                table_cell(&table, subject);
+                table_row(&table);
+                table_right(&table, "SESSION", format_id(field(holder, session), UNKNOWN).text);
+                table_clipped(&table, "NAME", 24, field_text(holder, name));
+                table_left(&table, "OWNER", owner);
+                table_right(&table, "PID", format_id(field(holder, pid), "").text);
+                table_left(&table, "CLAIM", field_text(holder, claim));
+                table_left(&table, "STATE", field_text(holder, state));
+                table_right(&table, "FOR", format_distance(field_text(holder, since), 1).text);
+                table_right(&table, "LEFT", format_distance(field_text(holder, deadline), -1).text);
+                table_clipped(&table, "EVENTS", 28, events);
+                table_clipped(&table, "TARGET", 40, subject);
         }
         table_print(&table, out);
 }

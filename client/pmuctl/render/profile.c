@@ -1,36 +1,30 @@
 #include "client/pmuctl/render/profile.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/table.h"
 
 #define MIN_LACKING_SHARE 0.005
+/* The name of a NULL row. */
+#define UNSAMPLED "[unsampled]"
 
 enum {
         MAX_OBJECT_WIDTH = 32,
 };
 
-static void add_share(struct table *table, const struct json_real *share)
+static struct figure format_share(double share)
 {
-        if (share)
-                table_cell_format(table, "%.2f%%", 100 * json_real(share));
-        else
-                table_cell(table, UNKNOWN);
+        return isnan(share) ? figure(UNKNOWN) : figure("%.2f%%", 100 * share);
 }
 
-/* What the shares of the rows leave for the part of the event that has no samples. */
-static void add_unsampled(struct table *table, const struct rpc_session_profile *profile)
+/* What the shares of the rows leave for the part of the event that has no samples. NAN if none. */
+static double unsampled_share(const struct rpc_session_profile *profile)
 {
         double unsampled = field_real(profile, unsampled_period);
 
-        if (!(unsampled > 0))
-                return;
-        table_cell_format(table, "%.2f%%",
-                          100 * unsampled / (unsampled + field_real(profile, period)));
-        for (size_t i = 2; i < table->n_columns; i++)
-                table_cell(table, NULL);
-        table_cell(table, "[unsampled]");
+        return unsampled > 0 ? unsampled / (unsampled + field_real(profile, period)) : NAN;
 }
 
 /* Without stacks, or of a whole process, the total would only repeat the self share. */
@@ -43,26 +37,21 @@ static bool has_totals(const struct rpc_session_profile *profile)
 }
 
 /* Files of one name are common, so a line has its directory after it. */
-static void add_name(struct table *table, const char *indent, const struct rpc_frame *frame,
-                     const char *name)
+static void add_name(struct table *table, const char *title, const char *indent,
+                     const struct rpc_frame *frame, const char *name)
 {
         const char *file = field_text(frame, file);
         int length = file ? (int)(basename(file) - file) : 0;
 
-        table_cell_format(table, "%s%s%s%s%.*s", indent, name ?: "",
-                          field(frame, inline_depth) ? " (inlined)" : "", length > 0 ? "  in " : "",
-                          length, file ?: "");
+        table_format(table, title, "%s%s%s%s%.*s", indent, name ?: "",
+                     field(frame, inline_depth) ? " (inlined)" : "", length > 0 ? "  in " : "",
+                     length, file ?: "");
 }
 
 bool keys_have(const char *by, const char *key)
 {
         /* No key is a part of another. */
         return by && strstr(by, key);
-}
-
-static void add_id(struct table *table, const struct json_integer *id)
-{
-        table_cell(table, id ? figure("%" PRIu64, json_number(id)).text : NULL);
 }
 
 /* The title of the last column, which is of the key that tells most. */
@@ -81,26 +70,27 @@ static const char *last_title(const char *by)
 }
 
 /* What a row is of. Its finest key comes last, and the columns of keys that it lacks stay empty. */
-static void add_subject(struct table *table, const struct rpc_profile_row *row)
+static void add_subject(struct table *table, const struct rpc_profile_row *row, const char *by)
 {
         const char *object = field_text(field(row, frame), object);
         const char *code = field_text(field(row, frame), name) ?: field_text(row, object);
         const char *thread = field_text(row, thread), *process = field_text(row, process);
 
-        table_cell(table, field_text(row, unit)
-                                  ?: code || process ? field_text(row, cgroup)
-                                                     : NULL);
-        add_id(table, field(row, pid));
-        add_id(table, field(row, tid));
-        table_cell(table, code || thread ? process : NULL);
-        table_cell(table, code ? thread : NULL);
-        table_cell(table, object ? basename(object) : NULL);
-        add_name(table, "", field(row, frame), code ?: thread ?: process ?: field_text(row, name));
+        table_left(table, "UNIT",
+                   field_text(row, unit)
+                           ?: code || process ? field_text(row, cgroup)
+                                              : NULL);
+        table_right(table, "PID", format_id(field(row, pid), "").text);
+        table_right(table, "TID", format_id(field(row, tid), "").text);
+        table_left(table, "COMMAND", code || thread ? process : NULL);
+        table_left(table, "THREAD", code ? thread : NULL);
+        table_clipped(table, "OBJECT", MAX_OBJECT_WIDTH, object ? basename(object) : NULL);
+        add_name(table, last_title(by), "", field(row, frame), row ? code ?: thread ?: process ?: field_text(row, name) : UNSAMPLED);
 }
 
-static void add_time(struct table *table, uint64_t ns)
+static void add_time(struct table *table, const char *title, uint64_t ns)
 {
-        table_cell(table, ns > 0 ? format_duration(ns).text : NULL);
+        table_right(table, title, ns > 0 ? format_duration(ns).text : NULL);
 }
 
 /* Samples of a thread's time differ too much for their number to say anything. */
@@ -111,11 +101,24 @@ static void add_amounts(struct table *table, const struct rpc_profile_row *row)
         uint64_t blocked_ns = field_number(row, total_blocked_ns);
         uint64_t preempted_ns = field_number(row, total_preempted_ns);
 
-        table_cell(table, is_time ? NULL : format_count(field_number(row, samples)).text);
-        add_time(table, all_ns);
-        add_time(table, all_ns - MIN(blocked_ns + preempted_ns, all_ns));
-        add_time(table, blocked_ns);
-        add_time(table, preempted_ns);
+        table_right(table, "SAMPLES",
+                    is_time || !row ? NULL : format_count(field_number(row, samples)).text);
+        add_time(table, "TIME", all_ns);
+        add_time(table, "RUNNING", all_ns - MIN(blocked_ns + preempted_ns, all_ns));
+        add_time(table, "BLOCKED", blocked_ns);
+        add_time(table, "PREEMPTED", preempted_ns);
+}
+
+static void add_place(struct table *table, const struct rpc_profile_row *row, double share,
+                      bool with_total, const char *by)
+{
+        table_row(table);
+        table_right(table, keys_have(by, "caller") || keys_have(by, "callee") ? "SHARE" : "SELF",
+                    format_share(share).text);
+        table_right(table, "TOTAL",
+                    with_total ? format_share(field_real(row, total_share)).text : NULL);
+        add_amounts(table, row);
+        add_subject(table, row, by);
 }
 
 static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) rows,
@@ -123,107 +126,82 @@ static void add_places(struct table *table, JSON_ARRAY(struct rpc_profile_row) r
 {
         bool totals = has_totals(profile);
 
-        table_column(table, keys_have(by, "caller") || keys_have(by, "callee") ? "SHARE" : "SELF",
-                     ALIGN_RIGHT);
-        table_column(table, "TOTAL", ALIGN_RIGHT);
-        table_column(table, "SAMPLES", ALIGN_RIGHT);
-        table_column(table, "TIME", ALIGN_RIGHT);
-        table_column(table, "RUNNING", ALIGN_RIGHT);
-        table_column(table, "BLOCKED", ALIGN_RIGHT);
-        table_column(table, "PREEMPTED", ALIGN_RIGHT);
-        table_column(table, "UNIT", ALIGN_LEFT);
-        table_column(table, "PID", ALIGN_RIGHT);
-        table_column(table, "TID", ALIGN_RIGHT);
-        table_column(table, "COMMAND", ALIGN_LEFT);
-        table_column(table, "THREAD", ALIGN_LEFT);
-        table_column(table, "OBJECT", ALIGN_LEFT)->max_width = MAX_OBJECT_WIDTH;
-        table_column(table, last_title(by), ALIGN_LEFT);
-
-        add_unsampled(table, profile);
-        JSON_FOREACH(row, rows) {
-                add_share(table, field(row, self_share));
-                if (totals)
-                        add_share(table, field(row, total_share));
-                else
-                        table_cell(table, NULL);
-                add_amounts(table, row);
-                add_subject(table, row);
-        }
+        if (!isnan(unsampled_share(profile)))
+                add_place(table, NULL, unsampled_share(profile), false, by);
+        JSON_FOREACH(row, rows)
+                add_place(table, row, field_real(row, self_share), totals, by);
 }
 
-static void add_frame(struct table *table, const struct rpc_profile_row *row, const char *object,
-                      const struct rpc_frame *frame, const char *name)
+/* Only the first line of a stack has its row. */
+static void add_frame(struct table *table, bool is_time, const struct rpc_profile_row *row,
+                      const char *object, const struct rpc_frame *frame, const char *name)
 {
-        if (row)
-                add_share(table, field(row, self_share));
-        else
-                table_cell(table, NULL);
-        if (row && string_equal(table->columns[1].title, "TIME"))
-                add_time(table, field_number(row, period));
-        else
-                table_cell(table, row ? format_count(field_number(row, samples)).text : NULL);
-        table_cell(table, object ? basename(object) : NULL);
-        add_name(table, row ? "" : "  ", frame, name);
+        table_row(table);
+        table_right(table, "SELF", row ? format_share(field_real(row, self_share)).text : NULL);
+        table_right(table, "SAMPLES",
+                    row && !is_time ? format_count(field_number(row, samples)).text : NULL);
+        add_time(table, "TIME", is_time ? field_number(row, period) : 0);
+        table_clipped(table, "OBJECT", MAX_OBJECT_WIDTH, object ? basename(object) : NULL);
+        add_name(table, "STACK", row ? "" : "  ", frame, name);
 }
 
 /* As in a debugger: the innermost frame first, and its callers below it. */
 static void add_stacks(struct table *table, const struct rpc_session_profile *profile)
 {
-        table_column(table, "SELF", ALIGN_RIGHT);
-        table_column(table, field(profile, blocked_ns) ? "TIME" : "SAMPLES", ALIGN_RIGHT);
-        table_column(table, "OBJECT", ALIGN_LEFT)->max_width = MAX_OBJECT_WIDTH;
-        table_column(table, "STACK", ALIGN_LEFT);
+        bool is_time = field(profile, blocked_ns);
 
-        add_unsampled(table, profile);
+        if (!isnan(unsampled_share(profile))) {
+                table_row(table);
+                table_right(table, "SELF", format_share(unsampled_share(profile)).text);
+                table_right(table, "SAMPLES", NULL);
+                table_right(table, "TIME", NULL);
+                table_left(table, "OBJECT", NULL);
+                table_left(table, "STACK", UNSAMPLED);
+        }
         FIELD_FOREACH(row, profile, rows) {
                 size_t n_frames = field_length(row, frames);
 
                 for (size_t i = n_frames; i-- > 0;) {
                         const struct rpc_frame *frame = (void *)field_item(row, frames, i);
 
-                        add_frame(table, i + 1 == n_frames ? row : NULL, field_text(frame, object),
-                                  frame, field_text(frame, name));
+                        add_frame(table, is_time, i + 1 == n_frames ? row : NULL,
+                                  field_text(frame, object), frame, field_text(frame, name));
                 }
                 if (field(row, thread))
-                        add_frame(table, NULL,
+                        add_frame(table, is_time, NULL,
                                   figure("[thread %" PRIu64 "]", field_number(row, tid)).text, NULL,
                                   field_text(row, thread));
-                add_frame(table, n_frames == 0 ? row : NULL,
+                add_frame(table, is_time, n_frames == 0 ? row : NULL,
                           field(row, pid)
                                   ? figure("[process %" PRIu64 "]", field_number(row, pid)).text
                                   : "[process]",
                           NULL, n_frames == 0 ? field_text(row, name) : field_text(row, process));
                 if (field(row, cgroup))
-                        add_frame(table, NULL, "[cgroup]", NULL, field_text(row, cgroup));
+                        add_frame(table, is_time, NULL, "[cgroup]", NULL, field_text(row, cgroup));
         }
 }
 
 static void print_lacking(FILE *out, const struct rpc_session_profile *profile)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-        size_t n_shown = 0;
 
-        table_column(&table, "NO NAME", ALIGN_RIGHT);
-        table_column(&table, "NO LINE", ALIGN_RIGHT);
-        table_column(&table, "BUILD ID", ALIGN_LEFT);
-        table_column(&table, "FILE", ALIGN_LEFT);
         FIELD_FOREACH(object, profile, lacking) {
-                double shares[] = { field_real(object, unnamed_share),
-                                    field_real(object, unlined_share) };
+                double unnamed = field_real(object, unnamed_share);
+                double unlined = field_real(object, unlined_share);
 
-                if (!(shares[0] >= MIN_LACKING_SHARE) && !(shares[1] >= MIN_LACKING_SHARE))
+                if (!(unnamed >= MIN_LACKING_SHARE) && !(unlined >= MIN_LACKING_SHARE))
                         continue;
-                for (size_t i = 0; i < ARRAY_SIZE(shares); i++)
-                        table_cell(&table,
-                                   shares[i] > 0 ? figure("%.2f%%", 100 * shares[i]).text : NULL);
-                table_cell(&table, field_text(object, build_id) ?: UNKNOWN);
-                table_cell(&table, field_text(object, object));
-                n_shown++;
+
+                table_row(&table);
+                table_right(&table, "NO NAME", unnamed > 0 ? format_share(unnamed).text : NULL);
+                table_right(&table, "NO LINE", unlined > 0 ? format_share(unlined).text : NULL);
+                table_left(&table, "BUILD ID", field_text(object, build_id) ?: UNKNOWN);
+                table_left(&table, "FILE", field_text(object, object));
         }
-        if (n_shown == 0)
+        if (table.n_rows == 0)
                 return;
 
-        uint64_t n_left = field_number(profile, lacking_count) - n_shown;
+        uint64_t n_left = field_number(profile, lacking_count) - table.n_rows;
         fputs("\nThese lack debug files, which 'pmuctl symbolize' can add", out);
         if (n_left > 0)
                 fprintf(out, " (%s more with fewer samples)", format_count(n_left).text);

@@ -50,19 +50,16 @@ static void print_pmus(FILE *out, const struct rpc_properties *properties)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        table_column(&table, "PMU", ALIGN_LEFT);
-        table_column(&table, "KIND", ALIGN_LEFT);
-        table_column(&table, "CPUS", ALIGN_LEFT);
-        table_column(&table, "PROGRAMMABLE", ALIGN_LEFT);
-        table_column(&table, "FIXED", ALIGN_LEFT);
         FIELD_FOREACH(pmu, properties, pmus) {
-                table_cell(&table, field_text(pmu, name));
-                table_cell(&table, field_text(pmu, kind));
-                table_cell(&table, field_text(pmu, cpus));
-                table_cell(&table, format_counters(pmu, field(pmu, programmable_counters),
-                                                   field(pmu, programmable_bits))
-                                           .text);
-                table_cell(&table,
+                table_row(&table);
+                table_left(&table, "PMU", field_text(pmu, name));
+                table_left(&table, "KIND", field_text(pmu, kind));
+                table_left(&table, "CPUS", field_text(pmu, cpus));
+                table_left(&table, "PROGRAMMABLE",
+                           format_counters(pmu, field(pmu, programmable_counters),
+                                           field(pmu, programmable_bits))
+                                   .text);
+                table_left(&table, "FIXED",
                            format_counters(pmu, field(pmu, fixed_counters), field(pmu, fixed_bits))
                                    .text);
         }

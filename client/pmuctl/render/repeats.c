@@ -21,18 +21,6 @@ static struct figure format_spread(const struct summary *summary)
         return isfinite(share) ? figure("+/- %s", format_percent(share).text) : figure(UNKNOWN);
 }
 
-static void add_columns(struct table *table, const char *title)
-{
-        table_column(table, title, ALIGN_LEFT);
-        table_column(table, "MEAN", ALIGN_RIGHT);
-        table_column(table, NULL, ALIGN_SUFFIX);
-        table_column(table, "SPREAD", ALIGN_RIGHT);
-        table_column(table, "MIN", ALIGN_RIGHT);
-        table_column(table, "MAX", ALIGN_RIGHT);
-        table_column(table, "FROM RUNS", ALIGN_LEFT);
-        table_column(table, NULL, ALIGN_LEFT);
-}
-
 char *summary_describe_runs(const struct summary *summary)
 {
         const char *separator = field_flag(summary, combined) ? "+" : ",";
@@ -53,30 +41,32 @@ static void add_quality(struct table *table, const struct summary *summary, size
         CLEANUP(free) char *runs = summary_describe_runs(summary);
         uint64_t n_known = field_number(summary, runs);
 
-        table_cell(table, runs);
+        table_left(table, "FROM RUNS", runs);
         if (n_known > 0 && n_known < n_runs && !runs[0])
-                table_cell_format(table, "known in only %" PRIu64 " of the runs", n_known);
+                table_format(table, NULL, "known in only %" PRIu64 " of the runs", n_known);
         else if (field_flag(summary, over_threshold))
-                table_cell_format(table, "over its threshold%s%s", quality[0] ? "; " : "", quality);
+                table_format(table, NULL, "over its threshold%s%s", quality[0] ? "; " : "",
+                             quality);
         else
-                table_cell(table, quality);
+                table_left(table, NULL, quality);
 }
 
 static void print_events(FILE *out, const struct statistics *statistics, size_t n_runs)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        add_columns(&table, "EVENT");
         FIELD_FOREACH(event, statistics, events) {
                 double factor = event_factor(event);
 
-                table_cell(&table, field_text(event, name));
-                table_cell(&table,
-                           format_real(field_real(event, mean) * factor, factor == 1 ? 1 : 2).text);
-                table_cell(&table, field(event, mean) ? event_unit(event) : NULL);
-                table_cell(&table, format_spread(event).text);
-                table_cell(&table, format_event_count(event, field(event, min)).text);
-                table_cell(&table, format_event_count(event, field(event, max)).text);
+                table_row(&table);
+                table_left(&table, "EVENT", field_text(event, name));
+                table_right(
+                        &table, "MEAN",
+                        format_real(field_real(event, mean) * factor, factor == 1 ? 1 : 2).text);
+                table_suffix(&table, field(event, mean) ? event_unit(event) : NULL);
+                table_right(&table, "SPREAD", format_spread(event).text);
+                table_right(&table, "MIN", format_event_count(event, field(event, min)).text);
+                table_right(&table, "MAX", format_event_count(event, field(event, max)).text);
                 add_quality(&table, event, n_runs);
         }
         table_print_section(&table, out);
@@ -86,14 +76,14 @@ static void print_metrics(FILE *out, const struct statistics *statistics, size_t
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        add_columns(&table, "METRIC");
         FIELD_FOREACH(metric, statistics, metrics) {
-                table_cell(&table, field_text(metric, name));
-                table_cell(&table, format_real(field_real(metric, mean), 2).text);
-                table_cell(&table, field(metric, mean) ? field_text(metric, unit) : NULL);
-                table_cell(&table, format_spread(metric).text);
-                table_cell(&table, format_real(field_real(metric, min), 2).text);
-                table_cell(&table, format_real(field_real(metric, max), 2).text);
+                table_row(&table);
+                table_left(&table, "METRIC", field_text(metric, name));
+                table_right(&table, "MEAN", format_real(field_real(metric, mean), 2).text);
+                table_suffix(&table, field(metric, mean) ? field_text(metric, unit) : NULL);
+                table_right(&table, "SPREAD", format_spread(metric).text);
+                table_right(&table, "MIN", format_real(field_real(metric, min), 2).text);
+                table_right(&table, "MAX", format_real(field_real(metric, max), 2).text);
                 add_quality(&table, metric, n_runs);
         }
         table_print_section(&table, out);

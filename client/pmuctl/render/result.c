@@ -52,9 +52,10 @@ void result_print_heading(FILE *out, const struct rpc_result *result, const char
                 print_line(out, "Limit: %s", field_text(result, reason));
 }
 
-static void add_optional_count(struct table *table, const struct json_integer *count)
+static void add_optional_count(struct table *table, const char *title,
+                               const struct json_integer *count)
 {
-        table_cell(table, count ? format_count(json_number(count)).text : NULL);
+        table_right(table, title, count ? format_count(json_number(count)).text : NULL);
 }
 
 static bool has_children(union span span)
@@ -70,37 +71,26 @@ static void print_events(FILE *out, union span span)
         CLEANUP(table_clear) struct table table = { 0 };
         bool children = has_children(span);
 
-        table_column(&table, "EVENT", ALIGN_LEFT);
-        table_column(&table, "COUNT", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_SUFFIX);
-        table_column(&table, "RATE", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_SUFFIX);
-        table_column(&table, "IN CHILDREN", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_SUFFIX);
-        table_column(&table, "SAMPLES", ALIGN_RIGHT);
-        table_column(&table, "LOST", ALIGN_RIGHT);
-        table_column(&table, "THROTTLED", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_LEFT);
-
         FIELD_FOREACH(event, span.interval, events) {
                 CLEANUP(free) char *quality = quality_describe(event);
                 /* A count with a gap, divided by the whole time, would be too low a rate. */
                 bool whole = !field_is(event, quality, "partial");
 
-                table_cell(&table, field_text(event, name));
-                table_cell(&table, format_event_count(event, field(event, count)).text);
-                table_cell(&table, field(event, count) ? event_unit(event) : NULL);
-                rate_cells(&table, event, whole ? field_real(event, count) : NAN,
+                table_row(&table);
+                table_left(&table, "EVENT", field_text(event, name));
+                table_right(&table, "COUNT", format_event_count(event, field(event, count)).text);
+                table_suffix(&table, field(event, count) ? event_unit(event) : NULL);
+                rate_cells(&table, "RATE", event, whole ? field_real(event, count) : NAN,
                            (double)span_ns(span));
-                table_cell(&table,
-                           children ? format_event_count(event, field(event, children)).text : "");
-                table_cell(&table, children && field(event, children) ? event_unit(event) : NULL);
-                add_optional_count(&table, field(event, samples));
-                add_optional_count(&table, field(event, lost));
-                add_optional_count(&table, field_number(event, throttled) > 0
-                                                   ? field(event, throttled)
-                                                   : NULL);
-                table_cell(&table, quality);
+                table_right(&table, "IN CHILDREN",
+                            children ? format_event_count(event, field(event, children)).text : "");
+                table_suffix(&table, children && field(event, children) ? event_unit(event) : NULL);
+                add_optional_count(&table, "SAMPLES", field(event, samples));
+                add_optional_count(&table, "LOST", field(event, lost));
+                add_optional_count(&table, "THROTTLED",
+                                   field_number(event, throttled) > 0 ? field(event, throttled)
+                                                                      : NULL);
+                table_left(&table, NULL, quality);
         }
         table_print_section(&table, out);
 }
@@ -109,21 +99,16 @@ static void print_metrics(FILE *out, union span span)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        table_column(&table, "METRIC", ALIGN_LEFT);
-        table_column(&table, "VALUE", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_SUFFIX);
-        table_column(&table, NULL, ALIGN_LEFT);
-        table_column(&table, NULL, ALIGN_LEFT);
-
         FIELD_FOREACH(metric, span.interval, metrics) {
                 CLEANUP(free) char *quality = quality_describe(metric);
 
-                table_cell(&table, field_text(metric, name));
-                table_cell(&table, format_real(field_real(metric, value), 2).text);
-                table_cell(&table, field(metric, value) ? field_text(metric, unit) : NULL);
-                table_cell(&table,
+                table_row(&table);
+                table_left(&table, "METRIC", field_text(metric, name));
+                table_right(&table, "VALUE", format_real(field_real(metric, value), 2).text);
+                table_suffix(&table, field(metric, value) ? field_text(metric, unit) : NULL);
+                table_left(&table, NULL,
                            field_flag(metric, over_threshold) ? "over its threshold" : NULL);
-                table_cell(&table, quality);
+                table_left(&table, NULL, quality);
         }
         table_print_section(&table, out);
 }
@@ -140,11 +125,10 @@ void result_print_cpus(FILE *out, union span span)
         struct cpuset cpus;
 
         span_cpus(span, &cpus);
-        table_column(&table, "CPU", ALIGN_RIGHT);
-        grid_add_columns(&table, span, true);
         CPUSET_FOREACH(cpu, &cpus) {
-                table_cell(&table, span_row_name(span, cpu).text);
-                grid_add_cells(&table, span, cpu, true);
+                table_row(&table);
+                table_right(&table, "CPU", span_row_name(span, cpu).text);
+                grid_add_cells(&table, span, cpu);
         }
         table_print_section(&table, out);
 }
@@ -165,12 +149,14 @@ static void add_part_row(struct table *table, const struct rpc_result *result, b
         if (!is_shown)
                 return;
 
-        table_cell(table, NULL);
-        table_cell(table, label);
+        table_row(table);
+        table_right(table, "TID", NULL);
+        table_left(table, "THREAD", label);
         FIELD_FOREACH(event, result, events) {
                 const struct json_integer *part = part_of(event, of_children);
 
-                grid_add_value(table, event, part, format_event_count(event, part).text);
+                grid_add_value(table, event, event_unit(event), event, part,
+                               format_event_count(event, part).text);
         }
 }
 
@@ -199,21 +185,17 @@ void result_print_threads(FILE *out, union span span)
         const struct rpc_result *result = span.result;
         CLEANUP(table_clear) struct table table = { .n_keys = 2 };
         const struct rpc_event_count *model = NULL;
-        size_t index = 0;
 
         FIELD_FOREACH(event, result, events)
                 if (field_length(event, threads) > field_length(model, threads))
                         model = event;
 
-        table_column(&table, "TID", ALIGN_RIGHT);
-        table_column(&table, "THREAD", ALIGN_LEFT);
-        grid_add_columns(&table, result, false);
         FIELD_FOREACH(thread, model, threads) {
-                table_cell_format(&table, "%" PRIu64, field_number(thread, tid));
-                table_cell(&table, field_text(thread, name));
+                table_row(&table);
+                table_right(&table, "TID", figure("%" PRIu64, field_number(thread, tid)).text);
+                table_left(&table, "THREAD", field_text(thread, name));
                 FIELD_FOREACH(event, result, events)
-                        grid_add_count(&table, event, field_item(event, threads, index));
-                index++;
+                        grid_add_count(&table, event, field_item(event, threads, thread_index));
         }
 
         if (model) {
@@ -230,19 +212,16 @@ void result_print_gaps(FILE *out, const struct rpc_result *result)
         CLEANUP(table_clear) struct table table = { 0 };
         size_t n_gaps = field_length(result, gaps);
 
-        table_column(&table, "GAP", ALIGN_LEFT);
-        table_column(&table, "FROM", ALIGN_RIGHT);
-        table_column(&table, "FOR", ALIGN_RIGHT);
-        table_column(&table, "CPUS", ALIGN_LEFT);
-
         for (size_t i = 0; i < MIN(n_gaps, MAX_GAPS_SHOWN); i++) {
                 const struct rpc_gap *gap = field_item(result, gaps, i);
                 uint64_t from_ns = field_number(gap, from_ns);
 
-                table_cell(&table, format_word(field_text(gap, cause)).text);
-                table_cell(&table, format_duration(from_ns).text);
-                table_cell(&table, format_duration(field_number(gap, to_ns) - from_ns).text);
-                table_cell(&table, field_text(gap, cpus));
+                table_row(&table);
+                table_left(&table, "GAP", format_word(field_text(gap, cause)).text);
+                table_right(&table, "FROM", format_duration(from_ns).text);
+                table_right(&table, "FOR",
+                            format_duration(field_number(gap, to_ns) - from_ns).text);
+                table_left(&table, "CPUS", field_text(gap, cpus));
         }
         table_print_section(&table, out);
         if (n_gaps > MAX_GAPS_SHOWN)

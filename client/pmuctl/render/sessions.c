@@ -16,29 +16,15 @@ static void add_run_cells(struct table *table, const char *started_at,
                           const struct json_integer *elapsed_ns, const char *ending,
                           const char *state)
 {
-        table_cell(table, format_time(started_at).text);
-        table_cell(table, elapsed_ns ? format_duration(json_number(elapsed_ns)).text : UNKNOWN);
-        table_cell(table, format_word(ending ?: state).text);
-}
-
-static void add_run_columns(struct table *table)
-{
-        table_column(table, "STARTED", ALIGN_LEFT);
-        table_column(table, "RAN FOR", ALIGN_RIGHT);
-        table_column(table, "STATE", ALIGN_LEFT);
+        table_left(table, "STARTED", format_time(started_at).text);
+        table_right(table, "RAN FOR",
+                    elapsed_ns ? format_duration(json_number(elapsed_ns)).text : UNKNOWN);
+        table_left(table, "STATE", format_word(ending ?: state).text);
 }
 
 void sessions_print(FILE *out, const struct rpc_session_list *list)
 {
         CLEANUP(table_clear) struct table table = { 0 };
-
-        table_column(&table, "ID", ALIGN_RIGHT);
-        table_column(&table, "NAME", ALIGN_LEFT)->max_width = 32;
-        table_column(&table, "OWNER", ALIGN_LEFT);
-        table_column(&table, "RUNS", ALIGN_RIGHT);
-        add_run_columns(&table);
-        table_column(&table, "LABELS", ALIGN_LEFT)->max_width = 32;
-        table_column(&table, "TARGET", ALIGN_LEFT)->max_width = 48;
 
         FIELD_FOREACH(session, list, sessions) {
                 CLEANUP(free)
@@ -48,14 +34,15 @@ void sessions_print(FILE *out, const struct rpc_session_list *list)
                 char *subject =
                         describe_config(field(session, config), field_text(session, command));
 
-                table_cell_format(&table, "%" PRIu64, field_number(session, session));
-                table_cell(&table, field_text(session, name));
-                table_cell(&table, owner);
-                table_cell_format(&table, "%" PRIu64, field_number(session, run));
+                table_row(&table);
+                table_right(&table, "ID", figure("%" PRIu64, field_number(session, session)).text);
+                table_clipped(&table, "NAME", 32, field_text(session, name));
+                table_left(&table, "OWNER", owner);
+                table_right(&table, "RUNS", figure("%" PRIu64, field_number(session, run)).text);
                 add_run_cells(&table, field_text(session, started_at), field(session, elapsed_ns),
                               field_text(session, ending), field_text(session, state));
-                table_cell(&table, labels);
-                table_cell(&table, subject);
+                table_clipped(&table, "LABELS", 32, labels);
+                table_clipped(&table, "TARGET", 48, subject);
         }
         table_print(&table, out);
 }
@@ -68,13 +55,13 @@ void runs_print(FILE *out, const struct rpc_session_detail *detail)
         if (n_runs < 2)
                 return;
 
-        table_column(&table, n_runs > MAX_RUNS_SHOWN ? "LATEST RUNS" : "RUN", ALIGN_LEFT);
-        add_run_columns(&table);
         for (size_t i = n_runs - MIN(n_runs, MAX_RUNS_SHOWN); i < n_runs; i++) {
                 const struct rpc_run *run = field_item(detail, runs, i);
 
-                table_cell_format(&table, "%" PRIu64 ".%" PRIu64, field_number(detail, session),
-                                  field_number(run, run));
+                table_row(&table);
+                table_format(&table, n_runs > MAX_RUNS_SHOWN ? "LATEST RUNS" : "RUN",
+                             "%" PRIu64 ".%" PRIu64, field_number(detail, session),
+                             field_number(run, run));
                 add_run_cells(&table, field_text(run, started_at), field(run, elapsed_ns),
                               field_text(run, ending), "running");
         }
@@ -150,10 +137,11 @@ static void add_planned(struct table *table, union count planned)
         }
 
         CLEANUP(free) char *encodings = string_from_buffer(&text);
-        table_cell(table, field_text(item, name));
-        table_cell(table, field_text(item, mode) ?: "metric");
-        table_cell(table, encodings);
-        table_cell(table, quality[0] ? quality : field_text(item, quality));
+        table_row(table);
+        table_left(table, "EVENT", field_text(item, name));
+        table_left(table, "MODE", field_text(item, mode) ?: "metric");
+        table_left(table, "ENCODING", encodings);
+        table_left(table, "EXPECT", quality[0] ? quality : field_text(item, quality));
 }
 
 void plan_print(FILE *out, const struct rpc_session_stage *staged)
@@ -161,10 +149,6 @@ void plan_print(FILE *out, const struct rpc_session_stage *staged)
         CLEANUP(table_clear) struct table table = { 0 };
         const struct rpc_plan *plan = field(staged, plan);
 
-        table_column(&table, "EVENT", ALIGN_LEFT);
-        table_column(&table, "MODE", ALIGN_LEFT);
-        table_column(&table, "ENCODING", ALIGN_LEFT);
-        table_column(&table, "EXPECT", ALIGN_LEFT);
         FIELD_FOREACH(event, plan, events)
                 add_planned(&table, event);
         FIELD_FOREACH(metric, plan, metrics)

@@ -94,15 +94,8 @@ void sparklines_print(FILE *out, const struct rpc_session_series *series, union 
         uint64_t to_ns = field_number(field_item(series, intervals, n_intervals - 1), time_ns);
         double column_ns = (double)(to_ns - from_ns) / SPARKLINE_WIDTH;
         struct figure left = format_edge(started_at, from_ns);
-
-        table_column(&table, "OVER TIME", ALIGN_LEFT);
-        table_column(&table,
-                     figure("%s%*s", left.text, SPARKLINE_WIDTH - (int)strlen(left.text),
-                            format_edge(started_at, to_ns).text)
-                             .text,
-                     ALIGN_LEFT);
-        table_column(&table, "PEAK", ALIGN_RIGHT);
-        table_column(&table, NULL, ALIGN_SUFFIX);
+        struct figure axis = figure("%s%*s", left.text, SPARKLINE_WIDTH - (int)strlen(left.text),
+                                    format_edge(started_at, to_ns).text);
 
         for (size_t i = 0; i < field_length(first, events); i++) {
                 const struct rpc_event_count *event = field_item(first, events, i);
@@ -115,9 +108,10 @@ void sparklines_print(FILE *out, const struct rpc_session_series *series, union 
                         continue;
 
                 CLEANUP(free) char *line = sparkline(rates, SPARKLINE_WIDTH, terminal_has_utf8());
-                table_cell(&table, field_text(event, name));
-                table_cell(&table, line);
-                rate_cells(&table, event, peak_per_second(series, totals, i), NS_PER_S);
+                table_row(&table);
+                table_left(&table, "OVER TIME", field_text(event, name));
+                table_left(&table, axis.text, line);
+                rate_cells(&table, "PEAK", event, peak_per_second(series, totals, i), NS_PER_S);
         }
         table_print_section(&table, out);
 }

@@ -13,15 +13,13 @@ static void print_outsiders(FILE *out, const struct rpc_status *status)
         if (field_length(status, outsiders) == 0)
                 return;
 
-        table_column(&table, "PID", ALIGN_RIGHT);
-        table_column(&table, "UID", ALIGN_RIGHT);
-        table_column(&table, "COUNTERS", ALIGN_RIGHT);
-        table_column(&table, "PROGRAM", ALIGN_LEFT);
         FIELD_FOREACH(outsider, status, outsiders) {
-                table_cell_format(&table, "%" PRIu64, field_number(outsider, pid));
-                table_cell_format(&table, "%" PRIu64, field_number(outsider, uid));
-                table_cell(&table, format_count(field_number(outsider, counters)).text);
-                table_cell(&table, field_text(outsider, name));
+                table_row(&table);
+                table_right(&table, "PID", figure("%" PRIu64, field_number(outsider, pid)).text);
+                table_right(&table, "UID", figure("%" PRIu64, field_number(outsider, uid)).text);
+                table_right(&table, "COUNTERS",
+                            format_count(field_number(outsider, counters)).text);
+                table_left(&table, "PROGRAM", field_text(outsider, name));
         }
         fputs("\nHolding counters outside pmud:\n", out);
         table_print(&table, out);

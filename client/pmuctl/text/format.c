@@ -39,6 +39,11 @@ struct figure format_count(uint64_t count)
         return group_digits(figure("%" PRIu64, count).text);
 }
 
+struct figure format_id(const struct json_integer *id, const char *otherwise)
+{
+        return id ? figure("%" PRIu64, json_number(id)) : figure("%s", otherwise);
+}
+
 struct figure format_real(double value, int decimals)
 {
         double size = fabs(value), last_place = 1;

@@ -1,7 +1,7 @@
 /* Numbers and times for people, the same in every locale. */
 #pragma once
 
-#include "proto/util.h"
+#include "client/pmuctl/base/field.h"
 
 /* What stands for a number that is not known. It is never 0. */
 #define UNKNOWN "-"
@@ -15,6 +15,8 @@ struct figure figure(const char *format, ...) PRINTF_LIKE(1, 2);
 
 /* "1,234,567" */
 struct figure format_count(uint64_t count);
+/* Without commas. NULL is `otherwise`. */
+struct figure format_id(const struct json_integer *id, const char *otherwise);
 /* Grouped, with at least that many decimals, and more if it would else read 0. Takes NAN. */
 struct figure format_real(double value, int decimals);
 /* A fraction as "12.5%". Only 0 and 1 read as none and all. */

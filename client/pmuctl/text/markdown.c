@@ -27,11 +27,10 @@ static bool begins_cell(const struct column *column)
         return column->width > 0 && column->alignment != ALIGN_SUFFIX;
 }
 
-/* NULL cells are the titles. */
-static void print_row(const struct table *table, char *const *cells, FILE *out)
+static void print_row(const struct table *table, size_t row, FILE *out)
 {
         for (size_t i = 0; i < table->n_columns; i++) {
-                const char *text = cells ? cells[i] : table->columns[i].title;
+                const char *text = column_text(&table->columns[i], row);
 
                 if (begins_cell(&table->columns[i]))
                         fputs("| ", out);
@@ -45,15 +44,15 @@ static void print_row(const struct table *table, char *const *cells, FILE *out)
 
 void markdown_print_table(const struct table *table, FILE *out)
 {
-        if (table->n_cells == 0)
+        if (table->n_rows == 0)
                 return;
 
         fputc('\n', out);
-        print_row(table, NULL, out);
+        print_row(table, TITLE_ROW, out);
         for (size_t i = 0; i < table->n_columns; i++)
                 if (begins_cell(&table->columns[i]))
                         fputs(table->columns[i].alignment == ALIGN_RIGHT ? "|---:" : "|---", out);
         fputs("|\n", out);
-        for (size_t i = 0; i + table->n_columns <= table->n_cells; i += table->n_columns)
-                print_row(table, table->cells + i, out);
+        for (size_t row = 0; row < table->n_rows; row++)
+                print_row(table, row, out);
 }

@@ -10,7 +10,6 @@
 void progress_show(struct progress *progress, const char *format, ...)
 {
         uint64_t now_ns = monotonic_ns();
-        va_list arguments;
 
         if (progress->due_ns == 0)
                 progress->due_ns = now_ns + FIRST_DELAY_NS;
@@ -22,9 +21,7 @@ void progress_show(struct progress *progress, const char *format, ...)
         if (width == 0 || string_equal(getenv("TERM"), "dumb"))
                 return;
 
-        va_start(arguments, format);
-        CLEANUP(free) char *text = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *text = string_format_rest(format);
 
         CLEANUP(free) char *line = string_printable(text);
         display_shorten(line, width - 1);

@@ -3,39 +3,48 @@
 #include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/text/terminal.h"
 
-static void drop_cells(struct table *table)
+static void drop_rows(struct table *table)
 {
-        for (size_t i = 0; i < table->n_cells; i++)
-                free(table->cells[i]);
-        free(steal(table->cells));
-        table->n_cells = 0;
+        for (size_t i = 0; i < table->n_columns; i++) {
+                struct column *column = &table->columns[i];
+
+                while (column->n_cells > 0)
+                        free(column->cells[--column->n_cells]);
+        }
+        table->n_rows = 0;
 }
 
 void table_clear(struct table *table)
 {
-        drop_cells(table);
-        for (size_t i = 0; i < table->n_columns; i++)
+        drop_rows(table);
+        for (size_t i = 0; i < table->n_columns; i++) {
                 free(table->columns[i].title);
+                free(table->columns[i].cells);
+        }
         free(table->columns);
         *table = (struct table){ 0 };
 }
 
-struct column *table_column(struct table *table, const char *title, enum alignment alignment)
+void table_row(struct table *table)
 {
-        struct column *column = allocated(ARRAY_APPEND(table->columns, table->n_columns));
-
-        column->title = string_printable(title);
-        column->alignment = alignment;
-        return column;
+        table->n_rows++;
+        table->at = 0;
 }
 
-void table_cell(struct table *table, const char *text)
+static void add_cell(struct table *table, const char *title, enum alignment alignment,
+                     size_t max_width, const char *text)
 {
-        struct column *column = &table->columns[table->n_cells % table->n_columns];
+        if (table->at == table->n_columns)
+                *allocated(ARRAY_APPEND(table->columns, table->n_columns)) =
+                        (struct column){ string_printable(title), .alignment = alignment };
+
+        struct column *column = &table->columns[table->at++];
         char *cell = string_printable(text);
 
-        display_shorten(cell, column->max_width);
-        *allocated(ARRAY_APPEND(table->cells, table->n_cells)) = cell;
+        display_shorten(cell, max_width);
+        while (column->n_cells < table->n_rows)
+                allocated(ARRAY_APPEND(column->cells, column->n_cells));
+        column->cells[table->n_rows - 1] = cell;
         if (!cell[0])
                 return;
 
@@ -46,35 +55,53 @@ void table_cell(struct table *table, const char *text)
         }
 }
 
-void table_cell_format(struct table *table, const char *format, ...)
+void table_left(struct table *table, const char *title, const char *text)
 {
-        va_list arguments;
+        add_cell(table, title, ALIGN_LEFT, 0, text);
+}
 
-        va_start(arguments, format);
-        CLEANUP(free) char *text = string_format_list(format, arguments);
-        va_end(arguments);
+void table_right(struct table *table, const char *title, const char *text)
+{
+        add_cell(table, title, ALIGN_RIGHT, 0, text);
+}
 
-        table_cell(table, text);
+void table_suffix(struct table *table, const char *text)
+{
+        add_cell(table, NULL, ALIGN_SUFFIX, 0, text);
+}
+
+void table_clipped(struct table *table, const char *title, size_t max_width, const char *text)
+{
+        add_cell(table, title, ALIGN_LEFT, max_width, text);
+}
+
+void table_format(struct table *table, const char *title, const char *format, ...)
+{
+        CLEANUP(free) char *text = string_format_rest(format);
+
+        table_left(table, title, text);
 }
 
 void table_pair(struct table *table, const char *key, const char *value)
 {
-        while (table->n_columns < 2)
-                table_column(table, NULL, ALIGN_LEFT);
         if (!value)
                 return;
-        table_cell(table, key);
-        table_cell(table, value);
+        table_row(table);
+        table_left(table, NULL, key);
+        table_left(table, NULL, value);
 }
 
 void table_pair_format(struct table *table, const char *key, const char *format, ...)
 {
-        va_list arguments;
-
-        va_start(arguments, format);
-        CLEANUP(free) char *value = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *value = string_format_rest(format);
         table_pair(table, key, value);
+}
+
+const char *column_text(const struct column *column, size_t row)
+{
+        return row == TITLE_ROW        ? column->title
+               : row < column->n_cells ? column->cells[row] ?: ""
+                                       : "";
 }
 
 static size_t gap_before(const struct column *column)
@@ -88,15 +115,15 @@ struct part {
         size_t end;
 };
 
-/* NULL cells are the titles. Spaces are owed until text follows, so that no line ends in one. */
-static void print_row(const struct table *table, struct part part, char *const *cells, FILE *out)
+/* Spaces are owed until text follows, so that no line ends in one. */
+static void print_row(const struct table *table, struct part part, size_t row, FILE *out)
 {
         size_t owed = 0;
         bool begun = false, printed = false;
 
         for (size_t i = 0; i < part.end; i++) {
                 const struct column *column = &table->columns[i];
-                const char *text = cells ? cells[i] : column->title;
+                const char *text = column_text(column, row);
 
                 if (column->width == 0 || (i >= table->n_keys && i < part.first))
                         continue;
@@ -143,7 +170,7 @@ void table_print(struct table *table, FILE *out)
         size_t max_width = table->n_keys > 0 ? terminal_width(out) : 0;
         struct part part = { .end = table->n_keys };
 
-        if (table->n_cells == 0)
+        if (table->n_rows == 0)
                 return;
 
         do {
@@ -152,18 +179,18 @@ void table_print(struct table *table, FILE *out)
                 part = (struct part){ part.end, part_end(table, part.end, max_width ?: SIZE_MAX) };
 
                 if (!table->titled)
-                        print_row(table, part, NULL, out);
-                for (size_t i = 0; i + table->n_columns <= table->n_cells; i += table->n_columns)
-                        print_row(table, part, table->cells + i, out);
+                        print_row(table, part, TITLE_ROW, out);
+                for (size_t row = 0; row < table->n_rows; row++)
+                        print_row(table, part, row, out);
         } while (part.end < table->n_columns);
 
         table->titled = true;
-        drop_cells(table);
+        drop_rows(table);
 }
 
 void table_print_section(struct table *table, FILE *out)
 {
-        if (table->n_cells > 0)
+        if (table->n_rows > 0)
                 fputc('\n', out);
         table_print(table, out);
 }

@@ -14,19 +14,22 @@ enum alignment {
 
 struct column {
         char *title;
+        /* Fewer than the rows if the last of those lack it. */
+        char **cells;
+        size_t n_cells;
         enum alignment alignment;
         /* 0 while all its cells are empty, and then it is left out. May be set as a minimum. */
         size_t width;
-        /* Longer cells are shortened. 0: never. */
-        size_t max_width;
 };
 
-/* Starts zeroed. Add all columns, then the cells row by row. */
+/* Starts zeroed. Begin a row, and add its cells from left to right. The first row makes the
+ * columns. */
 struct table {
         struct column *columns;
         size_t n_columns;
-        char **cells;
-        size_t n_cells;
+        size_t n_rows;
+        /* The column of the next cell. */
+        size_t at;
         /*
          * The first columns, which say what a row is about. If there are any, a table that is too
          * wide for its terminal is printed in parts, each with these columns.
@@ -39,13 +42,21 @@ struct table {
 void table_clear(struct table *table);
 DEFINE_CLEAR(struct table, table_clear)
 
-/* The column may be adjusted until the next is added. Without any title there is no title row. */
-struct column *table_column(struct table *table, const char *title, enum alignment alignment);
-/* NULL is empty. */
-void table_cell(struct table *table, const char *text);
-void table_cell_format(struct table *table, const char *format, ...) PRINTF_LIKE(2, 3);
+void table_row(struct table *table);
+/* NULL is empty. Without any title there is no title row. */
+void table_left(struct table *table, const char *title, const char *text);
+void table_right(struct table *table, const char *title, const char *text);
+void table_suffix(struct table *table, const char *text);
+/* These two stand to the left. The first shortens longer text, unless max_width is 0. */
+void table_clipped(struct table *table, const char *title, size_t max_width, const char *text);
+void table_format(struct table *table, const char *title, const char *format, ...)
+        PRINTF_LIKE(3, 4);
 
-/* Adds a row to a table of two untitled columns, which it makes. A NULL value adds nothing. */
+/* The row TITLE_ROW is the column's title. */
+#define TITLE_ROW SIZE_MAX
+const char *column_text(const struct column *column, size_t row);
+
+/* Adds a row to a table of two untitled columns. A NULL value adds nothing. */
 void table_pair(struct table *table, const char *key, const char *value);
 void table_pair_format(struct table *table, const char *key, const char *format, ...)
         PRINTF_LIKE(3, 4);

@@ -87,11 +87,7 @@ bool terminal_has_utf8(void)
 
 void print_line(FILE *out, const char *format, ...)
 {
-        va_list arguments;
-
-        va_start(arguments, format);
-        CLEANUP(free) char *line = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *line = string_format_rest(format);
 
         CLEANUP(free) char *printable = string_printable(line);
         fprintf(out, "%s\n", printable);

@@ -36,11 +36,7 @@ void paint_within(int y, int x, int width, attr_t style, const char *text)
 
 void paint_text(int y, int x, attr_t style, const char *format, ...)
 {
-        va_list arguments;
-
-        va_start(arguments, format);
-        CLEANUP(free) char *text = string_format_list(format, arguments);
-        va_end(arguments);
+        CLEANUP(free) char *text = string_format_rest(format);
 
         paint_within(y, x, COLS, style, text);
 }

@@ -95,11 +95,10 @@ static void print_names(FILE *out, JSON_ARRAY(struct json_text) names)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        table_column(&table, NULL, ALIGN_LEFT)->max_width = 8;
-        table_column(&table, NULL, ALIGN_LEFT);
         JSON_FOREACH(name, names) {
-                table_cell(&table, json_text(name));
-                table_cell(&table, "|");
+                table_row(&table);
+                table_clipped(&table, NULL, 8, json_text(name));
+                table_left(&table, NULL, "|");
         }
         table_print(&table, out);
 }
@@ -126,10 +125,9 @@ static void a_wide_table_is_printed_in_parts_on_a_terminal(void **state)
         cfmakeraw(&raw);
         assert_int_equal(openpty(&master, &slave, NULL, &raw, &(struct winsize){ .ws_col = 20 }),
                          0);
+        table_row(&table);
         for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
-                table_column(&table, titles[i], ALIGN_RIGHT);
-        for (int i = 0; i < 4; i++)
-                table_cell_format(&table, "%c", "k123"[i]);
+                table_right(&table, titles[i], figure("%c", "k123"[i]).text);
 
         FILE *out = fdopen(slave, "w");
         table_print(&table, out);

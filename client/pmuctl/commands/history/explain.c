@@ -70,11 +70,13 @@ static void add_causes(struct table *table, const struct rpc_movement *event, co
                         break;
 
                 CLEANUP(free) char *name = describe_cause(cause, kind);
-                table_cell(table, cause_index == 0 ? kind : NULL);
-                table_cell_format(table, "%.0f%%", 100 * field_real(cause, share));
-                table_cell(table, format_rate(event, field_real(cause, rate_before)).text);
-                table_cell(table, format_rate(event, field_real(cause, rate)).text);
-                table_cell(table, name);
+                table_row(table);
+                table_left(table, "KIND", cause_index == 0 ? kind : NULL);
+                table_right(table, "SHARE", figure("%.0f%%", 100 * field_real(cause, share)).text);
+                table_right(table, "BEFORE",
+                            format_rate(event, field_real(cause, rate_before)).text);
+                table_right(table, "DURING", format_rate(event, field_real(cause, rate)).text);
+                table_left(table, "NAME", name);
         }
 }
 
@@ -99,11 +101,6 @@ static void print_causes(FILE *out, const struct rpc_movement *event)
                 print_line(out, "Who moved %s (estimated from %s samples):", name,
                            format_count(n_samples).text);
 
-        table_column(&table, "KIND", ALIGN_LEFT);
-        table_column(&table, "SHARE", ALIGN_RIGHT);
-        table_column(&table, "BEFORE", ALIGN_RIGHT);
-        table_column(&table, "DURING", ALIGN_RIGHT);
-        table_column(&table, "NAME", ALIGN_LEFT);
         add_causes(&table, event, "cgroup", field(event, cgroups));
         add_causes(&table, event, "process", field(event, processes));
         add_causes(&table, event, "function", field(event, functions));
@@ -114,20 +111,18 @@ static void print_movements(FILE *out, const struct rpc_explained_span *span)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        table_column(&table, "EVENT", ALIGN_LEFT);
-        table_column(&table, "BEFORE", ALIGN_RIGHT);
-        table_column(&table, "DURING", ALIGN_RIGHT);
-        table_column(&table, "MOVED", ALIGN_LEFT);
         FIELD_FOREACH(event, span, events) {
                 double before = field_real(event, rate_before), during = field_real(event, rate);
 
-                table_cell_format(&table, "%s%s", field_text(event, name) ?: "",
-                                  field_flag(event, busy_time) ? " (busy, sampled)" : "");
-                table_cell(&table, format_rate(event, before).text);
-                table_cell(&table, format_rate(event, during).text);
-                table_cell(&table, !field_flag(event, moved) ? NULL
-                                   : during > before         ? "up"
-                                                             : "down");
+                table_row(&table);
+                table_format(&table, "EVENT", "%s%s", field_text(event, name) ?: "",
+                             field_flag(event, busy_time) ? " (busy, sampled)" : "");
+                table_right(&table, "BEFORE", format_rate(event, before).text);
+                table_right(&table, "DURING", format_rate(event, during).text);
+                table_left(&table, "MOVED",
+                           !field_flag(event, moved) ? NULL
+                           : during > before         ? "up"
+                                                     : "down");
         }
         table_print_section(&table, out);
 }
