@@ -1,9 +1,9 @@
 #include "daemon/explain.h"
 
 #include "daemon/config/settings.h"
-#include "daemon/machine/offline.h"
-#include "daemon/metrics/bind.h"
+#include "daemon/machine/kernel.h"
 #include "daemon/metrics/expand.h"
+#include "daemon/metrics/resolved.h"
 #include "daemon/rpc/session_json.h"
 
 static int write_event(struct json_writer *json, struct resolver *resolver, const char *name,

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "daemon/base/log.h"
-#include "daemon/config/check.h"
 #include "daemon/config/settings.h"
 #include "daemon/explain.h"
 #include "daemon/pmud.h"

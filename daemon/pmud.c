@@ -7,7 +7,7 @@
 #include "daemon/base/log.h"
 #include "daemon/config/json.h"
 #include "daemon/config/settings.h"
-#include "daemon/metrics/library.h"
+#include "daemon/metrics/definitions.h"
 #include "daemon/rpc/server.h"
 #include "daemon/service/socket_file.h"
 #include "daemon/service/supervisor.h"

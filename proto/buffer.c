@@ -1,7 +1,7 @@
 #include "proto/buffer.h"
 
+#include <fcntl.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 enum {
         MIN_CAPACITY = 128,
@@ -124,6 +124,13 @@ int buffer_add_file(struct buffer *buffer, int fd, size_t max_size)
                 total += (size_t)size;
         }
         return -EFBIG;
+}
+
+int buffer_add_path(struct buffer *buffer, const char *path, int flags, size_t max_size)
+{
+        CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | flags);
+
+        return fd < 0 ? -errno : buffer_add_file(buffer, fd, max_size);
 }
 
 char *buffer_steal(struct buffer *buffer)

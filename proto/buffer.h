@@ -30,6 +30,8 @@ void buffer_add_varint(struct buffer *buffer, uint64_t value);
 /* Reads fd to its end: -EFBIG past max_size. */
 int buffer_add_file(struct buffer *buffer, int fd, size_t max_size);
 
+/* The same for a path, which it opens with these flags besides the usual. */
+int buffer_add_path(struct buffer *buffer, const char *path, int flags, size_t max_size);
 /* Hands the text to the caller and empties the buffer. NULL if it failed. */
 char *buffer_steal(struct buffer *buffer);
 

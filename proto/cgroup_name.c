@@ -1,7 +1,6 @@
 #include "proto/cgroup_name.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 
 /* Copies the path's next name if that is a unit's, and gives the rest. */
 static const char *take_unit(const char *path, char ret[static NAME_MAX + 1], bool *is_unit)

@@ -1,7 +1,6 @@
 #include "proto/error.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 static const struct {
         const char *name;

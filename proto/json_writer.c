@@ -1,8 +1,6 @@
 #include "proto/json_writer.h"
 
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "proto/text.h"
 #include "proto/timestamp.h"

@@ -103,3 +103,11 @@ void near_miss_consider(struct near_miss *miss, const char *candidate)
         miss->distance = distance;
         memcpy(miss->best, candidate, n_candidate + 1);
 }
+
+void near_miss_hint(const struct near_miss *miss, const char *otherwise, struct error *err)
+{
+        if (miss->best[0])
+                error_hint(err, "Did you mean '%s'?", miss->best);
+        else if (otherwise)
+                error_hint(err, "%s", otherwise);
+}

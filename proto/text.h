@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/buffer.h"
+#include "proto/error.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -20,3 +21,6 @@ struct near_miss {
 };
 
 void near_miss_consider(struct near_miss *miss, const char *candidate);
+
+/* Sets the hint to that name, or else to `otherwise` if that is not NULL. */
+void near_miss_hint(const struct near_miss *miss, const char *otherwise, struct error *err);

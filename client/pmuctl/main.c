@@ -1,4 +1,4 @@
-#include "client/pmuctl/base/program.h"
+#include "client/pmuctl/base/private.h"
 #include "client/pmuctl/commands/commands.h"
 #include "proto/text.h"
 
@@ -72,8 +72,7 @@ static const struct entry *find_entry(const char *name, struct error *err)
                 near_miss_consider(&miss, entries[i].name);
         }
 
-        if (miss.best[0])
-                error_hint(err, "Did you mean '%s'?", miss.best);
+        near_miss_hint(&miss, NULL, err);
         error_format(err, ERROR_USAGE, "unknown command '%s'", name);
         return NULL;
 }

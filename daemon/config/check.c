@@ -1,9 +1,7 @@
-#include "daemon/config/check.h"
-
 #include "daemon/config/settings.h"
+
 #include "daemon/metrics/condition.h"
 #include "daemon/metrics/expand.h"
-#include "daemon/priv/priv.h"
 
 /* plan is NULL if the session's events are not known here. */
 static int check_triggers(const struct settings *settings, const char *path,

@@ -1,8 +1,5 @@
 #include "daemon/config/fields.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "proto/text.h"
 #include "proto/timestamp.h"
 
@@ -151,10 +148,7 @@ static void give_hint(const struct field *field, const char *text, struct error 
         for (size_t i = 0; text && field->type == FIELD_CHOICE && i < field->max; i++)
                 near_miss_consider(&miss, field->choices[i]);
 
-        if (miss.best[0])
-                error_hint(err, "Did you mean '%s'?", miss.best);
-        else
-                error_hint(err, "%s", field->hint ?: "The method rpc.discover describes it.");
+        near_miss_hint(&miss, field->hint ?: "The method rpc.discover describes it.", err);
 }
 
 int field_check(const struct field *field, json_object *value, const char *path, struct error *err)

@@ -1,7 +1,5 @@
 #include "daemon/config/json.h"
 
-#include <stdio.h>
-
 #include "daemon/config/quantity.h"
 
 #define DIGITS "0123456789"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/config/fields.h"
+#include "daemon/model/trigger.h"
 #include "proto/json_writer.h"
 
 /* Also sets text and fixed_hash, which are the same however the config was spelled. */
@@ -12,3 +13,16 @@ void target_write(struct json_writer *json, const struct config *config);
 void labels_write(struct json_writer *json, const struct label *labels, size_t n_labels);
 /* Null for NULL. */
 void cpus_write(struct json_writer *json, const char *key, const struct cpuset *cpus);
+
+/* trigger_json.c: a trigger, from trigger.set or from a [trigger NAME] section, which is gathered
+ * as that JSON. */
+
+/* The caller clears the config, even on failure. The path is as for fields_check(). */
+int trigger_from_json(struct trigger_config *ret, json_object *object, const char *path,
+                      struct error *err);
+
+/* NULL without memory. */
+json_object *trigger_section_new(const char *name);
+/* The key is in lower case. */
+int trigger_section_set(json_object *section, const char *key, const char *text, struct error *err);
+int trigger_from_section(struct trigger_config *ret, json_object *section, struct error *err);

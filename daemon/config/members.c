@@ -1,4 +1,4 @@
-#include "daemon/config/members.h"
+#include "daemon/config/quantity.h"
 
 #include <grp.h>
 #include <pwd.h>
@@ -67,7 +67,7 @@ static int add_one(struct members *members, const char *word, struct error *err)
         return error_set(err, ERROR_NOT_FOUND, "there is no %s '%.100s'", noun, name);
 }
 
-int members_add(struct members *members, const char *text, struct error *err)
+int members_parse(void *members, const char *key, const char *text, struct error *err)
 {
         CLEANUP(free) char *words = strdup(text);
         if (!words)

@@ -1,6 +1,7 @@
 /* Numbers with units, as people write them in the configuration file. */
 #pragma once
 
+#include "daemon/session/policy.h"
 #include "proto/error.h"
 
 /* Stores a key's value in its member. The key is for the error. */
@@ -19,3 +20,14 @@ value_parser milliseconds_parse;
 int switch_find(const char *text);
 /* For a bool. */
 value_parser switch_parse;
+
+/* members.c: from the names in [access] to ids. This asks the name service, which may take long. */
+
+#define DEFAULT_USERS "@pmu"
+#define DEFAULT_OPERATORS "@pmu-admin"
+
+/*
+ * For a struct members: adds user names, uids and @groups, separated by spaces or commas. A name
+ * that does not exist is an error, except for the two default groups.
+ */
+value_parser members_parse;

@@ -1,4 +1,4 @@
-#include "daemon/config/session_section.h"
+#include "daemon/config/settings.h"
 
 #include <strings.h>
 

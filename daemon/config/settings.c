@@ -1,15 +1,9 @@
 #include "daemon/config/settings.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-
 #include "daemon/config/ini_file.h"
 #include "daemon/config/json.h"
-#include "daemon/config/members.h"
 #include "daemon/config/quantity.h"
-#include "daemon/config/session_section.h"
-#include "daemon/config/trigger_json.h"
-#include "daemon/metrics/library.h"
+#include "daemon/metrics/definitions.h"
 #include "proto/text.h"
 
 enum {
@@ -31,11 +25,6 @@ static int retained_size_parse(void *member, const char *key, const char *text, 
                          MIN_RETAINED_BYTES >> 10);
 }
 
-static int members_parse(void *member, const char *key, const char *text, struct error *err)
-{
-        return members_add(member, text, err);
-}
-
 /* Also keeps the names, for those who are refused to be told. */
 static int users_parse(void *member, const char *key, const char *text, struct error *err)
 {
@@ -46,7 +35,8 @@ static int users_parse(void *member, const char *key, const char *text, struct e
         buffer_add_format(&names, "%s%s", names.size > 0 && *text ? " " : "", text);
         free(policy->users_text);
         policy->users_text = buffer_steal(&names);
-        return policy->users_text ? members_add(&policy->users, text, err) : error_no_memory(err);
+        return policy->users_text ? members_parse(&policy->users, key, text, err)
+                                  : error_no_memory(err);
 }
 
 /* The daemon's working directory is nobody's choice. */
@@ -255,10 +245,8 @@ static const struct key *find_key(const char *section, const char *name, struct 
 
         if (elsewhere)
                 error_hint(err, "It belongs under [%s].", elsewhere->section);
-        else if (miss.best[0])
-                error_hint(err, "Did you mean '%s'?", miss.best);
         else
-                error_hint(err, "pmud.conf(5) lists the sections and their keys.");
+                near_miss_hint(&miss, "pmud.conf(5) lists the sections and their keys.", err);
         return NULL;
 }
 
@@ -353,10 +341,9 @@ static int load_metrics(struct settings *settings, const char *path, struct erro
 int settings_load(struct settings *ret, const char *path, struct error *err)
 {
         const char *name = path ?: DEFAULT_CONFIG_PATH;
-        CLEANUP(close) int fd = open(name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
         CLEANUP(buffer_clear) struct buffer text = { 0 };
 
-        int r = fd < 0 ? -errno : buffer_add_file(&text, fd, MAX_FILE_BYTES);
+        int r = buffer_add_path(&text, name, 0, MAX_FILE_BYTES);
         if (r == -EFBIG)
                 return error_set(err, ERROR_LIMIT, "%s is larger than 1 MiB", name);
         if (r == -EACCES)

@@ -1,6 +1,7 @@
 /* What the configuration file says. docs/pmud.conf.5.scd describes it. */
 #pragma once
 
+#include "daemon/config/fields.h"
 #include "daemon/model/trigger.h"
 #include "daemon/session/policy.h"
 #include "daemon/store/store.h"
@@ -34,3 +35,23 @@ int settings_parse(struct settings *ret, const char *path, const char *text, siz
 void settings_clear(struct settings *settings);
 
 DEFINE_CLEAR(struct settings, settings_clear)
+
+/*
+ * session_section.c: a [session NAME] section. It is gathered as the JSON that session.stage takes,
+ * so that both pass the same checks.
+ */
+
+/* NULL without memory. */
+json_object *session_section_new(const char *name);
+/* The key is in lower case. May change the value. */
+int session_section_set(json_object *section, const char *key, char *value, struct error *err);
+/* Whether the key may be repeated, to go on with its list. */
+bool session_section_is_list(const char *key);
+
+/* check.c: pmud --check-config. */
+
+/*
+ * Reads the file (NULL: the default), and resolves the names in its sessions. It opens no counter.
+ * Like pmud_serve(), it drops the capabilities of the process.
+ */
+int check_config(const char *path, const char *tables, struct error *err);

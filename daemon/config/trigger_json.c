@@ -1,13 +1,11 @@
-#include "daemon/config/trigger_json.h"
-
-#include <stdio.h>
+#include "daemon/config/json.h"
 
 #include "daemon/config/quantity.h"
 #include "proto/formula.h"
 #include "proto/text.h"
 
-static int read_trigger(struct trigger_config *ret, json_object *object, const char *path,
-                        struct error *err)
+int trigger_from_json(struct trigger_config *ret, json_object *object, const char *path,
+                      struct error *err)
 {
         CLEANUP(formula_clear) struct formula formula = { 0 };
 
@@ -23,11 +21,6 @@ static int read_trigger(struct trigger_config *ret, json_object *object, const c
                         return error_no_memory(err);
         }
         return formula_parse(&formula, ret->when, err);
-}
-
-int trigger_from_json(struct trigger_config *ret, json_object *object, struct error *err)
-{
-        return read_trigger(ret, object, "trigger", err);
 }
 
 json_object *trigger_section_new(const char *name)
@@ -106,5 +99,5 @@ int trigger_from_section(struct trigger_config *ret, json_object *section, struc
                 return error_no_memory(err);
 
         json_object_object_del(section, "session");
-        return read_trigger(ret, section, "", err);
+        return trigger_from_json(ret, section, "", err);
 }

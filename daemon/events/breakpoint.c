@@ -1,4 +1,4 @@
-#include "daemon/events/breakpoint.h"
+#include "daemon/events/known.h"
 
 #include <linux/hw_breakpoint.h>
 #include <strings.h>

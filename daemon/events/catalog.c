@@ -2,12 +2,8 @@
 
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
 
-#include "daemon/events/event.h"
 #include "daemon/events/known.h"
-#include "daemon/events/probe.h"
-#include "daemon/machine/sysfs.h"
 
 /* A cursor is a position in the walk over all known names. */
 struct collector {

@@ -9,12 +9,8 @@
 
 #include <fnmatch.h>
 
-#include "daemon/events/breakpoint.h"
 #include "daemon/events/encoding.h"
-#include "daemon/events/generic.h"
 #include "daemon/events/known.h"
-#include "daemon/events/resolve.h"
-#include "daemon/machine/sysfs.h"
 #include "daemon/machine/vendor/libpfm.h"
 
 /* Some of libpfm4's unit masks are spelled with these too. */

@@ -90,10 +90,7 @@ int event_list_resolve(struct event_list *list, struct resolver *resolver, const
 /* Drops all but the first n_events. */
 void event_list_truncate(struct event_list *list, size_t n_events);
 void event_list_clear(struct event_list *list);
-static inline void event_list_clear_cleanup(struct event_list *list)
-{
-        event_list_clear(list);
-}
+DEFINE_CLEAR(struct event_list, event_list_clear)
 
 /*
  * Words a failed open. The kind is ERROR_UNSUPPORTED if the machine cannot count this event, and
@@ -102,3 +99,17 @@ static inline void event_list_clear_cleanup(struct event_list *list)
 int event_explain_failure(const struct machine *machine, const struct pmu_event *event,
                           const struct encoding *encoding, struct place place, int negative_errno,
                           struct error *err);
+
+/* probe.c: finds things out by opening events that never count, and so take no counter from anyone.
+ */
+
+/* Tries an event on each type of core, or on one box, and words a failure. */
+int probe_pmu_event(const struct machine *machine, const struct pmu_event *event,
+                    struct error *err);
+
+/* Whether events that are all on the same PMUs can count at once, beside the NMI watchdog. */
+bool probe_group_fits(const struct machine *machine, const struct pmu_event *const *events,
+                      size_t n_events);
+
+/* Gives up each `W` group that does not fit. Top-down events stay with slots, as they must. */
+void probe_split_weak_groups(const struct machine *machine, struct event_list *list);

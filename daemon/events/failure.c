@@ -1,6 +1,5 @@
 /* Words what perf_event_open() tells with a bare errno. */
 #include "daemon/events/event.h"
-#include "daemon/machine/sysfs.h"
 #include "daemon/model/stack_copy.h"
 
 /* The errnos that mean the same for every event. */

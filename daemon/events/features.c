@@ -1,9 +1,8 @@
 #include <linux/hw_breakpoint.h>
 
 #include "daemon/events/catalog.h"
-#include "daemon/events/generic.h"
+#include "daemon/events/known.h"
 #include "daemon/machine/cgroup.h"
-#include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
 #include "daemon/machine/vendor/libpfm.h"
 
@@ -75,10 +74,7 @@ static int any_event(const char *name, const char *description, void *context)
 static void hardware_probe(struct features *features, const struct machine *machine,
                            const struct pmu *pmu)
 {
-        struct perf_event_attr attr = {
-                .type = PERF_TYPE_HARDWARE,
-                .config = pmu_generic_config(pmu, PERF_COUNT_HW_CPU_CYCLES),
-        };
+        struct perf_event_attr attr = trial_hardware_attr(pmu, PERF_COUNT_HW_CPU_CYCLES);
 
         features->hardware = works(machine, pmu, attr);
         if (!features->hardware)

@@ -1,6 +1,5 @@
-#include "daemon/events/generic.h"
+#include "daemon/events/known.h"
 
-#include <stdio.h>
 #include <strings.h>
 
 struct plain_event {
@@ -220,20 +219,33 @@ const char *generic_arm_alias(struct generic generic)
         return caches[generic.config & 0xff].arm_aliases[generic.config >> 16];
 }
 
-static int plain_walk(const struct plain_event *table, size_t n, const char *kind,
-                      known_visitor *visit, void *context)
+struct walk {
+        enum pmu_design design;
+        known_visitor *visit;
+        void *context;
+};
+
+static int walk_visit(const struct walk *walk, struct known_event event)
+{
+        for (size_t i = 0; i < ARRAY_SIZE(meanings); i++)
+                if (meanings[i].design == walk->design &&
+                    string_equal(meanings[i].name, event.name))
+                        event.description = meanings[i].description;
+        return walk->visit(&event, walk->context);
+}
+
+static int plain_walk(const struct walk *walk, const struct plain_event *table, size_t n,
+                      const char *kind)
 {
         int r = 0;
 
         for (const struct plain_event *event = table; r == 0 && event < table + n; event++)
-                r = visit(&(struct known_event){ event->name, event->alias, kind,
-                                                 event->description },
-                          context);
+                r = walk_visit(walk, (struct known_event){ event->name, event->alias, kind,
+                                                           event->description });
         return r;
 }
 
-static int cache_visit(size_t cache, size_t operation, bool misses, known_visitor *visit,
-                       void *context)
+static int cache_visit(const struct walk *walk, size_t cache, size_t operation, bool misses)
 {
         const char *const *words = operation_words[operation];
         char description[96];
@@ -243,50 +255,25 @@ static int cache_visit(size_t cache, size_t operation, bool misses, known_visito
                  misses ? "-misses" : "");
         snprintf(description, sizeof(description), "%s: %s%s", caches[cache].description, words[1],
                  misses ? " that missed" : "");
-        return visit(&(struct known_event){ name, NULL, "cache", description }, context);
-}
-
-static int all_walk(known_visitor *visit, void *context)
-{
-        int r = plain_walk(hardware, ARRAY_SIZE(hardware), "hardware", visit, context);
-        if (r == 0)
-                r = plain_walk(software, ARRAY_SIZE(software), "software", visit, context);
-        if (r == 0)
-                r = plain_walk(&off_cpu, 1, "software", visit, context);
-        if (r == 0)
-                r = plain_walk(tools + 1, ARRAY_SIZE(tools) - 1, "software", visit, context);
-
-        for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++)
-                for (size_t operation = 0; operation < ARRAY_SIZE(operation_words); operation++) {
-                        if (!(caches[cache].operations >> operation & 1))
-                                continue;
-                        if (r == 0)
-                                r = cache_visit(cache, operation, false, visit, context);
-                        if (r == 0)
-                                r = cache_visit(cache, operation, true, visit, context);
-                }
-        return r;
-}
-
-struct walk {
-        enum pmu_design design;
-        known_visitor *visit;
-        void *context;
-};
-
-static int meaning_visit(const struct known_event *event, void *context)
-{
-        const struct walk *walk = context;
-        struct known_event described = *event;
-
-        for (size_t i = 0; i < ARRAY_SIZE(meanings); i++)
-                if (meanings[i].design == walk->design &&
-                    string_equal(meanings[i].name, event->name))
-                        described.description = meanings[i].description;
-        return walk->visit(&described, walk->context);
+        return walk_visit(walk, (struct known_event){ name, NULL, "cache", description });
 }
 
 int generic_walk(enum pmu_design design, known_visitor *visit, void *context)
 {
-        return all_walk(meaning_visit, &(struct walk){ design, visit, context });
+        const struct walk walk = { design, visit, context };
+
+        int r = plain_walk(&walk, hardware, ARRAY_SIZE(hardware), "hardware");
+        if (r == 0)
+                r = plain_walk(&walk, software, ARRAY_SIZE(software), "software");
+        if (r == 0)
+                r = plain_walk(&walk, &off_cpu, 1, "software");
+        if (r == 0)
+                r = plain_walk(&walk, tools + 1, ARRAY_SIZE(tools) - 1, "software");
+
+        for (size_t cache = 0; cache < ARRAY_SIZE(caches); cache++)
+                for (size_t operation = 0; operation < ARRAY_SIZE(operation_words); operation++)
+                        if (r == 0 && caches[cache].operations >> operation & 1)
+                                r = cache_visit(&walk, cache, operation, false)
+                                            ?: cache_visit(&walk, cache, operation, true);
+        return r;
 }

@@ -1,11 +1,8 @@
 #include "daemon/events/known.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include "daemon/events/generic.h"
-#include "daemon/machine/sysfs.h"
 #include "daemon/machine/vendor/libpfm.h"
 #include "proto/text.h"
 
@@ -162,10 +159,7 @@ void known_suggest(struct resolver *resolver, const char *word, struct error *er
 
         known_walk(resolver, NULL, has_colon && !resolver->machine->hides_tracepoints,
                    candidate_consider, &miss);
-        if (miss.best[0])
-                error_hint(err, "Did you mean '%s'?", miss.best);
-        else
-                error_hint(err, "'pmuctl list' shows the events of this machine.");
+        near_miss_hint(&miss, "'pmuctl list' shows the events of this machine.", err);
 
         /* Vendors' names have dots or underscores. */
         if (strchr(word, '.') || (strchr(word, '_') && !has_colon))

@@ -1,5 +1,3 @@
-#include "daemon/events/probe.h"
-
 #include "daemon/events/encoding.h"
 #include "daemon/machine/trial.h"
 

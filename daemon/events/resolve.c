@@ -1,12 +1,9 @@
-#include "daemon/events/resolve.h"
+#include "daemon/events/known.h"
 
 #include <fnmatch.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include "daemon/events/breakpoint.h"
 #include "daemon/events/encoding.h"
-#include "daemon/events/generic.h"
 #include "daemon/machine/vendor/libpfm.h"
 #include "proto/text.h"
 
@@ -471,12 +468,10 @@ static int refuse_pmu(const struct machine *machine, const char *prefix, struct 
         for (size_t i = 0; i < machine->n_pmus; i++)
                 near_miss_consider(&miss, machine->pmus[i].stem);
 
-        if (miss.best[0])
-                error_hint(err, "Did you mean '%s'?", miss.best);
-        else if (strcasecmp(prefix, "cpu") == 0)
+        if (!miss.best[0] && strcasecmp(prefix, "cpu") == 0)
                 error_hint(err, "Did you mean '%s'?", machine->pmus[0].name);
         else
-                error_hint(err, "'pmuctl info' shows the PMUs of this machine.");
+                near_miss_hint(&miss, "'pmuctl info' shows the PMUs of this machine.", err);
         return error_set(err, ERROR_INVALID_PARAMS, "unknown PMU '%s'", prefix);
 }
 

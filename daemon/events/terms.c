@@ -1,9 +1,7 @@
 #include "daemon/events/terms.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "proto/text.h"

@@ -1,11 +1,9 @@
 #include "daemon/machine/cgroup.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <limits.h>
 #include <mntent.h>
-#include <stdio.h>
 #include <sys/inotify.h>
 #include <sys/stat.h>
 
@@ -17,7 +15,6 @@ enum {
 };
 
 DEFINE_CLEANUP(FILE, fclose)
-DEFINE_CLEANUP(DIR, closedir)
 
 /* -ENODEV: there is no v2 mount. */
 static int hierarchy_open(struct kernel *kernel)
@@ -61,13 +58,11 @@ static bool directory_is_unit(const char *directory, const char *unit)
 /* Only slices hold the system's units. What lies below any other unit is that unit's own affair. */
 static int unit_open(int slice_fd, const char *unit)
 {
-        CLEANUP(close) int fd = directory_open(slice_fd, ".");
+        CLEANUP(closedir) DIR *slice = NULL;
+
+        int fd = directory_from_fd(&slice, directory_open(slice_fd, "."));
         if (fd < 0)
                 return fd;
-        CLEANUP(closedir) DIR *slice = fdopendir(fd);
-        if (!slice)
-                return -errno;
-        steal_fd(fd);
 
         for (const struct dirent *entry; (entry = readdir(slice));) {
                 const char *suffix = strrchr(entry->d_name, '.');
@@ -209,7 +204,8 @@ static int search_consider(struct cgroup_search *search, const char *parent,
 static int search_below(struct cgroup_search *search, const char *path, const char *pattern,
                         unsigned level)
 {
-        CLEANUP(close) int fd = directory_open(search->root_fd, *path ? path : ".");
+        CLEANUP(closedir) DIR *directory = NULL;
+        int fd = directory_from_fd(&directory, directory_open(search->root_fd, *path ? path : "."));
         char link[32];
         int r = 0;
 
@@ -218,11 +214,6 @@ static int search_below(struct cgroup_search *search, const char *path, const ch
         snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
         if (search->inotify_fd >= 0)
                 inotify_add_watch(search->inotify_fd, link, IN_CREATE | IN_DELETE);
-
-        CLEANUP(closedir) DIR *directory = fdopendir(fd);
-        if (!directory)
-                return -errno;
-        steal_fd(fd);
 
         for (const struct dirent *entry; r >= 0 && (entry = readdir(directory));)
                 if (entry->d_type == DT_DIR && !string_equal(entry->d_name, ".") &&

@@ -1,6 +1,5 @@
-#include "daemon/machine/core_pmu.h"
+#include "daemon/machine/processor.h"
 
-#include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
 
 enum {
@@ -8,17 +7,6 @@ enum {
         MAX_GROUP = 64,
         ARM_BRANCH_MISSES = 0x10,
 };
-
-/* In user mode only, which needs the fewest rights. */
-static struct perf_event_attr hardware_attr(const struct pmu *pmu, uint64_t config)
-{
-        return (struct perf_event_attr){
-                .size = sizeof(struct perf_event_attr),
-                .type = PERF_TYPE_HARDWARE,
-                .config = pmu_generic_config(pmu, config),
-                .exclude_kernel = 1,
-        };
-}
 
 /* What still fits into a full group has a counter of its own. */
 static uint32_t trial_find_fixed(struct trial *trial, const struct pmu *pmu)
@@ -34,7 +22,7 @@ static uint32_t trial_find_fixed(struct trial *trial, const struct pmu *pmu)
         uint32_t found = 0;
 
         for (size_t i = 0; i < ARRAY_SIZE(candidates); i++) {
-                struct perf_event_attr attr = hardware_attr(pmu, candidates[i].config);
+                struct perf_event_attr attr = trial_hardware_attr(pmu, candidates[i].config);
 
                 if (trial_add(trial, &attr) == 0)
                         found |= candidates[i].counter;
@@ -45,7 +33,7 @@ static uint32_t trial_find_fixed(struct trial *trial, const struct pmu *pmu)
 /* Fills a group with an event that any programmable counter takes, and no fixed one. */
 static void counters_try(struct pmu *pmu, const struct machine *machine)
 {
-        struct perf_event_attr filler = hardware_attr(pmu, PERF_COUNT_HW_BRANCH_MISSES);
+        struct perf_event_attr filler = trial_hardware_attr(pmu, PERF_COUNT_HW_BRANCH_MISSES);
         CLEANUP(trial_clear) struct trial trial = { 0 };
 
         /* Arm accepts a raw event even where the core does not implement it. */
@@ -77,7 +65,7 @@ static void counters_from_cpuid(struct pmu *pmu, const struct processor *process
 
 static bool takes_extended_type(const struct pmu *pmu, const struct machine *machine)
 {
-        struct perf_event_attr attr = hardware_attr(pmu, PERF_COUNT_HW_CPU_CYCLES);
+        struct perf_event_attr attr = trial_hardware_attr(pmu, PERF_COUNT_HW_CPU_CYCLES);
         struct place place;
 
         attr.config |= (uint64_t)pmu->type << PERF_PMU_TYPE_SHIFT;

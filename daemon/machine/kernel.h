@@ -48,3 +48,14 @@ struct priv;
 
 /* The running kernel, reached through the helper where that takes privilege. Free with free(). */
 int kernel_new(struct kernel **ret, struct priv *priv);
+
+/* offline.c: a kernel that is only looked at: it opens no event, and its /sys may be a copy. */
+
+/* Only event_open and file_open are set. */
+struct offline_kernel {
+        struct kernel kernel;
+        const char *sysfs;
+};
+
+/* sysfs stands for /sys. If it does not list the CPUs, there is one. */
+struct offline_kernel offline_kernel_at(const char *sysfs);

@@ -4,8 +4,7 @@
 #include <pthread.h>
 #include <sys/utsname.h>
 
-#include "daemon/machine/core_pmu.h"
-#include "daemon/machine/sysfs.h"
+#include "daemon/machine/processor.h"
 #include "daemon/machine/vendor/libpfm.h"
 
 #define ARM_CORES "armv8_*", "armv9_*"

@@ -1,8 +1,5 @@
-#include "daemon/machine/offline.h"
-
 #include <fcntl.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "daemon/machine/sysfs.h"

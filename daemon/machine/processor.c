@@ -1,6 +1,5 @@
 #include "daemon/machine/processor.h"
 
-#include <stdio.h>
 #include <strings.h>
 #ifdef __x86_64__
 #include <cpuid.h>

@@ -21,3 +21,9 @@ struct processor {
 void processor_identify(struct processor *ret, struct kernel *kernel);
 /* What follows from the id alone. */
 void processor_from_id(struct processor *ret, const char *id);
+
+/* core_pmu.c: finds out what a core PMU has, without disturbing a counter that is running. */
+
+/* Fills in its counters, their widths and extended_type. */
+void core_pmu_probe(struct pmu *pmu, const struct machine *machine,
+                    const struct processor *processor);

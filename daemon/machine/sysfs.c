@@ -1,17 +1,14 @@
 #include "daemon/machine/sysfs.h"
+#include "daemon/priv/procfs.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <strings.h>
 
 enum {
         MAX_FILE_BYTES = 4 << 20,
         DEFAULT_PARANOID_LEVEL = 2,
 };
-
-DEFINE_CLEANUP(DIR, closedir)
 
 PRINTF_LIKE(2, 0)
 static int path_open(struct kernel *kernel, const char *format, va_list arguments)
@@ -94,22 +91,15 @@ static int listing_fill(struct listing *listing, DIR *directory)
 
 int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_format, ...)
 {
+        CLEANUP(closedir) DIR *directory = NULL;
         va_list arguments;
 
         *ret = (struct listing){ 0 };
         va_start(arguments, path_format);
-        int fd = path_open(kernel, path_format, arguments);
+        int fd = directory_from_fd(&directory, path_open(kernel, path_format, arguments));
         va_end(arguments);
         if (fd < 0)
-                return fd == -ENOENT ? 0 : fd;
-
-        CLEANUP(closedir) DIR *directory = fdopendir(fd);
-        if (!directory) {
-                int r = errno == ENOTDIR ? 0 : -errno;
-
-                close(fd);
-                return r;
-        }
+                return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
 
         int r = listing_fill(ret, directory);
         if (r < 0)
@@ -121,14 +111,11 @@ int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_for
 
 uint64_t kernel_hash_directory(struct kernel *kernel, const char *path)
 {
-        CLEANUP(close) int fd = kernel->file_open(kernel, path);
-        CLEANUP(closedir) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+        CLEANUP(closedir) DIR *directory = NULL;
         uint64_t hash = HASH_SEED;
 
-        if (!directory)
+        if (directory_from_fd(&directory, kernel->file_open(kernel, path)) < 0)
                 return 0;
-
-        fd = -1;
         for (const struct dirent *entry; (entry = readdir(directory));)
                 hash = hash_bytes(hash_bytes(hash, &entry->d_ino, sizeof(entry->d_ino)),
                                   entry->d_name, strlen(entry->d_name));

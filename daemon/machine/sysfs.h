@@ -29,10 +29,7 @@ int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_for
 /* Changes when an entry is added, removed or made anew. 0 if the directory cannot be read. */
 uint64_t kernel_hash_directory(struct kernel *kernel, const char *path);
 void listing_clear(struct listing *listing);
-static inline void listing_clear_cleanup(struct listing *listing)
-{
-        listing_clear(listing);
-}
+DEFINE_CLEAR(struct listing, listing_clear)
 
 /*
  * The entry that word names in any case, or NULL. Paths are built from what this returns and never

@@ -1,4 +1,4 @@
-#include "daemon/machine/topology.h"
+#include "daemon/machine/machine.h"
 
 #include <math.h>
 

@@ -46,13 +46,18 @@ int trial_add(struct trial *trial, const struct perf_event_attr *attr)
         return 0;
 }
 
-int trial_add_watchdog(struct trial *trial, const struct pmu *pmu)
+struct perf_event_attr trial_hardware_attr(const struct pmu *pmu, uint64_t config)
 {
-        const struct perf_event_attr cycles = {
+        return (struct perf_event_attr){
                 .type = PERF_TYPE_HARDWARE,
-                .config = pmu_generic_config(pmu, PERF_COUNT_HW_CPU_CYCLES),
+                .config = pmu_generic_config(pmu, config),
                 .exclude_kernel = 1,
         };
+}
+
+int trial_add_watchdog(struct trial *trial, const struct pmu *pmu)
+{
+        struct perf_event_attr cycles = trial_hardware_attr(pmu, PERF_COUNT_HW_CPU_CYCLES);
 
         return trial_add(trial, &cycles);
 }

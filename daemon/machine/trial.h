@@ -22,6 +22,8 @@ int trial_begin(struct trial *trial, const struct machine *machine, const struct
                 const struct perf_event_attr *attr);
 /* A precise event is tried as one that is sampled, since x86 has no other. */
 int trial_add(struct trial *trial, const struct perf_event_attr *attr);
+/* A generic event of that core PMU, in user mode only, which needs the fewest rights. */
+struct perf_event_attr trial_hardware_attr(const struct pmu *pmu, uint64_t config);
 /* The kernel's own check overlooks the NMI watchdog, so this adds a cycle count in its place. */
 int trial_add_watchdog(struct trial *trial, const struct pmu *pmu);
 /* Closes all, so that the next event leads a new group. */

@@ -3,14 +3,12 @@
  * mentioned. A condition that does not depend on counts is decided here, so that only the branch
  * taken brings events. Every other constant is written out as a number.
  */
-#include "daemon/metrics/bind.h"
+#include "daemon/metrics/resolved.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "daemon/machine/vendor/mapfile.h"
-#include "daemon/metrics/spelling.h"
 #include "proto/formula.h"
 
 #define NO_STEP SIZE_MAX

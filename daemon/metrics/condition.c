@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "proto/buffer.h"
-
 enum {
         MAX_NAMES_BYTES = 300
 };

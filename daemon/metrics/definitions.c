@@ -89,10 +89,7 @@ const struct definition *definitions_find(const struct definitions *definitions,
 
         for (size_t i = 0; i < definitions->n_items; i++)
                 near_miss_consider(&miss, definitions->items[i].name);
-        if (miss.best[0])
-                error_hint(err, "Did you mean '%s'?", miss.best);
-        else
-                error_hint(err, "'pmuctl list' shows the metrics and bundles.");
+        near_miss_hint(&miss, "'pmuctl list' shows the metrics and bundles.", err);
         return NULL;
 }
 
@@ -104,8 +101,7 @@ static int member_check(const struct member *members, const char *key, json_obje
         for (; members->key && !string_equal(members->key, key); members++)
                 near_miss_consider(&miss, members->key);
         if (!members->key) {
-                if (miss.best[0])
-                        error_hint(err, "Did you mean '%s'?", miss.best);
+                near_miss_hint(&miss, NULL, err);
                 return error_set(err, ERROR_INVALID_PARAMS, "unknown key '%s'", key);
         }
 

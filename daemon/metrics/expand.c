@@ -1,9 +1,6 @@
 #include "daemon/metrics/expand.h"
 
-#include <stdio.h>
-
-#include "daemon/metrics/bind.h"
-#include "daemon/metrics/placement.h"
+#include "daemon/metrics/resolved.h"
 
 #define METRIC_MODIFIERS "ukhGH"
 

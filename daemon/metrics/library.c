@@ -1,10 +1,9 @@
-#include "daemon/metrics/library.h"
+#include "daemon/metrics/definitions.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <pthread.h>
-#include <stdio.h>
 
 #include "proto/buffer.h"
 #include "proto/limits.h"
@@ -35,8 +34,7 @@ static int file_load(struct definitions *definitions, const char *directory, con
 
         snprintf(path, sizeof(path), "%s/%s", directory, name);
         /* Without O_NONBLOCK a FIFO of that name would hang the daemon. */
-        CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-        int r = fd < 0 ? -errno : buffer_add_file(&text, fd, LIMIT_REQUEST_BYTES);
+        int r = buffer_add_path(&text, path, O_NONBLOCK, LIMIT_REQUEST_BYTES);
         if (r < 0)
                 return refuse_path(path, r, err);
         return definitions_read(definitions, path, text.data ?: "", text.size, err);

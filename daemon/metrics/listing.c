@@ -1,10 +1,8 @@
 #include "daemon/metrics/listing.h"
 
-#include <stdio.h>
 #include <strings.h>
 
-#include "daemon/metrics/bind.h"
-#include "daemon/metrics/spelling.h"
+#include "daemon/metrics/resolved.h"
 
 #define GROUP_SUFFIX "_group"
 #define PRECISE_SUFFIX "_PS"

@@ -3,9 +3,7 @@
  * of those that the session has already, as long as the whole still fits. Where it would not, the
  * metric gets copies of its own. Events that are not to be grouped are taken from anywhere.
  */
-#include "daemon/metrics/placement.h"
-
-#include "daemon/events/probe.h"
+#include "daemon/metrics/resolved.h"
 
 /* Those of a formula's events that share counters, and the session's events that could serve. */
 struct set {

@@ -1,9 +1,6 @@
 #include "daemon/metrics/resolved.h"
 
-#include <stdio.h>
-
-#include "daemon/events/generic.h"
-#include "daemon/events/probe.h"
+#include "daemon/events/known.h"
 
 /* The kernel counts these in all modes, whatever their modifiers say. */
 static bool event_is_clock(const struct pmu_event *event)

@@ -3,7 +3,6 @@
 
 #include "daemon/events/event.h"
 #include "daemon/metrics/scope.h"
-#include "proto/buffer.h"
 
 /* Starts zeroed. */
 struct resolved_formula {
@@ -45,3 +44,54 @@ char *resolved_bind(const struct resolved_formula *resolved, const size_t *index
 
 /* Whether the two would give the same count, however they are spelled. */
 bool events_count_the_same(const struct pmu_event *a, const struct pmu_event *b);
+
+/* spelling.c: events as perf's formulas spell them: "cpu@UOPS_ISSUED.ANY\,cmask\=1@k". */
+
+/* Drops the backslashes, and makes slashes of the '@'. */
+void spelling_unescape(char name[static LIMIT_NAME_BYTES + 1], const char *text, size_t size);
+
+/* As resolved_add_event(), in a metric about this type of core. core may be NULL. */
+int spelling_add_event(struct resolved_formula *resolved, struct resolver *resolver,
+                       const char *name, const char *modifiers, const struct pmu *core,
+                       struct error *err);
+
+/* Whether it is "EVENT:R", the cycles that an event delays retirement by. 0 where unknown. */
+bool spelling_retire_latency(double *ret, struct resolver *resolver, const char *name);
+
+/* bind.c: from a metric's formulas, with the names in them, to one over events alone. */
+
+/* Resolves one formula of the metric, and gives the modifiers to each event. It opens none. */
+int formula_resolve(struct resolved_formula *ret, struct metric_scope *scope,
+                    const struct metric_ref *ref, size_t which, const char *modifiers,
+                    struct error *err);
+
+/*
+ * Resolves the first formula that works, or with `tries` false the first whose names are known.
+ * After an own metric's formulas comes that of the tables' metric of its name. Failing all, the
+ * error is of the first that came closest.
+ */
+int metric_resolve(struct resolved_formula *ret, struct metric_scope *scope,
+                   const struct metric_ref *ref, const char *modifiers, bool tries,
+                   struct error *err);
+
+/* placement.c: finds a formula's events a place among a session's, so that they are on the PMU
+ * together. */
+
+#define NO_EVENT SIZE_MAX
+
+/* A session's events. */
+struct placement {
+        const struct machine *machine;
+        struct event_list *list;
+        /* By event: it is sampled, and so stays in a group of its own. */
+        bool is_sampled[LIMIT_EVENTS];
+        /* No metric forms a group, so that none needs copies of events. */
+        bool saves_events;
+};
+
+/* Whether all the formula's events are there already, and at which indexes. Changes nothing. */
+bool placement_find(const struct placement *placement, const struct resolved_formula *resolved,
+                    size_t *ret_indexes);
+/* Reuses the events that it can, moves the others out of the formula, and groups them. */
+int placement_add(struct placement *placement, struct resolved_formula *resolved,
+                  size_t *ret_indexes, struct error *err);

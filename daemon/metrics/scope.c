@@ -1,10 +1,8 @@
 #include "daemon/metrics/scope.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
-#include "daemon/machine/topology.h"
 #include "proto/text.h"
 
 enum constant {

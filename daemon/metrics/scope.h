@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/events/resolver.h"
-#include "daemon/metrics/library.h"
+#include "daemon/metrics/definitions.h"
 #include "daemon/model/config.h"
 #include "proto/limits.h"
 

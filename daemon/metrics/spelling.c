@@ -1,6 +1,4 @@
-#include "daemon/metrics/spelling.h"
-
-#include <stdio.h>
+#include "daemon/metrics/resolved.h"
 
 /* "HEAD", "HEAD:MODIFIERS" or "HEAD/TERMS/MODIFIERS". */
 struct spelling {

@@ -1,8 +1,5 @@
 #include "daemon/model/aggregation.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 const char *const aggregation_names[] = {
         [PER_CPU] = "cpu",       [PER_CORE] = "core", [PER_DIE] = "die",
         [PER_SOCKET] = "socket", [PER_NODE] = "node",

@@ -1,7 +1,6 @@
 #include "daemon/model/config.h"
 
 #include "daemon/model/stack_copy.h"
-#include "proto/limits.h"
 
 #include <limits.h>
 

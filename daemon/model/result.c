@@ -2,8 +2,6 @@
 
 #include "proto/limits.h"
 
-#include <stdio.h>
-
 const char *const state_names[] = {
         [STATE_STAGED] = "staged", [STATE_QUEUED] = "queued",   [STATE_RUNNING] = "running",
         [STATE_PAUSED] = "paused", [STATE_STOPPED] = "stopped",

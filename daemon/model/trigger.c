@@ -1,7 +1,6 @@
 #include "daemon/model/trigger.h"
 
 #include "daemon/model/config.h"
-#include "proto/limits.h"
 
 /* clang-format off */
 const struct field trigger_fields[] = {

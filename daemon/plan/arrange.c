@@ -4,15 +4,10 @@
  * Each event, or each {group} of them, first becomes one group on each PMU that counts it. Those
  * are tried out, and lose the events that the kernel refuses. pack.c then fits them together.
  */
-#include "daemon/events/probe.h"
-#include "daemon/machine/sysfs.h"
-#include "daemon/machine/trial.h"
+#include "daemon/plan/arrange.h"
 #include "daemon/plan/group_attrs.h"
-#include "daemon/plan/pack.h"
 #include "daemon/plan/profile.h"
 #include "daemon/plan/sampled.h"
-#include "daemon/plan/turns.h"
-#include "daemon/plan/unwinding.h"
 
 static int plan_give_up_event(struct plan *plan, size_t event, const char *reason,
                               struct error *err)
@@ -24,14 +19,6 @@ static int plan_give_up_event(struct plan *plan, size_t event, const char *reaso
 static bool plan_has_given_up(const struct plan *plan, size_t event)
 {
         return plan->events[event].quality >= QUALITY_NOT_COUNTED;
-}
-
-static const struct encoding *encoding_for(const struct pmu_event *event, const struct pmu *pmu)
-{
-        for (size_t i = 0; i < event->n_encodings; i++)
-                if (event->encodings[i].pmu == pmu)
-                        return &event->encodings[i];
-        return NULL;
 }
 
 static bool event_is_of_kind(const struct pmu_event *event, enum pmu_kind kind)
@@ -158,7 +145,8 @@ static int plan_add_group(struct plan *plan, const struct event_set *set, const 
         group->pmu = pmu;
         group->sampled = plan_event_is_sampled(plan, set->events[0]);
         for (size_t i = 0; i < set->n_events; i++) {
-                const struct encoding *own = encoding_for(&plan->list.events[set->events[i]], pmu);
+                const struct encoding *own =
+                        event_encoding_for(&plan->list.events[set->events[i]], pmu);
 
                 if (own && group_add_member(group, set->events[i], own) < 0)
                         return error_no_memory(err);
@@ -189,7 +177,8 @@ static int plan_add_set(struct plan *plan, const struct machine *machine,
                 bool needed = false;
 
                 for (size_t i = 0; pmu->kind != PMU_SOFTWARE && i < set->n_events; i++)
-                        needed |= encoding_for(&plan->list.events[set->events[i]], pmu) != NULL;
+                        needed |=
+                                event_encoding_for(&plan->list.events[set->events[i]], pmu) != NULL;
 
                 int r = needed ? plan_add_group(plan, set, pmu, err) : 0;
                 if (r < 0)

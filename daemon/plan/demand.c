@@ -36,11 +36,8 @@ static int trial_fill(struct trial *trial, const struct perf_event_attr *attr, i
 /* 1 if it still opens when every programmable counter is taken. */
 static int trial_finds_fixed(struct trial *trial, const struct encoding *encoding)
 {
-        const struct perf_event_attr filler = {
-                .type = PERF_TYPE_HARDWARE,
-                .config = pmu_generic_config(encoding->pmu, PERF_COUNT_HW_BRANCH_MISSES),
-                .exclude_kernel = 1,
-        };
+        struct perf_event_attr filler =
+                trial_hardware_attr(encoding->pmu, PERF_COUNT_HW_BRANCH_MISSES);
         int n_counters = pmu_n_counters(encoding->pmu);
 
         int r = trial_fill(trial, &filler, n_counters);

@@ -1,8 +1,6 @@
 #include "daemon/plan/group_attrs.h"
 
 #include "daemon/events/encoding.h"
-#include "daemon/machine/sysfs.h"
-#include "daemon/machine/trial.h"
 #include "daemon/plan/waiting.h"
 #include "daemon/sampling/ring/record.h"
 

@@ -1,6 +1,4 @@
-#include "daemon/plan/pack.h"
-
-#include "daemon/machine/trial.h"
+#include "daemon/plan/arrange.h"
 
 /* The work on one PMU. */
 struct packing {

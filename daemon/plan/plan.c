@@ -1,10 +1,6 @@
 /* From a config's names to a plan's events and CPUs. arrange.c does the rest. */
 #include "daemon/plan/plan.h"
 
-#include <stdio.h>
-
-#include "daemon/machine/topology.h"
-#include "daemon/machine/trial.h"
 #include "daemon/plan/group_attrs.h"
 #include "proto/profile.h"
 

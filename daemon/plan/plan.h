@@ -1,7 +1,6 @@
 /* Which events are read together, on which PMU, and what they need of it. */
 #pragma once
 
-#include "daemon/events/event.h"
 #include "daemon/model/config.h"
 #include "daemon/model/result.h"
 #include "daemon/plan/demand.h"

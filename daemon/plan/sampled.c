@@ -5,7 +5,7 @@
 #include "daemon/events/encoding.h"
 #include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"
-#include "daemon/plan/pack.h"
+#include "daemon/plan/arrange.h"
 #include "daemon/plan/waiting.h"
 #include "daemon/sampling/ring/record.h"
 

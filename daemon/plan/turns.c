@@ -1,4 +1,4 @@
-#include "daemon/plan/turns.h"
+#include "daemon/plan/arrange.h"
 
 /*
  * On a hybrid machine an event has a turn on each type of core, and must count on all or none. It

@@ -1,10 +1,8 @@
-#include "daemon/plan/unwinding.h"
+#include "daemon/plan/arrange.h"
 
 #include <sys/resource.h>
 
 #include "daemon/events/encoding.h"
-#include "daemon/machine/sysfs.h"
-#include "daemon/machine/trial.h"
 #include "daemon/model/stack_copy.h"
 #include "daemon/plan/waiting.h"
 #include "daemon/sampling/ring/record.h"

@@ -1,7 +1,6 @@
 #include "daemon/plan/waiting.h"
 
 #include "daemon/events/encoding.h"
-#include "daemon/machine/trial.h"
 #include "daemon/sampling/ring/record.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "daemon/priv/failure.h"
+#include "daemon/priv/process.h"
 
 int process_explain_failure(int negative_errno, pid_t id, bool is_thread, struct error *err)
 {

@@ -6,8 +6,7 @@
 
 #include <fcntl.h>
 
-#include "daemon/priv/failure.h"
-#include "daemon/priv/helper/namespaces.h"
+#include "daemon/priv/helper/operations.h"
 #include "daemon/priv/request.h"
 
 /* What all the threads of a process come to. */

@@ -4,8 +4,6 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
-#include "daemon/priv/pidfd.h"
-
 /* Linux 6.5 has it, with this number on all but PA-RISC and SPARC. */
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77

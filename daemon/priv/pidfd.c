@@ -1,4 +1,4 @@
-#include "daemon/priv/pidfd.h"
+#include "daemon/priv/process.h"
 
 #include <poll.h>
 #include <sys/stat.h>

@@ -8,8 +8,7 @@
 
 #include "daemon/priv/channel.h"
 #include "daemon/priv/helper/helper.h"
-#include "daemon/priv/pidfd.h"
-#include "daemon/priv/procfs.h"
+#include "daemon/priv/process.h"
 
 enum {
         CALL_TIMEOUT_MS = 10000,

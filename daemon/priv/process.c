@@ -3,11 +3,7 @@
 #include <fcntl.h>
 #include <sys/pidfd.h>
 
-#include "daemon/priv/failure.h"
-#include "daemon/priv/pidfd.h"
 #include "daemon/priv/request.h"
-#include "daemon/priv/rights.h"
-#include "proto/limits.h"
 
 static pid_t process_task_id(const struct process *process)
 {

@@ -112,3 +112,45 @@ struct outsider {
 
 /* The caller frees them. */
 int outsiders_find(struct priv *priv, struct outsider **ret, size_t *n_ret);
+
+/* process_list.c: targets of several processes. All that takes a struct priv, or reads all of
+ * /proc, blocks. */
+
+/* As process_find(), for each process that is named, once. */
+int processes_find(struct process **ret, struct priv *priv, const struct peer *peer,
+                   const pid_t *pids, size_t n_pids, struct error *err);
+/* The first one's, but with a birth that tells if any of them has been replaced. */
+struct process_identity processes_identity(const struct process *list);
+
+/* Appends the living descendants that the list lacks. */
+int processes_add_descendants(struct process *list, struct priv *priv, struct error *err);
+/* How many those would be. */
+size_t processes_count_descendants(const struct process *list);
+
+/* The first of those that were named that has not exited, or NULL. */
+const struct process *processes_first_alive(const struct process *list);
+/* From the nearest process that is, or is an ancestor of, each of them. Gives its length. */
+size_t processes_common_lineage(const struct process *list, const pid_t **ret);
+
+/* failure.c: words what can go wrong with any look at a process. */
+
+/* -ENOENT is not_found, in the same words whether the process has exited or never was. */
+int process_explain_failure(int negative_errno, pid_t id, bool is_thread, struct error *err);
+
+/* pidfd.c: what a pidfd tells of its process. */
+
+/* Whether the process has exited, or does so in that time. */
+bool pidfd_wait(int pidfd, int timeout_ms);
+/* What sets a task of that process apart from all others that had its id since boot. Never 0. */
+uint64_t pidfd_birth(int pidfd, uint64_t start_ticks);
+
+/* rights.c: what a change in a task's rights says about its past. */
+
+/* Changes when the task enters another user namespace, and anybody may read it. */
+uint64_t uid_map_hash(int directory_fd);
+
+/*
+ * Whether only a setuid, setgid or file-capability program explains the change. Those make the
+ * kernel drop a task's counters; a change by system call does not.
+ */
+bool rights_came_by_exec(const struct rights *before, const struct rights *now, bool new_namespace);

@@ -1,8 +1,6 @@
-#include "daemon/priv/process_list.h"
+#include "daemon/priv/process.h"
 
 #include <fcntl.h>
-
-#include "proto/limits.h"
 
 /* Takes the process, and drops it if the list has it. */
 static int processes_append(struct process **list, struct process *process, struct error *err)

@@ -1,11 +1,9 @@
 #include "daemon/priv/procfs.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 enum {
@@ -15,8 +13,6 @@ enum {
         STAT_FIELD_PARENT = 4,
         STAT_FIELD_START = 22,
 };
-
-DEFINE_CLEANUP(DIR, closedir)
 
 /* The kernel says ESRCH or ENOENT, depending on the moment at which the task went. */
 static int gone_unify(int r)
@@ -66,6 +62,16 @@ int procfs_read(struct buffer *text, int directory_fd, const char *format, ...)
         return text_read(text, fd);
 }
 
+int directory_from_fd(DIR **ret, int fd)
+{
+        CLEANUP(close) int taken = fd;
+
+        if (fd < 0)
+                return fd;
+        *ret = fdopendir(fd);
+        return *ret ? steal_fd(taken) : -errno;
+}
+
 static int number_compare(const void *a, const void *b)
 {
         return *(const int *)a - *(const int *)b;
@@ -73,16 +79,14 @@ static int number_compare(const void *a, const void *b)
 
 int procfs_list(int **ret, size_t *n_ret, int directory_fd, const char *format, ...)
 {
-        CLEANUP(close) int fd = OPEN_FORMATTED(directory_fd, O_DIRECTORY, "", format);
+        CLEANUP(closedir) DIR *directory = NULL;
         CLEANUP(free) int *numbers = NULL;
         size_t n_numbers = 0;
 
-        if (fd < 0)
-                return fd;
-        CLEANUP(closedir) DIR *directory = fdopendir(fd);
-        if (!directory)
-                return gone_unify(-errno);
-        steal_fd(fd);
+        int r = directory_from_fd(&directory,
+                                  OPEN_FORMATTED(directory_fd, O_DIRECTORY, "", format));
+        if (r < 0)
+                return gone_unify(r);
 
         for (const struct dirent *entry; (entry = readdir(directory));) {
                 uint64_t value;

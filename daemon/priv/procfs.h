@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <dirent.h>
+
 #include "proto/buffer.h"
 
 enum {
@@ -60,3 +62,7 @@ int task_read_status(struct task_status *ret, int directory_fd, const char *form
         PRINTF_LIKE(3, 4);
 int task_read_stat(struct task_stat *ret, int directory_fd, const char *format, ...)
         PRINTF_LIKE(3, 4);
+
+/* Takes the descriptor, or the failure to get one. Gives it back for as long as ret is open. */
+int directory_from_fd(DIR **ret, int fd);
+DEFINE_CLEANUP(DIR, closedir)

@@ -1,4 +1,4 @@
-#include "daemon/priv/rights.h"
+#include "daemon/priv/process.h"
 
 #include "daemon/priv/capabilities.h"
 

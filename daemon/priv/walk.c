@@ -1,7 +1,6 @@
 #include "daemon/priv/walk.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/count/attach.h"
-#include "daemon/priv/process_list.h"
+#include "daemon/priv/process.h"
 #include "daemon/run/counts.h"
 
 struct event;

@@ -1,8 +1,6 @@
 #include "daemon/service/supervisor.h"
 
 #include <event2/event.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 

@@ -1,7 +1,5 @@
 #include "daemon/session/account.h"
 
-#include <inttypes.h>
-
 enum {
         SECONDS_PER_HOUR = 3600,
         MS_PER_HOUR = 1000 * SECONDS_PER_HOUR,

@@ -1,5 +1,4 @@
 /* Who runs and who waits, as far as a caller may know. */
-#include <inttypes.h>
 
 #include "daemon/session/session.h"
 

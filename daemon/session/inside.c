@@ -1,5 +1,4 @@
 /* The calls that a measured program makes: session.mark, descriptors and add_regions. */
-#include <inttypes.h>
 
 #include "daemon/run/mark.h"
 #include "daemon/session/operation.h"

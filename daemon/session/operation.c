@@ -1,8 +1,5 @@
 #include "daemon/session/operation.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "daemon/base/log.h"
 
 int operation_finish(struct operation *operation, const struct answer *answer)

@@ -2,7 +2,6 @@
 
 #include <pwd.h>
 
-#include "daemon/count/attach.h"
 #include "daemon/machine/cgroup.h"
 #include "daemon/metrics/expand.h"
 

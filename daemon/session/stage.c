@@ -1,5 +1,4 @@
 /* session.stage and session.delete: the calls that change a session's record. */
-#include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/session/operation.h"

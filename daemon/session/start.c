@@ -1,5 +1,4 @@
 /* session.start, recovery, and all else that a session does for its run: plan, queue, listen. */
-#include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/session/operation.h"

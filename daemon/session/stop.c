@@ -1,5 +1,4 @@
 /* Ending a run, and waiting for its end: session.stop, session.wait, and a client's hanging up. */
-#include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/session/operation.h"

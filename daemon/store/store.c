@@ -3,9 +3,9 @@
 
 #include "daemon/store/engine/reader.h"
 #include "daemon/store/engine/writer.h"
-#include "daemon/store/tables/load.h"
 #include "daemon/store/tables/retention.h"
 #include "daemon/store/tables/samples/bookmarks.h"
+#include "daemon/store/tables/sessions.h"
 
 enum {
         MAX_BACKLOG_BYTES = 16 << 20,

@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "daemon/machine/vendor/libpfm.h"
-#include "daemon/metrics/bind.h"
+#include "daemon/metrics/resolved.h"
 #include "proto/formula.h"
 #include "tests/unit/machine/fake_kernel.h"
 

@@ -5,7 +5,6 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/private.h"
 
 enum {
@@ -116,6 +115,11 @@ int cli_connect(struct cli *cli, struct error *err)
                 error_hint(err, "Start it with 'systemctl start pmud', name its socket with "
                                 "--socket, or do without it: 'pmuctl --private ...'.");
         return r;
+}
+
+int cli_prepare_to_run(struct cli *cli, struct error *err)
+{
+        return cli_connect(cli, err) ?: cli_catch_signals(cli, err);
 }
 
 void cli_disconnect(struct cli *cli)
@@ -230,6 +234,10 @@ int cli_call_text(struct cli *cli, const char *method, const char *params,
 int cli_call(struct cli *cli, struct rpc_call call, struct error *err)
 {
         CLEANUP(pmud_message_free) struct pmud_message *reply = NULL;
+
+        if (cli->patience_ns > 0)
+                return cli_call_until(cli, call, monotonic_ns() + cli->patience_ns, err);
+
         int r = cli_call_text(cli, call.method, call.params ? object_text(call.params) : NULL,
                               &reply, err);
 

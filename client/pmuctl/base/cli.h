@@ -19,6 +19,8 @@ struct cli {
         /* If it is not 0, pmuctl exits with it, whether or not the command returns an error. */
         int exit_status;
         struct output output;
+        /* If it is not 0, a call that takes longer fails as at the deadline of cli_call_until(). */
+        uint64_t patience_ns;
         /* Another program reads the output, so no warning may go there. */
         bool output_is_parsed;
 
@@ -47,9 +49,11 @@ void cli_warn(const struct cli *cli, const char *format, ...) PRINTF_LIKE(2, 3);
 FILE *cli_output(struct cli *cli);
 /* Writes a value to the output, on one line. */
 void cli_print_json(struct cli *cli, const void *value);
-/* Writes an answer as JSON under --json, and otherwise through its renderer. */
-#define cli_print(cli, answer, render)                                                             \
-        ((cli)->json ? cli_print_json(cli, answer) : (render)(cli_output(cli), answer))
+/* Writes an answer as JSON under --json, and otherwise through its renderer, with any more
+ * arguments. */
+#define cli_print(cli, answer, render, ...)                                                        \
+        ((cli)->json ? cli_print_json(cli, answer)                                                 \
+                     : (render)(cli_output(cli), answer, ##__VA_ARGS__))
 
 /* From now on Ctrl-C and SIGTERM set cli->signals->interruption instead of ending pmuctl. */
 int cli_catch_signals(struct cli *cli, struct error *err);
@@ -57,6 +61,8 @@ int cli_catch_signals(struct cli *cli, struct error *err);
 /* Calls connect by themselves. After cli_disconnect(), the next one connects anew. */
 int cli_connect(struct cli *cli, struct error *err);
 void cli_disconnect(struct cli *cli);
+/* Connects while Ctrl-C can still end the wait for that, and then catches signals. */
+int cli_prepare_to_run(struct cli *cli, struct error *err);
 /* Valid once connected. */
 const char *cli_socket(const struct cli *cli);
 

@@ -2,10 +2,9 @@
 
 #include <fcntl.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/private.h"
-#include "client/pmuctl/base/session_file.h"
-#include "client/pmuctl/render/holders.h"
+#include "client/pmuctl/base/session_id.h"
+#include "client/pmuctl/render/render.h"
 
 #define AT(member) offsetof(struct cli, member)
 

@@ -2,7 +2,8 @@
 
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
+#include "proto/json_document.h"
+#include "proto/limits.h"
 
 static struct json_object *if_type(const void *value, enum json_type type)
 {
@@ -62,6 +63,17 @@ void *array_new(void)
         return allocated(json_object_new_array());
 }
 
+void *object_copy(const void *object)
+{
+        struct json_object *copy = object_new();
+
+        if (if_type(object, json_type_object)) {
+                json_object_object_foreach(object, key, value)
+                        map_set(copy, key, json_ref(value));
+        }
+        return copy;
+}
+
 void json_unref(void *value)
 {
         json_object_put(value);
@@ -94,6 +106,12 @@ void untyped_append(void *array, void *item)
                 exit_no_memory();
 }
 
+void json_replace(void *array, size_t index, void *item)
+{
+        if (json_object_array_put_idx(array, index, item) < 0)
+                exit_no_memory();
+}
+
 void *map_get(const struct json_object *map, const char *key)
 {
         return json_object_object_get(map, key);
@@ -120,4 +138,17 @@ void map_copy(struct json_object *to, const struct json_object *from, const char
 
         if (json_object_object_get_ex(from, key, &value))
                 map_set(to, key, json_object_get(value));
+}
+
+int json_file_read(const char *path, void *ret, struct error *err)
+{
+        CLEANUP(buffer_clear) struct buffer contents = { 0 };
+
+        int r = string_equal(path, "-")
+                        ? buffer_add_file(&contents, STDIN_FILENO, LIMIT_REQUEST_BYTES)
+                        : buffer_add_path(&contents, path, 0, LIMIT_REQUEST_BYTES);
+        if (r < 0)
+                return error_set(err, ERROR_INVALID_PARAMS, "cannot read %s: %s", path,
+                                 strerror(-r));
+        return json_document_parse(ret, path, contents.data, contents.size, err);
 }

@@ -14,7 +14,8 @@
 
 #include <json.h>
 
-#include "proto/util.h"
+#include "client/pmuctl/base/memory.h"
+#include "proto/error.h"
 
 struct json_text;
 struct json_integer;
@@ -47,6 +48,8 @@ struct json_real *json_new_real(double real);
 struct json_flag *json_new_flag(bool flag);
 void *object_new(void);
 void *array_new(void);
+/* One that shares its members. Empty for what is no object. */
+void *object_copy(const void *object);
 
 /* For json-c's own functions. */
 #define json_raw(value) ((struct json_object *)(value))
@@ -68,8 +71,9 @@ void untyped_append(void *array, void *item);
 
 #define ITEM_TYPE(array) __typeof__((*(array))[0])
 #define json_item(array, index) ((ITEM_TYPE(array))untyped_item(array, index))
-/* Takes the item. */
+/* These two take the item. */
 #define json_append(array, item) untyped_append(array, (ITEM_TYPE(array)){ item })
+void json_replace(void *array, size_t index, void *item);
 #define JSON_FOREACH(item, array)                                                                  \
         for (size_t item##_index = 0, item##_once = 1; item##_once; item##_once = 0)               \
                 for (ITEM_TYPE(array) item; ((item) = json_item(array, item##_index));             \
@@ -128,3 +132,6 @@ void map_copy(struct json_object *to, const struct json_object *from, const char
 #define field_object(object, key)                                                                  \
         ((FIELD_TYPE(object, key))map_need(json_raw(object), #key, json_type_object))
 #define field_append(object, key, item) json_append(field_array(object, key), item)
+
+/* Reads one object in strict JSON, after a byte order mark if there is one. "-" is stdin. */
+int json_file_read(const char *path, void *ret, struct error *err);

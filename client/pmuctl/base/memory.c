@@ -1,7 +1,5 @@
 #include "client/pmuctl/base/memory.h"
 
-#include <stdio.h>
-
 #include "proto/text.h"
 
 void exit_no_memory(void)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "proto/buffer.h"
 

@@ -18,6 +18,12 @@ int option_flag(void *member, const char *value, struct error *err)
         return 0;
 }
 
+int option_clear(void *member, const char *value, struct error *err)
+{
+        *(bool *)member = false;
+        return 0;
+}
+
 int option_text(void *member, const char *value, struct error *err)
 {
         if (!value[0])
@@ -219,9 +225,12 @@ int options_parse(const struct option_set *sets, size_t n_sets, char **argv, boo
 
                 if (!entry)
                         return parser_refuse(&parser, argv[optind - 1], err);
-                if (entry->spec->set(entry->member, optarg, err) < 0)
-                        return error_set(err, ERROR_USAGE, "--%s: %s", entry->spec->name,
-                                         err->message);
+
+                const struct option_spec *spec = entry->spec;
+                const char *value = optarg ?: spec->implied;
+                if ((spec->choices && option_choose(&value, value, spec->choices, err) < 0) ||
+                    (spec->set && spec->set(entry->member, value, err) < 0))
+                        return error_set(err, ERROR_USAGE, "--%s: %s", spec->name, err->message);
         }
 
         *ret_arguments = argv + optind;

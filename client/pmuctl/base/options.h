@@ -1,8 +1,6 @@
 /* Options are data: one table parses them and prints their help. */
 #pragma once
 
-#include <stdio.h>
-
 #include "proto/error.h"
 #include "proto/limits.h"
 
@@ -18,10 +16,17 @@ struct option_spec {
         const char *name;
         /* What the help calls its value. NULL: it takes none. "[=N]": it may. */
         const char *value;
+        /* NULL: it asks for what is done anyway. */
         option_setter *set;
         size_t offset;
         const char *help;
+        /* The only values that it takes, which end with NULL. NULL: any. */
+        const char *const *choices;
+        /* What the setter of one without a value is given. */
+        const char *implied;
 };
+
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 /* Specs, which end with an empty one, and the struct that their offsets are into. */
 struct option_set {
@@ -34,8 +39,9 @@ struct text_list {
         size_t n_items;
 };
 
-/* For a bool. */
+/* For a bool, which the second makes false again. */
 option_setter option_flag;
+option_setter option_clear;
 /* For a const char *. */
 option_setter option_text;
 /* For a struct text_list. The option may be repeated. */

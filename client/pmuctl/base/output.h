@@ -1,8 +1,6 @@
 /* Where a command's answer goes. A write that fails there is the command's failure. */
 #pragma once
 
-#include <stdio.h>
-
 #include "proto/error.h"
 
 struct output {

@@ -1,37 +1,23 @@
-#include "client/pmuctl/base/per.h"
-
 #include "client/pmuctl/base/session_id.h"
 
-static int per_set(const char **member, const char *per, struct error *err)
+static int option_per(void *chosen, const char *per, struct error *err)
 {
+        const char **member = chosen;
+
         if (*member && !string_equal(*member, per))
                 return error_set(err, ERROR_USAGE, "the counts are per %s already", *member);
         *member = per;
         return 0;
 }
 
-#define DEFINE_SETTER(per)                                                                         \
-        static int option_##per(void *member, const char *value, struct error *err)                \
-        {                                                                                          \
-                return per_set(member, #per, err);                                                 \
-        }
-
-/* clang-format off */
-DEFINE_SETTER(cpu)
-DEFINE_SETTER(core)
-DEFINE_SETTER(die)
-DEFINE_SETTER(socket)
-DEFINE_SETTER(node)
-
 const struct option_spec per_specs[] = {
-        { 'A', "no-aggr", NULL, option_cpu, 0, "show each CPU" },
-        { 0, "per-core", NULL, option_core, 0, "show each physical core" },
-        { 0, "per-die", NULL, option_die, 0, "show each die" },
-        { 0, "per-socket", NULL, option_socket, 0, "show each socket" },
-        { 0, "per-node", NULL, option_node, 0, "show each NUMA node" },
+        { 'A', "no-aggr", NULL, option_per, 0, "show each CPU", .implied = "cpu" },
+        { 0, "per-core", NULL, option_per, 0, "show each physical core", .implied = "core" },
+        { 0, "per-die", NULL, option_per, 0, "show each die", .implied = "die" },
+        { 0, "per-socket", NULL, option_per, 0, "show each socket", .implied = "socket" },
+        { 0, "per-node", NULL, option_per, 0, "show each NUMA node", .implied = "node" },
         { 0 },
 };
-/* clang-format on */
 
 static int check_grouped(const struct rpc_result *result, const char *per, struct error *err)
 {

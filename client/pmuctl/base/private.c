@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -17,7 +16,6 @@
 
 #include "client/lib/socket.h"
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/base/program.h"
 
 enum {
         /* Where the daemon finds them. The first is socket activation's. */

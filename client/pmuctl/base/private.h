@@ -21,3 +21,11 @@ int private_reader_start(struct private_daemon **ret, int file_fd, struct error 
 void private_reader_unlink(const struct private_daemon *reader);
 /* Ends and frees one that did not answer. If it said why, that replaces the error's message. */
 void private_reader_explain(struct private_daemon *failed, struct error *err);
+
+/* program.c: finds the project's other programs, wherever the build tree or the installed tree
+ * stands. */
+
+/* The caller frees the path. */
+int program_find_daemon(char **ret, struct error *err);
+/* pmuctl-NAME, for a command that is a program of its own. */
+int program_find_command(char **ret, const char *name, struct error *err);

@@ -1,4 +1,4 @@
-#include "client/pmuctl/base/program.h"
+#include "client/pmuctl/base/private.h"
 
 #include <libgen.h>
 

@@ -1,6 +1,5 @@
 #include "client/pmuctl/base/range.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
 #include "client/pmuctl/text/format.h"

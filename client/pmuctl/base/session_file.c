@@ -1,9 +1,8 @@
-#include "client/pmuctl/base/session_file.h"
+#include "client/pmuctl/base/session_id.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/private.h"
 #include "client/pmuctl/perf_data/layout.h"
 #include "proto/session_file.h"

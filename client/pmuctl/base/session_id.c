@@ -1,9 +1,5 @@
 #include "client/pmuctl/base/session_id.h"
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/base/options.h"
-#include "client/pmuctl/base/session_file.h"
-
 static bool is_digits(const char *text)
 {
         return text[0] && text[strspn(text, "0123456789")] == '\0';
@@ -96,4 +92,13 @@ struct rpc_params *run_params(uint64_t session, uint64_t run)
         if (run > 0)
                 field_set_number(params, run, run);
         return params;
+}
+
+int run_call(struct cli *cli, uint64_t session, uint64_t run, struct rpc_call call,
+             struct error *err)
+{
+        CLEANUP_JSON struct rpc_params *params = run_params(session, run);
+
+        call.params = params;
+        return cli_call(cli, call, err);
 }

@@ -1,14 +1,9 @@
 #include "client/pmuctl/compare/contest.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/diff/load.h"
-#include "client/pmuctl/diff/rank.h"
-#include "client/pmuctl/diff/warnings.h"
 #include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/text/progress.h"
+#include "client/pmuctl/text/terminal.h"
 
 #define GATED_TIME_NS (60 * NS_PER_S)
 #define UNGATED_TIME_NS (10 * NS_PER_S)
@@ -61,8 +56,7 @@ static void contest_clear_cleanup(struct contest *contest)
                 json_unref(contender->measurement.config);
                 json_unref(contender->last_run);
                 json_unref(contender->comparison);
-                if (contender->quantities)
-                        quantities_free(contender->quantities);
+                quantities_free(contender->quantities);
         }
         launcher_close(&contest->launcher);
         progress_clear(&contest->progress);
@@ -104,8 +98,7 @@ static int begin_stage(struct contest *contest, const char *suffix, struct error
                              : NULL;
                 field_set_text(measurement->config, name, own);
 
-                if (contender->quantities)
-                        quantities_free(contender->quantities);
+                quantities_free(contender->quantities);
                 contender->quantities = contender->comparison ? quantities_new() : NULL;
         }
         return 0;
@@ -144,13 +137,10 @@ static int warm_up(struct contest *contest, struct error *err)
                 r = run_round(contest, err);
         }
 
-        CONTENDERS_FOREACH(contender, contest, 0) {
-                CLEANUP_JSON struct rpc_params *params =
-                        run_params(contender->measurement.session, 0);
-
+        CONTENDERS_FOREACH(contender, contest, 0)
                 if (contender->measurement.n_runs > 0 && !contest->cli->disconnected)
-                        cli_call(contest->cli, RPC(session.delete, params, NULL), &ignored);
-        }
+                        run_call(contest->cli, contender->measurement.session, 0,
+                                 RPC(session.delete, NULL, NULL), &ignored);
         return r;
 }
 
@@ -238,11 +228,9 @@ static bool needs_more(const struct comparison *comparison)
 {
         struct estimate time = row_estimate(time_row(comparison));
 
-        FIELD_FOREACH(gate, comparison, gates)
-                if (field_flag(gate, needs_more))
-                        return true;
-        return field_length(comparison, gates) == 0 &&
-               !(time.high - time.low <= fmax(ENOUGH_WIDTH, ENOUGH_PART * fabs(time.median)));
+        if (field_length(comparison, gates) > 0)
+                return gates_find_open(comparison);
+        return !(time.high - time.low <= fmax(ENOUGH_WIDTH, ENOUGH_PART * fabs(time.median)));
 }
 
 /* Brings the comparisons up to date. Gives the first that needs more rounds, or NULL. */
@@ -264,20 +252,18 @@ static const struct comparison *look(struct contest *contest)
 
 static void show_progress(struct contest *contest, const struct comparison *comparison)
 {
+        const struct diff_gate *gate = gates_find_open(comparison);
         const struct diff_row *time = time_row(comparison);
         struct figure head = figure("%" PRIu64 " pairs in %s", contest->n_rounds,
                                     format_duration(monotonic_ns() - contest->began_ns).text);
 
-        FIELD_FOREACH(gate, comparison, gates) {
-                if (!field_flag(gate, needs_more))
-                        continue;
+        if (gate)
                 progress_show(&contest->progress, "%s; %s: %s", head.text, field_text(gate, name),
                               field_text(gate, reason));
-                return;
-        }
-        progress_show(&contest->progress, "%s; elapsed: %s %s", head.text,
-                      format_change(row_relative_change(time)).text,
-                      row_format_interval(time).text);
+        else
+                progress_show(&contest->progress, "%s; elapsed: %s %s", head.text,
+                              format_change(row_relative_change(time)).text,
+                              row_format_interval(time).text);
 }
 
 /* A limit that nobody asked for does not end it before there is an interval. */

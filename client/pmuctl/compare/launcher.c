@@ -2,9 +2,7 @@
 
 #include <fcntl.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/options.h"
-#include "client/pmuctl/measure/regions.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {
@@ -106,18 +104,10 @@ static int check_status(const struct launcher *launcher, const char *text, int s
 
 static int prepare(const struct launcher *launcher, struct error *err)
 {
-        CLEANUP(free) char *text = allocated(strdup(launcher->options->prepare));
-        char *argv[] = { shell_path, shell_flag, text, NULL };
-        struct cli *cli = launcher->cli;
-        struct child child = { 0 };
-
         log_empty(launcher);
-        int r = child_fork(&child, argv, cli_socket(cli), launcher->streams, cli->signals, err);
-        if (r == 0)
-                r = child_release(&child, 0, err);
 
-        int status = child_reap(&child);
-        return r < 0 ? r : check_status(launcher, text, status, err);
+        int r = shell_run(launcher->cli, launcher->options->prepare, launcher->streams, err);
+        return r < 0 ? r : check_status(launcher, launcher->options->prepare, r, err);
 }
 
 int launcher_run(struct launcher *launcher, const struct command_line *line,
@@ -125,9 +115,7 @@ int launcher_run(struct launcher *launcher, const struct command_line *line,
 {
         CLEANUP_JSON struct rpc_result *result = NULL;
 
-        int r = cli_connect(launcher->cli, err);
-        if (r == 0)
-                r = cli_catch_signals(launcher->cli, err);
+        int r = cli_prepare_to_run(launcher->cli, err);
         if (r == 0 && launcher->options->prepare)
                 r = prepare(launcher, err);
         if (r < 0)

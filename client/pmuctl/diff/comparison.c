@@ -1,7 +1,5 @@
 #include "client/pmuctl/diff/comparison.h"
 
-#include "client/pmuctl/base/memory.h"
-
 JSON_ARRAY(struct diff_row) comparison_rows(const struct comparison *comparison,
                                             enum quantity_kind kind)
 {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/pmuctl/diff/paired.h"
-#include "client/pmuctl/measure/spread.h"
 #include "client/pmuctl/text/format.h"
 
 enum side {
@@ -107,3 +106,25 @@ bool row_has_changed(const struct diff_row *row);
 
 /* A fraction as "+1.2%". */
 struct figure format_change(double relative);
+
+/* verdict.c: the word for how sure a change is. */
+
+/* From the row's `change` and `margin`. alternate: the sides took turns, so drift hit both. */
+const char *verdict_of_means(const struct comparison *comparison, const struct diff_row *row,
+                             bool alternate);
+const char *verdict_of_pairs(struct estimate estimate);
+
+/* rank.c: which rows tell most about a change. */
+
+/* Sorts `symbols` by the falling size of their change. */
+void symbols_rank(struct comparison *comparison);
+
+/* For a comparison from pairs: the row of its first failed gate, or NULL. */
+const struct diff_row *comparison_failed_row(const struct comparison *comparison);
+/* Sets `steadiest`, if some event shows the change of that row, or else of the time. */
+void steadiest_find(struct comparison *comparison);
+
+/* warnings.c */
+
+/* Lists under `warnings` whatever makes the two sides of a comparison less than comparable. */
+void warnings_add(struct comparison *comparison);

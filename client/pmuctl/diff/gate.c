@@ -1,8 +1,5 @@
 #include "client/pmuctl/diff/gate.h"
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/measure/quality.h"
-#include "client/pmuctl/text/format.h"
 #include "proto/text.h"
 
 /* So that a change of exactly the limit passes, however it is rounded. */
@@ -252,4 +249,12 @@ enum outcome gates_check(const struct comparison *comparison, struct error *err)
                 worst = MAX(worst, outcome);
         }
         return worst;
+}
+
+const struct diff_gate *gates_find_open(const struct comparison *comparison)
+{
+        FIELD_FOREACH(gate, comparison, gates)
+                if (field_flag(gate, needs_more))
+                        return gate;
+        return NULL;
 }

@@ -24,5 +24,7 @@ extern const char *const outcome_names[];
 /* Replaces `gates`. Those of `compare` are judged by intervals, and those of `diff` by means. */
 void gates_judge(struct comparison *comparison, const struct gate_options *options);
 
+/* The first that more pairs could decide, or NULL. */
+const struct diff_gate *gates_find_open(const struct comparison *comparison);
 /* The worst outcome. Unless that is a pass or none, err says which gate had it. */
 enum outcome gates_check(const struct comparison *comparison, struct error *err);

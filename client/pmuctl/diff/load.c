@@ -1,11 +1,6 @@
 #include "client/pmuctl/diff/load.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
-#include "client/pmuctl/diff/span.h"
-#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/timestamp.h"
 
@@ -273,13 +268,13 @@ void side_add_run(struct diff_side *description, const struct rpc_session_detail
                                  !(is_past || run_is_finished(run)));
 }
 
-static int load_run(const struct loading *loading, enum side side, struct rpc_params *params,
-                    const struct range_options *range, struct error *err)
+static int load_run(const struct loading *loading, enum side side, uint64_t session,
+                    uint64_t number, const struct range_options *range, struct error *err)
 {
         struct diff_side *description = side_of(loading->comparison, side);
         CLEANUP_JSON struct rpc_session_detail *run = NULL;
 
-        int r = cli_call(loading->cli, RPC(session.get, params, &run), err);
+        int r = run_call(loading->cli, session, number, RPC(session.get, NULL, &run), err);
         if (r == 0 && range_is_given(range))
                 r = span_narrow(loading->cli, range, run, description, err);
         if (r < 0)
@@ -315,13 +310,10 @@ int side_load(const struct loading *loading, enum side side, const char *text, s
         field_set_text(description, file, cli->file);
         field_set_number(description, left_out, is_single ? 0 : first);
 
-        for (size_t i = first; r == 0 && i < n_runs; i++) {
-                CLEANUP_JSON struct rpc_params *one =
-                        run_params(field_number(session, session),
-                                   is_single ? field_number(session, run)
-                                             : field_number(field_item(session, runs, i), run));
-
-                r = load_run(loading, side, one, &range, err);
-        }
+        for (size_t i = first; r == 0 && i < n_runs; i++)
+                r = load_run(loading, side, field_number(session, session),
+                             is_single ? field_number(session, run)
+                                       : field_number(field_item(session, runs, i), run),
+                             &range, err);
         return r;
 }

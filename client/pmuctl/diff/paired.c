@@ -1,7 +1,5 @@
 #include "client/pmuctl/diff/paired.h"
 
-#include "client/pmuctl/diff/welch.h"
-
 double relative_change(double a, double b)
 {
         return a == b ? 0 : (b - a) / fabs(a);

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include <stddef.h>
+#include "client/pmuctl/measure/spread.h"
 
 enum stopping {
         /* The number of pairs was chosen before the first. */
@@ -34,3 +34,16 @@ double relative_change(double a, double b);
 /* These sort the values, which may be infinite but not NAN. Without any, the median is NAN. */
 double median_of(double *values, size_t n);
 struct estimate paired_estimate(double *changes, size_t n, enum stopping stopping);
+
+/* welch.c: how far the means of two samples may really be apart. */
+
+#define CONFIDENCE 0.95
+
+/* The t that holds this share of Student's distribution between -t and t. degrees is at least 1. */
+double student_bound(double confidence, double degrees);
+
+/*
+ * Half the width of the confidence interval for the difference of the means, by Welch's method,
+ * which does not take the variances to be equal. NAN unless both have two values or more.
+ */
+double welch_margin(const struct spread *a, const struct spread *b);

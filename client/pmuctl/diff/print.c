@@ -1,13 +1,10 @@
 #include "client/pmuctl/diff/print.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/text/markdown.h"
+#include "client/pmuctl/render/render.h"
+#include "client/pmuctl/text/table.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {
@@ -15,26 +12,13 @@ enum {
         DEFAULT_SYMBOLS = 20,
 };
 
-static int option_format(void *member, const char *value, struct error *err)
-{
-        static const char *const choices[] = { "text", "markdown", "svg", NULL };
-
-        return option_choose(member, value, choices, err);
-}
-
-static int option_by(void *member, const char *value, struct error *err)
-{
-        static const char *const choices[] = { "symbol", "object", "process", "stack", NULL };
-
-        return option_choose(member, value, choices, err);
-}
-
 #define AT(member) offsetof(struct view_options, member)
 
 const struct option_spec view_specs[] = {
-        { 0, "format", "STYLE", option_format, AT(format),
-          "text (the default), markdown, or for diff svg" },
-        { 0, "by", "KIND", option_by, AT(by), "symbol (the default), object, process or stack" },
+        { 0, "format", "STYLE", option_text, AT(format),
+          "text (the default), markdown, or for diff svg", CHOICES("text", "markdown", "svg") },
+        { 0, "by", "KIND", option_text, AT(by), "symbol (the default), object, process or stack",
+          CHOICES("symbol", "object", "process", "stack") },
         { 0, "children", NULL, option_flag, AT(children), "count what each symbol called too" },
         { 0, "limit", "N", option_positive, AT(max_symbols), "show N symbols in the table (20)" },
         { 0 },

@@ -1,11 +1,5 @@
 #include "client/pmuctl/diff/quantities.h"
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/diff/rank.h"
-#include "client/pmuctl/diff/verdict.h"
-#include "client/pmuctl/diff/welch.h"
-#include "client/pmuctl/measure/quality.h"
-
 struct values {
         double *items;
         size_t n_items;
@@ -60,6 +54,9 @@ struct quantities *quantities_new(void)
 
 void quantities_free(struct quantities *quantities)
 {
+        if (!quantities)
+                return;
+
         for (size_t i = 0; i < quantities->n_items; i++)
                 json_unref(quantities->items[i].row);
         for (enum side side = SIDE_A; side < N_SIDES; side++) {

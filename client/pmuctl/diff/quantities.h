@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/pmuctl/diff/comparison.h"
-#include "client/pmuctl/diff/paired.h"
 
 /* One number of one run. Those with the same first four members are added up. */
 struct observation {

@@ -1,4 +1,4 @@
-#include "client/pmuctl/diff/rank.h"
+#include "client/pmuctl/diff/comparison.h"
 
 /* An event shows a change only if its own is at least this part of that. */
 #define MIN_PART_OF_CHANGE 0.25

@@ -1,6 +1,5 @@
-#include "client/pmuctl/diff/span.h"
+#include "client/pmuctl/diff/load.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
 #include "client/pmuctl/render/counts.h"

@@ -1,6 +1,5 @@
 #include "client/pmuctl/diff/stacks.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/diff/print.h"
 #include "client/pmuctl/export/flame.h"

@@ -1,4 +1,4 @@
-#include "client/pmuctl/diff/verdict.h"
+#include "client/pmuctl/diff/comparison.h"
 
 /* A machine's speed decides how much happens in a given time, and what else runs on it. */
 static bool side_has_fixed_work(const struct diff_side *side)

@@ -1,10 +1,4 @@
-#include "client/pmuctl/diff/warnings.h"
-
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/diff/load.h"
-#include "client/pmuctl/text/format.h"
 
 PRINTF_LIKE(3, 4)
 static void warn(struct comparison *comparison, const char *about, const char *format, ...)
@@ -33,28 +27,22 @@ static void warn_if_different(struct comparison *comparison, const char *about, 
 }
 
 /* Two runs of a command never have the same pid, and that is no difference. */
-static struct json_object *target_without_ids(const struct diff_side *side)
+static struct rpc_target *target_without_ids(const struct diff_side *side)
 {
-        struct json_object *target = json_raw(field(field(side, config), target));
-        struct json_object *copy = object_new();
+        struct rpc_target *target = object_copy(field(field(side, config), target));
 
-        if (!json_object_is_type(target, json_type_object))
-                return copy;
-
-        json_object_object_foreach(target, key, value) {
-                if (string_equal(key, "pid") || string_equal(key, "tid"))
-                        map_set(copy, key, json_new_text("any"));
-                else
-                        map_set(copy, key, json_ref(value));
-        }
-        return copy;
+        if (field(target, pid))
+                field_set(target, pid, (void *)json_new_text("any"));
+        if (field(target, tid))
+                field_set(target, tid, (void *)json_new_text("any"));
+        return target;
 }
 
 static void compare_setups(struct comparison *comparison)
 {
         const struct diff_side *a = field(comparison, a), *b = field(comparison, b);
-        CLEANUP_JSON struct json_object *a_target = target_without_ids(a);
-        CLEANUP_JSON struct json_object *b_target = target_without_ids(b);
+        CLEANUP_JSON struct rpc_target *a_target = target_without_ids(a);
+        CLEANUP_JSON struct rpc_target *b_target = target_without_ids(b);
 
 #define COMPARE(about, part, key)                                                                  \
         warn_if_different(comparison, about, #key, field(field(a, part), key),                     \

@@ -1,4 +1,4 @@
-#include "client/pmuctl/diff/welch.h"
+#include "client/pmuctl/diff/paired.h"
 
 #include <math.h>
 

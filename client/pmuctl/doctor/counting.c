@@ -1,10 +1,7 @@
-#include "client/pmuctl/doctor/counting.h"
+#include "client/pmuctl/doctor/doctor.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/doctor/trial.h"
 #include "client/pmuctl/text/format.h"
 
 /* The work is a little more than is known of it, and interrupts add to some PMUs' counts. */

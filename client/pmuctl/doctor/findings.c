@@ -1,6 +1,5 @@
-#include "client/pmuctl/doctor/findings.h"
+#include "client/pmuctl/doctor/doctor.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {

@@ -1,10 +1,7 @@
-#include "client/pmuctl/doctor/report.h"
+#include "client/pmuctl/doctor/doctor.h"
 
 #include <fcntl.h>
 #include <glob.h>
-
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/base/output.h"
 
 #define PMUS "/sys/bus/event_source/devices/*/"
 #define CPUS "/sys/devices/system/cpu/"

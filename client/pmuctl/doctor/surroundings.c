@@ -1,15 +1,12 @@
-#include "client/pmuctl/doctor/surroundings.h"
+#include "client/pmuctl/doctor/doctor.h"
 
-#include <fcntl.h>
 #include <glob.h>
 #include <grp.h>
-#include <inttypes.h>
 #include <libgen.h>
 #include <math.h>
 #include <pwd.h>
 #include <sys/statvfs.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/text/format.h"
 
 #define LOW_DISK_BYTES (UINT64_C(64) << 20)
@@ -27,10 +24,9 @@ enum {
 static double read_number(const char *path, const char *prefix)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
-        CLEANUP(close) int fd = open(path, O_RDONLY | O_CLOEXEC);
         char *end;
 
-        if (fd < 0 || buffer_add_file(&text, fd, MAX_PROC_FILE_BYTES) < 0 || !text.data)
+        if (buffer_add_path(&text, path, 0, MAX_PROC_FILE_BYTES) < 0 || !text.data)
                 return NAN;
 
         const char *line = strstr(text.data, prefix);

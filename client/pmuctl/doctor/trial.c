@@ -1,10 +1,9 @@
-#include "client/pmuctl/doctor/trial.h"
+#include "client/pmuctl/doctor/doctor.h"
 
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 
 struct worker {
@@ -97,11 +96,6 @@ static void worker_end_cleanup(const struct worker *worker)
                 waitpid(worker->pid, NULL, 0);
 }
 
-static int call(struct cli *cli, struct rpc_call rpc, struct error *err)
-{
-        return cli_call_until(cli, rpc, monotonic_ns() + DOCTOR_PATIENCE_NS, err);
-}
-
 static int stage(struct cli *cli, pid_t pid, const char *events, struct rpc_session_stage **ret,
                  struct error *err)
 {
@@ -112,7 +106,7 @@ static int stage(struct cli *cli, pid_t pid, const char *events, struct rpc_sess
         field_set_number(field_object(config, target), pid, (uint64_t)pid);
         field_set_flag(config, attached, true);
         field_set_text(config, name, "pmuctl doctor");
-        return call(cli, RPC(session.stage, params, ret), err);
+        return cli_call(cli, RPC(session.stage, params, ret), err);
 }
 
 int trial_run(struct cli *cli, enum trial_work work, const char *events, struct rpc_result **ret,
@@ -128,15 +122,15 @@ int trial_run(struct cli *cli, enum trial_work work, const char *events, struct 
         if (r < 0)
                 return r;
 
-        CLEANUP_JSON struct rpc_params *session = run_params(field_number(staged, session), 0);
-        r = call(cli, RPC(session.start, session, NULL), err);
+        uint64_t session = field_number(staged, session);
+        r = run_call(cli, session, 0, RPC(session.start, NULL, NULL), err);
         if (r == 0) {
                 send_byte(worker.fd);
                 r = worker_await(&worker, err);
         }
         if (r == 0)
-                r = call(cli, RPC(session.stop, session, ret), err);
+                r = run_call(cli, session, 0, RPC(session.stop, NULL, ret), err);
         if (r != -ETIMEDOUT)
-                call(cli, RPC(session.delete, session, NULL), &ignored);
+                run_call(cli, session, 0, RPC(session.delete, NULL, NULL), &ignored);
         return r;
 }

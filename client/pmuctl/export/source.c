@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"

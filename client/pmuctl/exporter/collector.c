@@ -1,10 +1,8 @@
-#include "client/pmuctl/exporter/collector.h"
+#include "client/pmuctl/exporter/exporter.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/exporter/exposition.h"
 #include "client/pmuctl/render/counts.h"

@@ -1,6 +1,6 @@
 /* A program of its own, so that only it loads libevent. */
 #include "client/pmuctl/base/command.h"
-#include "client/pmuctl/exporter/server.h"
+#include "client/pmuctl/exporter/exporter.h"
 
 struct exporter_options {
         const char *address;

@@ -1,6 +1,4 @@
-#include "client/pmuctl/exporter/profiles.h"
-
-#include <inttypes.h>
+#include "client/pmuctl/exporter/exporter.h"
 
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/export/formats.h"
@@ -23,8 +21,6 @@ static int find_session(struct cli *cli, const char *name, uint64_t *ret, struct
                 return r;
 
         FIELD_FOREACH(holder, status, running) {
-                CLEANUP_JSON struct rpc_params *which =
-                        run_params(field_number(holder, session), 0);
                 CLEANUP_JSON struct rpc_session_detail *run = NULL;
                 const char *own = field_text(holder, name) ?: "";
 
@@ -32,7 +28,8 @@ static int find_session(struct cli *cli, const char *name, uint64_t *ret, struct
                     (first && strcmp(own, first) > 0))
                         continue;
 
-                r = cli_call(cli, RPC(session.get, which, &run), err);
+                r = run_call(cli, field_number(holder, session), 0, RPC(session.get, NULL, &run),
+                             err);
                 if (r < 0)
                         return r;
                 if (field_flag(field(run, config), profile)) {

@@ -1,4 +1,4 @@
-#include "client/pmuctl/exporter/server.h"
+#include "client/pmuctl/exporter/exporter.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -9,8 +9,6 @@
 #include <netdb.h>
 
 #include "client/pmuctl/base/command.h"
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/exporter/profiles.h"
 
 /* A page is served again for this long, so that no number of scrapers can burden the daemon. */
 #define PAGE_LIFE_NS (100 * NS_PER_MS)

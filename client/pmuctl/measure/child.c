@@ -1,12 +1,10 @@
 #include "client/pmuctl/measure/child.h"
 
-#include <inttypes.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "client/pmuctl/base/command.h"
-#include "client/pmuctl/base/memory.h"
 
 /* Anything but the session's id on the gate means that pmuctl has given up, or has died. */
 static _Noreturn void child_main(char *const *command, const char *socket,
@@ -31,8 +29,8 @@ static _Noreturn void child_main(char *const *command, const char *socket,
         _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-int child_fork(struct child *child, char *const *command, const char *socket, const int *streams,
-               struct signals *signals, struct error *err)
+int child_fork(struct child *child, const struct cli *cli, char *const *command, const int *streams,
+               struct error *err)
 {
         int gate[2];
 
@@ -49,11 +47,11 @@ int child_fork(struct child *child, char *const *command, const char *socket, co
                 close(ours);
                 for (int fd = STDIN_FILENO; streams && fd <= STDERR_FILENO; fd++)
                         dup2(streams[fd], fd);
-                child_main(command, socket, signals, theirs);
+                child_main(command, cli_socket(cli), cli->signals, theirs);
         }
 
-        *child = (struct child){ pid, steal_fd(ours), true, command[0], signals };
-        signals->command = pid;
+        *child = (struct child){ pid, steal_fd(ours), true, command[0], cli->signals };
+        cli->signals->command = pid;
         return 0;
 }
 
@@ -106,4 +104,19 @@ int child_reap(struct child *child)
         child->signals->command = 0;
         *child = (struct child){ 0 };
         return WIFSIGNALED(status) ? EXIT_SIGNALED + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+int shell_run(struct cli *cli, const char *script, const int *streams, struct error *err)
+{
+        char *const command[] = { (char *)"/bin/sh", (char *)"-c", (char *)script, NULL };
+        struct child child = { 0 };
+
+        int r = cli_prepare_to_run(cli, err);
+        if (r == 0)
+                r = child_fork(&child, cli, command, streams, err);
+        if (r == 0)
+                r = child_release(&child, 0, err);
+
+        int status = child_reap(&child);
+        return r < 0 ? r : status;
 }

@@ -3,7 +3,7 @@
 
 #include <sys/resource.h>
 
-#include "client/pmuctl/base/signals.h"
+#include "client/pmuctl/base/cli.h"
 
 /* Starts zeroed. */
 struct child {
@@ -16,9 +16,9 @@ struct child {
         struct signals *signals;
 };
 
-/* The command finds socket in PMUD_SOCKET. Unless NULL, streams become its descriptors 0 to 2. */
-int child_fork(struct child *child, char *const *command, const char *socket, const int *streams,
-               struct signals *signals, struct error *err);
+/* The command finds pmud by PMUD_SOCKET. Unless NULL, streams become its descriptors 0 to 2. */
+int child_fork(struct child *child, const struct cli *cli, char *const *command, const int *streams,
+               struct error *err);
 /* Lets it exec, with the session, unless that is 0, in PMUD_SESSION. Fails if the exec does. */
 int child_release(struct child *child, uint64_t session, struct error *err);
 
@@ -28,3 +28,6 @@ bool child_has_exited(const struct child *child);
 bool child_get_usage(const struct child *child, struct rusage *ret);
 /* Waits for it, and gives its status as a shell would. One that is still held ends unrun, as 0. */
 int child_reap(struct child *child);
+
+/* All of that, for a script of /bin/sh. Gives its status. */
+int shell_run(struct cli *cli, const char *script, const int *streams, struct error *err);

@@ -1,24 +1,7 @@
 #include "client/pmuctl/measure/config.h"
-
-#include <inttypes.h>
+#include "client/pmuctl/text/format.h"
 
 #include "client/pmuctl/base/cli.h"
-#include "client/pmuctl/base/json_file.h"
-#include "client/pmuctl/base/memory.h"
-
-static int option_claim(void *member, const char *value, struct error *err)
-{
-        static const char *const claims[] = { "shared", "exclusive", "background", NULL };
-
-        return option_choose(member, value, claims, err);
-}
-
-static int option_fit(void *member, const char *value, struct error *err)
-{
-        static const char *const fits[] = { "multiplex", "rotate", "exact", NULL };
-
-        return option_choose(member, value, fits, err);
-}
 
 int option_tid(void *member, const char *value, struct error *err)
 {
@@ -86,9 +69,11 @@ const struct option_spec config_specs[] = {
           "read the counters this often (1000)" },
         { 0, "duration", "TIME", option_duration, AT(duration_ns),
           "stop after this long, such as 10s" },
-        { 0, "claim", "CLAIM", option_claim, AT(claim),
-          "shared (the default), exclusive or background" },
-        { 0, "fit", "FIT", option_fit, AT(fit), "multiplex (the default), rotate or exact" },
+        { 0, "claim", "CLAIM", option_text, AT(claim),
+          "shared (the default), exclusive or background",
+          CHOICES("shared", "exclusive", "background") },
+        { 0, "fit", "FIT", option_text, AT(fit), "multiplex (the default), rotate or exact",
+          CHOICES("multiplex", "rotate", "exact") },
         { 0, "slice", "MS", option_interval, AT(slice_ns),
           "each group's turn under --fit rotate (100)" },
         { 0, "name", "NAME", option_text, AT(name), "a name by which to find the session" },
@@ -217,7 +202,7 @@ static void set_filters(struct rpc_config *config, const struct config_options *
 
                 field_set_text(event, event, options->events.items[index]);
                 field_set_text(event, filter, both ?: added);
-                json_object_array_put_idx(json_raw(field(config, events)), index, json_raw(event));
+                json_replace(field(config, events), index, event);
         }
 }
 
@@ -316,7 +301,7 @@ void note_left_out(const struct rpc_plan *plan)
         if (n > 0)
                 cli_note("the target already has %" PRIu64
                          " descendant%s, which only --tree would measure",
-                         n, n == 1 ? "" : "s");
+                         n, plural(n));
 }
 
 bool config_has_cpus(const struct rpc_config *config)

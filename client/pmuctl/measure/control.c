@@ -1,7 +1,7 @@
-#include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/measure/measurement.h"
 
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/render/holders.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/format.h"
 
 static int start_queued(struct cli *cli, struct rpc_call start, struct error *err)

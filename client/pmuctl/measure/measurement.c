@@ -1,11 +1,8 @@
 #include "client/pmuctl/measure/measurement.h"
 
-#include <inttypes.h>
-
 #include "client/pmuctl/base/command.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/measure/control.h"
 #include "client/pmuctl/measure/sampling.h"
 
 /* After Ctrl-C, how long the command's own way out is still counted. */
@@ -80,12 +77,11 @@ static void discard(struct measurement *measurement)
         if (measurement->n_runs > 0 || measurement->session == 0 || cli->disconnected)
                 return;
 
-        CLEANUP_JSON struct rpc_params *params = run_params(measurement->session, 0);
         struct rpc_error_data *error_data = steal(cli->error_data);
         struct error ignored;
 
-        cli_call(cli, RPC(session.stop, params, NULL), &ignored);
-        cli_call(cli, RPC(session.delete, params, NULL), &ignored);
+        run_call(cli, measurement->session, 0, RPC(session.stop, NULL, NULL), &ignored);
+        run_call(cli, measurement->session, 0, RPC(session.delete, NULL, NULL), &ignored);
         json_unref(cli->error_data);
         cli->error_data = error_data;
 }
@@ -106,12 +102,10 @@ static int run_begin(struct run *run, struct error *err)
         struct measurement *measurement = run->measurement;
         struct cli *cli = measurement->cli;
 
-        int r = cli_connect(cli, err);
-        if (r == 0)
-                r = cli_catch_signals(cli, err);
+        int r = cli_prepare_to_run(cli, err);
         if (r == 0 && measurement->command[0])
-                r = child_fork(&measurement->child, measurement->command, cli_socket(cli),
-                               measurement->streams, cli->signals, err);
+                r = child_fork(&measurement->child, cli, measurement->command, measurement->streams,
+                               err);
         if (r == 0)
                 r = stage(measurement, err);
         if (r < 0)

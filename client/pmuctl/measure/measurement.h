@@ -1,7 +1,6 @@
 /* An attached session that lasts as long as a wrapped command, its duration or its target. */
 #pragma once
 
-#include "client/pmuctl/base/cli.h"
 #include "client/pmuctl/measure/child.h"
 
 typedef int plan_checker(const struct rpc_plan *plan, struct error *err);
@@ -58,3 +57,30 @@ bool measurement_is_interrupted(const struct measurement *measurement);
  * run, and sets the exit status: the first run's that was not 0.
  */
 void measurement_end(struct measurement *measurement, int r);
+
+/* control.c: starting and stopping a session, with what a person should be told on the way. */
+
+/* The option that gives wait_ns. */
+#define WAIT_OPTION(offset)                                                                        \
+        {                                                                                          \
+                0, "wait", "TIME", option_duration, offset,                                        \
+                        "queue this long if the counters are taken"                                \
+        }
+
+/* If it has to queue, it says on stderr for whom. Ctrl-C then gives -EINTR. ret may be NULL. */
+int session_start(struct cli *cli, struct rpc_params *params, uint64_t wait_ns,
+                  struct rpc_session_state **ret, struct error *err);
+
+/* Gives the result even with an error, where it was counted but could not be stored. */
+int session_stop(struct cli *cli, struct rpc_params *params, struct rpc_result **ret,
+                 struct error *err);
+
+/* regions.c: a wrapped program that uses libpmud has a session of its own, which is labelled as the
+ * wrapper's.
+ */
+
+/*
+ * Gives the wrapper's run the regions of the sessions that began in it. With `moves` those sessions
+ * are then deleted, unless they hold marks too. A failure is only noted, and deletes nothing.
+ */
+void regions_adopt(struct cli *cli, const struct rpc_result *run, bool moves);

@@ -1,10 +1,7 @@
-#include "client/pmuctl/measure/regions.h"
+#include "client/pmuctl/measure/measurement.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
-#include "client/pmuctl/measure/quality.h"
+#include "client/pmuctl/measure/spread.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/limits.h"
 #include "proto/wrapper.h"
@@ -187,12 +184,10 @@ static int adopt(struct cli *cli, const struct rpc_result *run, bool moves, stru
                 if (r == 0 && tid)
                         r = store_thread(cli, &gathering, run, (void *)thread, err);
 
-        JSON_FOREACH(session, gathering.emptied) {
-                CLEANUP_JSON struct rpc_params *params = run_params(json_number(session), 0);
-
+        JSON_FOREACH(session, gathering.emptied)
                 if (r == 0 && moves)
-                        r = cli_call(cli, RPC(session.delete, params, NULL), err);
-        }
+                        r = run_call(cli, json_number(session), 0, RPC(session.delete, NULL, NULL),
+                                     err);
         return r;
 }
 

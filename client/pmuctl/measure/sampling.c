@@ -1,9 +1,6 @@
 #include "client/pmuctl/measure/sampling.h"
 
-#include <fcntl.h>
-
 #include "client/pmuctl/base/cli.h"
-#include "proto/buffer.h"
 
 #define MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 /* The kernel's clocks go no faster, whatever that allows. */
@@ -41,8 +38,7 @@ int sampling_max_frequency(uint64_t *ret_hz, struct error *err)
 {
         CLEANUP(buffer_clear) struct buffer limit = { 0 };
 
-        CLEANUP(close) int fd = open(MAX_RATE_PATH, O_RDONLY | O_CLOEXEC);
-        int r = fd < 0 ? -errno : buffer_add_file(&limit, fd, BUFSIZ);
+        int r = buffer_add_path(&limit, MAX_RATE_PATH, 0, BUFSIZ);
         if (r < 0)
                 return error_set(err, ERROR_USAGE, "cannot read " MAX_RATE_PATH ": %s",
                                  strerror(-r));
@@ -165,10 +161,8 @@ static void sample_named(struct rpc_config *config, const struct sampling_option
                 if (json_object_is_type(json_raw(event), json_type_object))
                         make_sampled(event, options);
                 else
-                        json_object_array_put_idx(
-                                json_raw(field(config, events)), event_index,
-                                json_raw(sampled_new(json_object_get_string(json_raw(event)),
-                                                     options)));
+                        json_replace(field(config, events), event_index,
+                                     sampled_new(json_object_get_string(json_raw(event)), options));
         }
 }
 

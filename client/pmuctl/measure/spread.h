@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "client/pmuctl/base/field.h"
+#include "proto/util.h"
 
 /* Starts zeroed. Welford's method keeps a small spread beside a large mean. */
 struct spread {
@@ -53,4 +54,19 @@ static inline void spread_write(const struct spread *spread, struct summary *sum
         field_set_number(summary, runs, spread->n);
         field_set_real(summary, mean, spread_mean(spread));
         field_set_real(summary, stddev, sqrt(spread_variance(spread)));
+}
+
+/* The order of the protocol's words for the quality of a count. */
+
+/* Higher is worse. One that is new to this pmuctl is the worst. */
+static inline size_t quality_rank(const char *quality)
+{
+        static const char *const best_first[] = { "exact", "scaled", "partial", "not_counted" };
+
+        return (size_t)name_find(best_first, ARRAY_SIZE(best_first), quality);
+}
+
+static inline const char *quality_worse(const char *a, const char *b)
+{
+        return quality_rank(a) > quality_rank(b) ? a : b;
 }

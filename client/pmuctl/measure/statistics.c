@@ -1,6 +1,5 @@
 #include "client/pmuctl/measure/statistics.h"
 
-#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
 
 struct sample {
@@ -60,11 +59,9 @@ struct repeated *repeated_new(JSON_ARRAY(struct rpc_result) runs)
 {
         struct rpc_result *last = json_item(runs, json_length(runs) - 1);
         size_t n_events = field_length(last, events);
-        struct repeated *repeated = object_new();
+        struct repeated *repeated = object_copy(last);
         struct sample elapsed = { 0 };
 
-        json_object_object_foreach(json_raw(last), key, value)
-                map_set(json_raw(repeated), key, json_ref(value));
         field_set(repeated, runs, json_ref(runs));
 
         struct statistics *statistics = field_object(repeated, statistics);

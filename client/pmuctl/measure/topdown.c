@@ -1,11 +1,7 @@
-#include "client/pmuctl/measure/topdown.h"
+#include "client/pmuctl/measure/statistics.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/repeats.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/terminal.h"
 
 #define NOT_FOR_USERS "only operators may count one of its events"

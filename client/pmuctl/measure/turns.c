@@ -1,6 +1,5 @@
-#include "client/pmuctl/measure/turns.h"
+#include "client/pmuctl/measure/statistics.h"
 
-#include "client/pmuctl/measure/quality.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/formula.h"
 

@@ -1,6 +1,4 @@
-#include "client/pmuctl/perf/graph.h"
-
-#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/perf/tally.h"
 
 #define MARGIN "            "
 #define INDENT "          "

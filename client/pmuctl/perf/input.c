@@ -1,8 +1,7 @@
-#include "client/pmuctl/perf/input.h"
+#include "client/pmuctl/perf/commands.h"
 
 #include <fcntl.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/perf_data/layout.h"
 #include "client/pmuctl/text/terminal.h"
 
@@ -13,10 +12,9 @@ const struct option_spec input_specs[] = {
         { 0, "header", NULL, option_flag, AT(header), "first say where and what was recorded" },
         { 0, "header-only", NULL, option_flag, AT(header_only), "say only that" },
         { 'C', "cpu", "CPUS", option_text, AT(source.filter.cpus), "only samples of these CPUs" },
-        { 'f', "force", NULL, option_flag, AT(unused), "read another user's file (the default)" },
-        { 0, "no-inline", NULL, option_flag, AT(unused),
-          "leave inlined functions out (the default)" },
-        { 0, "demangle", NULL, option_flag, AT(unused), "demangle names (the default)" },
+        { 'f', "force", NULL, NULL, 0, "read another user's file (the default)" },
+        { 0, "no-inline", NULL, NULL, 0, "leave inlined functions out (the default)" },
+        { 0, "demangle", NULL, NULL, 0, "demangle names (the default)" },
         { 0 },
 };
 

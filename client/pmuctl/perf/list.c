@@ -1,5 +1,3 @@
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/perf/commands.h"
 #include "client/pmuctl/perf_stat/report.h"
 

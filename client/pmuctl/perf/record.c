@@ -1,10 +1,7 @@
-#include <inttypes.h>
 #include <sys/stat.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/measure/control.h"
 #include "client/pmuctl/measure/measurement.h"
 #include "client/pmuctl/measure/sampling.h"
 #include "client/pmuctl/perf/commands.h"
@@ -22,8 +19,6 @@ struct record_options {
         uint64_t delay_ms;
         uint64_t wait_ns;
         bool quiet;
-        /* For those that ask for what is done anyway. */
-        bool unused;
 };
 
 /* Pages, or a size such as 16M. */
@@ -50,12 +45,10 @@ static const struct option_spec record_specs[] = {
         { 'D', "delay", "MS", option_number, AT(delay_ms), "begin to sample this much later" },
         WAIT_OPTION(AT(wait_ns)),
         { 'q', "quiet", NULL, option_flag, AT(quiet), "print only warnings" },
-        { 'T', "timestamp", NULL, option_flag, AT(unused),
-          "record each sample's time (the default)" },
-        { 'P', "period", NULL, option_flag, AT(unused), "and its period (the default)" },
-        { 0, "sample-cpu", NULL, option_flag, AT(unused), "and its CPU (the default)" },
-        { 'N', "no-buildid-cache", NULL, option_flag, AT(unused),
-          "copy no program to ~/.debug (the default)" },
+        { 'T', "timestamp", NULL, NULL, 0, "record each sample's time (the default)" },
+        { 'P', "period", NULL, NULL, 0, "and its period (the default)" },
+        { 0, "sample-cpu", NULL, NULL, 0, "and its CPU (the default)" },
+        { 'N', "no-buildid-cache", NULL, NULL, 0, "copy no program to ~/.debug (the default)" },
         { 0 },
 };
 

@@ -1,10 +1,7 @@
 /* The table of `perf report --stdio`. */
-#include <inttypes.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/perf/commands.h"
-#include "client/pmuctl/perf/graph.h"
-#include "client/pmuctl/perf/input.h"
+#include "client/pmuctl/perf/tally.h"
 #include "client/pmuctl/profile/notes.h"
 
 enum {
@@ -65,12 +62,6 @@ static int option_sort(void *member, const char *value, struct error *err)
         return 0;
 }
 
-static int option_children(void *member, const char *value, struct error *err)
-{
-        *(bool *)member = false;
-        return 0;
-}
-
 static int option_graph(void *member, const char *value, struct error *err)
 {
         *(bool *)member = string_equal(value, "none");
@@ -90,10 +81,10 @@ static int option_percent(void *member, const char *value, struct error *err)
 #define AT(member) offsetof(struct report_options, member)
 
 static const struct option_spec report_specs[] = {
-        { 0, "stdio", NULL, option_flag, AT(input.unused), "write text (the default)" },
+        { 0, "stdio", NULL, NULL, 0, "write text (the default)" },
         { 's', "sort", "KEYS", option_sort, AT(keys),
           "of comm, pid, dso and symbol (comm,dso,symbol)" },
-        { 0, "children", NULL, option_children, AT(no_children),
+        { 0, "children", NULL, option_clear, AT(no_children),
           "with stacks, add what a row calls (the default)" },
         { 0, "no-children", NULL, option_flag, AT(no_children), "give only each row's own share" },
         { 'g', "call-graph", "TYPE", option_graph, AT(no_graphs), "graph (the default) or none" },

@@ -1,8 +1,6 @@
 #include "client/pmuctl/perf_data/script.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/perf/commands.h"
-#include "client/pmuctl/perf/input.h"
 #include "client/pmuctl/profile/notes.h"
 
 /* A list of fields replaces the default ones, unless its words have signs. */

@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <locale.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/perf/commands.h"
 
 struct perf_options {
@@ -15,8 +14,6 @@ struct perf_options {
         bool no_events;
         bool no_big_numbers;
         bool no_merge;
-        /* For those that ask for what is done anyway. */
-        bool unused;
 };
 
 #define AT(member) offsetof(struct perf_options, member)
@@ -35,12 +32,9 @@ static const struct option_spec perf_specs[] = {
         { 0, "no-big-num", NULL, option_flag, AT(no_big_numbers), "do not group digits" },
         { 0, "no-merge", NULL, option_flag, AT(no_merge),
           "refuse an event that is summed over PMUs" },
-        { 0, "hybrid-merge", NULL, option_flag, AT(unused),
-          "sum over types of core (the default)" },
-        { 'B', "big-num", NULL, option_flag, AT(unused),
-          "group digits as the locale does (the default)" },
-        { 0, "scale", NULL, option_flag, AT(unused),
-          "extrapolate multiplexed counts (the default)" },
+        { 0, "hybrid-merge", NULL, NULL, 0, "sum over types of core (the default)" },
+        { 'B', "big-num", NULL, NULL, 0, "group digits as the locale does (the default)" },
+        { 0, "scale", NULL, NULL, 0, "extrapolate multiplexed counts (the default)" },
         { 0 },
 };
 

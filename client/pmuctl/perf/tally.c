@@ -1,9 +1,7 @@
 #include "client/pmuctl/perf/tally.h"
 
-#include <inttypes.h>
 #include <search.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/text/format.h"
 
 /* In a tree. What it stands for follows it, and ends with its key. */

@@ -90,3 +90,15 @@ static inline uint64_t tally_row_weight(const struct tally *tally, const struct 
 
 /* Its symbol, safe for a terminal, or its offset in so many digits. The caller frees it. */
 char *function_name(const struct function *function, int n_digits);
+
+/* graph.c: the call graph that `perf report --stdio` draws below a row. */
+
+struct graph_layout {
+        /* Branches with a smaller share of the event are left out. */
+        double min_percent;
+        /* The row begins with its function, so the graph does not. */
+        bool omits_first;
+};
+
+void graph_print(FILE *out, const struct tally *tally, const struct tally_row *row,
+                 const struct graph_layout *layout);

@@ -1,7 +1,6 @@
 /* Writes a perf.data. What stands before the records is known only after them, so it comes last. */
 #include <sys/utsname.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/perf_data/layout.h"
 #include "client/pmuctl/perf_data/records.h"

@@ -3,8 +3,6 @@
 #include <search.h>
 #include <sys/mman.h>
 
-#include "client/pmuctl/base/memory.h"
-
 enum {
         RECORD_FINISHED_ROUND = 68,
         MISC_BUILD_ID_HAS_SIZE = 1 << 15,

@@ -1,6 +1,5 @@
 #include "client/pmuctl/perf_data/samples.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/profile/notes.h"
 
 struct reading {

@@ -1,7 +1,5 @@
 #include "client/pmuctl/perf_data/script.h"
 
-#include <inttypes.h>
-
 #include "client/pmuctl/measure/config.h"
 #include "client/pmuctl/perf_data/samples.h"
 #include "client/pmuctl/text/format.h"

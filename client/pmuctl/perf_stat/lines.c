@@ -1,10 +1,5 @@
 #include "client/pmuctl/perf_stat/lines.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/perf_stat/ratio.h"
-
 /* The columns of the text. */
 enum {
         TIME_WIDTH = 16,

@@ -1,8 +1,6 @@
 /* The lines of counts that perf stat 6.1 writes, as text, separated values or JSON. */
 #pragma once
 
-#include <stdio.h>
-
 #include "client/pmuctl/perf_stat/table.h"
 
 enum perf_format {

@@ -1,4 +1,4 @@
-#include "client/pmuctl/perf_stat/ratio.h"
+#include "client/pmuctl/perf_stat/table.h"
 
 /* Each name is followed by its other spellings, with a space before and after each. */
 #define CYCLES " cycles cpu-cycles "

@@ -1,8 +1,5 @@
 #include "client/pmuctl/perf_stat/report.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 
 enum {
@@ -30,14 +27,10 @@ static enum perf_parts parts_of(const struct perf_layout *layout)
         return string_equal(layout->per, "thread") ? PARTS_THREADS : PARTS_CPUS;
 }
 
-static void *tool_count_new(struct json_integer *time_ns, const struct json_object *model)
+static void *tool_count_new(struct json_integer *time_ns, const void *model)
 {
-        struct rpc_event_count *count = object_new();
+        struct rpc_event_count *count = object_copy(model);
 
-        if (json_object_is_type(model, json_type_object)) {
-                json_object_object_foreach(model, key, value)
-                        map_set(json_raw(count), key, json_ref(value));
-        }
         field_set(count, count, json_ref(time_ns));
         field_set(count, running_ns, json_ref(time_ns));
         field_set(count, enabled_ns, json_ref(time_ns));
@@ -57,13 +50,12 @@ static struct rpc_event_count *tool_event_new(const char *name, const struct rpc
         FIELD_FOREACH(cpu, model, cpus) {
                 if (cpu_index > 0 && !field(cpu, group))
                         break;
-                field_append(event, cpus,
-                             tool_count_new(cpu_index == 0 ? time_ns : NULL, json_raw(cpu)));
+                field_append(event, cpus, tool_count_new(cpu_index == 0 ? time_ns : NULL, cpu));
                 field_set_number(field_item(event, cpus, cpu_index), cpu_count, 1);
         }
         if (field(model, threads))
                 field_append(event, threads,
-                             tool_count_new(time_ns, json_raw(field_item(model, threads, 0))));
+                             tool_count_new(time_ns, field_item(model, threads, 0)));
         return event;
 }
 
@@ -218,10 +210,6 @@ static void print_heading(FILE *out, const struct measurement *measurement, size
                                 json_number(pid));
         } else if (field(target, pid)) {
                 fprintf(out, "process id '%" PRIu64, field_number(target, pid));
-        } else if (field(target, pids)) {
-                FIELD_FOREACH(pid, target, pids)
-                        fprintf(out, "%s%" PRIu64, pid_index > 0 ? "," : "process id '",
-                                json_number(pid));
         } else if (field(target, tid)) {
                 fprintf(out, "thread id '%" PRIu64, field_number(target, tid));
         } else if (cpus && !string_equal(cpus, "all")) {

@@ -1,7 +1,5 @@
 #include "client/pmuctl/perf_stat/table.h"
 
-#include "client/pmuctl/base/memory.h"
-
 static union count part_at(union count entry, enum perf_parts kind, size_t index)
 {
         if (kind == PARTS_THREADS)

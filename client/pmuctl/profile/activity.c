@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/text/progress.h"
+#include "client/pmuctl/text/terminal.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 

@@ -1,8 +1,5 @@
-#include "client/pmuctl/render/catalog.h"
+#include "client/pmuctl/render/render.h"
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/text/table.h"
 #include "client/pmuctl/text/terminal.h"
 
 /* A metric and a bundle have most of the keys that an event has. */

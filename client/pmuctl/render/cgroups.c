@@ -1,9 +1,6 @@
-#include "client/pmuctl/render/cgroups.h"
+#include "client/pmuctl/render/render.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-#include "client/pmuctl/base/memory.h"
 
 static double row_value(const struct rpc_cgroup_row *row, size_t index)
 {

@@ -2,7 +2,6 @@
 
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "proto/cpuset.h"
 
 uint64_t span_ns(union span span)

@@ -1,8 +1,4 @@
-#include "client/pmuctl/render/describe.h"
-
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
+#include "client/pmuctl/render/render.h"
 
 enum {
         MAX_PIDS_SHOWN = 4

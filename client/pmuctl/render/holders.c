@@ -1,10 +1,5 @@
-#include "client/pmuctl/render/holders.h"
+#include "client/pmuctl/render/render.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/text/format.h"
-#include "client/pmuctl/text/table.h"
 #include "proto/timestamp.h"
 
 /* The time since a moment, or with sign -1 until it, in whole seconds. Empty for NULL. */

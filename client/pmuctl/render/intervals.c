@@ -1,6 +1,5 @@
-#include "client/pmuctl/render/intervals.h"
+#include "client/pmuctl/render/render.h"
 
-#include "client/pmuctl/render/cgroups.h"
 #include "proto/cpuset.h"
 
 enum {

@@ -1,10 +1,6 @@
-#include "client/pmuctl/render/phases.h"
+#include "client/pmuctl/render/render.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-#include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/result.h"
 
 enum {
         MAX_NAME_WIDTH = 40,

@@ -1,10 +1,6 @@
-#include "client/pmuctl/render/profile.h"
+#include "client/pmuctl/render/render.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-#include "client/pmuctl/text/format.h"
-#include "client/pmuctl/text/table.h"
 
 #define MIN_LACKING_SHARE 0.005
 /* The name of a NULL row. */

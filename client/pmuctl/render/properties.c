@@ -1,10 +1,4 @@
-#include "client/pmuctl/render/properties.h"
-
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/text/format.h"
-#include "client/pmuctl/text/table.h"
+#include "client/pmuctl/render/render.h"
 
 static void add_features(struct table *table, const struct rpc_properties *properties, bool working)
 {

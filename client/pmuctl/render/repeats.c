@@ -1,11 +1,7 @@
-#include "client/pmuctl/render/repeats.h"
+#include "client/pmuctl/render/render.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/result.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {

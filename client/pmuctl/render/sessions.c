@@ -1,11 +1,4 @@
-#include "client/pmuctl/render/sessions.h"
-
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/holders.h"
+#include "client/pmuctl/render/render.h"
 
 enum {
         MAX_RUNS_SHOWN = 20,

@@ -1,10 +1,7 @@
-#include "client/pmuctl/render/sparkline.h"
+#include "client/pmuctl/render/render.h"
 
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/result.h"
 #include "client/pmuctl/text/terminal.h"
 
 /* NAN if none is known. */

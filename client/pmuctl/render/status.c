@@ -1,10 +1,4 @@
-#include "client/pmuctl/render/status.h"
-
-#include <inttypes.h>
-
-#include "client/pmuctl/render/holders.h"
-#include "client/pmuctl/text/format.h"
-#include "client/pmuctl/text/table.h"
+#include "client/pmuctl/render/render.h"
 
 static void print_outsiders(FILE *out, const struct rpc_status *status)
 {

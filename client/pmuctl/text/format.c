@@ -1,9 +1,7 @@
 #include "client/pmuctl/text/format.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "proto/timestamp.h"
 

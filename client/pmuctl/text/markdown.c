@@ -1,4 +1,4 @@
-#include "client/pmuctl/text/markdown.h"
+#include "client/pmuctl/text/table.h"
 
 #include <ctype.h>
 

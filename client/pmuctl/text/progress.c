@@ -1,7 +1,6 @@
-#include "client/pmuctl/text/progress.h"
+#include "client/pmuctl/text/terminal.h"
 
 #include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/text/terminal.h"
 
 #define FIRST_DELAY_NS (500 * NS_PER_MS)
 #define PERIOD_NS (100 * NS_PER_MS)

@@ -1,8 +1,6 @@
 /* Aligned columns. Any text may go in: it is made printable, and measured as it will show. */
 #pragma once
 
-#include <stdio.h>
-
 #include "proto/util.h"
 
 enum alignment {
@@ -65,3 +63,11 @@ void table_pair_format(struct table *table, const char *key, const char *format,
 void table_print(struct table *table, FILE *out);
 /* The same, after an empty line. */
 void table_print_section(struct table *table, FILE *out);
+
+/* markdown.c: Markdown as GitHub and GitLab read it. Any text may go in, and stays text. */
+
+/* Writes printable text, with whatever could be taken for markup escaped. */
+void markdown_write(FILE *out, const char *text);
+
+/* As table_print_section(), but the table keeps its rows. */
+void markdown_print_table(const struct table *table, FILE *out);

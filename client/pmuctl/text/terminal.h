@@ -1,8 +1,6 @@
 /* What a terminal makes of text. */
 #pragma once
 
-#include <stdio.h>
-
 #include "proto/util.h"
 
 /* The columns that printable UTF-8 takes. */
@@ -16,3 +14,19 @@ bool terminal_has_utf8(void);
 
 /* Prints a line that may hold text from users or the system, and a newline. */
 void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* progress.c: one line on stderr that says how far long work has come. It shows only on a terminal.
+ */
+
+/* Starts zeroed. */
+struct progress {
+        uint64_t due_ns;
+        bool shown;
+};
+
+/* Cheap to call often. Work that is over within a moment shows nothing. */
+void progress_show(struct progress *progress, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Wipes the line, as is needed before anything else is printed. */
+void progress_clear(struct progress *progress);
+DEFINE_CLEAR(struct progress, progress_clear)

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdio.h>
 
 /* The columns of a line. Those after them repeat a part of the first two. */
 enum {

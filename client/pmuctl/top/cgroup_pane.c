@@ -1,9 +1,6 @@
-#include "client/pmuctl/top/cgroup_pane.h"
+#include "client/pmuctl/top/paint.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/cgroups.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "client/pmuctl/top/cpu_pane.h"
+#include "client/pmuctl/top/paint.h"
 
 #include <math.h>
 

@@ -4,7 +4,6 @@
 #include "client/pmuctl/text/format.h"
 #include "proto/timestamp.h"
 
-#define CALL_PATIENCE_NS (5 * NS_PER_S)
 #define SILENCE_PATIENCE_NS (2 * NS_PER_S)
 #define RETRY_NS (NS_PER_S / 2)
 #define STATUS_EVERY_NS NS_PER_S
@@ -22,19 +21,6 @@ uint64_t feed_interval_ns(const struct feed *feed)
 int feed_fd(const struct feed *feed)
 {
         return feed->cli->connection ? pmud_connection_fd(feed->cli->connection) : -1;
-}
-
-static int call(struct feed *feed, struct rpc_call rpc, struct error *err)
-{
-        return cli_call_until(feed->cli, rpc, monotonic_ns() + CALL_PATIENCE_NS, err);
-}
-
-static int call_on(struct feed *feed, uint64_t session, struct rpc_call rpc, struct error *err)
-{
-        CLEANUP_JSON struct rpc_params *params = run_params(session, 0);
-
-        rpc.params = params;
-        return call(feed, rpc, err);
 }
 
 static void label_as_top(struct json_object *labels, bool as_this_one)
@@ -58,10 +44,10 @@ static int delete_leftovers(struct feed *feed, const char *state, int64_t age_us
         field_set_text(params, state, state);
         field_set_text(params, until, timestamp_format(until, wall_clock_us() - age_us));
 
-        int r = call(feed, RPC(session.list, params, &found), err);
+        int r = cli_call(feed->cli, RPC(session.list, params, &found), err);
         FIELD_FOREACH(session, found, sessions)
-                call_on(feed, field_number(session, session), RPC(session.delete, NULL, NULL),
-                        &ignored);
+                run_call(feed->cli, field_number(session, session), 0,
+                         RPC(session.delete, NULL, NULL), &ignored);
         return r;
 }
 
@@ -75,7 +61,7 @@ static int stage(struct feed *feed, struct rpc_config *config, struct rpc_sessio
         field_set_text(config, name, "pmuctl top");
         label_as_top(field_object(config, labels), true);
         field_set(params, config, json_ref(config));
-        return call(feed, RPC(session.stage, params, ret), err);
+        return cli_call(feed->cli, RPC(session.stage, params, ret), err);
 }
 
 static int send_start(struct feed *feed, uint64_t session, uint64_t *ret_id, struct error *err)
@@ -91,10 +77,11 @@ static void end_session(struct feed *feed, uint64_t *session)
         struct error ignored;
 
         if (*session && feed->cli->connection && feed->state != FEED_SILENT) {
-                if (call_on(feed, *session, RPC(session.stop, NULL, NULL), &ignored) == -ETIMEDOUT)
+                if (run_call(feed->cli, *session, 0, RPC(session.stop, NULL, NULL), &ignored) ==
+                    -ETIMEDOUT)
                         feed->state = FEED_SILENT;
                 else
-                        call_on(feed, *session, RPC(session.delete, NULL, NULL), &ignored);
+                        run_call(feed->cli, *session, 0, RPC(session.delete, NULL, NULL), &ignored);
         }
         *session = 0;
 }
@@ -138,7 +125,7 @@ int feed_open(struct feed *feed, struct error *err)
         feed->session = field_number(staged, session);
         feed->state = field_flag(field(staged, plan), can_start) ? FEED_RUNNING : FEED_PAUSED;
         expect_interval(feed);
-        return call_on(feed, feed->session, RPC(session.subscribe, NULL, NULL), err)
+        return run_call(feed->cli, feed->session, 0, RPC(session.subscribe, NULL, NULL), err)
                        ?: send_start(feed, feed->session, &feed->start_id, err);
 }
 

@@ -2,9 +2,7 @@
 
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/counts.h"
-#include "client/pmuctl/render/result.h"
+#include "client/pmuctl/render/render.h"
 
 static void drop_frames(struct history *history)
 {

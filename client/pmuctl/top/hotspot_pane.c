@@ -1,9 +1,5 @@
-#include "client/pmuctl/top/hotspot_pane.h"
+#include "client/pmuctl/top/paint.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/terminal.h"
 
 enum {
@@ -13,13 +9,6 @@ enum {
         /* A narrower screen leaves out the functions' commands and objects. */
         WIDE_COLUMNS = 120,
 };
-
-static void paint_name(int y, int x, int width, attr_t style, const char *name)
-{
-        CLEANUP(free) char *text = string_printable(name ?: "");
-
-        paint_within(y, x, width, style, text);
-}
 
 /* Of one CPU, as in top(1). */
 static void paint_percent(int y, int x, const struct rpc_profile_row *row, uint64_t span_ns)
@@ -35,11 +24,11 @@ static void paint_function(int y, attr_t style, const char *command, const char 
         int x = PROCESSES_WIDTH + PERCENT_WIDTH + 1;
 
         if (COLS >= WIDE_COLUMNS) {
-                paint_name(y, x, NAME_WIDTH, style, command);
-                paint_name(y, x + NAME_WIDTH + 1, NAME_WIDTH, style, object);
+                paint_within(y, x, NAME_WIDTH, style, command);
+                paint_within(y, x + NAME_WIDTH + 1, NAME_WIDTH, style, object);
                 x += 2 * (NAME_WIDTH + 1);
         }
-        paint_name(y, x, COLS, style, function);
+        paint_within(y, x, COLS, style, function);
 }
 
 void hotspot_pane_paint(struct pane pane, const struct hotspots *hotspots)
@@ -54,7 +43,7 @@ void hotspot_pane_paint(struct pane pane, const struct hotspots *hotspots)
         paint_text(pane.top, PROCESSES_WIDTH, STYLE_HEADING, "%*s", PERCENT_WIDTH, "%CPU");
         paint_function(pane.top, STYLE_HEADING, "COMMAND", "OBJECT", "FUNCTION");
         if (hotspots->problem.kind)
-                paint_name(pane.top + 1, 0, COLS, STYLE_WARM, hotspots->problem.message);
+                paint_within(pane.top + 1, 0, COLS, STYLE_WARM, hotspots->problem.message);
         else if (field_length(processes, rows) == 0)
                 paint_text(pane.top + 1, 0, A_DIM, processes ? "Nothing was sampled" : "Sampling");
 
@@ -66,11 +55,9 @@ void hotspot_pane_paint(struct pane pane, const struct hotspots *hotspots)
                 if (process) {
                         paint_percent(y, 0, process, hotspots->lists[HOT_PROCESSES].span_ns);
                         paint_text(y, PERCENT_WIDTH + 1, A_NORMAL, "%7s",
-                                   field(process, pid)
-                                           ? figure("%" PRIu64, field_number(process, pid)).text
-                                           : UNKNOWN);
-                        paint_name(y, PERCENT_WIDTH + 9, NAME_WIDTH, A_NORMAL,
-                                   field_text(process, name));
+                                   format_id(field(process, pid), UNKNOWN).text);
+                        paint_within(y, PERCENT_WIDTH + 9, NAME_WIDTH, A_NORMAL,
+                                     field_text(process, name));
                 }
                 if (function) {
                         paint_percent(y, PROCESSES_WIDTH, function,

@@ -2,10 +2,10 @@
 #include <poll.h>
 
 #include "client/pmuctl/base/command.h"
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/measure/config.h"
 #include "client/pmuctl/top/screen.h"
 
+#define PATIENCE_NS (5 * NS_PER_S)
 #define DEFAULT_INTERVAL_NS NS_PER_S
 #define MIN_INTERVAL_NS (50 * NS_PER_MS)
 
@@ -146,12 +146,11 @@ static int top_run(struct cli *cli, const void *values, char **arguments, struct
         if (r == 0)
                 r = config_from_options(&options.config, arguments, &config, err);
         if (r == 0)
-                r = cli_connect(cli, err);
-        if (r == 0)
-                r = cli_catch_signals(cli, err);
+                r = cli_prepare_to_run(cli, err);
         if (r < 0)
                 return r;
 
+        cli->patience_ns = PATIENCE_NS;
         top->feed = (struct feed){ cli, config, on_interval, top };
         top->n_frames_left = options.n_frames ?: UINT64_MAX;
         top->history.with_busy =

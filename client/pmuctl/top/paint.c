@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/sparkline.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/terminal.h"
 #include "proto/text.h"
 
@@ -20,7 +19,7 @@ void paint_init_styles(void)
 
 void paint_within(int y, int x, int width, attr_t style, const char *text)
 {
-        CLEANUP(free) char *shortened = allocated(strdup(text));
+        CLEANUP(free) char *shortened = string_printable(text);
 
         width = MIN(width, COLS - x);
         if (width <= 0)

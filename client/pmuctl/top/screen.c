@@ -1,16 +1,11 @@
 #include "client/pmuctl/top/screen.h"
 
-#include <inttypes.h>
 #include <locale.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/holders.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/terminal.h"
-#include "client/pmuctl/top/cgroup_pane.h"
-#include "client/pmuctl/top/cpu_pane.h"
-#include "client/pmuctl/top/hotspot_pane.h"
+#include "client/pmuctl/top/paint.h"
 
 enum {
         MAX_NAME_WIDTH = 24,
@@ -65,36 +60,24 @@ void screen_free(struct screen *screen)
         free(screen);
 }
 
-/* NULL while all is well. */
-static char *describe_trouble(const struct feed *feed)
-{
-        switch (feed->state) {
-        case FEED_DOWN:
-                return string_format("Reconnecting: %s", feed->problem.message);
-        case FEED_PAUSED:
-                return string_format("Paused while another session needs the counters");
-        case FEED_SILENT:
-                return string_format("No answer from pmud");
-        default:
-                return NULL;
-        }
-}
-
 static void paint_title(const struct feed *feed, const struct history *history)
 {
         CLEANUP(free) char *target = describe_target(field(feed->config, target));
-        CLEANUP(free) char *trouble = describe_trouble(feed);
-        CLEANUP(free) char *text = string_printable(trouble ?: target);
+        attr_t trouble = STYLE_WARM | A_REVERSE;
         size_t n_cpus = cpuset_count(&history->cpus);
         char now[sizeof("12:00:00")];
         struct tm parts;
 
-        if (trouble) {
-                paint_text(0, 0, STYLE_WARM | A_REVERSE, "%s", text);
+        if (feed->state == FEED_DOWN)
+                paint_text(0, 0, trouble, "Reconnecting: %s", feed->problem.message);
+        else if (feed->state == FEED_PAUSED)
+                paint_text(0, 0, trouble, "Paused while another session needs the counters");
+        else if (feed->state == FEED_SILENT)
+                paint_text(0, 0, trouble, "No answer from pmud");
+        if (feed->state != FEED_RUNNING)
                 return;
-        }
 
-        paint_text(0, 0, STYLE_HEADING, "pmuctl top: %s%s, every %g s", text,
+        paint_text(0, 0, STYLE_HEADING, "pmuctl top: %s%s, every %g s", target,
                    n_cpus > 1 ? figure(" (%zu)", n_cpus).text : "",
                    (double)feed_interval_ns(feed) / NS_PER_S);
         strftime(now, sizeof(now), "%T", localtime_r(&(time_t){ time(NULL) }, &parts));

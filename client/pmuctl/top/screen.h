@@ -1,7 +1,6 @@
 /* top's screen and keyboard. */
 #pragma once
 
-#include "client/pmuctl/top/feed.h"
 #include "client/pmuctl/top/history.h"
 #include "client/pmuctl/top/hotspots.h"
 

@@ -1,13 +1,10 @@
-#include "daemon/priv/helper/events.h"
+#include "daemon/priv/helper/operations.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 #include "daemon/model/stack_copy.h"
-#include "daemon/priv/procfs.h"
-#include "proto/limits.h"
 
 /* Raw tracepoint records, data addresses and the kernel's registers would show more than code. */
 #define ALLOWED_SAMPLE_TYPES                                                                       \
@@ -105,7 +102,7 @@ int perf_request_check(const struct priv_call *call, const int64_t *refused_type
         return attr_is_allowed(&request->event.attr) ? 0 : -EOPNOTSUPP;
 }
 
-int perf_request_open(const struct priv_call *call)
+int perf_request_open(struct executor *executor, const struct priv_call *call)
 {
         const struct priv_request *request = call->request;
         /* The kernel may write to it. */
@@ -123,8 +120,9 @@ int perf_request_open(const struct priv_call *call)
         return fd < 0 ? -errno : (int)fd;
 }
 
-int perf_event_set_filter(int fd, const char *filter)
+int perf_event_set_filter(struct executor *executor, const struct priv_call *call)
 {
+        int fd = call->fds[0];
         char path[32], kind[32] = "";
 
         /* To any other file, the same number could be another request. */
@@ -132,5 +130,5 @@ int perf_event_set_filter(int fd, const char *filter)
         if (readlink(path, kind, sizeof(kind) - 1) < 0 ||
             !string_equal(kind, "anon_inode:[perf_event]"))
                 return -EBADF;
-        return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, filter) < 0 ? -errno : 0;
+        return ioctl(fd, PERF_EVENT_IOC_SET_FILTER, call->request->filter) < 0 ? -errno : 0;
 }

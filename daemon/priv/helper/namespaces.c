@@ -1,11 +1,9 @@
-#include "daemon/priv/helper/namespaces.h"
+#include "daemon/priv/helper/operations.h"
 
 #include <fcntl.h>
 #include <linux/nsfs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-
-#include "daemon/priv/procfs.h"
 
 static bool namespace_is_same(int a_fd, int b_fd)
 {
@@ -34,8 +32,9 @@ static int namespace_climb(int inner_fd, int outer_fd)
         return -errno;
 }
 
-int namespaces_compare_users(pid_t tid, pid_t caller, uid_t caller_uid)
+int namespaces_compare_users(struct executor *executor, const struct priv_call *call)
 {
+        pid_t tid = call->request->pid, caller = call->request->caller.pid;
         CLEANUP(close) int inner = procfs_open(AT_FDCWD, 0, "/proc/%d/ns/user", tid);
         CLEANUP(close) int outer = procfs_open(AT_FDCWD, 0, "/proc/%d/ns/user", caller);
         uid_t owner;
@@ -50,7 +49,7 @@ int namespaces_compare_users(pid_t tid, pid_t caller, uid_t caller_uid)
                 return child == -EPERM ? USERS_UNRELATED : child;
         if (ioctl(child, NS_GET_OWNER_UID, &owner) < 0)
                 return -errno;
-        return owner == caller_uid ? USERS_OWNED : USERS_UNRELATED;
+        return owner == call->request->caller.uid ? USERS_OWNED : USERS_UNRELATED;
 }
 
 static bool process_is_visible(pid_t pid, int viewer_fd)
@@ -85,8 +84,9 @@ static int thread_find(pid_t pid, size_t depth, pid_t inner_id)
         return -ENOENT;
 }
 
-int namespaces_translate_id(pid_t caller, pid_t inner_id)
+int namespaces_translate_id(struct executor *executor, const struct priv_call *call)
 {
+        pid_t caller = call->request->pid, inner_id = call->request->inner_id;
         CLEANUP(close) int viewer = procfs_open(AT_FDCWD, 0, "/proc/%d/ns/pid", caller);
         CLEANUP(free) pid_t *pids = NULL;
         struct task_status status;

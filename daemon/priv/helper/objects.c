@@ -1,13 +1,10 @@
-#include "daemon/priv/helper/objects.h"
+#include "daemon/priv/helper/operations.h"
 
 #include <elf.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-
-#include "daemon/priv/walk.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug/"
 
@@ -72,8 +69,9 @@ static int code_open(int found, uint64_t inode, bool (*is_wanted)(const Elf32_Eh
                                                                                : -ENOEXEC;
 }
 
-int object_open_mapped(const struct priv_request *request, int root_fd)
+int object_open_mapped(struct executor *executor, const struct priv_call *call)
 {
+        const struct priv_request *request = call->request;
         int found = procfs_open(AT_FDCWD, O_PATH, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                 request->pid, request->file.start, request->file.end);
 
@@ -81,7 +79,7 @@ int object_open_mapped(const struct priv_request *request, int root_fd)
         if (r >= 0 || request->file.path[0] != '/')
                 return r;
 
-        found = walk_open(root_fd, request->file.path, &request->file.walker);
+        found = walk_open(call->fds[0], request->file.path, &request->file.walker);
         return code_open(found, request->file.inode, is_mapped_code);
 }
 
@@ -101,26 +99,29 @@ static int debug_file_open(int root_fd, const char *path, const struct walker *w
         return code_open(walk_open(own_root, normal, walker), 0, is_debug_file);
 }
 
-int object_open_debug_file(const struct priv_request *request, int root_fd)
+int object_open_debug_file(struct executor *executor, const struct priv_call *call)
 {
+        const struct priv_request *request = call->request;
         CLEANUP(buffer_clear) struct buffer path = { 0 };
 
         if (request->file.build_id_size == 0)
-                return debug_file_open(root_fd, request->file.path, &request->file.walker);
+                return debug_file_open(call->fds[0], request->file.path, &request->file.walker);
 
         buffer_add_format(&path, DEBUG_DIRECTORY ".build-id/%02x/", request->file.build_id[0]);
         for (size_t i = 1; i < request->file.build_id_size; i++)
                 buffer_add_format(&path, "%02x", request->file.build_id[i]);
         buffer_add_text(&path, ".debug");
-        return path.failed ? -ENOMEM : debug_file_open(root_fd, path.data, &request->file.walker);
+        return path.failed ? -ENOMEM
+                           : debug_file_open(call->fds[0], path.data, &request->file.walker);
 }
 
-int object_open_perf_map(const struct priv_request *request, int tmp_fd)
+int object_open_perf_map(struct executor *executor, const struct priv_call *call)
 {
+        const struct priv_request *request = call->request;
         struct stat file;
 
         /* Anybody can write to /tmp, and a link of either kind would make any file a map. */
-        int found = procfs_open(tmp_fd, O_PATH | O_NOFOLLOW, "perf-%d.map", request->pid);
+        int found = procfs_open(call->fds[0], O_PATH | O_NOFOLLOW, "perf-%d.map", request->pid);
         CLEANUP(close) int fd = regular_file_open(found, 0);
         if (fd < 0)
                 return fd;

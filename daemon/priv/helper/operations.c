@@ -3,18 +3,6 @@
 #include <fcntl.h>
 
 #include "daemon/model/stack_copy.h"
-#include "daemon/priv/helper/events.h"
-#include "daemon/priv/helper/namespaces.h"
-#include "daemon/priv/helper/objects.h"
-#include "daemon/priv/helper/outsiders.h"
-#include "daemon/priv/helper/tracing.h"
-#include "daemon/priv/procfs.h"
-#include "proto/limits.h"
-
-static int check_nothing(const struct executor *executor, const struct priv_call *call)
-{
-        return 0;
-}
 
 static int check_task(const struct executor *executor, const struct priv_call *call)
 {
@@ -71,16 +59,6 @@ static int check_filter(const struct executor *executor, const struct priv_call 
                        : -EBADMSG;
 }
 
-static int set_filter(struct executor *executor, const struct priv_call *call)
-{
-        return perf_event_set_filter(call->fds[0], call->request->filter);
-}
-
-static int open_event(struct executor *executor, const struct priv_call *call)
-{
-        return perf_request_open(call);
-}
-
 static int forbid_stack_copies(struct executor *executor, const struct priv_call *call)
 {
         executor->forbids_stack_copies = true;
@@ -96,23 +74,6 @@ static int open_tracing(struct executor *executor, const struct priv_call *call)
                 executor->tracing_fd = fd;
         }
         return procfs_open(executor->tracing_fd, O_NOFOLLOW, "%s", call->request->file.path);
-}
-
-static int compare_users(struct executor *executor, const struct priv_call *call)
-{
-        const struct priv_request *request = call->request;
-
-        return namespaces_compare_users(request->pid, request->caller.pid, request->caller.uid);
-}
-
-static int translate_id(struct executor *executor, const struct priv_call *call)
-{
-        return namespaces_translate_id(call->request->pid, call->request->inner_id);
-}
-
-static int list_outsiders(struct executor *executor, const struct priv_call *call)
-{
-        return outsiders_scan(call->data, executor->daemon_pid);
 }
 
 static int read_command(struct executor *executor, const struct priv_call *call)
@@ -140,24 +101,9 @@ static int open_root(struct executor *executor, const struct priv_call *call)
         return procfs_open(AT_FDCWD, O_PATH, "/proc/%d/root", call->request->pid);
 }
 
-static int open_object(struct executor *executor, const struct priv_call *call)
-{
-        return object_open_mapped(call->request, call->fds[0]);
-}
-
-static int open_debug_file(struct executor *executor, const struct priv_call *call)
-{
-        return object_open_debug_file(call->request, call->fds[0]);
-}
-
 static int open_tmp(struct executor *executor, const struct priv_call *call)
 {
         return walk_open(call->fds[0], "/tmp", &call->request->file.walker);
-}
-
-static int open_perf_map(struct executor *executor, const struct priv_call *call)
-{
-        return object_open_perf_map(call->request, call->fds[0]);
 }
 
 static int open_kallsyms(struct executor *executor, const struct priv_call *call)
@@ -171,25 +117,27 @@ static int open_kallsyms(struct executor *executor, const struct priv_call *call
 static const struct {
         enum channel_kind channel;
         bool gives_descriptor;
+        /* NULL if it takes no argument. */
         int (*check)(const struct executor *executor, const struct priv_call *call);
-        int (*run)(struct executor *executor, const struct priv_call *call);
+        operation_runner *run;
 } operations[N_OPERATIONS] = {
-        [OPERATION_OPEN_EVENT] = { CHANNEL_EVENTS, true, check_event, open_event },
+        [OPERATION_OPEN_EVENT] = { CHANNEL_EVENTS, true, check_event, perf_request_open },
         [OPERATION_OPEN_TRACING] = { CHANNEL_EVENTS, true, check_tracing, open_tracing },
-        [OPERATION_COMPARE_USERS] = { CHANNEL_EVENTS, false, check_caller, compare_users },
-        [OPERATION_TRANSLATE_ID] = { CHANNEL_SCANS, false, check_inner_id, translate_id },
-        [OPERATION_LIST_OUTSIDERS] = { CHANNEL_SCANS, false, check_nothing, list_outsiders },
+        [OPERATION_COMPARE_USERS] = { CHANNEL_EVENTS, false, check_caller,
+                                      namespaces_compare_users },
+        [OPERATION_TRANSLATE_ID] = { CHANNEL_SCANS, false, check_inner_id,
+                                     namespaces_translate_id },
+        [OPERATION_LIST_OUTSIDERS] = { CHANNEL_SCANS, false, NULL, outsiders_scan },
         [OPERATION_READ_COMMAND] = { CHANNEL_FILES, false, check_task, read_command },
         [OPERATION_OPEN_MAPS] = { CHANNEL_FILES, true, check_task, open_maps },
         [OPERATION_OPEN_ROOT] = { CHANNEL_FILES, true, check_task, open_root },
-        [OPERATION_OPEN_OBJECT] = { CHANNEL_FILES, true, check_file, open_object },
-        [OPERATION_OPEN_DEBUG_FILE] = { CHANNEL_FILES, true, check_file, open_debug_file },
+        [OPERATION_OPEN_OBJECT] = { CHANNEL_FILES, true, check_file, object_open_mapped },
+        [OPERATION_OPEN_DEBUG_FILE] = { CHANNEL_FILES, true, check_file, object_open_debug_file },
         [OPERATION_OPEN_TMP] = { CHANNEL_FILES, true, check_file, open_tmp },
-        [OPERATION_OPEN_PERF_MAP] = { CHANNEL_FILES, true, check_file, open_perf_map },
-        [OPERATION_OPEN_KALLSYMS] = { CHANNEL_FILES, true, check_nothing, open_kallsyms },
-        [OPERATION_SET_FILTER] = { CHANNEL_EVENTS, false, check_filter, set_filter },
-        [OPERATION_FORBID_STACK_COPIES] = { CHANNEL_EVENTS, false, check_nothing,
-                                            forbid_stack_copies },
+        [OPERATION_OPEN_PERF_MAP] = { CHANNEL_FILES, true, check_file, object_open_perf_map },
+        [OPERATION_OPEN_KALLSYMS] = { CHANNEL_FILES, true, NULL, open_kallsyms },
+        [OPERATION_SET_FILTER] = { CHANNEL_EVENTS, false, check_filter, perf_event_set_filter },
+        [OPERATION_FORBID_STACK_COPIES] = { CHANNEL_EVENTS, false, NULL, forbid_stack_copies },
 };
 
 enum channel_kind operation_channel(enum operation operation)
@@ -228,7 +176,7 @@ int executor_check(const struct executor *executor, const struct priv_call *call
 
         if (operation >= N_OPERATIONS || operations[operation].channel != executor->channel)
                 return -EBADMSG;
-        return operations[operation].check(executor, call);
+        return operations[operation].check ? operations[operation].check(executor, call) : 0;
 }
 
 int executor_run(struct executor *executor, const struct priv_call *call)

@@ -1,13 +1,10 @@
-#include "daemon/priv/helper/outsiders.h"
+#include "daemon/priv/helper/operations.h"
 
 #include <fcntl.h>
 #include <linux/kcmp.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 
 #include "daemon/priv/process.h"
-#include "daemon/priv/procfs.h"
-#include "daemon/priv/request.h"
 
 struct fd_table {
         pid_t pid;
@@ -102,9 +99,10 @@ static int outsider_add(struct buffer *list, const struct fd_table *daemon, pid_
         return 0;
 }
 
-int outsiders_scan(struct buffer *list, pid_t daemon_pid)
+int outsiders_scan(struct executor *executor, const struct priv_call *call)
 {
-        CLEANUP(fd_table_clear) struct fd_table daemon = { .pid = daemon_pid };
+        struct buffer *list = call->data;
+        CLEANUP(fd_table_clear) struct fd_table daemon = { .pid = executor->daemon_pid };
         CLEANUP(free) pid_t *pids = NULL;
         size_t n_pids = 0;
 
@@ -118,7 +116,7 @@ int outsiders_scan(struct buffer *list, pid_t daemon_pid)
         for (size_t i = 0; r >= 0 && i < n_pids; i++) {
                 if (list->size + sizeof(struct outsider) > REPLY_MAX_DATA_BYTES)
                         break;
-                if (pids[i] != daemon_pid && pids[i] != getpid())
+                if (pids[i] != daemon.pid && pids[i] != getpid())
                         r = outsider_add(list, &daemon, pids[i]);
         }
         return r;

@@ -1,4 +1,4 @@
-#include "daemon/priv/helper/tracing.h"
+#include "daemon/priv/helper/operations.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 /* trigger.set, trigger.list and trigger.delete. */
-#include "daemon/config/trigger_json.h"
+#include "daemon/config/json.h"
 #include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/session_json.h"
 #include "daemon/trigger/triggers.h"
@@ -16,7 +16,7 @@ static int on_set(struct call *call, json_object *params, struct error *err)
 {
         CLEANUP(trigger_config_clear) struct trigger_config config = { 0 };
 
-        int r = trigger_from_json(&config, field_get(params, "trigger"), err);
+        int r = trigger_from_json(&config, field_get(params, "trigger"), "trigger", err);
         if (r >= 0)
                 client_set_trigger(call->connection->client, &call->request, &call->session,
                                    call->services->triggers, &config);

@@ -1,5 +1,4 @@
 /* A page of sessions, newest first. That is by id, which no step of the clock can upset. */
-#include <inttypes.h>
 
 #include "daemon/store/tables/results.h"
 #include "daemon/store/tables/sessions.h"

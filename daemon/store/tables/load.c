@@ -1,8 +1,6 @@
-#include "daemon/store/tables/load.h"
-
-#include "daemon/store/tables/marks.h"
-#include "daemon/store/tables/results.h"
 #include "daemon/store/tables/sessions.h"
+
+#include "daemon/store/tables/results.h"
 
 struct load {
         struct query query;

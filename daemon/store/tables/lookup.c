@@ -1,7 +1,5 @@
 #include "daemon/store/tables/lookup.h"
 
-#include <inttypes.h>
-
 #include "daemon/store/tables/results.h"
 
 void refuse_absent_session(struct db *db, uint64_t session)

@@ -1,9 +1,6 @@
-#include "daemon/store/tables/marks.h"
-
-#include <stdio.h>
+#include "daemon/store/tables/sessions.h"
 
 #include "daemon/store/tables/results.h"
-#include "daemon/store/tables/sessions.h"
 
 struct add_mark {
         struct write write;

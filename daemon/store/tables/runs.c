@@ -1,5 +1,4 @@
 /* The writes that begin, update and end a run. */
-#include <inttypes.h>
 
 #include "daemon/store/tables/intervals.h"
 #include "daemon/store/tables/results.h"

@@ -18,3 +18,14 @@ struct record *session_read(struct db *db, const struct overlay *overlay, uint64
 void session_read_encodings(struct db *db, struct record *record);
 /* Puts back what the record said when that run was made, if it has been staged again since. */
 void session_read_staging(struct db *db, struct record *record, uint32_t run);
+
+/* marks.c: what a client adds to a run: marks, and its threads' regions. */
+
+/* These fill in the answer for the run of its result. */
+void marks_read(struct db *db, struct stored_session *answer);
+void regions_read(struct db *db, struct stored_session *answer);
+
+/* load.c: reads whole sessions: one that a caller names, or those that the last daemon left
+ * running. */
+
+int load_unfinished(struct db *db, struct unfinished_run **ret, size_t *n_ret, struct error *err);

@@ -6,9 +6,7 @@
 #include <termios.h>
 
 #include "client/pmuctl/measure/statistics.h"
-#include "client/pmuctl/render/phases.h"
-#include "client/pmuctl/render/result.h"
-#include "client/pmuctl/render/sparkline.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/table.h"
 

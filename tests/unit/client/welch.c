@@ -1,4 +1,4 @@
-#include "client/pmuctl/diff/welch.h"
+#include "client/pmuctl/diff/paired.h"
 #include "tests/unit/unit.h"
 
 static void test_bounds_match_the_table_of_students_t(void **state)

@@ -1,4 +1,4 @@
-#include "daemon/metrics/library.h"
+#include "daemon/metrics/definitions.h"
 #include "tests/unit/unit.h"
 
 static int load_with(struct definitions **ret, const char *text, struct error *err)

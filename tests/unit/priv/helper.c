@@ -12,9 +12,9 @@
 #include "daemon/machine/cgroup.h"
 #include "daemon/model/stack_copy.h"
 #include "daemon/priv/channel.h"
-#include "daemon/priv/helper/events.h"
 #include "daemon/priv/helper/helper.h"
-#include "daemon/priv/pidfd.h"
+#include "daemon/priv/helper/operations.h"
+#include "daemon/priv/process.h"
 #include "tests/unit/priv/actor.h"
 
 static const struct place here = { .cpu = -1, .tid = 0, .cgroup_fd = -1 };

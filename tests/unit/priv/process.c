@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 
 #include "daemon/priv/capabilities.h"
-#include "daemon/priv/pidfd.h"
+#include "daemon/priv/process.h"
 #include "tests/unit/priv/actor.h"
 
 static struct process *find(struct priv *priv, const struct actor *caller, pid_t id, bool is_thread)

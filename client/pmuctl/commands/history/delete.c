@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 

@@ -1,8 +1,8 @@
 #include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/diff/comparison.h"
 #include "client/pmuctl/diff/gate.h"
 #include "client/pmuctl/diff/load.h"
 #include "client/pmuctl/diff/print.h"
-#include "client/pmuctl/diff/warnings.h"
 
 struct diff_options {
         struct gate_options gates;

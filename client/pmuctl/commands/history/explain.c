@@ -1,14 +1,11 @@
-#include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/result.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/table.h"
 #include "client/pmuctl/text/terminal.h"
@@ -159,8 +156,8 @@ static void print_span(FILE *out, const struct rpc_session_detail *run,
                 fputs("\nNote: there was no room for all causes; ask for a shorter span.\n", out);
 }
 
-static void print_explanation(FILE *out, const struct rpc_session_detail *run,
-                              const struct rpc_session_explain *answer)
+static void print_explanation(FILE *out, const struct rpc_session_explain *answer,
+                              const struct rpc_session_detail *run)
 {
         CLEANUP(free) char *subject = describe_run(run);
         uint64_t searched_ns = field_number(field(answer, searched), to_ns) -
@@ -188,10 +185,8 @@ static bool began_by(const char *started_at, const struct bound *bound)
 static int get_instead(struct cli *cli, uint64_t session, uint64_t number,
                        struct rpc_session_detail **run, struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params = run_params(session, number);
-
         json_unref(steal(*run));
-        return cli_call(cli, RPC(session.get, params, run), err);
+        return run_call(cli, session, number, RPC(session.get, NULL, run), err);
 }
 
 /* After a reboot, last night is in an earlier session of the same name, or in an earlier run. */
@@ -255,14 +250,9 @@ static int explain_run(struct cli *cli, const void *values, char **arguments, st
         struct activity *activity = activity_begin("reading counts and samples");
         r = cli_call(cli, RPC(session.explain, params, &answer), err);
         activity_end(activity);
-        if (r < 0)
-                return r;
-
-        if (cli->json)
-                cli_print_json(cli, answer);
-        else
-                print_explanation(cli_output(cli), run, answer);
-        return 0;
+        if (r == 0)
+                cli_print(cli, answer, print_explanation, run);
+        return r;
 }
 
 const struct command explain_command = {

@@ -1,14 +1,10 @@
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/filter.h"
 #include "client/pmuctl/profile/notes.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/profile.h"
-#include "client/pmuctl/render/result.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/format.h"
 #include "client/pmuctl/text/terminal.h"
 
@@ -60,12 +56,6 @@ static int option_keys(void *member, const char *value, struct error *err)
         return 0;
 }
 
-static int option_clear(void *member, const char *value, struct error *err)
-{
-        *(bool *)member = false;
-        return 0;
-}
-
 static int option_limit(void *member, const char *value, struct error *err)
 {
         uint64_t limit = 0;
@@ -98,11 +88,8 @@ static void resolve_frames(struct rpc_session_profile *page)
 {
         FIELD_FOREACH(row, page, rows)
                 FIELD_FOREACH(index, row, frames)
-                        if (json_object_array_put_idx(json_raw(field(row, frames)), index_index,
-                                                      json_raw(json_ref(field_item(
-                                                              page, frames, json_number(index))))) <
-                            0)
-                                exit_no_memory();
+                        json_replace(field(row, frames), index_index,
+                                     json_ref(field_item(page, frames, json_number(index))));
         field_remove(page, frames);
 }
 
@@ -216,8 +203,8 @@ static void print_times(FILE *out, const struct rpc_params *params,
                    format_duration(preempted_ns).text);
 }
 
-static void print_report(FILE *out, const struct rpc_session_detail *run,
-                         const struct rpc_params *params, const struct rpc_session_profile *profile,
+static void print_report(FILE *out, const struct rpc_session_profile *profile,
+                         const struct rpc_session_detail *run, const struct rpc_params *params,
                          const char *by)
 {
         CLEANUP(free) char *subject = describe_run(run);
@@ -268,10 +255,7 @@ static int report_run(struct cli *cli, const void *values, char **arguments, str
         if ((keys_have(options->by, "cgroup") || options->filter.cgroup) && !run_has_cgroups(run))
                 notes_add(profile,
                           "these samples have no cgroups; record with -a, and without --off-cpu");
-        if (cli->json)
-                cli_print_json(cli, profile);
-        else
-                print_report(cli_output(cli), run, params, profile, options->by);
+        cli_print(cli, profile, print_report, run, params, options->by);
         return 0;
 }
 

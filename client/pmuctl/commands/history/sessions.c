@@ -2,7 +2,7 @@
 
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/render/sessions.h"
+#include "client/pmuctl/render/render.h"
 #include "proto/timestamp.h"
 
 enum {
@@ -20,14 +20,6 @@ struct sessions_options {
         bool all;
 };
 
-static int option_state(void *member, const char *value, struct error *err)
-{
-        static const char *const states[] = { "staged", "queued",  "running",
-                                              "paused", "stopped", NULL };
-
-        return option_choose(member, value, states, err);
-}
-
 static int option_timestamp(void *member, const char *value, struct error *err)
 {
         int64_t time_us;
@@ -44,8 +36,8 @@ static const struct option_spec sessions_specs[] = {
         { 0, "name", "NAME", option_text, AT(name), "only those of this name" },
         { 0, "label", "KEY=VALUE", option_label, AT(labels), "only those with this label" },
         { 0, "owner", "USER", option_text, AT(owner), "only this user's, by name or uid" },
-        { 0, "state", "STATE", option_state, AT(state),
-          "staged, queued, running, paused or stopped" },
+        { 0, "state", "STATE", option_text, AT(state), "staged, queued, running, paused or stopped",
+          CHOICES("staged", "queued", "running", "paused", "stopped") },
         { 0, "since", "TIME", option_timestamp, AT(since),
           "active since then: 2h, 03:00, 2026-01-31" },
         { 0, "until", "TIME", option_timestamp, AT(until), "active before then" },

@@ -1,15 +1,8 @@
-#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/base/times.h"
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/render/cgroups.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/intervals.h"
-#include "client/pmuctl/render/phases.h"
-#include "client/pmuctl/render/result.h"
-#include "client/pmuctl/render/sessions.h"
-#include "client/pmuctl/render/sparkline.h"
+#include "client/pmuctl/render/render.h"
 #include "client/pmuctl/text/format.h"
 
 enum {

@@ -1,4 +1,4 @@
-#include "client/pmuctl/base/json_file.h"
+#include "client/pmuctl/base/field.h"
 #include "client/pmuctl/commands/commands.h"
 
 struct failed_call {

@@ -1,20 +1,11 @@
-#include <inttypes.h>
-
+#include "client/pmuctl/doctor/doctor.h"
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/doctor/counting.h"
-#include "client/pmuctl/doctor/findings.h"
-#include "client/pmuctl/doctor/report.h"
-#include "client/pmuctl/doctor/surroundings.h"
-#include "client/pmuctl/doctor/trial.h"
 #include "client/pmuctl/text/format.h"
 
-struct doctor_options {
-        const char *report;
-};
+#define PATIENCE_NS (5 * NS_PER_S)
 
 static const struct option_spec doctor_specs[] = {
-        { 0, "report", "FILE", option_text, offsetof(struct doctor_options, report),
-          "save the PMUs and the counts for a bug report" },
+        { 0, "report", "FILE", option_text, 0, "save the PMUs and the counts for a bug report" },
         { 0 },
 };
 
@@ -25,11 +16,10 @@ static struct rpc_properties *examine(struct cli *cli, struct findings *report)
         CLEANUP_JSON struct rpc_status *status = NULL;
         struct error err = { 0 };
 
-        int r = cli_call_until(cli, RPC(pmu.properties, NULL, &properties),
-                               monotonic_ns() + DOCTOR_PATIENCE_NS, &err);
+        cli->patience_ns = PATIENCE_NS;
+        int r = cli_call(cli, RPC(pmu.properties, NULL, &properties), &err);
         if (r == 0)
-                r = cli_call_until(cli, RPC(pmu.status, NULL, &status),
-                                   monotonic_ns() + DOCTOR_PATIENCE_NS, &err);
+                r = cli_call(cli, RPC(pmu.status, NULL, &status), &err);
         if (r < 0) {
                 surroundings_check_alone(&err, report);
                 return NULL;
@@ -44,7 +34,7 @@ static struct rpc_properties *examine(struct cli *cli, struct findings *report)
 
 static int doctor_run(struct cli *cli, const void *values, char **arguments, struct error *err)
 {
-        const char *path = ((const struct doctor_options *)values)->report;
+        const char *path = *(const char *const *)values;
 
         if (string_equal(path, "-"))
                 return error_set(err, ERROR_USAGE,
@@ -76,7 +66,7 @@ const struct command doctor_command = {
         .examples = "  pmuctl doctor\n"
                     "  pmuctl doctor --report machine.json\n"
                     "  pmuctl doctor --json | jq -e '.pmu == \"working\"'\n",
-        .options_size = sizeof(struct doctor_options),
+        .options_size = sizeof(const char *),
         .groups = { { doctor_specs } },
         .run = doctor_run,
 };

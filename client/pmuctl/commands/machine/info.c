@@ -1,5 +1,5 @@
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/render/properties.h"
+#include "client/pmuctl/render/render.h"
 
 static int info_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {

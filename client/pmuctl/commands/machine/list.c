@@ -1,5 +1,5 @@
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/render/catalog.h"
+#include "client/pmuctl/render/render.h"
 
 struct list_options {
         bool events;

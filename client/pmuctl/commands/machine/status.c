@@ -1,5 +1,5 @@
-#include "client/pmuctl/render/status.h"
 #include "client/pmuctl/commands/commands.h"
+#include "client/pmuctl/render/render.h"
 
 static int status_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {

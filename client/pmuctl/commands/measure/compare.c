@@ -1,8 +1,6 @@
-#include <inttypes.h>
-
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/compare/contest.h"
-#include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/measure/measurement.h"
 
 enum {
         EXIT_UNDECIDED = 3,
@@ -70,23 +68,18 @@ static enum outcome worst_outcome(const struct contest_result *result, struct er
 static bool needs_more(const struct contest_result *result)
 {
         FIELD_FOREACH(comparison, result, comparisons)
-                FIELD_FOREACH(gate, comparison, gates)
-                        if (field_flag(gate, needs_more))
-                                return true;
+                if (gates_find_open(comparison))
+                        return true;
         return false;
 }
 
-static void print_result(struct cli *cli, const struct view_options *view,
-                         const struct contest_result *result)
+static void print_result(FILE *out, const struct contest_result *result,
+                         const struct view_options *view)
 {
-        if (cli->json) {
-                cli_print_json(cli, result);
-                return;
-        }
         FIELD_FOREACH(comparison, result, comparisons) {
                 if (comparison_index > 0)
-                        fputc('\n', cli_output(cli));
-                comparison_print(cli_output(cli), view, comparison);
+                        fputc('\n', out);
+                comparison_print(out, view, comparison);
         }
 }
 
@@ -103,7 +96,7 @@ static int compare_run(struct cli *cli, const void *values, char **arguments, st
         enum outcome outcome = worst_outcome(result, &verdict);
         if (result) {
                 field_set(result, outcome, json_new_text(outcome_names[outcome]));
-                print_result(cli, &options->view, result);
+                cli_print(cli, result, print_result, &options->view);
         }
 
         /* 1 is kept for a gate that failed, so that CI can tell that from a broken job. */

@@ -1,11 +1,8 @@
-#include <inttypes.h>
-
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/commands/measure/stat.h"
 #include "client/pmuctl/measure/sampling.h"
 #include "client/pmuctl/profile/activity.h"
 #include "client/pmuctl/profile/notes.h"
-#include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/text/terminal.h"
 
 struct record_options {
@@ -28,12 +25,10 @@ static void print_verdict(struct cli *cli, const struct rpc_result *result)
 {
         struct activity *activity = activity_begin("reading samples");
         CLEANUP_JSON struct rpc_session_profile *page = NULL;
-        CLEANUP_JSON struct rpc_params *params = object_new();
+        CLEANUP_JSON struct rpc_params *params = session_params(result);
         CLEANUP_JSON struct notes *verdict = object_new();
         struct error err = { 0 };
 
-        field_set_number(params, session, field_number(result, session));
-        field_set_number(params, run, field_number(result, run));
         field_set_text(params, by, "object");
         field_set_number(params, limit, 1);
         if (has_waits(result) && field_length(result, events) > 1)

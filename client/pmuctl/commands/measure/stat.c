@@ -1,17 +1,9 @@
 #include "client/pmuctl/commands/measure/stat.h"
 
-#include <inttypes.h>
-
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/measure/control.h"
-#include "client/pmuctl/measure/regions.h"
-#include "client/pmuctl/measure/topdown.h"
-#include "client/pmuctl/measure/turns.h"
-#include "client/pmuctl/render/describe.h"
-#include "client/pmuctl/render/intervals.h"
-#include "client/pmuctl/render/repeats.h"
-#include "client/pmuctl/render/result.h"
-#include "client/pmuctl/text/progress.h"
+#include "client/pmuctl/measure/statistics.h"
+#include "client/pmuctl/render/render.h"
+#include "client/pmuctl/text/terminal.h"
 
 enum {
         /* Every run's result is kept in memory. */
@@ -173,25 +165,12 @@ static int check(const struct cli *cli, const struct stat_options *options,
 
 static int run_hook(struct cli *cli, const char *option, const char *script, struct error *err)
 {
-        char *const command[] = { (char *)"/bin/sh", (char *)"-c", (char *)script, NULL };
-        struct child child = { 0 };
+        int status = script ? shell_run(cli, script, NULL, err) : 0;
 
-        if (!script)
-                return 0;
-
-        int r = cli_connect(cli, err);
-        if (r == 0)
-                r = cli_catch_signals(cli, err);
-        if (r == 0)
-                r = child_fork(&child, command, cli_socket(cli), NULL, cli->signals, err);
-        if (r == 0)
-                r = child_release(&child, 0, err);
-
-        int status = child_reap(&child);
-        if (r == 0 && status != 0)
-                return error_set(err, ERROR_INTERNAL, "the command of %s ended with status %d",
-                                 option, status);
-        return r;
+        if (status <= 0)
+                return status;
+        return error_set(err, ERROR_INTERNAL, "the command of %s ended with status %d", option,
+                         status);
 }
 
 static int run_once(struct reporter *reporter, struct rpc_result **ret, struct error *err)

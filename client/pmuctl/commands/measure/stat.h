@@ -1,7 +1,7 @@
 /* What record and pmud-perf share with stat. */
 #pragma once
 
-#include "client/pmuctl/base/per.h"
+#include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/measure/config.h"
 #include "client/pmuctl/measure/measurement.h"
 #include "client/pmuctl/perf_stat/report.h"

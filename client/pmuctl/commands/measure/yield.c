@@ -1,6 +1,5 @@
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/measure/control.h"
 #include "client/pmuctl/measure/measurement.h"
 
 struct yield_options {

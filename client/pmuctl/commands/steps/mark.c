@@ -1,6 +1,6 @@
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/render/phases.h"
+#include "client/pmuctl/render/render.h"
 
 static const struct option_spec mark_specs[] = {
         { 0, "units", "N", option_number, 0, "the units of work done in it, such as requests" },

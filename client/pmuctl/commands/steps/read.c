@@ -1,6 +1,6 @@
-#include "client/pmuctl/base/per.h"
+#include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/render/result.h"
+#include "client/pmuctl/render/render.h"
 
 static int read_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
@@ -8,14 +8,9 @@ static int read_run(struct cli *cli, const void *options, char **arguments, stru
         CLEANUP_JSON struct rpc_result *result = NULL;
 
         int r = per_call(cli, arguments[0], per, RPC(session.read, NULL, &result), err);
-        if (r < 0)
-                return r;
-
-        if (cli->json)
-                cli_print_json(cli, result);
-        else
-                result_print(cli_output(cli), result, NULL, per);
-        return 0;
+        if (r == 0)
+                cli_print(cli, result, result_print, NULL, per);
+        return r;
 }
 
 const struct command read_command = {

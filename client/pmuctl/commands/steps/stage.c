@@ -1,9 +1,7 @@
-#include <inttypes.h>
-
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
 #include "client/pmuctl/measure/config.h"
-#include "client/pmuctl/render/sessions.h"
+#include "client/pmuctl/render/render.h"
 
 struct stage_options {
         struct config_options config;

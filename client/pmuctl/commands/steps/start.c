@@ -1,8 +1,6 @@
-#include <inttypes.h>
-
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/measure/control.h"
+#include "client/pmuctl/measure/measurement.h"
 
 static const struct option_spec start_specs[] = {
         WAIT_OPTION(0),

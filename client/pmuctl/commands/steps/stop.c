@@ -1,8 +1,7 @@
-#include "client/pmuctl/base/per.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/commands/commands.h"
-#include "client/pmuctl/measure/control.h"
-#include "client/pmuctl/render/result.h"
+#include "client/pmuctl/measure/measurement.h"
+#include "client/pmuctl/render/render.h"
 
 static int stop_run(struct cli *cli, const void *options, char **arguments, struct error *err)
 {
@@ -16,10 +15,8 @@ static int stop_run(struct cli *cli, const void *options, char **arguments, stru
 
         field_set_text(params, per, per);
         r = session_stop(cli, params, &result, err);
-        if (result && cli->json)
-                cli_print_json(cli, result);
-        else if (result)
-                result_print(cli_output(cli), result, NULL, per);
+        if (result)
+                cli_print(cli, result, result_print, NULL, per);
         return r;
 }
 

@@ -1,5 +1,4 @@
 #include <endian.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <zstd.h>
 

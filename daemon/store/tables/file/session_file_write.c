@@ -5,7 +5,6 @@
  * A cursor is a hash of the session's state, a table's number, and a row's position in that table.
  */
 #include <endian.h>
-#include <inttypes.h>
 #include <zstd.h>
 
 #include "daemon/store/engine/file.h"
