@@ -4,9 +4,10 @@
 #include "proto/profile.h"
 
 enum {
-        /* Beside the one for time. Each is sampled at this part of the profile's rate. */
+        /* Beside the one for time. */
         MAX_ATTRIBUTED = 8,
-        ATTRIBUTED_SHARE = 3,
+        /* They share the profile's rate, but as if they were no more than so many. */
+        MAX_SHARES = 3,
         /* Each try arranges a plan. */
         MAX_TRIES = 24,
 };
@@ -63,14 +64,30 @@ static int draft_arrange(struct profile_draft *draft, struct error *err)
         return 0;
 }
 
+static bool may_be_sampled(const struct plan *counts, size_t index)
+{
+        const struct pmu_event *event = &counts->list.events[index];
+
+        return counts->events[index].quality < QUALITY_NOT_COUNTED && event->tool == TOOL_NONE &&
+               event->encodings[0].pmu->kind != PMU_UNCORE && !event_is_topdown(event) &&
+               !event_is_slots(event) && event->encodings[0].attr.type != PERF_TYPE_BREAKPOINT;
+}
+
+static uint64_t attributed_hz(const struct plan *counts, uint64_t profile_hz)
+{
+        size_t n = 0;
+
+        for (size_t i = 0; i < counts->list.n_events; i++)
+                n += may_be_sampled(counts, i) && !event_name_is_time(counts->list.events[i].name);
+        return MAX(profile_hz / MIN(MAX(n, 1), MAX_SHARES), 1);
+}
+
 static void draft_try(struct profile_draft *draft, size_t index, uint64_t hz, struct error *err)
 {
         const struct pmu_event *event = &draft->counts->list.events[index];
         const struct plan_event *planned = &draft->counts->events[index];
 
-        if (planned->quality >= QUALITY_NOT_COUNTED || event->tool != TOOL_NONE ||
-            event->encodings[0].pmu->kind == PMU_UNCORE || event_is_topdown(event) ||
-            event_is_slots(event) || event->encodings[0].attr.type == PERF_TYPE_BREAKPOINT ||
+        if (!may_be_sampled(draft->counts, index) ||
             draft->config.n_events == ARRAY_SIZE(draft->events) || ++draft->n_tries > MAX_TRIES)
                 return;
 
@@ -114,6 +131,6 @@ int plan_add_profile(struct plan *plan, const struct machine *machine, const str
 
         for (size_t i = 0; i < plan->list.n_events; i++)
                 if (!event_name_is_time(plan->list.events[i].name))
-                        draft_try(&draft, i, MAX(config->profile_hz / ATTRIBUTED_SHARE, 1), &cause);
+                        draft_try(&draft, i, attributed_hz(plan, config->profile_hz), &cause);
         return 0;
 }

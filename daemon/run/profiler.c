@@ -1,6 +1,7 @@
 #include "daemon/run/profiler.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #define CHECK_EVERY_NS (5 * NS_PER_S)
 
@@ -143,16 +144,57 @@ void profiler_switch(struct profiler *profiler, bool run_counts, bool at_exec)
         profiler->off_since_ns = counts->result->elapsed_ns;
 }
 
+/* The last time that this CPU, or with NULL any, was missing from the counts. May be NULL. */
+static const struct gap *find_offline(const struct result *result, const char *cpu)
+{
+        const struct gap *last = NULL;
+
+        for (size_t i = 0; i < result->n_gaps; i++) {
+                const struct gap *gap = &result->gaps[i];
+
+                if (gap->cause == GAP_CPU_OFFLINE && (!cpu || string_equal(gap->cpus, cpu)) &&
+                    (!last || gap->to_ns > last->to_ns))
+                        last = gap;
+        }
+        return last;
+}
+
+/* A CPU that has come back gets its counts again sooner than its profile. */
+static void profiler_read(struct profiler *profiler)
+{
+        struct counters *counters = profiler->set->counters;
+        struct result *result = profiler->counts->result;
+        char cpu[16];
+
+        counters_read(counters);
+        for (size_t i = 0; i < counters->n_holes; i++) {
+                const struct hole *hole = &counters->holes[i];
+                uint64_t to_ns = MIN(hole->to_ns - profiler->counts->start_ns, result->elapsed_ns);
+
+                snprintf(cpu, sizeof(cpu), "%d", hole->cpu);
+                const struct gap *offline = find_offline(result, cpu);
+                if (hole->cause == GAP_CPU_OFFLINE && offline && offline->to_ns < to_ns)
+                        result_note_gap(result, &(struct gap){ offline->to_ns, to_ns,
+                                                               GAP_NOT_PROFILED, cpu });
+        }
+}
+
 bool profiler_check(struct profiler *profiler)
 {
-        if (!profiler->counts || monotonic_ns() < profiler->read_ns + CHECK_EVERY_NS)
+        if (!profiler->counts)
+                return false;
+
+        const struct result *result = profiler->counts->result;
+        const struct gap *offline = find_offline(result, NULL);
+        if (monotonic_ns() < profiler->read_ns + CHECK_EVERY_NS &&
+            !(offline && result->elapsed_ns < offline->to_ns + CHECK_EVERY_NS))
                 return false;
 
         /* An exec turns on counters that were waiting for it. */
         if (!profiler->is_on && plan_is_for_task(profiler->set->plan))
                 counters_disable(profiler->set->counters);
         if (profiler->is_on)
-                counters_read(profiler->set->counters);
+                profiler_read(profiler);
         profiler->read_ns = monotonic_ns();
         return true;
 }
@@ -163,7 +205,7 @@ bool profiler_finish(struct profiler *profiler)
                 return false;
 
         profiler_switch(profiler, false, false);
-        counters_read(profiler->set->counters);
+        profiler_read(profiler);
         profiler->own.result->elapsed_ns = profiler->counts->result->elapsed_ns;
         return recording_finish(profiler->recording);
 }

@@ -21,7 +21,7 @@ def test_profile_names_the_function_and_leaves_the_counts_exact(rpc, pmuctl, mac
                                                                 workloads):
     worker = join(machine, cgroup, workloads.waiting(workloads.touch_pages(50_000)))
     session = rpc.begin(events=["page-faults"], target={"cgroup": cgroup.name}, profile=True,
-                        profile_hz=999)
+                        profile_hz=333)
     worker.work()
     result = rpc.stop(session)
 

@@ -141,7 +141,9 @@ static struct config *config_parse(struct simulation *simulation, const char *ta
         struct config *config;
 
         buffer_add_format(&text, "{%s, 'interval_ms': 60000, 'target': ", members);
-        if (string_equal(target, "task"))
+        if (target[0] == '{')
+                buffer_add_format(&text, "%s}", target);
+        else if (string_equal(target, "task"))
                 buffer_add_format(&text, "{'pid': %d}}", sleeper);
         else
                 buffer_add_text(&text, string_equal(target, "self") ? "{'self': true}}"

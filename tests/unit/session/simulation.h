@@ -36,8 +36,8 @@ void simulation_cleanup(struct simulation *simulation);
         simulation_begin(&(name), &(description))
 
 /*
- * Stages and starts a config's members, written with ' for ". The target is "cpus", "task" or
- * "self". Gives the session, or 0 and sets the error.
+ * Stages and starts a config's members, written with ' for ". The target is "cpus", "task", "self"
+ * or an object. Gives the session, or 0 and sets the error.
  */
 uint64_t simulation_try(struct simulation *simulation, const char *target, const char *format, ...)
         PRINTF_LIKE(3, 4);
