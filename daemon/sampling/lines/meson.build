@@ -1,13 +1,15 @@
 daemon_sources += files('liner.c')
 
+libdeflate = dependency('libdeflate')
+
 # Tests and pmuctl's commands on code link all but its main().
 lines_child = declare_dependency(
   link_with: static_library(
     'lines-child',
     files('child/debug_info.c'),
-    dependencies: [symbols_child, zstd],
+    dependencies: [symbols_child, libdeflate, zstd],
   ),
-  dependencies: [symbols_child, zstd],
+  dependencies: [symbols_child, libdeflate, zstd],
 )
 executable(
   'pmud-lines',

@@ -1,14 +1,13 @@
 #include "daemon/sampling/symbols/kallsyms.h"
 
-#include <stdio.h>
+#include <ctype.h>
 
 #include "daemon/priv/target.h"
 
 enum {
-        CODE_PAGE_BYTES = 4096
+        CODE_PAGE_BYTES = 4096,
+        READ_BYTES = 16384,
 };
-
-DEFINE_CLEANUP(FILE, fclose)
 
 static void kallsyms_clear(struct kallsyms *kallsyms)
 {
@@ -23,34 +22,63 @@ void kallsyms_forget(struct kallsyms *kallsyms)
         pthread_mutex_unlock(&kallsyms->lock);
 }
 
+/* There are over 100,000 lines, and strtoull() would take longer than all the rest. */
+static uint64_t take_address(char **text)
+{
+        uint64_t address = 0;
+
+        for (; **text > ' '; ++*text)
+                address = address << 4 | (uint64_t)((**text & 0xf) + 9 * (**text >> 6));
+        return address;
+}
+
 /*
  * A line is "ADDRESS TYPE NAME", and then a tab and "[MODULE]" if it has one. Until the sizes are
  * known, an entry's is a hash of its module.
  */
-static int add_line(struct kallsyms *kallsyms, char *line)
+static int add_line(struct kallsyms *kallsyms, char *line, char *end)
 {
-        char *rest;
-        uint64_t address = strtoull(line, &rest, 16);
+        uint64_t address = take_address(&line);
 
-        if (address == 0 || strnlen(rest, 4) < 4 || !strchr("tTwW", rest[1]))
+        if (address == 0 || end - line < 4 || (tolower(line[1]) != 't' && tolower(line[1]) != 'w'))
                 return 0;
 
-        char *name = rest + 3, *module = name + strcspn(name, "\t\n");
-        uint64_t owner = 1 + hash_bytes(HASH_SEED, module, strlen(module)) % UINT16_MAX;
+        char *name = line + 3, *module = memchr(name, '\t', (size_t)(end - name)) ?: end;
+        uint64_t owner = 1 + hash_bytes(HASH_SEED, module, (size_t)(end - module)) % UINT16_MAX;
 
         *module = '\0';
-        if (strcmp(name, "_stext") == 0)
+        if (name[0] == '_' && strcmp(name, "_stext") == 0)
                 kallsyms->text_start = address;
-        else if (strcmp(name, "_etext") == 0)
+        else if (name[0] == '_' && strcmp(name, "_etext") == 0)
                 kallsyms->text_end = address;
 
         struct symtab_entry entry = {
                 .start = address,
                 .end = address + owner,
-                .rank = symtab_rank_alias(name, rest[1] == 'T'),
-                .is_local = rest[1] == 't',
+                .rank = symtab_rank_alias(name, line[1] == 'T'),
+                .is_local = line[1] == 't',
         };
-        return name[0] ? symtab_add(&kallsyms->symtab, entry, name, strlen(name)) : 0;
+        return name[0] ? symtab_add(&kallsyms->symtab, entry, name, (size_t)(module - name)) : 0;
+}
+
+static int add_lines(struct kallsyms *kallsyms, int fd)
+{
+        char text[READ_BYTES];
+        size_t n_left = 0;
+        ssize_t n_read;
+
+        while ((n_read = TEMP_FAILURE_RETRY(read(fd, text + n_left, sizeof(text) - n_left))) > 0) {
+                char *line = text, *limit = text + n_left + n_read;
+
+                for (char *end; (end = memchr(line, '\n', (size_t)(limit - line))); line = end + 1) {
+                        int r = add_line(kallsyms, line, end);
+                        if (r < 0)
+                                return r;
+                }
+                n_left = (size_t)(limit - line);
+                memmove(text, line, n_left);
+        }
+        return n_read < 0 ? -errno : 0;
 }
 
 /*
@@ -84,22 +112,13 @@ static void settle_sizes(struct kallsyms *kallsyms)
 
 int kallsyms_read(struct kallsyms *kallsyms, int fd)
 {
-        CLEANUP(free) char *line = NULL;
-        size_t capacity = 0;
-        int r = 0;
-
         kallsyms_clear(kallsyms);
 
-        CLEANUP(fclose) FILE *file = fdopen(fd, "r");
-        if (!file) {
-                close(fd);
-                return -ENOMEM;
-        }
-        while (r == 0 && getline(&line, &capacity, file) > 0)
-                r = add_line(kallsyms, line);
-        if (r < 0 || ferror(file)) {
+        int r = add_lines(kallsyms, fd);
+        close(fd);
+        if (r < 0) {
                 kallsyms_clear(kallsyms);
-                return r ?: -EIO;
+                return r;
         }
 
         symtab_sort(&kallsyms->symtab);

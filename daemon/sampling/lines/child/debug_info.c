@@ -2,11 +2,14 @@
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
 
 #include "daemon/sampling/symbols/child/demangle.h"
 
 enum {
         MAX_NESTING = 256,
+        HUGE_PAGE_BYTES = 2 << 20,
         /* ELFCOMPRESS_ZSTD, which is newer than elfutils 0.188. */
         COMPRESSED_BY_ZSTD = 2,
 };
@@ -61,8 +64,32 @@ static bool is_needless(const char *name)
         return false;
 }
 
-/* Puts the plain bytes in the place of the section's. libelf does that for zlib. */
-static bool decompress_zstd(struct debug_info *info, Elf_Scn *section)
+/* Three times as fast as zlib, which libelf would use. */
+static bool inflate_exactly(void *plain, size_t size, struct cursor packed)
+{
+        struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+        bool is_done = decompressor &&
+                       libdeflate_zlib_decompress(decompressor, packed.data, packed.size, plain,
+                                                  size, NULL) == LIBDEFLATE_SUCCESS;
+
+        libdeflate_free_decompressor(decompressor);
+        return is_done;
+}
+
+/* A fault for each small page would cost half as much as filling it. */
+static void *allocate_section(size_t size)
+{
+        void *memory = NULL;
+
+        if (size < HUGE_PAGE_BYTES)
+                return malloc(size);
+        if (posix_memalign(&memory, HUGE_PAGE_BYTES, size) == 0)
+                madvise(memory, size, MADV_HUGEPAGE);
+        return memory;
+}
+
+/* Puts the plain bytes in the place of the section's. */
+static bool decompress(struct debug_info *info, Elf_Scn *section)
 {
         struct cursor packed = elf_section_bytes(section);
         const void *bytes = cursor_take(&packed, sizeof(Elf64_Chdr));
@@ -73,15 +100,17 @@ static bool decompress_zstd(struct debug_info *info, Elf_Scn *section)
                 return false;
         memcpy(&header, bytes, sizeof(header));
 
-        void **plain = header.ch_type == COMPRESSED_BY_ZSTD && header.ch_size <= UINT32_MAX
-                               ? ARRAY_APPEND(info->sections, info->n_sections)
-                               : NULL;
-        if (!plain || !(*plain = malloc(header.ch_size)) ||
-            ZSTD_decompress(*plain, header.ch_size, packed.data, packed.size) != header.ch_size)
+        size_t size = header.ch_size;
+        void **plain = size <= UINT32_MAX ? ARRAY_APPEND(info->sections, info->n_sections) : NULL;
+        if (!plain || !(*plain = allocate_section(size)))
+                return false;
+        if (header.ch_type == COMPRESSED_BY_ZSTD
+                    ? ZSTD_decompress(*plain, size, packed.data, packed.size) != size
+                    : !inflate_exactly(*plain, size, packed))
                 return false;
 
         for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-                *views[i] = (Elf_Data){ *plain, ELF_T_BYTE, EV_CURRENT, header.ch_size, 0, 1 };
+                *views[i] = (Elf_Data){ *plain, ELF_T_BYTE, EV_CURRENT, size, 0, 1 };
         return true;
 }
 
@@ -96,7 +125,7 @@ static Dwarf *open_dwarf(struct debug_info *info, Elf *elf)
                 /* libdw decompresses every section that it sees. */
                 if (is_needless(elf_section_name(elf, &header)))
                         header.sh_type = SHT_NOBITS;
-                else if (decompress_zstd(info, section))
+                else if (gelf_getclass(elf) == ELFCLASS64 && decompress(info, section))
                         header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
                 gelf_update_shdr(section, &header);
         }
