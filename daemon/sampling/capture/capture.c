@@ -102,10 +102,14 @@ void capture_free(struct capture *capture)
 
 void capture_survey(struct capture *capture, pid_t pid)
 {
+        const struct thread *thread = NULL;
+
         if (pid > 0)
-                survey_process(&capture->spaces, capture->setup.priv, pid);
+                thread = survey_find_thread(&capture->spaces, capture->setup.priv, pid, pid);
         else
                 survey_all(&capture->spaces, capture->setup.priv);
+        if (capture->setup.unwinder)
+                unwinder_prepare(capture->setup.unwinder, thread ? thread->space : NULL);
 }
 
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns)
@@ -278,8 +282,11 @@ static enum stack_end read_stack(struct capture *capture, struct stack *stack,
                 return STACK_END_TOO_DEEP;
         if (request->unwind != UNWIND_DWARF)
                 return STACK_END_UNSTATED;
-        return unwinder_add_callers(capture->setup.unwinder, &capture->spaces, stream->cpu, record,
-                                    stack);
+
+        const struct thread *thread =
+                survey_find_thread(&capture->spaces, capture->setup.priv, record->pid, record->tid);
+        return unwinder_add_callers(capture->setup.unwinder, &capture->spaces,
+                                    thread ? thread->space : NULL, stream->cpu, record, stack);
 }
 
 static int intern_stack(struct capture *capture, struct sample *sample,
@@ -434,7 +441,7 @@ static void take_from_side_band(struct capture *capture, const struct ring_recor
         if (capture->waits && record->time_ns <= capture->end_ns)
                 waits_take_record(capture->waits, record, NULL);
         if (record->kind == RING_LOST) {
-                spaces_forget(&capture->spaces);
+                spaces_doubt(&capture->spaces, monotonic_ns());
                 return;
         }
         if (record->kind == RING_CGROUP) {

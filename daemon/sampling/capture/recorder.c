@@ -10,6 +10,10 @@
 
 /* With time for naming and the commit, a kill then loses less than a second. */
 #define FLUSH_NS (750 * NS_PER_MS)
+/* How late a new program is noticed. A profile leaves most of them unsampled, and is in no hurry.
+ */
+#define REST_NS (2 * NS_PER_MS)
+#define FRUGAL_REST_NS (25 * NS_PER_MS)
 
 enum {
         /* While the namer is held up, what lies beyond this goes without names. */
@@ -175,7 +179,7 @@ static void on_mapped(void *context, const struct mapped_object *mapped)
 {
         struct recorder *recorder = context;
 
-        if (recorder->unwinder)
+        if (recorder->unwinder && !recorder->setup.is_frugal)
                 unwinder_notice(recorder->unwinder, mapped);
         if (jits_care_about(mapped->object))
                 recorder->polls_jits = true;
@@ -223,15 +227,21 @@ static void finish_lines(struct job *job)
 static void drain_until_interrupted(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, drain_job);
-        uint64_t flush_ns = monotonic_ns() + recorder->flush_ns, poll_ns = 0;
+        uint64_t start_ns = monotonic_ns(), now_ns = start_ns;
+        uint64_t flush_ns = start_ns + recorder->flush_ns, poll_ns = 0;
 
         capture_find_threads(recorder->capture);
         for (bool goes_on = true; goes_on;) {
-                goes_on = rings_wait(recorder->rings,
-                                     recorder->polls_jits ? MIN(poll_ns, flush_ns) : flush_ns);
+                uint64_t deadline_ns = recorder->polls_jits ? MIN(poll_ns, flush_ns) : flush_ns;
+
+                /* The first stacks need files, which takes time that half-full rings lack. */
+                if (recorder->unwinder)
+                        deadline_ns = MIN(deadline_ns, now_ns + MAX(now_ns - start_ns, REST_NS));
+                goes_on = rings_wait(recorder->rings, deadline_ns,
+                                     recorder->setup.is_frugal ? FRUGAL_REST_NS : REST_NS);
                 capture_drain(recorder->capture);
 
-                uint64_t now_ns = monotonic_ns();
+                now_ns = monotonic_ns();
                 if (recorder->polls_jits && now_ns >= poll_ns) {
                         poll_ns = now_ns + JITS_POLL_NS;
                         ask_namer(recorder, (struct naming_job){ .is_poll = true });

@@ -19,6 +19,8 @@ struct recent {
         uint32_t task;
         /* NULL if nothing is known of its mappings. */
         const struct space *space;
+        /* Of the sample for which that was looked up. */
+        uint64_t time_ns;
         const struct group_attrs *attrs;
         uint32_t sampler_number;
         /* The mapping of the last frame that was looked up, and its number. */
@@ -104,19 +106,6 @@ int stacks_pack_objects(struct stacks *stacks, struct buffer *out, ZSTD_CCtx *co
         return names_log_pack(&stacks->log, out, compressor);
 }
 
-static const struct thread *find_thread(struct stacks *stacks, const struct sample_origin *origin)
-{
-        if (origin->pid <= 0)
-                return NULL;
-
-        const struct thread *thread = spaces_find_thread(stacks->spaces, origin->pid, origin->tid);
-        if (thread || stacks->spaces->n_threads >= SPACES_MAX_THREADS)
-                return thread;
-
-        survey_process(stacks->spaces, stacks->priv, origin->pid);
-        return spaces_find_thread(stacks->spaces, origin->pid, origin->tid);
-}
-
 static void log_cgroup(struct stacks *stacks, const struct sample_origin *origin)
 {
         uint64_t key = ~origin->cgroup;
@@ -131,7 +120,8 @@ static void log_cgroup(struct stacks *stacks, const struct sample_origin *origin
 static int switch_task(struct stacks *stacks, struct recent *recent,
                        const struct sample_origin *origin)
 {
-        const struct thread *thread = find_thread(stacks, origin);
+        const struct thread *thread =
+                survey_find_thread(stacks->spaces, stacks->priv, origin->pid, origin->tid);
         struct task task = { .pid = origin->pid, .tid = origin->tid };
 
         if (thread) {
@@ -153,7 +143,8 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
         recent->tid = origin->tid;
         recent->cgroup = origin->cgroup;
         recent->task = (uint32_t)number;
-        recent->space = thread && !is_too_early ? thread->space : NULL;
+        recent->space = thread ? thread->space : NULL;
+        recent->time_ns = origin->time_ns;
         recent->mapping = (struct mapping){ 0 };
         recent->n_frames = 0;
         return 0;
@@ -189,7 +180,9 @@ static int find_mapping(struct stacks *stacks, struct recent *recent,
                 return 0;
         if (frame->context == CONTEXT_USER && recent->space)
                 found = space_find_mapping(recent->space, address);
-        return set_mapping(stacks, recent, found ? *found : unknown, frame->context);
+        if (!found || found->since_ns > recent->time_ns)
+                found = &unknown;
+        return set_mapping(stacks, recent, *found, frame->context);
 }
 
 static void note_new_node(struct stacks *stacks, const struct space *space,

@@ -8,14 +8,13 @@
  */
 #pragma once
 
-#include <sys/uio.h>
-
 #include "daemon/base/budget.h"
 #include "daemon/machine/machine.h"
 #include "daemon/priv/process.h"
 #include "daemon/sampling/ring/record.h"
 
 struct group_attrs;
+struct ring;
 struct rings;
 
 /* One open sampled event. All after its place is for the reader. */
@@ -80,8 +79,11 @@ void rings_interrupt(struct rings *rings);
 
 /* The rest is for the reader's thread. */
 
-/* Until there is something worth reading, at most until the deadline. False once interrupted. */
-bool rings_wait(struct rings *rings, uint64_t deadline_ns);
+/*
+ * Until there is something worth reading, at most until the deadline. False once interrupted.
+ * Programs map files in bursts, so once the side band has woken it, that rests for a while.
+ */
+bool rings_wait(struct rings *rings, uint64_t deadline_ns, uint64_t rest_ns);
 /* For a reader with an event loop: readable when there is, until epoll_wait() has said why. */
 int rings_epoll_fd(const struct rings *rings);
 
@@ -96,11 +98,12 @@ uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context);
 /* These two are for while a sample with a stack is being delivered from this CPU. */
 
 struct stack_sample {
+        const struct ring *ring;
         pid_t pid;
+        pid_t tid;
         uint64_t time_ns;
         struct stack_place place;
-        /* From the kernel's chain to the end of what the copy holds. The second is what wraps. */
-        struct iovec secrets[2];
+        uint64_t stack_pointer;
 };
 
 /* Gives that sample, and those with registers that follow it in its ring. */

@@ -1,13 +1,11 @@
 /* Waits for rings, and merges them by time. */
 #include <sys/epoll.h>
 
+#include "daemon/model/stack_copy.h"
 #include "daemon/sampling/ring/rings_private.h"
 #include "daemon/sampling/ring/stack_place.h"
 
-/* Programs map files in bursts. */
-#define SIDE_BAND_REST_NS (2 * NS_PER_MS)
-
-bool rings_wait(struct rings *rings, uint64_t deadline_ns)
+bool rings_wait(struct rings *rings, uint64_t deadline_ns, uint64_t rest_ns)
 {
         uint64_t now_ns = monotonic_ns();
         bool rests = now_ns < rings->side_band_rests_until_ns;
@@ -24,7 +22,7 @@ bool rings_wait(struct rings *rings, uint64_t deadline_ns)
                            (int)((deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
         for (int i = 0; i < n; i++) {
                 if (events[i].data.u32 == SIDE_BAND)
-                        rings->side_band_rests_until_ns = monotonic_ns() + SIDE_BAND_REST_NS;
+                        rings->side_band_rests_until_ns = monotonic_ns() + rest_ns;
                 goes_on &= events[i].data.u32 != N_ROLES;
         }
         return goes_on;
@@ -126,23 +124,6 @@ static void deliver_stack(struct rings *rings, struct cpu_ring *cpu_ring,
         ring_release(&cpu_ring->ring);
 }
 
-/* The registers are followed by the copy's size, the copy, and how much of it is filled. */
-static void find_secrets(struct stack_sample *sample, const struct ring *ring,
-                         const struct perf_event_attr *attr)
-{
-        const struct stack_place *place = &sample->place;
-        const size_t word = sizeof(uint64_t);
-        size_t copy_at = place->registers_at + __builtin_popcountll(attr->sample_regs_user) + 1;
-        uint64_t n_filled = ring_word_at(ring, place->position, place->n_words - 1) / word;
-        size_t size = (MIN(copy_at + n_filled, place->n_words) - place->chain_at) * word;
-        size_t start = (place->position + place->chain_at * word) & (ring->size - 1);
-
-        sample->secrets[0] =
-                (struct iovec){ (char *)ring->words + start, MIN(size, ring->size - start) };
-        sample->secrets[1] =
-                (struct iovec){ (char *)ring->words, size - sample->secrets[0].iov_len };
-}
-
 size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity)
 {
         struct cpu_ring *cpu_ring = &rings->all[cpu * N_ROLES + SAMPLES];
@@ -158,8 +139,13 @@ size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret,
                 if (!attr || !stack_place_find(&ret[n].place, ring, at, attr) ||
                     ret[n].place.registers_at == 0)
                         continue;
-                find_secrets(&ret[n], ring, attr);
-                ret[n].pid = (pid_t)ring_word_at(ring, at, RING_SAMPLE_TIME_WORD - 1);
+
+                uint64_t ids = ring_word_at(ring, at, RING_SAMPLE_TIME_WORD - 1);
+                ret[n].ring = ring;
+                ret[n].pid = (pid_t)ids;
+                ret[n].tid = (pid_t)(ids >> 32);
+                ret[n].stack_pointer =
+                        ring_word_at(ring, at, ret[n].place.registers_at + STACK_COPY_SP_AT);
                 ret[n++].time_ns = ring_word_at(ring, at, RING_SAMPLE_TIME_WORD);
         }
         return n;

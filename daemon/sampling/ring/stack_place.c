@@ -1,5 +1,7 @@
 #include "daemon/sampling/ring/stack_place.h"
 
+#include "daemon/model/stack_copy.h"
+
 /* Where a sample's parts begin, in words. */
 struct layout {
         size_t chain_size_at;
@@ -95,4 +97,20 @@ const struct perf_event_header *stack_place_take(struct stack_place *ret, struct
 
         header.size = (uint16_t)(n * sizeof(uint64_t));
         return memcpy(scratch, &header, sizeof(header));
+}
+
+/* The registers are followed by the copy's size, the copy, and how much of it is filled. */
+bool stack_place_secrets(struct iovec ret[static 2], const struct ring *ring,
+                         const struct stack_place *place, uint64_t max_copy_bytes)
+{
+        const size_t word = sizeof(uint64_t);
+        size_t copy_at = place->registers_at + __builtin_popcountll(STACK_COPY_REGISTERS) + 1;
+        uint64_t n_filled = ring_word_at(ring, place->position, place->n_words - 1);
+        size_t end = MIN(copy_at + MIN(n_filled, max_copy_bytes) / word, place->n_words);
+        size_t size = (end - place->chain_at) * word;
+        size_t start = (place->position + place->chain_at * word) & (ring->size - 1);
+
+        ret[0] = (struct iovec){ (char *)ring->words + start, MIN(size, ring->size - start) };
+        ret[1] = (struct iovec){ (char *)ring->words, size - ret[0].iov_len };
+        return max_copy_bytes < n_filled;
 }

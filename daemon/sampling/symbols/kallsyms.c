@@ -70,7 +70,8 @@ static int add_lines(struct kallsyms *kallsyms, int fd)
         while ((n_read = TEMP_FAILURE_RETRY(read(fd, text + n_left, sizeof(text) - n_left))) > 0) {
                 char *line = text, *limit = text + n_left + n_read;
 
-                for (char *end; (end = memchr(line, '\n', (size_t)(limit - line))); line = end + 1) {
+                for (char *end; (end = memchr(line, '\n', (size_t)(limit - line)));
+                     line = end + 1) {
                         int r = add_line(kallsyms, line, end);
                         if (r < 0)
                                 return r;

@@ -6,6 +6,8 @@
 #include <sys/sysmacros.h>
 
 #define EXITED_KEEP_NS NS_PER_S
+/* Their exits may be among the records that were lost. */
+#define DOUBTED_KEEP_NS (60 * NS_PER_S)
 
 enum {
         /* Programs are run again and again, so some that nobody has mapped are worth keeping. */
@@ -32,17 +34,11 @@ static void thread_free(void *node)
         free(thread);
 }
 
-void spaces_forget(struct spaces *spaces)
+void spaces_clear(struct spaces *spaces)
 {
         tdestroy(steal(spaces->threads), thread_free);
         TAILQ_INIT(&spaces->exited);
         spaces->n_threads = spaces->n_mappings = 0;
-        spaces->version++;
-}
-
-void spaces_clear(struct spaces *spaces)
-{
-        spaces_forget(spaces);
         objects_clear(&spaces->objects);
 }
 
@@ -74,6 +70,34 @@ static void remove_thread(struct spaces *spaces, struct thread *thread)
         spaces->n_threads--;
         spaces->version++;
         thread_free(thread);
+}
+
+struct doubt {
+        uint64_t now_ns;
+        pid_t *expired;
+        size_t n_expired;
+};
+
+static void doubt_thread(const void *node, VISIT visit, void *context)
+{
+        const struct thread *thread = *(struct thread *const *)node;
+        struct doubt *doubt = context;
+
+        thread->space->doubted_ns = thread->space->doubted_ns ?: doubt->now_ns;
+        if (thread->space->doubted_ns + DOUBTED_KEEP_NS < doubt->now_ns &&
+            ARRAY_APPEND(doubt->expired, doubt->n_expired))
+                doubt->expired[doubt->n_expired - 1] = thread->tid;
+}
+
+void spaces_doubt(struct spaces *spaces, uint64_t now_ns)
+{
+        struct doubt doubt = { now_ns };
+
+        twalk_r(spaces->threads, doubt_thread, &doubt);
+        for (size_t i = 0; i < doubt.n_expired; i++)
+                remove_thread(spaces, find_tid(spaces, doubt.expired[i]));
+        free(doubt.expired);
+        spaces->version++;
 }
 
 /* Padded with NULs, since names are compared as bytes. */
@@ -131,16 +155,24 @@ bool spaces_thread_lives(const struct spaces *spaces, pid_t pid, pid_t tid)
         return thread && thread->space->pid == pid && thread->exit_ns == 0;
 }
 
-struct thread *spaces_find_thread(struct spaces *spaces, pid_t pid, pid_t tid)
+static struct thread *find_in_process(const struct spaces *spaces, pid_t pid, pid_t tid)
 {
         struct thread *thread = find_tid(spaces, tid);
-        if (thread && thread->space->pid == pid)
+
+        return thread && thread->space->pid == pid ? thread : NULL;
+}
+
+/* A thread that is new, or in doubt, has the space of its process's main thread. */
+struct thread *spaces_find_thread(struct spaces *spaces, pid_t pid, pid_t tid)
+{
+        struct thread *thread = find_in_process(spaces, pid, tid > 0 ? tid : pid);
+        if (thread && thread->space->doubted_ns == 0)
                 return thread;
 
-        struct thread *leader = find_tid(spaces, pid);
-        if (!leader || leader->space->pid != pid)
-                return NULL;
-        return tid > 0 ? spaces_add_thread(spaces, leader->space, tid, "") : leader;
+        const struct thread *leader = find_in_process(spaces, pid, pid);
+        if (!leader || (thread && thread->space == leader->space))
+                return thread;
+        return spaces_add_thread(spaces, leader->space, tid, thread ? thread->name : "");
 }
 
 /* The index of the first mapping that ends above the address. */
@@ -272,8 +304,6 @@ static const struct mapping *add_mapping(struct spaces *spaces, struct space *sp
 
         if (mapping.end <= mapping.start)
                 return NULL;
-        if (spaces->objects.n_bytes > spaces->n_mapped_bytes + SPARE_OBJECT_BYTES)
-                drop_unmapped_objects(spaces);
 
         if (objects_is_anonymous(record->mapping.path, &record->mapping.identity)) {
                 if (replaces_text(space, &mapping))
@@ -373,6 +403,19 @@ void spaces_add_maps(struct spaces *spaces, struct space *space, char *text)
         }
 }
 
+void space_date_mappings(struct space *space, const struct space *before, uint64_t now_ns)
+{
+        for (size_t i = 0; i < space->n_mappings; i++) {
+                struct mapping *mapping = &space->mappings[i];
+                const struct mapping *old = space_find_mapping(before, mapping->start);
+                bool is_same = old && old->bias == mapping->bias &&
+                               string_equal(old->object->path, mapping->object->path);
+
+                mapping->since_ns = is_same ? old->since_ns : now_ns;
+        }
+        space->known_since_ns = now_ns;
+}
+
 static void apply_fork(struct spaces *spaces, const struct ring_record *record)
 {
         const struct thread *parent = find_tid(spaces, record->parent_tid);
@@ -396,6 +439,7 @@ static void apply_fork(struct spaces *spaces, const struct ring_record *record)
         space->program = from->program;
         space->born_us = wall_us(spaces, record->time_ns);
         space->known_since_ns = from->known_since_ns;
+        space->doubted_ns = from->doubted_ns;
         if (from->n_mappings == 0 || spaces->n_mappings + from->n_mappings > SPACES_MAX_MAPPINGS)
                 return;
 
@@ -454,6 +498,8 @@ const struct mapping *spaces_apply(struct spaces *spaces, const struct ring_reco
 
         switch (record->kind) {
         case RING_MAPPING:
+                if (spaces->objects.n_bytes > spaces->n_mapped_bytes + SPARE_OBJECT_BYTES)
+                        drop_unmapped_objects(spaces);
                 thread = spaces_find_thread(spaces, record->pid, record->tid);
                 return thread ? add_mapping(spaces, thread->space, record) : NULL;
         case RING_NAME:

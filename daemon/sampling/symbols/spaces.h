@@ -20,6 +20,8 @@ struct mapping {
         uint64_t bias;
         /* It lasts until the spaces next change. To keep it, take a reference. */
         const struct object *object;
+        /* Unless it is 0, it was read from /proc then, and says nothing of earlier samples. */
+        uint64_t since_ns;
 };
 
 /* A process from one exec to the next. */
@@ -30,8 +32,10 @@ struct space {
         char name[16];
         size_t n_threads;
         int64_t born_us;
-        /* Its mappings were read at this time, and say nothing certain of earlier samples. */
+        /* No mapping's since_ns is later. */
         uint64_t known_since_ns;
+        /* Unless it is 0, records were lost then, and it must be surveyed before it is believed. */
+        uint64_t doubted_ns;
         /* No other space has it, nor this one with other mappings. */
         uint64_t version;
         /* The id of the first file that it mapped, which unlike a library is never unloaded. */
@@ -68,8 +72,8 @@ struct spaces {
 
 void spaces_init(struct spaces *spaces);
 void spaces_clear(struct spaces *spaces);
-/* For when records were lost: no process is known any more. */
-void spaces_forget(struct spaces *spaces);
+/* For when records were lost, which may have been any process's. */
+void spaces_doubt(struct spaces *spaces, uint64_t now_ns);
 
 /* Takes any record. Gives the mapping that it added, if any, valid until the next change. */
 const struct mapping *spaces_apply(struct spaces *spaces, const struct ring_record *record);
@@ -81,6 +85,8 @@ struct thread *spaces_add_thread(struct spaces *spaces, struct space *space, pid
                                  const char *name);
 /* Adds the code in the text of /proc/PID/maps, which it cuts into lines. */
 void spaces_add_maps(struct spaces *spaces, struct space *space, char *text);
+/* They have been read now. Those that the process had before as well have been there all along. */
+void space_date_mappings(struct space *space, const struct space *before, uint64_t now_ns);
 
 /* Whether it is known, and has not been seen to exit. */
 bool spaces_thread_lives(const struct spaces *spaces, pid_t pid, pid_t tid);

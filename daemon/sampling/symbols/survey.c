@@ -34,6 +34,19 @@ static void survey_threads(struct spaces *spaces, struct space *space)
         }
 }
 
+/* Its objects last until the next record is applied. */
+static struct space copy_known_mappings(struct spaces *spaces, pid_t pid)
+{
+        const struct thread *known = spaces_find_thread(spaces, pid, pid);
+        size_t n = known ? known->space->n_mappings : 0;
+        struct mapping *copy = n > 0 ? calloc(n, sizeof(*copy)) : NULL;
+
+        if (!copy)
+                return (struct space){ 0 };
+        return (struct space){ .mappings = memcpy(copy, known->space->mappings, n * sizeof(*copy)),
+                               .n_mappings = n };
+}
+
 void survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
@@ -49,6 +62,8 @@ void survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
                 return;
         }
 
+        const struct space before = copy_known_mappings(spaces, pid);
+        CLEANUP(free) struct mapping *copy = before.mappings;
         struct space *space = spaces_add_process(spaces, pid, stat.name);
         if (!space)
                 return;
@@ -59,7 +74,22 @@ void survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
         CLEANUP(close) int fd = target_open_maps(priv, pid);
         if (fd >= 0 && buffer_add_file(&text, fd, MAX_MAPS_BYTES) == 0)
                 spaces_add_maps(spaces, space, text.data);
-        space->known_since_ns = monotonic_ns();
+        space_date_mappings(space, &before, monotonic_ns());
+}
+
+const struct thread *survey_find_thread(struct spaces *spaces, struct priv *priv, pid_t pid,
+                                        pid_t tid)
+{
+        if (pid <= 0)
+                return NULL;
+
+        const struct thread *thread = spaces_find_thread(spaces, pid, tid);
+        if (thread ? thread->space->doubted_ns == 0 : spaces->n_threads >= SPACES_MAX_THREADS)
+                return thread;
+
+        survey_process(spaces, priv, pid);
+        thread = spaces_find_thread(spaces, pid, tid);
+        return thread && thread->space->doubted_ns == 0 ? thread : NULL;
 }
 
 void survey_all(struct spaces *spaces, struct priv *priv)

@@ -6,7 +6,8 @@
 #include "daemon/sampling/symbols/sandboxed.h"
 
 enum {
-        MAX_WAITING_LOADS = 256
+        MAX_WAITING_LOADS = 256,
+        SETTLE_STEP_US = 500,
 };
 
 static const struct sandboxed_program unwind_program = { "pmud-unwind", "sampling/unwind",
@@ -95,6 +96,12 @@ bool courier_load(struct courier *courier, const struct mapped_object *mapped)
         return true;
 }
 
+void courier_settle(struct courier *courier, uint64_t deadline_ns)
+{
+        while (courier->n_jobs > 0 && monotonic_ns() < deadline_ns)
+                usleep(SETTLE_STEP_US);
+}
+
 static struct sandboxed_exchange exchange_of(struct unwind_batch *batch)
 {
         batch->request.operation = UNWIND_SAMPLES;
@@ -162,7 +169,6 @@ bool courier_wait(struct courier *courier, uint64_t deadline_ns)
                         : sem_clockwait(&courier->batch_is_done, CLOCK_MONOTONIC, &deadline)) == 0;
 }
 
-/* A ring holds only milliseconds of such samples, which is no time to start a program in. */
 static void start_child(struct job *job)
 {
         struct courier *courier = CONTAINER_OF(job, struct courier, start_job);

@@ -29,6 +29,8 @@ void courier_free(struct courier *courier);
 
 /* Gives the child the object's file. False if too many wait already. */
 bool courier_load(struct courier *courier, const struct mapped_object *mapped);
+/* Waits until the child has started and has all those. */
+void courier_settle(struct courier *courier, uint64_t deadline_ns);
 
 /*
  * One at a time. These say whether it is done. Until then it is the courier's. A deadline of 0

@@ -70,9 +70,11 @@ struct unwind_request {
 
 /* Before each stack's frames, which are a word each and innermost first. */
 struct unwind_stack {
-        uint32_t n_frames;
+        uint16_t n_frames;
         /* An enum stack_end. */
-        uint32_t end;
+        uint16_t end;
+        /* How much of the copy its frames take. 0 unless it is whole, and lies within that. */
+        uint32_t n_bytes;
 };
 
 /* The stacks of the first samples follow it. */

@@ -2,12 +2,16 @@
  * A round trip for each sample would cost more than the unwinding, so the first sample that lacks
  * an answer takes those behind it in its ring along. Their processes may have mapped other code by
  * the time that they are delivered. An answer counts only if the space's version is still the same.
+ *
+ * Most of a copy lies above the outermost frame. Where that is has mostly been the same for a
+ * thread, so the rest is left out. If such a stack then does not come out whole, it is asked again.
  */
 #include "daemon/sampling/unwind/unwinder.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "daemon/sampling/ring/stack_place.h"
 #include "daemon/sampling/unwind/courier.h"
 
 enum {
@@ -15,22 +19,41 @@ enum {
         MAX_ROUNDS = 64,
         /* In one WARY_NS. Then no child is started for the rest of it. */
         MAX_DEATHS = 16,
+        MAX_PREPARED_FILES = 64,
+        BASE_SLOTS = 1021,
+        /* Stacks in a row that have ended at one address, before the next is expected to. */
+        STEADY_BASES = 8,
 };
 
 /* How often the rings are looked at while a batch is out, and how long it is waited for. */
 #define GLANCE_NS (4 * NS_PER_MS)
 #define PATIENCE_NS (2 * NS_PER_S)
+#define PREPARE_NS (250 * NS_PER_MS)
 /* After a child's death, batches hold one process each, so that the culprit shows. */
 #define WARY_NS (10 * NS_PER_S)
 
 struct question {
         uint64_t position;
-        uint64_t space_version;
+        /* See view_of(). */
+        uint64_t view;
+};
+
+struct asked {
+        struct question question;
+        uint64_t stack_pointer;
+        pid_t tid;
+        bool is_trimmed;
+};
+
+/* Where a thread's frames end. */
+struct base {
+        uint64_t address;
+        uint64_t n_repeats;
 };
 
 /* The answers for one ring that have yet to be used. */
 struct answers {
-        struct question questions[UNWIND_MAX_SAMPLES];
+        struct asked asked[UNWIND_MAX_SAMPLES];
         size_t n_questions;
         size_t next;
         struct buffer stacks;
@@ -42,7 +65,7 @@ struct answers {
 
 struct space_slot {
         /* Of the mappings that the child has there, or 0. */
-        uint64_t version;
+        uint64_t view;
         /* A process that has killed the child twice. */
         pid_t shunned;
 };
@@ -52,11 +75,12 @@ struct unwinder {
         struct courier *courier;
         struct answers *answers[LIMIT_CPUS];
         struct space_slot slots[UNWIND_SPACE_SLOTS];
+        struct base bases[BASE_SLOTS];
 
         /* 0 unless the courier has the batch. */
         uint64_t sent_ns;
         struct unwind_batch batch;
-        struct question questions[UNWIND_MAX_SAMPLES];
+        struct asked asked[UNWIND_MAX_SAMPLES];
         int batch_cpu;
         pid_t batch_pid;
         bool was_slow;
@@ -116,6 +140,28 @@ void unwinder_notice(struct unwinder *unwinder, const struct mapped_object *mapp
                 courier_load(unwinder->courier, mapped);
 }
 
+static bool load_mapping(struct unwinder *unwinder, const struct space *space,
+                         const struct mapping *mapping)
+{
+        return mapping && has_tables(mapping->object) &&
+               courier_load(unwinder->courier,
+                            &(struct mapped_object){ mapping->object, space->pid, space->parent,
+                                                     mapping->start, mapping->end });
+}
+
+/* A ring holds only milliseconds of such samples, which is no time to start a program in. */
+void unwinder_prepare(struct unwinder *unwinder, const struct space *space)
+{
+        for (size_t i = 0; space && i < MIN(space->n_mappings, MAX_PREPARED_FILES); i++)
+                load_mapping(unwinder, space, &space->mappings[i]);
+        courier_settle(unwinder->courier, monotonic_ns() + PREPARE_NS);
+}
+
+static struct base *base_of(struct unwinder *unwinder, pid_t tid)
+{
+        return &unwinder->bases[(unsigned)tid % BASE_SLOTS];
+}
+
 static struct space_slot *slot_of(struct unwinder *unwinder, pid_t pid)
 {
         return &unwinder->slots[pid % UNWIND_SPACE_SLOTS];
@@ -137,7 +183,7 @@ static void note_death(struct unwinder *unwinder)
 static void forget_slots(struct unwinder *unwinder)
 {
         for (size_t i = 0; i < UNWIND_SPACE_SLOTS; i++)
-                unwinder->slots[i].version = 0;
+                unwinder->slots[i].view = 0;
 }
 
 static void take_answers(struct unwinder *unwinder)
@@ -158,12 +204,12 @@ static void take_answers(struct unwinder *unwinder)
         buffer_add(&answers->stacks, batch->words, batch->n_words * sizeof(uint64_t));
         answers->rest =
                 (struct cursor){ (const uint8_t *)answers->stacks.data, answers->stacks.size };
-        memcpy(answers->questions, unwinder->questions, n * sizeof(*answers->questions));
+        memcpy(answers->asked, unwinder->asked, n * sizeof(*answers->asked));
         answers->n_questions = n;
         answers->next = 0;
         answers->wanted_address = n < batch->request.n_samples ? batch->reply.wanted_address : 0;
         if (answers->wanted_address)
-                answers->stopped_at = unwinder->questions[n];
+                answers->stopped_at = unwinder->asked[n].question;
 }
 
 /* Whether the batch is ours again. However full the rings are, it gets one glance's time. */
@@ -185,15 +231,21 @@ static bool await_batch(struct unwinder *unwinder)
         return true;
 }
 
-/* NULL unless its mappings at that time are known. */
-static const struct space *find_space(struct spaces *spaces, pid_t pid, pid_t tid, uint64_t time_ns)
+/* NULL unless its mappings can be believed. */
+static const struct space *find_space(struct spaces *spaces, pid_t pid)
 {
-        const struct thread *thread = pid > 0 ? spaces_find_thread(spaces, pid, tid) : NULL;
+        const struct thread *thread = pid > 0 ? spaces_find_thread(spaces, pid, pid) : NULL;
 
-        return thread && time_ns >= thread->space->known_since_ns ? thread->space : NULL;
+        return thread && thread->space->doubted_ns == 0 ? thread->space : NULL;
 }
 
-static void add_mappings(struct unwind_batch *batch, const struct space *space)
+/* Tells apart the sets of mappings that samples see. One from before a survey sees fewer. */
+static uint64_t view_of(const struct space *space, uint64_t time_ns)
+{
+        return space->version << 1 | (time_ns < space->known_since_ns);
+}
+
+static void add_mappings(struct unwind_batch *batch, const struct space *space, uint64_t time_ns)
 {
         uint32_t *n = &batch->request.n_mappings, first = *n;
 
@@ -202,7 +254,8 @@ static void add_mappings(struct unwind_batch *batch, const struct space *space)
                 uint64_t object = has_tables(mapping->object) ? mapping->object->id : 0;
                 struct unwind_mapping *last = *n > first ? &batch->mappings[*n - 1] : NULL;
 
-                if (object == 0 && mapping->object->kind != OBJECT_KIND_JIT)
+                if (mapping->since_ns > time_ns ||
+                    (object == 0 && mapping->object->kind != OBJECT_KIND_JIT))
                         continue;
                 /* A JIT makes its code executable piece by piece. */
                 if (object == 0 && last && last->object == 0 && last->end == mapping->start)
@@ -216,22 +269,24 @@ static void add_mappings(struct unwind_batch *batch, const struct space *space)
 
 /* False if its mappings do not fit beside those of others. */
 static bool add_sample(struct unwinder *unwinder, const struct stack_sample *sample,
-                       const struct space *space, size_t size)
+                       const struct space *space, size_t size, bool is_trimmed)
 {
         struct unwind_request *request = &unwinder->batch.request;
         struct space_slot *slot = slot_of(unwinder, space->pid);
-        bool sets_slot = slot->version != space->version;
+        uint64_t view = view_of(space, sample->time_ns);
+        bool sets_slot = slot->view != view;
         uint32_t n_before = request->n_mappings;
 
         if (sets_slot && request->n_samples > 0 &&
             n_before + space->n_mappings > UNWIND_MAX_MAPPINGS)
                 return false;
         if (sets_slot)
-                add_mappings(&unwinder->batch, space);
-        slot->version = space->version;
+                add_mappings(&unwinder->batch, space, sample->time_ns);
+        slot->view = view;
 
-        unwinder->questions[request->n_samples] =
-                (struct question){ sample->place.position, space->version };
+        unwinder->asked[request->n_samples] = (struct asked){
+                { sample->place.position, view }, sample->stack_pointer, sample->tid, is_trimmed
+        };
         request->samples[request->n_samples++] = (struct unwind_sample){
                 .n_words = size / sizeof(uint64_t),
                 .n_chain = sample->place.n_chain,
@@ -241,6 +296,14 @@ static bool add_sample(struct unwinder *unwinder, const struct stack_sample *sam
                 .n_mappings = request->n_mappings - n_before,
         };
         return true;
+}
+
+/* Huge unless it is known. */
+static uint64_t expected_bytes(struct unwinder *unwinder, const struct stack_sample *sample)
+{
+        const struct base *base = base_of(unwinder, sample->tid);
+
+        return base->n_repeats >= STEADY_BASES ? base->address - sample->stack_pointer : UINT64_MAX;
 }
 
 /* The first is the sample that is being delivered, and is of this space. */
@@ -257,17 +320,19 @@ static bool fill_batch(struct unwinder *unwinder, struct spaces *spaces, const s
         request->n_samples = request->n_mappings = 0;
         for (const struct stack_sample *sample = samples; sample < samples + n_samples; sample++) {
                 const struct space *its =
-                        sample == samples ? space
-                                          : find_space(spaces, sample->pid, 0, sample->time_ns);
-                size_t size = sample->secrets[0].iov_len + sample->secrets[1].iov_len;
-
+                        sample->pid == space->pid ? space : find_space(spaces, sample->pid);
                 if (!its || slot_of(unwinder, its->pid)->shunned == its->pid)
                         continue;
+
+                struct iovec *secrets = parts[request->n_samples];
+                bool is_trimmed = stack_place_secrets(secrets, sample->ring, &sample->place,
+                                                      expected_bytes(unwinder, sample));
+                size_t size = secrets[0].iov_len + secrets[1].iov_len;
+
                 if (n_bytes + size > UNWIND_COPIES_BYTES || (its != space && !takes_others) ||
-                    !add_sample(unwinder, sample, its, size))
+                    !add_sample(unwinder, sample, its, size, is_trimmed))
                         break;
                 n_bytes += size;
-                memcpy(parts[request->n_samples - 1], sample->secrets, sizeof(*parts));
         }
         return pwritev(unwinder->batch.copies_fd, parts[0], (int)(2 * request->n_samples), 0) ==
                (ssize_t)n_bytes;
@@ -305,17 +370,30 @@ static enum stack_end add_frames(struct stack *stack, struct unwind_stack head,
         return head.end < N_STACK_ENDS ? head.end : STACK_END_SKIPPED;
 }
 
+static void note_base(struct unwinder *unwinder, const struct asked *asked, uint32_t n_bytes)
+{
+        struct base *base = base_of(unwinder, asked->tid);
+        uint64_t address = asked->stack_pointer + n_bytes;
+
+        *base = (struct base){ address,
+                               n_bytes > 0 && address == base->address ? base->n_repeats + 1 : 0 };
+}
+
 /* Gives an enum stack_end, or -ENOENT. Answers to earlier questions are dropped. */
-static int use_answer(struct answers *answers, struct question question, struct stack *stack)
+static int use_answer(struct unwinder *unwinder, struct answers *answers, struct question question,
+                      struct stack *stack)
 {
         while (answers->next < answers->n_questions &&
-               answers->questions[answers->next].position <= question.position) {
-                const struct question *asked = &answers->questions[answers->next++];
+               answers->asked[answers->next].question.position <= question.position) {
+                const struct asked *asked = &answers->asked[answers->next++];
                 const struct unwind_stack *head = cursor_take(&answers->rest, sizeof(*head));
                 const uint64_t *words =
                         head ? cursor_take(&answers->rest, head->n_frames * sizeof(*words)) : NULL;
 
-                if (words && memcmp(asked, &question, sizeof(question)) == 0)
+                if (!words || memcmp(&asked->question, &question, sizeof(question)) != 0)
+                        continue;
+                note_base(unwinder, asked, head->n_bytes);
+                if (head->n_bytes > 0 || !asked->is_trimmed)
                         return (int)add_frames(stack, *head, words);
         }
         return -ENOENT;
@@ -330,10 +408,7 @@ static bool load_wanted(struct unwinder *unwinder, struct answers *answers,
 
         const struct mapping *mapping = space_find_mapping(space, answers->wanted_address);
         answers->wanted_address = 0;
-        return mapping && has_tables(mapping->object) &&
-               courier_load(unwinder->courier,
-                            &(struct mapped_object){ mapping->object, space->pid, space->parent,
-                                                     mapping->start, mapping->end });
+        return load_mapping(unwinder, space, mapping);
 }
 
 /* Crowded rings have time for an answer only if the last one came at once. */
@@ -345,20 +420,21 @@ static bool may_ask(struct unwinder *unwinder, const struct space *space)
 }
 
 static enum stack_end unwind(struct unwinder *unwinder, struct spaces *spaces,
-                             const struct space *space, int cpu, uint64_t position,
+                             const struct space *space, int cpu, const struct ring_record *record,
                              struct stack *stack)
 {
-        const struct question question = { position, space->version };
+        const struct question question = { record->sample.stack.position,
+                                           view_of(space, record->time_ns) };
 
         if (!unwinder->answers[cpu] &&
             !(unwinder->answers[cpu] = calloc(1, sizeof(struct answers))))
                 return STACK_END_SKIPPED;
 
         struct answers *answers = unwinder->answers[cpu];
-        int end = use_answer(answers, question, stack);
+        int end = use_answer(unwinder, answers, question, stack);
 
         for (int round = 0; end < 0 && round < MAX_ROUNDS && await_batch(unwinder); round++) {
-                end = use_answer(answers, question, stack);
+                end = use_answer(unwinder, answers, question, stack);
                 if (end >= 0 || !may_ask(unwinder, space) ||
                     !load_wanted(unwinder, answers, space, question) ||
                     !send_batch(unwinder, spaces, space, cpu))
@@ -382,16 +458,15 @@ static enum stack_end trim_chain(struct stack *stack, const struct space *space)
         return STACK_END_UNSTATED;
 }
 
-enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces, int cpu,
+enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces,
+                                    const struct space *space, int cpu,
                                     const struct ring_record *record, struct stack *stack)
 {
         /* A kernel thread, or a task that has let go of its memory. */
         if (stack->frames[stack->n_frames - 1].context != CONTEXT_USER)
                 return STACK_END_WHOLE;
 
-        const struct space *space = find_space(spaces, record->pid, record->tid, record->time_ns);
         if (record->sample.stack.registers_at == 0)
                 return trim_chain(stack, space);
-        return space ? unwind(unwinder, spaces, space, cpu, record->sample.stack.position, stack)
-                     : STACK_END_NO_RULE;
+        return space ? unwind(unwinder, spaces, space, cpu, record, stack) : STACK_END_NO_RULE;
 }

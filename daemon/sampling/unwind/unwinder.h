@@ -22,6 +22,9 @@ struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct r
 /* Blocks. */
 void unwinder_free(struct unwinder *unwinder);
 
+/* Before sampling starts. Blocks briefly, until it runs and has the files of the space, if any. */
+void unwinder_prepare(struct unwinder *unwinder, const struct space *space);
+
 /* The rest is for the rings' reader. */
 
 /* An object has just been mapped, and may soon be needed. */
@@ -33,6 +36,10 @@ struct stack {
         size_t n_frames;
 };
 
-/* Adds the callers of the sample that is being delivered, and says how its stack ends. */
-enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces, int cpu,
+/*
+ * Adds the callers of the sample that is being delivered, and says how its stack ends. The space is
+ * its process's, or NULL.
+ */
+enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces,
+                                    const struct space *space, int cpu,
                                     const struct ring_record *record, struct stack *stack);

@@ -68,9 +68,9 @@ static bool is_needless(const char *name)
 static bool inflate_exactly(void *plain, size_t size, struct cursor packed)
 {
         struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-        bool is_done = decompressor &&
-                       libdeflate_zlib_decompress(decompressor, packed.data, packed.size, plain,
-                                                  size, NULL) == LIBDEFLATE_SUCCESS;
+        bool is_done =
+                decompressor && libdeflate_zlib_decompress(decompressor, packed.data, packed.size,
+                                                           plain, size, NULL) == LIBDEFLATE_SUCCESS;
 
         libdeflate_free_decompressor(decompressor);
         return is_done;

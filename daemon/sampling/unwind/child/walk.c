@@ -373,6 +373,12 @@ int walk_stack(struct walk_result *ret, struct rules *rules, const struct walk_i
                                                      (walk.is_return ? 0 : UNWIND_FRAME_EXACT))
                             : -EINVAL;
 
+        uint64_t n_bytes = walk.registers.values[REGISTER_SP] - input->copy.address;
+        bool is_within = r == REACHED_END && !walk.chain_at &&
+                         registers_have(&walk.registers, REGISTER_SP) &&
+                         n_bytes <= input->copy.size;
+
+        ret->stack.n_bytes = is_within ? (uint32_t)n_bytes : 0;
         ret->stack.end = r == REACHED_END ? STACK_END_WHOLE
                          : r == -ENODATA  ? STACK_END_COPY_ENDED
                          : r == -E2BIG    ? STACK_END_TOO_DEEP
