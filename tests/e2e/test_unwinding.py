@@ -117,6 +117,18 @@ def test_frame_pointers_carry_on_beyond_the_copy(machine, rpc):
     assert_chains(stacks(rpc, session, "leaf"), r"(.*;)?__libc_start\w+;main;(wide;){10}leaf")
 
 
+@x86_64
+def test_a_stack_that_goes_on_beyond_the_threads_earlier_ones_is_whole(machine, rpc):
+    """By then pmud passes on only the part of a copy that lies below the frame of `early`."""
+    program = build(machine, "bases", {"bases.c": """
+        void leaf(void) { for (volatile long i = 0; i < 100000000; i++); }
+        void early(void) { __asm__(".cfi_undefined rip"); leaf(); }
+        void late(void) { volatile char room[1000]; leaf(); room[0] = 0; }
+        int main(void) { early(); late(); }"""})
+    session = record(machine, rpc, [program], [DWARF], buffer_kb=1024)["session"]
+    assert_chains(stacks(rpc, session, "leaf"), "early;leaf", START + "late;leaf")
+
+
 @pytest.mark.plain
 def test_a_stripped_go_program(machine, rpc):
     program = build_go(machine, "nested", """package main
@@ -298,3 +310,35 @@ def test_a_stopped_unwinder_costs_callers_and_a_dead_one_is_replaced(daemon, mac
     assert rows(rpc, session, "stack")["chains;[truncated];spin"]["samples"] > 64
     assert event["lost"] < 0.2 * event["samples"]
     assert any(re.fullmatch(CHAINS["plain"], stack) for stack in stacks(rpc, session, "spin"))
+
+
+def test_a_process_keeps_its_mappings_when_records_of_others_are_lost(daemon, machine, rpc):
+    """It fills the ring for mappings while the daemon stands still, and only then works."""
+    program = build(machine, "flood", {"flood.c": """
+        #define _GNU_SOURCE
+        #include <sched.h>
+        #include <sys/mman.h>
+        #include <time.h>
+        #include <unistd.h>
+        void leaf(void) { for (volatile long i = 0; i < 1000000; i++); }
+        void await(void) { char byte; write(1, "\\n", 1); read(0, &byte, 1); }
+        int main(void) {
+            cpu_set_t one = { 0 };
+            CPU_SET(sched_getcpu(), &one);
+            sched_setaffinity(0, sizeof(one), &one);
+            await();
+            for (int i = 0; i < 5000; i++)
+                munmap(mmap(0, 4096, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);
+            for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;) leaf();
+            await();
+        }"""})
+    event = {**DWARF, "frequency": 200, "stack_bytes": 4096}
+    session, process = launch(machine, rpc, [program], [event], buffer_kb=2048)
+    process.read_line()
+    daemon.suspend()
+    process.write(b"\n")
+    process.read_line()
+    daemon.resume()
+    rpc.stop(session)
+    assert "[unknown]" not in rows(rpc, session, "object")
+    assert_chains(stacks(rpc, session, "leaf"), START + "leaf")

@@ -10,10 +10,9 @@
 
 /* With time for naming and the commit, a kill then loses less than a second. */
 #define FLUSH_NS (750 * NS_PER_MS)
-/* How late a new program is noticed. A profile leaves most of them unsampled, and is in no hurry.
- */
-#define REST_NS (2 * NS_PER_MS)
-#define FRUGAL_REST_NS (25 * NS_PER_MS)
+/* A profile wakes for no single process. One that is gone sooner may take its files with it. */
+#define FRUGAL_DRAIN_NS (250 * NS_PER_MS)
+#define FIRST_DRAIN_NS (2 * NS_PER_MS)
 
 enum {
         /* While the namer is held up, what lies beyond this goes without names. */
@@ -234,11 +233,12 @@ static void drain_until_interrupted(struct job *job)
         for (bool goes_on = true; goes_on;) {
                 uint64_t deadline_ns = recorder->polls_jits ? MIN(poll_ns, flush_ns) : flush_ns;
 
-                /* The first stacks need files, which takes time that half-full rings lack. */
-                if (recorder->unwinder)
-                        deadline_ns = MIN(deadline_ns, now_ns + MAX(now_ns - start_ns, REST_NS));
-                goes_on = rings_wait(recorder->rings, deadline_ns,
-                                     recorder->setup.is_frugal ? FRUGAL_REST_NS : REST_NS);
+                if (recorder->setup.is_frugal)
+                        deadline_ns = MIN(deadline_ns, now_ns + FRUGAL_DRAIN_NS);
+                /* The first stacks need files, for which half-full rings would leave no time. */
+                else if (recorder->unwinder)
+                        deadline_ns = MIN(deadline_ns, 2 * now_ns - start_ns + FIRST_DRAIN_NS);
+                goes_on = rings_wait(recorder->rings, deadline_ns);
                 capture_drain(recorder->capture);
 
                 now_ns = monotonic_ns();
@@ -327,7 +327,9 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
         if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
                 return error_no_memory(err);
 
-        if (!setup->is_frugal)
+        if (setup->is_frugal)
+                rings_batch_side_band(rings);
+        else
                 namer_pass_on_lines(recorder->namer, liner_ask, recorder->liner);
         return recorder_follow(recorder, process, err)
                        ?: cpu_clocks_open(&recorder->cpu_clocks, rings, setup->plan, pid, err);

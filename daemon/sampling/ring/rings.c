@@ -108,7 +108,9 @@ static int map_ring(struct rings *rings, int cpu, enum ring_role role, int fd, s
         const size_t sizes[N_ROLES] = { setup->sample_bytes, setup->side_band_bytes,
                                         setup->switch_bytes };
         size_t size = MAX(sizes[role], page);
-        size_t least = role == SAMPLES && setup->is_fixed ? size : MAX(size / 8, page);
+        bool is_fixed =
+                role == SAMPLES ? setup->is_fixed : role == SIDE_BAND && rings->batches_side_band;
+        size_t least = is_fixed ? size : MAX(size / 8, page);
         int r;
 
         while ((r = ring_map(&ring->ring, rings->kernel, fd, size)) == -EPERM && size > least)
@@ -252,6 +254,9 @@ static int follow_place(struct rings *rings, struct perf_event_attr attr, struct
 {
         struct error cause = { 0 };
 
+        if (rings->batches_side_band)
+                attr.wakeup_watermark = (uint32_t)(rings->setup.side_band_bytes / 4);
+
         int fd = open_owned(rings, attr, place, &cause);
         if (fd == -ESRCH || fd == -ENODEV)
                 return 0;
@@ -359,6 +364,11 @@ int rings_follow(struct rings *rings, const struct process *process, struct erro
         int r = process ? follow_threads(rings, process, err) : follow_cpus(rings, err);
         pthread_mutex_unlock(&rings->lock);
         return r;
+}
+
+void rings_batch_side_band(struct rings *rings)
+{
+        rings->batches_side_band = true;
 }
 
 void rings_follow_hotplug(struct rings *rings)

@@ -74,16 +74,16 @@ int rings_follow_place(struct rings *rings, const struct perf_event_attr *attr, 
 /* Opens those for a process and its offspring, or with NULL for all processes. */
 int rings_follow(struct rings *rings, const struct process *process, struct error *err);
 
+/* Before that: the side band wakes the reader only when a quarter full, and not for each record. */
+void rings_batch_side_band(struct rings *rings);
+
 /* Ends the reader's wait, now and for good. Any thread may call it. */
 void rings_interrupt(struct rings *rings);
 
 /* The rest is for the reader's thread. */
 
-/*
- * Until there is something worth reading, at most until the deadline. False once interrupted.
- * Programs map files in bursts, so once the side band has woken it, that rests for a while.
- */
-bool rings_wait(struct rings *rings, uint64_t deadline_ns, uint64_t rest_ns);
+/* Until there is something worth reading, at most until the deadline. False once interrupted. */
+bool rings_wait(struct rings *rings, uint64_t deadline_ns);
 /* For a reader with an event loop: readable when there is, until epoll_wait() has said why. */
 int rings_epoll_fd(const struct rings *rings);
 

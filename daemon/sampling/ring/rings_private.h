@@ -53,6 +53,7 @@ struct rings {
         struct table streams;
 
         bool has_build_ids;
+        bool batches_side_band;
         bool follows_cpus;
         struct cpuset followed;
         /* A CPU was followed only some time after it had come online. */

@@ -5,7 +5,10 @@
 #include "daemon/sampling/ring/rings_private.h"
 #include "daemon/sampling/ring/stack_place.h"
 
-bool rings_wait(struct rings *rings, uint64_t deadline_ns, uint64_t rest_ns)
+/* Programs map files in bursts. */
+#define SIDE_BAND_REST_NS (2 * NS_PER_MS)
+
+bool rings_wait(struct rings *rings, uint64_t deadline_ns)
 {
         uint64_t now_ns = monotonic_ns();
         bool rests = now_ns < rings->side_band_rests_until_ns;
@@ -22,7 +25,7 @@ bool rings_wait(struct rings *rings, uint64_t deadline_ns, uint64_t rest_ns)
                            (int)((deadline_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS));
         for (int i = 0; i < n; i++) {
                 if (events[i].data.u32 == SIDE_BAND)
-                        rings->side_band_rests_until_ns = monotonic_ns() + rest_ns;
+                        rings->side_band_rests_until_ns = monotonic_ns() + SIDE_BAND_REST_NS;
                 goes_on &= events[i].data.u32 != N_ROLES;
         }
         return goes_on;

@@ -321,6 +321,9 @@ static bool fill_batch(struct unwinder *unwinder, struct spaces *spaces, const s
         for (const struct stack_sample *sample = samples; sample < samples + n_samples; sample++) {
                 const struct space *its =
                         sample->pid == space->pid ? space : find_space(spaces, sample->pid);
+                /* It will need a batch of its own, which would repeat all that follow. */
+                if (!its && sample->pid > 0)
+                        break;
                 if (!its || slot_of(unwinder, its->pid)->shunned == its->pid)
                         continue;
 

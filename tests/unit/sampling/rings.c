@@ -93,10 +93,10 @@ static void a_half_full_ring_wakes_its_reader(void **state)
 
         for (uint64_t pc = 1; pc < bench.plan->ring_bytes / 100; pc++)
                 sample(&bench, 2, pc);
-        assert_true(rings_wait(rings, deadline_ns, 0));
+        assert_true(rings_wait(rings, deadline_ns));
         assert_true(monotonic_ns() < deadline_ns);
         rings_interrupt(rings);
-        assert_false(rings_wait(rings, deadline_ns, 0));
+        assert_false(rings_wait(rings, deadline_ns));
 }
 
 static void a_loss_of_mappings_is_told_before_any_later_sample(void **state)

@@ -123,6 +123,39 @@ static void test_maps_give_the_code_of_a_running_process(void **state)
         assert_int_equal(find(*state, 10, 0x7fff00000000)->object->kind, OBJECT_KIND_VDSO);
 }
 
+static void test_only_mappings_that_were_known_before_count_for_earlier_samples(void **state)
+{
+        char text[] = "1000-2000 r-xp 00000000 08:01 1 /same\n"
+                      "3000-4000 r-xp 00000000 08:01 2 /other\n"
+                      "5000-6000 r-xp 00001000 08:01 3 /moved\n"
+                      "7000-8000 r-xp 00000000 08:01 4 /new\n";
+        struct space *space = spaces_add_process(*state, 20, "sh");
+
+        map(*state, 10, 0x1000, 0x1000, "/same");
+        map(*state, 10, 0x3000, 0x1000, "/replaced");
+        map(*state, 10, 0x5000, 0x1000, "/moved");
+        spaces_add_maps(*state, space, text);
+        space_date_mappings(space, spaces_find_thread(*state, 10, 10)->space, 77);
+        assert_int_equal(find(*state, 20, 0x1000)->since_ns, 0);
+        for (uint64_t address = 0x3000; address <= 0x7000; address += 0x2000)
+                assert_int_equal(find(*state, 20, address)->since_ns, 77);
+}
+
+static void test_doubt_is_inherited_and_ends_with_an_exec_or_in_time(void **state)
+{
+        struct spaces *spaces = *state;
+
+        spaces_doubt(spaces, NS_PER_S);
+        tell(spaces, (struct ring_record){ RING_FORK, .pid = 20, .parent_tid = 10 });
+        assert_int_equal(spaces_find_thread(spaces, 20, 20)->space->doubted_ns, NS_PER_S);
+        tell(spaces, (struct ring_record){ RING_EXEC, .pid = 20, .name = "cc" });
+        assert_int_equal(spaces_find_thread(spaces, 20, 20)->space->doubted_ns, 0);
+
+        spaces_doubt(spaces, 100 * NS_PER_S);
+        assert_null(spaces_find_thread(spaces, 10, 10));
+        assert_non_null(spaces_find_thread(spaces, 20, 20));
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -133,6 +166,8 @@ int main(void)
                 TEST(test_a_reused_pid_keeps_nothing_of_its_last_process),
                 TEST(test_a_process_lasts_as_long_as_any_of_its_threads),
                 TEST(test_maps_give_the_code_of_a_running_process),
+                TEST(test_only_mappings_that_were_known_before_count_for_earlier_samples),
+                TEST(test_doubt_is_inherited_and_ends_with_an_exec_or_in_time),
         };
 
         return cmocka_run_group_tests(tests, NULL, NULL);

@@ -146,6 +146,7 @@ static int answer(struct server *server, const struct envelope *envelope)
                                                ?: unwind_samples(server, request);
         else
                 server->reply.result = load_file(server, request, envelope);
+        rules_limit_pages(&server->rules);
 
         const struct iovec parts[] = { { &server->reply, sizeof(server->reply) },
                                        { server->stacks, server->n_words * WORD } };

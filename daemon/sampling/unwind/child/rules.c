@@ -1,8 +1,17 @@
 #include "daemon/sampling/unwind/child/rules.h"
 
+#include <malloc.h>
+#include <sys/resource.h>
+
+enum {
+        /* Each maps 64 KiB of a file at most. */
+        MAX_FAULTS = 128
+};
+
 struct kept_rule {
         struct code_key key;
-        struct rule rule;
+        /* Among the distinct ones. */
+        uint32_t number;
         /* 0 until it is first needed. */
         uint8_t return_site;
 };
@@ -14,8 +23,11 @@ struct open_file {
 
 void rules_init(struct rules *rules)
 {
-        rules->kept = TABLE_OF(struct kept_rule, sizeof(struct code_key), RULES_MAX_KEPT);
-        rules->files = TABLE_OF(struct open_file, sizeof(uint64_t), RULES_MAX_FILES);
+        *rules = (struct rules){
+                .kept = TABLE_OF(struct kept_rule, sizeof(struct code_key), RULES_MAX_KEPT),
+                .distinct = TABLE_OF(struct rule, sizeof(struct rule), RULES_MAX_DISTINCT),
+                .files = TABLE_OF(struct open_file, sizeof(uint64_t), RULES_MAX_FILES),
+        };
 }
 
 void rules_close_files(struct rules *rules)
@@ -23,12 +35,29 @@ void rules_close_files(struct rules *rules)
         for (uint32_t i = 0; i < rules->files.n_entries; i++)
                 tables_free(TABLE_AT(&rules->files, struct open_file, i)->tables);
         table_clear(&rules->files);
+        malloc_trim(0);
+}
+
+void rules_limit_pages(struct rules *rules)
+{
+        struct rusage usage;
+
+        if (!rules->has_read_files || getrusage(RUSAGE_SELF, &usage) < 0)
+                return;
+        rules->has_read_files = false;
+        if (usage.ru_minflt + usage.ru_majflt - rules->n_faults < MAX_FAULTS)
+                return;
+
+        rules->n_faults = usage.ru_minflt + usage.ru_majflt;
+        for (uint32_t i = 0; i < rules->files.n_entries; i++)
+                tables_drop_pages(TABLE_AT(&rules->files, struct open_file, i)->tables);
 }
 
 void rules_clear(struct rules *rules)
 {
         rules_close_files(rules);
         table_clear(&rules->kept);
+        table_clear(&rules->distinct);
 }
 
 int rules_add_file(struct rules *rules, uint64_t object, struct tables *tables)
@@ -45,34 +74,45 @@ int rules_add_file(struct rules *rules, uint64_t object, struct tables *tables)
         struct open_file *file = TABLE_AT(&rules->files, struct open_file, index);
         tables_free(file->tables);
         file->tables = tables;
+        rules->has_read_files = true;
         return 0;
 }
 
-static const struct open_file *find_file(const struct rules *rules, uint64_t object)
+static const struct open_file *find_file(struct rules *rules, uint64_t object)
 {
         int index = table_find(&rules->files, &object);
 
+        rules->has_read_files = true;
         return index < 0 ? NULL : TABLE_AT(&rules->files, struct open_file, index);
 }
 
 /* A file that cannot be had now may be there after the next rules_close_files(). */
+static int keep_rule(struct rules *rules, struct code_key key)
+{
+        const struct open_file *file = find_file(rules, key.object);
+        if (!file || !file->tables)
+                return file ? -ENOEXEC : -ENOENT;
+
+        if (rules->kept.n_entries == RULES_MAX_KEPT ||
+            rules->distinct.n_entries == RULES_MAX_DISTINCT) {
+                table_empty(&rules->kept);
+                table_empty(&rules->distinct);
+        }
+
+        struct rule rule = tables_rule(file->tables, key.offset, key.is_return);
+        int number = table_intern(&rules->distinct, &rule);
+        int index = number < 0 ? number : table_intern(&rules->kept, &key);
+        if (index >= 0)
+                TABLE_AT(&rules->kept, struct kept_rule, index)->number = (uint32_t)number;
+        return index;
+}
+
 static int find_kept(struct rules *rules, struct code_key key, struct kept_rule **ret)
 {
         int index = table_find(&rules->kept, &key);
 
-        if (index < 0) {
-                const struct open_file *file = find_file(rules, key.object);
-                if (!file || !file->tables)
-                        return file ? -ENOEXEC : -ENOENT;
-                if (rules->kept.n_entries == RULES_MAX_KEPT)
-                        table_empty(&rules->kept);
-
-                index = table_intern(&rules->kept, &key);
-                if (index < 0)
-                        return index;
-                TABLE_AT(&rules->kept, struct kept_rule, index)->rule =
-                        tables_rule(file->tables, key.offset, key.is_return);
-        }
+        if (index < 0 && (index = keep_rule(rules, key)) < 0)
+                return index;
         *ret = TABLE_AT(&rules->kept, struct kept_rule, index);
         return 0;
 }
@@ -83,7 +123,7 @@ int rules_find(struct rules *rules, struct code_key key, const struct rule **ret
         struct kept_rule *kept;
 
         int r = find_kept(rules, key, &kept);
-        *ret = r == 0 ? &kept->rule : &unusable;
+        *ret = r == 0 ? TABLE_AT(&rules->distinct, struct rule, kept->number) : &unusable;
         return r == -ENOENT ? r : 0;
 }
 

@@ -9,13 +9,19 @@
 
 enum {
         RULES_MAX_FILES = 256,
-        /* At either limit, it starts afresh. */
-        RULES_MAX_KEPT = 1 << 19,
+        /* At any of these limits, it starts afresh. */
+        RULES_MAX_KEPT = 1 << 17,
+        RULES_MAX_DISTINCT = 1 << 14,
 };
 
 struct rules {
         struct table kept;
+        /* Most places share theirs with many others. */
+        struct table distinct;
         struct table files;
+        /* The process's page faults when the files' pages were last dropped. */
+        long n_faults;
+        bool has_read_files;
 };
 
 void rules_init(struct rules *rules);
@@ -24,6 +30,8 @@ void rules_clear(struct rules *rules);
 /* Takes the tables, which are NULL for a file that cannot be had. */
 int rules_add_file(struct rules *rules, uint64_t object, struct tables *tables);
 void rules_close_files(struct rules *rules);
+/* Keeps the files from piling up in memory. For now and then. */
+void rules_limit_pages(struct rules *rules);
 
 /* A place in an object. It has no padding. */
 struct code_key {

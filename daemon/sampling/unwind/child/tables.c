@@ -1,6 +1,7 @@
 #include "daemon/sampling/unwind/child/tables.h"
 
 #include <dwarf.h>
+#include <sys/mman.h>
 
 #include "daemon/sampling/symbols/child/go_table.h"
 #include "daemon/sampling/symbols/child/plt.h"
@@ -43,6 +44,26 @@ void tables_free(struct tables *tables)
         mapped_clear(&tables->debug_file);
         mapped_clear(&tables->file);
         free(tables);
+}
+
+/* The section headers may have been written to. They come last in any usual file. */
+static void drop_pages(const struct mapped *file)
+{
+        const Elf64_Ehdr *header = file->data;
+        size_t page = (size_t)getpagesize();
+
+        if (file->size >= sizeof(*header))
+                madvise(file->data, MIN(header->e_shoff ?: file->size, file->size) / page * page,
+                        MADV_DONTNEED);
+}
+
+void tables_drop_pages(struct tables *tables)
+{
+        if (!tables)
+                return;
+
+        drop_pages(&tables->file);
+        drop_pages(&tables->debug_file);
 }
 
 static int tables_read(struct tables *tables, struct cursor bytes)

@@ -21,7 +21,8 @@ enum rule_kind {
         RULE_EXPRESSIONS,
 };
 
-/* How to get from a place in code to its caller. The CFA is the caller's stack pointer. */
+/* How to get from a place in code to its caller. The CFA is the caller's stack pointer. It has no
+ * padding. */
 struct rule {
         uint8_t kind;
         uint8_t cfa_register;
@@ -32,10 +33,11 @@ struct rule {
         /* It is Go's, and has no frame. So the frame pointer is its caller's, and leads past that.
          */
         bool shares_frame_record;
+        uint8_t unused[3];
         int32_t cfa_offset;
         /* A bit for each register, and for those that are set, where it is: words from the CFA. */
         uint32_t saved;
-        int16_t slots[N_REGISTERS];
+        int16_t slots[roundup(N_REGISTERS, 4)];
 };
 
 /* What lies before a return address. */
@@ -53,6 +55,8 @@ int tables_open(struct tables **ret, int fd, int debug_fd, const struct file_cla
 int tables_from_memory(struct tables **ret, struct cursor bytes);
 void tables_free(struct tables *tables);
 DEFINE_CLEANUP(struct tables, tables_free)
+/* Unmaps the pages of the files that have been read, until they are read again. */
+void tables_drop_pages(struct tables *tables);
 
 /* These take offsets in the file. What lies at a return address is not the call's code. */
 struct rule tables_rule(struct tables *tables, uint64_t offset, bool is_return);
