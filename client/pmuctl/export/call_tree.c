@@ -79,8 +79,8 @@ static struct call_node *add_node(struct call_tree *tree, struct call_node *call
 {
         struct call_node *node = allocated(malloc(sizeof(*node)));
 
-        *node = (struct call_node){ function, caller, tree->n_nodes,
-                                    caller ? caller->depth + 1 : 0 };
+        *node = (struct call_node){ function, .caller = caller, .index = tree->n_nodes,
+                                    .depth = caller ? caller->depth + 1 : 0 };
         tree->nodes = pointers_grow(tree->nodes, tree->n_nodes);
         tree->nodes[tree->n_nodes++] = node;
         return node;
@@ -88,18 +88,23 @@ static struct call_node *add_node(struct call_tree *tree, struct call_node *call
 
 static int compare_callees(const void *a, const void *b)
 {
-        const struct call_node *left = a, *right = b;
+        uintptr_t left = (uintptr_t)((const struct call_node *)a)->function;
+        uintptr_t right = (uintptr_t)((const struct call_node *)b)->function;
 
-        return (left->function->index > right->function->index) -
-               (left->function->index < right->function->index);
+        return (left > right) - (left < right);
 }
 
 static struct call_node *find_callee(struct call_tree *tree, struct call_node *caller,
                                      const struct function *function)
 {
-        struct call_node wanted = { function };
-        struct call_node **found = allocated(tsearch(&wanted, &caller->callees, compare_callees));
+        if (!caller->first_callee)
+                caller->first_callee = add_node(tree, caller, function);
+        if (caller->first_callee->function == function)
+                return caller->first_callee;
 
+        struct call_node wanted = { function };
+        struct call_node **found =
+                allocated(tsearch(&wanted, &caller->other_callees, compare_callees));
         if (*found == &wanted)
                 *found = add_node(tree, caller, function);
         return *found;
@@ -277,7 +282,7 @@ static void function_free(void *pointer)
 void call_tree_clear(struct call_tree *tree)
 {
         for (size_t i = 0; i < tree->n_nodes; i++) {
-                tdestroy(tree->nodes[i]->callees, keep);
+                tdestroy(tree->nodes[i]->other_callees, keep);
                 free(tree->nodes[i]);
         }
         tdestroy(tree->functions_by_name, function_free);

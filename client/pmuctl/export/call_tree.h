@@ -29,6 +29,9 @@ struct function {
 
 struct call_node {
         const struct function *function;
+        /* Most have one at most. The others are a tsearch() tree. */
+        struct call_node *first_callee;
+        void *other_callees;
         /* NULL for the root. */
         struct call_node *caller;
         size_t index;
@@ -36,8 +39,6 @@ struct call_node {
         /* Of the stacks that end here, and of those that pass through or end here. */
         uint64_t self[N_COLUMNS];
         uint64_t total[N_COLUMNS];
-        /* A tsearch() tree. */
-        void *callees;
 };
 
 struct call_tree {

@@ -327,7 +327,9 @@ static void put_share(struct json_writer *json, const char *key, const struct sa
 
 static void add_name_part(struct buffer *name, const char *part)
 {
-        buffer_add_format(name, "%s%s", name->size > 0 ? ";" : "", part);
+        if (name->size > 0)
+                buffer_add(name, ";", 1);
+        buffer_add_text(name, part);
 }
 
 static const char *or_unknown(const char *name)
@@ -421,6 +423,41 @@ static void write_waited(struct json_writer *json, const struct profile_rows *pa
         json_put_u64(json, "total_preempted_ns", row->total_waited.preempted_ns);
 }
 
+static void write_weights(struct json_writer *json, const struct sample_page *page,
+                          const struct profile_row *row)
+{
+        json_put_u64(json, "samples", row->self.samples);
+        json_put_u64(json, "period", row->self.period);
+        json_put_u64(json, "total_samples", row->total.samples);
+        json_put_u64(json, "total_period", row->total.period);
+        write_waited(json, &page->profile, row);
+        put_share(json, "self_share", page, row->self);
+        put_share(json, "total_share", page, row->total);
+}
+
+/* Most rows of a large profile weigh what the one before does, and a share is slow to print. */
+static void write_rows(struct json_writer *json, const struct sample_page *page)
+{
+        CLEANUP(buffer_clear) struct buffer weights = { 0 };
+
+        json_begin_array(json, "rows");
+        for (size_t i = 0; i < page->profile.n_rows; i++) {
+                const struct profile_row *row = &page->profile.rows[i];
+
+                if (i == 0 || memcmp(row, row - 1, offsetof(struct profile_row, is_other)) != 0) {
+                        buffer_resize(&weights, 0);
+                        write_weights(&(struct json_writer){ &weights, .needs_comma = true }, page,
+                                      row);
+                }
+                json_begin_object(json, NULL);
+                write_subject(json, &page->profile, row);
+                buffer_add(json->out, weights.data, weights.size);
+                json_end_object(json);
+        }
+        json_end_array(json);
+        json->out->failed |= weights.failed;
+}
+
 static void write_profile(struct json_writer *json, const struct sample_page *page)
 {
         write_totals(json, page->result, &page->profile.totals);
@@ -434,23 +471,7 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
                         write_frame(json, NULL, &page->profile.frames[i]);
                 json_end_array(json);
         }
-
-        json_begin_array(json, "rows");
-        for (size_t i = 0; i < page->profile.n_rows; i++) {
-                const struct profile_row *row = &page->profile.rows[i];
-
-                json_begin_object(json, NULL);
-                write_subject(json, &page->profile, row);
-                json_put_u64(json, "samples", row->self.samples);
-                json_put_u64(json, "period", row->self.period);
-                json_put_u64(json, "total_samples", row->total.samples);
-                json_put_u64(json, "total_period", row->total.period);
-                write_waited(json, &page->profile, row);
-                put_share(json, "self_share", page, row->self);
-                put_share(json, "total_share", page, row->total);
-                json_end_object(json);
-        }
-        json_end_array(json);
+        write_rows(json, page);
 }
 
 static void on_page(void *context, const struct error *err, struct sample_page *page)

@@ -4,7 +4,7 @@
 
 enum {
         MAX_PENDING = 1 << 16,
-        RECENT_PLACES = 4093,
+        RECENT_PLACE_BITS = 12,
         /* As a stack's end: the event records no stacks. */
         NO_STACK = N_STACK_ENDS,
 };
@@ -32,9 +32,9 @@ struct found_frame {
         uint32_t n_outer : 6;
 };
 
-struct known_node {
-        struct found_frame frame;
-        /* By stack: its row, under the root that it was last seen under. */
+/* By stack: a node's row, under the root that it was last seen under. It lasts as its frame does.
+ */
+struct found_stack {
         uint32_t root;
         uint32_t stack;
         /* How many frames that row has for inlined functions. */
@@ -43,9 +43,9 @@ struct known_node {
 
 /* Many nodes are the same place in code. */
 struct recent_place {
-        uint64_t object;
         uint64_t offset;
-        bool is_return;
+        /* Its object, and whether it is a return address. */
+        uint64_t kind;
         struct found_frame frame;
 };
 
@@ -64,12 +64,22 @@ struct gather {
         /* Changes with the names, the owner, and the numbers in the sums. */
         uint32_t generation;
         uint32_t n_stacks;
+        /* By stack: the row of one task's owner, or 0. It is of this generation. */
+        uint32_t root_task;
+        int root;
         /* Numbers in the sums, of this generation. */
         uint32_t *outer_frames;
         size_t n_outer_frames;
         struct focus focus;
-        struct recent_place recent_places[RECENT_PLACES];
-        struct known_node nodes[DICTIONARY_MAX_ENTRIES + 1];
+        struct recent_place recent_places[1 << RECENT_PLACE_BITS];
+        /* By node. */
+        struct found_frame frames[DICTIONARY_MAX_ENTRIES + 1];
+        struct found_stack stacks[DICTIONARY_MAX_ENTRIES + 1];
+        /* How the stack of each seems to end, up to n_guessed. */
+        uint8_t guessed_ends[DICTIONARY_MAX_ENTRIES + 1];
+        uint32_t n_guessed;
+        /* By symbol: those of one stack, each once. */
+        uint32_t distinct[STACK_MAX_FRAMES * PLACE_MAX_FUNCTIONS + 1];
 };
 
 struct gather *gather_new(struct sums *sums, struct lacking *lacking)
@@ -80,6 +90,7 @@ struct gather *gather_new(struct sums *sums, struct lacking *lacking)
 
         gather->sums = sums;
         gather->lacking = lacking;
+        gather->guessed_ends[0] = NO_STACK;
         gather->pending = TABLE_OF(struct pending, offsetof(struct pending, weight), MAX_PENDING);
         return gather;
 }
@@ -98,6 +109,7 @@ static void forget_frames(struct gather *gather)
 {
         gather->generation++;
         gather->n_outer_frames = 0;
+        gather->root = 0;
 }
 
 static uint32_t caller_of(const struct gather *gather, uint32_t node)
@@ -201,30 +213,32 @@ static uint32_t frame_at(const struct gather *gather, const struct found_frame *
                                       : found->number;
 }
 
-static int find_frame(struct gather *gather, uint32_t number)
+static inline int find_frame(struct gather *gather, uint32_t number)
 {
-        struct known_node *known = &gather->nodes[number];
+        struct found_frame *found = &gather->frames[number];
 
-        if (known->frame.generation == gather->generation)
-                return known->frame.number;
+        if (found->generation == gather->generation)
+                return found->number;
 
-        known->root = 0;
+        if (gather->sums->stacks)
+                gather->stacks[number].root = 0;
         if (number == 0)
-                return describe_node(gather, 0, &known->frame);
+                return describe_node(gather, 0, found);
 
         const struct node *node = dictionary_node(gather->segment->dictionary, number);
-        struct recent_place *recent = &gather->recent_places[node->offset % RECENT_PLACES];
-        uint64_t object = object_of(gather, number);
+        uint64_t kind = object_of(gather, number) << 1 | node->is_return;
+        struct recent_place *recent =
+                &gather->recent_places[table_mix(kind, node->offset) >> (64 - RECENT_PLACE_BITS)];
 
         if (recent->frame.generation != gather->generation || recent->offset != node->offset ||
-            recent->object != object || recent->is_return != node->is_return) {
-                *recent = (struct recent_place){ object, node->offset, node->is_return };
+            recent->kind != kind) {
+                *recent = (struct recent_place){ node->offset, kind };
                 int r = describe_node(gather, number, &recent->frame);
                 if (r < 0)
                         return r;
         }
-        known->frame = recent->frame;
-        return known->frame.number;
+        *found = recent->frame;
+        return found->number;
 }
 
 static struct row_owner owner_of(const struct gather *gather, const struct pending *pending)
@@ -278,28 +292,38 @@ static int add_to_one_row(struct gather *gather, const struct pending *pending)
         return 0;
 }
 
+/* Without a branch, which recursion would make hard to predict. */
+static size_t list_once(struct gather *gather, size_t n_listed, uint32_t number)
+{
+        struct frame_sum *frame = sums_frame(gather->sums, number);
+        bool is_new = frame->last_stack != gather->n_stacks;
+
+        frame->last_stack = gather->n_stacks;
+        gather->distinct[n_listed] = number;
+        return n_listed + is_new;
+}
+
 static int add_by_frame(struct gather *gather, const struct pending *pending, uint32_t leaf)
 {
         uint32_t node = pending->node;
+        size_t n = 0;
 
         add_self(sums_frame(gather->sums, leaf), pending);
         gather->n_stacks++;
         do {
-                const struct found_frame *found = &gather->nodes[node].frame;
+                const struct found_frame *found = &gather->frames[node];
 
                 int r = find_frame(gather, node);
                 if (r < 0)
                         return r;
 
-                for (size_t i = 0; i <= found->n_outer; i++) {
-                        struct frame_sum *frame =
-                                sums_frame(gather->sums, frame_at(gather, found, i));
-
-                        if (frame->last_stack != gather->n_stacks)
-                                add_total(frame, pending);
-                        frame->last_stack = gather->n_stacks;
-                }
+                n = list_once(gather, n, (uint32_t)r);
+                for (size_t i = 0; i < found->n_outer; i++)
+                        n = list_once(gather, n, frame_at(gather, found, i));
         } while ((node = caller_of(gather, node)) > 0);
+
+        for (size_t i = 0; i < n; i++)
+                add_total(sums_frame(gather->sums, gather->distinct[i]), pending);
         return 0;
 }
 
@@ -315,7 +339,7 @@ static int add_rows(struct gather *gather, int row, const struct found_frame *fo
 /* The row of the node and its callers, under the root. */
 static int find_stack(struct gather *gather, uint32_t node, uint32_t root)
 {
-        struct known_node *known = &gather->nodes[node];
+        struct found_stack *known = &gather->stacks[node];
 
         if (node == 0)
                 return (int)root;
@@ -325,26 +349,36 @@ static int find_stack(struct gather *gather, uint32_t node, uint32_t root)
                 return frame < 0 ? frame : (int)known->stack;
 
         int stack = find_stack(gather, caller_of(gather, node), root);
-        uint32_t n_before = gather->nodes[caller_of(gather, node)].n_inlined;
+        uint32_t n_before = gather->stacks[caller_of(gather, node)].n_inlined;
 
-        known->n_inlined = MIN(n_before + known->frame.n_outer, PROFILE_MAX_INLINED);
-        stack = add_rows(gather, stack, &known->frame, 1 + known->n_inlined - n_before);
+        known->n_inlined = MIN(n_before + gather->frames[node].n_outer, PROFILE_MAX_INLINED);
+        stack = add_rows(gather, stack, &gather->frames[node], 1 + known->n_inlined - n_before);
         known->root = stack < 0 ? 0 : root;
         known->stack = (uint32_t)stack;
         return stack;
 }
 
+static int find_root(struct gather *gather, const struct pending *pending)
+{
+        if (gather->root <= 0 || gather->root_task != pending->task) {
+                int frame = sums_add_frame(gather->sums, (struct frame){ 0 },
+                                           owner_of(gather, pending));
+
+                gather->root = frame < 0 ? frame : sums_add_stack(gather->sums, 0, (uint32_t)frame);
+                gather->root_task = pending->task;
+        }
+        return gather->root;
+}
+
 static int add_by_stack(struct gather *gather, const struct pending *pending, uint32_t leaf)
 {
-        const struct found_frame *found = &gather->nodes[pending->node].frame;
+        const struct found_frame *found = &gather->frames[pending->node];
         struct sums *sums = gather->sums;
 
         if (sums->is_second_pass && !sums_frame(sums, leaf)->is_kept)
                 leaf = FRAME_FOLDED;
 
-        int row = sums_add_frame(sums, (struct frame){ 0 }, owner_of(gather, pending));
-        if (row >= 0)
-                row = sums_add_stack(sums, 0, (uint32_t)row);
+        int row = find_root(gather, pending);
         if (row >= 0 && pending->stack_end > STACK_END_WHOLE &&
             pending->stack_end < STACK_END_NOT_TAKEN)
                 row = sums_add_stack(sums, (uint32_t)row, FRAME_TRUNCATED);
@@ -374,18 +408,17 @@ static bool is_user_code(uint64_t object)
  * Without frame pointers, the kernel follows a register that leads nowhere or to rubbish. The two
  * outermost frames show that.
  */
-static uint64_t guess_stack_end(const struct gather *gather, uint32_t node)
+static uint8_t guess_stack_end(const struct gather *gather, uint32_t number)
 {
-        uint32_t callee = 0;
+        const struct node *node = dictionary_node(gather->segment->dictionary, number);
+        uint8_t of_caller = gather->guessed_ends[node->caller];
 
-        for (uint32_t caller; (caller = caller_of(gather, node)) > 0; node = caller)
-                callee = node;
-        if (node == 0 || !is_user_code(object_of(gather, node)))
-                return NO_STACK;
-        return callee > 0 && is_user_code(object_of(gather, callee)) &&
-                               object_of(gather, node) != OBJECT_UNKNOWN
-                       ? STACK_END_WHOLE
-                       : STACK_END_UNSTATED;
+        if (node->depth == 1)
+                return is_user_code(object_of(gather, number)) ? STACK_END_UNSTATED : NO_STACK;
+        if (node->depth == 2 && of_caller != NO_STACK && is_user_code(object_of(gather, number)) &&
+            object_of(gather, node->caller) != OBJECT_UNKNOWN)
+                return STACK_END_WHOLE;
+        return of_caller;
 }
 
 /* Every wait ends in the scheduler, so it counts for the code that called the kernel. */
@@ -402,10 +435,10 @@ static uint32_t find_own_node(const struct gather *gather, const struct pending 
 
 static void add_to_totals(struct gather *gather, const struct pending *pending, uint32_t node)
 {
-        const struct found_frame *found = &gather->nodes[node].frame;
+        const struct found_frame *found = &gather->frames[node];
         const struct profile_query *query = &gather->sums->query;
         struct profile_totals *totals = &gather->sums->totals;
-        uint64_t end = pending->stack_end ?: guess_stack_end(gather, pending->node);
+        uint64_t end = pending->stack_end ?: gather->guessed_ends[pending->node];
 
         weight_add(&totals->events[pending->event], pending->weight);
         weight_add(&totals->all, pending->weight);
@@ -455,7 +488,7 @@ static int compare_tasks(const void *a, const void *b)
         return (x->task > y->task) - (x->task < y->task);
 }
 
-int gather_flush(struct gather *gather, const struct segment_view *segment)
+static int flush(struct gather *gather, const struct segment_view *segment)
 {
         const struct profile_query *query = &gather->sums->query;
         struct pending *all = gather->pending.entries;
@@ -463,6 +496,11 @@ int gather_flush(struct gather *gather, const struct segment_view *segment)
 
         gather->segment = segment;
         forget_frames(gather);
+        while (gather->pending.n_entries > 0 && gather->n_guessed < segment->dictionary->n_nodes) {
+                gather->n_guessed++;
+                gather->guessed_ends[gather->n_guessed] =
+                        guess_stack_end(gather, gather->n_guessed);
+        }
         focus_begin(&gather->focus, query, segment, gather->from_ns);
         /* A thread's last name then comes last, too. The table is not searched again. */
         if (all && (has_owned_places(query) || query->owner_keys & KEY_THREAD))
@@ -479,6 +517,14 @@ int gather_flush(struct gather *gather, const struct segment_view *segment)
         table_empty(&gather->pending);
         lacking_flush(gather->lacking, segment->names);
         gather->to_ns = 0;
+        return r;
+}
+
+int gather_end_segment(struct gather *gather, const struct segment_view *segment)
+{
+        int r = flush(gather, segment);
+
+        gather->n_guessed = 0;
         return r;
 }
 
@@ -535,7 +581,7 @@ int gather_add_chunk(struct gather *gather, const struct segment_view *segment,
                     !sample_filter_selects(filter, segment, sample))
                         continue;
                 if (sample->time_ns >= gather->to_ns || gather->pending.n_entries == MAX_PENDING) {
-                        r = gather_flush(gather, segment);
+                        r = flush(gather, segment);
                         gather->from_ns = sample->time_ns;
                         gather->to_ns = names_next_change(segment->names, sample->time_ns);
                 }

@@ -15,5 +15,5 @@ void gather_free(struct gather *gather);
 
 int gather_add_chunk(struct gather *gather, const struct segment_view *segment,
                      const struct chunk *chunk);
-/* Moves what it has to the sums. */
-int gather_flush(struct gather *gather, const struct segment_view *segment);
+/* Moves what it has to the sums, before the dictionary changes. */
+int gather_end_segment(struct gather *gather, const struct segment_view *segment);

@@ -84,7 +84,7 @@ struct row_owner owner_intern(struct row_owner owner, struct texts *texts)
 
 void frame_add_name(struct buffer *name, const struct frame *frame)
 {
-        const char *slash = strrchr(frame->object, '/');
+        const char *slash = frame->symbol ? NULL : strrchr(frame->object, '/');
 
         if (frame->file && !frame->symbol && !frame->has_offset) {
                 buffer_add_format(name, "%s:%" PRIu32, basename(frame->file), frame->line);

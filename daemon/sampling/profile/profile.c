@@ -14,7 +14,7 @@ const char *const profile_order_names[] = {
 
 struct sorted_row {
         /* What it is ranked by, and then what breaks a tie. */
-        uint64_t ranks[2];
+        struct weight weights[2];
         /* 0 unless by stack. */
         uint32_t stack;
         uint32_t frame;
@@ -68,17 +68,16 @@ int profile_add_chunk(struct profile *profile, const struct segment_view *segmen
 
 int profile_end_segment(struct profile *profile, const struct segment_view *segment)
 {
-        return gather_flush(profile->gather, segment);
+        return gather_end_segment(profile->gather, segment);
 }
 
 static struct profile_row weigh_row(const struct sums *sums, const struct sorted_row *row)
 {
         const struct frame_sum *frame = sums_frame(sums, row->frame);
-        const struct stack_sum *stack = row->stack > 0 ? sums_stack(sums, row->stack) : NULL;
+        bool by_total = sums->query.order == PROFILE_TOTAL_FIRST;
 
-        return stack ? (struct profile_row){ stack->self, stack->total }
-                     : (struct profile_row){ frame->self, frame->total, frame->self_waited,
-                                             frame->total_waited };
+        return (struct profile_row){ row->weights[by_total], row->weights[!by_total],
+                                     frame->self_waited, frame->total_waited };
 }
 
 static const char *name_to_sort_by(const struct frame_sum *sum)
@@ -86,13 +85,18 @@ static const char *name_to_sort_by(const struct frame_sum *sum)
         return sum->frame.symbol ?: sum->frame.object ?: sum->owner.process ?: sum->owner.cgroup ?: "";
 }
 
-static int compare_rows(const void *a, const void *b, void *sums)
+static int compare_rows(const void *a, const void *b, void *context)
 {
         const struct sorted_row *x = a, *y = b;
+        const struct sums *sums = context;
 
-        for (size_t i = 0; i < ARRAY_SIZE(x->ranks); i++)
-                if (x->ranks[i] != y->ranks[i])
-                        return x->ranks[i] > y->ranks[i] ? -1 : 1;
+        for (size_t i = 0; i < ARRAY_SIZE(x->weights); i++) {
+                uint64_t of_x = profile_measure(&sums->totals, x->weights[i]);
+                uint64_t of_y = profile_measure(&sums->totals, y->weights[i]);
+
+                if (of_x != of_y)
+                        return of_x > of_y ? -1 : 1;
+        }
         if (x->stack != y->stack)
                 return x->stack < y->stack ? -1 : 1;
 
@@ -101,12 +105,34 @@ static int compare_rows(const void *a, const void *b, void *sums)
                        ?: (x->frame > y->frame) - (x->frame < y->frame);
 }
 
-int profile_finish(struct profile *profile)
+static int list_rows(struct profile *profile)
 {
         struct sums *sums = &profile->sums;
         bool by_stack = sums->query.by == PROFILE_BY_STACK;
         bool by_total = sums->query.order == PROFILE_TOTAL_FIRST;
-        uint32_t n = by_stack ? sums->stacks.n_entries : sums->frames.n_entries;
+        uint32_t n = by_stack ? sums->n_stacks : sums->frames.n_entries;
+
+        CLEANUP(free) struct weight *totals = sums_finish(sums);
+        profile->rows = calloc(n + 1, sizeof(*profile->rows));
+        if (!totals || !profile->rows)
+                return -ENOMEM;
+
+        for (uint32_t i = 0; i < n; i++) {
+                struct sorted_row row = { .stack = by_stack ? i + 1 : 0,
+                                          .frame = by_stack ? sums_stack(sums, i + 1)->frame : i };
+
+                row.weights[by_total] =
+                        by_stack ? sums_stack(sums, i + 1)->self : sums_frame(sums, i)->self;
+                row.weights[!by_total] = by_stack ? totals[i + 1] : sums_frame(sums, i)->total;
+                if (row.weights[by_stack ? by_total : !by_total].samples > 0)
+                        profile->rows[profile->n_rows++] = row;
+        }
+        return 0;
+}
+
+int profile_finish(struct profile *profile)
+{
+        struct sums *sums = &profile->sums;
 
         if (sums->has_dropped && !sums->is_second_pass) {
                 lacking_clear(&profile->lacking);
@@ -114,23 +140,10 @@ int profile_finish(struct profile *profile)
         }
 
         gather_free(steal(profile->gather));
-        sums_add_up(sums);
-        profile->rows = calloc(n + 1, sizeof(*profile->rows));
-        if (!profile->rows)
-                return -ENOMEM;
-
-        for (uint32_t i = 0; i < n; i++) {
-                struct sorted_row row = { .stack = by_stack ? i + 1 : 0,
-                                          .frame = by_stack ? sums_stack(sums, i + 1)->frame : i };
-                struct profile_row weights = weigh_row(sums, &row);
-
-                row.ranks[by_total] = profile_measure(&sums->totals, weights.self);
-                row.ranks[!by_total] = profile_measure(&sums->totals, weights.total);
-                if ((by_stack ? weights.self : weights.total).samples > 0)
-                        profile->rows[profile->n_rows++] = row;
-        }
-        qsort_r(profile->rows, profile->n_rows, sizeof(*profile->rows), compare_rows, sums);
-        return 0;
+        int r = list_rows(profile);
+        if (r == 0)
+                qsort_r(profile->rows, profile->n_rows, sizeof(*profile->rows), compare_rows, sums);
+        return r;
 }
 
 size_t profile_memory_bytes(const struct profile *profile)
@@ -138,17 +151,22 @@ size_t profile_memory_bytes(const struct profile *profile)
         const struct sums *sums = &profile->sums;
 
         return sums->texts.n_bytes + table_memory_bytes(&sums->frames) +
-               table_memory_bytes(&sums->stacks) + profile->n_rows * sizeof(*profile->rows);
+               sums->n_stacks * sizeof(*sums->stacks) + profile->n_rows * sizeof(*profile->rows);
 }
 
 /* A page while it is being read. */
 struct reading {
         const struct sums *sums;
         struct profile_rows *page;
-        /* The numbers in the sums of the page's frames. */
+        /* Of struct read_frame. */
         struct table known;
         /* A rough size of its text. */
         size_t n_bytes;
+};
+
+struct read_frame {
+        uint64_t in_sums;
+        size_t name_size;
 };
 
 static int read_frame(struct reading *reading, uint64_t in_sums)
@@ -162,15 +180,16 @@ static int read_frame(struct reading *reading, uint64_t in_sums)
                 return -ENOMEM;
         *entry = (uint32_t)number;
 
-        struct frame *frame = &page->frames[number];
-        if (is_new)
-                *frame = frame_intern(sums_frame(reading->sums, in_sums)->frame, &page->texts);
+        struct read_frame *known = TABLE_AT(&reading->known, struct read_frame, number);
+        if (is_new) {
+                struct frame *frame = &page->frames[number];
 
-        size_t name_size = strlen(frame->symbol ?: frame->object);
-        reading->n_bytes += FRAME_NUMBER_TEXT_BYTES + name_size +
-                            (is_new ? FRAME_TEXT_BYTES + strlen(frame->object) +
-                                              2 * (name_size + strlen(frame->file ?: ""))
-                                    : 0);
+                *frame = frame_intern(sums_frame(reading->sums, in_sums)->frame, &page->texts);
+                known->name_size = strlen(frame->symbol ?: frame->object);
+                reading->n_bytes += FRAME_TEXT_BYTES + strlen(frame->object) +
+                                    2 * (known->name_size + strlen(frame->file ?: ""));
+        }
+        reading->n_bytes += FRAME_NUMBER_TEXT_BYTES + known->name_size;
         return page->texts.failed ? -ENOMEM : 0;
 }
 
@@ -201,7 +220,8 @@ int profile_read(const struct profile *profile, struct profile_rows *page, size_
                  size_t limit)
 {
         struct reading reading = { &profile->sums, page,
-                                   TABLE_OF(uint64_t, sizeof(uint64_t), PROFILE_MAX_ROWS) };
+                                   TABLE_OF(struct read_frame, sizeof(uint64_t),
+                                            PROFILE_MAX_FRAMES) };
         size_t end = MIN(first_row + MIN(limit, PROFILE_PAGE_MAX_ROWS), profile->n_rows);
         int r = 0;
 

@@ -6,8 +6,9 @@
 #include "daemon/sampling/profile/keys.h"
 
 enum {
-        /* By stack, every distinct beginning of a stack counts. Half as many frames are kept. */
-        PROFILE_MAX_ROWS = 1 << 19,
+        /* By stack, every distinct beginning of a stack counts. */
+        PROFILE_MAX_ROWS = 409600,
+        PROFILE_MAX_FRAMES = 1 << 18,
         PROFILE_MAX_TEXT_BYTES = 32 << 20,
         /* They keep the time that the event loop spends on writing a page short. */
         PROFILE_PAGE_MAX_ROWS = 5000,

@@ -7,11 +7,9 @@ enum {
         SELF_FACTOR = 16,
 };
 
-/* An empty table of the same kind. */
-static struct table table_like(const struct table *table)
-{
-        return (struct table){ table->key_size, table->entry_size, table->max_entries };
-}
+_Static_assert(PROFILE_MAX_FRAMES <= 1 << 20 &&
+                       STACK_MAX_ROWS + PROFILE_MAX_INLINED + PLACE_MAX_FUNCTIONS < 1 << 12,
+               "a stack has the bits");
 
 int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max_rows)
 {
@@ -23,10 +21,21 @@ int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max
                 .query = *query,
                 .max_text_bytes = PROFILE_MAX_TEXT_BYTES,
                 .frames = TABLE_OF(struct frame_sum, sizeof(struct frame) + OWNER_KEY_BYTES,
-                                   max_rows / 2),
-                .stacks = TABLE_OF(struct stack_sum, offsetof(struct stack_sum, self), max_rows),
+                                   MIN(max_rows / 3 * 2, PROFILE_MAX_FRAMES)),
+                .max_stacks = max_rows,
+                .n_slots = 1 << (32 - __builtin_clz(max_rows + max_rows / 4)),
+                /* A measured program chooses its stacks, and must not be able to make them collide.
+                 */
+                .seed = monotonic_ns(),
                 .fold_depth = STACK_MAX_FRAMES,
         };
+        if (query->by == PROFILE_BY_STACK) {
+                /* Pages that no stack reaches are never touched. */
+                sums->stacks = reallocarray(NULL, max_rows, sizeof(*sums->stacks));
+                sums->forks = calloc(sums->n_slots, sizeof(*sums->forks));
+                if (!sums->stacks || !sums->forks)
+                        return -ENOMEM;
+        }
         if (query->by == PROFILE_BY_STACK && (query->owner_keys & ~KEY_CGROUP) == 0)
                 sums->query.owner_keys |= KEY_COMMAND;
         for (size_t i = 0; i < N_FIXED_FRAMES && r >= 0; i++)
@@ -39,7 +48,8 @@ void sums_clear(struct sums *sums)
 {
         texts_clear(&sums->texts);
         table_clear(&sums->frames);
-        table_clear(&sums->stacks);
+        free(steal(sums->forks));
+        free(steal(sums->stacks));
 }
 
 int sums_add_frame(struct sums *sums, struct frame frame, struct row_owner owner)
@@ -62,36 +72,74 @@ int sums_add_frame(struct sums *sums, struct frame frame, struct row_owner owner
         return number;
 }
 
-static int add_stack(struct table *stacks, uint32_t caller, uint32_t frame, uint64_t credit)
+static bool stack_is(const struct stack_sum *stack, uint32_t caller, uint32_t frame)
 {
-        uint32_t n_before = stacks->n_entries;
+        return stack->caller == caller && stack->frame == frame;
+}
 
-        int index = table_intern(stacks, &(struct stack_sum){ caller, frame });
-        if (stacks->n_entries > n_before)
-                TABLE_AT(stacks, struct stack_sum, index)->credit = credit;
-        return index < 0 ? index : index + 1;
+/* The slot that has the stack's number, or the empty one for it. */
+static uint32_t *find_fork(const struct sums *sums, uint32_t caller, uint32_t frame)
+{
+        for (uint64_t at = table_mix(sums->seed, (uint64_t)caller << 32 | frame);; at++) {
+                uint32_t *slot = &sums->forks[at & (sums->n_slots - 1)];
+
+                if (*slot == 0 || stack_is(sums_stack(sums, *slot), caller, frame))
+                        return slot;
+        }
+}
+
+/* After stacks or frames have been given new numbers. */
+static void index_forks(struct sums *sums)
+{
+        if (sums->forks)
+                memset(sums->forks, 0, sums->n_slots * sizeof(*sums->forks));
+        for (uint32_t i = 0; i < sums->n_stacks; i++)
+                if (sums->stacks[i].caller != i)
+                        *find_fork(sums, sums->stacks[i].caller, sums->stacks[i].frame) = i + 1;
+}
+
+static int add_stack(struct sums *sums, uint32_t caller, uint32_t frame, uint64_t credit)
+{
+        uint32_t *slot = NULL;
+
+        if (caller < sums->n_stacks) {
+                if (stack_is(sums_stack(sums, caller + 1), caller, frame))
+                        return (int)caller + 1;
+                slot = find_fork(sums, caller, frame);
+                if (*slot > 0)
+                        return (int)*slot;
+        }
+        if (sums->n_stacks == sums->max_stacks)
+                return -ENOSPC;
+        if (slot)
+                *slot = sums->n_stacks + 1;
+
+        uint32_t depth = caller > 0 ? sums_stack(sums, caller)->depth + 1 : 1;
+        sums->stacks[sums->n_stacks] = (struct stack_sum){ caller, frame, depth, .credit = credit };
+        return (int)++sums->n_stacks;
 }
 
 int sums_add_stack(struct sums *sums, uint32_t caller, uint32_t frame)
 {
-        return add_stack(&sums->stacks, caller, frame, sums->stack_credit);
+        return add_stack(sums, caller, frame, sums->stack_credit);
 }
 
-void sums_add_up(struct sums *sums)
+struct weight *sums_finish(struct sums *sums)
 {
-        sums->totals.folded = (struct weight){ 0 };
-        for (uint32_t i = sums->stacks.n_entries; i > 0; i--)
-                sums_stack(sums, i)->total = sums_stack(sums, i)->self;
-        for (uint32_t i = sums->stacks.n_entries; i > 0; i--) {
+        free(steal(sums->forks));
+
+        struct weight *totals = calloc(sums->n_stacks + 1, sizeof(*totals));
+        for (uint32_t i = sums->n_stacks; totals && i > 0; i--) {
                 const struct stack_sum *stack = sums_stack(sums, i);
 
-                if (stack->caller > 0)
-                        weight_add(&sums_stack(sums, stack->caller)->total, stack->total);
+                weight_add(&totals[i], stack->self);
+                weight_add(&totals[stack->caller], totals[i]);
                 if (stack->frame == FRAME_FOLDED)
-                        weight_add(&sums->totals.folded, stack->total);
+                        weight_add(&sums->totals.folded, totals[i]);
         }
         sums->totals.omitted = sums_frame(sums, FRAME_OTHER)->self;
         sums->totals.has_omitted_rows = sums_frame(sums, FRAME_OTHER)->total.samples > 0;
+        return totals;
 }
 
 /* Which ranks are kept: all above a value, and so many that equal it. */
@@ -166,96 +214,126 @@ static int choose_frames(struct sums *sums, uint32_t n_kept)
         return 0;
 }
 
-/* What becomes of a stack while room is made. */
-struct fate {
-        bool is_kept;
-        uint16_t depth;
-        /* In the new table: its own number if it is kept, and where its folded callees go. */
-        uint32_t number;
+/* The own samples of a stack that is not kept. */
+struct fold {
+        struct weight self;
+        /* The innermost of its callers that is kept, or 0, and whether frames lie between them. */
         uint32_t anchor;
+        uint32_t has_gap : 1;
+        uint32_t leaf : 31;
 };
 
-/* A caller ranks no lower than its callees and comes before them, so what is kept is a tree. */
-static int choose_stacks(struct sums *sums, struct fate *fates, uint32_t n_kept)
-{
-        uint32_t n = sums->stacks.n_entries;
+struct folds {
+        struct fold *all;
+        size_t n;
+};
 
-        CLEANUP(free) uint64_t *ranks = calloc(n + 1, sizeof(*ranks));
+/* By stack number: the most that it can have had, with its callees. */
+static uint64_t *rank_stacks(const struct sums *sums)
+{
+        uint64_t *ranks = calloc(sums->n_stacks + 1, sizeof(*ranks));
+
+        for (uint32_t i = sums->n_stacks; ranks && i > 0; i--) {
+                const struct stack_sum *stack = sums_stack(sums, i);
+                uint64_t total =
+                        add_saturating(ranks[i], profile_measure(&sums->totals, stack->self));
+
+                ranks[stack->caller] = add_saturating(ranks[stack->caller], total);
+                ranks[i] = add_saturating(total, stack->credit);
+        }
+        return ranks;
+}
+
+/* Moves the heaviest stacks to the front, and lists what the others had. */
+static int keep_heaviest_stacks(struct sums *sums, uint32_t n_kept, struct folds *folds)
+{
+        /* Once a stack is dealt with, its rank gives way to its callees' anchor and has_gap. */
+        CLEANUP(free) uint64_t *ranks = rank_stacks(sums);
+        uint32_t n = sums->n_stacks;
+
         if (!ranks)
                 return -ENOMEM;
 
-        sums_add_up(sums);
-        for (uint32_t i = n; i > 0; i--) {
-                const struct stack_sum *stack = sums_stack(sums, i);
-                uint64_t rank =
-                        add_saturating(profile_measure(&sums->totals, stack->total), stack->credit);
+        uint64_t cutoff = find_cutoff(ranks + 1, n, n_kept).rank;
+        sums->stack_credit = MAX(sums->stack_credit, cutoff);
+        sums->n_stacks = 0;
+        ranks[0] = 0;
+        for (uint32_t i = 1; i <= n; i++) {
+                struct stack_sum stack = *sums_stack(sums, i);
+                uint32_t anchor = (uint32_t)(ranks[stack.caller] >> 1);
+                bool has_gap = ranks[stack.caller] & 1;
 
-                ranks[i] = MAX(ranks[i], rank);
-                ranks[stack->caller] = MAX(ranks[stack->caller], ranks[i]);
+                if (!has_gap && ranks[i] > cutoff) {
+                        stack.caller = anchor;
+                        sums->stacks[sums->n_stacks++] = stack;
+                        ranks[i] = sums->n_stacks << 1;
+                        continue;
+                }
+                ranks[i] = anchor << 1 | 1;
+                if (stack.self.samples == 0)
+                        continue;
+                if (!ARRAY_APPEND(folds->all, folds->n))
+                        return -ENOMEM;
+                folds->all[folds->n - 1] =
+                        (struct fold){ stack.self, anchor, has_gap, stack.frame };
         }
-
-        struct cutoff cutoff = find_cutoff(ranks + 1, n, n_kept);
-        for (uint32_t i = 1; i <= n; i++)
-                fates[i].is_kept = cutoff_keeps(&cutoff, ranks[i]);
-        sums->stack_credit = MAX(sums->stack_credit, cutoff.rank);
         return 0;
 }
 
-/* Gives the row that takes the own samples of a stack that is not kept. */
-static int fold_stack(const struct sums *sums, struct table *stacks, const struct stack_sum *stack,
-                      const struct fate *of_caller)
+/* Gives the row that is to take its samples. */
+static int add_fold(struct sums *sums, struct fold *fold)
 {
-        bool keeps_leaf = stack->frame != FRAME_FOLDED && sums_frame(sums, stack->frame)->is_kept;
-        int row = (int)of_caller->anchor ?: add_stack(stacks, 0, FRAME_OTHER, 0);
+        bool keeps_leaf = fold->leaf != FRAME_FOLDED && sums_frame(sums, fold->leaf)->is_kept;
 
-        if (row > 0 && (!keeps_leaf || row != (int)of_caller->number) &&
-            TABLE_AT(stacks, struct stack_sum, row - 1)->frame != FRAME_FOLDED)
-                row = add_stack(stacks, (uint32_t)row, FRAME_FOLDED, 0);
-        return row > 0 && keeps_leaf ? add_stack(stacks, (uint32_t)row, stack->frame, 0) : row;
+        while (fold->anchor > 0 && sums_stack(sums, fold->anchor)->depth > sums->fold_depth) {
+                fold->anchor = sums_stack(sums, fold->anchor)->caller;
+                fold->has_gap = true;
+        }
+
+        int row = (int)fold->anchor ?: add_stack(sums, 0, FRAME_OTHER, 0);
+        if (row > 0 && (!keeps_leaf || fold->has_gap) &&
+            sums_stack(sums, (uint32_t)row)->frame != FRAME_FOLDED)
+                row = add_stack(sums, (uint32_t)row, FRAME_FOLDED, 0);
+        return row > 0 && keeps_leaf ? add_stack(sums, (uint32_t)row, fold->leaf, 0) : row;
 }
 
-/* -ENOSPC if too many are left. That cannot be with a fold_depth of 0. */
-static int copy_stacks(const struct sums *sums, struct table *stacks, struct fate *fates)
+/* -ENOSPC if that leaves too little room. That cannot be with a fold_depth of 0. */
+static int add_folds(struct sums *sums, struct folds *folds, uint32_t *rows)
 {
-        for (uint32_t i = 1; i <= sums->stacks.n_entries; i++) {
-                const struct stack_sum *stack = sums_stack(sums, i);
-                const struct fate *of_caller = &fates[stack->caller];
-                struct fate *fate = &fates[i];
-                int row = 0;
+        int r = 0;
 
-                if (fate->is_kept)
-                        row = add_stack(stacks, of_caller->number, stack->frame, stack->credit);
-                else if (stack->self.samples > 0)
-                        row = fold_stack(sums, stacks, stack, of_caller);
-                if (row < 0 || stacks->n_entries > stacks->max_entries / 8 * 5)
-                        return row < 0 ? row : -ENOSPC;
-                if (row > 0)
-                        weight_add(&TABLE_AT(stacks, struct stack_sum, row - 1)->self, stack->self);
-
-                fate->depth = of_caller->depth + 1;
-                fate->number = fate->is_kept ? (uint32_t)row : 0;
-                fate->anchor = fate->is_kept && fate->depth <= sums->fold_depth ? fate->number
-                                                                                : of_caller->anchor;
+        index_forks(sums);
+        for (size_t i = 0; i < folds->n && r >= 0; i++) {
+                r = add_fold(sums, &folds->all[i]);
+                if (sums->n_stacks > sums->max_stacks / 8 * 5)
+                        return -ENOSPC;
+                rows[i] = (uint32_t)r;
         }
-        return 0;
+        for (size_t i = 0; i < folds->n && r >= 0; i++)
+                weight_add(&sums_stack(sums, rows[i])->self, folds->all[i].self);
+        return MIN(r, 0);
 }
 
 static int fold_stacks(struct sums *sums, uint32_t n_kept)
 {
-        CLEANUP(table_clear) struct table stacks = table_like(&sums->stacks);
-        CLEANUP(free) struct fate *fates = calloc(sums->stacks.n_entries + 1, sizeof(*fates));
+        struct folds folds = { 0 };
 
-        int r = fates ? choose_stacks(sums, fates, n_kept) : -ENOMEM;
-        if (r < 0)
-                return r;
+        int r = keep_heaviest_stacks(sums, n_kept, &folds);
+        CLEANUP(free) struct fold *all = folds.all;
+        CLEANUP(free) uint32_t *rows = calloc(folds.n + 1, sizeof(*rows));
+        if (r < 0 || !rows)
+                return -ENOMEM;
 
-        while ((r = copy_stacks(sums, &stacks, fates)) == -ENOSPC && sums->fold_depth > 0) {
-                table_empty(&stacks);
-                sums->fold_depth /= 2;
+        n_kept = sums->n_stacks;
+        while ((r = add_folds(sums, &folds, rows)) == -ENOSPC && sums->fold_depth > 0) {
+                uint32_t deepest = 0;
+
+                for (size_t i = 0; i < folds.n; i++)
+                        if (all[i].anchor > 0)
+                                deepest = MAX(deepest, sums_stack(sums, all[i].anchor)->depth);
+                sums->fold_depth = MIN(sums->fold_depth, deepest) / 2;
+                sums->n_stacks = n_kept;
         }
-        table_clear(&sums->stacks);
-        sums->stacks = stacks;
-        stacks = table_like(&sums->stacks);
         return r;
 }
 
@@ -276,26 +354,26 @@ static int move_frame(struct sums *to, const struct frame_sum *frame)
 /* Keeps the frames that were chosen, and those that a stack still has. */
 static int drop_frames(struct sums *sums)
 {
-        struct sums old = *sums;
+        struct sums old = { .texts = sums->texts, .frames = sums->frames };
+        /* By a frame's old number: whether a stack has it, and then its new one. */
+        CLEANUP(free) uint32_t *numbers = calloc(old.frames.n_entries, sizeof(*numbers));
         int r = 0;
 
-        sums->texts = (struct texts){ 0 };
-        sums->frames = table_like(&sums->frames);
-        sums->stacks = table_like(&sums->stacks);
-        for (uint32_t i = 0; i < old.frames.n_entries && r >= 0; i++)
-                if (sums_frame(&old, i)->is_kept)
-                        r = move_frame(sums, sums_frame(&old, i));
-        for (uint32_t i = 1; i <= old.stacks.n_entries && r >= 0; i++) {
-                const struct stack_sum *stack = sums_stack(&old, i);
+        if (!numbers)
+                return -ENOMEM;
 
-                r = move_frame(sums, sums_frame(&old, stack->frame));
-                if (r >= 0)
-                        r = add_stack(&sums->stacks, stack->caller, (uint32_t)r, stack->credit);
-                if (r >= 0)
-                        sums_stack(sums, i)->self = stack->self;
-        }
+        sums->texts = (struct texts){ 0 };
+        sums->frames = TABLE_OF(struct frame_sum, old.frames.key_size, old.frames.max_entries);
+        for (uint32_t i = 0; i < sums->n_stacks; i++)
+                numbers[sums->stacks[i].frame] = true;
+        for (uint32_t i = 0; i < old.frames.n_entries && r >= 0; i++)
+                if (numbers[i] || sums_frame(&old, i)->is_kept)
+                        numbers[i] = (uint32_t)(r = move_frame(sums, sums_frame(&old, i)));
+        for (uint32_t i = 0; i < sums->n_stacks; i++)
+                sums->stacks[i].frame = numbers[sums->stacks[i].frame];
         sums_clear(&old);
         sums->max_text_bytes = MAX(PROFILE_MAX_TEXT_BYTES, 2 * sums->texts.n_bytes);
+        index_forks(sums);
         return MIN(r, 0);
 }
 
@@ -307,7 +385,7 @@ static int shrink(struct sums *sums)
 
         int r = sums->is_second_pass ? 0 : choose_frames(sums, n_frames);
         if (r == 0)
-                r = fold_stacks(sums, has_long_texts ? n_frames : sums->stacks.max_entries / 4);
+                r = fold_stacks(sums, has_long_texts ? n_frames : sums->max_stacks / 4);
         return r < 0 || sums->frames.n_entries <= n_frames ? r : drop_frames(sums);
 }
 
@@ -317,7 +395,7 @@ int sums_make_room(struct sums *sums)
                             (sums->query.inlines ? PROFILE_MAX_INLINED + PLACE_MAX_FUNCTIONS : 0);
 
         if (sums->frames.n_entries + n_needed <= sums->frames.max_entries &&
-            sums->stacks.n_entries + n_needed <= sums->stacks.max_entries &&
+            sums->n_stacks + n_needed <= sums->max_stacks &&
             sums->texts.n_bytes <= sums->max_text_bytes)
                 return 0;
         return shrink(sums) ?: 1;
@@ -325,7 +403,7 @@ int sums_make_room(struct sums *sums)
 
 int sums_begin_second_pass(struct sums *sums)
 {
-        table_empty(&sums->stacks);
+        sums->n_stacks = 0;
 
         int r = shrink(sums);
         for (uint32_t i = 0; i < sums->frames.n_entries; i++)

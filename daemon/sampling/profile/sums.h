@@ -44,10 +44,10 @@ struct frame_sum {
 /* By stack, the rows form trees whose roots are owners. They count from 1, callers first. */
 struct stack_sum {
         uint32_t caller;
-        uint32_t frame;
+        uint32_t frame : 20;
+        /* An owner's is 1. */
+        uint32_t depth : 12;
         struct weight self;
-        /* Set by sums_add_up(). */
-        struct weight total;
         uint64_t credit;
 };
 
@@ -57,7 +57,14 @@ struct sums {
         struct texts texts;
         size_t max_text_bytes;
         struct table frames;
-        struct table stacks;
+        struct stack_sum *stacks;
+        uint32_t n_stacks;
+        uint32_t max_stacks;
+        /* Most stacks come straight after their caller. A hash table has the numbers of the others.
+         */
+        uint32_t *forks;
+        uint32_t n_slots;
+        uint64_t seed;
         /* What a new one starts with. */
         uint64_t frame_credit;
         uint64_t stack_credit;
@@ -74,7 +81,7 @@ static inline struct frame_sum *sums_frame(const struct sums *sums, uint32_t fra
 
 static inline struct stack_sum *sums_stack(const struct sums *sums, uint32_t stack)
 {
-        return TABLE_AT(&sums->stacks, struct stack_sum, stack - 1);
+        return &sums->stacks[stack - 1];
 }
 
 /* Clear them after a failure, too. */
@@ -87,5 +94,6 @@ int sums_make_room(struct sums *sums);
 int sums_add_frame(struct sums *sums, struct frame frame, struct row_owner owner);
 int sums_add_stack(struct sums *sums, uint32_t caller, uint32_t frame);
 
-void sums_add_up(struct sums *sums);
+/* Completes the totals, and gives each stack's by its number. Free them. NULL without memory. */
+struct weight *sums_finish(struct sums *sums);
 int sums_begin_second_pass(struct sums *sums);

@@ -323,6 +323,58 @@ static void test_light_stacks_are_folded_and_keep_their_leaf_and_outer_frames(vo
         assert_int_equal(in_work, N_LIGHT);
 }
 
+/* Every hundredth sample has one stack, and nearly each of the others has its own. */
+static void test_folding_again_and_again_keeps_a_thinly_spread_stack_and_every_leaf(void **state)
+{
+        enum {
+                N_LEAVES = 50,
+                DEPTH = 12,
+                N_SAMPLES = 40000
+        };
+        uint64_t seed = 1, expected[N_LEAVES] = { 0 }, found[N_LEAVES] = { 0 };
+        struct texts seen = { 0 };
+        struct bench *bench = *state;
+        size_t n_steady = 0;
+
+        begin(bench, PROFILE_BY_STACK, false);
+        for (size_t n = 0; n < N_SAMPLES; n++) {
+                uint64_t offsets[DEPTH + 1] = { MAIN + 1 }, leaf = random_below(&seed, N_LEAVES);
+
+                for (size_t i = 1; i < DEPTH; i++)
+                        offsets[i] = NAMELESS + (i + 1 < DEPTH ? random_below(&seed, 4) : leaf);
+                expected[leaf]++;
+                add(bench, 1, PROGRAM, offsets);
+                if (n % 100 == 0) {
+                        ADD(bench, 1, PROGRAM, MAIN + 1, WORK + 1, MAIN + 1, WORK + 1);
+                        end_chunk(bench, true);
+                }
+        }
+        finish(bench);
+
+        for (size_t first = 0; first < bench->page.n_all_rows; first += bench->page.n_rows) {
+                profile_rows_clear(&bench->page);
+                assert_int_equal(profile_read(bench->profile, &bench->page, first, SIZE_MAX), 0);
+                for (size_t i = 0; i < bench->page.n_rows; i++) {
+                        const struct profile_row *row = &bench->page.rows[i];
+                        const struct frame *leaf = frame_of(bench, i, row->n_frames - 1);
+                        CLEANUP(buffer_clear) struct buffer name = { 0 };
+
+                        for (size_t j = 0; j < row->n_frames; j++)
+                                frame_add_name(&name, frame_of(bench, i, j));
+                        texts_intern(&seen, name.data);
+                        if (string_equal(name.data, "mainworkmainwork"))
+                                n_steady = row->self.samples;
+                        else
+                                found[leaf->offset - NAMELESS] += row->self.samples;
+                }
+        }
+        assert_int_equal(n_steady, N_SAMPLES / 100);
+        assert_memory_equal(found, expected, sizeof(found));
+        assert_int_equal(seen.table.n_entries, bench->page.n_all_rows);
+        assert_true(bench->page.totals.folded.samples > N_SAMPLES / 2);
+        texts_clear(&seen);
+}
+
 static void test_random_stacks_give_the_sums_that_counting_them_one_by_one_does(void **state)
 {
         enum {
@@ -376,6 +428,7 @@ int main(void)
                 TEST(test_a_stack_that_was_cut_says_so_in_place_of_its_callers),
                 TEST(test_processes_with_the_same_stack_keep_rows_of_their_own),
                 TEST(test_light_stacks_are_folded_and_keep_their_leaf_and_outer_frames),
+                TEST(test_folding_again_and_again_keeps_a_thinly_spread_stack_and_every_leaf),
                 TEST(test_random_stacks_give_the_sums_that_counting_them_one_by_one_does),
         };
 
