@@ -15,11 +15,11 @@ static int allow_calls(scmp_filter_ctx filter)
 {
         /* None takes a path. The last two are for a sanitizer and for qsort(). */
         const int plain[] = {
-                SCMP_SYS(brk),         SCMP_SYS(clock_gettime), SCMP_SYS(close),
-                SCMP_SYS(exit_group),  SCMP_SYS(fstat),         SCMP_SYS(futex),
-                SCMP_SYS(getrusage),   SCMP_SYS(madvise),       SCMP_SYS(mlock),
-                SCMP_SYS(mremap),      SCMP_SYS(munmap),        SCMP_SYS(pread64),
-                SCMP_SYS(sigaltstack), SCMP_SYS(sysinfo),
+                SCMP_SYS(brk),        SCMP_SYS(clock_gettime), SCMP_SYS(close),
+                SCMP_SYS(exit_group), SCMP_SYS(fstat),         SCMP_SYS(futex),
+                SCMP_SYS(madvise),    SCMP_SYS(mlock),         SCMP_SYS(mremap),
+                SCMP_SYS(munmap),     SCMP_SYS(pread64),       SCMP_SYS(sigaltstack),
+                SCMP_SYS(sysinfo),
         };
         const struct {
                 int call;

@@ -10,6 +10,8 @@
 /* Files that stay open keep their file systems busy. */
 #define CLOSE_WHEN_IDLE_S 10
 #define CLOSE_EVERY_US (60 * US_PER_S)
+/* Any more often, mapping their pages again would cost more than the unwinding. */
+#define SHRINK_EVERY_US (3 * US_PER_S)
 
 struct message {
         struct unwind_request request;
@@ -19,6 +21,7 @@ struct message {
 struct server {
         struct rules rules;
         int64_t closed_us;
+        int64_t shrunk_us;
         const uint64_t *copies;
         struct {
                 struct unwind_mapping *mappings;
@@ -146,7 +149,6 @@ static int answer(struct server *server, const struct envelope *envelope)
                                                ?: unwind_samples(server, request);
         else
                 server->reply.result = load_file(server, request, envelope);
-        rules_limit_pages(&server->rules);
 
         const struct iovec parts[] = { { &server->reply, sizeof(server->reply) },
                                        { server->stacks, server->n_words * WORD } };
@@ -163,6 +165,10 @@ static int serve(struct server *server)
         if (r == -EAGAIN || llabs(request->claim.now_us - server->closed_us) > CLOSE_EVERY_US) {
                 rules_close_files(&server->rules);
                 server->closed_us = request->claim.now_us;
+        }
+        if (llabs(request->claim.now_us - server->shrunk_us) > SHRINK_EVERY_US) {
+                rules_shrink(&server->rules);
+                server->shrunk_us = request->claim.now_us;
         }
         if (r < 0)
                 return r == -EAGAIN ? 0 : r;

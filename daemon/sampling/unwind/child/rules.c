@@ -1,11 +1,9 @@
 #include "daemon/sampling/unwind/child/rules.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 
 enum {
-        /* Each maps 64 KiB of a file at most. */
-        MAX_FAULTS = 128
+        MAX_HEAP_BYTES = 12 << 20
 };
 
 struct kept_rule {
@@ -19,6 +17,7 @@ struct kept_rule {
 struct open_file {
         uint64_t object;
         struct tables *tables;
+        bool was_read;
 };
 
 void rules_init(struct rules *rules)
@@ -38,19 +37,19 @@ void rules_close_files(struct rules *rules)
         malloc_trim(0);
 }
 
-void rules_limit_pages(struct rules *rules)
+void rules_shrink(struct rules *rules)
 {
-        struct rusage usage;
+        struct mallinfo2 heap = mallinfo2();
 
-        if (!rules->has_read_files || getrusage(RUSAGE_SELF, &usage) < 0)
-                return;
-        rules->has_read_files = false;
-        if (usage.ru_minflt + usage.ru_majflt - rules->n_faults < MAX_FAULTS)
-                return;
+        if (heap.uordblks + heap.hblkhd > MAX_HEAP_BYTES)
+                rules_close_files(rules);
+        for (uint32_t i = 0; i < rules->files.n_entries; i++) {
+                struct open_file *file = TABLE_AT(&rules->files, struct open_file, i);
 
-        rules->n_faults = usage.ru_minflt + usage.ru_majflt;
-        for (uint32_t i = 0; i < rules->files.n_entries; i++)
-                tables_drop_pages(TABLE_AT(&rules->files, struct open_file, i)->tables);
+                if (file->tables && file->was_read)
+                        tables_drop_pages(file->tables);
+                file->was_read = false;
+        }
 }
 
 void rules_clear(struct rules *rules)
@@ -74,16 +73,19 @@ int rules_add_file(struct rules *rules, uint64_t object, struct tables *tables)
         struct open_file *file = TABLE_AT(&rules->files, struct open_file, index);
         tables_free(file->tables);
         file->tables = tables;
-        rules->has_read_files = true;
+        file->was_read = true;
         return 0;
 }
 
 static const struct open_file *find_file(struct rules *rules, uint64_t object)
 {
         int index = table_find(&rules->files, &object);
+        if (index < 0)
+                return NULL;
 
-        rules->has_read_files = true;
-        return index < 0 ? NULL : TABLE_AT(&rules->files, struct open_file, index);
+        struct open_file *file = TABLE_AT(&rules->files, struct open_file, index);
+        file->was_read = true;
+        return file;
 }
 
 /* A file that cannot be had now may be there after the next rules_close_files(). */

@@ -19,9 +19,6 @@ struct rules {
         /* Most places share theirs with many others. */
         struct table distinct;
         struct table files;
-        /* The process's page faults when the files' pages were last dropped. */
-        long n_faults;
-        bool has_read_files;
 };
 
 void rules_init(struct rules *rules);
@@ -30,8 +27,8 @@ void rules_clear(struct rules *rules);
 /* Takes the tables, which are NULL for a file that cannot be had. */
 int rules_add_file(struct rules *rules, uint64_t object, struct tables *tables);
 void rules_close_files(struct rules *rules);
-/* Keeps the files from piling up in memory. For now and then. */
-void rules_limit_pages(struct rules *rules);
+/* Lets go of the files' pages, and of the files if libdw keeps too much of them. */
+void rules_shrink(struct rules *rules);
 
 /* A place in an object. It has no padding. */
 struct code_key {

@@ -59,9 +59,6 @@ static void drop_pages(const struct mapped *file)
 
 void tables_drop_pages(struct tables *tables)
 {
-        if (!tables)
-                return;
-
         drop_pages(&tables->file);
         drop_pages(&tables->debug_file);
 }
