@@ -1,8 +1,6 @@
 /* pmud --explain: what names mean, on this machine or another. It opens no counter. */
 #pragma once
 
-#include <stdio.h>
-
 #include "daemon/pmud.h"
 
 struct explain_request {

@@ -2,7 +2,6 @@
 #include <getopt.h>
 #include <limits.h>
 #include <malloc.h>
-#include <stdio.h>
 
 #include "daemon/base/log.h"
 #include "daemon/config/settings.h"

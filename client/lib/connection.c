@@ -3,7 +3,6 @@
  * notifications, or dropped. A failure of the stream sticks, and is reported only once the messages
  * that came before it have been taken.
  */
-#include <inttypes.h>
 #include <poll.h>
 #include <sys/socket.h>
 

@@ -2,7 +2,6 @@
 
 #include <json.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 /* One allocation: the texts follow the struct. */
 struct pmud_error {

@@ -1,7 +1,6 @@
 #include "client/lib/socket.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 #include "client/lib/failure.h"

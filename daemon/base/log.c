@@ -1,8 +1,6 @@
 #include "daemon/base/log.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #define SD_JOURNAL_SUPPRESS_LOCATION

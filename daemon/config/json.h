@@ -14,8 +14,7 @@ void labels_write(struct json_writer *json, const struct label *labels, size_t n
 /* Null for NULL. */
 void cpus_write(struct json_writer *json, const char *key, const struct cpuset *cpus);
 
-/* trigger_json.c: a trigger, from trigger.set or from a [trigger NAME] section, which is gathered
- * as that JSON. */
+/* trigger_json.c: a trigger, from trigger.set or a [trigger] section gathered as that JSON. */
 
 /* The caller clears the config, even on failure. The path is as for fields_check(). */
 int trigger_from_json(struct trigger_config *ret, json_object *object, const char *path,

@@ -1,6 +1,5 @@
 #include "daemon/count/exec_watch.h"
 
-#include <stdio.h>
 #include <sys/epoll.h>
 
 #include "daemon/sampling/ring/ring.h"

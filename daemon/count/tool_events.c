@@ -1,7 +1,5 @@
 #include "daemon/count/tool_events.h"
 
-#include <stdio.h>
-
 #include "daemon/priv/process.h"
 
 /* In nanoseconds since some time in the past. */

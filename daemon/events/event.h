@@ -100,8 +100,7 @@ int event_explain_failure(const struct machine *machine, const struct pmu_event 
                           const struct encoding *encoding, struct place place, int negative_errno,
                           struct error *err);
 
-/* probe.c: finds things out by opening events that never count, and so take no counter from anyone.
- */
+/* probe.c: finds things out by opening events that never count, and so take nobody's counter. */
 
 /* Tries an event on each type of core, or on one box, and words a failure. */
 int probe_pmu_event(const struct machine *machine, const struct pmu_event *event,

@@ -118,8 +118,7 @@ int machine_pmu_cpus(const struct machine *machine, const struct pmu *pmu, struc
 /* Whether the NMI watchdog holds a cycle counter on each core. */
 bool machine_has_watchdog(const struct machine *machine);
 
-/* topology.c: facts about the machine that formulas ask for. Each call reads them afresh, and may
- * block. */
+/* topology.c: facts that formulas ask for. Each call reads them afresh, and may block. */
 
 bool topology_has_smt(const struct machine *machine);
 /* How many of a "core", "die" or "package" have a CPU online. */

@@ -10,21 +10,22 @@ enum {
         DEFAULT_PARANOID_LEVEL = 2,
 };
 
-PRINTF_LIKE(2, 0)
-static int path_open(struct kernel *kernel, const char *format, va_list arguments)
-{
-        char path[PATH_MAX];
+/* Opens the path that the calling function's own format and arguments spell. */
+#define PATH_OPEN(kernel, format)                                                                  \
+        ({                                                                                         \
+                char path_[PATH_MAX];                                                              \
+                va_list arguments_;                                                                \
+                va_start(arguments_, format);                                                      \
+                size_t size_ = (size_t)vsnprintf(path_, sizeof(path_), format, arguments_);        \
+                va_end(arguments_);                                                                \
+                size_ < sizeof(path_) ? (kernel)->file_open(kernel, path_) : -ENAMETOOLONG;        \
+        })
 
-        if ((size_t)vsnprintf(path, sizeof(path), format, arguments) >= sizeof(path))
-                return -ENAMETOOLONG;
-        return kernel->file_open(kernel, path);
-}
-
-PRINTF_LIKE(3, 0)
-static int path_read(struct kernel *kernel, char **ret, const char *format, va_list arguments)
+/* Takes the descriptor, or the failure to get one. */
+static int text_read(char **ret, int opened)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
-        CLEANUP(close) int fd = path_open(kernel, format, arguments);
+        CLEANUP(close) int fd = opened;
         if (fd < 0)
                 return fd;
 
@@ -40,22 +41,14 @@ static int path_read(struct kernel *kernel, char **ret, const char *format, va_l
 
 int kernel_read_text(struct kernel *kernel, char **ret, const char *path_format, ...)
 {
-        va_list arguments;
-
-        va_start(arguments, path_format);
-        int r = path_read(kernel, ret, path_format, arguments);
-        va_end(arguments);
-        return r;
+        return text_read(ret, PATH_OPEN(kernel, path_format));
 }
 
 int kernel_read_number(struct kernel *kernel, uint64_t *ret, const char *path_format, ...)
 {
         CLEANUP(free) char *text = NULL;
-        va_list arguments;
 
-        va_start(arguments, path_format);
-        int r = path_read(kernel, &text, path_format, arguments);
-        va_end(arguments);
+        int r = text_read(&text, PATH_OPEN(kernel, path_format));
         return r < 0 ? r : number_parse(text, ret);
 }
 
@@ -92,12 +85,9 @@ static int listing_fill(struct listing *listing, DIR *directory)
 int kernel_list(struct kernel *kernel, struct listing *ret, const char *path_format, ...)
 {
         CLEANUP(closedir) DIR *directory = NULL;
-        va_list arguments;
 
         *ret = (struct listing){ 0 };
-        va_start(arguments, path_format);
-        int fd = directory_from_fd(&directory, path_open(kernel, path_format, arguments));
-        va_end(arguments);
+        int fd = directory_from_fd(&directory, PATH_OPEN(kernel, path_format));
         if (fd < 0)
                 return fd == -ENOENT || fd == -ENOTDIR ? 0 : fd;
 

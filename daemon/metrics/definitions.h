@@ -49,8 +49,7 @@ int definitions_check(const struct definitions *definitions, struct error *err);
 const struct definition *definitions_find(const struct definitions *definitions, const char *name,
                                           struct error *err);
 
-/* library.c: the definitions in force: the built-in ones, and those of a directory. Any thread may
- * call. */
+/* library.c: the definitions in force: built-in, and those of a directory. Any thread may call. */
 
 /* The built-in ones and then the directory's *.json, by name. It may be NULL, or not exist. */
 int definitions_load(struct definitions **ret, const char *directory, struct error *err);

@@ -74,8 +74,7 @@ int metric_resolve(struct resolved_formula *ret, struct metric_scope *scope,
                    const struct metric_ref *ref, const char *modifiers, bool tries,
                    struct error *err);
 
-/* placement.c: finds a formula's events a place among a session's, so that they are on the PMU
- * together. */
+/* placement.c: puts a formula's events among a session's, so that they are on the PMU together. */
 
 #define NO_EVENT SIZE_MAX
 

@@ -3,8 +3,7 @@
 
 #include "daemon/plan/plan.h"
 
-/* unwinding.c: which of a plan's stacks are unwound by tables, for which each sample takes a copy
- * of one. */
+/* unwinding.c: which stacks are unwound by tables, for which each sample takes a copy of one. */
 
 /* Settles each UNWIND_AUTO, checks each UNWIND_DWARF, and gives the rings their least size. */
 int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
@@ -18,8 +17,7 @@ int plan_pack(struct plan *plan, const struct machine *machine, const struct con
 
 void plan_drop_empty_groups(struct plan *plan);
 
-/* turns.c: a run that counts one turn of a rotation throughout, so that several runs can share the
- * turns. */
+/* turns.c: a run that counts one turn of a rotation throughout, so that runs can share turns. */
 
 /*
  * Gives up the events of a packed plan's other turns, and takes its groups apart, to be arranged

@@ -1,7 +1,5 @@
 #include "daemon/plan/sampled.h"
 
-#include <inttypes.h>
-
 #include "daemon/events/encoding.h"
 #include "daemon/machine/sysfs.h"
 #include "daemon/machine/trial.h"

@@ -113,8 +113,7 @@ struct outsider {
 /* The caller frees them. */
 int outsiders_find(struct priv *priv, struct outsider **ret, size_t *n_ret);
 
-/* process_list.c: targets of several processes. All that takes a struct priv, or reads all of
- * /proc, blocks. */
+/* process_list.c: several processes. All that takes a struct priv or reads all of /proc blocks. */
 
 /* As process_find(), for each process that is named, once. */
 int processes_find(struct process **ret, struct priv *priv, const struct peer *peer,

@@ -1,8 +1,5 @@
 #include "daemon/run/counter_set.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "daemon/base/log.h"
 #include "daemon/count/snapshot.h"
 

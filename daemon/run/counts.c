@@ -1,7 +1,5 @@
 #include "daemon/run/counts.h"
 
-#include <stdio.h>
-
 int counts_init(struct counts *counts, const struct counters *counters)
 {
         const struct plan *plan = counters->source.plan;

@@ -1,7 +1,5 @@
 #include "daemon/run/recording.h"
 
-#include <stdio.h>
-
 #include "daemon/sampling/capture/recorder.h"
 #include "daemon/store/tables/samples/samples.h"
 

@@ -1,5 +1,4 @@
 /* A run's making, its pauses, and its way out. */
-#include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/count/timed.h"

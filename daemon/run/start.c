@@ -1,5 +1,4 @@
 /* The two ways into RUN_COUNTING: with new counters, or with those that the last daemon left. */
-#include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/machine/cgroup.h"

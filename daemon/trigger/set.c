@@ -1,5 +1,4 @@
 /* trigger.set, which refuses now what would otherwise fail on the night that it fires. */
-#include <inttypes.h>
 
 #include "daemon/base/log.h"
 #include "daemon/session/operation.h"

@@ -1,8 +1,5 @@
 #include "daemon/trigger/trigger.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "daemon/base/log.h"
 #include "daemon/machine/cgroup.h"
 #include "daemon/store/tables/firings.h"

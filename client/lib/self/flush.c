@@ -1,6 +1,5 @@
 /* Sends a list's regions to the daemon, in as many requests as the protocol's limits need. */
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "client/lib/self/region.h"
 #include "proto/json_writer.h"

@@ -1,8 +1,6 @@
 #include "client/lib/self/self.h"
 
-#include <inttypes.h>
 #include <limits.h>
-#include <stdio.h>
 #include <sys/socket.h>
 
 #include "client/lib/message.h"

@@ -1,8 +1,5 @@
 #include "client/lib/self/thread.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "client/lib/message.h"
 #include "client/lib/self/memory.h"
 #include "client/lib/self/region.h"

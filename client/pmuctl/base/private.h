@@ -22,8 +22,7 @@ void private_reader_unlink(const struct private_daemon *reader);
 /* Ends and frees one that did not answer. If it said why, that replaces the error's message. */
 void private_reader_explain(struct private_daemon *failed, struct error *err);
 
-/* program.c: finds the project's other programs, wherever the build tree or the installed tree
- * stands. */
+/* program.c: finds the project's other programs, in the build tree or the installed tree. */
 
 /* The caller frees the path. */
 int program_find_daemon(char **ret, struct error *err);

@@ -22,8 +22,7 @@ struct rpc_params *run_params(uint64_t session, uint64_t run);
 int run_call(struct cli *cli, uint64_t session, uint64_t run, struct rpc_call call,
              struct error *err);
 
-/* session_file.c: a session file in place of an ID. A pmud without privileges reads it, and takes
- * the calls. */
+/* session_file.c: a session file in place of an ID. A pmud without privileges serves it. */
 
 /* Whether the text is sure to mean a file, so that no session of that name is looked for. */
 bool session_file_exists(const char *text);

@@ -1,8 +1,6 @@
 /* A program of its own, which keeps elfutils and curl out of every other command's start-up. */
-#include <inttypes.h>
 
 #include "client/pmuctl/base/command.h"
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/range.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/code/listing.h"

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fts.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 #include "client/pmuctl/base/memory.h"

@@ -1,10 +1,8 @@
 #include "client/pmuctl/code/listing.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/code/tool.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/text/format.h"

@@ -116,42 +116,34 @@ static void observe_region_event(const struct observer *observer, size_t index)
         }
 }
 
-static const struct observation exact = { .scale = 1, .quality = "exact" };
+/* Of something other than an event. */
+static struct observation exact(enum quantity_kind kind, const char *name, const char *place,
+                                const char *unit, double value)
+{
+        return (struct observation){ kind, name, 0, place, unit, 1, value, .quality = "exact" };
+}
 
 static void observe_work(const struct observer *observer, const struct rpc_mark *mark)
 {
-        struct observation units = exact, time = exact;
+        const char *label = field_text(mark, label) ?: "";
+        double units = field_real(mark, units);
 
-        if (field_number(mark, units) == 0)
+        if (!(units > 0))
                 return;
 
-        units.kind = QUANTITY_METRIC;
-        units.name = "units";
-        units.value = field_real(mark, units);
-        observe(observer, units);
-
-        time.kind = QUANTITY_PHASE;
-        time.name = "elapsed";
-        time.place = field_text(mark, label) ?: "";
-        time.unit = "ns";
-        time.value = (double)span_ns(mark);
-        observe_per_unit(observer, time, units.value);
+        observe(observer, exact(QUANTITY_METRIC, "units", NULL, NULL, units));
+        observe_per_unit(observer,
+                         exact(QUANTITY_PHASE, "elapsed", label, "ns", (double)span_ns(mark)),
+                         units);
 }
 
 static void observe_counts(const struct observer *observer)
 {
         const struct rpc_session_detail *run = observer->run;
-        struct observation plain = exact;
 
-        FIELD_FOREACH(region, run, regions) {
-                struct observation calls = exact;
-
-                calls.kind = QUANTITY_REGION;
-                calls.name = "calls";
-                calls.place = field_text(region, name) ?: "";
-                calls.value = field_real(region, calls);
-                observe(observer, calls);
-        }
+        FIELD_FOREACH(region, run, regions)
+                observe(observer, exact(QUANTITY_REGION, "calls", field_text(region, name) ?: "",
+                                        NULL, field_real(region, calls)));
         for (size_t i = 0; i < field_length(run, events); i++)
                 observe_event(observer, i);
         for (size_t i = 0; region_event(run, i); i++)
@@ -159,19 +151,16 @@ static void observe_counts(const struct observer *observer)
         FIELD_FOREACH(mark, run, marks)
                 observe_work(observer, mark);
 
-        plain.kind = QUANTITY_METRIC;
-        plain.name = "elapsed";
-        plain.unit = "ns";
-        plain.value = field_real(run, elapsed_ns);
-        observe(observer, plain);
-
+        observe(observer,
+                exact(QUANTITY_METRIC, "elapsed", NULL, "ns", field_real(run, elapsed_ns)));
         FIELD_FOREACH(metric, run, metrics) {
-                plain.name = field_text(metric, name) ?: "";
+                struct observation plain =
+                        exact(QUANTITY_METRIC, field_text(metric, name) ?: "", NULL,
+                              field_text(metric, unit), field_real(metric, value));
+
                 /* A site's own metric may be called "elapsed" or "units" too. */
                 plain.repeat =
                         string_equal(plain.name, "elapsed") || string_equal(plain.name, "units");
-                plain.unit = field_text(metric, unit);
-                plain.value = field_real(metric, value);
                 plain.quality = field_text(metric, quality);
                 plain.reason = field_text(metric, reason);
                 observe(observer, plain);

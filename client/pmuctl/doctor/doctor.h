@@ -44,8 +44,7 @@ void finding_add(struct findings *report, const char *check, enum severity sever
 size_t findings_count_failed(const struct findings *report);
 void findings_print(FILE *out, const struct findings *report);
 
-/* trial.c: work whose counts are known beforehand, done by a child process and measured through
- * pmud. */
+/* trial.c: work of known counts, done by a child process and measured through pmud. */
 
 enum {
         TRIAL_PAGE_FAULTS = 2000,

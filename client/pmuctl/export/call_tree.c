@@ -2,7 +2,6 @@
 
 #include <search.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 
 enum {

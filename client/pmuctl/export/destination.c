@@ -4,8 +4,6 @@
 #include <libgen.h>
 #include <sys/stat.h>
 
-#include "client/pmuctl/base/memory.h"
-
 int destination_fail(const struct destination *destination, const char *cause, struct error *err)
 {
         const char *name = destination->cli->output.path ?: "the output";

@@ -5,10 +5,8 @@
  */
 #include "client/pmuctl/export/flame.h"
 
-#include <inttypes.h>
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/assets.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/markup.h"

@@ -1,5 +1,4 @@
 /* A line for each stack, as flamegraph.pl, inferno and speedscope read them. */
-#include <inttypes.h>
 
 #include "client/pmuctl/export/formats.h"
 #include "proto/text.h"

@@ -1,7 +1,6 @@
 #include "client/pmuctl/export/json_index.h"
 
 #include "client/pmuctl/base/field.h"
-#include "client/pmuctl/base/memory.h"
 #include "proto/framer.h"
 
 enum {

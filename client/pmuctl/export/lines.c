@@ -1,5 +1,4 @@
 /* The formats that give one table, a row to a line: CSV and JSON Lines. */
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/tables.h"
 #include "proto/json_writer.h"

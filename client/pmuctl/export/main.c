@@ -1,6 +1,5 @@
 /* A program of its own, which keeps SQLite and zlib out of every other command's start-up. */
 #include "client/pmuctl/base/command.h"
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/export/tables.h"

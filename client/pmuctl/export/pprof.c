@@ -4,11 +4,9 @@
  * takes the first of them for the main program.
  */
 #define ZLIB_CONST
-#include <inttypes.h>
 #include <search.h>
 #include <zlib.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/render/counts.h"
 #include "client/pmuctl/text/format.h"

@@ -1,6 +1,5 @@
 #include "client/pmuctl/export/tables.h"
 
-#include "client/pmuctl/base/memory.h"
 #include "proto/timestamp.h"
 
 struct walker {

@@ -1,8 +1,5 @@
 #include "client/pmuctl/export/source.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/profile/notes.h"
 #include "client/pmuctl/render/counts.h"

@@ -1,10 +1,8 @@
 /* How the tables' cells stand in SQLite. */
 #pragma once
 
-#include <inttypes.h>
 #include <sqlite3.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/tables.h"
 
 /* A count has no declared type, since INTEGER would round those above 2^63-1 to a REAL. */

@@ -5,7 +5,6 @@
  */
 #include <math.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/render/counts.h"
 #include "proto/json_writer.h"

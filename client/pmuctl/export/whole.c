@@ -1,7 +1,6 @@
 /* The whole session, as pmud packs it. */
 #include <resolv.h>
 
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/export/formats.h"
 #include "client/pmuctl/profile/notes.h"

@@ -41,8 +41,7 @@ struct profile_request {
 int profile_scrape(struct cli *cli, const struct profile_request *request, FILE *out,
                    struct error *err);
 
-/* server.c: the exporter's HTTP side. Every connection gets one request, and a fixed time for it.
- */
+/* server.c: the HTTP side. Every connection gets one request, and a fixed time for it. */
 
 #define DEFAULT_LISTEN_ADDRESS "127.0.0.1:9731"
 

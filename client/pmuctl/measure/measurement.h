@@ -75,9 +75,7 @@ int session_start(struct cli *cli, struct rpc_params *params, uint64_t wait_ns,
 int session_stop(struct cli *cli, struct rpc_params *params, struct rpc_result **ret,
                  struct error *err);
 
-/* regions.c: a wrapped program that uses libpmud has a session of its own, which is labelled as the
- * wrapper's.
- */
+/* regions.c: a wrapped program that uses libpmud has a session of its own, labelled as ours. */
 
 /*
  * Gives the wrapper's run the regions of the sessions that began in it. With `moves` those sessions

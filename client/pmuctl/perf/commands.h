@@ -11,8 +11,7 @@ extern const struct command perf_report_command;
 extern const struct command perf_script_command;
 extern const struct command perf_stat_command;
 
-/* input.c: the perf.data that script and report read. They read the session that pmud has put into
- * it. */
+/* input.c: the perf.data of script and report. They read the session that pmud put into it. */
 
 struct input_options {
         const char *path;

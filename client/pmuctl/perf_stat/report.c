@@ -100,11 +100,11 @@ static const struct rpc_thread_count *thread_find(const struct rpc_event_count *
 static int threads_interval(struct perf_report *report, const struct measurement *measurement,
                             struct rpc_interval **ret, struct error *err)
 {
-        CLEANUP_JSON struct rpc_params *params = run_params(measurement->session, 0);
         CLEANUP_JSON struct rpc_result *previous = steal(report->previous);
         struct json_object *copy = NULL;
 
-        int r = cli_call(measurement->cli, RPC(session.read, params, &report->previous), err);
+        int r = run_call(measurement->cli, measurement->session, 0,
+                         RPC(session.read, NULL, &report->previous), err);
         if (r < 0)
                 return r;
         if (json_object_deep_copy(json_raw(report->previous), &copy, NULL) < 0)

@@ -1,8 +1,5 @@
 #include "client/pmuctl/profile/filter.h"
 
-#include <inttypes.h>
-
-#include "client/pmuctl/base/memory.h"
 #include "proto/cpuset.h"
 #include "proto/profile.h"
 

@@ -1,10 +1,8 @@
 #include "client/pmuctl/profile/notes.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 
 #include "client/pmuctl/base/cli.h"
-#include "client/pmuctl/base/memory.h"
 #include "client/pmuctl/profile/filter.h"
 #include "client/pmuctl/text/format.h"
 #include "proto/profile.h"

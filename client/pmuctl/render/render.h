@@ -4,8 +4,7 @@
 #include "client/pmuctl/measure/statistics.h"
 #include "client/pmuctl/render/counts.h"
 
-/* describe.c: parts of a config in a few words. The caller frees the text, which is not yet
- * printable. */
+/* describe.c: a config's parts in a few words. The caller frees the text. It is not printable. */
 
 /* "all CPUs", "process 123" and so on. Empty for NULL. */
 char *describe_target(const struct rpc_target *target);
@@ -20,8 +19,7 @@ char *describe_labels(const struct json_object *labels);
 /* The user, or if that is NULL the uid. */
 char *describe_owner(const char *user, uint64_t uid);
 
-/* result.c: the protocol's result, as tables. But for the heading, each part begins with an empty
- * line. */
+/* result.c: a result as tables. But for the heading, each part begins with an empty line. */
 
 /* All the parts. subject says what was measured, and may be NULL. */
 void result_print(FILE *out, const struct rpc_result *result, const char *subject, bool per_cpu);

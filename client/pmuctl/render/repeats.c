@@ -47,40 +47,34 @@ static void add_quality(struct table *table, const struct summary *summary, size
                 table_left(table, NULL, quality);
 }
 
-static void print_events(FILE *out, const struct statistics *statistics, size_t n_runs)
+static struct figure format_extreme(const struct summary *summary, void *value)
 {
-        CLEANUP(table_clear) struct table table = { 0 };
-
-        FIELD_FOREACH(event, statistics, events) {
-                double factor = event_factor(event);
-
-                table_row(&table);
-                table_left(&table, "EVENT", field_text(event, name));
-                table_right(
-                        &table, "MEAN",
-                        format_real(field_real(event, mean) * factor, factor == 1 ? 1 : 2).text);
-                table_suffix(&table, field(event, mean) ? event_unit(event) : NULL);
-                table_right(&table, "SPREAD", format_spread(event).text);
-                table_right(&table, "MIN", format_event_count(event, field(event, min)).text);
-                table_right(&table, "MAX", format_event_count(event, field(event, max)).text);
-                add_quality(&table, event, n_runs);
-        }
-        table_print_section(&table, out);
+        return field(summary, scale) ? format_event_count(summary, value)
+                                     : format_real(json_real(value), 2);
 }
 
-static void print_metrics(FILE *out, const struct statistics *statistics, size_t n_runs)
+/* Only an event has a scale, and only a plain count is whole. */
+static void print_summaries(FILE *out, const char *title, JSON_ARRAY(struct summary) summaries,
+                            size_t n_runs)
 {
         CLEANUP(table_clear) struct table table = { 0 };
 
-        FIELD_FOREACH(metric, statistics, metrics) {
+        JSON_FOREACH(summary, summaries) {
+                bool is_event = field(summary, scale);
+                double factor = is_event ? event_factor(summary) : 1;
+                const char *unit = is_event ? event_unit(summary) : field_text(summary, unit);
+
                 table_row(&table);
-                table_left(&table, "METRIC", field_text(metric, name));
-                table_right(&table, "MEAN", format_real(field_real(metric, mean), 2).text);
-                table_suffix(&table, field(metric, mean) ? field_text(metric, unit) : NULL);
-                table_right(&table, "SPREAD", format_spread(metric).text);
-                table_right(&table, "MIN", format_real(field_real(metric, min), 2).text);
-                table_right(&table, "MAX", format_real(field_real(metric, max), 2).text);
-                add_quality(&table, metric, n_runs);
+                table_left(&table, title, field_text(summary, name));
+                table_right(&table, "MEAN",
+                            format_real(field_real(summary, mean) * factor,
+                                        is_event && factor == 1 ? 1 : 2)
+                                    .text);
+                table_suffix(&table, field(summary, mean) ? unit : NULL);
+                table_right(&table, "SPREAD", format_spread(summary).text);
+                table_right(&table, "MIN", format_extreme(summary, field(summary, min)).text);
+                table_right(&table, "MAX", format_extreme(summary, field(summary, max)).text);
+                add_quality(&table, summary, n_runs);
         }
         table_print_section(&table, out);
 }
@@ -104,8 +98,8 @@ void repeats_print(FILE *out, const struct repeated *repeated, const char *subje
         size_t n_runs = field_length(repeated, runs);
 
         repeats_print_heading(out, repeated, subject);
-        print_events(out, statistics, n_runs);
-        print_metrics(out, statistics, n_runs);
+        print_summaries(out, "EVENT", field(statistics, events), n_runs);
+        print_summaries(out, "METRIC", field(statistics, metrics), n_runs);
 
         if (!per_cpu && !field(field_item(result, events, 0), threads))
                 return;

@@ -15,8 +15,7 @@ bool terminal_has_utf8(void);
 /* Prints a line that may hold text from users or the system, and a newline. */
 void print_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
-/* progress.c: one line on stderr that says how far long work has come. It shows only on a terminal.
- */
+/* progress.c: one line on stderr, if that is a terminal, that says how far long work has come. */
 
 /* Starts zeroed. */
 struct progress {

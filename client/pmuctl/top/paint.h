@@ -52,8 +52,7 @@ struct cpu_pane {
 int cpu_pane_paint(struct cpu_pane *cpus, struct pane pane, const struct history *history,
                    size_t selected);
 
-/* cgroup_pane.c: with --per-cgroup, in place of the CPUs: a row for each cgroup that ran, the
- * highest first. */
+/* cgroup_pane.c: with --per-cgroup, in place of the CPUs: the cgroups that ran, highest first. */
 
 /* Brings the first line back within bounds. Gives how many lines a page has. */
 int cgroup_pane_paint(int *first_line, struct pane pane, const struct history *history,

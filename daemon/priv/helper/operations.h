@@ -50,8 +50,7 @@ bool tracing_path_is_allowed(const char *path);
 /* Where tracefs is not mounted, gives a read-only mount that is attached nowhere. */
 int tracing_open_root(void);
 
-/* namespaces.c: how the namespaces of two tasks stand to each other, which only the helper may look
- * at. */
+/* namespaces.c: how two tasks' namespaces stand to each other. Only the helper may look. */
 
 enum user_relation {
         USERS_UNRELATED,

@@ -1,8 +1,7 @@
 /* The methods by which a client gives a finished run the names and lines that it lacks. */
-#include <stdio.h>
 
-#include "daemon/rpc/methods/table.h"
 #include "daemon/store/tables/samples/places.h"
+#include "daemon/rpc/methods/table.h"
 
 static const struct field places_params[] = {
         SESSION_PARAMS,

@@ -1,8 +1,7 @@
 /* The methods that read a run's samples. */
-#include <stdio.h>
 
-#include "daemon/rpc/methods/table.h"
 #include "daemon/store/tables/samples/samples.h"
+#include "daemon/rpc/methods/table.h"
 
 enum {
         DEFAULT_ENTRIES = 1000,

@@ -1,8 +1,5 @@
 #include "daemon/rpc/methods/table.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "proto/text.h"
 
 const struct method *const method_tables[] = {

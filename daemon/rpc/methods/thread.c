@@ -1,6 +1,5 @@
 /* The methods by which a program's threads measure themselves. */
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/session_json.h"

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
 
 #include "daemon/base/table.h"
 #include "daemon/sampling/lines/protocol.h"

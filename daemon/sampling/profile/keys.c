@@ -1,7 +1,5 @@
 #include "daemon/sampling/profile/keys.h"
 
-#include <inttypes.h>
-
 #include "daemon/sampling/format/texts.h"
 
 static const struct key {

@@ -1,9 +1,7 @@
 #include "daemon/sampling/profile/verdict.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 /* Less than these is usual, and not worth a word. */
 #define MIN_UNSAMPLED_SHARE 0.1

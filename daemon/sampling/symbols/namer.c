@@ -1,7 +1,5 @@
 #include "daemon/sampling/symbols/namer.h"
 
-#include <stdio.h>
-
 #include "daemon/base/table.h"
 #include "daemon/sampling/symbols/protocol.h"
 #include "daemon/sampling/symbols/sandboxed.h"

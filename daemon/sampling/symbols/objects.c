@@ -3,7 +3,6 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <search.h>
-#include <stdio.h>
 
 #include "daemon/sampling/format/names.h"
 

@@ -1,8 +1,6 @@
 #include "daemon/sampling/symbols/spaces.h"
 
-#include <inttypes.h>
 #include <search.h>
-#include <stdio.h>
 #include <sys/sysmacros.h>
 
 #define EXITED_KEEP_NS NS_PER_S

@@ -4,8 +4,6 @@
  */
 #include "daemon/store/engine/committer.h"
 
-#include <inttypes.h>
-
 #include "daemon/base/log.h"
 #include "daemon/store/engine/space.h"
 

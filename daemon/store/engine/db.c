@@ -1,7 +1,6 @@
 #include "daemon/store/engine/db.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <sys/stat.h>
 
 struct statement {

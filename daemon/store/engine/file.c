@@ -1,8 +1,6 @@
 #include "daemon/store/engine/file.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 

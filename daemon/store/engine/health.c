@@ -1,7 +1,5 @@
 #include "daemon/store/engine/health.h"
 
-#include <stdio.h>
-
 #include "daemon/base/log.h"
 
 void health_init(struct health *health)

@@ -1,7 +1,5 @@
 #include "daemon/store/engine/transaction.h"
 
-#include <inttypes.h>
-
 #include "daemon/base/log.h"
 
 void usage_read(struct usage *usage, struct db *db)

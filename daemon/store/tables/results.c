@@ -1,7 +1,5 @@
 #include "daemon/store/tables/results.h"
 
-#include <inttypes.h>
-
 #include "daemon/store/tables/cgroups.h"
 #include "daemon/store/tables/result_blob.h"
 #include "daemon/store/tables/sessions.h"

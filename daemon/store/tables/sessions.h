@@ -25,7 +25,6 @@ void session_read_staging(struct db *db, struct record *record, uint32_t run);
 void marks_read(struct db *db, struct stored_session *answer);
 void regions_read(struct db *db, struct stored_session *answer);
 
-/* load.c: reads whole sessions: one that a caller names, or those that the last daemon left
- * running. */
+/* load.c: reads whole sessions: one that a caller names, or those the last daemon left running. */
 
 int load_unfinished(struct db *db, struct unfinished_run **ret, size_t *n_ret, struct error *err);

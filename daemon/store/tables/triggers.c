@@ -1,7 +1,5 @@
 #include "daemon/store/tables/triggers.h"
 
-#include <stdio.h>
-
 #include "daemon/store/tables/results.h"
 
 struct trigger_row {

@@ -110,6 +110,23 @@ static void text_is_escaped_and_aligned_by_display_width(void **state)
                        "計測...  |\n");
 }
 
+static void print_ragged(FILE *out, JSON_ARRAY(struct json_text) rows)
+{
+        CLEANUP(table_clear) struct table table = { 0 };
+
+        JSON_FOREACH(row, rows) {
+                table_row(&table);
+                for (const char *c = json_text(row); *c; c++)
+                        table_left(&table, "T", figure("%c", *c).text);
+        }
+        table_print(&table, out);
+}
+
+static void rows_of_different_lengths_keep_their_columns(void **state)
+{
+        assert_renders(print_ragged, "['a', 'bcd', 'ef']", "T  T  T\na\nb  c  d\ne  f\n");
+}
+
 static void a_wide_table_is_printed_in_parts_on_a_terminal(void **state)
 {
         static const char expected[] = "K  first  second\nk      1       2\n\nK  third\nk      3\n";
@@ -166,6 +183,7 @@ int main(void)
                 cmocka_unit_test(cpus_may_be_sparse_and_differ_by_event),
                 cmocka_unit_test(a_rotated_region_is_divided_by_the_units_that_its_event_saw),
                 cmocka_unit_test(text_is_escaped_and_aligned_by_display_width),
+                cmocka_unit_test(rows_of_different_lengths_keep_their_columns),
                 cmocka_unit_test(a_wide_table_is_printed_in_parts_on_a_terminal),
                 cmocka_unit_test(a_sparkline_tells_nothing_from_little_from_unknown),
                 cmocka_unit_test(statistics_leave_out_unknown_runs_and_keep_the_worst_quality),

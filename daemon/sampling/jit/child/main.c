@@ -1,5 +1,4 @@
 /* pmud-jit: reads perf maps and jitdump files, which anybody may have written, in the sandbox. */
-#include <stdio.h>
 
 #include "daemon/base/message.h"
 #include "daemon/sampling/jit/child/jit_code.h"

@@ -1,6 +1,5 @@
 /* pmud-lines: reads the DWARF of files that anybody may have written, in the sandbox. */
 #include <limits.h>
-#include <stdio.h>
 
 #include "daemon/base/message.h"
 #include "daemon/sampling/lines/child/debug_info.h"

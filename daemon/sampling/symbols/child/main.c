@@ -1,6 +1,5 @@
 /* pmud-symbols: reads files that anybody may have written, in a process that can do no harm. */
 #include <malloc.h>
-#include <stdio.h>
 
 #include "daemon/base/message.h"
 #include "daemon/sampling/format/names.h"

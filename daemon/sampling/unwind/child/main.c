@@ -1,5 +1,4 @@
 /* pmud-unwind: reads samples' registers and stacks, in a process that can do no harm. */
-#include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 

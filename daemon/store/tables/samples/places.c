@@ -1,7 +1,5 @@
 #include "daemon/store/tables/samples/places.h"
 
-#include <inttypes.h>
-
 #include "daemon/store/tables/results.h"
 #include "daemon/store/tables/samples/bookmarks.h"
 #include "daemon/store/tables/samples/sample_pages.h"

@@ -4,7 +4,6 @@
  * A cursor is a batch's number and a position. For a listing they say where to go on. For a profile
  * the batch is the last that it covers, so that it can be built again just as it was.
  */
-#include <inttypes.h>
 
 #include "daemon/store/tables/samples/sample_pages.h"
 #include "daemon/store/tables/samples/samples.h"
