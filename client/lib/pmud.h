@@ -208,6 +208,9 @@ struct pmud_count {
 int pmud_read(const struct pmud_thread *thread, struct pmud_count *counts, size_t n_counts,
               uint64_t *ret_time_ns);
 /* Reads one event's raw count. Gives its enum pmud_quality, or a negative errno. */
+#if defined(__GNUC__) && __GNUC__ >= 6 && !defined(__clang__)
+__attribute__((__noplt__))
+#endif
 int pmud_read_raw(const struct pmud_thread *thread, size_t event, uint64_t *ret);
 /* The raw count, extrapolated if it is scaled. */
 uint64_t pmud_count_estimate(const struct pmud_count *count);

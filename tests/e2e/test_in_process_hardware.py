@@ -12,7 +12,7 @@ USER_ACCESS = "/proc/sys/kernel/perf_user_access"
 
 # A little over what docs/performance.md states, which depends on the compiler.
 REGION_INSTRUCTIONS = 130
-READ_INSTRUCTIONS = 60
+READ_INSTRUCTIONS = 42
 
 
 @pytest.fixture

@@ -58,10 +58,10 @@ struct event {
 };
 
 struct counters {
+        size_t n_events;
+        struct event *events;
         /* The daemon clears it before it turns the counters off. */
         const _Atomic uint32_t *beacon;
-        struct event *events;
-        size_t n_events;
         struct group *groups;
         size_t n_groups;
         struct counter *all;

@@ -57,39 +57,44 @@ ALWAYS_INLINE ssize_t cpu_read(int fd, void *data, size_t size)
 
 #define CPU_READS_COUNTERS true
 
-#define REGISTER(name)                                                                             \
-        ({                                                                                         \
-                uint64_t value_;                                                                   \
-                __asm__ volatile("mrs %0, " name : "=r"(value_));                                  \
-                value_;                                                                            \
-        })
-#define COUNTER(n)                                                                                 \
-        case n:                                                                                    \
-                return REGISTER("pmevcntr" #n "_el0");
-#define COUNTERS(a, b, c, d, e) COUNTER(a) COUNTER(b) COUNTER(c) COUNTER(d) COUNTER(e)
+#ifdef __ARM_FEATURE_BTI_DEFAULT
+#define ENTRY_SHIFT "4"
+#define ENTRY(name) "bti j\n mrs %0, " name "\n b 2f\n nop\n"
+#else
+#define ENTRY_SHIFT "3"
+#define ENTRY(name) "mrs %0, " name "\n b 2f\n"
+#endif
 
+/* Each register needs an instruction of its own. A switch among them takes twice as long. */
 ALWAYS_INLINE uint64_t cpu_counter(uint32_t number)
 {
-        switch (number) {
-                COUNTERS(0, 1, 2, 3, 4)
-                COUNTERS(5, 6, 7, 8, 9)
-                COUNTERS(10, 11, 12, 13, 14)
-                COUNTERS(15, 16, 17, 18, 19)
-                COUNTERS(20, 21, 22, 23, 24)
-                COUNTERS(25, 26, 27, 28, 29)
-                COUNTER(30)
-        case 31:
-                return REGISTER("pmccntr_el0");
-        default:
-                /* PMICNTR_EL0, the instruction counter of Armv9.4, which assemblers may not know.
-                 */
-                return REGISTER("s3_3_c9_c4_0");
-        }
+        uint64_t value;
+
+        /* clang-format off */
+        __asm__ volatile("adr %0, 1f - (1 << " ENTRY_SHIFT ")\n"
+                         "add %0, %0, %w1, uxtw " ENTRY_SHIFT "\n"
+                         "br %0\n"
+                         "1:\n"
+                         ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, "
+                                 "18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30\n"
+                         ENTRY("pmevcntr\\n\\()_el0")
+                         ".endr\n"
+                         ENTRY("pmccntr_el0")
+                         /* PMICNTR_EL0 of Armv9.4, which assemblers may not know. */
+                         ENTRY("s3_3_c9_c4_0")
+                         "2:"
+                         : "=&r"(value)
+                         : "r"(number + 1));
+        /* clang-format on */
+        return value;
 }
 
 ALWAYS_INLINE uint64_t cpu_clock(void)
 {
-        return REGISTER("cntvct_el0");
+        uint64_t cycles;
+
+        __asm__ volatile("mrs %0, cntvct_el0" : "=r"(cycles));
+        return cycles;
 }
 
 ALWAYS_INLINE uintptr_t cpu_thread(void)

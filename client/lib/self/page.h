@@ -22,11 +22,10 @@ struct page_reading {
         bool timed;
 };
 
-ALWAYS_INLINE uint64_t sign_extend(uint64_t counter, unsigned width)
+/* Those of a word that its counter lacks. They never change. */
+ALWAYS_INLINE uint64_t page_spare_bits(counter_page *page)
 {
-        unsigned spare = -width & 63;
-
-        return (uint64_t)((int64_t)(counter << spare) >> spare);
+        return -page->pmc_width & 63;
 }
 
 ALWAYS_INLINE uint64_t page_age_ns(counter_page *page, uint64_t cycles)
@@ -41,9 +40,10 @@ ALWAYS_INLINE uint64_t page_age_ns(counter_page *page, uint64_t cycles)
         return page->time_offset + (cycles >> shift) * multiplier + (low * multiplier >> shift);
 }
 
-/* For a page with cap_user_rdpmc. False while its event is on no counter. clock may be NULL. */
-ALWAYS_INLINE bool page_read(counter_page *page, uint64_t (*counter)(uint32_t),
-                             uint64_t (*clock)(void), struct page_reading *ret)
+/* page_read(), for a caller that has kept page_spare_bits(). */
+ALWAYS_INLINE bool page_read_with(counter_page *page, uint64_t spare_bits,
+                                  uint64_t (*counter)(uint32_t), uint64_t (*clock)(void),
+                                  struct page_reading *ret)
 {
         uint32_t sequence;
 
@@ -60,8 +60,8 @@ ALWAYS_INLINE bool page_read(counter_page *page, uint64_t (*counter)(uint32_t),
                 uint64_t age_ns = ret->timed ? page_age_ns(page, clock()) : 0;
                 ret->enabled_ns = page->time_enabled + age_ns;
                 ret->running_ns = page->time_running + age_ns;
-                ret->raw =
-                        (uint64_t)page->offset + sign_extend(counter(index - 1), page->pmc_width);
+                ret->raw = (uint64_t)page->offset +
+                           (uint64_t)((int64_t)(counter(index - 1) << spare_bits) >> spare_bits);
 
                 page_barrier();
         } while (unlikely(page->lock != sequence));
@@ -71,4 +71,11 @@ ALWAYS_INLINE bool page_read(counter_page *page, uint64_t (*counter)(uint32_t),
          * offset from a value that it has not sign-extended, until the next context switch.
          */
         return likely((int64_t)ret->raw >= 0);
+}
+
+/* For a page with cap_user_rdpmc. False while its event is on no counter. clock may be NULL. */
+ALWAYS_INLINE bool page_read(counter_page *page, uint64_t (*counter)(uint32_t),
+                             uint64_t (*clock)(void), struct page_reading *ret)
+{
+        return page_read_with(page, page_spare_bits(page), counter, clock, ret);
 }

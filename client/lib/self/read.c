@@ -96,18 +96,20 @@ int pmud_read_raw(const struct pmud_thread *thread, size_t event, uint64_t *ret)
 
         if (unlikely(!thread))
                 return -ECONNREFUSED;
+
+        const struct shortcut *shortcuts = thread->shortcuts;
         if (unlikely(event >= thread->counters.n_events))
                 return -EINVAL;
 
-        const struct shortcut *shortcut = &thread->shortcuts[event];
-        if (unlikely(shortcut->owner != cpu_thread() ||
-                     !page_read(shortcut->page, cpu_counter, NULL, &now) ||
-                     counters_have_ended(&thread->counters)))
+        /* The end of the run turns the counter off, which its page shows. */
+        struct shortcut shortcut = shortcuts[event];
+        if (unlikely(shortcut.owner != cpu_thread() ||
+                     !page_read_with(shortcut.page, shortcut.spare_bits, cpu_counter, NULL, &now)))
                 return thread_read_raw(thread, event, ret);
 
-        *ret = now.raw - shortcut->base_raw;
-        return now.enabled_ns - now.running_ns == shortcut->base_idle_ns ? PMUD_QUALITY_EXACT
-                                                                         : PMUD_QUALITY_SCALED;
+        *ret = now.raw - shortcut.base_raw;
+        return now.enabled_ns - now.running_ns == shortcut.base_idle_ns ? PMUD_QUALITY_EXACT
+                                                                        : PMUD_QUALITY_SCALED;
 }
 
 uint64_t pmud_count_estimate(const struct pmud_count *count)
@@ -147,6 +149,7 @@ static void thread_lay_shortcuts(struct pmud_thread *thread)
                 thread->shortcuts[i] = (struct shortcut){
                         .owner = page ? thread->owner : 0,
                         .page = page,
+                        .spare_bits = page ? page_spare_bits(page) : 0,
                         .base_raw = base->raw,
                         .base_idle_ns = count_idle_ns(base),
                 };

@@ -10,7 +10,8 @@ struct shortcut {
         counter_page *page;
         uint64_t base_raw;
         uint64_t base_idle_ns;
-};
+        uint64_t spare_bits;
+} __attribute__((aligned(64)));
 
 struct pmud_thread {
         uintptr_t owner;
