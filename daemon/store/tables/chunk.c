@@ -5,14 +5,19 @@
 #include "daemon/store/tables/chunk.h"
 
 #include <endian.h>
+#include <limits.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
 enum {
-        FORMAT_COUNTS = 1,
-        FORMAT_WITH_PEAKS = 2,
+        /* The first has no peaks, keeps each number's bytes together, and always learns. */
+        FIRST_FORMAT = 1,
+        FORMAT = 2,
         MAX_PLAIN_BYTES = 64 << 20,
         N_GUESSES = 4,
+        /* Learning is most of the work, and the best guess seldom changes. */
+        N_FIRST_LESSONS = 2,
+        LESSON_PERIOD = 7,
         /* A column this long earns a block, and so a Huffman table, of its own. */
         MIN_BLOCK_BYTES = 512,
         /* A shorter chunk gets none: making one would cost the most, and it is soon merged. */
@@ -51,6 +56,7 @@ enum {
 struct predictor {
         uint64_t last;
         uint16_t costs[N_GUESSES];
+        uint8_t best;
 };
 
 struct cell_history {
@@ -63,6 +69,7 @@ struct model {
         uint64_t end_ns;
         uint64_t length_ns;
         uint64_t peak_length_ns;
+        uint64_t n_intervals;
         struct cell_history *cells;
 };
 
@@ -70,20 +77,33 @@ struct guesses {
         uint64_t of[N_GUESSES];
 };
 
+/* A varint's first byte is mostly noise and its others are not, so they compress better apart. */
+struct column_writer {
+        struct buffer heads;
+        struct buffer tails;
+};
+
+struct column_reader {
+        struct cursor heads;
+        struct cursor own_tails;
+        /* Either of the two. */
+        struct cursor *tails;
+};
+
 struct chunk_writer {
         struct model model;
         uint64_t from_ns;
-        uint64_t n_intervals;
-        struct buffer columns[];
+        struct column_writer columns[];
 };
 
 struct chunk_reader {
         struct model model;
-        uint64_t n_left;
+        uint64_t format;
+        uint64_t n_intervals;
         uint8_t *plain;
         struct count *grid;
         struct peak *peaks;
-        struct cursor columns[];
+        struct column_reader columns[];
 };
 
 static uint64_t difference(uint64_t value, uint64_t prediction)
@@ -91,26 +111,24 @@ static uint64_t difference(uint64_t value, uint64_t prediction)
         return zigzag_encode((int64_t)(value - prediction));
 }
 
-static uint64_t predictor_choose(const struct predictor *predictor, const struct guesses *guesses)
-{
-        size_t best = 0;
-
-        for (size_t i = 1; i < N_GUESSES; i++)
-                if (predictor->costs[i] < predictor->costs[best])
-                        best = i;
-        return guesses->of[best];
-}
-
 static void predictor_learn(struct predictor *predictor, const struct guesses *guesses,
                             uint64_t value)
 {
+        unsigned least = UINT_MAX;
+
         for (size_t i = 0; i < N_GUESSES; i++) {
                 uint64_t miss = difference(value, guesses->of[i]);
                 int bits = miss == 0 ? 0 : 64 - __builtin_clzll(miss);
 
                 predictor->costs[i] += 8 * bits - predictor->costs[i] / 8;
+                least = MIN(least, predictor->costs[i] * N_GUESSES + i);
         }
-        predictor->last = value;
+        predictor->best = least % N_GUESSES;
+}
+
+static bool model_learns(const struct model *model)
+{
+        return model->n_intervals < N_FIRST_LESSONS || model->n_intervals % LESSON_PERIOD == 0;
 }
 
 /* Intervals are whole milliseconds, but for jitter. */
@@ -120,7 +138,8 @@ static uint64_t predict_length(const struct model *model)
 }
 
 /* The events of a group share their time, and a CPU's time is close to the clock's. */
-static struct guesses guess_enabled(const struct model *model, const struct count *grid, size_t i)
+static inline struct guesses guess_enabled(const struct model *model, const struct count *grid,
+                                           size_t i)
 {
         size_t n_rows = model->shape.n_rows;
 
@@ -133,7 +152,8 @@ static struct guesses guess_enabled(const struct model *model, const struct coun
 }
 
 /* A count is rare, or a clock, or like its neighbour, or steady. */
-static struct guesses guess_raw(const struct model *model, const struct count *grid, size_t i)
+static inline struct guesses guess_raw(const struct model *model, const struct count *grid,
+                                       size_t i)
 {
         size_t n_rows = model->shape.n_rows;
 
@@ -145,7 +165,7 @@ static struct guesses guess_raw(const struct model *model, const struct count *g
         } };
 }
 
-static uint64_t predict_value(const struct count *count)
+static inline uint64_t predict_value(const struct count *count)
 {
         if (!count_is_known(count))
                 return 0;
@@ -171,7 +191,7 @@ struct chunk_writer *chunk_writer_new(struct shape shape, uint64_t from_ns)
 {
         CLEANUP(chunk_writer_free)
         struct chunk_writer *writer =
-                calloc(1, sizeof(*writer) + n_columns(shape) * sizeof(struct buffer));
+                calloc(1, sizeof(*writer) + n_columns(shape) * sizeof(*writer->columns));
         if (!writer || model_init(&writer->model, shape, from_ns) < 0)
                 return NULL;
 
@@ -184,78 +204,101 @@ void chunk_writer_free(struct chunk_writer *writer)
         if (!writer)
                 return;
 
-        for (size_t i = 0; i < n_columns(writer->model.shape); i++)
-                buffer_clear(&writer->columns[i]);
+        for (size_t i = 0; i < n_columns(writer->model.shape); i++) {
+                buffer_clear(&writer->columns[i].heads);
+                buffer_clear(&writer->columns[i].tails);
+        }
         free(writer->model.cells);
         free(writer);
 }
 
+static inline void column_add(struct column_writer *column, uint64_t value)
+{
+        struct buffer *heads = &column->heads;
+
+        if (heads->size + 1 >= heads->capacity && !buffer_reserve(heads, 1))
+                return;
+        ((uint8_t *)heads->data)[heads->size++] = (uint8_t)(value < 0x80 ? value : value | 0x80);
+        if (value >= 0x80)
+                buffer_add_varint(&column->tails, value >> 7);
+}
+
 /* Gives the flag if it had to write anything. */
-static unsigned write_surprise(struct buffer *column, uint64_t value, uint64_t prediction,
-                               unsigned flag)
+static inline unsigned write_surprise(struct column_writer *column, uint64_t value,
+                                      uint64_t prediction, unsigned flag)
 {
         if (value == prediction)
                 return 0;
-        buffer_add_varint(column, difference(value, prediction));
+        column_add(column, difference(value, prediction));
         return flag;
 }
 
 static void write_cell(struct chunk_writer *writer, const struct count *grid, size_t i,
-                       struct buffer *raw_column)
+                       struct column_writer *raw_column, bool learns)
 {
         struct cell_history *history = &writer->model.cells[i];
         struct guesses enabled = guess_enabled(&writer->model, grid, i);
         struct guesses raw = guess_raw(&writer->model, grid, i);
-        struct buffer *columns = writer->columns;
-        const struct count *count = &grid[i];
-        unsigned flags = count->quality;
+        struct column_writer *columns = writer->columns;
+        struct count count = grid[i];
+        unsigned flags = count.quality;
 
-        flags |= write_surprise(&columns[COLUMN_ENABLED], count->enabled_ns,
-                                predictor_choose(&history->enabled, &enabled), FLAG_ENABLED);
-        flags |= write_surprise(&columns[COLUMN_RUNNING], count->running_ns, count->enabled_ns,
+        flags |= write_surprise(&columns[COLUMN_ENABLED], count.enabled_ns,
+                                enabled.of[history->enabled.best], FLAG_ENABLED);
+        flags |= write_surprise(&columns[COLUMN_RUNNING], count.running_ns, count.enabled_ns,
                                 FLAG_RUNNING);
-        flags |= write_surprise(&columns[COLUMN_VALUE], count->value, predict_value(count),
+        flags |= write_surprise(&columns[COLUMN_VALUE], count.value, predict_value(&count),
                                 FLAG_VALUE);
-        buffer_add_varint(raw_column,
-                          difference(count->raw, predictor_choose(&history->raw, &raw)));
-        buffer_add_varint(&columns[COLUMN_FLAGS], flags);
+        column_add(raw_column, difference(count.raw, raw.of[history->raw.best]));
+        column_add(&columns[COLUMN_FLAGS], flags);
 
-        predictor_learn(&history->enabled, &enabled, count->enabled_ns);
-        predictor_learn(&history->raw, &raw, count->raw);
+        history->enabled.last = count.enabled_ns;
+        history->raw.last = count.raw;
+        if (learns) {
+                predictor_learn(&history->enabled, &enabled, count.enabled_ns);
+                predictor_learn(&history->raw, &raw, count.raw);
+        }
 }
 
 void chunk_writer_add(struct chunk_writer *writer, uint64_t end_ns, const struct count *grid)
 {
         struct model *model = &writer->model;
         uint64_t length_ns = end_ns - model->end_ns;
+        bool learns = model_learns(model);
 
-        buffer_add_varint(&writer->columns[COLUMN_LENGTH],
-                          difference(length_ns, predict_length(model)));
+        column_add(&writer->columns[COLUMN_LENGTH], difference(length_ns, predict_length(model)));
         model->length_ns = length_ns;
         model->end_ns = end_ns;
-        writer->n_intervals++;
+        model->n_intervals++;
 
         for (size_t event = 0, i = 0; event < model->shape.n_events; event++)
                 for (size_t row = 0; row < model->shape.n_rows; row++)
-                        write_cell(writer, grid, i++, &writer->columns[COLUMN_RAW + event]);
+                        write_cell(writer, grid, i++, &writer->columns[COLUMN_RAW + event], learns);
 }
 
 void chunk_writer_add_peaks(struct chunk_writer *writer, const struct peak *peaks)
 {
         struct model *model = &writer->model;
-        struct buffer *columns = &writer->columns[COLUMN_RAW + model->shape.n_events];
+        struct column_writer *columns = &writer->columns[COLUMN_RAW + model->shape.n_events];
 
         for (const struct peak *peak = peaks; peak < peaks + model->shape.n_peaks; peak++) {
                 uint64_t length_ns = peak->end_ns - peak->from_ns, bits;
 
                 memcpy(&bits, &peak->value, sizeof(bits));
                 bits = htole64(bits);
-                buffer_add(&columns[PEAK_VALUE], &bits, sizeof(bits));
-                buffer_add_varint(&columns[PEAK_TIME], model->end_ns - peak->end_ns);
-                buffer_add_varint(&columns[PEAK_TIME],
-                                  difference(length_ns, model->peak_length_ns));
+                buffer_add(&columns[PEAK_VALUE].heads, &bits, sizeof(bits));
+                column_add(&columns[PEAK_TIME], model->end_ns - peak->end_ns);
+                column_add(&columns[PEAK_TIME], difference(length_ns, model->peak_length_ns));
                 model->peak_length_ns = length_ns;
         }
+}
+
+/* In the order in which they are stored: all heads, and then all tails. */
+static const struct buffer *writer_part(const struct chunk_writer *writer, size_t i)
+{
+        size_t n = n_columns(writer->model.shape);
+
+        return i < n ? &writer->columns[i].heads : &writer->columns[i - n].tails;
 }
 
 DEFINE_CLEANUP(ZSTD_CCtx, ZSTD_freeCCtx)
@@ -286,19 +329,20 @@ int chunk_writer_finish(struct chunk_writer *writer, struct buffer *out)
         CLEANUP(ZSTD_freeCCtx) ZSTD_CCtx *context = ZSTD_createCCtx();
         CLEANUP(buffer_clear) struct buffer header = { 0 };
         struct shape shape = writer->model.shape;
-        size_t size = 0;
+        size_t n_parts = 2 * n_columns(shape), size = 0;
 
-        buffer_add_varint(&header, shape.n_peaks > 0 ? FORMAT_WITH_PEAKS : FORMAT_COUNTS);
+        buffer_add_varint(&header, FORMAT);
         buffer_add_varint(&header, shape.n_events);
         buffer_add_varint(&header, shape.n_rows);
-        if (shape.n_peaks > 0)
-                buffer_add_varint(&header, shape.n_peaks);
-        buffer_add_varint(&header, writer->n_intervals);
+        buffer_add_varint(&header, shape.n_peaks);
+        buffer_add_varint(&header, writer->model.n_intervals);
         buffer_add_varint(&header, writer->from_ns);
-        for (size_t i = 0; i < n_columns(shape); i++) {
-                buffer_add_varint(&header, writer->columns[i].size);
-                header.failed |= writer->columns[i].failed;
-                size += writer->columns[i].size;
+        for (size_t i = 0; i < n_parts; i++) {
+                const struct buffer *part = writer_part(writer, i);
+
+                buffer_add_varint(&header, part->size);
+                header.failed |= part->failed;
+                size += part->size;
         }
         if (!context || header.failed)
                 return -ENOMEM;
@@ -310,12 +354,12 @@ int chunk_writer_finish(struct chunk_writer *writer, struct buffer *out)
         ZSTD_CCtx_setPledgedSrcSize(context, header.size + size);
 
         compress(context, &header, ZSTD_e_continue, out);
-        for (size_t i = 0; i < n_columns(shape); i++) {
-                const struct buffer *column = &writer->columns[i];
+        for (size_t i = 0; i < n_parts; i++) {
+                const struct buffer *part = writer_part(writer, i);
                 ZSTD_EndDirective directive =
-                        column->size >= MIN_BLOCK_BYTES ? ZSTD_e_flush : ZSTD_e_continue;
+                        part->size >= MIN_BLOCK_BYTES ? ZSTD_e_flush : ZSTD_e_continue;
 
-                compress(context, column, i + 1 < n_columns(shape) ? directive : ZSTD_e_end, out);
+                compress(context, part, i + 1 < n_parts ? directive : ZSTD_e_end, out);
         }
         return out->failed ? -ENOMEM : 0;
 }
@@ -339,25 +383,41 @@ static int decompress(struct chunk_reader *reader, struct cursor bytes, struct c
         return 0;
 }
 
+static struct cursor *reader_part(struct chunk_reader *reader, size_t i)
+{
+        size_t n = n_columns(reader->model.shape);
+
+        return i < n ? &reader->columns[i].heads : reader->columns[i - n].tails;
+}
+
 static int read_header(struct chunk_reader *reader, struct cursor plain)
 {
-        struct shape shape = reader->model.shape;
-        uint64_t format = cursor_varint(&plain);
+        struct shape *shape = &reader->model.shape;
 
-        if (cursor_varint(&plain) != shape.n_events || cursor_varint(&plain) != shape.n_rows)
-                return -EBADMSG;
-        if (format == FORMAT_COUNTS)
-                reader->model.shape.n_peaks = shape.n_peaks = 0;
-        else if (format != FORMAT_WITH_PEAKS || cursor_varint(&plain) != shape.n_peaks)
+        reader->format = cursor_varint(&plain);
+        bool is_split = reader->format == FORMAT;
+        if ((!is_split && reader->format != FIRST_FORMAT) ||
+            cursor_varint(&plain) != shape->n_events || cursor_varint(&plain) != shape->n_rows)
                 return -EBADMSG;
 
-        reader->n_left = cursor_varint(&plain);
+        uint64_t n_peaks = is_split ? cursor_varint(&plain) : 0;
+        if (n_peaks != 0 && n_peaks != shape->n_peaks)
+                return -EBADMSG;
+        shape->n_peaks = n_peaks;
+        reader->n_intervals = cursor_varint(&plain);
         reader->model.end_ns = cursor_varint(&plain);
 
-        for (size_t i = 0; i < n_columns(shape); i++)
-                reader->columns[i].size = cursor_varint(&plain);
-        for (size_t i = 0; i < n_columns(shape); i++)
-                reader->columns[i].data = cursor_take(&plain, reader->columns[i].size);
+        for (size_t i = 0; i < n_columns(*shape); i++) {
+                struct column_reader *column = &reader->columns[i];
+
+                column->tails = is_split ? &column->own_tails : &column->heads;
+        }
+
+        size_t n_parts = (is_split ? 2 : 1) * n_columns(*shape);
+        for (size_t i = 0; i < n_parts; i++)
+                reader_part(reader, i)->size = cursor_varint(&plain);
+        for (size_t i = 0; i < n_parts; i++)
+                reader_part(reader, i)->data = cursor_take(&plain, reader_part(reader, i)->size);
         return plain.failed || plain.size > 0 ? -EBADMSG : 0;
 }
 
@@ -367,7 +427,7 @@ int chunk_reader_new(struct chunk_reader **ret, struct shape shape, struct curso
 
         CLEANUP(chunk_reader_free)
         struct chunk_reader *reader =
-                calloc(1, sizeof(*reader) + n_columns(shape) * sizeof(struct cursor));
+                calloc(1, sizeof(*reader) + n_columns(shape) * sizeof(*reader->columns));
         if (!reader || model_init(&reader->model, shape, 0) < 0)
                 return -ENOMEM;
         reader->grid = calloc(MAX(shape_cells(shape), 1), sizeof(*reader->grid));
@@ -403,47 +463,67 @@ bool chunk_reader_has_peaks(const struct chunk_reader *reader)
         return reader->model.shape.n_peaks > 0;
 }
 
-static uint64_t read_number(struct cursor *column, uint64_t prediction, bool stored)
+static inline uint64_t column_take(struct column_reader *column)
 {
-        return prediction + (stored ? (uint64_t)zigzag_decode(cursor_varint(column)) : 0);
+        struct cursor *heads = &column->heads;
+
+        if (heads->size == 0) {
+                heads->failed = true;
+                return 0;
+        }
+
+        heads->size--;
+        uint64_t head = *heads->data++;
+        return head < 0x80 ? head : (head & 0x7f) | cursor_varint(column->tails) << 7;
 }
 
-static void read_cell(struct chunk_reader *reader, size_t i, struct cursor *raw_column)
+static inline uint64_t read_number(struct column_reader *column, uint64_t prediction, bool stored)
+{
+        return prediction + (stored ? (uint64_t)zigzag_decode(column_take(column)) : 0);
+}
+
+static void read_cell(struct chunk_reader *reader, size_t i, struct column_reader *raw_column,
+                      bool learns)
 {
         struct cell_history *history = &reader->model.cells[i];
-        struct cursor *columns = reader->columns;
+        struct column_reader *columns = reader->columns;
         struct count *count = &reader->grid[i];
-        uint64_t flags = cursor_varint(&columns[COLUMN_FLAGS]);
+        uint64_t flags = column_take(&columns[COLUMN_FLAGS]);
 
         count->quality = flags & FLAGS_QUALITY;
-        columns[COLUMN_FLAGS].failed |= count->quality > QUALITY_ABSENT;
+        if (count->quality > QUALITY_ABSENT)
+                columns[COLUMN_FLAGS].heads.failed = true;
 
         struct guesses enabled = guess_enabled(&reader->model, reader->grid, i);
-        count->enabled_ns =
-                read_number(&columns[COLUMN_ENABLED], predictor_choose(&history->enabled, &enabled),
-                            flags & FLAG_ENABLED);
+        count->enabled_ns = read_number(&columns[COLUMN_ENABLED], enabled.of[history->enabled.best],
+                                        flags & FLAG_ENABLED);
         count->running_ns =
                 read_number(&columns[COLUMN_RUNNING], count->enabled_ns, flags & FLAG_RUNNING);
 
         struct guesses raw = guess_raw(&reader->model, reader->grid, i);
-        count->raw = read_number(raw_column, predictor_choose(&history->raw, &raw), true);
+        count->raw = read_number(raw_column, raw.of[history->raw.best], true);
         count->value =
                 read_number(&columns[COLUMN_VALUE], predict_value(count), flags & FLAG_VALUE);
 
-        predictor_learn(&history->enabled, &enabled, count->enabled_ns);
-        predictor_learn(&history->raw, &raw, count->raw);
+        history->enabled.last = count->enabled_ns;
+        history->raw.last = count->raw;
+        if (learns) {
+                predictor_learn(&history->enabled, &enabled, count->enabled_ns);
+                predictor_learn(&history->raw, &raw, count->raw);
+        }
 }
 
 static void read_peak(struct chunk_reader *reader, struct peak *peak)
 {
         struct model *model = &reader->model;
-        struct cursor *columns = &reader->columns[COLUMN_RAW + model->shape.n_events];
+        struct column_reader *columns = &reader->columns[COLUMN_RAW + model->shape.n_events];
         uint64_t bits = 0;
 
-        memmove(&bits, cursor_take(&columns[PEAK_VALUE], sizeof(bits)) ?: &bits, sizeof(bits));
+        memmove(&bits, cursor_take(&columns[PEAK_VALUE].heads, sizeof(bits)) ?: &bits,
+                sizeof(bits));
         bits = le64toh(bits);
         memcpy(&peak->value, &bits, sizeof(bits));
-        peak->end_ns = model->end_ns - cursor_varint(&columns[PEAK_TIME]);
+        peak->end_ns = model->end_ns - column_take(&columns[PEAK_TIME]);
         model->peak_length_ns = read_number(&columns[PEAK_TIME], model->peak_length_ns, true);
         peak->from_ns = peak->end_ns - model->peak_length_ns;
 }
@@ -451,10 +531,11 @@ static void read_peak(struct chunk_reader *reader, struct peak *peak)
 int chunk_reader_next(struct chunk_reader *reader, struct interval *ret)
 {
         struct model *model = &reader->model;
+        bool learns = reader->format == FIRST_FORMAT || model_learns(model);
 
-        if (reader->n_left == 0)
+        if (model->n_intervals == reader->n_intervals)
                 return 0;
-        reader->n_left--;
+        model->n_intervals++;
 
         model->length_ns =
                 read_number(&reader->columns[COLUMN_LENGTH], predict_length(model), true);
@@ -464,12 +545,12 @@ int chunk_reader_next(struct chunk_reader *reader, struct interval *ret)
 
         for (size_t event = 0, i = 0; event < model->shape.n_events; event++)
                 for (size_t row = 0; row < model->shape.n_rows; row++)
-                        read_cell(reader, i++, &reader->columns[COLUMN_RAW + event]);
+                        read_cell(reader, i++, &reader->columns[COLUMN_RAW + event], learns);
         for (size_t i = 0; i < model->shape.n_peaks; i++)
                 read_peak(reader, &reader->peaks[i]);
 
-        for (size_t i = 0; i < n_columns(model->shape); i++)
-                if (reader->columns[i].failed)
+        for (size_t i = 0; i < 2 * n_columns(model->shape); i++)
+                if (reader_part(reader, i)->failed)
                         return -EBADMSG;
         return 1;
 }

@@ -48,7 +48,7 @@ int chunk_reader_new(struct chunk_reader **ret, struct shape shape, struct curso
 void chunk_reader_free(struct chunk_reader *reader);
 DEFINE_CLEANUP(struct chunk_reader, chunk_reader_free)
 
-/* A chunk of the first format has none, whatever the shape says. */
+/* A chunk that was written without them has none, whatever the shape says. */
 bool chunk_reader_has_peaks(const struct chunk_reader *reader);
 
 /* 1 with an interval, whose grid lasts until the next call; 0 at the end; or -EBADMSG. */
