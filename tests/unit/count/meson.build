@@ -1,3 +1,3 @@
-foreach name : ['counters']
+foreach name : ['counters', 'timed']
   unit_tests += {'count-' + name: {'sources': files(name + '.c'), 'dependencies': fake_kernel}}
 endforeach

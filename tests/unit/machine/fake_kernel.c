@@ -57,7 +57,7 @@ static void fake_unlock(struct fake_kernel *fake)
 }
 DEFINE_CLEANUP(struct fake_kernel, fake_unlock)
 
-static struct fake_event *event_find(const struct fake_kernel *fake, int fd)
+struct fake_event *fake_event_find(const struct fake_kernel *fake, int fd)
 {
         size_t index = (size_t)fd - FIRST_FD;
 
@@ -143,7 +143,7 @@ static int event_check_place(const struct fake_kernel *fake, const struct fake_e
 
 static int event_check(const struct fake_kernel *fake, struct fake_event *event)
 {
-        const struct fake_event *leader = event_find(fake, event->group_fd);
+        const struct fake_event *leader = fake_event_find(fake, event->group_fd);
         uint64_t generic = event->attr.config & PERF_HW_EVENT_MASK;
 
         if (fake->n_events == fake->failing_open)
@@ -191,7 +191,7 @@ static int on_event_open(struct kernel *kernel, const struct perf_event_attr *at
         if (event->fd < 0)
                 return event->fd;
 
-        struct fake_event *last = event_find(fake, group_fd);
+        struct fake_event *last = fake_event_find(fake, group_fd);
         if (last) {
                 event->leader = last;
                 while (last->next_member)
@@ -221,7 +221,7 @@ static void event_leave_group(struct fake_event *event)
 static void on_event_close(struct kernel *kernel, int fd)
 {
         CLEANUP(fake_unlock) struct fake_kernel *fake = fake_lock(kernel);
-        struct fake_event *event = event_find(fake, fd);
+        struct fake_event *event = fake_event_find(fake, fd);
 
         require(event, "closing a descriptor that is not open");
         event_leave_group(event);
@@ -229,18 +229,11 @@ static void on_event_close(struct kernel *kernel, int fd)
         fake->n_open--;
 }
 
-static void words_add(struct buffer *words, bool wanted, uint64_t word)
-{
-        if (wanted)
-                buffer_add(words, &word, sizeof(word));
-}
-
 static ssize_t on_event_read(struct kernel *kernel, int fd, void *data, size_t size)
 {
         CLEANUP(fake_unlock) struct fake_kernel *fake = fake_lock(kernel);
-        CLEANUP(buffer_clear) struct buffer words = { 0 };
-        const struct fake_event *event = event_find(fake, fd);
-        uint64_t n_members = 0;
+        const struct fake_event *event = fake_event_find(fake, fd);
+        uint64_t words[3 + 3 * FAKE_MAX_GROUP], *end = words + 1;
 
         if (!event)
                 return -EBADF;
@@ -250,31 +243,36 @@ static ssize_t on_event_read(struct kernel *kernel, int fd, void *data, size_t s
 
         uint64_t format = event->attr.read_format;
         bool group = format & PERF_FORMAT_GROUP;
-        const struct fake_event *first = group ? event->leader : event;
-        for (const struct fake_event *member = first; member; member = member->next_member)
-                n_members++;
 
-        words_add(&words, true, group ? n_members : event->value);
-        words_add(&words, format & PERF_FORMAT_TOTAL_TIME_ENABLED, first->enabled_ns);
-        words_add(&words, format & PERF_FORMAT_TOTAL_TIME_RUNNING, first->running_ns);
-        for (event = first; event; event = group ? event->next_member : NULL) {
-                words_add(&words, group, event->value);
-                words_add(&words, format & PERF_FORMAT_ID, event->id);
-                words_add(&words, format & PERF_FORMAT_LOST, event->lost);
+        words[0] = group ? 0 : event->value;
+        event = group ? event->leader : event;
+        if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
+                *end++ = event->enabled_ns;
+        if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
+                *end++ = event->running_ns;
+        for (; event; event = group ? event->next_member : NULL) {
+                if (group) {
+                        require(++words[0] <= FAKE_MAX_GROUP, "a group is too large");
+                        *end++ = event->value;
+                }
+                if (format & PERF_FORMAT_ID)
+                        *end++ = event->id;
+                if (format & PERF_FORMAT_LOST)
+                        *end++ = event->lost;
         }
 
-        require(!words.failed, "out of memory");
-        if (words.size > size)
+        size_t used = (size_t)(end - words) * sizeof(*words);
+        if (used > size)
                 return -ENOSPC;
-        memcpy(data, words.data, words.size);
-        return (ssize_t)words.size;
+        memcpy(data, words, used);
+        return (ssize_t)used;
 }
 
 static int on_event_control(struct kernel *kernel, int fd, unsigned long request,
                             unsigned long argument)
 {
         CLEANUP(fake_unlock) struct fake_kernel *fake = fake_lock(kernel);
-        struct fake_event *event = event_find(fake, fd);
+        struct fake_event *event = fake_event_find(fake, fd);
         bool group = argument & PERF_IOC_FLAG_GROUP;
 
         if (!event)
@@ -284,11 +282,20 @@ static int on_event_control(struct kernel *kernel, int fd, unsigned long request
                 return 0;
         }
         if (request == PERF_EVENT_IOC_SET_OUTPUT) {
-                const struct fake_event *owner = event_find(fake, (int)argument);
+                const struct fake_event *owner = fake_event_find(fake, (int)argument);
                 if (!owner || !owner->ring || owner->place.cpu != event->place.cpu ||
                     owner->attr.clockid != event->attr.clockid)
                         return -EINVAL;
                 event->ring = owner->ring;
+                return 0;
+        }
+        if (request == PERF_EVENT_IOC_REFRESH) {
+                require(event->attr.type == PERF_TYPE_SOFTWARE &&
+                                event->attr.config == PERF_COUNT_SW_CPU_CLOCK && event->ring,
+                        "only a cpu-clock with a ring can be armed");
+                event->enabled = true;
+                event->n_overflows += (unsigned)argument;
+                event->due_ns = monotonic_ns() + event->attr.sample_period;
                 return 0;
         }
         if (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE)

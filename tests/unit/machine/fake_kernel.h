@@ -122,6 +122,9 @@ struct fake_event {
         uint64_t lost;
         /* The one that it has mapped or been redirected to, or NULL. */
         struct fake_ring *ring;
+        /* For a clock that has been armed: how many more times it overflows, and when next. */
+        unsigned n_overflows;
+        uint64_t due_ns;
 };
 
 struct fake_kernel {
@@ -185,6 +188,9 @@ void fake_kernel_advance(struct fake_kernel *fake, struct fake_step step);
 /* Whether it is open and enabled, as is its leader, and has not lost its CPU or its counter. */
 bool fake_event_is_counting(const struct fake_event *event);
 
+/* Has each armed clock write the records that it owes up to that time, with the present values. */
+void fake_kernel_fire_timers(struct fake_kernel *fake, uint64_t until_ns);
+
 /* Who is running where. What it does is recorded at the present time, by each event that sees it.
  */
 struct fake_task {
@@ -218,6 +224,8 @@ static inline uint64_t fake_rate(const struct perf_event_attr *attr)
 }
 
 /* For the fake kernel's own files. */
+/* NULL unless it is open. */
+struct fake_event *fake_event_find(const struct fake_kernel *fake, int fd);
 bool fake_pmu_covers(const struct fake_pmu *pmu, int cpu);
 /* Settles what the event needs, and perhaps moves it to another PMU. leader may be NULL. */
 int fake_driver_init(const struct fake_machine *machine, struct fake_event *event,

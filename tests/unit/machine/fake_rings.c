@@ -13,6 +13,7 @@ struct fake_ring {
         size_t watermark;
         uint64_t woken_at;
         uint64_t n_untold_losses;
+        /* -1 until it is watched. */
         int wake_fd;
 };
 
@@ -26,15 +27,6 @@ static struct fake_kernel *fake_of(struct kernel *kernel)
         return CONTAINER_OF(kernel, struct fake_kernel, kernel);
 }
 
-static struct fake_event *event_of(const struct fake_kernel *fake, int fd)
-{
-        size_t i = fake->n_events - 1;
-
-        while (fake->events[i]->fd != fd)
-                i--;
-        return fake->events[i];
-}
-
 static int on_ring_map(struct kernel *kernel, int fd, size_t size,
                        struct perf_event_mmap_page **ret)
 {
@@ -44,17 +36,21 @@ static int on_ring_map(struct kernel *kernel, int fd, size_t size,
                 return -EPERM;
 
         pthread_mutex_lock(&fake->lock);
-        struct fake_event *event = event_of(fake, fd);
-        struct fake_ring **slot = array_append(&fake->rings, &fake->n_rings, sizeof(void *));
-        assert(slot && !event->ring && !(event->attr.inherit && event->place.cpu < 0));
-        *slot = event->ring = malloc(sizeof(**slot));
+        struct fake_event *event = fake_event_find(fake, fd);
+        assert(!event->ring && !(event->attr.inherit && event->place.cpu < 0));
+        event->ring = malloc(sizeof(*event->ring));
         *ret = calloc(1, getpagesize() + size);
-        assert(*slot && *ret);
+        assert(event->ring && *ret);
+        /* No event here has an AUX area, so this is free to say which ring it is. */
+        (*ret)->aux_offset = fake->n_rings;
+        struct fake_ring **slot = array_append(&fake->rings, &fake->n_rings, sizeof(void *));
+        assert(slot);
+        *slot = event->ring;
         **slot = (struct fake_ring){
                 .control = *ret,
                 .size = size,
                 .watermark = event->attr.watermark ? event->attr.wakeup_watermark : size / 2,
-                .wake_fd = eventfd(0, EFD_CLOEXEC),
+                .wake_fd = -1,
         };
         pthread_mutex_unlock(&fake->lock);
         return 0;
@@ -63,14 +59,12 @@ static int on_ring_map(struct kernel *kernel, int fd, size_t size,
 static void on_ring_unmap(struct kernel *kernel, struct perf_event_mmap_page *control, size_t size)
 {
         struct fake_kernel *fake = fake_of(kernel);
-        size_t i = 0;
 
         pthread_mutex_lock(&fake->lock);
-        while (fake->rings[i]->control != control)
-                i++;
-        assert(fake->rings[i]->size == size);
-        free(steal(fake->rings[i]->control));
-        close(fake->rings[i]->wake_fd);
+        struct fake_ring *ring = fake->rings[control->aux_offset];
+        assert(ring->control == control && ring->size == size);
+        free(steal(ring->control));
+        close_cleanup(&ring->wake_fd);
         pthread_mutex_unlock(&fake->lock);
 }
 
@@ -80,7 +74,10 @@ static int on_ring_watch(struct kernel *kernel, int fd, int epoll_fd, uint32_t t
         struct fake_kernel *fake = fake_of(kernel);
 
         pthread_mutex_lock(&fake->lock);
-        int wake_fd = event_of(fake, fd)->ring->wake_fd;
+        struct fake_ring *ring = fake_event_find(fake, fd)->ring;
+        if (ring->wake_fd < 0)
+                ring->wake_fd = eventfd(ring->woken_at > 0, EFD_CLOEXEC);
+        int wake_fd = ring->wake_fd;
         pthread_mutex_unlock(&fake->lock);
         return epoll_ctl(epoll_fd, EPOLL_CTL_ADD, wake_fd, &event) < 0 ? -errno : 0;
 }
@@ -151,7 +148,8 @@ static void ring_append(struct fake_ring *ring, const struct record *record)
         __atomic_store_n(&ring->control->data_head, head, __ATOMIC_RELEASE);
         if (head - ring->woken_at >= ring->watermark) {
                 ring->woken_at = head;
-                eventfd_write(ring->wake_fd, 1);
+                if (ring->wake_fd >= 0)
+                        eventfd_write(ring->wake_fd, 1);
         }
 }
 
@@ -196,53 +194,74 @@ static bool event_sees(const struct fake_kernel *fake, const struct fake_event *
         return event->place.tid < 0 || event->place.tid == task.tid;
 }
 
-static void record_add_group(struct record *record, const struct fake_event *leader)
+/* The times are those of the event that has overflowed, and not its leader's. */
+static void record_add_group(struct record *record, const struct fake_event *sampled)
 {
-        uint64_t format = leader->attr.read_format, n_members = 0;
+        uint64_t format = sampled->attr.read_format, n_members = 0;
 
         assert(format & PERF_FORMAT_GROUP);
-        for (const struct fake_event *event = leader; event; event = event->next_member)
+        for (const struct fake_event *event = sampled->leader; event; event = event->next_member)
                 n_members++;
         record_add(record, true, n_members);
-        record_add(record, format & PERF_FORMAT_TOTAL_TIME_ENABLED, leader->enabled_ns);
-        record_add(record, format & PERF_FORMAT_TOTAL_TIME_RUNNING, leader->running_ns);
-        for (const struct fake_event *event = leader; event; event = event->next_member) {
+        record_add(record, format & PERF_FORMAT_TOTAL_TIME_ENABLED, sampled->enabled_ns);
+        record_add(record, format & PERF_FORMAT_TOTAL_TIME_RUNNING, sampled->running_ns);
+        for (const struct fake_event *event = sampled->leader; event; event = event->next_member) {
                 record_add(record, true, event->value);
                 record_add(record, format & PERF_FORMAT_ID, event->id);
                 record_add(record, format & PERF_FORMAT_LOST, event->lost);
         }
 }
 
+static void event_sample(struct fake_event *event, struct fake_task task, uint64_t time_ns,
+                         const uint64_t *stack, size_t n_frames)
+{
+        const struct perf_event_attr *attr = &event->attr;
+        struct record record;
+
+        record_begin(&record, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+        record_add(&record, attr->sample_type & PERF_SAMPLE_IDENTIFIER, event->id);
+        record_add(&record, attr->sample_type & PERF_SAMPLE_IP, stack[0]);
+        record_add(&record, attr->sample_type & PERF_SAMPLE_TID, pair(task.pid, task.tid));
+        record_add(&record, attr->sample_type & PERF_SAMPLE_TIME, time_ns);
+        record_add(&record, attr->sample_type & PERF_SAMPLE_PERIOD,
+                   attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period);
+        if (attr->sample_type & PERF_SAMPLE_READ)
+                record_add_group(&record, event);
+        if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
+                size_t n_kept = MIN(n_frames, PERF_MAX_STACK_DEPTH);
+                record_add(&record, true, 1 + n_kept);
+                record_add(&record, true, PERF_CONTEXT_USER);
+                for (size_t k = 0; k < n_kept; k++)
+                        record_add(&record, true, stack[k]);
+        }
+        record_add(&record, attr->sample_type & PERF_SAMPLE_CGROUP, 0);
+        event_write(event, &record, task);
+}
+
 void fake_task_sample(struct fake_kernel *fake, struct fake_task task, const uint64_t *stack,
                       size_t n_frames)
 {
-        struct record record;
+        pthread_mutex_lock(&fake->lock);
+        for (size_t i = 0; i < fake->n_events; i++)
+                if (fake->events[i]->attr.sample_period > 0 &&
+                    event_sees(fake, fake->events[i], task))
+                        event_sample(fake->events[i], task, monotonic_ns(), stack, n_frames);
+        pthread_mutex_unlock(&fake->lock);
+}
 
+void fake_kernel_fire_timers(struct fake_kernel *fake, uint64_t until_ns)
+{
         pthread_mutex_lock(&fake->lock);
         for (size_t i = 0; i < fake->n_events; i++) {
                 struct fake_event *event = fake->events[i];
-                const struct perf_event_attr *attr = &event->attr;
-                if (attr->sample_period == 0 || !event_sees(fake, event, task))
-                        continue;
+                struct fake_task idle = { event->place.cpu };
 
-                record_begin(&record, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-                record_add(&record, attr->sample_type & PERF_SAMPLE_IDENTIFIER, event->id);
-                record_add(&record, attr->sample_type & PERF_SAMPLE_IP, stack[0]);
-                record_add(&record, attr->sample_type & PERF_SAMPLE_TID, pair(task.pid, task.tid));
-                record_add(&record, attr->sample_type & PERF_SAMPLE_TIME, monotonic_ns());
-                record_add(&record, attr->sample_type & PERF_SAMPLE_PERIOD,
-                           attr->freq ? NS_PER_S / attr->sample_freq : attr->sample_period);
-                if (attr->sample_type & PERF_SAMPLE_READ)
-                        record_add_group(&record, event);
-                if (attr->sample_type & PERF_SAMPLE_CALLCHAIN) {
-                        size_t n_kept = MIN(n_frames, PERF_MAX_STACK_DEPTH);
-                        record_add(&record, true, 1 + n_kept);
-                        record_add(&record, true, PERF_CONTEXT_USER);
-                        for (size_t k = 0; k < n_kept; k++)
-                                record_add(&record, true, stack[k]);
+                while (event->n_overflows > 0 && event->due_ns <= until_ns &&
+                       event_sees(fake, event, idle)) {
+                        event_sample(event, idle, event->due_ns, &(uint64_t){ 0 }, 1);
+                        event->due_ns += event->attr.sample_period;
+                        event->enabled = --event->n_overflows > 0;
                 }
-                record_add(&record, attr->sample_type & PERF_SAMPLE_CGROUP, 0);
-                event_write(event, &record, task);
         }
         pthread_mutex_unlock(&fake->lock);
 }
