@@ -1,8 +1,8 @@
 #include <fcntl.h>
 #include <getopt.h>
 #include <limits.h>
-#include <malloc.h>
 
+#include "daemon/base/heap.h"
 #include "daemon/base/log.h"
 #include "daemon/config/settings.h"
 #include "daemon/explain.h"
@@ -156,9 +156,6 @@ int main(int argc, char **argv)
         if (!arguments_agree(&arguments))
                 return usage_error();
 
-        /* Left to itself, glibc raises this at each large free, and then keeps what is freed. */
-        mallopt(M_MMAP_THRESHOLD, 256 << 10);
-        /* Each thread's arena keeps this much after a burst. */
-        mallopt(M_TOP_PAD, 16 << 10);
+        heap_tune();
         return run(&arguments);
 }

@@ -2,12 +2,15 @@
 
 import contextlib
 import functools
+import json
+import statistics
 import subprocess
 import time
 from pathlib import Path
 from typing import Callable
 
-from .report import Figures, Results, Settings, alternate, print_bound, print_ratio
+from .report import (Figures, Results, Settings, alternate, check, print_bound, print_ratio,
+                     print_row, spread)
 from .rig import Daemon, cpu_ns, output, program, pss_bytes, scratch, spawn, wall_ns
 
 MONTH_S = 30 * 24 * 3600
@@ -97,10 +100,16 @@ def threads(settings: Settings) -> None:
 
 
 def cpus(settings: Settings) -> None:
-    def measure(size: int) -> Figures:
+    """Timers take the readings if the events fit on the 6 counters, and the daemon if not."""
+    def measure(n_hardware: int, size: int) -> Figures:
         with scratch() as directory:
-            figures = output(program("simulated"), directory / "pmud.db", size).split()
-        return dict(zip(("CPU_per_drain", "heap"), map(float, figures)))
+            return dict(json.loads(output(program("simulated"), directory / "pmud.db", size,
+                                          n_hardware, settings.seconds)))
 
-    print_growth("256 CPUs × 20 events, simulated", at_two_sizes(measure, 256, settings.rounds),
-                 CPU_per_drain="µs", heap="MB")
+    for n_hardware, how in (5, "by timers"), (10, "multiplexed"):
+        work = f"256 CPUs × 20 events, simulated, {how}"
+        results = at_two_sizes(functools.partial(measure, n_hardware), 256, settings.rounds)
+        print_growth(work, results, CPU_per_drain="µs", heap="MB")
+        check(f"{work}: CPU per drain", "≤ 500 µs",
+              statistics.median(results["pmud"]["CPU_per_drain"]) <= 5e5)
+        print_row(f"{work}: reads per drain", spread(results["pmud"]["reads_per_drain"]), "", "")

@@ -1,19 +1,26 @@
 /*
- * simulated DATABASE CPUS: runs 20 events on a simulated machine for 3 s at 100 ms, through the
- * real session layer and store. Prints the CPU nanoseconds of a drain, and the size of the heap.
+ * simulated DATABASE CPUS HARDWARE SECONDS: counts 20 events, so many of which need one of the 6
+ * counters, at 100 ms on a simulated machine, through the real session layer and store. Prints
+ * its figures as JSON.
+ *
+ * A thread makes up the counts and writes the timers' records, as a real machine's CPUs would, and
+ * its CPU time is left out. What the daemon asks of the fake kernel is left in, but costs much
+ * less than a system call would.
  */
 #include <event2/event.h>
-#include <malloc.h>
+#include <inttypes.h>
 
+#include "daemon/base/heap.h"
 #include "daemon/config/json.h"
 #include "daemon/session/client.h"
 #include "tests/bench/bench.h"
 #include "tests/unit/machine/fake_kernel.h"
 
-#define TEN "cs,migrations,faults,minor-faults,major-faults,r1,r2,r3,r4,r5"
-#define CONFIG                                                                                     \
-        "{\"events\":[\"" TEN "\",\"" TEN "\"],\"target\":{\"cpus\":\"all\"},"                     \
-        "\"interval_ms\":100,\"duration_ms\":3000,\"command\":\"simulated\"}"
+#define INTERVAL_NS (100 * NS_PER_MS)
+
+enum {
+        N_COUNTED = 20
+};
 
 struct simulation {
         struct event_base *loop;
@@ -21,7 +28,10 @@ struct simulation {
         struct request request;
         struct session_ref ref;
         bool answered;
-        /* What making up the counts has cost, which is not the daemon's. */
+
+        /* For how much of an interval an event is on a counter. */
+        uint64_t running_ns;
+        uint64_t seconds;
         uint64_t faking_ns;
 };
 
@@ -47,26 +57,60 @@ static void simulation_await(struct simulation *simulation)
         simulation->answered = false;
 }
 
-static void on_tick(int fd, short what, void *context)
+/* Each interval's counts appear half way through it, with the records for its end. */
+static void *simulation_count(void *context)
 {
         struct simulation *simulation = context;
-        uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        uint64_t at_ns = monotonic_ns() + INTERVAL_NS / 2;
 
-        fake_kernel_advance(simulation->fake, (struct fake_step){ (uint64_t)random() % 100000,
-                                                                  50 * NS_PER_MS, 30 * NS_PER_MS });
-        simulation->faking_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+        for (uint64_t n = simulation->seconds * NS_PER_S / INTERVAL_NS; n > 0; n--) {
+                struct timespec at = { (time_t)(at_ns / NS_PER_S), (long)(at_ns % NS_PER_S) };
+
+                clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &at, NULL);
+                fake_kernel_advance(simulation->fake,
+                                    (struct fake_step){ (uint64_t)random() % 100000, INTERVAL_NS,
+                                                        simulation->running_ns });
+                at_ns += INTERVAL_NS;
+                fake_kernel_fire_timers(simulation->fake, at_ns);
+        }
+        simulation->faking_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        return NULL;
 }
 
-static void simulation_run(struct simulation *simulation, struct manager *manager)
+static struct config *config_make(uint64_t n_hardware, uint64_t seconds)
 {
-        struct event *tick = event_new(simulation->loop, -1, EV_PERSIST, on_tick, simulation);
-        struct manager_health health;
+        static const char *const software[] = { "cs", "migrations", "faults", "minor-faults",
+                                                "major-faults" };
+        CLEANUP(buffer_clear) struct buffer text = { 0 };
         struct error failure = { 0 };
         struct config *config;
-        struct client *client;
 
-        if (config_from_text(&config, CONFIG, &failure) < 0 ||
-            client_new(&client, manager, &(struct peer){ .uid = geteuid() },
+        buffer_add_format(
+                &text,
+                "{\"target\":{\"cpus\":\"all\"},\"interval_ms\":100,\"duration_ms\":%" PRIu64
+                ",\"command\":\"simulated\",\"events\":[",
+                seconds * 1000);
+        for (size_t i = 0; i < N_COUNTED; i++) {
+                if (i < n_hardware)
+                        buffer_add_format(&text, "\"r%zx\"", i + 1);
+                else
+                        buffer_add_format(&text, "\"%s\"", software[i % ARRAY_SIZE(software)]);
+                buffer_add_text(&text, i + 1 < N_COUNTED ? "," : "]}");
+        }
+        if (text.failed || config_from_text(&config, text.data, &failure) < 0)
+                errx(1, "cannot make the config: %s", failure.message);
+        return config;
+}
+
+static void simulation_run(struct simulation *simulation, struct manager *manager,
+                           struct config *config)
+{
+        struct manager_health health;
+        struct error failure = { 0 };
+        struct client *client;
+        pthread_t counter;
+
+        if (client_new(&client, manager, &(struct peer){ .uid = geteuid() },
                        &(const struct listener){ 0 }, NULL, &failure) < 0)
                 errx(1, "%s", failure.message);
         client_stage(client, &simulation->request, NULL, config);
@@ -75,16 +119,19 @@ static void simulation_run(struct simulation *simulation, struct manager *manage
         simulation_await(simulation);
 
         uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-        event_add(tick, &(struct timeval){ .tv_usec = 50000 });
+        if (pthread_create(&counter, NULL, simulation_count, simulation) != 0)
+                errx(1, "cannot start a thread");
         client_wait(client, &simulation->request, &simulation->ref, WAIT_FOREVER);
         simulation_await(simulation);
+        pthread_join(counter, NULL);
         uint64_t used_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns - simulation->faking_ns;
 
         manager_health(manager, &health);
         struct mallinfo2 heap = mallinfo2();
-        printf("%.0f %zu\n", (double)used_ns / (double)health.drains.n_drains,
+        double n_drains = (double)health.drains.n_drains;
+        printf("{\"CPU_per_drain\": %.0f, \"reads_per_drain\": %.1f, \"heap\": %zu}\n",
+               (double)used_ns / n_drains, (double)simulation->fake->n_reads / n_drains,
                heap.arena + heap.hblkhd);
-        event_free(tick);
         client_hang_up(client);
 }
 
@@ -98,8 +145,13 @@ int main(int argc, char **argv)
         struct manager *manager;
         char cpus[32];
 
-        if (argc != 3)
-                errx(2, "usage: simulated DATABASE CPUS");
+        if (argc != 5)
+                errx(2, "usage: simulated DATABASE CPUS HARDWARE SECONDS");
+        heap_tune();
+        uint64_t n_hardware = argument_number(argv[3]);
+        simulation.running_ns = MIN(INTERVAL_NS, INTERVAL_NS * description.pmus->n_programmable /
+                                                         MAX(n_hardware, 1));
+        simulation.seconds = argument_number(argv[4]);
         snprintf(cpus, sizeof(cpus), "0-%u", (unsigned)argument_number(argv[2]) - 1);
         description.cpus = cpus;
         simulation.fake = fake_kernel_new(&description);
@@ -110,7 +162,7 @@ int main(int argc, char **argv)
             manager_new(&manager, &setup, &(struct policy){ 0 }) < 0)
                 errx(1, "cannot start: %s", failure.message);
 
-        simulation_run(&simulation, manager);
+        simulation_run(&simulation, manager, config_make(n_hardware, simulation.seconds));
         manager_shutdown(manager, false, on_shut_down, &simulation);
         simulation_await(&simulation);
         manager_free(manager);
