@@ -140,6 +140,7 @@ bool group_has_fallen_apart(struct group *group)
 enum group_state group_read(struct group *group, struct group_delta *ret)
 {
         size_t n_members = group->attrs->n_members;
+        struct read_timer *source = steal(group->source);
         struct group_record record;
         ssize_t size = sizeof(record);
 
@@ -150,8 +151,8 @@ enum group_state group_read(struct group *group, struct group_delta *ret)
                 return GROUP_FAILED;
         }
 
-        if (group->source)
-                read_timer_take(group->source, &record);
+        if (source)
+                read_timer_take(source, &record);
         else
                 size = member_read(group, 0, &record);
         if (size <= 0)

@@ -163,21 +163,25 @@ int read_timer_start(struct read_timer *timer, uint64_t deadline_ns)
 /* ret may be NULL. */
 static void timer_pop(struct read_timer *timer, struct group_record *ret)
 {
-        uint64_t scratch[RING_MAX_RECORD_WORDS];
-        const struct perf_event_header *header = ring_take(&timer->ring, scratch);
-        const uint64_t *words = (const uint64_t *)header;
+        struct ring *ring = &timer->ring;
+        const struct perf_event_header *header = (const void *)ring_word(ring, 0);
         uint64_t period_ns = timer->setup.period_ns;
 
         if (header->type == PERF_RECORD_SAMPLE) {
-                uint64_t late_ns = (words[RING_SAMPLE_TIME_WORD] - timer->first_ns) % period_ns;
+                timer->seen_ns = *ring_word(ring, RING_SAMPLE_TIME_WORD);
 
-                timer->seen_ns = words[RING_SAMPLE_TIME_WORD];
+                uint64_t late_ns = (timer->seen_ns - timer->first_ns) % period_ns;
                 timer->n_late = late_ns > read_timer_lag_ns(period_ns) ? timer->n_late + 1 : 0;
-                if (ret)
-                        memcpy(ret, words + VALUES_WORD,
-                               MIN(header->size - VALUES_WORD * sizeof(*words), sizeof(*ret)));
+        }
+        if (ret) {
+                size_t n_words = header->size / sizeof(uint64_t) - VALUES_WORD;
+
+                for (size_t i = 0; i < MIN(n_words, sizeof(*ret) / sizeof(uint64_t)); i++)
+                        memcpy((uint64_t *)ret + i, ring_word(ring, VALUES_WORD + i),
+                               sizeof(uint64_t));
         }
         timer->was_throttled |= header->type == PERF_RECORD_THROTTLE;
+        ring->tail += header->size;
 }
 
 static bool next_is_usable(const struct read_timer *timer)

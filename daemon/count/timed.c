@@ -20,7 +20,7 @@ struct walk {
 };
 
 /* Each group that counts, in turn. */
-static struct group *walk_next(struct walk *walk, const struct counters *counters)
+static inline struct group *walk_next(struct walk *walk, const struct counters *counters)
 {
         for (; walk->set < counters->group_sets.n_group_sets; walk->set++, walk->next_group = 0) {
                 const struct group_set *set = counters->group_sets.group_sets[walk->set];
@@ -161,8 +161,9 @@ static bool timed_replay_deadline(struct counters *counters, uint64_t deadline_n
 
         if (is_complete)
                 counters_read_as_of(counters, first_ns);
-        GROUP_FOREACH(group, walk, counters)
-                group->source = NULL;
+        else
+                GROUP_FOREACH(group, walk, counters)
+                        group->source = NULL;
         return is_complete;
 }
 
@@ -257,9 +258,11 @@ struct timed_order *timed_order_new(struct counters *counters)
         size_t n_wanted = 0;
         struct group *group;
 
+        if (timing->has_order)
+                return NULL;
         GROUP_FOREACH(group, walk, counters)
                 n_wanted += wants && !group->next_timer;
-        if (timing->has_order || (n_wanted == 0 && !timing->retired))
+        if (n_wanted == 0 && !timing->retired)
                 return NULL;
 
         struct timed_order *order = calloc(1, sizeof(*order) + n_wanted * sizeof(*order->wanted));

@@ -96,13 +96,30 @@ static void span_settle(struct count *span, struct accumulator_cell *cell,
         cell->carry_ns = 0;
 }
 
-static void accumulator_add(struct accumulator *accumulator, size_t index, const struct count *span)
+/* count_extend(), with the usual case at hand: nothing is inexact, and nothing overflows. */
+static inline void sum_extend(struct count *sum, const struct count *span)
+{
+        struct count plain = { sum->value + span->value, sum->raw + span->raw,
+                               sum->enabled_ns + span->enabled_ns,
+                               sum->running_ns + span->running_ns, QUALITY_EXACT };
+        uint64_t bits = sum->value | sum->raw | sum->enabled_ns | sum->running_ns | span->value |
+                        span->raw | span->enabled_ns | span->running_ns;
+
+        if (span->quality == QUALITY_EXACT && bits <= INT64_MAX &&
+            (sum->quality == QUALITY_EXACT || sum->quality == QUALITY_ABSENT))
+                *sum = plain;
+        else
+                count_extend(sum, span);
+}
+
+static inline void accumulator_add(struct accumulator *accumulator, size_t index,
+                                   const struct count *span)
 {
         struct count *total = &accumulator->totals[index];
 
-        count_extend(total, span);
-        count_extend(&accumulator->interval[index], span);
-        count_extend(&accumulator->phase[index], span);
+        sum_extend(total, span);
+        sum_extend(&accumulator->interval[index], span);
+        sum_extend(&accumulator->phase[index], span);
         if (accumulator->cells[index].gapped)
                 total->quality = MAX(total->quality, QUALITY_PARTIAL);
 }

@@ -81,9 +81,8 @@ static void on_rescanned(void *context, bool replaced_kept)
 
         /* What the store says is kept must follow what is. */
         if (replaced_kept)
-                TAILQ_FOREACH(other, &run->setup.runtime->runs, link)
-                        if (other->set == run->set && other->state == RUN_COUNTING)
-                                run_checkpoint(other, NULL);
+                SHARER_FOREACH(other, run)
+                        run_checkpoint(other, NULL);
         run_wake_sharers(run);
         run_release(run);
 }

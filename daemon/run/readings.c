@@ -30,10 +30,6 @@ void run_cut_interval(struct run *run)
                 cgroups_store(run->cgroups, false);
 }
 
-#define SHARER_FOREACH(other, run)                                                                 \
-        TAILQ_FOREACH(other, &(run)->setup.runtime->runs, link)                                    \
-                if ((other)->set == (run)->set && (other)->state == RUN_COUNTING)
-
 /* A reading at or after a run's deadline ends its interval, whoever has asked for it. */
 static void run_share_reading(struct run *run)
 {

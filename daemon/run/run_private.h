@@ -14,6 +14,11 @@ static inline uint64_t run_next_ns(const struct run *run, uint64_t period_ns, ui
         return now_ns + period_ns - (now_ns - run->schedule.origin_ns) % period_ns;
 }
 
+/* Each run that counts on the same counters, this one included. */
+#define SHARER_FOREACH(other, run)                                                                 \
+        TAILQ_FOREACH(other, &(run)->setup.runtime->runs, link)                                    \
+                if ((other)->set == (run)->set && (other)->state == RUN_COUNTING)
+
 /* readings.c */
 
 /* Counts a drain that was made at that time, and moves the deadline on. */

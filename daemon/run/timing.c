@@ -34,9 +34,10 @@ uint64_t run_begin_wake(struct run *run, uint64_t now_ns)
         if (!at->is_timed)
                 return now_ns;
 
-        bool is_covered = timed_outlook(counters).covered_ns >= now_ns;
-        timed_start(counters, now_ns);
-        return is_covered ? now_ns - read_timer_lag_ns(interval_ns) : now_ns;
+        struct timed_outlook outlook = timed_outlook(counters);
+        if (outlook.renewal_ns <= now_ns)
+                timed_start(counters, now_ns);
+        return outlook.covered_ns >= now_ns ? now_ns - read_timer_lag_ns(interval_ns) : now_ns;
 }
 
 uint64_t run_collection_ns(const struct run *run, uint64_t now_ns)
