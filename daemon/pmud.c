@@ -1,6 +1,7 @@
 #include "daemon/pmud.h"
 
 #include <event2/event.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 
@@ -408,6 +409,8 @@ static int pmud_run(struct pmud *pmud, struct settings *settings, struct error *
                 supervisor_tell_ready(STATUS_SERVING);
         }
 
+        /* What starting has freed lies between what it has kept. */
+        malloc_trim(0);
         if (event_base_dispatch(pmud->services.loop) < 0) {
                 /* Nothing can be wound up without it, so recover as from a crash. */
                 log_error("the event loop has failed");

@@ -62,6 +62,9 @@ static void check_pages(struct db *db)
 
         if (row_next(&row) && !string_equal(row_text(&row, 0), "ok"))
                 db_fail(db, SQLITE_CORRUPT);
+        /* Few of those pages will be wanted again. */
+        row_finish(row);
+        sqlite3_db_release_memory(db->handle);
 }
 
 /* Writes nothing. Gives the file's version. */
