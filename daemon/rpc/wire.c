@@ -14,6 +14,8 @@ enum {
         MAX_READ_BYTES = 64 << 10,
         /* Buffers up to this size are kept for the next request. */
         KEPT_BYTES = 8192,
+        /* A reader that keeps up would otherwise hold the loop for all of a long answer. */
+        MAX_TURN_BYTES = 256 << 10,
 };
 
 /* libevent reports a half-close and a hang-up alike. */
@@ -150,18 +152,21 @@ static ssize_t send_some(struct wire *wire)
 
         if (end == wire->output_sent)
                 return send_with_fds(wire);
-        return send(wire->fd, wire->output.data + wire->output_sent, end - wire->output_sent,
-                    MSG_DONTWAIT | MSG_NOSIGNAL);
+        return send(wire->fd, wire->output.data + wire->output_sent,
+                    MIN(end - wire->output_sent, MAX_TURN_BYTES), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void wire_flush(struct wire *wire)
 {
+        size_t until = wire->output_sent + MAX_TURN_BYTES;
+
         while (wire_unsent_size(wire) > 0 && !wire->must_wait_to_write && !wire->peer_is_gone) {
-                ssize_t size = send_some(wire);
+                bool yields = wire->output_sent >= until;
+                ssize_t size = yields ? 0 : send_some(wire);
 
                 if (size > 0)
                         wire->output_sent += (size_t)size;
-                else if (errno == EAGAIN && event_add(wire->writable, NULL) == 0)
+                else if ((yields || errno == EAGAIN) && event_add(wire->writable, NULL) == 0)
                         wire->must_wait_to_write = true;
                 else
                         wire->peer_is_gone = true;
