@@ -145,7 +145,9 @@ int read_timer_start(struct read_timer *timer, uint64_t deadline_ns)
                 kernel->event_control(kernel, timer->nudge_fd, PERF_EVENT_IOC_DISABLE, 0);
         }
         timer->starting_ns = monotonic_ns() - began_ns;
-        if (began_ns + timer->starting_ns > deadline_ns + read_timer_lag_ns(setup->period_ns))
+        /* The rest of the lag is for its interrupts, or all its records would be late. */
+        if (began_ns + timer->starting_ns >
+            deadline_ns + read_timer_lag_ns(setup->period_ns) * 3 / 4)
                 return -ETIME;
         if (kernel->event_read(kernel, timer->fd, &now, sizeof(now)) <= 0 || now.n_members < 2)
                 return -ENODEV;

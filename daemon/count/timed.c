@@ -4,7 +4,7 @@
 #define STARTING_NS (250 * NS_PER_US)
 #define MAX_WINDOW_NS (10 * NS_PER_MS)
 #define SILENCE_NS (500 * NS_PER_MS)
-#define MIN_BACKOFF_NS (10 * NS_PER_S)
+#define MIN_BACKOFF_NS NS_PER_S
 #define MAX_BACKOFF_NS (600 * NS_PER_S)
 
 enum {
@@ -214,6 +214,8 @@ bool timed_check(struct counters *counters, uint64_t now_ns)
 
         timed_retire_all(counters);
         timing->has_failed = false;
+        if (now_ns - timing->retry_ns > MAX_BACKOFF_NS)
+                timing->backoff_ns = 0;
         timing->backoff_ns = MIN(MAX(timing->backoff_ns * 2, MIN_BACKOFF_NS), MAX_BACKOFF_NS);
         timing->retry_ns = now_ns + timing->backoff_ns;
         return true;
