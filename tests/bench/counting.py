@@ -6,7 +6,8 @@ import statistics
 import subprocess
 import time
 
-from .report import Figures, Settings, alternate, amount, print_bound, print_ratio
+from .report import (Figures, Settings, alternate, amount, print_bound, print_ratio, print_row,
+                     spread)
 from .rig import (EVENTS, Daemon, database_bytes, family, output, program, pss_bytes,
                   reaped_cpu_ns, scratch, spawn, wake_ups, wall_ns)
 
@@ -73,7 +74,8 @@ def busy(settings: Settings) -> None:
     def spin() -> Figures:
         spinners = [spawn("taskset", "-c", cpu, program("spin"), seconds, streams=subprocess.PIPE)
                     for cpu in os.sched_getaffinity(0)]
-        return {"lost": sum(int(spinner.communicate()[0]) for spinner in spinners)}
+        lost, stalled = zip(*(map(int, spinner.communicate()[0].split()) for spinner in spinners))
+        return {"lost": sum(lost), "unstalled": 1 - max(stalled) / (seconds * 1000)}
 
     def pmud() -> Figures:
         with scratch() as directory, Daemon(directory) as daemon:
@@ -99,6 +101,9 @@ def busy(settings: Settings) -> None:
                 "perf", 0.1)
     print_bound("Readings delivered at 1 ms, under that load", results["pmud"]["delivered"], "%",
                 0.999, f"perf: {amount(results['perf']['delivered'], '%')}", at_least=True)
+    # A CPU that its hypervisor has stopped takes no interrupt, and so no reading.
+    print_row("Milliseconds in which those programs ran, with nothing counting",
+              spread(results["nothing"]["unstalled"], "%"), "", "")
 
 
 def storage(settings: Settings) -> None:

@@ -113,3 +113,6 @@ def cpus(settings: Settings) -> None:
         check(f"{work}: CPU per drain", "≤ 500 µs",
               statistics.median(results["pmud"]["CPU_per_drain"]) <= 5e5)
         print_row(f"{work}: reads per drain", spread(results["pmud"]["reads_per_drain"]), "", "")
+        for method in "session.read", "session.stop", "session.get":
+            print_bound(f"{work}: the loop's CPU for `{method}`", results["pmud"][method], "ms",
+                        2e6)

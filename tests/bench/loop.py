@@ -1,12 +1,13 @@
 """How long one request keeps the event loop from drains and from other clients."""
 
 import statistics
+import subprocess
 import time
 from pathlib import Path
 from typing import Any
 
 from .report import Settings, print_bound
-from .rig import Daemon, output, program, scratch, wall_ns
+from .rig import Daemon, output, program, scratch, spawn, wall_ns
 
 
 def loop_cpu_ns(daemon: Daemon) -> int:
@@ -21,6 +22,21 @@ def loop_cost_ns(daemon: Daemon, method: str, params: dict[str, Any]) -> int:
     before_ns = loop_cpu_ns(daemon)
     daemon.call(method, **params)
     return loop_cpu_ns(daemon) - before_ns
+
+
+def longest_turn_ns(daemon: Daemon, method: str, params: dict[str, Any]) -> float:
+    """From the end of one of the loop's waits to the next, by the clock."""
+    data = daemon.database.with_name("perf.data")
+    with spawn("perf", "record", "-B", "-e", "syscalls:sys_*_epoll_*wait", "-t", daemon.process.pid,
+               "-o", data, "--", "sh", "-c", "echo; cat", streams=subprocess.PIPE) as perf:
+        assert perf.stdout
+        perf.stdout.readline()
+        daemon.call(method, **params)
+        loop_cpu_ns(daemon)
+    lines = [line.split(":", 1) for line in
+             output("perf", "script", "--ns", "-F", "time,event", "-i", data).splitlines()]
+    return max(float(end) - float(begin) for (begin, event), (end, _) in zip(lines, lines[1:])
+               if "sys_exit" in event) * 1e9
 
 
 def largest_requests(daemon: Daemon) -> list[tuple[str, dict[str, Any]]]:
@@ -44,14 +60,16 @@ def largest_requests(daemon: Daemon) -> list[tuple[str, dict[str, Any]]]:
 
 
 def hold(settings: Settings) -> None:
-    """All the loop's turns for a request are summed, so no one of them is longer."""
+    """A long answer is sent in several turns. The CPU time is that of all of them."""
     with scratch() as directory:
         output(program("history"), directory / "pmud.db", 1, 4000)
         output(program("history"), directory / "pmud.db", 200, 1)
         with Daemon(directory) as daemon:
-            costs = {method: [float(loop_cost_ns(daemon, method, params))
-                              for _ in range(settings.rounds * 3)]
-                     for method, params in largest_requests(daemon)}
-    worst = max(costs, key=lambda method: statistics.median(costs[method]))
-    print_bound("The loop's CPU for a full page of intervals", costs["session.series"], "ms", 2e6)
-    print_bound("The loop's CPU for the dearest request", costs[worst], "ms", 2e6, f"`{worst}`")
+            requests = largest_requests(daemon)
+            for work, measure in (("The loop's longest turn for any request", longest_turn_ns),
+                                  ("The loop's CPU for the dearest request", loop_cost_ns)):
+                costs = {method: [float(measure(daemon, method, params))
+                                  for _ in range(settings.rounds * 3)]
+                         for method, params in requests}
+                worst = max(costs, key=lambda method: statistics.median(costs[method]))
+                print_bound(work, costs[worst], "ms", 2e6, f"`{worst}`")

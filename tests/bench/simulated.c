@@ -1,7 +1,7 @@
 /*
  * simulated DATABASE CPUS HARDWARE SECONDS: counts 20 events, so many of which need one of the 6
  * counters, at 100 ms on a simulated machine, through the real session layer and store. Prints
- * its figures as JSON.
+ * its figures as JSON, with the loop's CPU time for requests during a second run.
  *
  * A thread makes up the counts and writes the timers' records, as a real machine's CPUs would, and
  * its CPU time is left out. What the daemon asks of the fake kernel is left in, but costs much
@@ -12,6 +12,7 @@
 
 #include "daemon/base/heap.h"
 #include "daemon/config/json.h"
+#include "daemon/rpc/result_json.h"
 #include "daemon/session/client.h"
 #include "tests/bench/bench.h"
 #include "tests/unit/machine/fake_kernel.h"
@@ -25,10 +26,12 @@ enum {
 struct simulation {
         struct event_base *loop;
         struct fake_kernel *fake;
+        struct client *client;
         struct request request;
         struct session_ref ref;
         bool answered;
 
+        pthread_t counter;
         /* For how much of an interval an event is on a counter. */
         uint64_t running_ns;
         uint64_t seconds;
@@ -41,7 +44,14 @@ static void on_answer(struct request *request, const struct answer *answer)
 
         if (answer->error)
                 errx(1, "%s", answer->error->message);
-        simulation->ref.id = answer->session;
+        if (answer->result) {
+                CLEANUP(buffer_clear) struct buffer reply = { 0 };
+
+                run_result_write(&(struct json_writer){ .out = &reply }, answer->result,
+                                 PER_DEFAULT);
+        } else {
+                simulation->ref.id = answer->session;
+        }
         simulation->answered = true;
 }
 
@@ -102,37 +112,70 @@ static struct config *config_make(uint64_t n_hardware, uint64_t seconds)
         return config;
 }
 
+static void simulation_start(struct simulation *simulation)
+{
+        client_start(simulation->client, &simulation->request, &simulation->ref, 0);
+        simulation_await(simulation);
+        if (pthread_create(&simulation->counter, NULL, simulation_count, simulation) != 0)
+                errx(1, "cannot start a thread");
+}
+
+/* It comes at a random time, so it may find readings that wait to be collected. */
+static uint64_t simulation_ask(struct simulation *simulation, __typeof__(client_read) *ask)
+{
+        event_base_loopexit(simulation->loop, &(struct timeval){ .tv_usec = random() % 400000 });
+        event_base_dispatch(simulation->loop);
+
+        uint64_t before_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        ask(simulation->client, &simulation->request, &simulation->ref);
+        simulation_await(simulation);
+        return clock_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns;
+}
+
+static void simulation_print_requests(struct simulation *simulation)
+{
+        uint64_t longest_ns = 0;
+
+        simulation->seconds = MIN(simulation->seconds, 3);
+        simulation_start(simulation);
+        for (int i = 0; i < 6; i++) {
+                uint64_t read_ns = simulation_ask(simulation, client_read);
+
+                longest_ns = MAX(longest_ns, read_ns);
+        }
+        printf("\"session.read\": %" PRIu64, longest_ns);
+        printf(", \"session.stop\": %" PRIu64, simulation_ask(simulation, client_stop));
+        printf(", \"session.get\": %" PRIu64 "}\n", simulation_ask(simulation, client_get));
+        pthread_join(simulation->counter, NULL);
+}
+
 static void simulation_run(struct simulation *simulation, struct manager *manager,
                            struct config *config)
 {
         struct manager_health health;
         struct error failure = { 0 };
-        struct client *client;
-        pthread_t counter;
 
-        if (client_new(&client, manager, &(struct peer){ .uid = geteuid() },
+        if (client_new(&simulation->client, manager, &(struct peer){ .uid = geteuid() },
                        &(const struct listener){ 0 }, NULL, &failure) < 0)
                 errx(1, "%s", failure.message);
-        client_stage(client, &simulation->request, NULL, config);
+        client_stage(simulation->client, &simulation->request, NULL, config);
         simulation_await(simulation);
-        client_start(client, &simulation->request, &simulation->ref, 0);
-        simulation_await(simulation);
+        simulation_start(simulation);
 
         uint64_t before_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-        if (pthread_create(&counter, NULL, simulation_count, simulation) != 0)
-                errx(1, "cannot start a thread");
-        client_wait(client, &simulation->request, &simulation->ref, WAIT_FOREVER);
+        client_wait(simulation->client, &simulation->request, &simulation->ref, WAIT_FOREVER);
         simulation_await(simulation);
-        pthread_join(counter, NULL);
+        pthread_join(simulation->counter, NULL);
         uint64_t used_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - before_ns - simulation->faking_ns;
 
         manager_health(manager, &health);
         struct mallinfo2 heap = mallinfo2();
         double n_drains = (double)health.drains.n_drains;
-        printf("{\"CPU_per_drain\": %.0f, \"reads_per_drain\": %.1f, \"heap\": %zu}\n",
+        printf("{\"CPU_per_drain\": %.0f, \"reads_per_drain\": %.1f, \"heap\": %zu, ",
                (double)used_ns / n_drains, (double)simulation->fake->n_reads / n_drains,
                heap.arena + heap.hblkhd);
-        client_hang_up(client);
+        simulation_print_requests(simulation);
+        client_hang_up(simulation->client);
 }
 
 int main(int argc, char **argv)
