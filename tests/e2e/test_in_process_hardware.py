@@ -11,7 +11,7 @@ INSTRUCTIONS = "instructions:u"
 USER_ACCESS = "/proc/sys/kernel/perf_user_access"
 
 # A little over what docs/performance.md states, which depends on the compiler.
-REGION_INSTRUCTIONS = 130
+REGION_INSTRUCTIONS = 120
 READ_INSTRUCTIONS = 42
 
 
