@@ -174,7 +174,6 @@ void session_end_if_unwanted(struct session *session)
 
 static void session_part_with(struct session *session, void *client)
 {
-        session_unsubscribe(session, client);
         session_answer_waiters(session, client, NULL);
         if (session->admission.client == client) {
                 session->admission.client = NULL;
@@ -184,8 +183,13 @@ static void session_part_with(struct session *session, void *client)
 
 void client_hang_up(struct client *client)
 {
+        struct session *session;
+
         client->listener = NULL;
         client->account->n_connections--;
+        /* All of these first: the end of its run can resume another that it listens to. */
+        TAILQ_FOREACH(session, &client->manager->sessions, link)
+                session_unsubscribe(session, client);
         manager_visit(client->manager, session_part_with, client);
         client_unref(client);
 }

@@ -126,6 +126,17 @@ def test_a_waiter_that_hangs_up_lets_those_behind_it_run(daemon, rpc):
     assert rpc.get(left)["state"] == "staged"
 
 
+@pytest.mark.parametrize("watched_is_older", [True, False])
+def test_a_hang_up_may_resume_a_session_that_its_client_watched(daemon, rpc, watched_is_older):
+    leaver = daemon.connect()
+    held = None if watched_is_older else leaver.stage(**EXCLUSIVE)
+    watched = rpc.begin(events=CLOCK, claim="background")
+    leaver.call("session.subscribe", session=watched)
+    leaver.call("session.start", session=held or leaver.stage(**EXCLUSIVE))
+    leaver.close()
+    wait_until(lambda: rpc.read(watched)["state"] == "running", "it to resume")
+
+
 def test_a_waiter_is_not_overtaken_by_a_session_that_would_fit_now(rpc):
     running = rpc.begin(events=CLOCK)
     exclusive, exclusive_call = enqueue(rpc, **EXCLUSIVE)
