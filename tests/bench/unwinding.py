@@ -4,24 +4,38 @@ import contextlib
 import os
 import random
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from typing import Callable, Iterator
 
-from .report import Figures, Settings, alternate, print_bound, print_ratio
-from .rig import Daemon, database_bytes, output, reaped_cpu_ns, scratch, wall_ns
+from .report import Figures, Results, Settings, alternate, print_bound, print_ratio
+from .rig import Daemon, database_bytes, output, reaped_cpu_ns, scratch, spawn, wall_ns
 from .sampling import RECORD, perf_samples, pmud_samples
 
-EVENT = ["-e", "cpu-clock", "-F", 2000]
+HZ = 2000
+EVENT = ["-e", "cpu-clock", "-F", HZ]
 
-# It does a fixed amount of work, and leaves the CPU time that it took in a file.
-PYTHON = """
-import json, re, sys, time
-for turn in range(int(sys.argv[1])):
+TURN = """
     text = json.dumps([{"key": n, "words": [str(n * k) for k in range(20)]} for n in range(300)])
     sorted(re.findall(r"\\d+", text), key=int)
     json.loads(text)
+"""
+# It does a fixed amount of work, and leaves the CPU time that it took in a file.
+PYTHON = f"""
+import json, re, sys, time
+for turn in range(int(sys.argv[1])): {TURN}
 open(sys.argv[2], "w").write(str(time.process_time_ns()))
+"""
+# For each line of input it takes 100 turns, and prints the CPU time of one.
+PYTHON_ON_DEMAND = f"""
+import json, re, sys, time
+def turn(): {TURN}
+for _ in sys.stdin:
+    before_ns = time.process_time_ns()
+    for _ in range(100):
+        turn()
+    print((time.process_time_ns() - before_ns) / 100, flush=True)
 """
 NODE = """
 const fib = n => n < 2 ? n : fib(n - 1) + fib(n - 2);
@@ -132,8 +146,37 @@ def charged(figures: Figures, directory: Path) -> Iterator[None]:
     """With all the CPU time of what runs in it, but for the program's own."""
     before_ns = reaped_cpu_ns()
     yield
-    figures["program"] = float((directory / "cpu").read_text())
-    figures["cpu"] = reaped_cpu_ns() - before_ns - figures["program"]
+    figures["cpu"] = reaped_cpu_ns() - before_ns - float((directory / "cpu").read_text())
+
+
+def slowdown(settings: Settings) -> Results:
+    """A machine's speed drifts by more than either costs, so they take short turns."""
+    def ask(process: "subprocess.Popen[bytes]", line: bytes = b"\n") -> bytes:
+        assert process.stdin and process.stdout
+        os.write(process.stdin.fileno(), line)
+        return process.stdout.readline()
+
+    def pmud() -> Figures:
+        session = daemon.begin({"pid": python.pid}, events=[
+            {"event": "cpu-clock", "frequency": HZ, "callchain": True, "unwind": "dwarf"}])
+        turn_ns = float(ask(python))
+        daemon.call("session.stop", session=session)
+        return {"turn": turn_ns}
+
+    def perf() -> Figures:
+        ask(recorder, b"enable\n")
+        turn_ns = float(ask(python))
+        ask(recorder, b"disable\n")
+        return {"turn": turn_ns}
+
+    with scratch() as directory, Daemon(directory) as daemon, \
+            spawn("/usr/bin/python3", "-c", PYTHON_ON_DEMAND, streams=subprocess.PIPE) as python, \
+            spawn(*RECORD, *EVENT, "--call-graph", "dwarf", "--delay=-1", "--control=fd:0,1",
+                  "-o", directory / "out", "-p", python.pid, streams=subprocess.PIPE) as recorder:
+        try:
+            return alternate({"pmud": pmud, "perf": perf}, settings.rounds * settings.seconds, 0)
+        finally:
+            recorder.terminate()
 
 
 def unwind(settings: Settings) -> None:
@@ -150,7 +193,7 @@ def unwind(settings: Settings) -> None:
             with charged(figures, directory), Daemon(directory) as daemon:
                 wall_ns(*daemon.pmuctl, "record", *EVENT, "-g", "--", *python(directory))
                 n_samples = pmud_samples(daemon)
-            return {"cpu": figures["cpu"] / n_samples, "program": figures["program"],
+            return {"cpu": figures["cpu"] / n_samples,
                     "bytes": database_bytes(directory) / n_samples}
 
     def perf() -> Figures:
@@ -163,8 +206,7 @@ def unwind(settings: Settings) -> None:
             n_samples, before_ns = perf_samples(path), reaped_cpu_ns()
             if has_samply:
                 wall_ns("samply", "import", "--save-only", "-o", directory / "json", path)
-            return {"cpu": figures["cpu"] / n_samples, "program": figures["program"],
-                    "bytes": path.stat().st_size / n_samples,
+            return {"cpu": figures["cpu"] / n_samples, "bytes": path.stat().st_size / n_samples,
                     "samply": (reaped_cpu_ns() - before_ns) / n_samples}
 
     results = alternate({"pmud": pmud, "perf": perf}, settings.rounds)
@@ -175,4 +217,5 @@ def unwind(settings: Settings) -> None:
         print_ratio(f"CPU per sample, {work}", results, "cpu", "µs", "samply import", 0.5)
     print_ratio(f"Bytes per sample, {work}", results, "bytes", "B", "perf",
                 16 / min(results["perf"]["bytes"]))
-    print_ratio(f"The program's own CPU time, {work}", results, "program", "s", "perf", 1)
+    print_ratio(f"The program's CPU time for a turn, {work}", slowdown(settings), "turn", "µs",
+                "perf", 1)

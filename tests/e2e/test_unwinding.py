@@ -74,7 +74,7 @@ def test_known_call_chains_on_arm64_under_the_unit(machine, service):
         check_known_chains(machine, service.connect(), machine.workloads / name, DWARF, 12)
 
 
-@pytest.mark.parametrize("linker", ["bfd", "lld"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_stubs_and_the_dynamic_loader(machine, rpc, linker):
     """With LD_BIND_NOT, every call goes through the loader, which keeps its frame in rbx."""
     library = build(machine, "libtiny.so", {"tiny.c": "int tiny(int x) { return x + 1; }"},

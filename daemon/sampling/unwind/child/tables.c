@@ -63,6 +63,29 @@ void tables_drop_pages(struct tables *tables)
         drop_pages(&tables->debug_file);
 }
 
+/*
+ * Where the index follows .eh_frame, as gold and mold put it, libdw overlooks it, and reads every
+ * entry into memory instead. If it finds no such section, it goes by the index's segment.
+ */
+static Dwarf_CFI *open_by_index(Elf *elf)
+{
+        GElf_Shdr frames, index;
+        Elf_Scn *section = elf_find_section(elf, ".eh_frame", &frames);
+        Elf_Scn *index_section = elf_find_section(elf, ".eh_frame_hdr", &index);
+
+        if (!section || !index_section || elf_ndxscn(index_section) < elf_ndxscn(section) ||
+            frames.sh_addr - frames.sh_offset != index.sh_addr - index.sh_offset)
+                return NULL;
+
+        GElf_Shdr nameless = frames;
+        nameless.sh_name = 0;
+        gelf_update_shdr(section, &nameless);
+
+        Dwarf_CFI *found = dwarf_getcfi_elf(elf);
+        gelf_update_shdr(section, &frames);
+        return found;
+}
+
 static int tables_read(struct tables *tables, struct cursor bytes)
 {
         GElf_Ehdr header;
@@ -74,7 +97,9 @@ static int tables_read(struct tables *tables, struct cursor bytes)
                 return -ENOEXEC;
 
         tables->entry = header.e_entry;
-        tables->eh_frame = dwarf_getcfi_elf(tables->elf);
+        /* Only a file's section headers can be written to. */
+        tables->eh_frame = (tables->file.data ? open_by_index(tables->elf) : NULL)
+                                   ?: dwarf_getcfi_elf(tables->elf);
         tables->go = go_table_read(tables->elf);
         return segments_read(&tables->segments, tables->elf);
 }
