@@ -16,6 +16,8 @@ enum {
 #define HANG_WINDOW_NS (60 * NS_PER_S)
 /* How often modules and BPF programs are worth reading the kernel's symbols again. */
 #define KALLSYMS_REFRESH_NS (5 * NS_PER_S)
+/* At that rate, it would cost more than all the rest of a profile. */
+#define FRUGAL_KALLSYMS_REFRESH_NS (60 * NS_PER_S)
 
 static const struct sandboxed_program symbols_program = { "pmud-symbols", "sampling/symbols",
                                                           "a file's samples may get no names" };
@@ -131,6 +133,11 @@ void namer_pass_on_lines(struct namer *namer, namer_lines_wanted *take, void *co
         namer->lines_context = context;
 }
 
+static bool is_frugal(const struct namer *namer)
+{
+        return !namer->take_lines;
+}
+
 void namer_notice(struct namer *namer, const struct mapped_object *mapped)
 {
         if (mapped->object->kind == OBJECT_KIND_FILE)
@@ -244,11 +251,12 @@ static void resolve_kernel(struct round *round)
 {
         struct namer *namer = round->namer;
         uint64_t now_ns = monotonic_ns();
+        uint64_t rest_ns = is_frugal(namer) ? FRUGAL_KALLSYMS_REFRESH_NS : KALLSYMS_REFRESH_NS;
 
         resolve_in_kallsyms(round, 0);
         if (round->n_lookups == 0)
                 return;
-        if (!round->is_last && now_ns < namer->refreshed_ns + KALLSYMS_REFRESH_NS) {
+        if (!round->is_last && namer->refreshed_ns > 0 && now_ns < namer->refreshed_ns + rest_ns) {
                 put_off_rest(round);
                 return;
         }
@@ -363,7 +371,7 @@ static int load_file(struct round *round, struct hold *hold)
         memcpy(round->known->build_id, reply.build_id, reply.build_id_size);
         snprintf(link, sizeof(link), "%s", round->namer->reply.data);
         round->known->has_lines = reply.has_lines;
-        if (reply.is_stripped || (!reply.has_lines && round->namer->take_lines))
+        if (reply.is_stripped || (!reply.has_lines && !is_frugal(round->namer)))
                 r = load_debug_file(round, hold, link);
         hold->is_checked = r == 0;
         return r;

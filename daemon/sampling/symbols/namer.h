@@ -43,6 +43,7 @@ struct namer *namer_new(struct priv *priv, struct kallsyms *kallsyms, pid_t pid,
 void namer_free(struct namer *namer);
 DEFINE_CLEANUP(struct namer, namer_free)
 
+/* Without this it is frugal, for a profile: names in kernel modules then take up to a minute. */
 void namer_pass_on_lines(struct namer *namer, namer_lines_wanted *take, void *context);
 
 /* An object has just been mapped, and may be asked about later. */
