@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import sqlite3
 import time
 from pathlib import Path
@@ -67,15 +68,24 @@ def profile(settings: Settings) -> None:
 
 
 def churn(settings: Settings) -> None:
-    """A month's short processes, as fast as they will go."""
+    """A month's short processes, as fast as they will go. One in 100 is a new program."""
+    def run(path: Path, *arguments: str) -> None:
+        os.waitpid(os.posix_spawn(path, [path, *arguments], {"LANG": "C"}), 0)
+
     n_processes = 1_000_000 * settings.long_seconds // 1200
     sizes = []
 
     with scratch() as directory, Daemon(directory) as daemon:
         begin(daemon)
         for _ in range(10):
-            for _ in range(n_processes // 10):
-                os.waitpid(os.posix_spawn("/bin/true", ["true"], {"LANG": "C"}), 0)
+            for number in range(n_processes // 10):
+                if number % 100 > 0:
+                    run(Path("/bin/true"))
+                    continue
+                # Long enough for half to be sampled. Each stays until the next tenth replaces it.
+                new = directory / f"program-{number}"
+                new.unlink(missing_ok=True)
+                run(Path(shutil.copy(program("burn"), new)), "10")
             sizes.append(pss_bytes(daemon.pids))
     print_bound(f"Memory with the sandboxes (PSS), over {n_processes:,} short processes",
-                [max(sizes)], "MB", 64e6, f"after a tenth: {sizes[0] / 1e6:.3g} MB")
+                [max(sizes)], "MB", 64e6, f"after a tenth: {sizes[0] / 1e6:.3g} MB; half: {sizes[4] / 1e6:.3g} MB")

@@ -82,6 +82,15 @@ def test_a_map_gives_an_address_a_new_name(machine, rpc, jit, renaming):
     assert found[renaming[1:]] / found["old"] == pytest.approx(2, rel=0.3)
 
 
+def test_an_always_on_profile_finds_a_map_that_comes_late(machine, rpc, jit):
+    session, process = launch(machine, rpc, [jit, "r50", "alate", "r50", "p"], ["cpu-clock"],
+                              profile=True, profile_hz=999)
+    process.read_line()
+    rpc.stop(session)
+    assert next(iter(counts(rpc, session))) == "late"
+    machine.run(["rm", f"/tmp/perf-{process.pid}.map"])
+
+
 def test_a_jitdump_says_when_each_name_held(machine, rpc, jit):
     steps = ["d", *["la", "r10", "lb", "r30"] * 5]
     found = counts(rpc, record(machine, rpc, [jit, *steps], [CLOCK])["session"])

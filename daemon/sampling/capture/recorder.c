@@ -315,7 +315,8 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
         recorder->rings = rings;
         recorder->namer = namer_new(setup->priv, setup->kallsyms, pid ?: 1, on_names,
                                     &recorder->names_sender);
-        recorder->jits = jits_new(setup->priv, pid ?: 1, on_names, &recorder->names_sender);
+        recorder->jits = jits_new(setup->priv, pid ?: 1, setup->is_frugal, on_names,
+                                  &recorder->names_sender);
         recorder->liner = liner_new(setup->priv, on_names, &recorder->lines_sender);
         if (setup->copies_stacks &&
             !(recorder->unwinder = unwinder_new(recorder->unwinding, setup->priv, rings, pid ?: 1)))

@@ -55,6 +55,7 @@ struct watch {
 struct jits {
         struct priv *priv;
         pid_t default_pid;
+        bool is_frugal;
         uint64_t start_ns;
         namer_output *output;
         void *context;
@@ -68,7 +69,8 @@ struct jits {
         size_t n_name_bytes;
 };
 
-struct jits *jits_new(struct priv *priv, pid_t pid, namer_output *output, void *context)
+struct jits *jits_new(struct priv *priv, pid_t pid, bool is_frugal, namer_output *output,
+                      void *context)
 {
         struct jits *jits = calloc(1, sizeof(*jits));
         if (!jits)
@@ -76,6 +78,7 @@ struct jits *jits_new(struct priv *priv, pid_t pid, namer_output *output, void *
 
         jits->priv = priv;
         jits->default_pid = pid;
+        jits->is_frugal = is_frugal;
         jits->output = output;
         jits->context = context;
         jits->child.program = &jit_program;
@@ -309,9 +312,10 @@ static void read_files(struct jits *jits, struct watch *watch)
                         watch->n_current = 0;
 }
 
-static bool wants_polling(const struct watch *watch, uint64_t now_ns)
+static bool wants_polling(const struct jits *jits, const struct watch *watch, uint64_t now_ns)
 {
         return watch->object && watch->gone_ns == 0 &&
+               (!jits->is_frugal || watch->map_fd >= 0 || watch->dump_fd >= 0) &&
                (watch->addresses.n_entries > 0 || now_ns < watch->used_ns + GRACE_NS);
 }
 
@@ -320,7 +324,7 @@ bool jits_want_polling(const struct jits *jits)
         uint64_t now_ns = monotonic_ns();
 
         for (size_t i = 0; i < JIT_MAX_PROCESSES; i++)
-                if (wants_polling(&jits->watches[i], now_ns))
+                if (wants_polling(jits, &jits->watches[i], now_ns))
                         return true;
         return false;
 }
@@ -330,7 +334,7 @@ void jits_poll(struct jits *jits)
         uint64_t now_ns = monotonic_ns();
 
         for (size_t i = 0; i < JIT_MAX_PROCESSES; i++) {
-                if (!wants_polling(&jits->watches[i], now_ns))
+                if (!wants_polling(jits, &jits->watches[i], now_ns))
                         continue;
                 open_map(jits, &jits->watches[i]);
                 read_files(jits, &jits->watches[i]);

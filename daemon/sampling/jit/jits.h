@@ -12,8 +12,12 @@
 
 struct jits;
 
-/* Files of processes that are gone are looked for in the root of pid. NULL without memory. */
-struct jits *jits_new(struct priv *priv, pid_t pid, namer_output *output, void *context);
+/*
+ * Files of processes that are gone are looked for in the root of pid. A frugal one polls only the
+ * files that it has found, and looks for others with each batch of look-ups. NULL without memory.
+ */
+struct jits *jits_new(struct priv *priv, pid_t pid, bool is_frugal, namer_output *output,
+                      void *context);
 void jits_free(struct jits *jits);
 
 /* The run's start, on the monotonic clock. Before any look-up. */
