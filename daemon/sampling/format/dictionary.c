@@ -44,7 +44,8 @@ void dictionary_clear(struct dictionary *dictionary)
         table_clear(&dictionary->tasks);
         table_clear(&dictionary->mappings);
         table_clear(&dictionary->node_index);
-        free(steal(dictionary->nodes));
+        free(steal(dictionary->unpacked_nodes));
+        dictionary->nodes = NULL;
         dictionary->n_nodes = 0;
 }
 
@@ -64,7 +65,7 @@ size_t dictionary_memory_bytes(const struct dictionary *dictionary)
         return table_memory_bytes(&dictionary->samplers) + table_memory_bytes(&dictionary->tasks) +
                table_memory_bytes(&dictionary->mappings) +
                table_memory_bytes(&dictionary->node_index) +
-               dictionary->n_nodes * sizeof(*dictionary->nodes);
+               (dictionary->unpacked_nodes ? dictionary->n_nodes * sizeof(struct node) : 0);
 }
 
 bool dictionary_has_room(const struct dictionary *dictionary)
@@ -78,8 +79,9 @@ bool dictionary_has_room(const struct dictionary *dictionary)
 /* Pages that no node reaches are never touched. */
 static bool reserve_nodes(struct dictionary *dictionary)
 {
-        if (!dictionary->nodes)
-                dictionary->nodes = malloc(DICTIONARY_MAX_ENTRIES * sizeof(*dictionary->nodes));
+        if (!dictionary->unpacked_nodes)
+                dictionary->unpacked_nodes = malloc(DICTIONARY_MAX_ENTRIES * sizeof(struct node));
+        dictionary->nodes = dictionary->unpacked_nodes;
         return dictionary->nodes;
 }
 
@@ -92,13 +94,11 @@ int dictionary_add_node(struct dictionary *dictionary, const struct node *node)
 {
         struct node key = *node;
 
-        if (!reserve_nodes(dictionary))
-                return -ENOMEM;
         key.depth = depth_below(dictionary, node->caller);
 
         int index = table_intern(&dictionary->node_index, &key);
-        if (index == (int)dictionary->n_nodes)
-                dictionary->nodes[dictionary->n_nodes++] = key;
+        dictionary->nodes = dictionary->node_index.entries;
+        dictionary->n_nodes = dictionary->node_index.n_entries;
         return index < 0 ? index : index + 1;
 }
 

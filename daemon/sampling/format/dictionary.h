@@ -79,10 +79,12 @@ struct dictionary {
         struct table samplers;
         struct table tasks;
         struct table mappings;
+        /* Those of one of the next two. Adding a node may move them. */
         struct node *nodes;
         uint32_t n_nodes;
-        /* The nodes again, to find them by. Unpacking leaves it empty, and so is far quicker. */
         struct table node_index;
+        /* Unpacking needs no index, and so is far quicker. */
+        struct node *unpacked_nodes;
         /* How many entries of each the earlier chunks have carried. */
         uint32_t n_packed[5];
 };
