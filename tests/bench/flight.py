@@ -88,4 +88,5 @@ def churn(settings: Settings) -> None:
                 run(Path(shutil.copy(program("burn"), new)), "10")
             sizes.append(pss_bytes(daemon.pids))
     print_bound(f"Memory with the sandboxes (PSS), over {n_processes:,} short processes",
-                [max(sizes)], "MB", 64e6, f"after a tenth: {sizes[0] / 1e6:.3g} MB; half: {sizes[4] / 1e6:.3g} MB")
+                [max(sizes)], "MB", 64e6,
+                f"after a tenth: {sizes[0] / 1e6:.3g} MB; half: {sizes[4] / 1e6:.3g} MB")

@@ -5,7 +5,7 @@ enum {
         FLUSH_BYTES = 64,
         MAX_MERGED_BYTES = 2 << 20,
         QUICK_LEVEL = 1,
-        /* Higher ones gain 3%, and take three times the memory. */
+        /* Level 9 would gain only 2%, and take more memory. */
         MERGED_LEVEL = 6,
 };
 
