@@ -31,8 +31,8 @@ def read_table(pmuctl, directory, session, form, table="counts", *options):
         text = pmuctl.run("export", session, "--format", form, "--table", table, *options).stdout
         rows = (list(csv.DictReader(io.StringIO(text))) if form == "csv"
                 else [json.loads(line) for line in text.splitlines()])
-    return [{key: None if value in ("", None) else str(value) for key, value in row.items()}
-            for row in rows]
+    return [{key: None if value in ("", None) else str(value) for key, value in row.items()
+             if key != "rowid"} for row in rows]
 
 
 def sums(rows, *keys):
@@ -152,7 +152,7 @@ def test_the_manual_lists_every_table_with_its_columns(pmuctl, machine, result):
     with contextlib.closing(sqlite3.connect(machine.directory / "run.db")) as db:
         for name, in db.execute("SELECT name FROM sqlite_schema WHERE name NOT GLOB '_*'"):
             columns = " ".join(f"`{row[1]}`" for row in db.execute(f"PRAGMA table_info({name})"))
-            further = columns.removeprefix("`session` `run` ")
+            further = columns.removeprefix("`session` `run` ").removesuffix(" `rowid`")
             assert re.search(rf"^\| `{name}` \|.*\| {further} \|$", manual, re.M)
 
 
@@ -168,15 +168,32 @@ def test_the_view_of_samples_gives_each_sample_whole(pmuctl, table, workloads, o
     assert table(session, "sqlite", "samples LIMIT 1")
 
 
+def test_the_view_of_samples_numbers_its_rows_as_a_table_does(pmuctl, machine, workloads):
+    pmuctl.run("record", "-e", "page-faults", "-c", 1, "-g", "--", workloads.touch_pages(500))
+    pmuctl.run("export", "last", "-o", machine.directory / "run.db")
+    with contextlib.closing(sqlite3.connect(machine.directory / "run.db")) as db:
+        times = [row[0] for row in db.execute("SELECT time_ns FROM samples")]
+        pairs = "FROM samples a JOIN samples b ON b.rowid = a.rowid + 1"
+        assert db.execute(f"SELECT a.rowid, b.time_ns {pairs} ORDER BY 1").fetchall() == \
+            list(enumerate(times[1:], 1))
+        plan = db.execute(f"EXPLAIN QUERY PLAN SELECT b.symbol {pairs}").fetchall()
+        assert len(times) > 500 and sum("SCAN" in row[3] for row in plan) == 1
+
+
 def test_distinct_samples_and_their_occurrences_give_all_samples(pmuctl, rpc, workloads):
     session = pmuctl.json("record", "-e", "page-faults", "-c", 1, "-g", "--",
                           workloads.touch_pages(500))["session"]
     page = rpc.call("session.samples", session=session, distinct=True, limit=400)
     numbers = iter(page["occurrences"])
-    assert len(page["samples"]) < 200
-    assert [{**page["samples"][index], "time_ns": time_ns, "period": period}
-            for index, time_ns, period in zip(numbers, numbers, numbers)] == \
-        rpc.call("session.samples", session=session, limit=400)["samples"]
+    plain = rpc.call("session.samples", session=session, limit=400)["samples"]
+    assert len(page["occurrences"]) == 5 * len(plain) and len(page["pcs"]) < 200
+    for sample, (like, time_ns, period, pc, callers) in zip(plain, zip(*[numbers] * 5)):
+        frame, pc = sample.pop("frame"), page["pcs"][pc - 1]
+        stack = [pc["pc"], *("0x" + address for address in page["callers"][callers - 1].split())]
+        assert sample == {**page["samples"][like], "time_ns": time_ns, "period": period,
+                          "pc": pc["pc"], "stack": stack}
+        assert pc["offset"] == frame["offset"]
+        assert page["functions"][pc["function"]].items() <= frame.items()
     rpc.fails("invalid_params", "session.samples", session=session, distinct=True, with_places=True)
 
 

@@ -2,7 +2,7 @@
 #include "client/pmuctl/base/command.h"
 #include "client/pmuctl/base/session_id.h"
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/tables.h"
+#include "client/pmuctl/export/tables/tables.h"
 #include "client/pmuctl/profile/notes.h"
 
 enum {

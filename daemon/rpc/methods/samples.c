@@ -39,13 +39,16 @@ static const struct field profile_params[] = {
 };
 
 /* A page has tens of thousands, and printf would take longer than all the rest of it. */
-static char *append_address(char *end, uint64_t address)
+static char *append_hex(char *end, uint64_t address)
 {
-        *end++ = '0';
-        *end++ = 'x';
         for (int shift = (63 - __builtin_clzll(address | 1)) & ~3; shift >= 0; shift -= 4)
                 *end++ = "0123456789abcdef"[address >> shift & 0xf];
         return end;
+}
+
+static char *append_address(char *end, uint64_t address)
+{
+        return append_hex(stpcpy(end, "0x"), address);
 }
 
 static void put_address(struct json_writer *json, const char *key, uint64_t address, bool is_known)
@@ -186,7 +189,7 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
                 write_frame(json, "frame", &listed->frame);
         if (listing->has_places)
                 write_place_numbers(json, listing, listed);
-        else if (listed->sampler.fields & SAMPLER_STACK)
+        else if (listed->sampler.fields & SAMPLER_STACK && !listing->is_distinct)
                 write_stack(json, listing->addresses, listed->first_address, listed->n_addresses);
         if (listed->sampler.fields & SAMPLER_BRANCHES)
                 write_branches(json, listing->branches, sample->first_branch, sample->n_branches);
@@ -226,13 +229,67 @@ static void write_attrs(struct json_writer *json, const struct table *attrs)
         json_end_array(json);
 }
 
+static void write_pcs(struct json_writer *json, const struct sample_listing *listing)
+{
+        json_begin_array(json, "functions");
+        for (uint32_t i = 0; i < listing->functions.n_entries; i++) {
+                const struct listed_function *function =
+                        TABLE_AT(&listing->functions, struct listed_function, i);
+
+                json_begin_object(json, NULL);
+                json_put_string(json, "symbol", function->symbol);
+                json_put_string(json, "object", function->object);
+                json_end_object(json);
+        }
+        json_end_array(json);
+
+        json_begin_array(json, "pcs");
+        for (uint32_t i = 0; i < listing->pcs.n_entries; i++) {
+                const struct listed_pc *pc = TABLE_AT(&listing->pcs, struct listed_pc, i);
+
+                json_begin_object(json, NULL);
+                put_address(json, "pc", pc->address, pc->is_known);
+                put_address(json, "offset", pc->node.offset, pc->is_known);
+                json_put_u64(json, "function", pc->function);
+                json_end_object(json);
+        }
+        json_end_array(json);
+}
+
+static void write_callers(struct json_writer *json, const struct sample_listing *listing)
+{
+        json_begin_array(json, "callers");
+        for (uint32_t i = 0; i < listing->callers.n_entries; i++) {
+                const struct listed_callers *callers =
+                        TABLE_AT(&listing->callers, struct listed_callers, i);
+
+                char *end = buffer_reserve(json->out,
+                                           callers->n_addresses * ADDRESS_BYTES + sizeof(",\"\""));
+                if (!end)
+                        return;
+
+                end = stpcpy(end, i > 0 ? ",\"" : "\"");
+                for (size_t j = 0; j < callers->n_addresses; j++) {
+                        *end++ = ' ';
+                        end = append_hex(end, listing->addresses[callers->first_address + j]);
+                }
+                *end++ = '"';
+                buffer_resize(json->out, (size_t)(end - json->out->data));
+        }
+        json_end_array(json);
+}
+
 static void write_occurrences(struct json_writer *json, const struct sample_listing *listing)
 {
+        write_pcs(json, listing);
+        write_callers(json, listing);
         json_begin_array(json, "occurrences");
         for (size_t i = 0; i < listing->n_occurrences; i++) {
                 json_put_u64(json, NULL, listing->occurrences[i].listed);
                 json_put_u64(json, NULL, listing->occurrences[i].time_ns);
                 json_put_u64(json, NULL, listing->occurrences[i].period);
+                json_put_u64(json, NULL, listing->occurrences[i].pc);
+                json_put_u64(json, NULL, listing->occurrences[i].callers);
         }
         json_end_array(json);
 }
@@ -536,7 +593,6 @@ static int on_query(struct call *call, json_object *params, struct error *err)
                 return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is before 'from_ns'");
         }
 
-        /* A caller's name can change with time, while the sample's own frame stays. */
         if (query.is_distinct && query.has_places)
                 return error_set(err, ERROR_INVALID_PARAMS,
                                  "'distinct' cannot be combined with 'with_places'");

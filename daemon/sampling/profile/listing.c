@@ -6,16 +6,14 @@ enum {
         PLACE_TEXT_BYTES = 250,
 };
 
-/* No padding. The numbers and the frame's pointers mean something only within their segment. */
+/* No padding. The numbers mean something only within their segment. */
 struct identity {
-        struct frame frame;
         uint64_t segment;
         uint64_t state;
         uint32_t sampler;
         uint32_t task;
-        uint32_t node;
         /* Not 0 for a sample with counts or branches, which is like no other. */
-        uint32_t serial;
+        uint64_t serial;
 };
 
 void sample_listing_clear(struct sample_listing *listing)
@@ -26,6 +24,9 @@ void sample_listing_clear(struct sample_listing *listing)
         free(listing->addresses);
         free(listing->occurrences);
         table_clear(&listing->identities);
+        table_clear(&listing->functions);
+        table_clear(&listing->pcs);
+        table_clear(&listing->callers);
         table_clear(&listing->places);
         table_clear(&listing->attrs);
         texts_clear(&listing->texts);
@@ -45,7 +46,15 @@ void sample_listing_want_distinct(struct sample_listing *listing)
 {
         listing->is_distinct = true;
         listing->identities =
-                TABLE_OF(struct identity, sizeof(struct identity), LISTING_MAX_DISTINCT);
+                TABLE_OF(struct identity, sizeof(struct identity), LISTING_MAX_SAMPLES);
+        listing->functions =
+                TABLE_OF(struct listed_function, offsetof(struct listed_function, object),
+                         LISTING_MAX_OCCURRENCES);
+        listing->pcs = TABLE_OF(struct listed_pc, offsetof(struct listed_pc, address),
+                                LISTING_MAX_OCCURRENCES);
+        listing->callers =
+                TABLE_OF(struct listed_callers, offsetof(struct listed_callers, first_address),
+                         LISTING_MAX_OCCURRENCES);
 }
 
 static uint64_t address_of(const struct dictionary *dictionary, const struct node *node)
@@ -53,11 +62,13 @@ static uint64_t address_of(const struct dictionary *dictionary, const struct nod
         return node->offset + dictionary_mapping(dictionary, node)->bias;
 }
 
-static int add_stack(struct sample_listing *listing, struct listed_sample *listed,
-                     const struct dictionary *dictionary)
+/* Those of the node and its callers. Gives how many. */
+static int add_addresses(struct sample_listing *listing, const struct dictionary *dictionary,
+                         uint32_t number)
 {
-        listed->first_address = listing->n_addresses;
-        for (uint32_t number = listed->sample.node; number > 0;) {
+        int n = 0;
+
+        while (number > 0) {
                 const struct node *node = dictionary_node(dictionary, number);
 
                 number = node->caller;
@@ -65,11 +76,11 @@ static int add_stack(struct sample_listing *listing, struct listed_sample *liste
                         continue;
                 if (!ARRAY_APPEND(listing->addresses, listing->n_addresses))
                         return -ENOMEM;
-                listing->addresses[listed->first_address + listed->n_addresses++] =
-                        address_of(dictionary, node);
+                listing->addresses[listing->n_addresses - 1] = address_of(dictionary, node);
+                n++;
         }
-        listing->n_bytes += listed->n_addresses * NUMBER_TEXT_BYTES;
-        return 0;
+        listing->n_bytes += (size_t)n * NUMBER_TEXT_BYTES;
+        return n;
 }
 
 /* Gives its number. */
@@ -144,6 +155,28 @@ static int add_arrays(struct sample_listing *listing, struct sample *copy,
         return 0;
 }
 
+static int add_frame_and_stack(struct sample_listing *listing, struct listed_sample *listed,
+                               const struct segment_view *segment)
+{
+        const struct dictionary *dictionary = segment->dictionary;
+        uint32_t node = listed->sample.node;
+
+        if (listed->sampler.fields & SAMPLER_PC) {
+                listed->frame = frame_intern(
+                        segment_describe(segment, node, listed->sample.time_ns), &listing->texts);
+                listing->n_bytes +=
+                        strlen(listed->frame.object) + 2 * strlen(listed->frame.symbol ?: "");
+        }
+        if (node > 0)
+                listed->pc = address_of(dictionary, dictionary_node(dictionary, node));
+
+        listed->first_address = listing->n_addresses;
+        int r = add_addresses(listing, dictionary,
+                              listed->sampler.fields & SAMPLER_STACK ? node : 0);
+        listed->n_addresses = listing->n_addresses - listed->first_address;
+        return MIN(r, 0);
+}
+
 static int add_listed(struct sample_listing *listing, const struct segment_view *segment,
                       const struct chunk *chunk, const struct sample *sample)
 {
@@ -159,45 +192,127 @@ static int add_listed(struct sample_listing *listing, const struct segment_view 
         if (listed->task.cgroup > 0)
                 listed->cgroup = texts_intern(
                         &listing->texts, names_find_cgroup(segment->names, listed->task.cgroup));
-        if (listed->sampler.fields & SAMPLER_PC && !listing->has_places) {
-                listed->frame = frame_intern(
-                        segment_describe(segment, sample->node, sample->time_ns), &listing->texts);
-                listing->n_bytes +=
-                        strlen(listed->frame.object) + 2 * strlen(listed->frame.symbol ?: "");
-        }
-        if (sample->node > 0)
-                listed->pc = address_of(dictionary, dictionary_node(dictionary, sample->node));
 
-        int r = listing->has_places                      ? add_places(listing, listed, segment)
-                : listed->sampler.fields & SAMPLER_STACK ? add_stack(listing, listed, dictionary)
-                                                         : 0;
-        return listing->texts.failed ? -ENOMEM : r ?: add_arrays(listing, &listed->sample, chunk, sample);
+        int r = listing->is_distinct  ? 0
+                : listing->has_places ? add_places(listing, listed, segment)
+                                      : add_frame_and_stack(listing, listed, segment);
+        return r ?: add_arrays(listing, &listed->sample, chunk, sample);
+}
+
+/* These four give a number. */
+
+static int add_identity(struct sample_listing *listing, const struct segment_view *segment,
+                        uint64_t segment_number, const struct chunk *chunk,
+                        const struct sample *sample)
+{
+        bool has_arrays = sample->n_counts > 0 || sample->n_branches > 0;
+        struct identity identity = { segment_number, sample->state, sample->sampler, sample->task,
+                                     has_arrays ? listing->n_samples + 1 : 0 };
+
+        int index = table_intern(&listing->identities, &identity);
+        if (index != (int)listing->n_samples)
+                return index;
+        return add_listed(listing, segment, chunk, sample) ?: index;
+}
+
+static int add_function(struct sample_listing *listing, uint64_t segment_number,
+                        const struct frame *frame)
+{
+        struct listed_function key = { segment_number, { frame->object, frame->symbol } };
+        uint32_t n_before = listing->functions.n_entries;
+
+        int index = table_intern(&listing->functions, &key);
+        if (listing->functions.n_entries == n_before)
+                return index;
+
+        key.object = texts_intern(&listing->texts, frame->object);
+        key.symbol = texts_intern(&listing->texts, frame->symbol);
+        *TABLE_AT(&listing->functions, struct listed_function, index) = key;
+        listing->n_bytes += strlen(key.object) + strlen(key.symbol ?: "");
+        return index;
+}
+
+static int add_pc(struct sample_listing *listing, const struct segment_view *segment,
+                  uint64_t segment_number, const struct sample *sample)
+{
+        struct listed_pc key = { segment_number,
+                                 names_next_change(segment->names, sample->time_ns) };
+        uint32_t n_before = listing->pcs.n_entries;
+
+        if (sample->node > 0) {
+                key.node = *dictionary_node(segment->dictionary, sample->node);
+                key.node.caller = 0;
+                key.node.depth = 1;
+                key.address = address_of(segment->dictionary, &key.node);
+        }
+
+        int index = table_intern(&listing->pcs, &key);
+        if (listing->pcs.n_entries == n_before)
+                return index;
+
+        struct frame frame = segment_describe(segment, sample->node, sample->time_ns);
+        int function = add_function(listing, segment_number, &frame);
+
+        key.function = (uint32_t)function;
+        key.is_known = frame.has_offset;
+        *TABLE_AT(&listing->pcs, struct listed_pc, index) = key;
+        listing->n_bytes += 2 * NUMBER_TEXT_BYTES;
+        return function < 0 ? function : index;
+}
+
+static int add_callers(struct sample_listing *listing, const struct dictionary *dictionary,
+                       uint64_t segment_number, uint32_t node)
+{
+        struct listed_callers key = { segment_number, node, listing->n_addresses };
+        uint32_t n_before = listing->callers.n_entries;
+
+        int index = table_intern(&listing->callers, &key);
+        if (listing->callers.n_entries == n_before)
+                return index;
+
+        int r = add_addresses(listing, dictionary, node);
+        key.n_addresses = listing->n_addresses - key.first_address;
+        *TABLE_AT(&listing->callers, struct listed_callers, index) = key;
+        return r < 0 ? r : index;
+}
+
+static int add_occurrence(struct sample_listing *listing, const struct segment_view *segment,
+                          uint64_t segment_number, const struct chunk *chunk,
+                          const struct sample *sample)
+{
+        const struct dictionary *dictionary = segment->dictionary;
+        unsigned fields = TABLE_AT(&dictionary->samplers, struct sampler, sample->sampler)->fields;
+        uint32_t first_caller = sample->node;
+
+        struct occurrence *occurrence = ARRAY_APPEND(listing->occurrences, listing->n_occurrences);
+        int r = occurrence ? add_identity(listing, segment, segment_number, chunk, sample)
+                           : -ENOMEM;
+        if (r < 0)
+                return r;
+        *occurrence = (struct occurrence){ sample->time_ns, sample->period, (uint32_t)r };
+
+        if (fields & SAMPLER_PC) {
+                r = add_pc(listing, segment, segment_number, sample);
+                if (r < 0)
+                        return r;
+                occurrence->pc = (uint32_t)r + 1;
+                if (TABLE_AT(&listing->pcs, struct listed_pc, r)->is_known)
+                        first_caller = dictionary_node(dictionary, sample->node)->caller;
+        }
+        if (fields & SAMPLER_STACK) {
+                r = add_callers(listing, dictionary, segment_number, first_caller);
+                occurrence->callers = (uint32_t)r + 1;
+        }
+        return MIN(r, 0);
 }
 
 int sample_listing_add(struct sample_listing *listing, const struct segment_view *segment,
                        uint64_t segment_number, const struct chunk *chunk,
                        const struct sample *sample)
 {
-        if (!listing->is_distinct)
-                return add_listed(listing, segment, chunk, sample);
+        int r = listing->is_distinct
+                        ? add_occurrence(listing, segment, segment_number, chunk, sample)
+                        : add_listed(listing, segment, chunk, sample);
 
-        bool has_arrays = sample->n_counts > 0 || sample->n_branches > 0;
-        struct identity identity = {
-                .frame = segment_describe(segment, sample->node, sample->time_ns),
-                .segment = segment_number,
-                .state = sample->state,
-                .sampler = sample->sampler,
-                .task = sample->task,
-                .node = sample->node,
-                .serial = has_arrays ? (uint32_t)listing->n_samples + 1 : 0,
-        };
-        int index = table_intern(&listing->identities, &identity);
-        if (index < 0)
-                return index;
-
-        struct occurrence *occurrence = ARRAY_APPEND(listing->occurrences, listing->n_occurrences);
-        if (!occurrence)
-                return -ENOMEM;
-        *occurrence = (struct occurrence){ (size_t)index, sample->time_ns, sample->period };
-        return (size_t)index < listing->n_samples ? 0 : add_listed(listing, segment, chunk, sample);
+        return listing->texts.failed ? -ENOMEM : r;
 }

@@ -8,8 +8,7 @@
 enum {
         LISTING_MAX_SAMPLES = 2000,
         LISTING_MAX_BYTES = 1 << 20,
-        /* The longer such a page, the more of its samples are alike. */
-        LISTING_MAX_DISTINCT = 8000,
+        /* The longer such a page, the more its samples have in common. */
         LISTING_MAX_OCCURRENCES = 60000,
 };
 
@@ -41,21 +40,53 @@ struct listed_sample {
         int attr;
 };
 
-/* A sample that is like a listed one in all but these. */
+/* In a distinct listing, a sample is the numbers of what it has in common with others. */
 struct occurrence {
-        size_t listed;
         uint64_t time_ns;
         uint64_t period;
+        uint32_t listed;
+        /* These two count from 1, and are 0 where the event records none. */
+        uint32_t pc;
+        uint32_t callers;
+};
+
+/* Each of these three begins with its key, which means something only within its segment. */
+struct listed_function {
+        uint64_t segment;
+        const char *in_segment[2];
+        const char *object;
+        /* May be NULL. */
+        const char *symbol;
+};
+
+struct listed_pc {
+        uint64_t segment;
+        /* It tells the names that an address has over time apart. */
+        uint64_t until_ns;
+        struct node node;
+        uint64_t address;
+        uint32_t function;
+        bool is_known;
+};
+
+/* A stack, without its first address if that is the sample's pc. */
+struct listed_callers {
+        uint64_t segment;
+        uint64_t node;
+        size_t first_address;
+        size_t n_addresses;
 };
 
 /* Starts zeroed. */
 struct sample_listing {
-        /* After sample_listing_want_distinct(): every sample, and what tells the listed ones apart.
-         */
+        /* After sample_listing_want_distinct(), the listed samples have no frame and no stack. */
         bool is_distinct;
         struct occurrence *occurrences;
         size_t n_occurrences;
         struct table identities;
+        struct table functions;
+        struct table pcs;
+        struct table callers;
 
         /* After sample_listing_want_places(), addresses are numbers of places. */
         bool has_places;
@@ -82,9 +113,7 @@ void sample_listing_want_distinct(struct sample_listing *listing);
 
 static inline bool sample_listing_is_full(const struct sample_listing *listing, size_t limit)
 {
-        size_t most = listing->is_distinct ? LISTING_MAX_DISTINCT : LISTING_MAX_SAMPLES;
-
-        return listing->n_samples >= MIN(limit, most) ||
+        return listing->n_samples >= MIN(limit, LISTING_MAX_SAMPLES) ||
                listing->n_occurrences >= MIN(limit, LISTING_MAX_OCCURRENCES) ||
                listing->n_bytes >= LISTING_MAX_BYTES;
 }

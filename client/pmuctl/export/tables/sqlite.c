@@ -1,7 +1,7 @@
 /* Every table as a table, or for samples a view, of a new SQLite file. */
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/sqlite_cells.h"
-#include "client/pmuctl/export/sqlite_samples.h"
+#include "client/pmuctl/export/tables/sqlite_cells.h"
+#include "client/pmuctl/export/tables/sqlite_samples.h"
 
 struct database {
         const struct destination *destination;
@@ -32,10 +32,10 @@ static int table_create(struct database *database, const struct export_table *ta
 
         *insert = NULL;
         if (string_equal(table->name, "samples")) {
-                bool is_made = packed_samples_new(&database->samples, database->db, table,
-                                                  source->started_at_us);
+                int r = packed_samples_new(&database->samples, database->db, table,
+                                           source->started_at_us);
 
-                return is_made ? 0 : database_fail(database, err);
+                return r < 0 ? database_fail(database, err) : 0;
         }
 
         buffer_add_format(&columns, "CREATE TABLE %s (", table->name);
@@ -63,8 +63,9 @@ static int row_insert(const struct export_table *table, const struct cell *cells
         sqlite3_stmt *insert = database->inserts[table - export_tables];
 
         if (!insert)
-                return packed_samples_add(database->samples, cells) ? 0
-                                                                    : database_fail(database, err);
+                return packed_samples_add(database->samples, cells) < 0
+                               ? database_fail(database, err)
+                               : 0;
 
         for (int i = 0; table->columns[i].name; i++)
                 if (cell_bind(insert, i + 1, &cells[i]) != SQLITE_OK)
@@ -79,20 +80,19 @@ static int row_insert(const struct export_table *table, const struct cell *cells
 static int on_sample_page(const struct value *page, void *context, struct error *err)
 {
         struct database *database = context;
-        const struct value *occurrences =
-                value_field(page, struct rpc_session_samples, occurrences);
 
-        if (!packed_samples_fit(database->samples, occurrences))
+        int r = packed_samples_end_page(database->samples, page);
+        if (r == -EBADMSG)
                 return error_set(err, ERROR_INTERNAL, "cannot read pmud's page of samples");
-        return packed_samples_end_page(database->samples, occurrences)
-                       ? 0
-                       : database_fail(database, err);
+        return r < 0 ? database_fail(database, err) : 0;
 }
 
 static int database_fill(struct database *database, struct source *source, struct error *err)
 {
         /* A draft that fails is thrown away, so it needs no journal. */
-        int r = database_run(database, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN",
+        int r = database_run(database,
+                             "PRAGMA journal_mode = OFF; PRAGMA "
+                             "synchronous = OFF; BEGIN",
                              err);
 
         for (const struct export_table *table = export_tables; r == 0 && table->name; table++)

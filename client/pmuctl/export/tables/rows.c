@@ -1,4 +1,4 @@
-#include "client/pmuctl/export/tables.h"
+#include "client/pmuctl/export/tables/tables.h"
 
 #include "proto/timestamp.h"
 

@@ -1,5 +1,5 @@
 /* The tables and their columns. Users' scripts rely on these names. */
-#include "client/pmuctl/export/tables.h"
+#include "client/pmuctl/export/tables/tables.h"
 
 /* clang-format off */
 

@@ -3,7 +3,7 @@
 
 #include <sqlite3.h>
 
-#include "client/pmuctl/export/tables.h"
+#include "client/pmuctl/export/tables/tables.h"
 
 /* A count has no declared type, since INTEGER would round those above 2^63-1 to a REAL. */
 static const char *const declared_types[] = {

@@ -1,6 +1,6 @@
 /* The formats that give one table, a row to a line: CSV and JSON Lines. */
 #include "client/pmuctl/export/formats.h"
-#include "client/pmuctl/export/tables.h"
+#include "client/pmuctl/export/tables/tables.h"
 #include "proto/json_writer.h"
 #include "proto/text.h"
 
