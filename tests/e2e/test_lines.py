@@ -68,6 +68,28 @@ def test_lines_outlive_the_program_and_reach_every_output(machine, rpc, pmuctl):
     assert re.search(r"inner \S+/inner.h:3 .*\n +middle \S+/hot.c:4 .*\n +outer \S+/hot.c:8 ", raw)
 
 
+@pytest.mark.parametrize("depth", [40, 60])
+def test_a_stack_with_too_many_inlined_functions_says_so(machine, rpc, depth):
+    """Each level of the recursion has 20 of them."""
+    chain = "".join(f"static inline __attribute__((always_inline)) void f{i}(int n)"
+                    f"{{ f{i - 1}(n); sink++; }}\n" for i in range(1, 21))
+    program = build(machine, "deep", {"deep.c": f"""
+        volatile long sink;
+        void f0(int n);
+        {chain}
+        void spin(void) {{ for (long i = 0; i < 50000000; i++) sink++; }}
+        void f0(int n) {{ if (n > 0) f20(n - 1); else spin(); }}
+        int main(void) {{ f0({depth}); }}"""}, "-g", "-O0", "-fno-omit-frame-pointer")
+    record(machine, rpc, [program], [CLOCK])
+    profile = rpc.call("session.profile", session="last", by="stack", inlines=True)
+    names = profile["rows"][0]["name"].split(";")
+    causes = [shortfall["cause"] for shortfall in profile["verdict"]["shortfalls"]]
+
+    assert names[-1] == "spin" and names.count("f0") == depth + 1
+    assert len(names[names.index("f0"):-1]) == depth + 1 + min(20 * depth, 1024)
+    assert ("too_many_inlined" in causes) == (20 * depth > 1024)
+
+
 @pytest.mark.root
 def test_a_user_gets_lines_and_nobody_else_can_change_them(machine, make_daemon):
     daemon = make_daemon("[access]\nusers = 1234 1235\n").start()

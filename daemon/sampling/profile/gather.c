@@ -37,7 +37,7 @@ struct found_frame {
 struct found_stack {
         uint32_t root;
         uint32_t stack;
-        /* How many frames that row has for inlined functions. */
+        /* How many inlined functions it and its callers have. The row may lack some. */
         uint32_t n_inlined;
 };
 
@@ -67,6 +67,8 @@ struct gather {
         /* By stack: the row of one task's owner, or 0. It is of this generation. */
         uint32_t root_task;
         int root;
+        /* Of the samples that are being added. */
+        bool has_cut_inlines;
         /* Numbers in the sums, of this generation. */
         uint32_t *outer_frames;
         size_t n_outer_frames;
@@ -181,9 +183,11 @@ static int describe_node(struct gather *gather, uint32_t node, struct found_fram
                 frames[0] = segment_describe(gather->segment, node, gather->from_ns);
 
         /* The other nodes of the stack need a frame each. */
-        if (query->inlines &&
-            sums->frames.n_entries + n_frames + STACK_MAX_FRAMES > sums->frames.max_entries)
+        if (query->inlines && n_frames > 1 &&
+            sums->frames.n_entries + n_frames + STACK_MAX_FRAMES > sums->frames.max_entries) {
                 n_frames = 1;
+                gather->has_cut_inlines = true;
+        }
 
         for (size_t i = query->inlines ? 0 : n_frames - 1;
              i < n_frames && has_rows_of_places(query); i++) {
@@ -350,9 +354,12 @@ static int find_stack(struct gather *gather, uint32_t node, uint32_t root)
 
         int stack = find_stack(gather, caller_of(gather, node), root);
         uint32_t n_before = gather->stacks[caller_of(gather, node)].n_inlined;
+        uint32_t n_outer = gather->frames[node].n_outer;
 
-        known->n_inlined = MIN(n_before + gather->frames[node].n_outer, PROFILE_MAX_INLINED);
-        stack = add_rows(gather, stack, &gather->frames[node], 1 + known->n_inlined - n_before);
+        known->n_inlined = n_before + n_outer;
+        stack = add_rows(
+                gather, stack, &gather->frames[node],
+                1 + MIN(n_outer, PROFILE_MAX_INLINED - MIN(n_before, PROFILE_MAX_INLINED)));
         known->root = stack < 0 ? 0 : root;
         known->stack = (uint32_t)stack;
         return stack;
@@ -394,6 +401,8 @@ static int add_by_stack(struct gather *gather, const struct pending *pending, ui
         if (row < 0)
                 return row;
 
+        gather->has_cut_inlines |=
+                gather->stacks[caller_of(gather, pending->node)].n_inlined > PROFILE_MAX_INLINED;
         weight_add(&sums_stack(sums, (uint32_t)row)->self, pending->weight);
         weight_add(&sums_frame(sums, leaf)->self, pending->weight);
         return 0;
@@ -475,10 +484,16 @@ static int add_pending(struct gather *gather, const struct pending *pending)
 
         add_to_totals(gather, pending, node);
         if (query->by == PROFILE_BY_STACK)
-                return add_by_stack(gather, pending, (uint32_t)leaf);
-        if (stackless || !has_rows_of_places(query))
-                return add_to_one_row(gather, pending);
-        return add_by_frame(gather, pending, (uint32_t)leaf);
+                r = add_by_stack(gather, pending, (uint32_t)leaf);
+        else if (stackless || !has_rows_of_places(query))
+                r = add_to_one_row(gather, pending);
+        else
+                r = add_by_frame(gather, pending, (uint32_t)leaf);
+
+        if (gather->has_cut_inlines)
+                weight_add(&gather->sums->totals.inlines_cut, pending->weight);
+        gather->has_cut_inlines = false;
+        return r;
 }
 
 static int compare_tasks(const void *a, const void *b)

@@ -98,6 +98,8 @@ struct profile_totals {
         /* For want of room: those without a row, and those in a stack that lacks some frames. */
         struct weight omitted;
         struct weight folded;
+        /* Those whose stack lacks some of its inlined functions. */
+        struct weight inlines_cut;
         /* Even rows that only callers would have. */
         bool has_omitted_rows;
 };

@@ -217,6 +217,7 @@ static void judge_rows(struct verdict *verdict, const struct profile_totals *tot
         const char *remedy = "ask for a shorter span of time, or for one process";
         double omitted = weight_share(totals, totals->omitted, totals->all);
         double folded = weight_share(totals, totals->folded, totals->all);
+        double cut = weight_share(totals, totals->inlines_cut, totals->all);
 
         if (totals->has_omitted_rows)
                 add_shortfall(verdict,
@@ -231,6 +232,15 @@ static void judge_rows(struct verdict *verdict, const struct profile_totals *tot
                         "there is no room for the lightest stacks, so %.1f%% of the samples have "
                         "[folded] in place of some frames",
                         100 * folded);
+        if (totals->inlines_cut.samples > 0)
+                add_shortfall(
+                        verdict,
+                        (struct shortfall){
+                                "rows", "too_many_inlined", cut,
+                                .remedy = "their time counts for the functions that hold them" },
+                        "%.1f%% of the samples have over %d inlined functions in their stack, "
+                        "and lack some of the inner ones",
+                        100 * cut, PROFILE_MAX_INLINED);
 }
 
 void verdict_judge(struct verdict *ret, const struct profile_totals *totals,
