@@ -1,5 +1,6 @@
 """How long one request keeps the event loop from drains and from other clients."""
 
+import platform
 import statistics
 import subprocess
 import time
@@ -24,19 +25,19 @@ def loop_cost_ns(daemon: Daemon, method: str, params: dict[str, Any]) -> int:
     return loop_cpu_ns(daemon) - before_ns
 
 
-def longest_turn_ns(daemon: Daemon, method: str, params: dict[str, Any]) -> float:
-    """From the end of one of the loop's waits to the next, by the clock."""
+def longest_turns_ns(daemon: Daemon, method: str, params: dict[str, Any], n: int) -> list[float]:
+    """The n longest of n requests, in CPU time from one of the loop's waits to the next."""
     data = daemon.database.with_name("perf.data")
-    with spawn("perf", "record", "-B", "-e", "syscalls:sys_*_epoll_*wait", "-t", daemon.process.pid,
-               "-o", data, "--", "sh", "-c", "echo; cat", streams=subprocess.PIPE) as perf:
+    wait = "epoll_wait" if platform.machine() == "x86_64" else "epoll_pwait"
+    with spawn("perf", "record", "-B", "-e", f"{{syscalls:sys_enter_{wait},task-clock}}:S",
+               "-t", daemon.process.pid, "-o", data, "--", "sh", "-c", "echo; cat",
+               streams=subprocess.PIPE) as perf:
         assert perf.stdout
         perf.stdout.readline()
-        daemon.call(method, **params)
-        loop_cpu_ns(daemon)
-    lines = [line.split(":", 1) for line in
-             output("perf", "script", "--ns", "-F", "time,event", "-i", data).splitlines()]
-    return max(float(end) - float(begin) for (begin, event), (end, _) in zip(lines, lines[1:])
-               if "sys_exit" in event) * 1e9
+        for _ in range(n):
+            loop_cost_ns(daemon, method, params)
+    lines = output("perf", "script", "-F", "period,event", "-i", data).splitlines()
+    return sorted(float(line.split()[0]) for line in lines if "task-clock" in line)[-n:]
 
 
 def largest_requests(daemon: Daemon) -> list[tuple[str, dict[str, Any]]]:
@@ -60,16 +61,18 @@ def largest_requests(daemon: Daemon) -> list[tuple[str, dict[str, Any]]]:
 
 
 def hold(settings: Settings) -> None:
-    """A long answer is sent in several turns. The CPU time is that of all of them."""
+    """A long answer is sent in several turns of the loop, with others' work in between."""
+    n = settings.rounds * 3
     with scratch() as directory:
         output(program("history"), directory / "pmud.db", 1, 4000)
         output(program("history"), directory / "pmud.db", 200, 1)
         with Daemon(directory) as daemon:
             requests = largest_requests(daemon)
-            for work, measure in (("The loop's longest turn for any request", longest_turn_ns),
-                                  ("The loop's CPU for the dearest request", loop_cost_ns)):
-                costs = {method: [float(measure(daemon, method, params))
-                                  for _ in range(settings.rounds * 3)]
-                         for method, params in requests}
-                worst = max(costs, key=lambda method: statistics.median(costs[method]))
-                print_bound(work, costs[worst], "ms", 2e6, f"`{worst}`")
+            sums = {method: [float(loop_cost_ns(daemon, method, params)) for _ in range(n)]
+                    for method, params in requests}
+            turns = {method: longest_turns_ns(daemon, method, params, n)
+                     for method, params in requests}
+    for work, costs in ("longest turn", turns), ("CPU, in all its turns,", sums):
+        worst = max(costs, key=lambda method: statistics.median(costs[method]))
+        print_bound(f"The loop's {work} for the dearest request", costs[worst], "ms", 2e6,
+                    f"`{worst}`")
