@@ -100,16 +100,23 @@ void capture_free(struct capture *capture)
         free(capture);
 }
 
+static void expect_samples(void *context, const struct space *space)
+{
+        const struct capture *capture = context;
+
+        if (capture->setup.unwinder)
+                unwinder_expect(capture->setup.unwinder, space);
+}
+
 void capture_survey(struct capture *capture, pid_t pid)
 {
-        const struct thread *thread = NULL;
+        const struct thread *thread =
+                survey_find_thread(&capture->spaces, capture->setup.priv, pid, pid);
 
-        if (pid > 0)
-                thread = survey_find_thread(&capture->spaces, capture->setup.priv, pid, pid);
-        else
-                survey_all(&capture->spaces, capture->setup.priv);
-        if (capture->setup.unwinder)
-                unwinder_prepare(capture->setup.unwinder, thread ? thread->space : NULL);
+        if (thread)
+                expect_samples(capture, thread->space);
+        if (pid == 0)
+                survey_all(&capture->spaces, capture->setup.priv, expect_samples, capture);
 }
 
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns)

@@ -332,8 +332,11 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
                 rings_batch_side_band(rings);
         else
                 namer_pass_on_lines(recorder->namer, liner_ask, recorder->liner);
-        return recorder_follow(recorder, process, err)
-                       ?: cpu_clocks_open(&recorder->cpu_clocks, rings, setup->plan, pid, err);
+
+        int r = recorder_follow(recorder, process, err);
+        if (r >= 0 && recorder->unwinder)
+                unwinder_settle(recorder->unwinder);
+        return r ?: cpu_clocks_open(&recorder->cpu_clocks, rings, setup->plan, pid, err);
 }
 
 int recorder_follow(struct recorder *recorder, const struct process *process, struct error *err)

@@ -17,21 +17,26 @@ static int64_t ticks_to_wall_us(uint64_t ticks_since_boot)
         return wall_clock_us() - (int64_t)(clock_ns(CLOCK_BOOTTIME) - since_boot_ns) / 1000;
 }
 
-static void survey_threads(struct spaces *spaces, struct space *space)
+/* Adds all but the main thread, and says whether any of those is running. */
+static bool survey_threads(struct spaces *spaces, struct space *space)
 {
         CLEANUP(free) int *tids = NULL;
         size_t n_tids = 0;
+        bool is_running = false;
 
         if (procfs_list(&tids, &n_tids, AT_FDCWD, "/proc/%d/task", space->pid) < 0)
-                return;
+                return false;
 
         for (size_t i = 0; i < n_tids; i++) {
                 struct task_stat stat;
 
-                if (tids[i] != space->pid &&
-                    task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", space->pid, tids[i]) == 0)
-                        spaces_add_thread(spaces, space, tids[i], stat.name);
+                if (tids[i] == space->pid ||
+                    task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", space->pid, tids[i]) < 0)
+                        continue;
+                spaces_add_thread(spaces, space, tids[i], stat.name);
+                is_running |= stat.is_runnable;
         }
+        return is_running;
 }
 
 /* Its objects last until the next record is applied. */
@@ -47,7 +52,8 @@ static struct space copy_known_mappings(struct spaces *spaces, pid_t pid)
                                .n_mappings = n };
 }
 
-void survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
+/* Gives its space if it is running. */
+static const struct space *survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
         struct task_stat stat;
@@ -59,22 +65,23 @@ void survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
                                                             .time_ns = monotonic_ns(),
                                                             .pid = pid,
                                                             .tid = pid });
-                return;
+                return NULL;
         }
 
         const struct space before = copy_known_mappings(spaces, pid);
         CLEANUP(free) struct mapping *copy = before.mappings;
         struct space *space = spaces_add_process(spaces, pid, stat.name);
         if (!space)
-                return;
+                return NULL;
         space->parent = stat.parent;
         space->born_us = ticks_to_wall_us(stat.start_ticks);
-        survey_threads(spaces, space);
 
+        bool is_running = survey_threads(spaces, space) || stat.is_runnable;
         CLEANUP(close) int fd = target_open_maps(priv, pid);
         if (fd >= 0 && buffer_add_file(&text, fd, MAX_MAPS_BYTES) == 0)
                 spaces_add_maps(spaces, space, text.data);
         space_date_mappings(space, &before, monotonic_ns());
+        return is_running ? space : NULL;
 }
 
 const struct thread *survey_find_thread(struct spaces *spaces, struct priv *priv, pid_t pid,
@@ -92,13 +99,18 @@ const struct thread *survey_find_thread(struct spaces *spaces, struct priv *priv
         return thread && thread->space->doubted_ns == 0 ? thread : NULL;
 }
 
-void survey_all(struct spaces *spaces, struct priv *priv)
+void survey_all(struct spaces *spaces, struct priv *priv,
+                void (*on_running)(void *context, const struct space *space), void *context)
 {
         CLEANUP(free) int *pids = NULL;
         size_t n_pids = 0;
 
         if (procfs_list(&pids, &n_pids, AT_FDCWD, "/proc") < 0)
                 return;
-        for (size_t i = 0; i < n_pids; i++)
-                survey_process(spaces, priv, pids[i]);
+        for (size_t i = 0; i < n_pids; i++) {
+                const struct space *running = survey_process(spaces, priv, pids[i]);
+
+                if (running)
+                        on_running(context, running);
+        }
 }

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include "daemon/base/table.h"
 #include "daemon/sampling/ring/stack_place.h"
 #include "daemon/sampling/unwind/courier.h"
 
@@ -19,7 +20,7 @@ enum {
         MAX_ROUNDS = 64,
         /* In one WARY_NS. Then no child is started for the rest of it. */
         MAX_DEATHS = 16,
-        MAX_PREPARED_FILES = 64,
+        MAX_EXPECTED_FILES = 128,
         BASE_SLOTS = 1021,
         /* Stacks in a row that have ended at one address, before the next is expected to. */
         STEADY_BASES = 8,
@@ -28,7 +29,7 @@ enum {
 /* How often the rings are looked at while a batch is out, and how long it is waited for. */
 #define GLANCE_NS (4 * NS_PER_MS)
 #define PATIENCE_NS (2 * NS_PER_S)
-#define PREPARE_NS (250 * NS_PER_MS)
+#define SETTLE_NS (250 * NS_PER_MS)
 /* After a child's death, batches hold one process each, so that the culprit shows. */
 #define WARY_NS (10 * NS_PER_S)
 
@@ -76,6 +77,8 @@ struct unwinder {
         struct answers *answers[LIMIT_CPUS];
         struct space_slot slots[UNWIND_SPACE_SLOTS];
         struct base bases[BASE_SLOTS];
+        /* The ids of the objects that were loaded before the start. */
+        struct table expected;
 
         /* 0 unless the courier has the batch. */
         uint64_t sent_ns;
@@ -105,6 +108,7 @@ struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct r
                 return NULL;
 
         unwinder->rings = rings;
+        unwinder->expected = TABLE_OF(uint64_t, sizeof(uint64_t), MAX_EXPECTED_FILES);
         unwinder->batch.copies_fd = steal_fd(fd);
         return steal(unwinder);
 }
@@ -116,6 +120,7 @@ void unwinder_free(struct unwinder *unwinder)
 
         courier_free(unwinder->courier);
         close(unwinder->batch.copies_fd);
+        table_clear(&unwinder->expected);
         for (size_t i = 0; i < LIMIT_CPUS; i++) {
                 if (unwinder->answers[i])
                         buffer_clear(&unwinder->answers[i]->stacks);
@@ -149,12 +154,20 @@ static bool load_mapping(struct unwinder *unwinder, const struct space *space,
                                                      mapping->start, mapping->end });
 }
 
-/* A ring holds only milliseconds of such samples, which is no time to start a program in. */
-void unwinder_prepare(struct unwinder *unwinder, const struct space *space)
+void unwinder_expect(struct unwinder *unwinder, const struct space *space)
 {
-        for (size_t i = 0; space && i < MIN(space->n_mappings, MAX_PREPARED_FILES); i++)
-                load_mapping(unwinder, space, &space->mappings[i]);
-        courier_settle(unwinder->courier, monotonic_ns() + PREPARE_NS);
+        for (size_t i = 0; i < space->n_mappings; i++) {
+                const struct mapping *mapping = &space->mappings[i];
+                int n_before = (int)unwinder->expected.n_entries;
+
+                if (table_intern(&unwinder->expected, &mapping->object->id) == n_before)
+                        load_mapping(unwinder, space, mapping);
+        }
+}
+
+void unwinder_settle(struct unwinder *unwinder)
+{
+        courier_settle(unwinder->courier, monotonic_ns() + SETTLE_NS);
 }
 
 static struct base *base_of(struct unwinder *unwinder, pid_t tid)

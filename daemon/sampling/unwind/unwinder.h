@@ -22,8 +22,10 @@ struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct r
 /* Blocks. */
 void unwinder_free(struct unwinder *unwinder);
 
-/* Before sampling starts. Blocks briefly, until it runs and has the files of the space, if any. */
-void unwinder_prepare(struct unwinder *unwinder, const struct space *space);
+/* Before sampling starts: the process is likely to be among the first that are sampled. */
+void unwinder_expect(struct unwinder *unwinder, const struct space *space);
+/* Waits briefly for the child to start and get those files, for which rings leave no time. */
+void unwinder_settle(struct unwinder *unwinder);
 
 /* The rest is for the rings' reader. */
 
