@@ -108,6 +108,17 @@ def test_a_frame_pointer_that_would_skip_a_caller_ends_the_stack(machine, rpc):
         "bare;[truncated];bare"}
 
 
+@pytest.mark.root
+def test_a_task_in_an_exec_has_no_callers_from_the_program_that_it_has_left(machine, rpc):
+    script = "for i in $(seq 50); do /bin/true; done"
+    event = {"event": "page-faults", "period": 1, "callchain": True, "unwind": "dwarf",
+             "stack_bytes": 512}
+    session = record(machine, rpc, ["sh", "-c", script], [event])["session"]
+    found = {name: row["samples"] for name, row in rows(rpc, session, "stack").items()
+             if name.startswith("true;") and "execve" in name}
+    assert sum(n for name, n in found.items() if "[" not in name) > sum(found.values()) / 2
+
+
 def test_frame_pointers_carry_on_beyond_the_copy(machine, rpc):
     program = build(machine, "wide", {"wide.c": """
         void leaf(void) { for (volatile long i = 0; i < 30000000; i++); }

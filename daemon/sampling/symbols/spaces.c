@@ -458,6 +458,7 @@ static void apply_exec(struct spaces *spaces, const struct ring_record *record)
         if (!space)
                 return;
         space->parent = parent;
+        space->exec_ns = record->time_ns;
         space->born_us = wall_us(spaces, record->time_ns);
 }
 

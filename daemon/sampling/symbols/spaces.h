@@ -32,6 +32,8 @@ struct space {
         char name[16];
         size_t n_threads;
         int64_t born_us;
+        /* 0 unless it was seen to begin with an exec. */
+        uint64_t exec_ns;
         /* No mapping's since_ns is later. */
         uint64_t known_since_ns;
         /* Unless it is 0, records were lost then, and it must be surveyed before it is believed. */

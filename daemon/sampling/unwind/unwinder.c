@@ -30,6 +30,8 @@ enum {
 #define GLANCE_NS (4 * NS_PER_MS)
 #define PATIENCE_NS (2 * NS_PER_S)
 #define SETTLE_NS (250 * NS_PER_MS)
+/* The longest that an exec is taken to last. */
+#define EXEC_NS (100 * NS_PER_MS)
 /* After a child's death, batches hold one process each, so that the culprit shows. */
 #define WARY_NS (10 * NS_PER_S)
 
@@ -474,15 +476,28 @@ static enum stack_end trim_chain(struct stack *stack, const struct space *space)
         return STACK_END_UNSTATED;
 }
 
+/* Until an exec returns, the task's registers are those of the program that it has left. */
+static bool is_in_exec(const struct space *space, const struct ring_record *record,
+                       uint64_t user_pc)
+{
+        return record->sample.context == CONTEXT_KERNEL && space && space->exec_ns > 0 &&
+               record->time_ns - space->exec_ns < EXEC_NS && !space_find_mapping(space, user_pc);
+}
+
 enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces,
                                     const struct space *space, int cpu,
                                     const struct ring_record *record, struct stack *stack)
 {
-        /* A kernel thread, or a task that has let go of its memory. */
-        if (stack->frames[stack->n_frames - 1].context != CONTEXT_USER)
-                return STACK_END_WHOLE;
+        const struct ring_frame *last = &stack->frames[stack->n_frames - 1];
 
+        /* A kernel thread, or a task that has let go of its memory. */
+        if (last->context != CONTEXT_USER)
+                return STACK_END_WHOLE;
         if (record->sample.stack.registers_at == 0)
                 return trim_chain(stack, space);
+        if (is_in_exec(space, record, last->address)) {
+                stack->n_frames--;
+                return STACK_END_WHOLE;
+        }
         return space ? unwind(unwinder, spaces, space, cpu, record, stack) : STACK_END_NO_RULE;
 }
