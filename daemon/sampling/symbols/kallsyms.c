@@ -22,7 +22,7 @@ void kallsyms_forget(struct kallsyms *kallsyms)
         pthread_mutex_unlock(&kallsyms->lock);
 }
 
-/* There are over 100,000 lines, and strtoull() would take longer than all the rest. */
+/* Hexadecimal. There are over 100,000 lines, for which strtoull() is slow. */
 static uint64_t take_address(char **text)
 {
         uint64_t address = 0;

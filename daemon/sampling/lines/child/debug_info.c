@@ -10,6 +10,8 @@
 enum {
         MAX_NESTING = 256,
         HUGE_PAGE_BYTES = 2 << 20,
+        /* The most that deflate can reach. */
+        MAX_COMPRESSION = 1032,
         /* ELFCOMPRESS_ZSTD, which is newer than elfutils 0.188. */
         COMPRESSED_BY_ZSTD = 2,
 };
@@ -64,7 +66,7 @@ static bool is_needless(const char *name)
         return false;
 }
 
-/* Three times as fast as zlib, which libelf would use. */
+/* Twice as fast as zlib, which libelf would use. */
 static bool inflate_exactly(void *plain, size_t size, struct cursor packed)
 {
         struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
@@ -76,7 +78,7 @@ static bool inflate_exactly(void *plain, size_t size, struct cursor packed)
         return is_done;
 }
 
-/* A fault for each small page would cost half as much as filling it. */
+/* Huge pages save a fault for each 4 KiB. */
 static void *allocate_section(size_t size)
 {
         void *memory = NULL;
@@ -101,7 +103,8 @@ static bool decompress(struct debug_info *info, Elf_Scn *section)
         memcpy(&header, bytes, sizeof(header));
 
         size_t size = header.ch_size;
-        void **plain = size <= UINT32_MAX ? ARRAY_APPEND(info->sections, info->n_sections) : NULL;
+        bool is_credible = size <= UINT32_MAX && size / MAX_COMPRESSION <= packed.size;
+        void **plain = is_credible ? ARRAY_APPEND(info->sections, info->n_sections) : NULL;
         if (!plain || !(*plain = allocate_section(size)))
                 return false;
         if (header.ch_type == COMPRESSED_BY_ZSTD
