@@ -1,5 +1,7 @@
 """Names of generated code, which come late, change and vanish."""
 
+import shlex
+
 import pytest
 
 from harness import wait_until
@@ -49,6 +51,8 @@ int main(int argc, char **argv) {
             mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump_fd, 0);
         } else if (step == 'l') {
             load(text);
+        } else if (step == 's') {
+            system(text);
         } else if (step == 'p') {
             write(1, "\n", 1), read(0, &byte, 1);
         } else {
@@ -95,6 +99,24 @@ def test_a_jitdump_says_when_each_name_held(machine, rpc, jit):
     steps = ["d", *["la", "r10", "lb", "r30"] * 5]
     found = counts(rpc, record(machine, rpc, [jit, *steps], [CLOCK])["session"])
     assert found["b"] / found["a"] == pytest.approx(3, rel=0.3)
+
+
+@pytest.mark.parametrize("naming", [["aold"], ["d", "lolder", "lold"]])
+def test_names_hold_in_later_segments(machine, rpc, workloads, jit, naming):
+    """A segment is full after about 20,000 of the maze's stacks."""
+    maze = "s" + shlex.join(map(str, workloads.command("maze", 40_000)))
+    faults = {"event": "page-faults:u", "period": 1, "callchain": True}
+    session, process = launch(machine, rpc, [jit, *naming, "r100", "p", maze, "r100", "u"],
+                              [CLOCK, faults], buffer_kb=2048)
+    process.read_line()
+    wait_until(lambda: "old" in counts(rpc, session))
+    process.write(b"\n")
+    process.wait()
+    result = rpc.stop(session)
+    if result["events"][1]["samples"] < 25_000:
+        pytest.skip("the machine is so busy that too many stacks were lost")
+    assert {name for name, row in rows(rpc, session).items()
+            if row["frame"]["object"] == "[jit]"} == {"old"}
 
 
 def test_a_jitdump_from_before_the_recording_that_has_been_deleted(machine, rpc, jit):

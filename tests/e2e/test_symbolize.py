@@ -67,7 +67,9 @@ def test_debuginfod_gives_names_and_source(machine, rpc, pmuctl, stripped):
                "DEBUGINFOD_CACHE_PATH": f"{machine.directory}/cache"}
         pmuctl.run("symbolize", "last", env=env)
         source = pmuctl.run("annotate", "last", "outer", env=env).stdout
+        again = pmuctl.run("symbolize", "last", env=env).stderr
         server.shutdown()
+    assert "set DEBUGINFOD_URLS" not in again
     assert_is_symbolized(rpc)
     assert "/* a quarter */" in source
 

@@ -34,12 +34,13 @@ static const struct cause naming_causes[N_NAMINGS] = {
 static const struct cause stack_causes[N_STACK_ENDS] = {
         [STACK_END_UNSTATED] = { "no_frame_pointers", "look cut short for want of frame pointers",
                                  "record with --call-graph dwarf, or build with "
-                                 "-fno-omit-frame-pointer" },
+                                 "-fno-omit-frame-pointer, as 32-bit code must be" },
         [STACK_END_TOO_DEEP] = { "too_deep", "are too deep, and lack their outermost callers",
                                  "raise kernel.perf_event_max_stack; pmud keeps 1,024 frames" },
         [STACK_END_NO_RULE] = { "no_unwind_rule",
                                 "end in code that has neither frame pointers nor unwind tables",
-                                "build that code with one or the other" },
+                                "build that code with one or the other; 32-bit code needs frame "
+                                "pointers" },
         [STACK_END_COPY_ENDED] = { "copy_too_small", "go on beyond the part that was copied",
                                    "record with --call-graph dwarf,65528" },
         [STACK_END_SKIPPED] = { "not_unwound", "came faster than they could be unwound",
