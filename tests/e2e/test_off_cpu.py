@@ -184,6 +184,25 @@ def test_a_flood_of_switches_is_sampled_fairly_and_says_so(pmuctl, rpc, program)
     assert wall["ask_slow"] / wall["ask"] == pytest.approx(
         took["ask_slow"] / (took["ask_slow"] + took["ask_quick"]), abs=0.25)
     assert wall["calm"] == pytest.approx(took["calm"], rel=0.15)
+    span = pmuctl.json("report", "--wall", "--from", "1ms")["verdict"]["shortfalls"]
+    assert any("late" in each["remedy"] for each in span if each["cause"] == "many_switches")
+
+
+def test_without_a_clock_time_on_a_cpu_is_stored_when_it_was_spent(machine, rpc):
+    """The program then sleeps until the test ends, so no exit settles its time."""
+    busy = machine.spawn(["python3", "-uc", "import time\nprint(); input()\nfor _ in range(5):\n"
+                          " end = time.process_time() + 0.03\n"
+                          " while time.process_time() < end: pass\n time.sleep(0.001)\n"
+                          "print(); input()"])
+    busy.read_line()
+    session = rpc.begin(events=[{"event": "off-cpu", "sample": True}], target={"pid": busy.pid})
+    busy.write(b"\n")
+    busy.read_line()
+    to_ns = rpc.call("session.read", session=session)["elapsed_ns"]
+    time.sleep(0.3)
+    rpc.stop(session)
+    profile = rpc.call("session.profile", session=session, wall=True, to_ns=to_ns)
+    assert profile["period"] - profile["blocked_ns"] - profile["preempted_ns"] > 0.1e9
 
 
 def test_lost_switches_do_not_become_a_wait(machine, daemon, rpc):

@@ -7,6 +7,8 @@
 /* Waits are pooled with those of their own magnitude. The longest are each worth a sample. */
 #define BRIEF_WAIT_NS NS_PER_MS
 #define MAX_POOLED_WAIT_NS (100 * NS_PER_MS)
+/* Without a clock, time on a CPU has no sample to wait for. More of it would blur a short span. */
+#define MAX_CLOCKLESS_NS (10 * NS_PER_MS)
 
 enum {
         /* Blocked or preempted, and brief or not. */
@@ -67,6 +69,7 @@ struct waits {
         struct table waiters;
         size_t n_exited;
         size_t n_kept_frames;
+        bool has_clock;
 };
 
 static struct waiter *waiter_at(const struct waits *waits, size_t index)
@@ -230,6 +233,15 @@ static void end_wait(struct waits *waits, struct waiter *waiter, uint64_t now_ns
         drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
 }
 
+static void write_running(struct waits *waits, struct waiter *waiter, uint64_t now_ns)
+{
+        write_sample(waits, waiter,
+                     (struct sample){ .weight = waiter->ran_ns, .state = THREAD_RUNNING },
+                     &(struct kept_stack){ .end = STACK_END_NOT_TAKEN }, now_ns);
+        waiter->ran_ns = 0;
+        waiter->ran_paid_ns = now_ns;
+}
+
 /* Writes the time that has been held since before due_ns. A wait that goes on is cut there. */
 static void settle(struct waits *waits, struct waiter *waiter, uint64_t now_ns, uint64_t due_ns)
 {
@@ -241,13 +253,8 @@ static void settle(struct waits *waits, struct waiter *waiter, uint64_t now_ns, 
                                               .state = waiter->state },
                              &waiter->stack, now_ns);
 
-        if (waiter->ran_paid_ns <= due_ns) {
-                write_sample(waits, waiter,
-                             (struct sample){ .weight = waiter->ran_ns, .state = THREAD_RUNNING },
-                             &(struct kept_stack){ .end = STACK_END_NOT_TAKEN }, now_ns);
-                waiter->ran_ns = 0;
-                waiter->ran_paid_ns = now_ns;
-        }
+        if (waiter->ran_paid_ns <= due_ns)
+                write_running(waits, waiter, now_ns);
 
         for (size_t i = 0; i < N_POOLS; i++) {
                 struct pool *pool = &waiter->pools[i];
@@ -381,6 +388,8 @@ void waits_take_record(struct waits *waits, const struct ring_record *record,
                 else
                         switch_out(waiter, record);
                 waiter->cpu = stream->cpu;
+                if (!waits->has_clock && waiter->ran_ns >= MAX_CLOCKLESS_NS)
+                        write_running(waits, waiter, record->time_ns);
         }
 }
 
@@ -409,6 +418,8 @@ void waits_take_stack(struct waits *waits, const struct ring_record *record, uin
 uint64_t waits_take_running(struct waits *waits, const struct ring_record *record)
 {
         struct waiter *waiter = find(waits, record->tid);
+
+        waits->has_clock = true;
         if (!waiter || waiter->state == THREAD_UNKNOWN)
                 return 0;
 

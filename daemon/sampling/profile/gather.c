@@ -452,6 +452,7 @@ static void add_to_totals(struct gather *gather, const struct pending *pending, 
         weight_add(&totals->events[pending->event], pending->weight);
         weight_add(&totals->all, pending->weight);
         totals->is_wall = query->filter.wall;
+        totals->is_span = query->filter.from_ns > 0 || query->filter.to_ns < UINT64_MAX;
         totals->has_several_events |=
                 !totals->is_wall && totals->events[pending->event].samples != totals->all.samples;
         totals->is_thread_time |= totals->is_wall || state_is_waiting(pending->state);

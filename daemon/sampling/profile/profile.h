@@ -88,6 +88,8 @@ struct profile_totals {
         /* Their periods are their threads' time: they are waits, or the filter is of wall time. */
         bool is_thread_time;
         bool is_wall;
+        /* The filter leaves out part of the run's time. */
+        bool is_span;
         struct waited waited;
         /* The part of that which is of waits without a stack of their own. */
         uint64_t spread_ns;

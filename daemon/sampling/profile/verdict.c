@@ -201,13 +201,16 @@ static void judge_waits(struct verdict *verdict, const struct profile_totals *to
 {
         double share = share_of(totals->spread_ns,
                                 totals->waited.blocked_ns + totals->waited.preempted_ns);
+        const char *remedy =
+                totals->is_span
+                        ? "such time is stored up to 2 s late, so only the whole run's times are "
+                          "exact"
+                        : "each thread's times are exact, and its stacks' shares are estimates";
 
         if (share >= MIN_CUT_SHARE || totals->spread_ns >= MIN_SPREAD_NS)
                 add_shortfall(
                         verdict,
-                        (struct shortfall){ "sampled", "many_switches", share,
-                                            .remedy = "each thread's times are exact, and its "
-                                                      "stacks' shares are estimates" },
+                        (struct shortfall){ "sampled", "many_switches", share, .remedy = remedy },
                         "threads switched too often to take every stack, so %.0f%% of the waiting "
                         "time is spread over a fair sample of the waits",
                         ceil(100 * share));
