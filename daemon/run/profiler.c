@@ -43,10 +43,16 @@ void profiler_save(const struct run_target *target, struct buffer *out)
 
 int profiler_restore(struct profiler *profiler, struct run_target *target, struct cursor *in)
 {
+        pid_t pid = target->peer.pid;
+
         target->by_operator = cursor_varint(in) != 0;
         profiler->found = (struct run_target){ target->config, target->priv, target->budget,
                                                .by_operator = target->by_operator };
-        return peer_restore(&profiler->found.peer, in);
+
+        /* The run keeps them for the next daemon. Only the copy, which has no pid, is asked. */
+        int r = peer_restore(&target->peer, in) ?: peer_copy(&profiler->found.peer, &target->peer);
+        target->peer.pid = pid;
+        return r;
 }
 
 /* Counters go to the children that are born after the start, and from them to all below. */

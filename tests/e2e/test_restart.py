@@ -28,7 +28,7 @@ def replace(daemon, how):
     daemon.start()
 
 
-@pytest.mark.parametrize("how, user, tree", [("stop", None, True), ("kill", ALICE, False)])
+@pytest.mark.parametrize("how, user, tree", [("kill", None, True), ("stop", ALICE, False)])
 def test_the_profile_of_a_process_resumes_on_those_that_are_counted(daemon, machine, workloads,
                                                                     how, user, tree):
     shell = machine.spawn(["sh", "-c", 'while read -r _; do "$@" --on-signal & wait_for=$!; '
