@@ -1,6 +1,6 @@
 # Each directory adds to these two.
 daemon_sources = []
-daemon_dependencies = [proto, threads, libm, libresolv, libevent]
+daemon_dependencies = [proto, threads, libm, libresolv, libevent, libsystemd]
 
 subdir('base')
 subdir('model')

@@ -6,7 +6,6 @@
 #define SD_JOURNAL_SUPPRESS_LOCATION
 #include <systemd/sd-journal.h>
 
-#include "daemon/base/systemd.h"
 #include "proto/text.h"
 
 static bool stderr_is_journal(void)
@@ -43,7 +42,7 @@ void log_line(int priority, const char *format, ...)
 
         if (!message)
                 return;
-        if (!stderr_is_journal() || SYSTEMD(sd_journal_print, priority, "%s", message) < 0)
+        if (!stderr_is_journal() || sd_journal_print(priority, "%s", message) < 0)
                 fprintf(stderr, "pmud: %s\n", message);
 }
 
@@ -58,8 +57,8 @@ void log_audit(const char *action, uid_t uid, pid_t pid, uint64_t session, const
         if (!message)
                 return;
         if (!stderr_is_journal() ||
-            SYSTEMD(sd_journal_send, "MESSAGE=uid %u (pid %d) %s %s", uid, pid, action, message,
-                    "PRIORITY=%d", LOG_INFO, "PMUD_ACTION=%s", action, "PMUD_UID=%u", uid,
-                    "PMUD_PID=%d", pid, "PMUD_SESSION=%" PRIu64, session, NULL) < 0)
+            sd_journal_send("MESSAGE=uid %u (pid %d) %s %s", uid, pid, action, message,
+                            "PRIORITY=%d", LOG_INFO, "PMUD_ACTION=%s", action, "PMUD_UID=%u", uid,
+                            "PMUD_PID=%d", pid, "PMUD_SESSION=%" PRIu64, session, NULL) < 0)
                 fprintf(stderr, "pmud: uid %u (pid %d) %s %s\n", uid, pid, action, message);
 }

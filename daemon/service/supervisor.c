@@ -4,12 +4,11 @@
 #include <sys/socket.h>
 #include <systemd/sd-daemon.h>
 
-#include "daemon/base/systemd.h"
 #include "proto/text.h"
 
 static void fd_store_drop(struct fd_store *fd_store, const char *name)
 {
-        SYSTEMD(sd_notifyf, false, "FDSTOREREMOVE=1\nFDNAME=%s", name);
+        sd_notifyf(false, "FDSTOREREMOVE=1\nFDNAME=%s", name);
 }
 
 static int fd_store_keep(struct fd_store *fd_store, const char *name, const int *fds, size_t n_fds)
@@ -22,7 +21,7 @@ static int fd_store_keep(struct fd_store *fd_store, const char *name, const int 
         for (size_t sent = 0; sent < n_fds; sent += LIMIT_MESSAGE_DESCRIPTORS) {
                 unsigned n = (unsigned)MIN(n_fds - sent, LIMIT_MESSAGE_DESCRIPTORS);
 
-                int r = SYSTEMD(sd_pid_notify_with_fds, 0, false, message, fds + sent, n);
+                int r = sd_pid_notify_with_fds(0, false, message, fds + sent, n);
                 if (r <= 0) {
                         fd_store_drop(fd_store, name);
                         return r < 0 ? r : -ENOTCONN;
@@ -33,7 +32,7 @@ static int fd_store_keep(struct fd_store *fd_store, const char *name, const int 
 
 static int adopt(struct supervisor *supervisor, int fd, const char *name, struct error *err)
 {
-        if (SYSTEMD(sd_is_socket, fd, AF_UNSPEC, 0, -1) <= 0) {
+        if (sd_is_socket(fd, AF_UNSPEC, 0, -1) <= 0) {
                 struct kept_descriptor *kept = ARRAY_APPEND(supervisor->kept, supervisor->n_kept);
                 if (!kept)
                         return error_no_memory(err);
@@ -44,7 +43,7 @@ static int adopt(struct supervisor *supervisor, int fd, const char *name, struct
         }
 
         /* Any other kind would not tell who is calling. */
-        if (SYSTEMD(sd_is_socket, fd, AF_UNIX, SOCK_STREAM, true) <= 0) {
+        if (sd_is_socket(fd, AF_UNIX, SOCK_STREAM, true) <= 0) {
                 error_hint(err, "The socket unit needs ListenStream= with a path, and Accept=no.");
                 return error_set(err, ERROR_UNSUPPORTED,
                                  "descriptor %d is not a listening Unix stream socket", fd);
@@ -62,7 +61,7 @@ static int adopt_all(struct supervisor *supervisor, struct error *err)
         CLEANUP(free) char **names = NULL;
         int r = 0;
 
-        int n = SYSTEMD(sd_listen_fds_with_names, true, &names);
+        int n = sd_listen_fds_with_names(true, &names);
         if (n < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot take the inherited descriptors: %s",
                                  strerror(-n));
@@ -77,14 +76,14 @@ static int adopt_all(struct supervisor *supervisor, struct error *err)
 
 static void on_watchdog(int fd, short what, void *context)
 {
-        SYSTEMD(sd_notify, false, "WATCHDOG=1");
+        sd_notify(false, "WATCHDOG=1");
 }
 
 static int start_watchdog(struct supervisor *supervisor, struct event_base *loop, struct error *err)
 {
         uint64_t limit_us;
 
-        if (SYSTEMD(sd_watchdog_enabled, false, &limit_us) <= 0)
+        if (sd_watchdog_enabled(false, &limit_us) <= 0)
                 return 0;
 
         struct timeval period = { (time_t)(limit_us / 2 / US_PER_S),
@@ -127,16 +126,15 @@ void supervisor_tell_ready(const char *status)
         CLEANUP(buffer_clear) struct buffer line = { 0 };
 
         text_add_printable(&line, status);
-        SYSTEMD(sd_notifyf, false, "READY=1\nSTATUS=%s", line.data ?: "");
+        sd_notifyf(false, "READY=1\nSTATUS=%s", line.data ?: "");
 }
 
 void supervisor_tell_reloading(void)
 {
-        SYSTEMD(sd_notifyf, false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
-                monotonic_ns() / NS_PER_US);
+        sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64, monotonic_ns() / NS_PER_US);
 }
 
 void supervisor_tell_stopping(void)
 {
-        SYSTEMD(sd_notify, false, "STOPPING=1\nSTATUS=Shutting down");
+        sd_notify(false, "STOPPING=1\nSTATUS=Shutting down");
 }
