@@ -10,7 +10,7 @@
 
 /* With time for naming and the commit, a kill then loses less than a second. */
 #define FLUSH_NS (750 * NS_PER_MS)
-/* A profile wakes for no single process. One that is gone sooner may take its files with it. */
+/* A profile does not wake for each new process, but must open its files before they are gone. */
 #define FRUGAL_DRAIN_NS (250 * NS_PER_MS)
 #define FIRST_DRAIN_NS (2 * NS_PER_MS)
 

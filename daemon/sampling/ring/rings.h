@@ -74,7 +74,7 @@ int rings_follow_place(struct rings *rings, const struct perf_event_attr *attr, 
 /* Opens those for a process and its offspring, or with NULL for all processes. */
 int rings_follow(struct rings *rings, const struct process *process, struct error *err);
 
-/* Before that: the side band wakes the reader only when a quarter full, and not for each record. */
+/* Before rings_follow(): has the side band wake the reader only when it is a quarter full. */
 void rings_batch_side_band(struct rings *rings);
 
 /* Ends the reader's wait, now and for good. Any thread may call it. */

@@ -3,8 +3,8 @@
  * an answer takes those behind it in its ring along. Their processes may have mapped other code by
  * the time that they are delivered. An answer counts only if the space's version is still the same.
  *
- * Most of a copy lies above the outermost frame. Where that is has mostly been the same for a
- * thread, so the rest is left out. If such a stack then does not come out whole, it is asked again.
+ * Most of a copy lies above the outermost frame, which for most threads never moves. So that part
+ * is left out. If such a stack then does not come out whole, it is asked for again in full.
  */
 #include "daemon/sampling/unwind/unwinder.h"
 

@@ -3,13 +3,11 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <libdeflate.h>
-#include <sys/mman.h>
 
 #include "daemon/sampling/symbols/child/demangle.h"
 
 enum {
         MAX_NESTING = 256,
-        HUGE_PAGE_BYTES = 2 << 20,
         /* The most that deflate can reach. */
         MAX_COMPRESSION = 1032,
         /* ELFCOMPRESS_ZSTD, which is newer than elfutils 0.188. */
@@ -78,18 +76,6 @@ static bool inflate_exactly(void *plain, size_t size, struct cursor packed)
         return is_done;
 }
 
-/* Huge pages save a fault for each 4 KiB. */
-static void *allocate_section(size_t size)
-{
-        void *memory = NULL;
-
-        if (size < HUGE_PAGE_BYTES)
-                return malloc(size);
-        if (posix_memalign(&memory, HUGE_PAGE_BYTES, size) == 0)
-                madvise(memory, size, MADV_HUGEPAGE);
-        return memory;
-}
-
 /* Puts the plain bytes in the place of the section's. */
 static bool decompress(struct debug_info *info, Elf_Scn *section)
 {
@@ -105,7 +91,7 @@ static bool decompress(struct debug_info *info, Elf_Scn *section)
         size_t size = header.ch_size;
         bool is_credible = size <= UINT32_MAX && size / MAX_COMPRESSION <= packed.size;
         void **plain = is_credible ? ARRAY_APPEND(info->sections, info->n_sections) : NULL;
-        if (!plain || !(*plain = allocate_section(size)))
+        if (!plain || !(*plain = malloc(size)))
                 return false;
         if (header.ch_type == COMPRESSED_BY_ZSTD
                     ? ZSTD_decompress(*plain, size, packed.data, packed.size) != size
