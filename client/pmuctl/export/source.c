@@ -9,7 +9,7 @@ enum {
         COUNTS_PER_PAGE = 4000,
         ROWS_PER_PAGE = 1000,
         /* Such a page stays in the CPU's cache, and below the size at which malloc maps memory. */
-        SAMPLES_PER_PAGE = 160,
+        SAMPLES_PER_PAGE = 380,
         /* They share their page's places, so more of them cost less. */
         PLACED_SAMPLES_PER_PAGE = 2000,
         OCCURRENCES_PER_PAGE = 60000,

@@ -77,13 +77,21 @@ static bool stack_is(const struct stack_sum *stack, uint32_t caller, uint32_t fr
         return stack->caller == caller && stack->frame == frame;
 }
 
-/* The slot that has the stack's number, or the empty one for it. */
-static uint32_t *find_fork(const struct sums *sums, uint32_t caller, uint32_t frame)
+/*
+ * The slot that has the stack's number, or the empty one for it. Above the number, a slot has a tag
+ * from the hash, so that a search seldom waits for another stack's row.
+ */
+static uint32_t *find_fork(const struct sums *sums, uint32_t caller, uint32_t frame,
+                           uint32_t *ret_tag)
 {
-        for (uint64_t at = table_mix(sums->seed, (uint64_t)caller << 32 | frame);; at++) {
-                uint32_t *slot = &sums->forks[at & (sums->n_slots - 1)];
+        uint64_t at = table_mix(sums->seed, (uint64_t)caller << 32 | frame);
+        uint32_t mask = sums->n_slots - 1, tag = (uint32_t)(at >> 32) & ~mask;
 
-                if (*slot == 0 || stack_is(sums_stack(sums, *slot), caller, frame))
+        for (*ret_tag = tag;; at++) {
+                uint32_t *slot = &sums->forks[at & mask];
+
+                if (*slot == 0 || ((*slot & ~mask) == tag &&
+                                   stack_is(sums_stack(sums, *slot & mask), caller, frame)))
                         return slot;
         }
 }
@@ -93,26 +101,31 @@ static void index_forks(struct sums *sums)
 {
         if (sums->forks)
                 memset(sums->forks, 0, sums->n_slots * sizeof(*sums->forks));
-        for (uint32_t i = 0; i < sums->n_stacks; i++)
-                if (sums->stacks[i].caller != i)
-                        *find_fork(sums, sums->stacks[i].caller, sums->stacks[i].frame) = i + 1;
+        for (uint32_t i = 0, tag; i < sums->n_stacks; i++) {
+                if (sums->stacks[i].caller == i)
+                        continue;
+
+                uint32_t *slot =
+                        find_fork(sums, sums->stacks[i].caller, sums->stacks[i].frame, &tag);
+                *slot = tag | (i + 1);
+        }
 }
 
 static int add_stack(struct sums *sums, uint32_t caller, uint32_t frame, uint64_t credit)
 {
-        uint32_t *slot = NULL;
+        uint32_t *slot = NULL, tag = 0;
 
         if (caller < sums->n_stacks) {
                 if (stack_is(sums_stack(sums, caller + 1), caller, frame))
                         return (int)caller + 1;
-                slot = find_fork(sums, caller, frame);
+                slot = find_fork(sums, caller, frame, &tag);
                 if (*slot > 0)
-                        return (int)*slot;
+                        return (int)(*slot & (sums->n_slots - 1));
         }
         if (sums->n_stacks == sums->max_stacks)
                 return -ENOSPC;
         if (slot)
-                *slot = sums->n_stacks + 1;
+                *slot = tag | (sums->n_stacks + 1);
 
         uint32_t depth = caller > 0 ? sums_stack(sums, caller)->depth + 1 : 1;
         sums->stacks[sums->n_stacks] = (struct stack_sum){ caller, frame, depth, .credit = credit };

@@ -1,7 +1,8 @@
 #include "daemon/store/tables/samples/bookmarks.h"
 
 #include <event2/event.h>
-#include <malloc.h>
+
+#include "daemon/base/heap.h"
 
 enum {
         KEEP_S = 10,
@@ -9,9 +10,6 @@ enum {
         SPARE_BYTES = 8 << 20,
         /* And beside any other. With less, two readers would evict each other at every page. */
         OTHERS_BYTES = 48 << 20,
-        /* What malloc keeps of freed memory: by default, and while each page needs it again. */
-        USUAL_TRIM_BYTES = 128 << 10,
-        PAGING_TRIM_BYTES = 1 << 20,
 };
 
 struct bookmark *bookmark_new(const struct bookmark_key *key)
@@ -78,7 +76,7 @@ static void on_expired(int fd, short what, void *context)
 {
         struct bookmarks *bookmarks = context;
 
-        mallopt(M_TRIM_THRESHOLD, USUAL_TRIM_BYTES);
+        heap_set_paging(false);
         pthread_mutex_lock(&bookmarks->lock);
         shrink(bookmarks, 0, 0);
         pthread_mutex_unlock(&bookmarks->lock);
@@ -134,6 +132,6 @@ void bookmarks_put(struct bookmarks *bookmarks, struct bookmark *bookmark)
 void bookmarks_expire_later(struct bookmarks *bookmarks)
 {
         if (!evtimer_pending(bookmarks->timer, NULL))
-                mallopt(M_TRIM_THRESHOLD, PAGING_TRIM_BYTES);
+                heap_set_paging(true);
         evtimer_add(bookmarks->timer, &(struct timeval){ .tv_sec = KEEP_S });
 }
