@@ -24,8 +24,7 @@ int sums_init(struct sums *sums, const struct profile_query *query, uint32_t max
                                    MIN(max_rows / 3 * 2, PROFILE_MAX_FRAMES)),
                 .max_stacks = max_rows,
                 .n_slots = 1 << (32 - __builtin_clz(max_rows + max_rows / 4)),
-                /* A measured program chooses its stacks, and must not be able to make them collide.
-                 */
+                /* A measured program must not be able to make its stacks collide. */
                 .seed = monotonic_ns(),
                 .fold_depth = STACK_MAX_FRAMES,
         };

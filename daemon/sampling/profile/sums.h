@@ -2,7 +2,8 @@
  * A profile's rows, which gather.c fills and profile.c reads. When they are full, the lightest go.
  *
  * By stack, a light stack is folded first: it keeps its outer frames and its leaf, with a [folded]
- * frame between them. That costs no function any of its own samples.
+ * frame between them. That costs no function any of its own samples. Stacks have credit as frames
+ * do.
  *
  * With too many frames, the lightest are dropped. One that comes later is credited with the most
  * that a dropped one had, since it may be that one again. So a heavy frame always stays, however
