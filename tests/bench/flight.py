@@ -73,7 +73,7 @@ def churn(settings: Settings) -> None:
         os.waitpid(os.posix_spawn(path, [path, *arguments], {"LANG": "C"}), 0)
 
     n_processes = 1_000_000 * settings.long_seconds // 1200
-    sizes = []
+    parts = []
 
     with scratch() as directory, Daemon(directory) as daemon:
         begin(daemon)
@@ -86,7 +86,13 @@ def churn(settings: Settings) -> None:
                 new = directory / f"program-{number}"
                 new.unlink(missing_ok=True)
                 run(Path(shutil.copy(program("burn"), new)), "10")
-            sizes.append(pss_bytes(daemon.pids))
+            parts.append({Path(f"/proc/{pid}/comm").read_text().strip(): pss_bytes([pid])
+                          for pid in daemon.pids})
+
+    sizes = [sum(part.values()) for part in parts]
+    at_most = ", ".join(f"{name} {size / 1e6:.0f}"
+                        for name, size in parts[sizes.index(max(sizes))].items())
     print_bound(f"Memory with the sandboxes (PSS), over {n_processes:,} short processes",
                 [max(sizes)], "MB", 64e6,
-                f"after a tenth: {sizes[0] / 1e6:.3g} MB; half: {sizes[4] / 1e6:.3g} MB")
+                f"after a tenth: {sizes[0] / 1e6:.3g} MB; half: {sizes[4] / 1e6:.3g} MB; "
+                f"the most is {at_most}")
