@@ -70,7 +70,7 @@ def profile(settings: Settings) -> None:
 def churn(settings: Settings) -> None:
     """A month's short processes, as fast as they will go. One in 100 is a new program."""
     def run(path: Path, *arguments: str) -> None:
-        os.waitpid(os.posix_spawn(path, [path, *arguments], {"LANG": "C"}), 0)
+        os.waitpid(os.posix_spawn(path, [path.name, *arguments], {"LANG": "C"}), 0)
 
     n_processes = 1_000_000 * settings.long_seconds // 1200
     parts = []
