@@ -297,8 +297,10 @@ static void reply_with_page(struct call *call)
         call_free(call);
 }
 
-void call_reply_page(struct call *call, const struct error *err)
+void call_reply_page(void *context, const struct error *err, void *page)
 {
+        struct call *call = context;
+
         call_answer(&call->request, &(struct answer){ .error = err });
 }
 

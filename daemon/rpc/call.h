@@ -81,8 +81,8 @@ void call_end_result(struct call *call);
 /* Takes the descriptors. Not for a call in a batch. */
 void call_end_result_with_descriptors(struct call *call, int *fds, size_t n_fds);
 void call_reply_json(struct call *call, const char *result);
-/* With the error, or else with what write_page has written. */
-void call_reply_page(struct call *call, const struct error *err);
+/* For a query whose context is the call: with the error, or else with what write_page writes. */
+store_answered call_reply_page;
 void call_fail(struct call *call, const struct error *err);
 /* With the error and its data, or else by the method's write. It is the default request.finish. */
 void call_answer(struct request *request, const struct answer *answer);

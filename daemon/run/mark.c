@@ -32,23 +32,6 @@ static void on_stored(void *context, const struct error *err)
         run_release(run);
 }
 
-static struct mark *mark_copy(const struct mark *mark, size_t n_events)
-{
-        struct mark *copy = malloc(sizeof(*copy));
-        if (!copy)
-                return NULL;
-
-        *copy = *mark;
-        copy->label = strdup(mark->label);
-        copy->counts = calloc(n_events + 1, sizeof(*copy->counts));
-        if (!copy->label || !copy->counts) {
-                marks_free(copy, 1);
-                return NULL;
-        }
-        memcpy(copy->counts, mark->counts, n_events * sizeof(*copy->counts));
-        return copy;
-}
-
 static void marking_cut(struct marking *marking, struct counts *counts)
 {
         struct accumulator *accumulator = &counts->accumulator;
@@ -85,9 +68,8 @@ int run_mark(struct run *run, struct marking *marking, struct error *err)
         /* Otherwise a crash could leave a mark past the run's end, or count its phase twice. */
         run_checkpoint(run, NULL);
 
-        struct mark *copy = mark_copy(&marking->mark, n_events);
-        if (!copy || store_add_mark(run->setup.runtime->store, run->setup.session,
-                                    run->setup.number, copy, n_events, on_stored, marking) < 0) {
+        if (store_add_mark(run->setup.runtime->store, run->setup.session, run->setup.number,
+                           &marking->mark, n_events, on_stored, marking) < 0) {
                 marking_undo(marking);
                 return error_no_memory(err);
         }

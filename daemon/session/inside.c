@@ -115,8 +115,7 @@ static void regions_clear(struct operation *operation)
 {
         struct regions_call *call = (struct regions_call *)operation;
 
-        if (call->regions)
-                regions_free(call->regions, call->n_regions);
+        regions_free(call->regions, call->n_regions);
 }
 
 static void on_regions_stored(void *context, const struct error *err)
@@ -160,8 +159,9 @@ static int regions_check(const struct regions_call *call, const struct result *r
         return 0;
 }
 
-static void on_run_loaded(void *context, const struct error *failure, struct stored_session *stored)
+static void on_run_loaded(void *context, const struct error *failure, void *page)
 {
+        const struct stored_session *stored = page;
         struct regions_call *call = context;
         struct operation *operation = &call->operation;
         struct error err = { 0 };
@@ -173,8 +173,7 @@ static void on_run_loaded(void *context, const struct error *failure, struct sto
 
         operation->ref.run = stored->result->run;
         if (store_put_regions(operation_store(operation), operation->ref.id, operation->ref.run,
-                              steal(call->regions), call->n_regions, on_regions_stored,
-                              operation) < 0)
+                              call->regions, call->n_regions, on_regions_stored, operation) < 0)
                 operation_fail(operation, NULL);
 }
 

@@ -69,7 +69,7 @@ struct viewer operation_viewer(const struct operation *operation)
         return viewer;
 }
 
-int operation_load(struct operation *operation, enum detail detail, store_loaded *done)
+int operation_load(struct operation *operation, enum detail detail, store_answered *done)
 {
         struct session_ref ref = operation->ref;
         /* Less than all is only a step on the way to an answer. */
@@ -82,9 +82,10 @@ int operation_load(struct operation *operation, enum detail detail, store_loaded
         return r < 0 ? operation_fail(operation, NULL) : 0;
 }
 
-static void on_result_loaded(void *operation, const struct error *err,
-                             struct stored_session *stored)
+static void on_result_loaded(void *operation, const struct error *err, void *page)
 {
+        const struct stored_session *stored = page;
+
         operation_finish(operation,
                          &(struct answer){ .error = err, .result = err ? NULL : stored->result });
 }
@@ -154,8 +155,9 @@ static void operation_adopt(struct operation *operation, struct session *session
         operation_dispatch(operation);
 }
 
-static void on_record_loaded(void *context, const struct error *err, struct stored_session *stored)
+static void on_record_loaded(void *context, const struct error *err, void *page)
 {
+        struct stored_session *stored = page;
         struct operation *operation = context;
         struct manager *manager = operation->client->manager;
         struct session *session;

@@ -41,7 +41,7 @@ int operation_give_result(struct operation *operation);
 int operation_refuse_state(const struct operation *operation, const char *what, const char *hint,
                            struct error *err);
 /* Asks the store for its session. Without memory, that fails the operation. Returns 0. */
-int operation_load(struct operation *operation, enum detail detail, store_loaded *done);
+int operation_load(struct operation *operation, enum detail detail, store_answered *done);
 
 /* The session's run, if that is the one that the operation means. */
 struct run *operation_run(const struct operation *operation);

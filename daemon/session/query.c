@@ -22,16 +22,15 @@ void client_read(struct client *client, struct request *request, const struct se
                         ref);
 }
 
-static void on_got(void *operation, const struct error *err, struct stored_session *stored)
+static void on_got(void *operation, const struct error *err, void *page)
 {
-        struct answer answer = { .error = err };
+        struct answer answer = { .error = err, .stored = page };
 
         if (!err) {
                 struct run *run = operation_counting_run(operation);
-                bool is_live = run && run->setup.number == stored->result->run;
+                bool is_live = run && run->setup.number == answer.stored->result->run;
 
-                answer.stored = stored;
-                answer.result = is_live ? run_read(run) : stored->result;
+                answer.result = is_live ? run_read(run) : answer.stored->result;
         }
         operation_finish(operation, &answer);
 }
@@ -52,7 +51,7 @@ struct series_call {
         struct series_query query;
 };
 
-static void on_series(void *operation, const struct error *err, struct series_page *page)
+static void on_series(void *operation, const struct error *err, void *page)
 {
         operation_finish(operation, &(struct answer){ .error = err });
 }

@@ -1,7 +1,9 @@
-/* The loop's side of the store: hands work to the threads, and runs the callbacks. */
+/* The store's threads: hands them writes and queries, and runs the callbacks on the loop. */
 #include "daemon/store/store.h"
 
-#include "daemon/store/engine/reader.h"
+#include <sys/resource.h>
+
+#include "daemon/store/engine/query.h"
 #include "daemon/store/engine/writer.h"
 #include "daemon/store/tables/retention.h"
 #include "daemon/store/tables/samples/bookmarks.h"
@@ -11,6 +13,14 @@ enum {
         MAX_BACKLOG_BYTES = 16 << 20,
         /* Not yet compressed, and reached only if the disk hangs. */
         MAX_QUEUED_BYTES = 256 << 20,
+        /* With every CPU summing a profile, drains and short answers still get one at once. */
+        LONG_QUERY_NICENESS = 5,
+};
+
+/* Threads with a connection each, made when first needed. */
+struct reader {
+        struct worker *worker;
+        struct db *dbs[WORKER_MAX_THREADS];
 };
 
 struct store {
@@ -62,10 +72,16 @@ int store_open(struct store **ret, struct event_base *loop, const char *path, st
         if (r < 0)
                 return r;
 
-        for (size_t i = 0; i < N_QUERY_LENGTHS; i++)
-                store->readers[i].shared = &store->shared;
         *ret = steal(store);
         return 0;
+}
+
+/* Finishes every query first. The reader can be used again. */
+static void reader_stop(struct reader *reader)
+{
+        worker_free(steal(reader->worker));
+        for (size_t i = 0; i < ARRAY_SIZE(reader->dbs); i++)
+                db_free(steal(reader->dbs[i]));
 }
 
 /* Callbacks may bring new work, so this comes back until none is left. */
@@ -158,21 +174,25 @@ static void on_reply(struct job *job)
         free(reply);
 }
 
-int store_write(struct store *store, struct write *write, store_written *done, void *context)
+int store_write(struct store *store, struct write *model, size_t size, store_written *done,
+                void *context)
 {
-        struct reply *reply = done ? malloc(sizeof(*reply)) : NULL;
+        struct reply *reply = model->reply = done ? malloc(sizeof(*reply)) : NULL;
+        struct write *write = reply || !done ? malloc(size) : NULL;
 
         if (reply)
                 *reply = (struct reply){ { .done = on_reply }, store, done, context };
-        write->reply = reply;
 
-        int r = done && !reply ? -ENOMEM : writer_submit(store->writer, write);
-        if (r < 0) {
-                write->kind->free(write);
-                free(reply);
-        } else if (done) {
-                store->n_unanswered++;
+        int r = write ? writer_submit(store->writer, memcpy(write, model, size)) : -ENOMEM;
+        if (r == 0) {
+                store->n_unanswered += done != NULL;
+                return 0;
         }
+
+        if (model->kind->clear)
+                model->kind->clear(model);
+        free(write);
+        free(reply);
         return r;
 }
 
@@ -183,20 +203,15 @@ static void sync_apply(struct write *write, struct db *db)
 
 int store_sync(struct store *store, store_written *done, void *context)
 {
-        static const struct write_kind kind = { .apply = sync_apply, .free = write_free_bare };
+        static const struct write_kind kind = { sync_apply };
+        struct write write = { &kind, .durable = true };
 
-        struct write *write = malloc(sizeof(*write));
-        if (!write)
-                return -ENOMEM;
-
-        *write = (struct write){ .kind = &kind, .durable = true };
-        return store_write(store, write, done, context);
+        return store_write(store, &write, sizeof(write), done, context);
 }
 
-static void query_free(struct query *query)
+static void *query_page(struct query *query)
 {
-        free(query->lookup.name);
-        query->kind->free(query);
+        return query->error.kind == ERROR_NONE ? (char *)query + query->kind->page_offset : NULL;
 }
 
 static void on_answer(struct job *job)
@@ -205,18 +220,51 @@ static void on_answer(struct job *job)
 
         query->store->n_unanswered--;
         LIST_REMOVE(query, link);
-        query->kind->answer(query, error_or_null(&query->error));
-        query_free(query);
+        if (query->kind->answer)
+                query->kind->answer(query, error_or_null(&query->error));
+        else
+                query->done(query->context, error_or_null(&query->error), query_page(query));
+        query->kind->clear(query);
+        free(query->lookup.name);
+        free(query);
 }
 
-static void run_query(struct job *job)
+/* On a reader's thread. It leaves the outcome in the query's error. */
+static void query_run(struct query *query)
+{
+        struct shared *shared = &query->store->shared;
+        struct db **slot = &query->store->readers[query->kind->length].dbs[query->job.thread];
+        struct overlay overlay = { 0 };
+
+        /* On Linux this is the thread's own. */
+        if (query->kind->length == QUERY_LONG)
+                setpriority(PRIO_PROCESS, 0, LONG_QUERY_NICENESS);
+        if (!*slot && db_open(slot, shared->file.path, &query->error) < 0)
+                return;
+
+        struct db *db = *slot;
+        db->cancelled = &query->cancelled;
+        db_run(db, "BEGIN");
+        if (db_check(db, overlay_take(&overlay, &shared->backlog) == 0))
+                query->kind->run(query, db, &overlay);
+        overlay_clear(&overlay);
+        db->cancelled = NULL;
+
+        if (db_end(db, &query->error) < 0 && db_is_corrupt(db))
+                health_set_corrupt(&shared->health, &query->error);
+        /* It would keep the writer from opening the file anew, or miss what that then writes. */
+        if (db->read_only)
+                db_free(steal(*slot));
+}
+
+static void query_work(struct job *job)
 {
         struct query *query = CONTAINER_OF(job, struct query, job);
         struct page_writer *writer = query->lookup.viewer.writer;
 
-        reader_run(query->reader, query);
-        if (writer && query->page && !error_or_null(&query->error))
-                writer->write(writer, query->page);
+        query_run(query);
+        if (writer && query_page(query))
+                writer->write(writer, query_page(query));
         job->done = on_answer;
         mailbox_post(query->store->shared.mailbox, job);
 }
@@ -225,45 +273,48 @@ static void pass_to_reader(struct job *job)
 {
         struct query *query = CONTAINER_OF(job, struct query, job);
 
-        job->work = run_query;
-        worker_submit_for(query->reader->worker, job, query->lookup.viewer.uid);
+        job->work = query_work;
+        worker_submit_for(query->store->readers[query->kind->length].worker, job,
+                          query->lookup.viewer.uid);
 }
 
-int store_query(struct store *store, struct viewer viewer, struct query *query)
+static int reader_start(struct store *store, enum query_length length)
 {
         static const char *const thread_names[] = { "pmud-samples", "pmud-query", "pmud-load" };
-        enum query_length length = query->kind->length;
-        struct reader *reader = &store->readers[length];
+        struct worker **worker = &store->readers[length].worker;
 
-        if (!reader->worker) {
-                int r = worker_new(&reader->worker, store->loop, thread_names[length]);
-                if (r < 0) {
-                        query_free(query);
-                        return r;
-                }
-                if (length != QUERY_LOAD)
-                        worker_allow_overlap(reader->worker);
+        if (*worker)
+                return 0;
+
+        int r = worker_new(worker, store->loop, thread_names[length]);
+        if (r >= 0 && length != QUERY_LOAD)
+                worker_allow_overlap(*worker);
+        return r;
+}
+
+int store_query(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                struct query *model)
+{
+        struct query *query = malloc(model->kind->struct_size);
+
+        model->store = store;
+        model->lookup = (struct lookup){ viewer, ref ? ref->id : 0, .run = ref ? ref->run : 0 };
+        model->job.work = pass_to_reader;
+
+        int r = query ? reader_start(store, model->kind->length) : -ENOMEM;
+        if (r >= 0 && ref)
+                r = string_set(&model->lookup.name, ref->name);
+        if (r < 0) {
+                model->kind->clear(model);
+                free(query);
+                return r;
         }
 
-        query->store = store;
-        query->reader = reader;
-        query->lookup.viewer = viewer;
-        query->job = (struct job){ .work = pass_to_reader };
+        memcpy(query, model, model->kind->struct_size);
         store->n_unanswered++;
         LIST_INSERT_HEAD(&store->queries, query, link);
         writer_after(store->writer, &query->job);
         return 0;
-}
-
-int store_query_session(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                        struct query *query)
-{
-        query->lookup = (struct lookup){ .id = ref->id, .run = ref->run };
-        if (string_set(&query->lookup.name, ref->name) < 0) {
-                query_free(query);
-                return -ENOMEM;
-        }
-        return store_query(store, viewer, query);
 }
 
 void store_cancel(struct store *store, const void *caller)

@@ -61,11 +61,13 @@ typedef void store_written(void *context, const struct error *err);
 int store_put_session(struct store *store, struct record *record, store_written *done,
                       void *context);
 int store_delete_session(struct store *store, uint64_t session, store_written *done, void *context);
-int store_add_mark(struct store *store, uint64_t session, uint32_t run, struct mark *mark,
+/* These two borrow the mark or the regions until the callback. */
+int store_add_mark(struct store *store, uint64_t session, uint32_t run, const struct mark *mark,
                    size_t n_events, store_written *done, void *context);
 /* Replaces those of the same thread and name. */
-int store_put_regions(struct store *store, uint64_t session, uint32_t run, struct region *regions,
-                      size_t n_regions, store_written *done, void *context);
+int store_put_regions(struct store *store, uint64_t session, uint32_t run,
+                      const struct region *regions, size_t n_regions, store_written *done,
+                      void *context);
 /* Adds the run. resume is what store_unfinished() gives back, and may be NULL. */
 int store_begin_run(struct store *store, struct result *result, const struct buffer *resume,
                     store_written *done, void *context);
@@ -96,6 +98,9 @@ struct unfinished_run {
 int store_unfinished(struct store *store, struct unfinished_run **ret, size_t *n_ret,
                      struct error *err);
 void unfinished_runs_free(struct unfinished_run *runs, size_t n_runs);
+
+/* The page is NULL after an error. It is freed after the callback, which may steal() from it. */
+typedef void store_answered(void *context, const struct error *err, void *page);
 
 /*
  * Gets a query's answer on the reader's thread, before the callback gets it on the loop. Turning a
@@ -154,12 +159,9 @@ enum {
         STORE_MAX_RUNS_LISTED = 10000
 };
 
-/* An answer is freed after its callback, which may steal() from it. */
-typedef void store_loaded(void *context, const struct error *err, struct stored_session *answer);
-
-/* Never waits behind a long query. */
+/* Gives a stored_session. It never waits behind a long query. */
 int store_load(struct store *store, struct viewer viewer, const struct session_ref *ref,
-               enum detail detail, store_loaded *done, void *context);
+               enum detail detail, store_answered *done, void *context);
 
 struct list_query {
         const char *name;
@@ -193,10 +195,9 @@ struct list_page {
         uint64_t next;
 };
 
-typedef void store_listed(void *context, const struct error *err, struct list_page *answer);
-
+/* Gives a list_page. */
 int store_list(struct store *store, struct viewer viewer, const struct list_query *query,
-               store_listed *done, void *context);
+               store_answered *done, void *context);
 
 struct series_query {
         /* Intervals that end after from_ns, and no later than to_ns (0: the end of the run). */
@@ -230,7 +231,6 @@ struct series_page {
         uint64_t next;
 };
 
-typedef void store_paged(void *context, const struct error *err, struct series_page *answer);
-
+/* Gives a series_page. */
 int store_series(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                 const struct series_query *query, store_paged *done, void *context);
+                 const struct series_query *query, store_answered *done, void *context);

@@ -62,8 +62,9 @@ static int set_check_condition(const struct set_call *call, const struct result 
         return last->run > 0 ? condition_bind(&condition, call->config.when, last, err) : 0;
 }
 
-static void on_loaded(void *context, const struct error *failure, struct stored_session *stored)
+static void on_loaded(void *context, const struct error *failure, void *page)
 {
+        const struct stored_session *stored = page;
         struct set_call *call = context;
         struct session *session = call->operation.session;
         struct client *client = call->operation.client;

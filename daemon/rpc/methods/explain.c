@@ -124,16 +124,10 @@ static void write_span(struct json_writer *json, const struct explanation *answe
         json_end_object(json);
 }
 
-static void on_explained(void *context, const struct error *err, const struct explanation *answer)
+static bool write_explanation(struct json_writer *json, const struct call *call, const void *page)
 {
-        struct call *call = context;
+        const struct explanation *answer = page;
 
-        if (err) {
-                call_fail(call, err);
-                return;
-        }
-
-        struct json_writer *json = call_begin_result(call);
         json_put_u64(json, "session", answer->result->session);
         json_put_u64(json, "run", answer->result->run);
         json_put_time(json, "started_at", answer->result->started_at_us);
@@ -146,12 +140,11 @@ static void on_explained(void *context, const struct error *err, const struct ex
         for (size_t i = 0; i < answer->n_spans; i++)
                 write_span(json, answer, &answer->spans[i]);
         json_end_array(json);
-        call_end_result(call);
+        return true;
 }
 
 static int on_explain(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
         bool has_span = field_get(params, "from_ns") || field_get(params, "to_ns");
         bool has_moment = field_get(params, "at_ns");
         struct explain_query query = {
@@ -168,12 +161,13 @@ static int on_explain(struct call *call, json_object *params, struct error *err)
         if (span_ns(query.span) == 0)
                 return error_set(err, ERROR_INVALID_PARAMS, "'to_ns' is not after 'from_ns'");
 
-        int r = store_explain(call->services->store, client_viewer(call->connection->client), &ref,
-                              &query, on_explained, call);
+        int r = store_explain(call->services->store, call_viewer(call), &call->session, &query,
+                              call_reply_page, call);
         return r < 0 ? error_set(err, ERROR_INTERNAL, "cannot read the run: %s", strerror(-r)) : 0;
 }
 
 const struct method explain_methods[] = {
-        { "session.explain", ROLE_USER, explain_params, on_explain },
+        { "session.explain", ROLE_USER, explain_params, on_explain,
+          .write_page = write_explanation },
         { 0 },
 };

@@ -43,11 +43,6 @@ static const struct field list_params[] = {
         { 0 },
 };
 
-static void on_listed(void *context, const struct error *err, struct list_page *page)
-{
-        call_reply_page(context, err);
-}
-
 static bool write_list(struct json_writer *json, const struct call *call, const void *answer)
 {
         const struct list_page *page = answer;
@@ -81,7 +76,8 @@ static int on_list(struct call *call, json_object *params, struct error *err)
         int r = field_labels(params, "labels", &labels, &query.n_labels);
         query.labels = labels;
         if (r >= 0)
-                r = store_list(call->services->store, call_viewer(call), &query, on_listed, call);
+                r = store_list(call->services->store, call_viewer(call), &query, call_reply_page,
+                               call);
         labels_free(labels, query.n_labels);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot list sessions: %s", strerror(-r));
@@ -156,11 +152,6 @@ static const struct field export_params[] = {
         { 0 },
 };
 
-static void on_exported(void *context, const struct error *err, struct session_file_page *page)
-{
-        call_reply_page(context, err);
-}
-
 static bool write_export(struct json_writer *json, const struct call *call, const void *answer)
 {
         const struct session_file_page *page = answer;
@@ -180,7 +171,7 @@ static bool write_export(struct json_writer *json, const struct call *call, cons
 static int on_export(struct call *call, json_object *params, struct error *err)
 {
         int r = store_export(call->services->store, call_viewer(call), &call->session,
-                             field_cursor(params, "cursor"), on_exported, call);
+                             field_cursor(params, "cursor"), call_reply_page, call);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot export the session: %s",
                                  strerror(-r));

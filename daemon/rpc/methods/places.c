@@ -76,12 +76,10 @@ static bool write_page(struct json_writer *json, const struct call *call, const 
         return true;
 }
 
-static void on_done(void *context, const struct error *err, struct places_page *page)
+static void on_named(void *call, const struct error *err, void *page)
 {
-        struct call *call = context;
-
-        if (err || call->method->write_page) {
-                call_reply_page(call, err);
+        if (err) {
+                call_fail(call, err);
         } else {
                 write_page(call_begin_result(call), call, page);
                 call_end_result(call);
@@ -90,11 +88,9 @@ static void on_done(void *context, const struct error *err, struct places_page *
 
 static int on_places(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
-
-        int r = store_places(call->services->store, call_viewer(call), &ref,
+        int r = store_places(call->services->store, call_viewer(call), &call->session,
                              field_cursor(params, "cursor"), field_flag(params, "all", false),
-                             on_done, call);
+                             call_reply_page, call);
         return r < 0 ? error_set(err, ERROR_INTERNAL, "cannot read samples: %s", strerror(-r)) : 0;
 }
 
@@ -148,14 +144,13 @@ static int log_place(struct names_log *log, json_object *object, size_t index, s
 static int on_symbolize(struct call *call, json_object *params, struct error *err)
 {
         struct client *client = call->connection->client;
-        struct session_ref ref = params_session(params);
         struct names_log log = { 0 };
 
         int r = client_check_storage(client, err);
         for (size_t i = 0; r >= 0 && i < field_length(params, "places"); i++)
                 r = log_place(&log, field_item(params, "places", i), i, err);
-        if (r >= 0 && store_add_names(call->services->store, client_viewer(client), &ref,
-                                      field_number(params, "segment", 0), &log, on_done, call) < 0)
+        if (r >= 0 && store_add_names(call->services->store, client_viewer(client), &call->session,
+                                      field_number(params, "segment", 0), &log, on_named, call) < 0)
                 r = error_no_memory(err);
         names_log_clear(&log);
         return r;

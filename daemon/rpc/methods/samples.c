@@ -530,11 +530,6 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
         write_rows(json, page);
 }
 
-static void on_page(void *context, const struct error *err, struct sample_page *page)
-{
-        call_reply_page(context, err);
-}
-
 static bool write_page(struct json_writer *json, const struct call *call, const void *answer)
 {
         const struct sample_page *page = answer;
@@ -564,7 +559,6 @@ static int read_keys(struct profile_query *query, json_object *params, struct er
 
 static int on_query(struct call *call, json_object *params, struct error *err)
 {
-        struct session_ref ref = params_session(params);
         struct sample_query query = {
                 .what.order = field_choice(profile_params, params, "sort", PROFILE_SELF_FIRST),
                 .what.addresses = field_flag(params, "addresses", false),
@@ -601,7 +595,8 @@ static int on_query(struct call *call, json_object *params, struct error *err)
         if (r < 0)
                 return r;
 
-        r = store_samples(call->services->store, call_viewer(call), &ref, &query, on_page, call);
+        r = store_samples(call->services->store, call_viewer(call), &call->session, &query,
+                          call_reply_page, call);
         if (r < 0)
                 return error_set(err, ERROR_INTERNAL, "cannot read samples: %s", strerror(-r));
         return 0;

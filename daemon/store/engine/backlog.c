@@ -9,7 +9,7 @@ void backlog_init(struct backlog *backlog)
 void backlog_clear(struct backlog *backlog)
 {
         TAILQ_FOREACH_SAFE(write, &backlog->writes, link)
-                write->kind->free(write);
+                write_free(write);
         free(backlog->queued);
         pthread_mutex_destroy(&backlog->lock);
 }
@@ -34,7 +34,7 @@ static void absorb_older(struct backlog *backlog, struct write *write)
 
         backlog->bytes -= older->held_bytes;
         TAILQ_REMOVE(&backlog->writes, older, link);
-        older->kind->free(older);
+        write_free(older);
 }
 
 void backlog_add(struct backlog *backlog, struct write *write)
@@ -57,7 +57,7 @@ void backlog_drop(struct backlog *backlog, struct write *write)
         TAILQ_REMOVE(&backlog->writes, write, link);
         backlog->bytes -= write->held_bytes;
         pthread_mutex_unlock(&backlog->lock);
-        write->kind->free(write);
+        write_free(write);
 }
 
 void backlog_drop_session(struct backlog *backlog, uint64_t session)

@@ -175,7 +175,7 @@ static void settle(struct committer *committer, struct write *write, bool commit
         if (failed && write->kind->size)
                 backlog_add(&shared->backlog, write);
         else
-                write->kind->free(write);
+                write_free(write);
 
         if (!reply)
                 return;

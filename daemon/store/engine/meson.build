@@ -4,7 +4,6 @@ daemon_sources += files(
   'db.c',
   'file.c',
   'health.c',
-  'reader.c',
   'space.c',
   'transaction.c',
   'writer.c',

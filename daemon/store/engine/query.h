@@ -1,6 +1,6 @@
 /*
- * A kind of query: embed struct query in a struct of your own, describe it with a query_kind, and
- * give it to store_query().
+ * A kind of query: begin a struct of your own with a struct query, describe it with a query_kind,
+ * and give it to store_query().
  */
 #pragma once
 
@@ -33,20 +33,26 @@ struct query_kind {
          * can take long calls db_yield() now and then.
          */
         void (*run)(struct query *query, struct db *db, const struct overlay *overlay);
-        /* Then these run on the loop. err is NULL on success. */
-        void (*answer)(struct query *query, const struct error *err);
-        void (*free)(struct query *query);
+        /* Frees what the rest of the struct holds, on the loop. */
+        void (*clear)(struct query *query);
+        /* See QUERY_STRUCT. */
+        size_t struct_size;
+        size_t page_offset;
         enum query_length length;
+        /* If set, it runs in place of the query's callback. */
+        void (*answer)(struct query *query, const struct error *err);
 };
+
+/* For a struct whose member `page` is what the callback and the viewer's writer get. */
+#define QUERY_STRUCT(type) sizeof(struct type), offsetof(struct type, page)
 
 struct query {
         const struct query_kind *kind;
-        /* What the callback will get, for the viewer's writer. May be NULL. */
-        const void *page;
+        store_answered *done;
+        void *context;
 
         /* The rest is the store's. */
         struct store *store;
-        struct reader *reader;
         struct lookup lookup;
         struct job job;
         struct error error;
@@ -54,7 +60,6 @@ struct query {
         LIST_ENTRY(query) link;
 };
 
-/* These take the query, even if they fail. */
-int store_query(struct store *store, struct viewer viewer, struct query *query);
-int store_query_session(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                        struct query *query);
+/* Takes a copy of the whole struct, or clears it if that fails. ref may be NULL. */
+int store_query(struct store *store, struct viewer viewer, const struct session_ref *ref,
+                struct query *model);

@@ -1,6 +1,6 @@
 /*
- * A kind of write: embed struct write in a struct of your own, describe it with a write_kind, and
- * give it to store_write(). From then on it is the writer thread's.
+ * A kind of write: begin a struct of your own with a struct write, describe it with a write_kind,
+ * and give it to store_write(). From then on it is the writer thread's.
  */
 #pragma once
 
@@ -13,7 +13,8 @@ struct write;
 struct write_kind {
         /* Runs inside a transaction, perhaps many times, so it must leave the write usable. */
         void (*apply)(struct write *write, struct db *db);
-        void (*free)(struct write *write);
+        /* Frees what the rest of the struct holds. May be NULL. */
+        void (*clear)(struct write *write);
 
         /*
          * A kind that has size is retried: after a fault it waits in the backlog, where this many
@@ -56,12 +57,14 @@ struct reply {
         struct error error;
 };
 
-/* Takes the write, even if it fails. */
-int store_write(struct store *store, struct write *write, store_written *done, void *context);
+/* Takes a copy of a struct of that size, or clears it if that fails. */
+int store_write(struct store *store, struct write *model, size_t size, store_written *done,
+                void *context);
 
-/* The free of a kind whose writes are a struct write and no more. */
-static inline void write_free_bare(struct write *write)
+static inline void write_free(struct write *write)
 {
+        if (write->kind->clear)
+                write->kind->clear(write);
         free(write);
 }
 

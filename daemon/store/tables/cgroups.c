@@ -80,11 +80,10 @@ static void add_apply(struct write *write, struct db *db)
         session_charge(db, key.session, (int64_t)(add->totals.size + chunk_bytes - old_bytes));
 }
 
-static void add_free(struct write *write)
+static void add_clear(struct write *write)
 {
         buffer_clear(&as_add(write)->totals);
         buffer_clear(&as_add(write)->intervals);
-        free(as_add(write));
 }
 
 static size_t add_size(const struct write *write)
@@ -96,23 +95,19 @@ static size_t add_size(const struct write *write)
 int store_add_cgroups(struct store *store, const struct result *result,
                       struct cgroup_interval *intervals, size_t n_intervals)
 {
-        static const struct write_kind kind = { add_apply, add_free, add_size, add_pack };
-        struct add_cgroups *add = calloc(1, sizeof(*add));
+        static const struct write_kind kind = { add_apply, add_clear, add_size, add_pack };
+        struct add_cgroups add = { { &kind, result->session, result->run } };
 
-        for (size_t i = 0; add && i < n_intervals; i++) {
-                cgroup_interval_encode(&intervals[i], result->n_events, &add->intervals);
-                add->end_ns = intervals[i].end_ns;
+        for (size_t i = 0; i < n_intervals; i++) {
+                cgroup_interval_encode(&intervals[i], result->n_events, &add.intervals);
+                add.end_ns = intervals[i].end_ns;
         }
         cgroup_intervals_free(intervals, n_intervals);
-        if (!add)
-                return -ENOMEM;
-
-        add->write = (struct write){ &kind, result->session, result->run };
         cgroup_interval_encode(&(struct cgroup_interval){ 0, result->elapsed_ns, result->cgroups },
-                               result->n_events, &add->totals);
-        if (!add->totals.failed && !add->intervals.failed)
-                return store_write(store, &add->write, NULL, NULL);
-        add_free(&add->write);
+                               result->n_events, &add.totals);
+        if (!add.totals.failed && !add.intervals.failed)
+                return store_write(store, &add.write, sizeof(add), NULL, NULL);
+        add_clear(&add.write);
         return -ENOMEM;
 }
 

@@ -36,14 +36,10 @@ static size_t add_size(const struct write *write)
 
 int store_add_firing(struct store *store, const struct firing *firing)
 {
-        static const struct write_kind kind = { add_apply, write_free_bare, add_size };
+        static const struct write_kind kind = { add_apply, .size = add_size };
+        struct add_firing add = { { &kind, firing->session, firing->run }, *firing };
 
-        struct add_firing *add = malloc(sizeof(*add));
-        if (!add)
-                return -ENOMEM;
-
-        *add = (struct add_firing){ { &kind, firing->session, firing->run }, *firing };
-        return store_write(store, &add->write, NULL, NULL);
+        return store_write(store, &add.write, sizeof(add), NULL, NULL);
 }
 
 struct search {
@@ -88,24 +84,17 @@ static void search_answer(struct query *query, const struct error *err)
         search->done(search->context, search->firings, err ? 0 : search->n_firings);
 }
 
-static void search_free(struct query *query)
+static void search_clear(struct query *query)
 {
-        struct search *search = CONTAINER_OF(query, struct search, query);
-
-        free(search->firings);
-        free(search);
+        free(CONTAINER_OF(query, struct search, query)->firings);
 }
 
 int store_firings(struct store *store, uid_t uid, const char *name, int64_t since_us,
                   store_found_firings *done, void *context)
 {
-        static const struct query_kind kind = { search_run, search_answer, search_free,
-                                                QUERY_LOAD };
+        static const struct query_kind kind = { search_run, search_clear, sizeof(struct search),
+                                                .length = QUERY_LOAD, search_answer };
+        struct search search = { { &kind }, uid, name, since_us, done, context };
 
-        struct search *search = malloc(sizeof(*search));
-        if (!search)
-                return -ENOMEM;
-
-        *search = (struct search){ { &kind }, uid, name, since_us, done, context };
-        return store_query(store, (struct viewer){ .uid = uid }, &search->query);
+        return store_query(store, (struct viewer){ .uid = uid }, NULL, &search.query);
 }

@@ -12,14 +12,15 @@ enum {
 
 struct listing {
         struct query query;
-        /* Its name and labels are the next two. */
         struct list_query wanted;
-        char *name;
-        struct label *labels;
-        size_t n_labels;
-        store_listed *done;
-        void *context;
         struct list_page page;
+};
+
+/* What a listing has its own copies of. */
+static const struct field wanted_fields[] = {
+        { "name", FIELD_TEXT, MEMBER(list_query, name) },
+        { "labels", FIELD_LABELS, LIST_MEMBER(list_query, labels, label_fields) },
+        { 0 },
 };
 
 /* A statement and its parameters, as they are put together. */
@@ -28,11 +29,6 @@ struct search {
         struct db_value values[MAX_VALUES];
         size_t n_values;
 };
-
-static struct listing *as_listing(struct query *query)
-{
-        return CONTAINER_OF(query, struct listing, query);
-}
 
 static void search_add(struct search *search, const char *sql, struct db_value value)
 {
@@ -148,7 +144,7 @@ static void add_entry(struct list_page *page, struct db *db, const struct overla
 
 static void listing_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
-        struct listing *listing = as_listing(query);
+        struct listing *listing = CONTAINER_OF(query, struct listing, query);
         const struct list_query *wanted = &listing->wanted;
         struct list_page *page = &listing->page;
         struct search search = { 0 };
@@ -174,58 +170,28 @@ static void listing_run(struct query *query, struct db *db, const struct overlay
         }
 }
 
-static void listing_answer(struct query *query, const struct error *err)
+static void listing_clear(struct query *query)
 {
-        struct listing *listing = as_listing(query);
-
-        listing->done(listing->context, err, err ? NULL : &listing->page);
-}
-
-static void listing_free(struct query *query)
-{
-        struct listing *listing = as_listing(query);
+        struct listing *listing = CONTAINER_OF(query, struct listing, query);
 
         for (size_t i = 0; listing->page.entries && i < listing->page.n_entries; i++)
                 record_free(listing->page.entries[i].record);
         free(listing->page.entries);
-        labels_free(listing->labels, listing->n_labels);
-        free(listing->name);
-        free(listing);
-}
-
-static int listing_copy_query(struct listing *listing, const struct list_query *query)
-{
-        if (query->n_labels > LIMIT_LABELS)
-                return -E2BIG;
-
-        int r = string_set(&listing->name, query->name);
-        for (size_t i = 0; i < query->n_labels && r == 0; i++)
-                r = labels_add(&listing->labels, &listing->n_labels, query->labels[i].key,
-                               query->labels[i].value);
-
-        listing->wanted = *query;
-        listing->wanted.name = listing->name;
-        listing->wanted.labels = listing->labels;
-        listing->wanted.limit = query->limit > 0 ? MIN(query->limit, MAX_ENTRIES) : MAX_ENTRIES;
-        return r;
+        members_clear(wanted_fields, &listing->wanted);
 }
 
 int store_list(struct store *store, struct viewer viewer, const struct list_query *query,
-               store_listed *done, void *context)
+               store_answered *done, void *context)
 {
-        static const struct query_kind kind = { listing_run, listing_answer, listing_free,
+        static const struct query_kind kind = { listing_run, listing_clear, QUERY_STRUCT(listing),
                                                 QUERY_SHORT };
+        struct listing listing = { { &kind, done, context }, *query };
 
-        struct listing *listing = malloc(sizeof(*listing));
-        if (!listing)
-                return -ENOMEM;
+        listing.wanted.limit = query->limit > 0 ? MIN(query->limit, MAX_ENTRIES) : MAX_ENTRIES;
+        int r = members_unshare(wanted_fields, &listing.wanted);
+        if (r == 0 && query->n_labels <= LIMIT_LABELS)
+                return store_query(store, viewer, NULL, &listing.query);
 
-        *listing = (struct listing){ .query.kind = &kind, .done = done, .context = context };
-        int r = listing_copy_query(listing, query);
-        if (r < 0) {
-                listing_free(&listing->query);
-                return r;
-        }
-        listing->query.page = &listing->page;
-        return store_query(store, viewer, &listing->query);
+        listing_clear(&listing.query);
+        return r ?: -E2BIG;
 }

@@ -5,15 +5,8 @@
 struct load {
         struct query query;
         enum detail detail;
-        store_loaded *done;
-        void *context;
-        struct stored_session answer;
+        struct stored_session page;
 };
-
-static struct load *as_load(struct query *query)
-{
-        return CONTAINER_OF(query, struct load, query);
-}
 
 static void read_runs(struct db *db, const struct overlay *overlay, struct stored_session *answer)
 {
@@ -34,8 +27,8 @@ static void read_runs(struct db *db, const struct overlay *overlay, struct store
 
 static void load_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
-        struct load *load = as_load(query);
-        struct stored_session *answer = &load->answer;
+        struct load *load = CONTAINER_OF(query, struct load, query);
+        struct stored_session *answer = &load->page;
         struct run_key key = lookup_resolve(&query->lookup, db);
 
         answer->record = session_read(db, overlay, key.session);
@@ -60,42 +53,25 @@ static void load_run(struct query *query, struct db *db, const struct overlay *o
         regions_read(db, answer);
 }
 
-static void load_answer(struct query *query, const struct error *err)
+static void load_clear(struct query *query)
 {
-        struct load *load = as_load(query);
-
-        load->done(load->context, err, err ? NULL : &load->answer);
-}
-
-static void load_free(struct query *query)
-{
-        struct load *load = as_load(query);
-        struct stored_session *answer = &load->answer;
+        struct stored_session *answer = &CONTAINER_OF(query, struct load, query)->page;
 
         record_free(answer->record);
         result_free(answer->result);
         free(answer->runs);
-        if (answer->marks)
-                marks_free(answer->marks, answer->n_marks);
-        if (answer->regions)
-                regions_free(answer->regions, answer->n_regions);
-        free(load);
+        marks_free(answer->marks, answer->n_marks);
+        regions_free(answer->regions, answer->n_regions);
 }
 
 int store_load(struct store *store, struct viewer viewer, const struct session_ref *ref,
-               enum detail detail, store_loaded *done, void *context)
+               enum detail detail, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { load_run, load_answer, load_free, QUERY_LOAD };
+        static const struct query_kind kind = { load_run, load_clear, QUERY_STRUCT(load),
+                                                QUERY_LOAD };
+        struct load load = { { &kind, done, context }, detail };
 
-        struct load *load = malloc(sizeof(*load));
-        if (!load)
-                return -ENOMEM;
-
-        *load = (struct load){
-                .query.kind = &kind, .detail = detail, .done = done, .context = context
-        };
-        load->query.page = &load->answer;
-        return store_query_session(store, viewer, ref, &load->query);
+        return store_query(store, viewer, ref, &load.query);
 }
 
 static void read_unfinished(const struct row *row, struct unfinished_run *run)

@@ -4,13 +4,13 @@
 
 struct add_mark {
         struct write write;
-        struct mark *mark;
+        const struct mark *mark;
         size_t n_events;
 };
 
 struct put_regions {
         struct write write;
-        struct region *regions;
+        const struct region *regions;
         size_t n_regions;
 };
 
@@ -41,27 +41,13 @@ static void add_mark_apply(struct write *write, struct db *db)
         session_charge(db, key.session, rows_bytes(mark->label, add->n_events));
 }
 
-static void add_mark_free(struct write *write)
-{
-        struct add_mark *add = CONTAINER_OF(write, struct add_mark, write);
-
-        marks_free(add->mark, 1);
-        free(add);
-}
-
-int store_add_mark(struct store *store, uint64_t session, uint32_t run, struct mark *mark,
+int store_add_mark(struct store *store, uint64_t session, uint32_t run, const struct mark *mark,
                    size_t n_events, store_written *done, void *context)
 {
-        static const struct write_kind kind = { .apply = add_mark_apply, .free = add_mark_free };
+        static const struct write_kind kind = { add_mark_apply };
+        struct add_mark add = { { &kind, session, run }, mark, n_events };
 
-        struct add_mark *add = malloc(sizeof(*add));
-        if (!add) {
-                marks_free(mark, 1);
-                return -ENOMEM;
-        }
-
-        *add = (struct add_mark){ { &kind, session, run }, mark, n_events };
-        return store_write(store, &add->write, done, context);
+        return store_write(store, &add.write, sizeof(add), done, context);
 }
 
 static int64_t names_bytes(struct db *db, struct run_key key, uint64_t region)
@@ -139,28 +125,14 @@ static void put_regions_apply(struct write *write, struct db *db)
         session_charge(db, key.session, bytes);
 }
 
-static void put_regions_free(struct write *write)
+int store_put_regions(struct store *store, uint64_t session, uint32_t run,
+                      const struct region *regions, size_t n_regions, store_written *done,
+                      void *context)
 {
-        struct put_regions *put = CONTAINER_OF(write, struct put_regions, write);
+        static const struct write_kind kind = { put_regions_apply };
+        struct put_regions put = { { &kind, session, run }, regions, n_regions };
 
-        regions_free(put->regions, put->n_regions);
-        free(put);
-}
-
-int store_put_regions(struct store *store, uint64_t session, uint32_t run, struct region *regions,
-                      size_t n_regions, store_written *done, void *context)
-{
-        static const struct write_kind kind = { .apply = put_regions_apply,
-                                                .free = put_regions_free };
-
-        struct put_regions *put = malloc(sizeof(*put));
-        if (!put) {
-                regions_free(regions, n_regions);
-                return -ENOMEM;
-        }
-
-        *put = (struct put_regions){ { &kind, session, run }, regions, n_regions };
-        return store_write(store, &put->write, done, context);
+        return store_write(store, &put.write, sizeof(put), done, context);
 }
 
 static void read_mark(const struct row *row, struct mark *mark, size_t n_events)

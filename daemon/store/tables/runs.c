@@ -67,7 +67,7 @@ static void begin_apply(struct write *write, struct db *db)
         update_apply(write, db);
 }
 
-static void update_free(struct write *write)
+static void update_clear(struct write *write)
 {
         struct update *update = as_update(write);
 
@@ -75,7 +75,6 @@ static void update_free(struct write *write)
         series_free(update->intervals);
         buffer_clear(&update->resume);
         buffer_clear(&update->packed);
-        free(update);
 }
 
 static size_t update_size(const struct write *write)
@@ -121,38 +120,32 @@ static int submit(struct store *store, const struct write_kind *kind, struct res
                   struct series *intervals, const struct buffer *resume, store_written *done,
                   void *context)
 {
-        struct update *update = malloc(sizeof(*update));
-        if (!update) {
-                result_free(result);
-                series_free(intervals);
-                return -ENOMEM;
-        }
-
         bool ends = result->ending != ENDING_NONE;
-        *update = (struct update){
+        struct update update = {
                 .write = { kind, result->session, result->run, .durable = ends },
                 .result = result,
                 .intervals = intervals,
         };
+
         if (ends)
                 result->state = STATE_STOPPED;
         else if (result->state != STATE_PAUSED)
                 result->state = STATE_RUNNING;
         if (resume && !ends)
-                buffer_add(&update->resume, resume->data, resume->size);
+                buffer_add(&update.resume, resume->data, resume->size);
 
         bool fits = !intervals || intervals->n_cells == shape_cells(shape_of(result));
-        if (!fits || update->resume.failed) {
-                update_free(&update->write);
+        if (!fits || update.resume.failed) {
+                update_clear(&update.write);
                 return fits ? -ENOMEM : -EINVAL;
         }
-        return store_write(store, &update->write, done, context);
+        return store_write(store, &update.write, sizeof(update), done, context);
 }
 
 int store_begin_run(struct store *store, struct result *result, const struct buffer *resume,
                     store_written *done, void *context)
 {
-        static const struct write_kind kind = { .apply = begin_apply, .free = update_free };
+        static const struct write_kind kind = { .apply = begin_apply, .clear = update_clear };
 
         return submit(store, &kind, result, NULL, resume, done, context);
 }
@@ -162,7 +155,7 @@ int store_update_run(struct store *store, struct result *result, struct series *
 {
         static const struct write_kind kind = {
                 .apply = update_apply,
-                .free = update_free,
+                .clear = update_clear,
                 .size = update_size,
                 .shrink = update_pack,
                 .absorb = update_absorb,

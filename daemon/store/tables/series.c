@@ -11,8 +11,6 @@
 struct page_query {
         struct query query;
         struct series_query wanted;
-        store_paged *done;
-        void *context;
         struct series_page page;
 };
 
@@ -26,11 +24,6 @@ struct paging {
         bool complete;
         struct step step;
 };
-
-static struct page_query *as_page_query(struct query *query)
-{
-        return CONTAINER_OF(query, struct page_query, query);
-}
 
 static void close_step(struct paging *paging, struct db *db)
 {
@@ -195,7 +188,7 @@ void series_read_page(struct db *db, struct run_key key, struct series_query wan
 
 static void paging_run(struct query *query, struct db *db, const struct overlay *overlay)
 {
-        struct page_query *paging = as_page_query(query);
+        struct page_query *paging = CONTAINER_OF(query, struct page_query, query);
         struct run_key key = query_begin_page(query, db, overlay, &paging->page.result);
 
         if (!paging->page.result)
@@ -216,38 +209,23 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
                 result_require_run(db, key);
 }
 
-static void paging_answer(struct query *query, const struct error *err)
+static void paging_clear(struct query *query)
 {
-        struct page_query *paging = as_page_query(query);
-
-        paging->done(paging->context, err, err ? NULL : &paging->page);
-}
-
-static void paging_free(struct query *query)
-{
-        struct page_query *paging = as_page_query(query);
+        struct page_query *paging = CONTAINER_OF(query, struct page_query, query);
 
         result_free(paging->page.result);
         if (paging->page.cgroups)
                 cgroup_intervals_free(paging->page.cgroups, paging->page.intervals->n_intervals);
         series_free(paging->page.intervals);
         free(paging->page.peaks);
-        free(paging);
 }
 
 int store_series(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                 const struct series_query *query, store_paged *done, void *context)
+                 const struct series_query *query, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { paging_run, paging_answer, paging_free,
+        static const struct query_kind kind = { paging_run, paging_clear, QUERY_STRUCT(page_query),
                                                 QUERY_SHORT };
+        struct page_query paging = { { &kind, done, context }, *query };
 
-        struct page_query *paging = malloc(sizeof(*paging));
-        if (!paging)
-                return -ENOMEM;
-
-        *paging = (struct page_query){
-                .query.kind = &kind, .wanted = *query, .done = done, .context = context
-        };
-        paging->query.page = &paging->page;
-        return store_query_session(store, viewer, ref, &paging->query);
+        return store_query(store, viewer, ref, &paging.query);
 }

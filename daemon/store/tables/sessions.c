@@ -93,28 +93,18 @@ static void put_session_apply(struct write *write, struct db *db)
         session_charge(db, record->session, record_bytes(db, record->session) - old_bytes);
 }
 
-static void put_session_free(struct write *write)
+static void put_session_clear(struct write *write)
 {
-        struct put_session *put = CONTAINER_OF(write, struct put_session, write);
-
-        record_free(put->record);
-        free(put);
+        record_free(CONTAINER_OF(write, struct put_session, write)->record);
 }
 
 int store_put_session(struct store *store, struct record *record, store_written *done,
                       void *context)
 {
-        static const struct write_kind kind = { .apply = put_session_apply,
-                                                .free = put_session_free };
+        static const struct write_kind kind = { put_session_apply, put_session_clear };
+        struct put_session put = { { &kind, record->session }, record };
 
-        struct put_session *put = malloc(sizeof(*put));
-        if (!put) {
-                record_free(record);
-                return -ENOMEM;
-        }
-
-        *put = (struct put_session){ { .kind = &kind, .session = record->session }, record };
-        return store_write(store, &put->write, done, context);
+        return store_write(store, &put.write, sizeof(put), done, context);
 }
 
 static void delete_apply(struct write *write, struct db *db)
@@ -125,18 +115,10 @@ static void delete_apply(struct write *write, struct db *db)
 
 int store_delete_session(struct store *store, uint64_t session, store_written *done, void *context)
 {
-        static const struct write_kind kind = {
-                .apply = delete_apply,
-                .free = write_free_bare,
-                .deletes = true,
-        };
+        static const struct write_kind kind = { delete_apply, .deletes = true };
+        struct write write = { &kind, session, .durable = true };
 
-        struct write *write = malloc(sizeof(*write));
-        if (!write)
-                return -ENOMEM;
-
-        *write = (struct write){ .kind = &kind, .session = session, .durable = true };
-        return store_write(store, write, done, context);
+        return store_write(store, &write, sizeof(write), done, context);
 }
 
 static void read_labels(struct db *db, struct record *record)

@@ -3,11 +3,15 @@
 #include "daemon/store/tables/results.h"
 
 struct trigger_row {
-        struct write write;
         struct trigger_row *next;
         struct kept_trigger trigger;
         char name[MAX_TRIGGER_NAME_BYTES + 1];
         uint8_t data[];
+};
+
+struct keep {
+        struct write write;
+        struct trigger_row *row;
 };
 
 static struct trigger_row *trigger_row_new(const struct kept_trigger *trigger)
@@ -27,8 +31,7 @@ static struct trigger_row *trigger_row_new(const struct kept_trigger *trigger)
 
 static void keep_apply(struct write *write, struct db *db)
 {
-        const struct kept_trigger *trigger =
-                &CONTAINER_OF(write, struct trigger_row, write)->trigger;
+        const struct kept_trigger *trigger = &CONTAINER_OF(write, struct keep, write)->row->trigger;
 
         if (trigger->data.size == 0)
                 db_run(db, "DELETE FROM triggers WHERE uid = ? AND name = ?", db_int(trigger->uid),
@@ -39,23 +42,24 @@ static void keep_apply(struct write *write, struct db *db)
                        db_blob(trigger->data.data, trigger->data.size));
 }
 
+static void keep_clear(struct write *write)
+{
+        free(CONTAINER_OF(write, struct keep, write)->row);
+}
+
 static size_t keep_size(const struct write *write)
 {
-        const struct trigger_row *row = CONTAINER_OF(write, struct trigger_row, write);
+        const struct trigger_row *row = CONTAINER_OF(write, struct keep, write)->row;
 
         return sizeof(*row) + row->trigger.data.size;
 }
 
 int store_keep_trigger(struct store *store, const struct kept_trigger *trigger)
 {
-        static const struct write_kind kind = { keep_apply, write_free_bare, keep_size };
+        static const struct write_kind kind = { keep_apply, keep_clear, keep_size };
+        struct keep keep = { { &kind, trigger->session, trigger->run }, trigger_row_new(trigger) };
 
-        struct trigger_row *row = trigger_row_new(trigger);
-        if (!row)
-                return -ENOMEM;
-
-        row->write = (struct write){ &kind, trigger->session, trigger->run };
-        return store_write(store, &row->write, NULL, NULL);
+        return keep.row ? store_write(store, &keep.write, sizeof(keep), NULL, NULL) : -ENOMEM;
 }
 
 struct search {
@@ -89,24 +93,19 @@ static void search_answer(struct query *query, const struct error *err)
         search->found(search->context, err, NULL);
 }
 
-static void search_free(struct query *query)
+static void search_clear(struct query *query)
 {
         struct search *search = CONTAINER_OF(query, struct search, query);
 
         for (struct trigger_row *row; (row = search->rows); free(row))
                 search->rows = row->next;
-        free(search);
 }
 
 int store_triggers(struct store *store, store_found_trigger *found, void *context)
 {
-        static const struct query_kind kind = { search_run, search_answer, search_free,
-                                                QUERY_LOAD };
+        static const struct query_kind kind = { search_run, search_clear, sizeof(struct search),
+                                                .length = QUERY_LOAD, search_answer };
+        struct search search = { { &kind }, found, context };
 
-        struct search *search = malloc(sizeof(*search));
-        if (!search)
-                return -ENOMEM;
-
-        *search = (struct search){ { &kind }, found, context };
-        return store_query(store, (struct viewer){ .sees_all = true }, &search->query);
+        return store_query(store, (struct viewer){ .sees_all = true }, NULL, &search.query);
 }

@@ -1,44 +1,14 @@
 /* No query holds up another, and none goes on for a caller who has gone. */
 #include <event2/event.h>
 
-#include "daemon/store/engine/query.h"
+#include "tests/unit/store/endless.h"
 #include "tests/unit/store/rig.h"
-
-/* It reads until it is cancelled. */
-struct endless {
-        struct query query;
-        atomic_bool begun;
-        bool failed;
-};
-
-static struct endless *as_endless(struct query *query)
-{
-        return CONTAINER_OF(query, struct endless, query);
-}
-
-static void endless_run(struct query *query, struct db *db, const struct overlay *overlay)
-{
-        as_endless(query)->begun = true;
-        while (db_number(db, "SELECT 1"))
-                usleep(1000);
-}
-
-static void endless_answer(struct query *query, const struct error *err)
-{
-        as_endless(query)->failed = err;
-}
-
-static void endless_free(struct query *query)
-{
-}
 
 static void endless_submit(struct rig *rig, struct endless *endless, uid_t uid)
 {
-        static const struct query_kind kind = { endless_run, endless_answer, endless_free };
         struct viewer viewer = { uid, .caller = endless };
 
-        *endless = (struct endless){ .query.kind = &kind };
-        assert_int_equal(store_query(rig->store, viewer, &endless->query), 0);
+        assert_int_equal(endless_query(endless, rig->store, viewer), 0);
 }
 
 static void endless_cancel(struct rig *rig, struct endless *endless)

@@ -103,8 +103,9 @@ enum error_kind rig_sync(struct rig *rig)
         return rig_wait(rig, store_sync(rig->store, rig_written, rig));
 }
 
-static void on_loaded(void *context, const struct error *err, struct stored_session *answer)
+static void on_loaded(void *context, const struct error *err, void *page)
 {
+        struct stored_session *answer = page;
         struct rig *rig = context;
 
         rig_written(rig, err);
@@ -115,8 +116,9 @@ static void on_loaded(void *context, const struct error *err, struct stored_sess
         *answer = (struct stored_session){ 0 };
 }
 
-static void on_listed(void *context, const struct error *err, struct list_page *answer)
+static void on_listed(void *context, const struct error *err, void *page)
 {
+        struct list_page *answer = page;
         struct rig *rig = context;
 
         rig_written(rig, err);
@@ -124,11 +126,12 @@ static void on_listed(void *context, const struct error *err, struct list_page *
                 return;
         forget_listed(&rig->listed);
         rig->listed = *answer;
-        answer->entries = NULL;
+        *answer = (struct list_page){ 0 };
 }
 
-static void on_paged(void *context, const struct error *err, struct series_page *answer)
+static void on_paged(void *context, const struct error *err, void *page)
 {
+        struct series_page *answer = page;
         struct rig *rig = context;
 
         rig_written(rig, err);

@@ -52,8 +52,10 @@ static struct sample_batch *make_batch(struct dictionary *dictionary, uint64_t n
         return batch;
 }
 
-static void on_listed(void *rig, const struct error *err, struct sample_page *page)
+static void on_listed(void *rig, const struct error *err, void *answer)
 {
+        const struct sample_page *page = answer;
+
         assert_null(err);
         assert_int_equal(page->listing.n_samples, N_BATCHES);
         for (uint64_t number = 1; number <= N_BATCHES; number++) {

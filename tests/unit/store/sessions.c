@@ -275,6 +275,7 @@ static void marks_come_back_in_order(void **state)
                 mark->counts[5].value = UINT64_MAX - i;
                 assert_int_equal(rig_write(rig, store_add_mark, 1, 1, mark, SIMULATED_EVENTS),
                                  ERROR_NONE);
+                marks_free(mark, 1);
         }
 
         rig_load(rig, 1);
@@ -285,7 +286,8 @@ static void marks_come_back_in_order(void **state)
         }
 }
 
-static struct region *regions_new(pid_t first_tid, size_t n_regions, uint64_t calls)
+static enum error_kind put_regions(struct rig *rig, pid_t first_tid, size_t n_regions,
+                                   uint64_t calls)
 {
         struct region *regions = calloc(n_regions, sizeof(*regions));
 
@@ -300,7 +302,10 @@ static struct region *regions_new(pid_t first_tid, size_t n_regions, uint64_t ca
                 regions[i].counts[0] =
                         (struct region_count){ calls * 10, .quality = QUALITY_SCALED };
         }
-        return regions;
+
+        enum error_kind kind = rig_write(rig, store_put_regions, 1, 1, regions, n_regions);
+        regions_free(regions, n_regions);
+        return kind;
 }
 
 static void a_region_replaces_that_of_its_thread_and_name(void **state)
@@ -308,9 +313,9 @@ static void a_region_replaces_that_of_its_thread_and_name(void **state)
         struct rig *rig = *state;
         CLEANUP(simulated_clear) struct simulated run = rig_begin(rig, 1, NS_PER_S);
 
-        rig_write(rig, store_put_regions, 1, 1, regions_new(1, 2, 5), 2);
+        put_regions(rig, 1, 2, 5);
         uint64_t bytes = store_bytes_of(rig->store, RIG_UID);
-        rig_write(rig, store_put_regions, 1, 1, regions_new(1, 1, 6), 1);
+        put_regions(rig, 1, 1, 6);
 
         rig_load(rig, 1);
         assert_int_equal(rig->loaded.n_regions, 2);
@@ -323,11 +328,9 @@ static void a_refused_write_leaves_nothing_and_spares_its_neighbours(void **stat
 {
         struct rig *rig = *state;
         CLEANUP(simulated_clear) struct simulated run = rig_begin(rig, 1, NS_PER_S);
-        struct region *too_many = regions_new(1, LIMIT_REGIONS + 1, 1);
 
         rig_update(rig, &run, 100, 1);
-        assert_int_equal(rig_write(rig, store_put_regions, 1, 1, too_many, LIMIT_REGIONS + 1),
-                         ERROR_LIMIT);
+        assert_int_equal(put_regions(rig, 1, LIMIT_REGIONS + 1, 1), ERROR_LIMIT);
 
         rig_load(rig, 1);
         assert_int_equal(rig->loaded.n_regions, 0);

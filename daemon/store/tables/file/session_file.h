@@ -36,12 +36,9 @@ struct session_file_page {
         uint64_t next;
 };
 
-typedef void store_exported(void *context, const struct error *err,
-                            struct session_file_page *answer);
-
 /* The rules of store.h hold. It is `busy` if the session has changed since the first page. */
 int store_export(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                 uint64_t cursor, store_exported *done, void *context);
+                 uint64_t cursor, store_answered *done, void *context);
 
 /* Makes a new database of a session file. It blocks, and is never for the service. */
 int session_file_load(FILE *file, const char *database, struct error *err);

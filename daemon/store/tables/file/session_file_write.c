@@ -22,8 +22,6 @@ struct exporting {
         struct query query;
         uint64_t cursor;
         struct session_file_page page;
-        store_exported *done;
-        void *context;
 };
 
 static void add_bytes(struct buffer *out, const void *data, size_t size)
@@ -183,34 +181,17 @@ static void export_run(struct query *query, struct db *db, const struct overlay 
                 db_check(db, add_compressed(&page->data, &content));
 }
 
-static void export_answer(struct query *query, const struct error *err)
+static void export_clear(struct query *query)
 {
-        struct exporting *exporting = CONTAINER_OF(query, struct exporting, query);
-
-        exporting->done(exporting->context, err, err ? NULL : &exporting->page);
-}
-
-static void export_free(struct query *query)
-{
-        struct exporting *exporting = CONTAINER_OF(query, struct exporting, query);
-
-        buffer_clear(&exporting->page.data);
-        free(exporting);
+        buffer_clear(&CONTAINER_OF(query, struct exporting, query)->page.data);
 }
 
 int store_export(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                 uint64_t cursor, store_exported *done, void *context)
+                 uint64_t cursor, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { export_run, export_answer, export_free,
+        static const struct query_kind kind = { export_run, export_clear, QUERY_STRUCT(exporting),
                                                 QUERY_LONG };
+        struct exporting exporting = { { &kind, done, context }, cursor };
 
-        struct exporting *exporting = malloc(sizeof(*exporting));
-        if (!exporting)
-                return -ENOMEM;
-
-        *exporting = (struct exporting){
-                .query.kind = &kind, .cursor = cursor, .done = done, .context = context
-        };
-        exporting->query.page = &exporting->page;
-        return store_query_session(store, viewer, ref, &exporting->query);
+        return store_query(store, viewer, ref, &exporting.query);
 }

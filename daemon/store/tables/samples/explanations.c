@@ -25,8 +25,6 @@ enum {
 struct explaining {
         struct query query;
         struct explain_query wanted;
-        store_explained *done;
-        void *context;
 
         struct db *db;
         struct run_key key;
@@ -290,37 +288,24 @@ static void explaining_run(struct query *query, struct db *db, const struct over
         }
 }
 
-static void explaining_answer(struct query *query, const struct error *err)
-{
-        struct explaining *explaining = CONTAINER_OF(query, struct explaining, query);
-
-        explaining->done(explaining->context, err, err ? NULL : &explaining->answer);
-}
-
-static void explaining_free(struct query *query)
+static void explaining_clear(struct query *query)
 {
         struct explaining *explaining = CONTAINER_OF(query, struct explaining, query);
 
         for (size_t i = 0; i < explaining->answer.n_spans; i++)
                 causes_clear(&explaining->answer.spans[i].causes);
         result_free(explaining->answer.result);
-        free(explaining);
 }
 
 int store_explain(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                  const struct explain_query *query, store_explained *done, void *context)
+                  const struct explain_query *query, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { explaining_run, explaining_answer,
-                                                explaining_free };
+        static const struct query_kind kind = { explaining_run, explaining_clear,
+                                                sizeof(struct explaining),
+                                                offsetof(struct explaining, answer) };
+        struct explaining explaining = { { &kind, done, context },
+                                         *query,
+                                         .answer.busy_event = SIZE_MAX };
 
-        struct explaining *explaining = calloc(1, sizeof(*explaining));
-        if (!explaining)
-                return -ENOMEM;
-
-        explaining->query.kind = &kind;
-        explaining->wanted = *query;
-        explaining->done = done;
-        explaining->context = context;
-        explaining->answer.busy_event = SIZE_MAX;
-        return store_query_session(store, viewer, ref, &explaining->query);
+        return store_query(store, viewer, ref, &explaining.query);
 }

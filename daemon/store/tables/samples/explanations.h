@@ -39,8 +39,6 @@ struct explanation {
         size_t n_spans;
 };
 
-typedef void store_explained(void *context, const struct error *err,
-                             const struct explanation *answer);
-
+/* Gives a struct explanation. */
 int store_explain(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                  const struct explain_query *query, store_explained *done, void *context);
+                  const struct explain_query *query, store_answered *done, void *context);

@@ -17,8 +17,6 @@ struct places_query {
         struct names_log log;
         struct buffer packed;
         struct places_page page;
-        store_placed *done;
-        void *context;
 };
 
 struct add_names {
@@ -30,7 +28,7 @@ struct add_names {
 /* It outlasts the query, and waits for the write. */
 struct names_reply {
         struct places_page page;
-        store_placed *done;
+        store_answered *done;
         void *context;
 };
 
@@ -83,35 +81,23 @@ static void list_run(struct query *query, struct db *db, const struct overlay *o
         page->next = find_segment(db, key.run, page->segment + 1);
 }
 
-static void list_answer(struct query *query, const struct error *err)
-{
-        struct places_query *places = CONTAINER_OF(query, struct places_query, query);
-
-        places->done(places->context, err, err ? NULL : &places->page);
-}
-
-static void places_query_free(struct query *query)
+static void places_query_clear(struct query *query)
 {
         struct places_query *places = CONTAINER_OF(query, struct places_query, query);
 
         names_log_clear(&places->log);
         buffer_clear(&places->packed);
         missing_places_clear(&places->page.missing);
-        free(places);
 }
 
 int store_places(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                 uint64_t cursor, bool all, store_placed *done, void *context)
+                 uint64_t cursor, bool all, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { list_run, list_answer, places_query_free };
+        static const struct query_kind kind = { list_run, places_query_clear,
+                                                QUERY_STRUCT(places_query) };
+        struct places_query places = { { &kind, done, context }, cursor, all };
 
-        struct places_query *places = malloc(sizeof(*places));
-        if (!places)
-                return -ENOMEM;
-
-        *places = (struct places_query){ { &kind }, cursor, all, .done = done, .context = context };
-        places->query.page = &places->page;
-        return store_query_session(store, viewer, ref, &places->query);
+        return store_query(store, viewer, ref, &places.query);
 }
 
 static void add_names_apply(struct write *write, struct db *db)
@@ -152,12 +138,9 @@ static void add_names_apply(struct write *write, struct db *db)
         session_charge(db, key.session, (int64_t)n_bytes);
 }
 
-static void add_names_free(struct write *write)
+static void add_names_clear(struct write *write)
 {
-        struct add_names *add = CONTAINER_OF(write, struct add_names, write);
-
-        buffer_clear(&add->packed);
-        free(add);
+        buffer_clear(&CONTAINER_OF(write, struct add_names, write)->packed);
 }
 
 static void add_run(struct query *query, struct db *db, const struct overlay *overlay)
@@ -180,20 +163,19 @@ static void on_names_written(void *context, const struct error *err)
 
 static int write_names(struct places_query *places)
 {
-        static const struct write_kind kind = { add_names_apply, add_names_free };
+        static const struct write_kind kind = { add_names_apply, add_names_clear };
 
         CLEANUP(free) struct names_reply *reply = malloc(sizeof(*reply));
-        struct add_names *add = reply ? malloc(sizeof(*add)) : NULL;
-        if (!add)
+        if (!reply)
                 return -ENOMEM;
 
-        *reply = (struct names_reply){ places->page, places->done, places->context };
-        *add = (struct add_names){ { &kind, places->page.session, places->page.run },
-                                   places->segment,
-                                   places->packed };
+        struct add_names add = { { &kind, places->page.session, places->page.run },
+                                 places->segment,
+                                 places->packed };
         places->packed = (struct buffer){ 0 };
+        *reply = (struct names_reply){ places->page, places->query.done, places->query.context };
 
-        int r = store_write(places->query.store, &add->write, on_names_written, reply);
+        int r = store_write(places->query.store, &add.write, sizeof(add), on_names_written, reply);
         if (r >= 0)
                 reply = NULL;
         return r;
@@ -207,22 +189,17 @@ static void add_answer(struct query *query, const struct error *err)
         if (r < 0)
                 error_format(&failure, ERROR_STORAGE, "cannot store the names: %s", strerror(-r));
         if (err || r < 0)
-                list_answer(query, err ?: &failure);
+                query->done(query->context, err ?: &failure, NULL);
 }
 
 int store_add_names(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                    uint64_t segment, struct names_log *log, store_placed *done, void *context)
+                    uint64_t segment, struct names_log *log, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { add_run, add_answer, places_query_free,
-                                                QUERY_SHORT };
+        static const struct query_kind kind = { add_run, places_query_clear,
+                                                QUERY_STRUCT(places_query), QUERY_SHORT,
+                                                add_answer };
+        struct places_query places = { { &kind, done, context }, segment, .log = *log };
 
-        struct places_query *places = malloc(sizeof(*places));
-        if (!places)
-                return -ENOMEM;
-
-        *places = (struct places_query){
-                { &kind }, segment, .log = *log, .done = done, .context = context
-        };
         *log = (struct names_log){ 0 };
-        return store_query_session(store, viewer, ref, &places->query);
+        return store_query(store, viewer, ref, &places.query);
 }

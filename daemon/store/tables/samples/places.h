@@ -14,12 +14,10 @@ struct places_page {
         uint64_t next;
 };
 
-typedef void store_placed(void *context, const struct error *err, struct places_page *answer);
-
 /* A page is the first segment from the cursor on. With all, no place counts as having lines. */
 int store_places(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                 uint64_t cursor, bool all, store_placed *done, void *context);
+                 uint64_t cursor, bool all, store_answered *done, void *context);
 
 /* Empties the log. The answer has only the session, the run and the segment. */
 int store_add_names(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                    uint64_t segment, struct names_log *log, store_placed *done, void *context);
+                    uint64_t segment, struct names_log *log, store_answered *done, void *context);

@@ -20,8 +20,6 @@ struct sample_paging {
         struct query query;
         struct sample_query wanted;
         struct sample_page page;
-        store_sampled *done;
-        void *context;
 };
 
 /* Goes through the chunks that may hold samples of the filter's span. */
@@ -296,37 +294,23 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
                 read_page(paging, db, key);
 }
 
-static void paging_answer(struct query *query, const struct error *err)
+static void paging_clear(struct query *query)
 {
         struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
 
         if (paging->page.next > 0)
                 bookmarks_expire_later(store_bookmarks(query->store));
-        paging->done(paging->context, err, err ? NULL : &paging->page);
-}
-
-static void paging_free(struct query *query)
-{
-        struct sample_paging *paging = CONTAINER_OF(query, struct sample_paging, query);
-
         result_free(paging->page.result);
         sample_listing_clear(&paging->page.listing);
         profile_rows_clear(&paging->page.profile);
-        free(paging);
 }
 
 int store_samples(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                  const struct sample_query *query, store_sampled *done, void *context)
+                  const struct sample_query *query, store_answered *done, void *context)
 {
-        static const struct query_kind kind = { paging_run, paging_answer, paging_free };
+        static const struct query_kind kind = { paging_run, paging_clear,
+                                                QUERY_STRUCT(sample_paging) };
+        struct sample_paging paging = { { &kind, done, context }, *query };
 
-        struct sample_paging *paging = malloc(sizeof(*paging));
-        if (!paging)
-                return -ENOMEM;
-
-        *paging = (struct sample_paging){
-                .query.kind = &kind, .wanted = *query, .done = done, .context = context
-        };
-        paging->query.page = &paging->page;
-        return store_query_session(store, viewer, ref, &paging->query);
+        return store_query(store, viewer, ref, &paging.query);
 }

@@ -129,12 +129,9 @@ static void add_samples_apply(struct write *write, struct db *db)
                                row_bytes(&batch->samples));
 }
 
-static void add_samples_free(struct write *write)
+static void add_samples_clear(struct write *write)
 {
-        struct add_samples *add = CONTAINER_OF(write, struct add_samples, write);
-
-        sample_batch_free(add->batch);
-        free(add);
+        sample_batch_free(CONTAINER_OF(write, struct add_samples, write)->batch);
 }
 
 static size_t add_samples_size(const struct write *write)
@@ -148,15 +145,9 @@ static size_t add_samples_size(const struct write *write)
 int store_add_samples(struct store *store, uint64_t session, uint32_t run,
                       struct sample_batch *batch)
 {
-        static const struct write_kind kind = { add_samples_apply, add_samples_free,
+        static const struct write_kind kind = { add_samples_apply, add_samples_clear,
                                                 add_samples_size };
+        struct add_samples add = { { &kind, session, run }, batch };
 
-        struct add_samples *add = malloc(sizeof(*add));
-        if (!add) {
-                sample_batch_free(batch);
-                return -ENOMEM;
-        }
-
-        *add = (struct add_samples){ { &kind, session, run }, batch };
-        return store_write(store, &add->write, NULL, NULL);
+        return store_write(store, &add.write, sizeof(add), NULL, NULL);
 }

@@ -37,8 +37,7 @@ struct sample_query {
         size_t limit;
 };
 
-typedef void store_sampled(void *context, const struct error *err, struct sample_page *answer);
-
 /* Samples that an operator recorded are denied to a viewer who does not see all. */
+/* Gives a struct sample_page. */
 int store_samples(struct store *store, struct viewer viewer, const struct session_ref *ref,
-                  const struct sample_query *query, store_sampled *done, void *context);
+                  const struct sample_query *query, store_answered *done, void *context);
