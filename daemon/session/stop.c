@@ -186,6 +186,7 @@ void client_hang_up(struct client *client)
         struct session *session;
 
         client->listener = NULL;
+        store_cancel(client->manager->runtime.store, client);
         client->account->n_connections--;
         /* All of these first: the end of its run can resume another that it listens to. */
         TAILQ_FOREACH(session, &client->manager->sessions, link)

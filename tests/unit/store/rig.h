@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include "daemon/store/store.h"
+#include "tests/unit/eventually.h"
 #include "tests/unit/store/simulated.h"
 
 enum {
@@ -63,8 +64,3 @@ size_t rig_assert_series_sums_to(struct rig *rig, const struct result *result,
 sqlite3 *rig_connect(struct rig *rig);
 /* Runs SQL on one, and gives the last number that it selects. */
 int64_t rig_sql(struct rig *rig, const char *sql);
-
-#define assert_eventually(condition)                                                               \
-        for (uint64_t until_ns = monotonic_ns() + 60 * NS_PER_S; !(condition); usleep(5000))       \
-                if (monotonic_ns() > until_ns)                                                     \
-        fail_msg("never came true: %s", #condition)

@@ -201,5 +201,7 @@ int store_add_names(struct store *store, struct viewer viewer, const struct sess
         struct places_query places = { { &kind, done, context }, segment, .log = *log };
 
         *log = (struct names_log){ 0 };
+        /* It leads to a write, which a hang-up must not cancel. */
+        viewer.caller = NULL;
         return store_query(store, viewer, ref, &places.query);
 }
