@@ -237,6 +237,7 @@ int counters_attach(struct counters *counters, const struct attach_target *targe
 
         if (tids_of_counters(&attached, counters, GROUP_SET_TASK) < 0)
                 return error_no_memory(err);
+        attached.n = MIN(attached.n, LIMIT_THREADS);
         r = open_threads(&group_sets, counters, GROUP_SET_THREAD, &attached, &none, err);
         return r < 0 ? r : counters_add_all(counters, &group_sets, err);
 }

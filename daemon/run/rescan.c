@@ -20,6 +20,8 @@ struct rescan {
         /* The group sets that follow single threads, and the threads that have one. */
         enum group_set_kind kind;
         struct tids known;
+        /* How many more can have a row. */
+        size_t n_free_rows;
         /* Empty if they could not be listed. */
         struct tids alive;
         struct group_set_list opened;
@@ -60,7 +62,8 @@ static void open_threads(struct job *job)
         struct error ignored = { 0 };
 
         tids_of_processes(&rescan->alive, target->process);
-        for (size_t i = 0; target->config->per_thread && i < rescan->alive.n; i++)
+        for (size_t i = 0; i < rescan->alive.n && rescan->opened.n_group_sets < rescan->n_free_rows;
+             i++)
                 if (!tids_contain(&rescan->known, rescan->alive.ids[i]))
                         counters_open_thread(rescan->set->counters, GROUP_SET_THREAD,
                                              rescan->alive.ids[i], 0, &rescan->opened, &ignored);
@@ -172,6 +175,8 @@ bool rescan_start(struct counter_set *set, struct thread_rows *rows,
                 .context = context,
                 .vacant = vacant,
                 .kind = target->kind == TARGET_SELF ? GROUP_SET_TASK : GROUP_SET_THREAD,
+                .n_free_rows =
+                        target->per_thread ? LIMIT_THREADS - rows->counts->result->n_threads : 0,
         };
         if (follows_threads && tids_of_counters(&rescan->known, set->counters, rescan->kind) < 0)
                 return false;

@@ -1,3 +1,8 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "daemon/count/attach.h"
 #include "daemon/count/snapshot.h"
 #include "tests/unit/count/bench.h"
 #include "tests/unit/count/counts.h"
@@ -236,6 +241,38 @@ static void restored_counters_miss_nothing_whatever_order_they_return_in(void **
         assert_count(bench_total(&bench, 1), 4 * 105, QUALITY_EXACT);
 }
 
+static int refresh_nothing(void *context, struct error *err)
+{
+        return 0;
+}
+
+static void threads_beyond_the_last_row_are_counted_without_one(void **state)
+{
+        BENCH(bench, fake_no_pmu);
+        CLEANUP(close) int root = open(bench.rig.fake->root, O_DIRECTORY | O_CLOEXEC);
+        struct process process = { .identity.pid = TASK, .directory_fd = root };
+        struct attach_target target = { &bench.config.target, &process, refresh_nothing };
+        CLEANUP(tids_clear) struct tids counted = { 0 };
+        CLEANUP(tids_clear) struct tids with_rows = { 0 };
+        enum attachment attachment;
+        char path[32];
+
+        assert_int_equal(mkdirat(root, "task", 0700), 0);
+        for (int i = 0; i <= LIMIT_THREADS; i++) {
+                snprintf(path, sizeof(path), "task/%d", TASK + i);
+                assert_int_equal(mknodat(root, path, S_IFREG | 0600, 0), 0);
+        }
+        bench.config.target = (struct target){ TARGET_PID, .id = TASK, .per_thread = true };
+        bench_plan(&bench, "page-faults");
+        bench.counters = bench_new_counters(&bench);
+
+        assert_int_equal(counters_attach(bench.counters, &target, &attachment, &bench.rig.err), 0);
+        tids_of_counters(&counted, bench.counters, GROUP_SET_TASK);
+        tids_of_counters(&with_rows, bench.counters, GROUP_SET_THREAD);
+        assert_int_equal(counted.n, LIMIT_THREADS + 1);
+        assert_int_equal(with_rows.n, LIMIT_THREADS);
+}
+
 int main(void)
 {
         const struct CMUnitTest tests[] = {
@@ -252,6 +289,7 @@ int main(void)
                 cmocka_unit_test(rotated_events_are_scaled_by_the_time_of_the_whole_run),
                 cmocka_unit_test(an_open_that_fails_anywhere_leaves_nothing_open),
                 cmocka_unit_test(the_budget_names_its_setting),
+                cmocka_unit_test(threads_beyond_the_last_row_are_counted_without_one),
                 cmocka_unit_test(restored_counters_miss_nothing_whatever_order_they_return_in),
         };
 
