@@ -10,12 +10,12 @@ static const struct perf_event_attr *leader_attr(const struct stream *stream)
 int rings_new(struct rings **ret, const struct counter_source *source, struct error *err)
 {
         return rings_create(ret,
-                            &(struct rings_setup){ source->machine, source->budget, 128 << 10,
-                                                   source->plan->ring_bytes,
-                                                   source->plan->ring_is_fixed,
-                                                   source->plan->copies_stacks ? leader_attr : NULL,
-                                                   source->plan->switch_ring_bytes,
-                                                   source->plan->records_cgroups },
+                            &(struct rings_setup){
+                                    source->machine, source->budget, 128 << 10,
+                                    source->plan->ring_bytes, source->plan->ring_is_fixed,
+                                    source->plan->copies_stacks ? leader_attr : NULL,
+                                    source->plan->switch_ring_bytes, source->plan->wait_ring_bytes,
+                                    source->plan->records_cgroups },
                             err);
 }
 

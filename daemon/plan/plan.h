@@ -73,6 +73,8 @@ struct plan {
         bool ring_is_fixed;
         /* Of each CPU's context switches, for the event off-cpu. */
         size_t switch_ring_bytes;
+        /* Of the stacks of its waits. 0 if they go among the samples. */
+        size_t wait_ring_bytes;
         bool copies_stacks;
         /* The kernel cannot pass a timebase on to new threads and processes. */
         bool timebase_stays;

@@ -57,8 +57,9 @@ static uint64_t lockable_bytes(const struct plan *plan, const struct machine *ma
 
         kernel_read_number(machine->kernel, &allowance_kb, "/proc/sys/kernel/perf_event_mlock_kb");
         getrlimit(RLIMIT_MEMLOCK, &limit);
-        while (size > 0 && size + SIDE_BAND_BYTES + plan->switch_ring_bytes >
-                                   allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
+        while (size > 0 &&
+               size + SIDE_BAND_BYTES + plan->switch_ring_bytes + plan->wait_ring_bytes >
+                       allowance_kb * 1024 + limit.rlim_cur / parts / n_rings)
                 size /= 2;
         return size;
 }
@@ -75,6 +76,23 @@ static size_t choose_ring_bytes(const struct plan *plan, const struct machine *m
         while (size < bytes_per_ms * ROOMY_RING_MS)
                 size *= 2;
         return MIN(size, most);
+}
+
+/* A burst of waits fills any ring in a few milliseconds, and must not push other samples out. */
+static void set_waits_apart(struct plan *plan, const struct machine *machine, size_t fixed_bytes)
+{
+        size_t index = plan_find_off_cpu(plan), n_sampled = 0;
+
+        for (size_t i = 0; i < plan->list.n_events; i++)
+                n_sampled += event_request_is_sampled(&plan->events[i].request);
+        if (index == NO_EVENT || plan->events[index].request.unwind != UNWIND_DWARF ||
+            n_sampled < 2)
+                return;
+
+        for (size_t size = MIN_RING_BYTES; 2 * size <= (fixed_bytes ?: plan->ring_bytes); size *= 2)
+                plan->wait_ring_bytes = size;
+        if (plan->ring_bytes > lockable_bytes(plan, machine, 1))
+                plan->ring_bytes /= 2;
 }
 
 static bool is_forbidden(const struct plan *plan, const struct machine *machine,
@@ -171,5 +189,6 @@ int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
         if (plan->copies_stacks && config->buffer_kb == 0)
                 plan->ring_bytes =
                         choose_ring_bytes(plan, machine, traffic.bytes_per_second / 1000);
+        set_waits_apart(plan, machine, (size_t)config->buffer_kb * 1024);
         return 0;
 }

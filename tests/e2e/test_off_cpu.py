@@ -221,6 +221,25 @@ def test_lost_switches_do_not_become_a_wait(machine, daemon, rpc):
     assert 0 < profile["blocked_ns"] < spinning_since_ns + 2e8
 
 
+def test_a_burst_of_waits_costs_the_clock_no_sample(machine, daemon, rpc):
+    """The stacks of these waits would fill any ring. The clock's few come after them."""
+    busy = machine.spawn(["python3", "-uc", "import time\nprint(); input()\n"
+                          "for _ in range(400): time.sleep(1e-6)\n"
+                          "end = time.process_time() + 0.05\n"
+                          "while time.process_time() < end: pass\nprint(); input()"])
+    busy.read_line()
+    stacks = {"callchain": True, "unwind": "dwarf"}
+    session = rpc.begin(events=[{"event": "cpu-clock", "frequency": 100, **stacks},
+                                {"event": "off-cpu", "sample": True, **stacks}],
+                        target={"pid": busy.pid}, buffer_kb=1024)
+    daemon.suspend()
+    busy.write(b"\n")
+    busy.read_line()
+    daemon.resume()
+    clock, off_cpu = rpc.stop(session)["events"]
+    assert clock["samples"] > 0 and clock["lost"] == off_cpu["lost"] == 0
+
+
 @pytest.mark.root
 def test_a_user_gets_it_for_their_own_processes(make_daemon):
     pmuctl = make_daemon("[access]\nusers = 5001\n").start().pmuctl.under(User(5001))

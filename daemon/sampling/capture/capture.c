@@ -293,7 +293,7 @@ static enum stack_end read_stack(struct capture *capture, struct stack *stack,
         const struct thread *thread =
                 survey_find_thread(&capture->spaces, capture->setup.priv, record->pid, record->tid);
         return unwinder_add_callers(capture->setup.unwinder, &capture->spaces,
-                                    thread ? thread->space : NULL, stream->cpu, record, stack);
+                                    thread ? thread->space : NULL, stream->ring, record, stack);
 }
 
 static int intern_stack(struct capture *capture, struct sample *sample,
@@ -419,9 +419,6 @@ static void take_from_stream(struct capture *capture, const struct ring_record *
         const struct member_attr *leader = &stream->attrs->members[0];
         struct sample_totals *totals = &capture->output.events[leader->event];
 
-        /* A CPU's events share a ring, so any of them may be the one to tell of lost switches. */
-        if (record->kind == RING_LOST && capture->waits)
-                waits_take_record(capture->waits, record, NULL);
         if (stream->attrs->sampling->off_cpu) {
                 take_from_off_cpu(capture, record, stream);
                 /* A stack that is lost is as one that was not taken. */

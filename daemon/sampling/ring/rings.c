@@ -106,7 +106,7 @@ static int map_ring(struct rings *rings, int cpu, enum ring_role role, int fd, s
         struct cpu_ring *ring = find_ring(rings, cpu, role);
         size_t page = (size_t)getpagesize();
         const size_t sizes[N_ROLES] = { setup->sample_bytes, setup->side_band_bytes,
-                                        setup->switch_bytes };
+                                        setup->switch_bytes, setup->wait_bytes };
         size_t size = MAX(sizes[role], page);
         bool is_fixed =
                 role == SAMPLES ? setup->is_fixed : role == SIDE_BAND && rings->batches_side_band;
@@ -169,7 +169,8 @@ static int attach_locked(struct rings *rings, enum ring_role role, int fd,
                 return refuse(err, place.cpu, r);
 
         *TABLE_AT(&rings->streams, struct stream, r) =
-                (struct stream){ id, place.cpu, attrs, .place = place };
+                (struct stream){ id, place.cpu, attrs, .ring = (unsigned)(ring - rings->all),
+                                 .place = place };
         ring->stream = r;
 
         /* A CPU's group is opened again only because that has been offline. */
@@ -214,7 +215,8 @@ int rings_open_taker(struct rings *rings, const struct perf_event_attr *attr,
 {
         pthread_mutex_lock(&rings->lock);
         int fd = open_owned(rings, *attr, place, err);
-        int r = fd < 0 ? fd : attach_locked(rings, SAMPLES, fd, attrs, place, err);
+        enum ring_role role = rings->setup.wait_bytes > 0 ? WAITS : SAMPLES;
+        int r = fd < 0 ? fd : attach_locked(rings, role, fd, attrs, place, err);
         if (r >= 0) {
                 struct stream *stream = TABLE_AT(&rings->streams, struct stream, r);
 

@@ -4,7 +4,8 @@
  * Each CPU has two. Samples fill one, and wake the reader when it is half full. Forks, execs
  * and mappings, which perf calls the side band, go to the other. So they are never lost to a flood
  * of samples, nor counted among the lost ones, and a program's file can be opened while it is
- * still there. For the same reason, context switches have a third.
+ * still there. For the same reason, context switches have a third, and the stacks of waits may
+ * have a fourth.
  */
 #pragma once
 
@@ -17,6 +18,10 @@ struct group_attrs;
 struct ring;
 struct rings;
 
+enum {
+        RINGS_PER_CPU = 4
+};
+
 /* One open sampled event. All after its place is for the reader. */
 struct stream {
         uint64_t id;
@@ -26,6 +31,8 @@ struct stream {
         int taker_fd;
         unsigned taker;
         bool is_on;
+        /* The number of the ring that it writes to. */
+        unsigned ring;
         struct place place;
         uint64_t throttled_ns;
         unsigned n_while_throttled;
@@ -44,6 +51,8 @@ struct rings_setup {
         /* Where samples may carry stacks: the attributes of the event that writes a stream. */
         const struct perf_event_attr *(*attr_of)(const struct stream *stream);
         size_t switch_bytes;
+        /* With 0, the takers of stacks write among the samples. */
+        size_t wait_bytes;
         /* The CPUs' side band tells of new cgroups too. */
         bool follows_cgroups;
 };
@@ -95,7 +104,7 @@ typedef void rings_reader(void *context, const struct ring_record *record, struc
 /* Gives the reader every record up to now, and returns that time. It makes no system call. */
 uint64_t rings_drain(struct rings *rings, rings_reader *reader, void *context);
 
-/* These two are for while a sample with a stack is being delivered from this CPU. */
+/* These two are for while a sample with a stack is being delivered from this ring. */
 
 struct stack_sample {
         const struct ring *ring;
@@ -107,8 +116,9 @@ struct stack_sample {
 };
 
 /* Gives that sample, and those with registers that follow it in its ring. */
-size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity);
-/* Whether some ring is about to lose records. */
+size_t rings_list_stacks(struct rings *rings, unsigned number, struct stack_sample *ret,
+                         size_t capacity);
+/* Whether some ring is about to lose records, other than the stacks of waits. */
 bool rings_are_crowded(const struct rings *rings);
 
 /* Calls visit for each stream. */

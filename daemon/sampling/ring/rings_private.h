@@ -12,8 +12,11 @@ enum ring_role {
         SAMPLES,
         SIDE_BAND,
         SWITCHES,
+        WAITS,
         N_ROLES
 };
+
+_Static_assert((int)N_ROLES == RINGS_PER_CPU, "readers size their tables by it");
 
 enum {
         N_EPOLLS = SIDE_BAND + 1

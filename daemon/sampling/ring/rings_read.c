@@ -127,9 +127,10 @@ static void deliver_stack(struct rings *rings, struct cpu_ring *cpu_ring,
         ring_release(&cpu_ring->ring);
 }
 
-size_t rings_list_stacks(struct rings *rings, int cpu, struct stack_sample *ret, size_t capacity)
+size_t rings_list_stacks(struct rings *rings, unsigned number, struct stack_sample *ret,
+                         size_t capacity)
 {
-        struct cpu_ring *cpu_ring = &rings->all[cpu * N_ROLES + SAMPLES];
+        struct cpu_ring *cpu_ring = &rings->all[number];
         const struct ring *ring = &cpu_ring->ring;
         size_t n = 0;
 
@@ -159,7 +160,7 @@ bool rings_are_crowded(const struct rings *rings)
         for (size_t i = 0; i < rings->n_rings; i++) {
                 const struct ring *ring = &rings->all[i].ring;
 
-                if (ring->control &&
+                if (ring->control && i % N_ROLES != WAITS &&
                     __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->released >
                             ring->size / 4 * 3)
                         return true;

@@ -76,7 +76,7 @@ struct space_slot {
 struct unwinder {
         struct rings *rings;
         struct courier *courier;
-        struct answers *answers[LIMIT_CPUS];
+        struct answers *answers[LIMIT_CPUS * RINGS_PER_CPU];
         struct space_slot slots[UNWIND_SPACE_SLOTS];
         struct base bases[BASE_SLOTS];
         /* The ids of the objects that were loaded before the start. */
@@ -86,7 +86,7 @@ struct unwinder {
         uint64_t sent_ns;
         struct unwind_batch batch;
         struct asked asked[UNWIND_MAX_SAMPLES];
-        int batch_cpu;
+        unsigned batch_ring;
         pid_t batch_pid;
         bool was_slow;
 
@@ -123,7 +123,7 @@ void unwinder_free(struct unwinder *unwinder)
         courier_free(unwinder->courier);
         close(unwinder->batch.copies_fd);
         table_clear(&unwinder->expected);
-        for (size_t i = 0; i < LIMIT_CPUS; i++) {
+        for (size_t i = 0; i < ARRAY_SIZE(unwinder->answers); i++) {
                 if (unwinder->answers[i])
                         buffer_clear(&unwinder->answers[i]->stacks);
                 free(unwinder->answers[i]);
@@ -204,7 +204,7 @@ static void forget_slots(struct unwinder *unwinder)
 static void take_answers(struct unwinder *unwinder)
 {
         const struct unwind_batch *batch = &unwinder->batch;
-        struct answers *answers = unwinder->answers[unwinder->batch_cpu];
+        struct answers *answers = unwinder->answers[unwinder->batch_ring];
         size_t n = MIN(batch->reply.n_stacks, batch->request.n_samples);
 
         unwinder->sent_ns = 0;
@@ -323,12 +323,12 @@ static uint64_t expected_bytes(struct unwinder *unwinder, const struct stack_sam
 
 /* The first is the sample that is being delivered, and is of this space. */
 static bool fill_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
-                       int cpu)
+                       unsigned ring)
 {
         struct unwind_request *request = &unwinder->batch.request;
         struct stack_sample samples[UNWIND_MAX_SAMPLES];
         struct iovec parts[UNWIND_MAX_SAMPLES][2];
-        size_t n_samples = rings_list_stacks(unwinder->rings, cpu, samples, ARRAY_SIZE(samples)),
+        size_t n_samples = rings_list_stacks(unwinder->rings, ring, samples, ARRAY_SIZE(samples)),
                n_bytes = 0;
         bool takes_others = !is_wary(unwinder);
 
@@ -357,14 +357,14 @@ static bool fill_batch(struct unwinder *unwinder, struct spaces *spaces, const s
 }
 
 static bool send_batch(struct unwinder *unwinder, struct spaces *spaces, const struct space *space,
-                       int cpu)
+                       unsigned ring)
 {
-        if (!fill_batch(unwinder, spaces, space, cpu)) {
+        if (!fill_batch(unwinder, spaces, space, ring)) {
                 forget_slots(unwinder);
                 return false;
         }
 
-        unwinder->batch_cpu = cpu;
+        unwinder->batch_ring = ring;
         unwinder->batch_pid = space->pid;
         unwinder->sent_ns = monotonic_ns();
         unwinder->was_slow =
@@ -438,24 +438,24 @@ static bool may_ask(struct unwinder *unwinder, const struct space *space)
 }
 
 static enum stack_end unwind(struct unwinder *unwinder, struct spaces *spaces,
-                             const struct space *space, int cpu, const struct ring_record *record,
-                             struct stack *stack)
+                             const struct space *space, unsigned ring,
+                             const struct ring_record *record, struct stack *stack)
 {
         const struct question question = { record->sample.stack.position,
                                            view_of(space, record->time_ns) };
 
-        if (!unwinder->answers[cpu] &&
-            !(unwinder->answers[cpu] = calloc(1, sizeof(struct answers))))
+        if (!unwinder->answers[ring] &&
+            !(unwinder->answers[ring] = calloc(1, sizeof(struct answers))))
                 return STACK_END_SKIPPED;
 
-        struct answers *answers = unwinder->answers[cpu];
+        struct answers *answers = unwinder->answers[ring];
         int end = use_answer(unwinder, answers, question, stack);
 
         for (int round = 0; end < 0 && round < MAX_ROUNDS && await_batch(unwinder); round++) {
                 end = use_answer(unwinder, answers, question, stack);
                 if (end >= 0 || !may_ask(unwinder, space) ||
                     !load_wanted(unwinder, answers, space, question) ||
-                    !send_batch(unwinder, spaces, space, cpu))
+                    !send_batch(unwinder, spaces, space, ring))
                         break;
         }
         return end < 0 ? STACK_END_SKIPPED : (enum stack_end)end;
@@ -485,7 +485,7 @@ static bool is_in_exec(const struct space *space, const struct ring_record *reco
 }
 
 enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces,
-                                    const struct space *space, int cpu,
+                                    const struct space *space, unsigned ring,
                                     const struct ring_record *record, struct stack *stack)
 {
         const struct ring_frame *last = &stack->frames[stack->n_frames - 1];
@@ -499,5 +499,5 @@ enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *sp
                 stack->n_frames--;
                 return STACK_END_WHOLE;
         }
-        return space ? unwind(unwinder, spaces, space, cpu, record, stack) : STACK_END_NO_RULE;
+        return space ? unwind(unwinder, spaces, space, ring, record, stack) : STACK_END_NO_RULE;
 }

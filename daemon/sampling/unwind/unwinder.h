@@ -43,5 +43,5 @@ struct stack {
  * its process's, or NULL.
  */
 enum stack_end unwinder_add_callers(struct unwinder *unwinder, struct spaces *spaces,
-                                    const struct space *space, int cpu,
+                                    const struct space *space, unsigned ring,
                                     const struct ring_record *record, struct stack *stack);
