@@ -113,6 +113,20 @@ void json_end_array(struct json_writer *json)
         json->needs_comma = true;
 }
 
+bool json_next_object(struct json_writer *json, const char *key, size_t index, size_t n)
+{
+        if (index == 0)
+                json_begin_array(json, key);
+        else
+                json_end_object(json);
+
+        if (index < n)
+                json_begin_object(json, NULL);
+        else
+                json_end_array(json);
+        return index < n;
+}
+
 void json_put_null(struct json_writer *json, const char *key)
 {
         put_token(json, key, "null", strlen("null"));
@@ -193,6 +207,12 @@ void json_put_string(struct json_writer *json, const char *key, const char *text
                 json_put_text(json, key, text, strlen(text));
         else
                 json_put_null(json, key);
+}
+
+void json_put_optional(struct json_writer *json, const char *key, const char *text)
+{
+        if (text)
+                json_put_string(json, key, text);
 }
 
 void json_put_text(struct json_writer *json, const char *key, const char *text, size_t size)

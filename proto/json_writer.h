@@ -22,6 +22,11 @@ void json_end_object(struct json_writer *json);
 void json_begin_array(struct json_writer *json, const char *key);
 void json_end_array(struct json_writer *json);
 
+/* Writes an array of n objects, and runs its body inside each. The body must not break out. */
+#define JSON_OBJECTS_FOREACH(index, json, key, n)                                                  \
+        for (size_t index = 0; json_next_object(json, key, index, n); index++)
+bool json_next_object(struct json_writer *json, const char *key, size_t index, size_t n);
+
 void json_put_null(struct json_writer *json, const char *key);
 void json_put_bool(struct json_writer *json, const char *key, bool value);
 void json_put_u64(struct json_writer *json, const char *key, uint64_t value);
@@ -32,6 +37,8 @@ void json_put_i64(struct json_writer *json, const char *key, int64_t value);
 void json_put_double(struct json_writer *json, const char *key, double value);
 /* Null for NULL. */
 void json_put_string(struct json_writer *json, const char *key, const char *text);
+/* Nothing at all for NULL. */
+void json_put_optional(struct json_writer *json, const char *key, const char *text);
 void json_put_text(struct json_writer *json, const char *key, const char *text, size_t size);
 /* A string such as "0x1c2". */
 void json_put_hex(struct json_writer *json, const char *key, uint64_t value);

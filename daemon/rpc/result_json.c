@@ -96,11 +96,9 @@ static void write_threads(struct json_writer *json, const struct result *result,
 {
         struct count total = result_sum(result, result->totals, event);
 
-        json_begin_array(json, "threads");
-        for (size_t i = 0; i < result->n_threads; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "threads", result->n_threads) {
                 const struct result_thread *thread = &result->threads[i];
 
-                json_begin_object(json, NULL);
                 json_put_i64(json, "tid", thread->tid);
                 json_put_text(json, "name", thread->name,
                               strnlen(thread->name, sizeof(thread->name)));
@@ -108,9 +106,7 @@ static void write_threads(struct json_writer *json, const struct result *result,
                 write_times(json, &thread->counts[event]);
                 if (count_is_known(&total) && !count_is_known(&thread->counts[event]))
                         json_put_string(json, "reason", thread_reason(&thread->counts[event]));
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 /* A difference of extrapolated counts would be their error, and of sampled clocks their cost. */
@@ -174,7 +170,6 @@ static void write_event(struct json_writer *json, const struct span *span, size_
         const struct count *rows = span->grid + index * span->n_rows;
         struct count sum = count_combine(rows, span->n_rows);
 
-        json_begin_object(json, NULL);
         json_put_string(json, "name", event->name);
         write_count(json, &sum);
         json_put_u64_if(json, "raw", count_is_known(&sum), sum.raw);
@@ -189,7 +184,6 @@ static void write_event(struct json_writer *json, const struct span *span, size_
         if (span->is_whole_run)
                 write_run_details(json, span->layout, index);
         write_peak(json, span, index);
-        json_end_object(json);
 }
 
 static void write_metric_value(struct json_writer *json, const struct metric_value *value)
@@ -225,29 +219,22 @@ static void write_metric(struct json_writer *json, const struct span *span, size
         struct metric_evaluator evaluator = metric_evaluator_for(metric);
         struct metric_value value = metric_evaluate(&evaluator, &inputs, ALL_ROWS);
 
-        json_begin_object(json, NULL);
         json_put_string(json, "name", metric->name);
         json_put_string(json, "unit", metric->unit);
         write_metric_value(json, &value);
-        if (value.reason)
-                json_put_string(json, "reason", value.reason);
+        json_put_optional(json, "reason", value.reason);
         if (span->cpus && metric->formula)
                 write_metric_cpus(json, &evaluator, &inputs, span);
         write_peak(json, span, span->layout->n_events + index);
-        json_end_object(json);
 }
 
 static void write_span(struct json_writer *json, const struct span *span)
 {
-        json_begin_array(json, "events");
-        for (size_t i = 0; i < span->layout->n_events; i++)
+        JSON_OBJECTS_FOREACH(i, json, "events", span->layout->n_events)
                 write_event(json, span, i);
-        json_end_array(json);
 
-        json_begin_array(json, "metrics");
-        for (size_t i = 0; i < span->layout->n_metrics; i++)
+        JSON_OBJECTS_FOREACH(i, json, "metrics", span->layout->n_metrics)
                 write_metric(json, span, i);
-        json_end_array(json);
 }
 
 /* A gap in the totals, such as a pause, is one in every row. */
@@ -327,18 +314,14 @@ static void write_grouped(struct json_writer *json, struct span span, enum aggre
 
 static void write_gaps(struct json_writer *json, const struct result *result)
 {
-        json_begin_array(json, "gaps");
-        for (size_t i = 0; i < result->n_gaps; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "gaps", result->n_gaps) {
                 const struct gap *gap = &result->gaps[i];
 
-                json_begin_object(json, NULL);
                 json_put_u64(json, "from_ns", gap->from_ns);
                 json_put_u64(json, "to_ns", gap->to_ns);
                 json_put_string(json, "cause", gap_cause_names[gap->cause]);
                 json_put_string(json, "cpus", gap->cpus);
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 void run_write(struct json_writer *json, const struct run_summary *run)
@@ -357,8 +340,7 @@ void run_result_write(struct json_writer *json, const struct result *result, enu
                                                .ending = result->ending,
                                                .started_at_us = result->started_at_us,
                                                .elapsed_ns = result->elapsed_ns });
-        if (result->reason)
-                json_put_string(json, "reason", result->reason);
+        json_put_optional(json, "reason", result->reason);
         write_grouped(json,
                       (struct span){ result, result->totals, result->n_rows, result->cpus, true,
                                      result->elapsed_ns, .cgroups = &result->cgroups },

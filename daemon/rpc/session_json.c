@@ -31,11 +31,9 @@ static void write_holder_details(struct json_writer *json, const struct holder *
 void holders_write(struct json_writer *json, const char *key, const struct holder *holders,
                    size_t n_holders)
 {
-        json_begin_array(json, key);
-        for (size_t i = 0; i < n_holders; i++) {
+        JSON_OBJECTS_FOREACH(i, json, key, n_holders) {
                 const struct holder *holder = &holders[i];
 
-                json_begin_object(json, NULL);
                 json_put_u64_if(json, "session", !holder->foreign, holder->session);
                 json_put_string(json, "claim", claim_names[holder->claim]);
                 json_put_u64(json, "uid", holder->uid);
@@ -43,9 +41,7 @@ void holders_write(struct json_writer *json, const char *key, const struct holde
                 json_put_time(json, "deadline", holder->deadline_us);
                 if (!holder->foreign)
                         write_holder_details(json, holder);
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 static void write_encoding(struct json_writer *json, const char *pmu, uint32_t type,
@@ -90,8 +86,7 @@ static void write_expectation(struct json_writer *json, const struct plan *plan,
         json_put_string(json, "unit", event->unit);
         json_put_double(json, "scale", event->scale);
         json_put_string(json, "quality", quality_names[plan->events[index].quality]);
-        if (plan->events[index].reason)
-                json_put_string(json, "reason", plan->events[index].reason);
+        json_put_optional(json, "reason", plan->events[index].reason);
 }
 
 static const char *mode_name(const struct event_request *request)
@@ -106,7 +101,6 @@ static void write_plan_event(struct json_writer *json, const struct plan *plan, 
         const struct pmu_event *event = &plan->list.events[index];
         const struct event_request *request = &plan->events[index].request;
 
-        json_begin_object(json, NULL);
         write_expectation(json, plan, index);
         json_put_string(json, "mode", mode_name(request));
         if (request->period > 0)
@@ -115,18 +109,15 @@ static void write_plan_event(struct json_writer *json, const struct plan *plan, 
                 json_put_u64(json, "frequency", request->frequency_hz);
         if (request->callchain)
                 json_put_string(json, "unwind", unwind_names[request->unwind]);
-        if (plan->events[index].unwind_reason)
-                json_put_string(json, "unwind_reason", plan->events[index].unwind_reason);
+        json_put_optional(json, "unwind_reason", plan->events[index].unwind_reason);
         json_begin_array(json, "encodings");
         for (size_t i = 0; i < event->n_encodings; i++)
                 encoding_write(json, &event->encodings[i]);
         json_end_array(json);
-        json_end_object(json);
 }
 
 static void write_plan_group(struct json_writer *json, const struct plan_group *group)
 {
-        json_begin_object(json, NULL);
         json_put_string(json, "pmu", group->pmu->name);
         json_begin_array(json, "events");
         for (size_t i = 0; i < group->n_members; i++)
@@ -134,41 +125,26 @@ static void write_plan_group(struct json_writer *json, const struct plan_group *
         json_end_array(json);
         json_put_bool(json, "pinned", group->pinned);
         json_put_u64_if(json, "turn", group->turn > 0, group->turn);
-        json_end_object(json);
-}
-
-static void write_plan_metric(struct json_writer *json, const struct metric *metric)
-{
-        json_begin_object(json, NULL);
-        json_put_string(json, "name", metric->name);
-        json_put_string(json, "unit", metric->unit);
-        if (metric->formula)
-                json_put_string(json, "formula", metric->formula);
-        if (metric->reason)
-                json_put_string(json, "reason", metric->reason);
-        json_end_object(json);
 }
 
 void plan_write(struct json_writer *json, const struct plan *plan)
 {
         cpus_write(json, "cpus", cpuset_count(&plan->cpus) > 0 ? &plan->cpus : NULL);
 
-        json_begin_array(json, "events");
-        for (size_t i = 0; i < plan->list.n_events; i++)
+        JSON_OBJECTS_FOREACH(i, json, "events", plan->list.n_events)
                 write_plan_event(json, plan, i);
-        json_end_array(json);
 
-        json_begin_array(json, "groups");
-        for (size_t i = 0; i < plan->n_groups; i++)
+        JSON_OBJECTS_FOREACH(i, json, "groups", plan->n_groups)
                 write_plan_group(json, &plan->groups[i]);
-        json_end_array(json);
         json_put_u64(json, "turns", plan->n_spread_turns ?: plan->n_turns);
         json_put_string(json, "readings", plan->is_timed ? "timers" : "reads");
 
-        json_begin_array(json, "metrics");
-        for (size_t i = 0; i < plan->n_metrics; i++)
-                write_plan_metric(json, &plan->metrics[i]);
-        json_end_array(json);
+        JSON_OBJECTS_FOREACH(i, json, "metrics", plan->n_metrics) {
+                json_put_string(json, "name", plan->metrics[i].name);
+                json_put_string(json, "unit", plan->metrics[i].unit);
+                json_put_optional(json, "formula", plan->metrics[i].formula);
+                json_put_optional(json, "reason", plan->metrics[i].reason);
+        }
 }
 
 void handed_counters_write(struct json_writer *json, const struct answer *answer)
@@ -176,22 +152,16 @@ void handed_counters_write(struct json_writer *json, const struct answer *answer
         json_put_u64(json, "turns", answer->plan->n_turns);
         json_put_u64(json, "slice_ms", answer->config->slice_ms);
 
-        json_begin_array(json, "events");
-        for (size_t i = 0; i < answer->plan->list.n_events; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "events", answer->plan->list.n_events) {
                 uint64_t period = answer->plan->events[i].request.period;
 
-                json_begin_object(json, NULL);
                 write_expectation(json, answer->plan, i);
                 json_put_u64_if(json, "period", period > 0, period);
-                json_end_object(json);
         }
-        json_end_array(json);
 
-        json_begin_array(json, "counters");
-        for (size_t i = 0; i < answer->n_counters; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "counters", answer->n_counters) {
                 const struct handed_counter *counter = &answer->counters[i];
 
-                json_begin_object(json, NULL);
                 json_put_u64(json, "event", counter->event);
                 json_put_u64(json, "group", counter->group);
                 json_put_u64_if(json, "turn", counter->turn > 0, counter->turn);
@@ -199,9 +169,7 @@ void handed_counters_write(struct json_writer *json, const struct answer *answer
                 json_put_string(json, "kind", pmu_kind_name(counter->pmu->kind));
                 json_put_bool(json, "has_twin", counter->has_twin);
                 json_put_bool(json, "needs_read", counter->needs_read);
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 static void write_description(struct json_writer *json, const struct record *record)
@@ -228,17 +196,13 @@ static void write_provenance(struct json_writer *json, const struct record *reco
         json_put_string(json, "kernel", record->kernel);
         json_put_string(json, "cpu_model", record->cpu_model);
 
-        json_begin_array(json, "encodings");
-        for (size_t i = 0; i < record->n_encodings; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "encodings", record->n_encodings) {
                 const struct encoding_record *encoding = &record->encodings[i];
 
-                json_begin_object(json, NULL);
                 json_put_u64(json, "event", encoding->event);
                 json_put_string(json, "name", encoding->name);
                 write_encoding(json, encoding->pmu, encoding->type, encoding->config);
-                json_end_object(json);
         }
-        json_end_array(json);
         json_end_object(json);
 }
 
@@ -248,29 +212,14 @@ void stored_session_write(struct json_writer *json, const struct stored_session 
         write_provenance(json, stored->record);
 
         json_put_u64(json, "run_count", stored->record->n_runs);
-        json_begin_array(json, "runs");
-        for (size_t i = 0; i < stored->n_runs; i++) {
-                json_begin_object(json, NULL);
+        JSON_OBJECTS_FOREACH(i, json, "runs", stored->n_runs)
                 run_write(json, &stored->runs[i]);
-                json_end_object(json);
-        }
-        json_end_array(json);
 
-        json_begin_array(json, "marks");
-        for (size_t i = 0; i < stored->n_marks; i++) {
-                json_begin_object(json, NULL);
+        JSON_OBJECTS_FOREACH(i, json, "marks", stored->n_marks)
                 mark_write(json, stored->result, &stored->marks[i]);
-                json_end_object(json);
-        }
-        json_end_array(json);
 
-        json_begin_array(json, "regions");
-        for (size_t i = 0; i < stored->n_regions; i++) {
-                json_begin_object(json, NULL);
+        JSON_OBJECTS_FOREACH(i, json, "regions", stored->n_regions)
                 region_write(json, stored->result, &stored->regions[i]);
-                json_end_object(json);
-        }
-        json_end_array(json);
 }
 
 void list_entry_write(struct json_writer *json, const struct list_entry *entry)

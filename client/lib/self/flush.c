@@ -32,12 +32,10 @@ static void region_event_write(struct json_writer *json, const struct region_eve
         else if (calls < region_calls)
                 count.quality = MAX(count.quality, PMUD_QUALITY_SCALED);
 
-        json_begin_object(json, NULL);
         json_put_u64_if(json, "count", calls > 0, value);
         json_put_u64(json, "calls", calls);
         json_put_u64(json, "units", sum->units);
         json_put_string(json, "quality", quality_names[count.quality]);
-        json_end_object(json);
 }
 
 /* The copy's totals are those of one moment. Gives that moment's sequence, or an odd number. */
@@ -82,10 +80,8 @@ static int region_write(struct json_writer *json, struct pmud_region *region,
         json_put_string(json, "name", region->name);
         json_put_u64(json, "calls", copy->calls);
         json_put_u64(json, "units", copy->units);
-        json_begin_array(json, "events");
-        for (size_t i = 0; i < self->n_events; i++)
+        JSON_OBJECTS_FOREACH(i, json, "events", self->n_events)
                 region_event_write(json, &copy->events[i], &self->events[i], copy->calls);
-        json_end_array(json);
         json_end_object(json);
         return 0;
 }

@@ -28,7 +28,6 @@ static void write_cause(struct json_writer *json, const struct cause *cause, dou
         const struct cause_key *key = &cause->key;
         char unit[NAME_MAX + 1];
 
-        json_begin_object(json, NULL);
         if (key->kind != CAUSE_FUNCTION) {
                 json_put_string(json, "cgroup", key->cgroup);
                 json_put_string(json, "unit", cgroup_unit(key->cgroup, unit));
@@ -46,7 +45,6 @@ static void write_cause(struct json_writer *json, const struct cause *cause, dou
         write_rates(json, cause->rates, scale);
         json_put_u64(json, "samples",
                      cause->n_samples[SIDE_BEFORE] + cause->n_samples[SIDE_DURING]);
-        json_end_object(json);
 }
 
 static void write_event(struct json_writer *json, const struct explanation *answer,
@@ -60,7 +58,6 @@ static void write_event(struct json_writer *json, const struct explanation *answ
                                    : SIDE_BEFORE;
         uint64_t n_samples = span->causes.totals[index].n_samples[higher];
 
-        json_begin_object(json, NULL);
         json_put_u64(json, "event", index);
         json_put_string(json, "name", event->name);
         json_put_string(json, "unit", event->unit);
@@ -80,12 +77,9 @@ static void write_event(struct json_writer *json, const struct explanation *answ
                                                        MAX_CAUSES)
                                          : 0;
 
-                json_begin_array(json, kind_keys[kind]);
-                for (size_t i = 0; i < n; i++)
+                JSON_OBJECTS_FOREACH(i, json, kind_keys[kind], n)
                         write_cause(json, &causes[i], event->scale);
-                json_end_array(json);
         }
-        json_end_object(json);
 }
 
 static void write_bounds(struct json_writer *json, struct span span)
@@ -112,16 +106,12 @@ static void write_span(struct json_writer *json, const struct explanation *answe
                 order[i] = i;
         qsort_r(order, n_events, sizeof(*order), compare_events, (void *)span->movements);
 
-        json_begin_object(json, NULL);
         write_bounds(json, span->sides[SIDE_DURING]);
         json_put_u64(json, "before_ns", span_ns(span->sides[SIDE_BEFORE]));
         json_put_double(json, "sampled_share", span->sampled_share);
         json_put_bool(json, "omitted", span->causes.has_omitted);
-        json_begin_array(json, "events");
-        for (size_t i = 0; i < n_events; i++)
+        JSON_OBJECTS_FOREACH(i, json, "events", n_events)
                 write_event(json, answer, span, order[i]);
-        json_end_array(json);
-        json_end_object(json);
 }
 
 static bool write_explanation(struct json_writer *json, const struct call *call, const void *page)
@@ -136,10 +126,8 @@ static bool write_explanation(struct json_writer *json, const struct call *call,
                 write_bounds(json, answer->searched);
                 json_end_object(json);
         }
-        json_begin_array(json, "spans");
-        for (size_t i = 0; i < answer->n_spans; i++)
+        JSON_OBJECTS_FOREACH(i, json, "spans", answer->n_spans)
                 write_span(json, answer, &answer->spans[i]);
-        json_end_array(json);
         return true;
 }
 

@@ -47,13 +47,8 @@ static bool write_list(struct json_writer *json, const struct call *call, const 
 {
         const struct list_page *page = answer;
 
-        json_begin_array(json, "sessions");
-        for (size_t i = 0; i < page->n_entries; i++) {
-                json_begin_object(json, NULL);
+        JSON_OBJECTS_FOREACH(i, json, "sessions", page->n_entries)
                 list_entry_write(json, &page->entries[i]);
-                json_end_object(json);
-        }
-        json_end_array(json);
         next_write(json, page->next);
         return true;
 }
@@ -130,18 +125,13 @@ static bool write_series(struct json_writer *json, const struct call *call, cons
         json_put_time(json, "started_at", page->result->started_at_us);
         json_put_u64(json, "trimmed_ns", page->trimmed_ns);
 
-        json_begin_array(json, "intervals");
-        for (size_t i = 0; series && i < series->n_intervals; i++) {
-                json_begin_object(json, NULL);
+        JSON_OBJECTS_FOREACH(i, json, "intervals", series->n_intervals)
                 interval_write(
                         json,
                         &(struct interval_counts){ page->result, series_begin_ns(series, i),
                                                    series->end_ns[i], series_grid(series, i),
                                                    page->cgroups ? &page->cgroups[i].rows : NULL },
                         page->peaks ? page->peaks + i * n_peaks : NULL, call->per);
-                json_end_object(json);
-        }
-        json_end_array(json);
         next_write(json, page->next);
         return true;
 }

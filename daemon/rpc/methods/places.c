@@ -46,11 +46,9 @@ static void write_offsets(struct json_writer *json, const char *key,
 
 static void write_missing(struct json_writer *json, const struct places_page *page)
 {
-        json_begin_array(json, "objects");
-        for (size_t i = 0; i < page->missing.n_objects; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "objects", page->missing.n_objects) {
                 const struct missing_object *object = &page->missing.objects[i];
 
-                json_begin_object(json, NULL);
                 json_put_u64(json, "id", object->id);
                 json_put_string(json, "object", object->path);
                 json_put_string(json, "build_id", object->build_id);
@@ -58,9 +56,7 @@ static void write_missing(struct json_writer *json, const struct places_page *pa
                 json_put_u64(json, "end", object->end);
                 write_offsets(json, "unnamed", object, true);
                 write_offsets(json, "unlined", object, false);
-                json_end_object(json);
         }
-        json_end_array(json);
         next_write(json, page->next);
 }
 

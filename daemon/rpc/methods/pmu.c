@@ -106,7 +106,6 @@ static void write_pmu(struct json_writer *json, const struct machine *machine,
 {
         struct cpuset cpus;
 
-        json_begin_object(json, NULL);
         json_put_string(json, "name", pmu->name);
         json_put_u64(json, "type", pmu->type);
         json_put_string(json, "kind", pmu_kind_name(pmu->kind));
@@ -119,7 +118,6 @@ static void write_pmu(struct json_writer *json, const struct machine *machine,
         json_put_u64_if(json, "programmable_bits", pmu->programmable_bits > 0,
                         pmu->programmable_bits);
         json_put_u64_if(json, "fixed_bits", pmu->fixed_bits > 0, pmu->fixed_bits);
-        json_end_object(json);
 }
 
 static void write_features(struct json_writer *json, const struct machine *machine)
@@ -167,10 +165,8 @@ static int write_properties(struct json_writer *json, struct probe *probe)
         json_put_u64(json, "count", cpuset_count(&online));
         json_end_object(json);
 
-        json_begin_array(json, "pmus");
-        for (size_t i = 0; i < machine->n_pmus; i++)
+        JSON_OBJECTS_FOREACH(i, json, "pmus", machine->n_pmus)
                 write_pmu(json, machine, &machine->pmus[i]);
-        json_end_array(json);
 
         write_features(json, machine);
         json_put_u64(json, "uid", probe->uid);
@@ -185,7 +181,6 @@ static int on_properties(struct call *call, json_object *params, struct error *e
 
 static void write_catalog_entry(struct json_writer *json, const struct catalog_entry *entry)
 {
-        json_begin_object(json, NULL);
         json_put_string(json, "name", entry->name);
 
         json_begin_array(json, "aliases");
@@ -199,14 +194,11 @@ static void write_catalog_entry(struct json_writer *json, const struct catalog_e
 
         json_put_string(json, "kind", entry->kind);
         json_put_string(json, "description", entry->description);
-        if (entry->topic)
-                json_put_string(json, "topic", entry->topic);
+        json_put_optional(json, "topic", entry->topic);
         json_put_string(json, "unit", entry->unit);
         json_put_bool(json, "works", !entry->reason);
-        if (entry->reason)
-                json_put_string(json, "reason", entry->reason);
+        json_put_optional(json, "reason", entry->reason);
         json_put_bool(json, "restricted", entry->restricted);
-        json_end_object(json);
 }
 
 static int write_catalog(struct json_writer *json, struct probe *probe)
@@ -217,10 +209,8 @@ static int write_catalog(struct json_writer *json, struct probe *probe)
         if (r < 0)
                 return r;
 
-        json_begin_array(json, "events");
-        for (size_t i = 0; i < page.n_entries; i++)
+        JSON_OBJECTS_FOREACH(i, json, "events", page.n_entries)
                 write_catalog_entry(json, &page.entries[i]);
-        json_end_array(json);
         next_write(json, page.next);
         catalog_page_clear(&page);
         return 0;
@@ -256,12 +246,10 @@ static void write_metric_details(struct json_writer *json, const struct metric_e
         json_put_string(json, "unit", entry->unit);
         json_put_string(json, "formula", entry->formula);
         json_put_bool(json, "auto", entry->is_auto);
-        if (entry->threshold)
-                json_put_string(json, "threshold", entry->threshold);
+        json_put_optional(json, "threshold", entry->threshold);
         if (entry->level > 0)
                 json_put_u64(json, "level", entry->level);
-        if (entry->parent)
-                json_put_string(json, "parent", entry->parent);
+        json_put_optional(json, "parent", entry->parent);
         write_names(json, "groups", entry->groups);
         write_names(json, "sample_with", entry->sample_with);
 }
@@ -284,8 +272,7 @@ static void write_definition(const struct metric_entry *entry, void *context)
                 write_metric_details(json, entry);
         }
         json_put_bool(json, "works", !entry->reason);
-        if (entry->reason)
-                json_put_string(json, "reason", entry->reason);
+        json_put_optional(json, "reason", entry->reason);
         json_put_bool(json, "restricted", entry->restricted);
         json_end_object(json);
 }

@@ -65,19 +65,15 @@ static void write_outsiders(struct json_writer *json, const struct status_job *s
                 return;
         }
 
-        json_begin_array(json, "outsiders");
-        for (size_t i = 0; i < status->n_outsiders; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "outsiders", status->n_outsiders) {
                 const struct outsider *outsider = &status->outsiders[i];
 
-                json_begin_object(json, NULL);
                 json_put_i64(json, "pid", outsider->pid);
                 json_put_u64(json, "uid", outsider->uid);
                 json_put_text(json, "name", outsider->name,
                               strnlen(outsider->name, sizeof(outsider->name)));
                 json_put_u64(json, "counters", outsider->n_counters);
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 static void write_store(struct json_writer *json, struct store *store)
