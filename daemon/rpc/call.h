@@ -46,6 +46,7 @@ struct call {
         /* The one that its params name, if any. It lasts as long as they do. */
         struct session_ref session;
         enum aggregation per;
+        bool wants_beacon;
         bool is_waiting;
 
         struct page_writer page_writer;

@@ -1,10 +1,30 @@
-/* A run's making, its pauses, and its way out. */
+/* What runs share, and each one's making, pauses and way out. */
 
 #include "daemon/base/log.h"
 #include "daemon/count/timed.h"
 #include "daemon/run/run_private.h"
 
 #define READ_AGAIN_NS NS_PER_MS
+
+int runtime_init(struct runtime *runtime)
+{
+        TAILQ_INIT(&runtime->runs);
+        TAILQ_INIT(&runtime->sets);
+
+        int r = timers_new(&runtime->timers, runtime->loop);
+        runtime->kallsyms = (struct kallsyms_cache){ KALLSYMS_INIT, .timers = runtime->timers };
+        if (r >= 0)
+                r = worker_new(&runtime->quick_worker, runtime->loop, "pmud-open");
+        return r < 0 ? r : worker_new(&runtime->slow_worker, runtime->loop, "pmud-open-slow");
+}
+
+void runtime_clear(struct runtime *runtime)
+{
+        worker_free(runtime->quick_worker);
+        worker_free(runtime->slow_worker);
+        timers_free(runtime->timers);
+        kallsyms_forget(&runtime->kallsyms.kallsyms);
+}
 
 struct run *run_new(const struct run_setup *setup, const struct peer *peer, bool by_operator)
 {

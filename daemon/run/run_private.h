@@ -51,13 +51,6 @@ void run_check_limits(struct run *run, uint64_t sample_bytes);
 void run_order_timers(struct run *run);
 void run_leave_timers(struct run *run);
 
-/* timing.c */
-
-/* Starts the timers that are due, and gives the time up to which readings are to be had. */
-uint64_t run_begin_wake(struct run *run, uint64_t now_ns);
-/* When one that is timed must next wake. */
-uint64_t run_collection_ns(const struct run *run, uint64_t now_ns);
-
 /* drain.c */
 
 /* Sets the deadlines from the start, and the timer. */

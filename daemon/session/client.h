@@ -3,7 +3,7 @@
 
 #include "daemon/model/aggregation.h"
 #include "daemon/model/trigger.h"
-#include "daemon/run/handout.h"
+#include "daemon/run/inside.h"
 #include "daemon/session/manager.h"
 
 struct client;
@@ -53,6 +53,7 @@ struct answer {
         size_t n_left_out;
         const struct stored_session *stored;
         const struct mark *mark;
+        pid_t tid;
         const struct handed_counter *counters;
         size_t n_counters;
         /* Still the session's, like the counters'. */
@@ -97,7 +98,7 @@ void client_subscribe(struct client *client, struct request *request,
 /* Gives mark, and result for its layout. */
 void client_mark(struct client *client, struct request *request, const struct session_ref *ref,
                  const char *label, uint64_t units);
-/* Gives session, run, plan, config, counters and beacon_fd. */
+/* Gives session, run, plan, config, tid, counters and beacon_fd. */
 void client_descriptors(struct client *client, struct request *request,
                         const struct session_ref *ref, pid_t tid, bool twins);
 /* Gives session and run. */

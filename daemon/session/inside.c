@@ -1,6 +1,5 @@
 /* The calls that a measured program makes: session.mark, descriptors and add_regions. */
 
-#include "daemon/run/mark.h"
 #include "daemon/session/operation.h"
 
 struct mark_call {
@@ -54,15 +53,15 @@ static int session_check_self(struct session *session, struct error *err)
 
 struct descriptors_call {
         struct operation operation;
-        struct handout handout;
+        struct descriptors_job asked;
 };
 
-static void on_handed_out(struct handout *handout, const struct error *err,
-                          const struct handed_counter *counters, size_t n_counters)
+static void on_descriptors_opened(struct descriptors_job *asked, const struct error *err,
+                                  const struct handed_counter *counters, size_t n_counters)
 {
         struct operation *operation =
-                &CONTAINER_OF(handout, struct descriptors_call, handout)->operation;
-        const struct run *run = handout->run;
+                &CONTAINER_OF(asked, struct descriptors_call, asked)->operation;
+        const struct run *run = asked->run;
         struct error ended = { 0 };
 
         if (!err && !counters) {
@@ -74,6 +73,7 @@ static void on_handed_out(struct handout *handout, const struct error *err,
                                                       .run = run->setup.number,
                                                       .plan = run->plan,
                                                       .config = run->setup.config,
+                                                      .tid = asked->tid,
                                                       .counters = counters,
                                                       .n_counters = n_counters,
                                                       .beacon_fd = run->beacon->fd });
@@ -81,7 +81,7 @@ static void on_handed_out(struct handout *handout, const struct error *err,
 
 static int descriptors_act(struct operation *operation, struct error *err)
 {
-        struct handout *handout = &((struct descriptors_call *)operation)->handout;
+        struct descriptors_job *asked = &((struct descriptors_call *)operation)->asked;
         struct run *run = operation_counting_run(operation);
 
         int r = session_check_self(operation->session, err);
@@ -90,8 +90,8 @@ static int descriptors_act(struct operation *operation, struct error *err)
         if (!run)
                 return operation_refuse_state(operation, "handed out", "Start it first.", err);
 
-        handout->by_operator = client_role(operation->client) == ROLE_OPERATOR;
-        return run_hand_out(run, handout, err);
+        asked->by_operator = client_role(operation->client) == ROLE_OPERATOR;
+        return run_open_descriptors(run, asked, err);
 }
 
 void client_descriptors(struct client *client, struct request *request,
@@ -99,7 +99,10 @@ void client_descriptors(struct client *client, struct request *request,
 {
         struct descriptors_call call = {
                 { client, request, descriptors_act },
-                { .peer = &client->peer, .tid = tid, .twins = twins, .done = on_handed_out },
+                { .peer = &client->peer,
+                  .tid = tid,
+                  .twins = twins,
+                  .done = on_descriptors_opened },
         };
 
         operation_begin(&call.operation, sizeof(call), ref);

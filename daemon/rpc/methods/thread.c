@@ -14,14 +14,6 @@ static const struct field descriptors_params[] = {
         { 0 },
 };
 
-/* A request of its own, because the reply repeats the tid. */
-struct descriptors_request {
-        struct request request;
-        struct call *call;
-        pid_t tid;
-        bool wants_beacon;
-};
-
 static void write_run(struct json_writer *json, const struct answer *answer)
 {
         json_put_u64(json, "session", answer->session);
@@ -50,26 +42,24 @@ static int duplicate_descriptors(int **ret, size_t n_fds, const struct answer *a
         return 0;
 }
 
-static void on_handed(struct request *request, const struct answer *answer)
+static void on_opened(struct request *request, const struct answer *answer)
 {
-        CLEANUP(free)
-        struct descriptors_request *asked =
-                CONTAINER_OF(request, struct descriptors_request, request);
+        struct call *call = CONTAINER_OF(request, struct call, request);
+        size_t n_fds = answer->n_counters + call->wants_beacon;
         struct error err = { 0 };
-        size_t n_fds = answer->n_counters + asked->wants_beacon;
         int *fds = NULL;
 
         if (answer->error) {
-                call_answer(&asked->call->request, answer);
+                call_answer(request, answer);
         } else if (duplicate_descriptors(&fds, n_fds, answer, &err) < 0) {
-                call_fail(asked->call, &err);
+                call_fail(call, &err);
         } else {
-                struct json_writer *json = call_begin_result(asked->call);
+                struct json_writer *json = call_begin_result(call);
 
                 write_run(json, answer);
-                json_put_i64(json, "tid", asked->tid);
+                json_put_i64(json, "tid", answer->tid);
                 handed_counters_write(json, answer);
-                call_end_result_with_descriptors(asked->call, fds, n_fds);
+                call_end_result_with_descriptors(call, fds, n_fds);
         }
 }
 
@@ -81,17 +71,10 @@ static int on_descriptors(struct call *call, json_object *params, struct error *
                                  "session.descriptors needs a reply line of its own");
         }
 
-        struct descriptors_request *asked = malloc(sizeof(*asked));
-        if (!asked)
-                return error_no_memory(err);
-
-        *asked = (struct descriptors_request){
-                .request.finish = on_handed,
-                .call = call,
-                .tid = (pid_t)field_number(params, "tid", 0),
-                .wants_beacon = field_flag(params, "beacon", false),
-        };
-        client_descriptors(call->connection->client, &asked->request, &call->session, asked->tid,
+        call->request.finish = on_opened;
+        call->wants_beacon = field_flag(params, "beacon", false);
+        client_descriptors(call->connection->client, &call->request, &call->session,
+                           (pid_t)field_number(params, "tid", 0),
                            field_flag(params, "twins", false));
         return 0;
 }

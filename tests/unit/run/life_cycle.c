@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "daemon/config/json.h"
-#include "daemon/run/mark.h"
+#include "daemon/run/inside.h"
 #include "tests/unit/machine/rig.h"
 
 #define ALL_CPUS                                                                                   \

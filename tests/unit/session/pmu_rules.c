@@ -111,7 +111,7 @@ static void the_twin_of_a_precise_event_only_counts(void **state)
         uint64_t session = simulation_start(&simulation, "self",
                                             EXACT("{'event': 'cycles:ppp', 'period': 100000}"));
 
-        assert_int_equal(simulation_hand_out(&simulation, session).n_counters, 2);
+        assert_int_equal(simulation_descriptors(&simulation, session).n_counters, 2);
         assert_int_equal(simulation_find(&simulation, -1, true)->attr.precise_ip, 3);
         assert_int_equal(simulation_find(&simulation, -1, false)->attr.precise_ip, 0);
 }
@@ -121,11 +121,11 @@ static void top_down_groups_are_not_read_through_registers(void **state)
         SIMULATION(simulation, FAKE_REPORTED("intel-server"));
         uint64_t session = simulation_start(&simulation, "self",
                                             EXACT("'{slots,topdown-retiring},branches:D'"));
-        struct outcome handout = simulation_hand_out(&simulation, session);
+        struct outcome given = simulation_descriptors(&simulation, session);
 
-        assert_int_equal(handout.n_counters, 3);
-        for (size_t i = 0; i < handout.n_counters; i++)
-                assert_int_equal(handout.counters[i].needs_read, handout.counters[i].event < 2);
+        assert_int_equal(given.n_counters, 3);
+        for (size_t i = 0; i < given.n_counters; i++)
+                assert_int_equal(given.counters[i].needs_read, given.counters[i].event < 2);
 }
 
 static void a_count_cannot_be_precise_on_x86(void **state)

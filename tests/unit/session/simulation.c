@@ -193,7 +193,7 @@ struct result *simulation_stop(struct simulation *simulation, uint64_t session)
         return call.result;
 }
 
-struct outcome simulation_hand_out(struct simulation *simulation, uint64_t session)
+struct outcome simulation_descriptors(struct simulation *simulation, uint64_t session)
 {
         struct call call;
 

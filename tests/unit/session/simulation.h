@@ -19,7 +19,7 @@ struct simulation {
 /* What a call has given. */
 struct outcome {
         uint64_t session;
-        /* Of a handout. */
+        /* Of session.descriptors. */
         struct handed_counter counters[16];
         size_t n_counters;
 };
@@ -53,7 +53,7 @@ void simulation_run(struct simulation *simulation, unsigned n_ms);
 /* The caller frees it. */
 struct result *simulation_stop(struct simulation *simulation, uint64_t session);
 /* Asks for this thread's counters. */
-struct outcome simulation_hand_out(struct simulation *simulation, uint64_t session);
+struct outcome simulation_descriptors(struct simulation *simulation, uint64_t session);
 
 /* As a program outside pmud does, on each of the PMU's CPUs. It lasts as long as the simulation. */
 void simulation_pin(struct simulation *simulation, const char *name);
