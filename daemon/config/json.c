@@ -1,6 +1,7 @@
 #include "daemon/config/json.h"
 
 #include "daemon/config/quantity.h"
+#include "proto/formula.h"
 
 #define DIGITS "0123456789"
 
@@ -406,4 +407,20 @@ int config_from_text(struct config **ret, const char *text, struct error *err)
         if (!object)
                 return error_set(err, ERROR_STORAGE, "the stored config is not JSON");
         return config_from_json(ret, object, err);
+}
+
+int trigger_from_json(struct trigger_config *ret, json_object *object, const char *path,
+                      struct error *err)
+{
+        CLEANUP(formula_clear) struct formula formula = { 0 };
+
+        int r = fields_check(trigger_fields, object, path, err);
+        if (r >= 0)
+                r = read_members(&(struct config){ 0 }, trigger_fields, ret, object, path, err);
+        return r < 0 ? r : formula_parse(&formula, ret->when, err);
+}
+
+void trigger_write(struct json_writer *json, const struct trigger_config *trigger)
+{
+        write_object(json, "trigger", &(struct config){ 0 }, trigger_fields, trigger);
 }

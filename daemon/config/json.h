@@ -1,4 +1,5 @@
-/* A session's config, to and from JSON. Every check of types, ranges and combinations is here. */
+/* A session's config and a trigger, to and from JSON. Every check of types, ranges and combinations
+ * is here. */
 #pragma once
 
 #include "daemon/config/fields.h"
@@ -14,14 +15,8 @@ void labels_write(struct json_writer *json, const struct label *labels, size_t n
 /* Null for NULL. */
 void cpus_write(struct json_writer *json, const char *key, const struct cpuset *cpus);
 
-/* trigger_json.c: a trigger, from trigger.set or a [trigger] section gathered as that JSON. */
-
 /* The caller clears the config, even on failure. The path is as for fields_check(). */
 int trigger_from_json(struct trigger_config *ret, json_object *object, const char *path,
                       struct error *err);
 
-/* NULL without memory. */
-json_object *trigger_section_new(const char *name);
-/* The key is in lower case. */
-int trigger_section_set(json_object *section, const char *key, const char *text, struct error *err);
-int trigger_from_section(struct trigger_config *ret, json_object *section, struct error *err);
+void trigger_write(struct json_writer *json, const struct trigger_config *trigger);

@@ -5,8 +5,7 @@ daemon_sources += files(
   'json.c',
   'members.c',
   'quantity.c',
-  'session_section.c',
+  'sections.c',
   'settings.c',
-  'trigger_json.c',
 )
 daemon_dependencies += [dependency('inih'), json_c]

@@ -55,19 +55,20 @@ static const struct key {
         const char *name;
         value_parser *parse;
         size_t offset;
-        /* What it is if the file does not say. The limits start as limits_default(). */
+        /* What it is if the file does not say. */
         const char *fallback;
         /* It may be repeated, to go on with its list. */
         bool is_list;
 } keys[] = {
         { "access", "users", users_parse, AT(policy), DEFAULT_USERS, true },
         { "access", "operators", members_parse, AT(policy.operators), DEFAULT_OPERATORS, true },
-        { "limits", "connections", count_parse, AT(policy.limits.connections) },
-        { "limits", "sessions", count_parse, AT(policy.limits.sessions) },
-        { "limits", "descriptors", count_parse, AT(policy.limits.descriptors) },
-        { "limits", "drains_per_second", count_parse, AT(policy.limits.drains_per_second) },
-        { "limits", "stored_bytes", bytes_parse, AT(policy.limits.stored_bytes) },
-        { "limits", "run_bytes", bytes_parse, AT(policy.limits.run_bytes) },
+        { "limits", "connections", count_parse, AT(policy.limits.connections), "2048" },
+        { "limits", "sessions", count_parse, AT(policy.limits.sessions), "512" },
+        { "limits", "descriptors", count_parse, AT(policy.limits.descriptors), "65536" },
+        { "limits", "drains_per_second", count_parse, AT(policy.limits.drains_per_second),
+          "20000" },
+        { "limits", "stored_bytes", bytes_parse, AT(policy.limits.stored_bytes), "8G" },
+        { "limits", "run_bytes", bytes_parse, AT(policy.limits.run_bytes), "1G" },
         { "sampling", "stack_copies", switch_parse, AT(allows_stack_copies), "yes" },
         { "events", "tables", directory_parse, AT(tables) },
         { "retention", "max_age", seconds_parse, AT(retention.max_age_s), "90d" },
@@ -94,6 +95,13 @@ static int refuse_repeat(const char *name, unsigned line, struct error *err)
         return error_set(err, ERROR_INVALID_PARAMS, "'%s' is set on line %u already", name, line);
 }
 
+static int refuse_name(const char *kind, const char *name, unsigned line, struct error *err)
+{
+        error_hint(err, "Give each its own name.");
+        return error_set(err, ERROR_INVALID_PARAMS, "there is a %s '%s' on line %u already", kind,
+                         name, line);
+}
+
 static int add_session(struct settings *settings, json_object *section, unsigned line,
                        struct error *err)
 {
@@ -104,14 +112,10 @@ static int add_session(struct settings *settings, json_object *section, unsigned
         if (r < 0)
                 return r;
 
-        for (size_t i = 0; i < settings->n_sessions; i++) {
-                if (string_equal(settings->sessions[i]->name, config->name)) {
-                        error_hint(err, "Give each its own name.");
-                        return error_set(err, ERROR_INVALID_PARAMS,
-                                         "there is a session '%s' on line %u already", config->name,
-                                         settings->session_lines[i]);
-                }
-        }
+        for (size_t i = 0; i < settings->n_sessions; i++)
+                if (string_equal(settings->sessions[i]->name, config->name))
+                        return refuse_name("session", config->name, settings->session_lines[i],
+                                           err);
         if (settings->n_sessions == MAX_SESSIONS)
                 return error_set(err, ERROR_LIMIT, "there are more than %d sessions", MAX_SESSIONS);
 
@@ -135,14 +139,9 @@ static int add_trigger(struct settings *settings, json_object *section, unsigned
                 return r;
 
         added->line = line;
-        for (const struct trigger_config *other = settings->triggers; other < added; other++) {
-                if (string_equal(other->name, added->name)) {
-                        error_hint(err, "Give each its own name.");
-                        return error_set(err, ERROR_INVALID_PARAMS,
-                                         "there is a trigger '%s' on line %u already", added->name,
-                                         other->line);
-                }
-        }
+        for (const struct trigger_config *other = settings->triggers; other < added; other++)
+                if (string_equal(other->name, added->name))
+                        return refuse_name("trigger", added->name, other->line, err);
         return 0;
 }
 
@@ -224,7 +223,7 @@ static int on_section(struct ini_file *file, char *heading, struct error *err)
         if (!is_named)
                 return 0;
         parser->named_line = file->line;
-        parser->named = is_trigger ? trigger_section_new(name) : session_section_new(name);
+        parser->named = section_new(is_trigger, name);
         parser->lines_in_named = json_object_new_object();
         return parser->named && parser->lines_in_named ? 0 : error_no_memory(err);
 }
@@ -304,7 +303,7 @@ static int finish(struct parser *parser, struct error *err)
 int settings_parse(struct settings *ret, const char *path, const char *text, size_t size,
                    struct error *err)
 {
-        struct settings settings = { .policy.limits = limits_default() };
+        struct settings settings = { 0 };
         struct parser parser = {
                 .file = { .on_section = on_section, .on_value = on_value },
                 .settings = &settings,

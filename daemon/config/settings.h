@@ -37,14 +37,16 @@ void settings_clear(struct settings *settings);
 DEFINE_CLEAR(struct settings, settings_clear)
 
 /*
- * session_section.c: a [session NAME] section. It is gathered as the JSON that session.stage takes,
- * so that both pass the same checks.
+ * sections.c: [session NAME] and [trigger NAME]. They are gathered as the JSON that session.stage
+ * and trigger.set take, so that both ways pass the same checks.
  */
 
 /* NULL without memory. */
-json_object *session_section_new(const char *name);
-/* The key is in lower case. May change the value. */
+json_object *section_new(bool is_trigger, const char *name);
+/* The key is in lower case. A session's value may be changed. */
 int session_section_set(json_object *section, const char *key, char *value, struct error *err);
+int trigger_section_set(json_object *section, const char *key, const char *text, struct error *err);
+int trigger_from_section(struct trigger_config *ret, json_object *section, struct error *err);
 /* Whether the key may be repeated, to go on with its list. */
 bool session_section_is_list(const char *key);
 

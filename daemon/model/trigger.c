@@ -8,16 +8,17 @@ const struct field trigger_fields[] = {
         { "when", FIELD_TEXT, 1, 1024, MEMBER(trigger_config, when), .required = true, .in_conf = true,
           .hint = "A condition looks like '[page-faults] / seconds > 50000'." },
         { "for", FIELD_NUMBER, 1, 1000000, MEMBER(trigger_config, n_intervals), .fallback = 1,
-          .in_conf = true, .hint = "It is a number of intervals in a row." },
+          .always_written = true, .in_conf = true, .hint = "It is a number of intervals in a row." },
         { "record", FIELD_TEXT, 1, LIMIT_EVENT_BYTES, MEMBER(trigger_config, record), .in_conf = true },
         /* No common timer divides it. */
         { "frequency", FIELD_NUMBER, 1, NS_PER_S, MEMBER(trigger_config, frequency_hz), .fallback = 1999,
-          .in_conf = true },
-        { "duration_ms", FIELD_NUMBER, 1, 3600000, MEMBER(trigger_config, duration_ms), .fallback = 2000 },
+          .always_written = true, .in_conf = true },
+        { "duration_ms", FIELD_NUMBER, 1, 3600000, MEMBER(trigger_config, duration_ms), .fallback = 2000,
+          .always_written = true },
         { "cooldown_ms", FIELD_NUMBER, 0, 86400000, MEMBER(trigger_config, cooldown_ms),
-          .fallback = 600000 },
+          .fallback = 600000, .always_written = true },
         { "max_per_day", FIELD_NUMBER, 1, MAX_FIRINGS_PER_DAY, MEMBER(trigger_config, max_per_day),
-          .fallback = 24, .in_conf = true },
+          .fallback = 24, .always_written = true, .in_conf = true },
         { 0 },
 };
 /* clang-format on */

@@ -2,18 +2,6 @@
 
 #include "daemon/plan/plan.h"
 
-struct limits limits_default(void)
-{
-        return (struct limits){
-                .connections = 2048,
-                .sessions = 512,
-                .descriptors = 65536,
-                .drains_per_second = 20000,
-                .stored_bytes = UINT64_C(8) << 30,
-                .run_bytes = UINT64_C(1) << 30,
-        };
-}
-
 void policy_clear(struct policy *policy)
 {
         free(policy->users.uids);

@@ -38,7 +38,6 @@ struct policy {
         struct limits limits;
 };
 
-struct limits limits_default(void);
 void policy_clear(struct policy *policy);
 enum role policy_role(const struct policy *policy, const struct peer *peer, uid_t daemon_uid);
 

@@ -30,15 +30,7 @@ static void write_set(struct json_writer *json, const struct answer *answer)
 
 static void write_trigger(struct json_writer *json, const struct trigger *trigger)
 {
-        json_begin_object(json, "trigger");
-        FIELDS_FOREACH(field, trigger_fields) {
-                if (field->type == FIELD_NUMBER)
-                        json_put_u64(json, field->name, member_number(field, &trigger->config));
-                else if (*member_text(field, &trigger->config))
-                        json_put_string(json, field->name, *member_text(field, &trigger->config));
-        }
-        json_end_object(json);
-
+        trigger_write(json, &trigger->config);
         json_put_u64_if(json, "uid", trigger->uid != FILE_UID, trigger->uid);
         json_put_u64_if(json, "session", trigger->session > 0, trigger->session);
         json_put_string(json, "always_on", trigger->config.session);

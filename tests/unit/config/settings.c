@@ -92,7 +92,7 @@ static void test_an_empty_file_gives_the_defaults(void **state)
         SETTINGS(settings, "");
 
         assert_string_equal(settings.policy.users_text, "@pmu");
-        assert_int_equal(settings.policy.limits.sessions, limits_default().sessions);
+        assert_int_equal(settings.policy.limits.sessions, 512);
         assert_int_equal(settings.retention.max_age_s, 90 * 24 * 3600);
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/config/ini_file.h"
 #include "daemon/config/json.h"
 #include "daemon/config/quantity.h"
+#include "proto/formula.h"
 
 enum {
         MAX_KEYS = 64,
@@ -29,11 +30,13 @@ static int add_item(json_object *section, const char *key, json_object *value)
         return -ENOMEM;
 }
 
-json_object *session_section_new(const char *name)
+json_object *section_new(bool is_trigger, const char *name)
 {
         CLEANUP(json_object_put)
         json_object *section = json_tokener_parse(
-                "{\"claim\":\"background\",\"target\":{\"cpus\":\"all\"},\"labels\":{}}");
+                is_trigger
+                        ? "{}"
+                        : "{\"claim\":\"background\",\"target\":{\"cpus\":\"all\"},\"labels\":{}}");
 
         if (!section || set_member(section, "name", json_object_new_string(name)) < 0)
                 return NULL;
@@ -130,11 +133,12 @@ static int set_field(json_object *object, const struct field *field, char *text,
         return set_member(object, field->name, steal(value)) < 0 ? error_no_memory(err) : 0;
 }
 
-/* A section has the target's fields beside the config's own. */
-static const struct field *find_key(struct field keys[static MAX_KEYS + 1], const char *key,
-                                    struct error *err)
+/* A section's keys come from two tables. */
+static const struct field *find_key(struct field keys[static MAX_KEYS + 1],
+                                    const struct field *first, const struct field *second,
+                                    const char *key, struct error *err)
 {
-        const struct field *const tables[] = { config_fields, config_target_fields };
+        const struct field *const tables[] = { first, second };
         size_t n_keys = 0;
 
         for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
@@ -148,7 +152,7 @@ static const struct field *find_key(struct field keys[static MAX_KEYS + 1], cons
 int session_section_set(json_object *section, const char *key, char *value, struct error *err)
 {
         struct field keys[MAX_KEYS + 1];
-        const struct field *field = find_key(keys, key, err);
+        const struct field *field = find_key(keys, config_fields, config_target_fields, key, err);
 
         if (!field) {
                 if (string_equal(key, "target"))
@@ -177,4 +181,57 @@ int session_section_set(json_object *section, const char *key, char *value, stru
         if (name_find(target_kind_names, ARRAY_SIZE(target_kind_names), key) >= 0)
                 json_object_object_del(target, "cpus");
         return set_field(field->targets ? target : section, field, value, err);
+}
+
+int trigger_section_set(json_object *section, const char *key, const char *text, struct error *err)
+{
+        /* Those that trigger_fields do not have under the same name. */
+        static const struct field own_keys[] = {
+                { "session", FIELD_TEXT, 1, 255, .in_conf = true },
+                { "duration", FIELD_TIME, .in_conf = true },
+                { "cooldown", FIELD_TIME, .in_conf = true },
+                { 0 },
+        };
+        CLEANUP(formula_clear) struct formula formula = { 0 };
+        struct field keys[MAX_KEYS + 1];
+        const struct field *field = find_key(keys, own_keys, trigger_fields, key, err);
+        uint64_t number = 0;
+        char name[32];
+
+        if (!field)
+                return error_set(err, ERROR_INVALID_PARAMS, "unknown key '%.100s' in [trigger]",
+                                 key);
+        if (string_equal(key, "when") && formula_parse(&formula, text, err) < 0)
+                return -EINVAL;
+
+        bool is_number = field->type == FIELD_NUMBER && number_parse(text, &number) == 0;
+        if (field->type == FIELD_TIME) {
+                if (milliseconds_parse(&number, key, text, err) < 0)
+                        return -EINVAL;
+                snprintf(name, sizeof(name), "%s_ms", key);
+                field = field_find(trigger_fields, name, err);
+                is_number = true;
+        }
+
+        CLEANUP(json_object_put)
+        json_object *value =
+                is_number ? json_object_new_uint64(number) : json_object_new_string(text);
+        int r = value ? field_check(field, value, field->name, err) : error_no_memory(err);
+        if (r < 0)
+                return r;
+        return set_member(section, field->name, steal(value)) < 0 ? error_no_memory(err) : 0;
+}
+
+int trigger_from_section(struct trigger_config *ret, json_object *section, struct error *err)
+{
+        if (!field_get(section, "session")) {
+                error_hint(err, "Name the [session] whose counts it watches.");
+                return error_set(err, ERROR_INVALID_PARAMS, "[trigger %.100s] needs 'session'",
+                                 field_text(section, "name"));
+        }
+        if (string_set(&ret->session, field_text(section, "session")) < 0)
+                return error_no_memory(err);
+
+        json_object_object_del(section, "session");
+        return trigger_from_json(ret, section, "", err);
 }
