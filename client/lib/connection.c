@@ -7,11 +7,8 @@
 #include <sys/socket.h>
 
 #include "client/lib/failure.h"
-#include "client/lib/request.h"
 #include "client/lib/socket.h"
 #include "proto/limits.h"
-
-#define NO_DEADLINE UINT64_MAX
 
 enum {
         /* All that has been read and not taken. */
@@ -204,12 +201,12 @@ static void connection_read(struct pmud_connection *connection)
 
 static uint64_t deadline_after(int timeout_ms)
 {
-        return timeout_ms < 0 ? NO_DEADLINE : monotonic_ns() + (uint64_t)timeout_ms * NS_PER_MS;
+        return timeout_ms < 0 ? NEVER : monotonic_ns() + (uint64_t)timeout_ms * NS_PER_MS;
 }
 
 static int ms_until(uint64_t deadline_ns)
 {
-        if (deadline_ns == NO_DEADLINE)
+        if (deadline_ns == NEVER)
                 return PMUD_FOREVER;
 
         uint64_t now_ns = monotonic_ns();

@@ -1,10 +1,10 @@
-/* One line from the daemon, taken out of its JSON-RPC envelope. */
+/* The JSON-RPC envelope: a line from the daemon is taken out of it, and a request put in. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "client/lib/pmud.h"
-#include "proto/util.h"
+#include "proto/buffer.h"
 
 /* fds grows by ARRAY_APPEND. */
 struct descriptors {
@@ -36,3 +36,10 @@ DEFINE_CLEANUP(struct pmud_message, pmud_message_free)
 
 /* -EPROTO if the line is neither a reply nor a notification. */
 int message_new(struct pmud_message **ret, const char *line, size_t size);
+
+/*
+ * Writes a request, unless the daemon would refuse it before it had read the id: such an error
+ * could not be matched to its call, and an unclosed bracket would never be answered at all.
+ */
+int request_format(struct buffer *request, uint64_t id, const char *method, const char *params,
+                   struct pmud_error **error);

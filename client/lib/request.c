@@ -1,4 +1,4 @@
-#include "client/lib/request.h"
+#include "client/lib/message.h"
 
 #include "client/lib/failure.h"
 #include "proto/framer.h"

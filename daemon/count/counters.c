@@ -1,6 +1,5 @@
 #include "daemon/count/counters.h"
 
-#include "daemon/count/tool_events.h"
 #include "daemon/sampling/ring/rings.h"
 
 /* Every run that shares the counters looks at the holes once a second. */

@@ -115,3 +115,10 @@ bool counters_main_has_ended(const struct counters *counters, pid_t tid);
 
 /* Gives their number. ret may be NULL. */
 size_t counters_descriptors(const struct counters *counters, int *ret);
+
+/*
+ * tool_events.c: duration_time, user_time and system_time. The kernel has no counter for them, so a
+ * dummy event keeps their place and their enabled time, and the counts come from a clock and from
+ * /proc. This adds what has passed since the last call, if the counters are on.
+ */
+void tool_events_read(struct counters *counters);

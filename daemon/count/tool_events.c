@@ -1,4 +1,4 @@
-#include "daemon/count/tool_events.h"
+#include "daemon/count/counters.h"
 
 #include "daemon/priv/process.h"
 

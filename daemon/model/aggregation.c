@@ -69,11 +69,8 @@ void cpu_groups_clear(struct cpu_groups *groups)
 struct count *cpu_groups_sum(const struct cpu_groups *groups, const struct result *layout,
                              const struct count *grid)
 {
-        size_t n_sums = layout->n_events * groups->n_groups;
-        struct count *sums = reallocarray(NULL, n_sums + 1, sizeof(*sums));
+        struct count *sums = counts_new(layout->n_events * groups->n_groups);
 
-        for (size_t i = 0; sums && i < n_sums; i++)
-                sums[i] = COUNT_EMPTY;
         for (size_t event = 0; sums && event < layout->n_events; event++)
                 for (size_t row = 0; row < layout->n_rows; row++)
                         count_include(&sums[event * groups->n_groups + groups->of_row[row]],

@@ -72,7 +72,14 @@ static const struct field result_owned[] = {
         { 0 },
 };
 
-static struct count *counts_new(size_t n)
+static void *duplicate(const void *data, size_t size)
+{
+        void *copy = data ? malloc(MAX(size, 1)) : NULL;
+
+        return copy ? memcpy(copy, data, size) : NULL;
+}
+
+struct count *counts_new(size_t n)
 {
         struct count *counts = reallocarray(NULL, MAX(n, 1), sizeof(*counts));
 
@@ -89,17 +96,11 @@ struct result *result_new(size_t n_events, const int *cpus, size_t n_rows)
 
         result->events = calloc(MAX(n_events, 1), sizeof(*result->events));
         result->totals = counts_new(n_events * n_rows);
-        if (!result->events || !result->totals)
+        result->cpus = duplicate(cpus, n_rows * sizeof(*cpus));
+        if (!result->events || !result->totals || (cpus && !result->cpus))
                 return NULL;
         result->n_events = n_events;
         result->n_rows = n_rows;
-
-        if (cpus) {
-                result->cpus = calloc(MAX(n_rows, 1), sizeof(*cpus));
-                if (!result->cpus)
-                        return NULL;
-                memcpy(result->cpus, cpus, n_rows * sizeof(*cpus));
-        }
         return steal(result);
 }
 
@@ -168,13 +169,6 @@ struct result_thread *result_add_thread(struct result *result, pid_t tid, const 
         snprintf(thread->name, sizeof(thread->name), "%s", name);
         thread->counts = steal(counts);
         return thread;
-}
-
-static void *duplicate(const void *data, size_t size)
-{
-        void *copy = data ? malloc(MAX(size, 1)) : NULL;
-
-        return copy ? memcpy(copy, data, size) : NULL;
 }
 
 struct result *result_copy(const struct result *result)

@@ -146,6 +146,9 @@ struct interval_counts {
         const struct cgroup_rows *cgroups;
 };
 
+/* So many empty counts, which the caller frees. NULL without memory. */
+struct count *counts_new(size_t n);
+
 /* With zeroed events and empty totals. Without cpus, n_rows must be 1. NULL without memory. */
 struct result *result_new(size_t n_events, const int *cpus, size_t n_rows);
 struct result *result_copy(const struct result *result);

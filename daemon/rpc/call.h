@@ -91,3 +91,6 @@ void call_answer(struct request *request, const struct answer *answer);
 /* For an error that belongs to no call. */
 void reply_without_id(struct connection *connection, const struct error *err);
 void reply_write_error(struct buffer *out, const struct error *err);
+
+/* dispatch.c: takes one value that has passed the framer, and sees to its answer. */
+void dispatch(struct connection *connection, const char *text, const struct framer *frame);

@@ -8,8 +8,7 @@
 #include <sys/socket.h>
 
 #include "daemon/base/log.h"
-#include "daemon/rpc/dispatch.h"
-#include "daemon/rpc/notifications.h"
+#include "daemon/rpc/call.h"
 #include "proto/text.h"
 
 enum {

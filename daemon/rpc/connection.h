@@ -77,6 +77,8 @@ struct connection {
 };
 
 extern const struct pool_hooks connection_hooks;
+/* What subscribers are sent. Its context is a struct connection. */
+extern const struct listener notifications;
 
 /* Takes fd. The connection frees itself. Without refusal, the session layer decides. */
 int connection_new(struct server_state *shared, int fd, const struct peer *peer,

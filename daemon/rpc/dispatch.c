@@ -1,5 +1,4 @@
-#include "daemon/rpc/dispatch.h"
-
+/* From a request's text to its method. */
 #include "daemon/rpc/methods/table.h"
 #include "proto/json_document.h"
 

@@ -1,5 +1,4 @@
-#include "daemon/rpc/notifications.h"
-
+/* What subscribers are sent. */
 #include "daemon/rpc/connection.h"
 #include "daemon/rpc/result_json.h"
 #include "daemon/rpc/session_json.h"

@@ -7,6 +7,7 @@
 #include "daemon/session/manager.h"
 
 struct client;
+struct reservation;
 
 /* For subscriptions. They must not call back into the session layer. */
 struct listener {
@@ -32,8 +33,12 @@ int client_check_storage(const struct client *client, struct error *err);
 /* Whether it is subscribed to a session that is queued or running. */
 bool client_is_listening(const struct client *client);
 
-/* The runs under way, then the queue in order. The caller frees the array. */
-int client_holders(const struct client *client, struct holder **ret, size_t *n_ret);
+/*
+ * The runs under way, then the queue in order: all, or those that are in a reservation's way. The
+ * caller frees the array.
+ */
+int holders_gather(const struct client *client, const struct reservation *reservation,
+                   struct holder **ret, size_t *n_ret);
 
 /* What a call gives. Only the fields named beside that call are set, and only until it returns. */
 struct answer {

@@ -94,11 +94,6 @@ int holders_gather(const struct client *client, const struct reservation *reserv
         return 0;
 }
 
-int client_holders(const struct client *client, struct holder **ret, size_t *n_ret)
-{
-        return holders_gather(client, NULL, ret, n_ret);
-}
-
 static void holder_name(const struct holder *holder, struct buffer *text)
 {
         if (holder->foreign)

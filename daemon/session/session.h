@@ -175,9 +175,7 @@ void manager_release(struct manager *manager);
 /* The reservation borrows from all three. process may be NULL. */
 void reservation_describe(struct reservation *reservation, const struct config *config,
                           const struct plan *plan, const struct process *process);
-/* Those in the reservation's way, or with NULL all. The caller frees the array. */
-int holders_gather(const struct client *client, const struct reservation *reservation,
-                   struct holder **ret, size_t *n_ret);
+
 /* Words the `busy` error. */
 void holders_explain(const struct holder *holders, size_t n_holders, bool waited,
                      struct error *err);

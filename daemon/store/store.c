@@ -251,7 +251,7 @@ static void query_run(struct query *query)
         db->cancelled = NULL;
 
         if (db_end(db, &query->error) < 0 && db_is_corrupt(db))
-                health_set_corrupt(&shared->health, &query->error);
+                health_set_problem(&shared->health, &query->error, true);
         /* It would keep the writer from opening the file anew, or miss what that then writes. */
         if (db->read_only)
                 db_free(steal(*slot));

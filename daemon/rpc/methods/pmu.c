@@ -2,7 +2,6 @@
 #include "daemon/config/json.h"
 #include "daemon/events/catalog.h"
 #include "daemon/metrics/listing.h"
-#include "daemon/rpc/methods/status.h"
 #include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/session_json.h"
 

@@ -1,9 +1,6 @@
 /* What needs /proc is gathered on a worker. The rest is read afterwards, so that it is fresh. */
-#include "daemon/rpc/methods/status.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
+#include "daemon/rpc/methods/table.h"
 #include "daemon/rpc/session_json.h"
 
 struct status_job {
@@ -22,10 +19,9 @@ struct status_job {
 
 static uint64_t measure_memory(void)
 {
-        CLEANUP(close) int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
         CLEANUP(buffer_clear) struct buffer text = { 0 };
 
-        if (fd < 0 || buffer_add_file(&text, fd, 4096) < 0)
+        if (buffer_add_path(&text, "/proc/self/statm", 0, 4096) < 0)
                 return 0;
 
         const char *resident = text.data + strcspn(text.data, " ");
@@ -34,17 +30,11 @@ static uint64_t measure_memory(void)
 
 static uint64_t count_descriptors(void)
 {
-        DIR *directory = opendir("/proc/self/fd");
-        uint64_t n = 0;
-
-        if (!directory)
-                return 0;
-        for (const struct dirent *entry; (entry = readdir(directory));)
-                n += entry->d_name[0] != '.';
-        closedir(directory);
+        CLEANUP(free) int *fds = NULL;
+        size_t n = 0;
 
         /* One of them was the directory. */
-        return n > 0 ? n - 1 : 0;
+        return procfs_list(&fds, &n, -1, "/proc/self/fd") >= 0 && n > 0 ? n - 1 : 0;
 }
 
 static void gather(struct job *job)
@@ -147,7 +137,7 @@ static void on_gathered(struct job *job)
         size_t n_holders = 0;
         struct error err = { 0 };
 
-        if (client && client_holders(client, &holders, &n_holders) < 0) {
+        if (client && holders_gather(client, NULL, &holders, &n_holders) < 0) {
                 (void)error_no_memory(&err);
                 call_fail(status->call, &err);
         } else {

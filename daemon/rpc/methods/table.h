@@ -14,6 +14,9 @@ extern const struct method thread_methods[];
 extern const struct method trigger_methods[];
 extern const struct method *const method_tables[];
 
+/* pmu.status, which has a file of its own. */
+int status_run(struct call *call, json_object *params, struct error *err);
+
 int method_find(const struct method **ret, const char *name, struct error *err);
 
 #define SESSION_HINT "Give the id from session.stage, or a name. session.list shows both."

@@ -109,7 +109,7 @@ bool backlog_is_queued(struct backlog *backlog, uint64_t session)
         return queued;
 }
 
-static struct held_run *find_run(const struct overlay *overlay, uint64_t session, uint32_t run)
+struct held_run *overlay_find(const struct overlay *overlay, uint64_t session, uint32_t run)
 {
         for (size_t i = 0; i < overlay->n_runs; i++)
                 if (overlay->runs[i].session == session && overlay->runs[i].run == run)
@@ -119,7 +119,7 @@ static struct held_run *find_run(const struct overlay *overlay, uint64_t session
 
 static int overlay_add(struct overlay *overlay, const struct write *write)
 {
-        struct held_run *held = find_run(overlay, write->session, write->run);
+        struct held_run *held = overlay_find(overlay, write->session, write->run);
         if (!held)
                 held = ARRAY_APPEND(overlay->runs, overlay->n_runs);
         if (!held)
@@ -158,14 +158,9 @@ void overlay_clear(struct overlay *overlay)
         free(overlay->queued);
 }
 
-const struct held_run *overlay_find(const struct overlay *overlay, uint64_t session, uint32_t run)
-{
-        return find_run(overlay, session, run);
-}
-
 void overlay_record(const struct overlay *overlay, struct record *record)
 {
-        const struct held_run *held = find_run(overlay, record->session, record->n_runs);
+        const struct held_run *held = overlay_find(overlay, record->session, record->n_runs);
 
         if (held && held->result)
                 record->state = held->result->state;
@@ -176,7 +171,7 @@ void overlay_record(const struct overlay *overlay, struct record *record)
 
 void overlay_summary(const struct overlay *overlay, uint64_t session, struct run_summary *summary)
 {
-        const struct held_run *held = find_run(overlay, session, summary->run);
+        const struct held_run *held = overlay_find(overlay, session, summary->run);
 
         if (held && held->result) {
                 summary->ending = held->result->ending;

@@ -50,7 +50,7 @@ struct overlay {
 int overlay_take(struct overlay *overlay, struct backlog *backlog);
 void overlay_clear(struct overlay *overlay);
 
-const struct held_run *overlay_find(const struct overlay *overlay, uint64_t session, uint32_t run);
+struct held_run *overlay_find(const struct overlay *overlay, uint64_t session, uint32_t run);
 /* These bring what was read from the file up to date. */
 void overlay_record(const struct overlay *overlay, struct record *record);
 void overlay_summary(const struct overlay *overlay, uint64_t session, struct run_summary *summary);

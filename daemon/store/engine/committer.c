@@ -42,7 +42,7 @@ static bool is_corrupt(struct committer *committer)
 
 static void report(struct committer *committer, bool works)
 {
-        health_set_problem(&committer->shared->health, works ? NULL : &committer->fault);
+        health_set_problem(&committer->shared->health, works ? NULL : &committer->fault, false);
         committer->retry_at_ns = works || is_corrupt(committer) ? NEVER : monotonic_ns() + RETRY_NS;
 }
 
@@ -53,7 +53,7 @@ static int conclude(struct committer *committer, int r)
         if (r == 0)
                 health_set_usage(&committer->shared->health, &committer->usage);
         else if (db_is_corrupt(committer->db))
-                health_set_corrupt(&committer->shared->health, &committer->fault);
+                health_set_problem(&committer->shared->health, &committer->fault, true);
         return r;
 }
 

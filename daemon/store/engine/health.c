@@ -13,7 +13,7 @@ void health_clear(struct health *health)
         pthread_mutex_destroy(&health->lock);
 }
 
-static void set_problem(struct health *health, const struct error *err, bool corrupt)
+void health_set_problem(struct health *health, const struct error *err, bool corrupt)
 {
         const char *message = err ? err->message : "";
 
@@ -28,16 +28,6 @@ static void set_problem(struct health *health, const struct error *err, bool cor
                 log_error("%s. %s", err->message, err->hint);
         else if (changed)
                 log_info("writing to the database works again");
-}
-
-void health_set_problem(struct health *health, const struct error *err)
-{
-        set_problem(health, err, false);
-}
-
-void health_set_corrupt(struct health *health, const struct error *err)
-{
-        set_problem(health, err, true);
 }
 
 bool health_is_corrupt(struct health *health, struct error *err)

@@ -17,9 +17,8 @@ struct health {
 void health_init(struct health *health);
 void health_clear(struct health *health);
 
-/* NULL: writing works. Logs each change. */
-void health_set_problem(struct health *health, const struct error *err);
-void health_set_corrupt(struct health *health, const struct error *err);
+/* err NULL: writing works. Logs each change. */
+void health_set_problem(struct health *health, const struct error *err, bool corrupt);
 /* If so, err says how. */
 bool health_is_corrupt(struct health *health, struct error *err);
 
