@@ -72,7 +72,7 @@ static void write_head(struct json_writer *json, const char *id)
         json_put_json(json, "id", id);
 }
 
-static void on_page_read(struct page_writer *writer, const void *page)
+static void on_page_read(struct page_writer *writer, void *page)
 {
         struct call *call = CONTAINER_OF(writer, struct call, page_writer);
         struct json_writer json = { .out = &call->page, .max_size = MAX_REPLY_BYTES };
@@ -319,7 +319,7 @@ void call_answer(struct request *request, const struct answer *answer)
                 write_error(begin_reply(call), &shown);
                 end_reply(call);
                 call_free(call);
-        } else if (call->page.size > 0 || call->page.failed) {
+        } else if (call_has_page(call)) {
                 reply_with_page(call);
         } else {
                 call->method->write(call_begin_result(call), &shown);

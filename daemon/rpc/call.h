@@ -21,10 +21,10 @@ struct method {
         /* Instead of run, for a method that only names a session. */
         void (*ask)(struct client *client, struct request *request, const struct session_ref *ref);
         /*
-         * The members of the result, from the store's answer. It runs on a reader's thread, and may
-         * read only the call's method and per. If it gives false, write has to do it on the loop.
+         * The members of the result, from a query's answer. It runs on that query's thread, and may
+         * read only the call's method and per. If it gives false, the call is answered on the loop.
          */
-        bool (*write_page)(struct json_writer *json, const struct call *call, const void *page);
+        bool (*write_page)(struct json_writer *json, const struct call *call, void *page);
 };
 
 /* The replies to a batch, which go out together. */
@@ -73,6 +73,12 @@ int call_check_may_wait(const struct call *call, struct error *err);
 
 /* For a query whose answer goes to the method's write_page. */
 struct viewer call_viewer(struct call *call);
+
+/* Whether write_page has written the result. */
+static inline bool call_has_page(const struct call *call)
+{
+        return call->page.size > 0 || call->page.failed;
+}
 
 /* Gives the writer for the result's members. One of the next two must follow at once. */
 struct json_writer *call_begin_result(struct call *call);

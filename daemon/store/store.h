@@ -107,7 +107,7 @@ typedef void store_answered(void *context, const struct error *err, void *page);
  * page into text there keeps the loop free.
  */
 struct page_writer {
-        void (*write)(struct page_writer *writer, const void *page);
+        void (*write)(struct page_writer *writer, void *page);
 };
 
 /* Whose sessions a query may see. Others' are not_found, in the same words as absent ones. */

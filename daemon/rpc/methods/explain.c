@@ -114,7 +114,7 @@ static void write_span(struct json_writer *json, const struct explanation *answe
                 write_event(json, answer, span, order[i]);
 }
 
-static bool write_explanation(struct json_writer *json, const struct call *call, const void *page)
+static bool write_explanation(struct json_writer *json, const struct call *call, void *page)
 {
         const struct explanation *answer = page;
 

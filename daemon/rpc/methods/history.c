@@ -21,7 +21,7 @@ static void write_session(struct json_writer *json, const struct answer *answer)
 }
 
 /* A run that has not ended may be counting, and then its result has to be read on the loop. */
-static bool write_ended_session(struct json_writer *json, const struct call *call, const void *page)
+static bool write_ended_session(struct json_writer *json, const struct call *call, void *page)
 {
         const struct stored_session *stored = page;
 
@@ -43,7 +43,7 @@ static const struct field list_params[] = {
         { 0 },
 };
 
-static bool write_list(struct json_writer *json, const struct call *call, const void *answer)
+static bool write_list(struct json_writer *json, const struct call *call, void *answer)
 {
         const struct list_page *page = answer;
 
@@ -114,7 +114,7 @@ static int on_series(struct call *call, json_object *params, struct error *err)
         return 0;
 }
 
-static bool write_series(struct json_writer *json, const struct call *call, const void *answer)
+static bool write_series(struct json_writer *json, const struct call *call, void *answer)
 {
         const struct series_page *page = answer;
         const struct series *series = page->intervals;
@@ -142,7 +142,7 @@ static const struct field export_params[] = {
         { 0 },
 };
 
-static bool write_export(struct json_writer *json, const struct call *call, const void *answer)
+static bool write_export(struct json_writer *json, const struct call *call, void *answer)
 {
         const struct session_file_page *page = answer;
         size_t room = howmany(page->data.size, 3) * 4 + 1;

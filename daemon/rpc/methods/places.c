@@ -60,7 +60,7 @@ static void write_missing(struct json_writer *json, const struct places_page *pa
         next_write(json, page->next);
 }
 
-static bool write_page(struct json_writer *json, const struct call *call, const void *answer)
+static bool write_page(struct json_writer *json, const struct call *call, void *answer)
 {
         const struct places_page *page = answer;
 

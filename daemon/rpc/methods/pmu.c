@@ -24,55 +24,41 @@ static int on_discover(struct call *call, json_object *params, struct error *err
         return 0;
 }
 
-/* A query that reads sysfs and tries events out. The worker writes the whole result. */
+/* A query that reads sysfs and tries events out. The worker gives it to the method's write_page. */
 struct probe {
         struct job job;
         struct call *call;
         const struct machine *machine;
         struct metric_library *metrics;
-        int (*write)(struct json_writer *json, struct probe *probe);
         uid_t uid;
         enum role role;
         struct catalog_query query;
         char *match;
         unsigned topdown;
 
-        struct buffer result;
+        /* Why write_page has given false. */
         struct error error;
-        bool failed;
 };
 
 static void probe_work(struct job *job)
 {
         struct probe *probe = CONTAINER_OF(job, struct probe, job);
-        struct json_writer json = { .out = &probe->result };
+        struct page_writer *writer = &probe->call->page_writer;
 
         probe->machine = machine_current(probe->machine);
-        json_begin_object(&json, NULL);
-        int r = probe->write(&json, probe);
-        json_end_object(&json);
-
-        if (r >= 0 && probe->result.failed)
-                r = error_no_memory(&probe->error);
-        probe->failed = r < 0;
+        writer->write(writer, probe);
 }
 
 static void probe_done(struct job *job)
 {
         struct probe *probe = CONTAINER_OF(job, struct probe, job);
 
-        if (probe->failed)
-                call_fail(probe->call, &probe->error);
-        else
-                call_reply_json(probe->call, probe->result.data);
-        buffer_clear(&probe->result);
+        call_reply_page(probe->call, call_has_page(probe->call) ? NULL : &probe->error, NULL);
         free(probe->match);
         free(probe);
 }
 
-static int probe_submit(struct call *call, json_object *params,
-                        int (*write)(struct json_writer *json, struct probe *probe),
-                        struct error *err)
+static int on_probe(struct call *call, json_object *params, struct error *err)
 {
         CLEANUP(free) struct probe *probe = calloc(1, sizeof(*probe));
         int kind = name_find(kind_names, ARRAY_SIZE(kind_names), field_text(params, "kind"));
@@ -84,7 +70,6 @@ static int probe_submit(struct call *call, json_object *params,
         probe->call = call;
         probe->machine = call->services->machine;
         probe->metrics = call->services->metrics;
-        probe->write = write;
         probe->topdown = (unsigned)field_number(params, "topdown", 0);
         probe->uid = call->connection->member.uid;
         probe->role = client_role(call->connection->client);
@@ -142,15 +127,18 @@ static void write_features(struct json_writer *json, const struct machine *machi
                         features.max_sample_rate_hz);
 }
 
-static int write_properties(struct json_writer *json, struct probe *probe)
+static bool write_properties(struct json_writer *json, const struct call *call, void *asked)
 {
+        struct probe *probe = asked;
         const struct machine *machine = probe->machine;
         struct cpuset online;
 
         int r = machine_online_cpus(machine, &online);
-        if (r < 0)
-                return error_set(&probe->error, ERROR_INTERNAL,
-                                 "cannot tell which CPUs are online: %s", strerror(-r));
+        if (r < 0) {
+                error_format(&probe->error, ERROR_INTERNAL, "cannot tell which CPUs are online: %s",
+                             strerror(-r));
+                return false;
+        }
 
         json_put_string(json, "version", PMUD_VERSION);
         json_put_string(json, "host", machine->host);
@@ -170,12 +158,7 @@ static int write_properties(struct json_writer *json, struct probe *probe)
         write_features(json, machine);
         json_put_u64(json, "uid", probe->uid);
         json_put_string(json, "role", probe->role == ROLE_OPERATOR ? "operator" : "user");
-        return 0;
-}
-
-static int on_properties(struct call *call, json_object *params, struct error *err)
-{
-        return probe_submit(call, params, write_properties, err);
+        return true;
 }
 
 static void write_catalog_entry(struct json_writer *json, const struct catalog_entry *entry)
@@ -200,19 +183,19 @@ static void write_catalog_entry(struct json_writer *json, const struct catalog_e
         json_put_bool(json, "restricted", entry->restricted);
 }
 
-static int write_catalog(struct json_writer *json, struct probe *probe)
+static bool write_catalog(struct json_writer *json, const struct call *call, void *asked)
 {
+        struct probe *probe = asked;
         struct catalog_page page = { 0 };
 
-        int r = catalog_list(&page, probe->machine, &probe->query, &probe->error);
-        if (r < 0)
-                return r;
+        if (catalog_list(&page, probe->machine, &probe->query, &probe->error) < 0)
+                return false;
 
         JSON_OBJECTS_FOREACH(i, json, "events", page.n_entries)
                 write_catalog_entry(json, &page.entries[i]);
         next_write(json, page.next);
         catalog_page_clear(&page);
-        return 0;
+        return true;
 }
 
 static const struct field events_params[] = {
@@ -222,11 +205,6 @@ static const struct field events_params[] = {
         PAGE_PARAMS,
         { 0 },
 };
-
-static int on_events(struct call *call, json_object *params, struct error *err)
-{
-        return probe_submit(call, params, write_catalog, err);
-}
 
 static void write_names(struct json_writer *json, const char *key, const char *list)
 {
@@ -276,8 +254,9 @@ static void write_definition(const struct metric_entry *entry, void *context)
         json_end_object(json);
 }
 
-static int write_definitions(struct json_writer *json, struct probe *probe)
+static bool write_definitions(struct json_writer *json, const struct call *call, void *asked)
 {
+        struct probe *probe = asked;
         CLEANUP(metric_scope_clear)
         struct metric_scope scope = metric_scope_for(probe->metrics, probe->machine, NULL);
         struct metric_listing listing = { &scope, &probe->query, write_definition, json,
@@ -295,7 +274,7 @@ static int write_definitions(struct json_writer *json, struct probe *probe)
 
         if (r == 0 && scope.resolver.tables->absence)
                 json_put_string(json, "no_tables", scope.resolver.tables->absence);
-        return r;
+        return r >= 0;
 }
 
 static const struct field metrics_params[] = {
@@ -305,18 +284,13 @@ static const struct field metrics_params[] = {
         { 0 },
 };
 
-static int on_metrics(struct call *call, json_object *params, struct error *err)
-{
-        return probe_submit(call, params, write_definitions, err);
-}
-
 static const struct field status_params[] = { { "outsiders", FIELD_FLAG }, { 0 } };
 
 const struct method pmu_methods[] = {
         { "rpc.discover", ROLE_USER, no_params, on_discover },
-        { "pmu.properties", ROLE_USER, no_params, on_properties },
-        { "pmu.events", ROLE_USER, events_params, on_events },
-        { "pmu.metrics", ROLE_USER, metrics_params, on_metrics },
+        { "pmu.properties", ROLE_USER, no_params, on_probe, .write_page = write_properties },
+        { "pmu.events", ROLE_USER, events_params, on_probe, .write_page = write_catalog },
+        { "pmu.metrics", ROLE_USER, metrics_params, on_probe, .write_page = write_definitions },
         { "pmu.status", ROLE_USER, status_params, status_run },
         { 0 },
 };

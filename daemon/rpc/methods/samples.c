@@ -176,8 +176,7 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
         put_id(json, "tid", listed->task.tid);
         json_put_string(json, "process", listed->task.process[0] ? listed->task.process : NULL);
         json_put_string(json, "thread", listed->task.thread[0] ? listed->task.thread : NULL);
-        if (listed->cgroup)
-                json_put_string(json, "cgroup", listed->cgroup);
+        json_put_optional(json, "cgroup", listed->cgroup);
         json_put_u64(json, "event", listed->sampler.event);
         json_put_u64(json, "period", sample->period);
         if (state_is_waiting(sample->state))
@@ -200,19 +199,15 @@ static void write_sample(struct json_writer *json, const struct sample_page *pag
 
 static void write_places(struct json_writer *json, const struct table *places)
 {
-        json_begin_array(json, "places");
-        for (uint32_t i = 0; i < places->n_entries; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "places", places->n_entries) {
                 const struct listed_place *place = TABLE_AT(places, struct listed_place, i);
 
-                json_begin_object(json, NULL);
                 put_address(json, "address", place->address, place->frame.has_offset);
                 put_address(json, "function_start", place->function_start, place->function_start);
                 put_address(json, "mapping_start", place->mapping_start, place->mapping_end);
                 put_address(json, "mapping_end", place->mapping_end, place->mapping_end);
                 write_frame(json, "frame", &place->frame);
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 static void write_attrs(struct json_writer *json, const struct table *attrs)
@@ -231,29 +226,21 @@ static void write_attrs(struct json_writer *json, const struct table *attrs)
 
 static void write_pcs(struct json_writer *json, const struct sample_listing *listing)
 {
-        json_begin_array(json, "functions");
-        for (uint32_t i = 0; i < listing->functions.n_entries; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "functions", listing->functions.n_entries) {
                 const struct listed_function *function =
                         TABLE_AT(&listing->functions, struct listed_function, i);
 
-                json_begin_object(json, NULL);
                 json_put_string(json, "symbol", function->symbol);
                 json_put_string(json, "object", function->object);
-                json_end_object(json);
         }
-        json_end_array(json);
 
-        json_begin_array(json, "pcs");
-        for (uint32_t i = 0; i < listing->pcs.n_entries; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "pcs", listing->pcs.n_entries) {
                 const struct listed_pc *pc = TABLE_AT(&listing->pcs, struct listed_pc, i);
 
-                json_begin_object(json, NULL);
                 put_address(json, "pc", pc->address, pc->is_known);
                 put_address(json, "offset", pc->node.offset, pc->is_known);
                 json_put_u64(json, "function", pc->function);
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 static void write_callers(struct json_writer *json, const struct sample_listing *listing)
@@ -302,13 +289,8 @@ static void write_listing(struct json_writer *json, const struct sample_page *pa
                 write_places(json, &page->listing.places);
                 write_attrs(json, &page->listing.attrs);
         }
-        json_begin_array(json, "samples");
-        for (size_t i = 0; i < page->listing.n_samples; i++) {
-                json_begin_object(json, NULL);
+        JSON_OBJECTS_FOREACH(i, json, "samples", page->listing.n_samples)
                 write_sample(json, page, &page->listing.samples[i]);
-                json_end_object(json);
-        }
-        json_end_array(json);
 }
 
 static void write_totals(struct json_writer *json, const struct result *result,
@@ -351,19 +333,15 @@ static void write_verdict(struct json_writer *json, const struct verdict *verdic
         json_put_double(json, "sampled_share", verdict->sampled_share);
         json_put_double(json, "named_share", verdict->named_share);
         json_put_double(json, "whole_stack_share", verdict->whole_stack_share);
-        json_begin_array(json, "shortfalls");
-        for (size_t i = 0; i < verdict->n_shortfalls; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "shortfalls", verdict->n_shortfalls) {
                 const struct shortfall *shortfall = &verdict->shortfalls[i];
 
-                json_begin_object(json, NULL);
                 json_put_string(json, "kind", shortfall->kind);
                 json_put_string(json, "cause", shortfall->cause);
                 json_put_double(json, "share", shortfall->share);
                 json_put_string(json, "message", shortfall->message);
                 json_put_string(json, "remedy", shortfall->remedy);
-                json_end_object(json);
         }
-        json_end_array(json);
         json_end_object(json);
 }
 
@@ -451,11 +429,9 @@ static void write_subject(struct json_writer *json, const struct profile_rows *p
 static void write_lacking(struct json_writer *json, const struct sample_page *page)
 {
         json_put_u64(json, "lacking_count", page->profile.n_all_lacking);
-        json_begin_array(json, "lacking");
-        for (size_t i = 0; i < page->profile.n_lacking; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "lacking", page->profile.n_lacking) {
                 const struct lacking_object *object = &page->profile.lacking[i];
 
-                json_begin_object(json, NULL);
                 json_put_string(json, "object", object->path);
                 json_put_string(json, "build_id", object->build_id);
                 put_share(json, "unnamed_share", page, object->unnamed);
@@ -463,9 +439,7 @@ static void write_lacking(struct json_writer *json, const struct sample_page *pa
                         put_share(json, "unlined_share", page, object->unlined);
                         json_put_bool(json, "lines_cut", object->has_lines_cut);
                 }
-                json_end_object(json);
         }
-        json_end_array(json);
 }
 
 static void write_waited(struct json_writer *json, const struct profile_rows *page,
@@ -496,8 +470,7 @@ static void write_rows(struct json_writer *json, const struct sample_page *page)
 {
         CLEANUP(buffer_clear) struct buffer weights = { 0 };
 
-        json_begin_array(json, "rows");
-        for (size_t i = 0; i < page->profile.n_rows; i++) {
+        JSON_OBJECTS_FOREACH(i, json, "rows", page->profile.n_rows) {
                 const struct profile_row *row = &page->profile.rows[i];
 
                 if (i == 0 || memcmp(row, row - 1, offsetof(struct profile_row, is_other)) != 0) {
@@ -505,12 +478,9 @@ static void write_rows(struct json_writer *json, const struct sample_page *page)
                         write_weights(&(struct json_writer){ &weights, .needs_comma = true }, page,
                                       row);
                 }
-                json_begin_object(json, NULL);
                 write_subject(json, &page->profile, row);
                 buffer_add(json->out, weights.data, weights.size);
-                json_end_object(json);
         }
-        json_end_array(json);
         json->out->failed |= weights.failed;
 }
 
@@ -530,7 +500,7 @@ static void write_profile(struct json_writer *json, const struct sample_page *pa
         write_rows(json, page);
 }
 
-static bool write_page(struct json_writer *json, const struct call *call, const void *answer)
+static bool write_page(struct json_writer *json, const struct call *call, void *answer)
 {
         const struct sample_page *page = answer;
 
