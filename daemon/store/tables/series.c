@@ -155,18 +155,12 @@ static bool begin_page(struct paging *paging, struct db *db)
                                     step_init(&paging->step, result, wanted->with_peaks) == 0);
 }
 
-static void drop_cpus(struct result *result, struct db *db)
+/* In place: each sum takes the place of a count that has been summed already. */
+static void drop_cpus(struct result *result)
 {
-        struct count *totals = calloc(MAX(result->n_events, 1), sizeof(*totals));
-
-        db_check(db, totals);
-        if (!totals)
-                return;
         for (size_t i = 0; i < result->n_events; i++)
-                totals[i] = result_sum(result, result->totals, i);
-        free(result->totals);
+                result->totals[i] = result_sum(result, result->totals, i);
         free(steal(result->cpus));
-        result->totals = totals;
         result->n_rows = 1;
 }
 
@@ -202,7 +196,7 @@ static void paging_run(struct query *query, struct db *db, const struct overlay 
         if (paging->wanted.with_cgroups && paging->page.result->cgroups.is_known)
                 cgroups_read_page(db, &paging->page);
         if (paging->wanted.without_cpus)
-                drop_cpus(paging->page.result, db);
+                drop_cpus(paging->page.result);
 
         /* If the session went meanwhile, the page may lack its end. */
         if (key.run > 0)
