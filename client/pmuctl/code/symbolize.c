@@ -269,8 +269,8 @@ static void explain_failure(const struct symbolizer *symbolizer)
                          strerror(-symbolizer->files.fetch_failure));
         else if (n_new == 0 && n_missing > 0)
                 cli_note("nothing new was found; give debug files that have these build ids, %s",
-                         symbolizer->files.client ? "which the servers in DEBUGINFOD_URLS lack"
-                                                  : "or set DEBUGINFOD_URLS");
+                         getenv("DEBUGINFOD_URLS") ? "which the servers in DEBUGINFOD_URLS lack"
+                                                   : "or set DEBUGINFOD_URLS");
 }
 
 static int symbolize_run(struct cli *cli, const void *values, char **arguments, struct error *err)
