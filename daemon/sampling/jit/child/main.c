@@ -1,6 +1,5 @@
 /* pmud-jit: reads perf maps and jitdump files, which anybody may have written, in the sandbox. */
 
-#include "daemon/base/message.h"
 #include "daemon/sampling/jit/child/jit_code.h"
 #include "daemon/sampling/symbols/child/demangle.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
@@ -43,22 +42,18 @@ static int look_up(struct slot *slot, const struct jit_request *request, struct 
         return out->failed ? -ENOMEM : 0;
 }
 
-static int serve(struct slot *slots)
+static int serve(void *slots)
 {
         CLEANUP(envelope_clear) struct envelope envelope = { .fds = { -1 } };
         CLEANUP(buffer_clear) struct buffer out = { 0 };
         struct jit_reply reply = { 0 };
         struct jit_request request;
 
-        int r = message_receive(&envelope, STDIN_FILENO,
-                                (struct iovec){ &request, sizeof(request) }, 0);
-        if (r < 0)
-                return r;
-        if (envelope.size != sizeof(request) || request.size != sizeof(request) ||
-            request.slot >= JIT_MAX_PROCESSES)
-                return -EPROTO;
+        int r = sandbox_receive(&envelope, &request, sizeof(request));
+        if (r < 0 || request.slot >= JIT_MAX_PROCESSES)
+                return r ?: -EPROTO;
 
-        struct slot *slot = &slots[request.slot];
+        struct slot *slot = (struct slot *)slots + request.slot;
         if (request.operation == JIT_READ_MAP) {
                 reply.result = jit_file_read_map(&slot->map, envelope.fds[0], request.born_us);
         } else if (request.operation == JIT_READ_DUMP) {
@@ -69,21 +64,12 @@ static int serve(struct slot *slots)
                 jit_file_clear(&slot->map);
                 jit_file_clear(&slot->dump);
         }
-
-        const struct iovec parts[] = { { &reply, sizeof(reply) }, { out.data, out.size } };
-        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
+        return sandbox_reply(&reply, sizeof(reply), out.data, out.size);
 }
 
 int main(void)
 {
-        struct slot *slots = calloc(JIT_MAX_PROCESSES, sizeof(*slots));
+        static struct slot slots[JIT_MAX_PROCESSES];
 
-        int r = slots ? sandbox_enter() : -ENOMEM;
-        while (r == 0)
-                r = serve(slots);
-        if (r != -EPIPE)
-                fprintf(stderr, "pmud-jit: %s. Only pmud runs this program.\n", strerror(-r));
-
-        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
-        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+        sandbox_serve(serve, slots);
 }

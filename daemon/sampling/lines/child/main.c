@@ -1,7 +1,6 @@
 /* pmud-lines: reads the DWARF of files that anybody may have written, in the sandbox. */
 #include <limits.h>
 
-#include "daemon/base/message.h"
 #include "daemon/sampling/lines/child/debug_info.h"
 #include "daemon/sampling/lines/protocol.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
@@ -97,22 +96,18 @@ static int look_up(struct slot *slot, const struct lines_request *request, struc
         return out->failed ? -ENOMEM : 0;
 }
 
-static int serve(struct slot *slots)
+static int serve(void *slots)
 {
         CLEANUP(envelope_clear) struct envelope envelope = { .fds = { -1 } };
         CLEANUP(buffer_clear) struct buffer out = { 0 };
         struct lines_reply reply = { .result = -EINVAL };
         struct lines_request request;
 
-        int r = message_receive(&envelope, STDIN_FILENO,
-                                (struct iovec){ &request, sizeof(request) }, 0);
-        if (r < 0)
-                return r;
-        if (envelope.size != sizeof(request) || request.size != sizeof(request) ||
-            request.slot >= LINES_MAX_FILES)
-                return -EPROTO;
+        int r = sandbox_receive(&envelope, &request, sizeof(request));
+        if (r < 0 || request.slot >= LINES_MAX_FILES)
+                return r ?: -EPROTO;
 
-        struct slot *slot = &slots[request.slot];
+        struct slot *slot = (struct slot *)slots + request.slot;
         if (request.operation == LINES_LOAD)
                 reply.result = load(slot, &request.claim, &envelope, &reply, &out);
         else if (request.operation == LINES_LOAD_LINKED && slot->info && !slot->linked.elf)
@@ -121,21 +116,12 @@ static int serve(struct slot *slots)
                 reply.result = look_up(slot, &request, &out);
         else if (request.operation == LINES_UNLOAD)
                 reply.result = unload(slot);
-
-        const struct iovec parts[] = { { &reply, sizeof(reply) }, { out.data, out.size } };
-        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
+        return sandbox_reply(&reply, sizeof(reply), out.data, out.size);
 }
 
 int main(void)
 {
-        struct slot slots[LINES_MAX_FILES] = { 0 };
+        static struct slot slots[LINES_MAX_FILES];
 
-        int r = sandbox_enter();
-        while (r == 0)
-                r = serve(slots);
-        if (r != -EPIPE)
-                fprintf(stderr, "pmud-lines: %s. Only pmud runs this program.\n", strerror(-r));
-
-        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
-        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+        sandbox_serve(serve, slots);
 }

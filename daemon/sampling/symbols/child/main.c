@@ -1,7 +1,6 @@
 /* pmud-symbols: reads files that anybody may have written, in a process that can do no harm. */
 #include <malloc.h>
 
-#include "daemon/base/message.h"
 #include "daemon/sampling/format/names.h"
 #include "daemon/sampling/symbols/child/demangle.h"
 #include "daemon/sampling/symbols/child/image.h"
@@ -110,39 +109,25 @@ static int answer(struct state *state, const struct symbols_request *request, in
         reply.has_lines = image->has_lines;
         reply.build_id_size = (uint32_t)image->build_id_size;
         memcpy(reply.build_id, image->build_id, sizeof(reply.build_id));
-
-        const struct iovec parts[] = { { &reply, sizeof(reply) }, { symbols.data, symbols.size } };
-        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
+        return sandbox_reply(&reply, sizeof(reply), symbols.data, symbols.size);
 }
 
-static int serve(struct state *state)
+static int serve(void *state)
 {
         struct symbols_request request;
         CLEANUP(envelope_clear) struct envelope envelope = { 0 };
 
-        int r = message_receive(&envelope, STDIN_FILENO,
-                                (struct iovec){ &request, sizeof(request) }, 0);
-        if (r < 0)
-                return r;
-        if (envelope.size != sizeof(request) || request.size != sizeof(request) ||
-            request.object >= SYMBOLS_MAX_OBJECTS)
-                return -EPROTO;
+        int r = sandbox_receive(&envelope, &request, sizeof(request));
+        if (r < 0 || request.object >= SYMBOLS_MAX_OBJECTS)
+                return r ?: -EPROTO;
         return answer(state, &request, envelope.n_fds > 0 ? envelope.fds[0] : -1);
 }
 
 int main(void)
 {
-        struct state *state = calloc(1, sizeof(*state));
+        static struct state state;
 
         /* Left to itself, glibc would keep the memory that reading the largest file took. */
         mallopt(M_MMAP_THRESHOLD, 128 << 10);
-
-        int r = state ? sandbox_enter() : -ENOMEM;
-        while (r == 0)
-                r = serve(state);
-        if (r != -EPIPE)
-                fprintf(stderr, "pmud-symbols: %s. Only pmud runs this program.\n", strerror(-r));
-
-        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
-        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+        sandbox_serve(serve, &state);
 }

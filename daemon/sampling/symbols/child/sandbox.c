@@ -7,8 +7,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-#include "proto/util.h"
-
 #define MAX_DATA_BYTES (UINT64_C(1) << 30)
 
 static int allow_calls(scmp_filter_ctx filter)
@@ -66,4 +64,32 @@ int sandbox_enter(void)
         int r = allow_calls(filter) ?: seccomp_load(filter);
         seccomp_release(filter);
         return r;
+}
+
+void sandbox_serve(int (*serve)(void *state), void *state)
+{
+        int r = sandbox_enter();
+
+        while (r == 0)
+                r = serve(state);
+        if (r != -EPIPE)
+                fprintf(stderr, "%s: %s. Only pmud runs this program.\n",
+                        program_invocation_short_name, strerror(-r));
+
+        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
+        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+}
+
+int sandbox_receive(struct envelope *envelope, void *request, size_t size)
+{
+        int r = message_receive(envelope, STDIN_FILENO, (struct iovec){ request, size }, 0);
+
+        return r < 0 ? r : envelope->size == size && *(uint32_t *)request == size ? 0 : -EPROTO;
+}
+
+int sandbox_reply(void *reply, size_t size, void *rest, size_t rest_size)
+{
+        const struct iovec parts[] = { { reply, size }, { rest, rest_size } };
+
+        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
 }

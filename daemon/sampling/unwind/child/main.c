@@ -2,7 +2,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "daemon/base/message.h"
 #include "daemon/sampling/symbols/child/sandbox.h"
 #include "daemon/sampling/unwind/child/walk.h"
 
@@ -148,14 +147,13 @@ static int answer(struct server *server, const struct envelope *envelope)
                                                ?: unwind_samples(server, request);
         else
                 server->reply.result = load_file(server, request, envelope);
-
-        const struct iovec parts[] = { { &server->reply, sizeof(server->reply) },
-                                       { server->stacks, server->n_words * WORD } };
-        return writev(STDIN_FILENO, parts, ARRAY_SIZE(parts)) < 0 ? -errno : 0;
+        return sandbox_reply(&server->reply, sizeof(server->reply), server->stacks,
+                             server->n_words * WORD);
 }
 
-static int serve(struct server *server)
+static int serve(void *state)
 {
+        struct server *server = state;
         const struct unwind_request *request = &server->message.request;
         CLEANUP(envelope_clear) struct envelope envelope = { 0 };
 
@@ -181,17 +179,9 @@ static int serve(struct server *server)
 int main(void)
 {
         const struct timeval idle = { .tv_sec = CLOSE_WHEN_IDLE_S };
-        struct server *server = calloc(1, sizeof(*server));
+        static struct server server;
 
         setsockopt(STDIN_FILENO, SOL_SOCKET, SO_RCVTIMEO, &idle, sizeof(idle));
-        int r = server ? sandbox_enter() : -ENOMEM;
-        if (r == 0)
-                rules_init(&server->rules);
-        while (r == 0)
-                r = serve(server);
-        if (r != -EPIPE)
-                fprintf(stderr, "pmud-unwind: %s. Only pmud runs this program.\n", strerror(-r));
-
-        /* A sanitizer's exit handlers would need what the sandbox has taken away. */
-        _exit(r == -EPIPE ? EXIT_SUCCESS : EXIT_FAILURE);
+        rules_init(&server.rules);
+        sandbox_serve(serve, &server);
 }
