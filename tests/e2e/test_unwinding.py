@@ -74,6 +74,24 @@ def test_known_call_chains_on_arm64_under_the_unit(machine, service):
         check_known_chains(machine, service.connect(), machine.workloads / name, DWARF, 12)
 
 
+@pytest.mark.parametrize("build_id, place, is_whole", [
+    ("sha1", "mv split.debug .debug/; cp /bin/true split.debug", True),
+    ("none", "true", True),
+    ("none", "echo >>split.debug", False),
+])
+def test_tables_behind_a_debug_link(machine, rpc, build_id, place, is_whole):
+    program = build(machine, "split", {"split.c": """
+        void spin(void) { for (volatile long i = 0; i < 300000000; i++); }
+        int main(void) { spin(); }"""}, "-g", "-fomit-frame-pointer", "-fno-unwind-tables",
+                    "-fno-asynchronous-unwind-tables", f"-Wl,--build-id={build_id}")
+    machine.run(["sh", "-ec", f"cd {machine.directory}; mkdir .debug; "
+                 "objcopy --only-keep-debug split split.debug; "
+                 f"objcopy --strip-debug --add-gnu-debuglink=split.debug split; {place}"])
+    found = stacks(rpc, record(machine, rpc, [program], [{**DWARF, "frequency": 100}])["session"],
+                   "spin")
+    assert any(re.fullmatch(START + "spin", stack) for stack in found) == is_whole
+
+
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
 def test_stubs_and_the_dynamic_loader(machine, rpc, linker):
     """With LD_BIND_NOT, every call goes through the loader, which keeps its frame in rbx."""

@@ -1,5 +1,7 @@
 #include "daemon/sampling/symbols/holds.h"
 
+#include <limits.h>
+
 #define KEEP_NS (10 * NS_PER_S)
 
 void holds_init(struct holds *holds, struct priv *priv, pid_t pid)
@@ -63,6 +65,22 @@ static bool hold_open(struct holds *holds, struct hold *hold, const struct mappe
                         target_open_debug_file(holds->priv, root, object->identity.build_id,
                                                object->identity.build_id_size);
         return true;
+}
+
+int holds_open_linked(const struct holds *holds, const struct hold *hold, const char *link,
+                      size_t place)
+{
+        static const char *const places[N_LINK_PLACES][2] = { { "", "" },
+                                                              { "", "/.debug" },
+                                                              { "/usr/lib/debug", "" } };
+        const char *object = hold->object->path;
+        char path[PATH_MAX];
+
+        if (!link[0] || strchr(link, '/'))
+                return -ENOENT;
+        snprintf(path, sizeof(path), "%s%.*s%s/%s", places[place][0],
+                 (int)(strrchr(object, '/') - object), object, places[place][1], link);
+        return target_open_debug_path(holds->priv, holds_root(holds, hold), path);
 }
 
 struct hold *holds_take(struct holds *holds, const struct mapped_object *mapped)

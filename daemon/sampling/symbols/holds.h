@@ -8,7 +8,8 @@
 #include "daemon/sampling/symbols/objects.h"
 
 enum {
-        HOLDS_MAX = 48
+        HOLDS_MAX = 48,
+        N_LINK_PLACES = 3,
 };
 
 /* An object, and where it was mapped. */
@@ -47,6 +48,9 @@ void holds_clear(struct holds *holds);
 
 /* May displace another. NULL if the file cannot be had. */
 struct hold *holds_take(struct holds *holds, const struct mapped_object *mapped);
+/* Opens what the object's .gnu_debuglink names, in one of the places where gdb looks. */
+int holds_open_linked(const struct holds *holds, const struct hold *hold, const char *link,
+                      size_t place);
 void holds_drop(struct hold *hold);
 /* Lets go of the files that have not been needed lately, so that they keep no file system busy. */
 void holds_expire(struct holds *holds);

@@ -320,27 +320,6 @@ static int try_debug_file(struct round *round, struct hold *hold)
         return r;
 }
 
-/* In the places where gdb looks. */
-static int load_linked_file(struct round *round, struct hold *hold, const char *link)
-{
-        static const char *const places[][2] = { { "", "" },
-                                                 { "", "/.debug" },
-                                                 { "/usr/lib/debug", "" } };
-        const char *object = round->object->path;
-        char path[PATH_MAX];
-        int r = -ENOENT;
-
-        for (size_t i = 0; i < ARRAY_SIZE(places) && r < 0 && !has_killed_child(r); i++) {
-                snprintf(path, sizeof(path), "%s%.*s%s/%s", places[i][0],
-                         (int)(strrchr(object, '/') - object), object, places[i][1], link);
-
-                hold->debug_fd = target_open_debug_path(
-                        round->namer->priv, holds_root(&round->namer->holds, hold), path);
-                r = try_debug_file(round, hold);
-        }
-        return r;
-}
-
 static int load_debug_file(struct round *round, struct hold *hold, const char *link)
 {
         const struct target_root *root = holds_root(&round->namer->holds, hold);
@@ -351,8 +330,10 @@ static int load_debug_file(struct round *round, struct hold *hold, const char *l
                                                         known->build_id_size);
 
         int r = try_debug_file(round, hold);
-        if (r < 0 && !has_killed_child(r) && link[0] && !strchr(link, '/'))
-                r = load_linked_file(round, hold, link);
+        for (size_t i = 0; i < N_LINK_PLACES && r < 0 && !has_killed_child(r); i++) {
+                hold->debug_fd = holds_open_linked(&round->namer->holds, hold, link, i);
+                r = try_debug_file(round, hold);
+        }
         return has_killed_child(r) ? r : 0;
 }
 

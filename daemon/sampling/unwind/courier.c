@@ -1,5 +1,6 @@
 #include "daemon/sampling/unwind/courier.h"
 
+#include <limits.h>
 #include <semaphore.h>
 
 #include "daemon/base/worker.h"
@@ -49,15 +50,19 @@ static struct iovec stamp(struct unwind_request *request)
         return (struct iovec){ request, sizeof(*request) };
 }
 
-static void tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd)
+/* Whether the child wants a debug file, whose name it then gives. */
+static bool tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd,
+                 char ret_link[static NAME_MAX + 1])
 {
         struct unwind_reply reply;
         struct sandboxed_exchange exchange = { .request = { stamp(request) },
                                                .fds = { fd, second_fd },
                                                .n_fds = fd < 0 ? 0 : 1 + (second_fd >= 0),
-                                               .reply = { { &reply, sizeof(reply) } } };
+                                               .reply = { { &reply, sizeof(reply) },
+                                                          { ret_link, NAME_MAX } } };
 
-        sandboxed_call(&courier->child, &exchange);
+        memset(ret_link, 0, NAME_MAX + 1);
+        return sandboxed_call(&courier->child, &exchange) > 0;
 }
 
 static void load_object(struct courier *courier, const struct mapped_object *mapped)
@@ -65,12 +70,20 @@ static void load_object(struct courier *courier, const struct mapped_object *map
         const struct object *object = mapped->object;
         bool is_file = object->kind == OBJECT_KIND_FILE;
         struct hold *hold = is_file ? holds_take(&courier->holds, mapped) : NULL;
+        struct unwind_request request = { .operation =
+                                                  is_file ? UNWIND_LOAD_FILE : UNWIND_LOAD_VDSO,
+                                          .object = object->id,
+                                          .claim = { object->identity, object->since_us } };
+        char link[NAME_MAX + 1];
 
-        tell(courier,
-             &(struct unwind_request){ .operation = is_file ? UNWIND_LOAD_FILE : UNWIND_LOAD_VDSO,
-                                       .object = object->id,
-                                       .claim = { object->identity, object->since_us } },
-             hold ? hold->fd : -1, hold ? hold->debug_fd : -1);
+        bool wants_link =
+                tell(courier, &request, hold ? hold->fd : -1, hold ? hold->debug_fd : -1, link);
+        for (size_t i = 0; hold && wants_link && i < N_LINK_PLACES; i++) {
+                CLEANUP(close) int fd = holds_open_linked(&courier->holds, hold, link, i);
+
+                if (fd >= 0)
+                        wants_link = tell(courier, &request, hold->fd, fd, link);
+        }
         if (hold)
                 holds_drop(hold);
 }
@@ -173,7 +186,8 @@ static void start_child(struct job *job)
 {
         struct courier *courier = CONTAINER_OF(job, struct courier, start_job);
 
-        tell(courier, &(struct unwind_request){ .operation = UNWIND_LOAD_FILE }, -1, -1);
+        tell(courier, &(struct unwind_request){ .operation = UNWIND_LOAD_FILE }, -1, -1,
+             (char[NAME_MAX + 1]){ 0 });
         courier->n_jobs--;
 }
 

@@ -77,7 +77,7 @@ struct unwind_stack {
         uint32_t n_bytes;
 };
 
-/* The stacks of the first samples follow it. */
+/* The stacks of the first samples follow it. For a file, what tables_wanted_link() gives. */
 struct unwind_reply {
         /* 0 or -errno. */
         int32_t result;

@@ -1,4 +1,5 @@
 /* pmud-unwind: reads samples' registers and stacks, in a process that can do no harm. */
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -56,6 +57,11 @@ static int load_file(struct server *server, const struct unwind_request *request
         else if (envelope->n_fds > 0)
                 tables_open(&tables, envelope->fds[0], envelope->n_fds > 1 ? envelope->fds[1] : -1,
                             &request->claim);
+
+        const char *link = tables ? tables_wanted_link(tables) : NULL;
+        if (link)
+                server->n_words =
+                        strlen(strncpy((char *)server->stacks, link, NAME_MAX + 1)) / WORD + 1;
         return rules_add_file(&server->rules, request->object, tables);
 }
 

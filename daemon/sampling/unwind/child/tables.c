@@ -1,6 +1,9 @@
 #include "daemon/sampling/unwind/child/tables.h"
 
 #include <dwarf.h>
+#include <elfutils/libdwelf.h>
+#include <limits.h>
+#include <lzma.h>
 #include <sys/mman.h>
 
 #include "daemon/sampling/symbols/child/go_table.h"
@@ -20,10 +23,11 @@ struct tables {
         Dwarf_CFI *eh_frame;
         struct go_table go;
         struct mapped debug_file;
+        /* NULL unless that is this file's, and has .debug_frame. */
+        Elf *debug_elf;
 
         /* Few samples need the rest, so each part is read when the first does. */
         bool has_read_debug_frame;
-        Elf *debug_elf;
         Dwarf *dwarf;
         bool has_read_stubs;
         struct plt_stub *stubs;
@@ -104,6 +108,34 @@ static int tables_read(struct tables *tables, struct cursor bytes)
         return segments_read(&tables->segments, tables->elf);
 }
 
+static bool has_debug_frame(Elf *elf)
+{
+        return elf && elf_find_section(elf, ".debug_frame", &(GElf_Shdr){ 0 });
+}
+
+static bool is_debug_file(Elf *elf, Elf *debug_elf, const struct mapped *debug_file)
+{
+        uint8_t id[BUILD_ID_MAX_BYTES], debug_id[BUILD_ID_MAX_BYTES];
+        size_t size = elf_read_build_id(elf, id);
+        GElf_Word checksum;
+
+        if (size > 0)
+                return elf_read_build_id(debug_elf, debug_id) == size &&
+                       memcmp(id, debug_id, size) == 0;
+        return dwelf_elf_gnu_debuglink(elf, &checksum) &&
+               lzma_crc32(debug_file->data, debug_file->size, 0) == checksum;
+}
+
+static void add_debug_file(struct tables *tables, int fd)
+{
+        struct mapped *file = &tables->debug_file;
+
+        CLEANUP(elf_end)
+        Elf *elf = mapped_open(file, fd) < 0 ? NULL : elf_from_memory(file->data, file->size);
+        if (has_debug_frame(elf) && is_debug_file(tables->elf, elf, file))
+                tables->debug_elf = steal(elf);
+}
+
 int tables_open(struct tables **ret, int fd, int debug_fd, const struct file_claim *claim)
 {
         CLEANUP(tables_free) struct tables *tables = calloc(1, sizeof(*tables));
@@ -118,10 +150,25 @@ int tables_open(struct tables **ret, int fd, int debug_fd, const struct file_cla
         if (!elf_was_mapped(tables->elf, fd, &tables->file, claim))
                 return -ESTALE;
         if (debug_fd >= 0)
-                mapped_open(&tables->debug_file, debug_fd);
+                add_debug_file(tables, debug_fd);
 
         *ret = steal(tables);
         return 0;
+}
+
+const char *tables_wanted_link(const struct tables *tables)
+{
+        uint8_t id[BUILD_ID_MAX_BYTES];
+        size_t id_size = elf_read_build_id(tables->elf, id);
+        const char *link = dwelf_elf_gnu_debuglink(tables->elf, &(GElf_Word){ 0 });
+
+        if (!link || strlen(link) > NAME_MAX || tables->debug_elf || has_debug_frame(tables->elf))
+                return NULL;
+        /* Each of Debian's files names the rest of its build id, which is found by that alone. */
+        return id_size == BUILD_ID_MAX_BYTES &&
+                               strspn(link, "0123456789abcdef") == 2 * (id_size - 1)
+                       ? NULL
+                       : link;
 }
 
 int tables_from_memory(struct tables **ret, struct cursor bytes)
@@ -153,26 +200,13 @@ static Dwarf *open_debug_frame(Elf *elf)
         return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
-static bool is_same_build(Elf *a, Elf *b)
-{
-        uint8_t a_id[BUILD_ID_MAX_BYTES], b_id[BUILD_ID_MAX_BYTES];
-
-        return elf_read_build_id(a, a_id) > 0 && elf_read_build_id(b, b_id) > 0 &&
-               memcmp(a_id, b_id, sizeof(a_id)) == 0;
-}
-
 static Dwarf_CFI *debug_frame(struct tables *tables)
 {
         if (tables->has_read_debug_frame)
                 return dwarf_getcfi(tables->dwarf);
 
         tables->has_read_debug_frame = true;
-        tables->dwarf = open_debug_frame(tables->elf);
-        if (!tables->dwarf && tables->debug_file.data)
-                tables->debug_elf =
-                        elf_from_memory(tables->debug_file.data, tables->debug_file.size);
-        if (tables->debug_elf && is_same_build(tables->elf, tables->debug_elf))
-                tables->dwarf = open_debug_frame(tables->debug_elf);
+        tables->dwarf = open_debug_frame(tables->elf) ?: open_debug_frame(tables->debug_elf);
         return dwarf_getcfi(tables->dwarf);
 }
 

@@ -51,6 +51,8 @@ struct tables;
 
 /* debug_fd may be -1. -ESTALE if it is not the file that was mapped. */
 int tables_open(struct tables **ret, int fd, int debug_fd, const struct file_claim *claim);
+/* The name in its .gnu_debuglink, if it may be worth opening again with that file. Else NULL. */
+const char *tables_wanted_link(const struct tables *tables);
 /* The bytes must outlive them. */
 int tables_from_memory(struct tables **ret, struct cursor bytes);
 void tables_free(struct tables *tables);
