@@ -87,7 +87,7 @@ int main(int argc, char **argv)
                         random() % 8 ? (quick += ask_quick()) : (slow += ask_slow());
                 is_done = 1;
                 pthread_join(b, 0);
-                printf("ask_quick %ld\nask_slow %ld\n", quick, slow);
+                printf("ask_quick %ld\nask_slow %ld\nmain %d\n", quick, slow, getpid());
         }
 }
 """
@@ -181,8 +181,13 @@ def test_a_flood_of_switches_is_sampled_fairly_and_says_so(pmuctl, rpc, program)
     wall = {row["name"]: row["total_period"] for row in report["rows"]}
     assert "many_switches" in [shortfall["cause"] for shortfall in report["verdict"]["shortfalls"]]
     assert off_cpu["samples"] < off_cpu["count"] / 2
+
+    # By Hoeffding's bound, 2.5 margins are exceeded in under one run of 100,000.
+    main = rpc.call("session.profile", session="last", wall=True, tid=took["main"])
+    margin_ns = int(re.search(r"off by (\d+) in 100", str(main))[1]) / 100 * main["period"]
     assert wall["ask_slow"] / wall["ask"] == pytest.approx(
-        took["ask_slow"] / (took["ask_slow"] + took["ask_quick"]), abs=0.25)
+        took["ask_slow"] / (took["ask_slow"] + took["ask_quick"]),
+        abs=0.03 + 2.5 * margin_ns / wall["ask"])
     assert wall["calm"] == pytest.approx(took["calm"], rel=0.15)
     span = pmuctl.json("report", "--wall", "--from", "1ms")["verdict"]["shortfalls"]
     assert any("late" in each["remedy"] for each in span if each["cause"] == "many_switches")

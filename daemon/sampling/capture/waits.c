@@ -5,32 +5,36 @@
 #include "daemon/sampling/capture/census.h"
 
 /* Waits are pooled with those of their own magnitude. The longest are each worth a sample. */
-#define BRIEF_WAIT_NS NS_PER_MS
+#define FIRST_POOL_NS UINT64_C(64000)
 #define MAX_POOLED_WAIT_NS (100 * NS_PER_MS)
 /* Without a clock, time on a CPU has no sample to wait for. More of it would blur a short span. */
 #define MAX_CLOCKLESS_NS (10 * NS_PER_MS)
 
 enum {
-        /* Blocked or preempted, and brief or not. */
-        N_POOLS = 4,
-        /* A pool is spread over about so many sampled waits. */
-        POOL_SPREAD = 8,
+        POOL_GROWTH = 4,
+        N_MAGNITUDES = 7,
+        /* First those of blocked waits, then those of preempted ones. */
+        N_POOLS = 2 * N_MAGNITUDES,
         MAX_KEPT_FRAMES = 1 << 22,
         MIN_FORGOTTEN = 1024,
 };
+
+_Static_assert(POOL_GROWTH == 4 &&
+                       FIRST_POOL_NS << 2 * (N_MAGNITUDES - 1) >= 2 * MAX_POOLED_WAIT_NS,
+               "the last pool takes the longest wait, blurred");
 
 struct kept_stack {
         /* NULL if there is none, and then the end says why. */
         struct ring_frame *frames;
         uint32_t n_frames;
         enum stack_end end;
+        /* Taking it woke pmud, which may have made the wait long. So it stands for no other. */
+        bool is_disturbed;
 };
 
 struct pool {
         /* The time of waits without a stack that no sample has yet. */
         uint64_t owed_ns;
-        /* The lengths of the last sampled waits, fading. */
-        uint64_t sampled_ns;
         /* When the last sampled wait ended, and its stack. */
         uint64_t paid_ns;
         struct kept_stack stack;
@@ -58,7 +62,8 @@ struct waiter {
         uint64_t ran_paid_ns;
         /* Of its wait, or of the one that is about to begin. */
         struct kept_stack stack;
-        struct pool pools[N_POOLS];
+        /* N_POOLS, or NULL until it first needs one. */
+        struct pool *pools;
 };
 
 struct waits {
@@ -70,6 +75,7 @@ struct waits {
         size_t n_exited;
         size_t n_kept_frames;
         bool has_clock;
+        uint32_t dither;
 };
 
 static struct waiter *waiter_at(const struct waits *waits, size_t index)
@@ -87,8 +93,9 @@ static void drop_stack(struct waits *waits, struct kept_stack *stack, enum stack
 static void retire(struct waits *waits, struct waiter *waiter)
 {
         drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
-        for (size_t i = 0; i < N_POOLS; i++)
+        for (size_t i = 0; waiter->pools && i < N_POOLS; i++)
                 drop_stack(waits, &waiter->pools[i].stack, STACK_END_NOT_TAKEN);
+        free(waiter->pools);
         waits->n_exited += !waiter->has_exited;
         *waiter = (struct waiter){ waiter->tid, .has_exited = true };
 }
@@ -196,27 +203,40 @@ static uint64_t advance(struct waiter *waiter, uint64_t now_ns)
         return elapsed_ns;
 }
 
-/* What a sampled wait takes over from its pool. */
-static uint64_t pool_pay(struct pool *pool, uint64_t waited_ns)
+/*
+ * NULL if it is not pooled. Else also gives a length that no wait in that pool reaches.
+ *
+ * A wait with a stack lasts a little longer than one without. So that no bound parts the two, each
+ * counts as one to two times its length.
+ */
+static struct pool *find_pool(struct waits *waits, struct waiter *waiter, uint64_t waited_ns,
+                              uint64_t *ret_bound_ns)
 {
-        pool->sampled_ns += waited_ns - pool->sampled_ns / POOL_SPREAD;
+        if (waited_ns >= MAX_POOLED_WAIT_NS ||
+            (!waiter->pools && !(waiter->pools = calloc(N_POOLS, sizeof(*waiter->pools)))))
+                return NULL;
 
-        uint64_t paid_ns = pool->owed_ns <= waited_ns ? pool->owed_ns
-                                                      : scale_saturating(pool->owed_ns, waited_ns,
-                                                                         MAX(pool->sampled_ns, 1));
-        pool->owed_ns -= paid_ns;
-        return paid_ns;
+        waits->dither = waits->dither * 1664525 + 1013904223;
+        uint64_t blurred_ns = waited_ns + (waited_ns * waits->dither >> 32);
+        struct pool *pool = &waiter->pools[waiter->state == THREAD_PREEMPTED ? N_MAGNITUDES : 0];
+
+        for (*ret_bound_ns = FIRST_POOL_NS; blurred_ns >= *ret_bound_ns; pool++)
+                *ret_bound_ns *= POOL_GROWTH;
+        return pool;
 }
 
 static void end_wait(struct waits *waits, struct waiter *waiter, uint64_t now_ns)
 {
         struct sample sample = { .period = advance(waiter, now_ns), .state = waiter->state };
-        struct pool *pool = &waiter->pools[2 * (waiter->state == THREAD_PREEMPTED) +
-                                           (sample.period < BRIEF_WAIT_NS)];
-        bool is_pooled = sample.period < MAX_POOLED_WAIT_NS;
+        uint64_t bound_ns;
+        struct pool *pool = waiter->stack.is_disturbed
+                                    ? NULL
+                                    : find_pool(waits, waiter, sample.period, &bound_ns);
 
-        if (is_pooled && waiter->stack.frames) {
-                sample.spread = pool_pay(pool, sample.period);
+        if (pool && waiter->stack.frames) {
+                /* Anything but a strict proportion would favour the short waits or the long. */
+                sample.spread = scale_saturating(pool->owed_ns, sample.period, bound_ns);
+                pool->owed_ns -= sample.spread;
                 sample.period += sample.spread;
                 write_sample(waits, waiter, sample, &waiter->stack, now_ns);
 
@@ -224,7 +244,7 @@ static void end_wait(struct waits *waits, struct waiter *waiter, uint64_t now_ns
                 pool->stack = waiter->stack;
                 pool->paid_ns = now_ns;
                 waiter->stack = (struct kept_stack){ 0 };
-        } else if (is_pooled && waiter->stack.end == STACK_END_NOT_TAKEN) {
+        } else if (pool && waiter->stack.end == STACK_END_NOT_TAKEN) {
                 pool->paid_ns = pool->owed_ns > 0 ? pool->paid_ns : now_ns;
                 pool->owed_ns += sample.period;
         } else {
@@ -256,7 +276,7 @@ static void settle(struct waits *waits, struct waiter *waiter, uint64_t now_ns, 
         if (waiter->ran_paid_ns <= due_ns)
                 write_running(waits, waiter, now_ns);
 
-        for (size_t i = 0; i < N_POOLS; i++) {
+        for (size_t i = 0; waiter->pools && i < N_POOLS; i++) {
                 struct pool *pool = &waiter->pools[i];
 
                 if (pool->paid_ns > due_ns)
@@ -264,10 +284,11 @@ static void settle(struct waits *waits, struct waiter *waiter, uint64_t now_ns, 
                 write_sample(waits, waiter,
                              (struct sample){ .period = pool->owed_ns,
                                               .spread = pool->owed_ns,
-                                              .state = i < 2 ? THREAD_BLOCKED : THREAD_PREEMPTED },
+                                              .state = i < N_MAGNITUDES ? THREAD_BLOCKED
+                                                                        : THREAD_PREEMPTED },
                              &pool->stack, now_ns);
                 drop_stack(waits, &pool->stack, STACK_END_NOT_TAKEN);
-                pool->owed_ns = pool->sampled_ns = 0;
+                pool->owed_ns = 0;
         }
 }
 
@@ -411,7 +432,8 @@ void waits_take_stack(struct waits *waits, const struct ring_record *record, uin
         if (!frames)
                 return;
         memcpy(frames, stack->frames, stack->n_frames * sizeof(*frames));
-        waiter->stack = (struct kept_stack){ frames, (uint32_t)stack->n_frames, end };
+        waiter->stack = (struct kept_stack){ frames, (uint32_t)stack->n_frames, end,
+                                             record->sample.woke_reader };
         waits->n_kept_frames += stack->n_frames;
 }
 

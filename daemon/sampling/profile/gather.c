@@ -18,6 +18,7 @@ struct pending {
         uint32_t event;
         struct weight weight;
         uint64_t spread_ns;
+        double spread_variance;
 };
 
 /* It holds only in the generation in which it was found. */
@@ -458,6 +459,7 @@ static void add_to_totals(struct gather *gather, const struct pending *pending, 
         totals->is_thread_time |= totals->is_wall || state_is_waiting(pending->state);
         waited_add(&totals->waited, pending->state, pending->weight.period);
         totals->spread_ns = add_saturating(totals->spread_ns, pending->spread_ns);
+        totals->spread_variance += pending->spread_variance;
 
         if (node > 0)
                 weight_add(&totals->namings[found->naming], pending->weight);
@@ -579,7 +581,12 @@ static int add_sample(struct gather *gather, const struct dictionary *dictionary
 
         struct pending *pending = TABLE_AT(&gather->pending, struct pending, number);
         weight_add(&pending->weight, (struct weight){ 1, period });
-        pending->spread_ns += MIN(sample->spread, period);
+        if (sample->spread > 0) {
+                uint64_t spread_ns = MIN(sample->spread, period);
+
+                pending->spread_ns += spread_ns;
+                pending->spread_variance += (double)spread_ns * (double)period;
+        }
         return 0;
 }
 

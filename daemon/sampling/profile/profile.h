@@ -93,6 +93,8 @@ struct profile_totals {
         struct waited waited;
         /* The part of that which is of waits without a stack of their own. */
         uint64_t spread_ns;
+        /* In ns squared. A row with the share p of the time has about p(1 - p) of this. */
+        double spread_variance;
         /* Of those with a PC. */
         struct weight namings[N_NAMINGS];
         /* Of those whose stack reaches user code. STACK_END_UNSTATED: it seems to end too soon. */

@@ -42,7 +42,7 @@ static const struct cause stack_causes[N_STACK_ENDS] = {
                                 "build that code with one or the other; 32-bit code needs frame "
                                 "pointers" },
         [STACK_END_COPY_ENDED] = { "copy_too_small", "go on beyond the part that was copied",
-                                   "record with --call-graph dwarf,65528" },
+                                   "the largest copy is --call-graph dwarf,65528" },
         [STACK_END_SKIPPED] = { "not_unwound", "came faster than they could be unwound",
                                 "record at a lower rate" },
         [STACK_END_NOT_TAKEN] = { "not_taken",
@@ -201,6 +201,8 @@ static void judge_waits(struct verdict *verdict, const struct profile_totals *to
 {
         double share = share_of(totals->spread_ns,
                                 totals->waited.blocked_ns + totals->waited.preempted_ns);
+        /* Two standard errors of a share of a half, which has the largest. */
+        double margin = sqrt(totals->spread_variance) / (double)totals->all.period;
         const char *remedy =
                 totals->is_span
                         ? "such time is stored up to 2 s late, so only the whole run's times are "
@@ -212,8 +214,9 @@ static void judge_waits(struct verdict *verdict, const struct profile_totals *to
                         verdict,
                         (struct shortfall){ "sampled", "many_switches", share, .remedy = remedy },
                         "threads switched too often to take every stack, so %.0f%% of the waiting "
-                        "time is spread over a fair sample of the waits",
-                        ceil(100 * share));
+                        "time is spread over a sample of the waits, and a share can be off by %.0f "
+                        "in 100",
+                        ceil(100 * share), ceil(100 * MIN(margin, 1)));
 }
 
 static void judge_rows(struct verdict *verdict, const struct profile_totals *totals)

@@ -165,6 +165,7 @@ static enum ring_record_kind decode_sample(struct ring_record *record, struct wo
                                                                    : CONTEXT_FOREIGN;
         record->sample.rest = words->at;
         record->sample.n_rest = words->n;
+        record->sample.woke_reader = false;
         return RING_SAMPLE;
 }
 

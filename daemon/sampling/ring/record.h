@@ -105,8 +105,9 @@ struct ring_record {
                         /* For ring_sample_decode(). */
                         const uint64_t *rest;
                         size_t n_rest;
-                        /* The rings set it, if the event copies stacks. */
+                        /* The rings set these, if the event copies stacks. */
                         struct stack_place stack;
+                        bool woke_reader;
                 } sample;
                 struct {
                         uint64_t start;

@@ -109,6 +109,12 @@ static const struct perf_event_attr *find_stack_attr(struct rings *rings, struct
         return stream->id == id && attr->sample_type & PERF_SAMPLE_STACK_USER ? attr : NULL;
 }
 
+/* The kernel makes one whenever it has written past another half of the ring. */
+static uint64_t count_wakeups(const struct ring *ring, uint64_t position)
+{
+        return (MAX(position, 1) - 1) / (ring->size / 2);
+}
+
 static void deliver_stack(struct rings *rings, struct cpu_ring *cpu_ring,
                           const struct perf_event_attr *attr, rings_reader *reader, void *context)
 {
@@ -121,6 +127,8 @@ static void deliver_stack(struct rings *rings, struct cpu_ring *cpu_ring,
         if (header) {
                 ring_record_decode(&record, header);
                 record.sample.stack = place;
+                record.sample.woke_reader = count_wakeups(&cpu_ring->ring, cpu_ring->position) !=
+                                            count_wakeups(&cpu_ring->ring, cpu_ring->ring.tail);
         }
         reader(context, &record, TABLE_AT(&rings->streams, struct stream, cpu_ring->stream));
         /* A ring holds few of these. */

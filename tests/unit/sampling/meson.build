@@ -15,4 +15,13 @@ unit_tests += {
     ),
   },
 }
+unit_tests += {
+  'sampling-waits': {
+    'sources': files('waits.c'),
+    'dependencies': declare_dependency(
+      dependencies: daemon,
+      link_args: '-Wl,--wrap=census_take',
+    ),
+  },
+}
 unit_tests += {'sampling-jit': {'sources': files('jit.c'), 'dependencies': jit_child}}
