@@ -1,5 +1,7 @@
 #include "daemon/plan/profile.h"
 
+#include <sys/resource.h>
+
 #include "daemon/sampling/ring/record.h"
 #include "proto/profile.h"
 
@@ -10,6 +12,7 @@ enum {
         MAX_SHARES = 3,
         /* Each try arranges a plan. */
         MAX_TRIES = 24,
+        MAX_DOUBLED_RING_BYTES = 8 << 20,
 };
 
 /* The events are tried one after another, and stay if all still work together. */
@@ -104,6 +107,19 @@ static void draft_try(struct profile_draft *draft, size_t index, uint64_t hz, st
                 draft->config.n_events--;
 }
 
+/* The smallest ring wakes its reader for every eight stacks. Most locked memory is left to others.
+ */
+static void double_rings(struct plan *profile, const struct machine *machine)
+{
+        struct rlimit locked = { 0 };
+
+        getrlimit(RLIMIT_MEMLOCK, &locked);
+        uint64_t share = locked.rlim_cur / 4 / MAX(cpuset_count(&machine->present), 1);
+        if (profile->copies_stacks && !profile->ring_is_fixed &&
+            2 * profile->ring_bytes <= MIN(share, MAX_DOUBLED_RING_BYTES))
+                profile->ring_bytes *= 2;
+}
+
 int plan_add_profile(struct plan *plan, const struct machine *machine, const struct config *config,
                      struct place place, struct error *err)
 {
@@ -132,5 +148,6 @@ int plan_add_profile(struct plan *plan, const struct machine *machine, const str
         for (size_t i = 0; i < plan->list.n_events; i++)
                 if (!event_name_is_time(plan->list.events[i].name))
                         draft_try(&draft, i, attributed_hz(plan, config->profile_hz), &cause);
+        double_rings(plan->profile, machine);
         return 0;
 }

@@ -312,7 +312,8 @@ static int intern_stack(struct capture *capture, struct sample *sample,
 
 static uint64_t time_in_run(const struct capture *capture, uint64_t time_ns)
 {
-        return MAX(time_ns, capture->start_ns + capture->floor_ns) - capture->start_ns;
+        time_ns = MAX(time_ns, capture->start_ns + capture->floor_ns) - capture->start_ns;
+        return capture->setup.is_frugal ? time_ns - time_ns % NS_PER_US : time_ns;
 }
 
 static void make_room(struct capture *capture)

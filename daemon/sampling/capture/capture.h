@@ -61,6 +61,8 @@ struct capture_setup {
         struct kernel *kernel;
         /* How often it is flushed. */
         uint64_t flush_ns;
+        /* For a profile, whose times are kept in whole microseconds. */
+        bool is_frugal;
 };
 
 struct capture;

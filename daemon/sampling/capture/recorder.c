@@ -136,7 +136,7 @@ static void find_names(struct recorder *recorder, const struct name_lookup *look
 {
         jits_resolve(recorder->jits, lookups, n_lookups);
         namer_resolve(recorder->namer, lookups, n_lookups, is_last);
-        if (!atomic_exchange(&recorder->is_lines_job_waiting, true))
+        if (!recorder->setup.is_frugal && !atomic_exchange(&recorder->is_lines_job_waiting, true))
                 worker_submit(recorder->lining, &recorder->lines_job);
 }
 
@@ -238,7 +238,8 @@ static void drain_until_interrupted(struct job *job)
                 /* The first stacks need files, for which half-full rings would leave no time. */
                 else if (recorder->unwinder)
                         deadline_ns = MIN(deadline_ns, 2 * now_ns - start_ns + FIRST_DRAIN_NS);
-                goes_on = rings_wait(recorder->rings, deadline_ns);
+                goes_on = recorder->setup.is_frugal ? rings_wait_long(recorder->rings, deadline_ns)
+                                                    : rings_wait(recorder->rings, deadline_ns);
                 capture_drain(recorder->capture);
 
                 now_ns = monotonic_ns();
@@ -324,7 +325,7 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
         recorder->capture = capture_new(&(struct capture_setup){
                 setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
                 on_mapped, on_output, recorder, recorder->unwinder, setup->plan, setup->kernel,
-                recorder->flush_ns });
+                recorder->flush_ns, setup->is_frugal });
         if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
                 return error_no_memory(err);
 

@@ -1,7 +1,8 @@
 /*
  * Each field is a column of varints, written as the difference from the sampler's previous sample,
  * so that a steady stream is mostly zeros. The low byte of a time is noise, and has a column to
- * itself in order not to spoil the statistics of the rest.
+ * itself in order not to spoil the statistics of the rest. Times that are all whole microseconds
+ * have one column in place of those two.
  */
 #include "daemon/sampling/format/chunk.h"
 
@@ -23,6 +24,7 @@ enum {
         STACK_ENDS,
         STATES,
         SPREADS,
+        TIMES_US,
         N_COLUMNS
 };
 
@@ -173,15 +175,41 @@ static void encode_optional(struct buffer *columns, struct chunk *chunk,
                 add_number(&columns[column->tag], *optional_value(&chunk->samples[i], column));
 }
 
-static void encode_sample(struct buffer *columns, const struct sample *sample,
-                          struct history *history, const struct dictionary *dictionary)
+static bool has_whole_microseconds(const struct chunk *chunk)
 {
-        uint64_t lateness = zigzag_encode(
-                (int64_t)(sample->time_ns - expected_time_ns(dictionary, history, sample)));
+        for (size_t i = 0; i < chunk->n_samples; i++)
+                if (chunk->samples[i].time_ns % NS_PER_US != 0)
+                        return false;
+        return true;
+}
 
-        add_number(&columns[SAMPLERS], sample->sampler);
+static void encode_time(struct buffer *columns, uint64_t time_ns, uint64_t expected_ns, bool in_us)
+{
+        if (in_us) {
+                add_difference(&columns[TIMES_US], time_ns / NS_PER_US, expected_ns / NS_PER_US);
+                return;
+        }
+
+        uint64_t lateness = zigzag_encode((int64_t)(time_ns - expected_ns));
         add_byte(&columns[TIME_NOISE], (uint8_t)lateness);
         add_number(&columns[TIMES], lateness >> 8);
+}
+
+static uint64_t decode_time(struct cursor *columns, uint64_t expected_ns)
+{
+        if (columns[TIMES_US].size > 0)
+                return read_difference(&columns[TIMES_US], expected_ns / NS_PER_US) * NS_PER_US;
+
+        const uint8_t *noise = cursor_take(&columns[TIME_NOISE], 1);
+        uint64_t lateness = column_number(&columns[TIMES]) << 8 | (noise ? *noise : 0);
+        return expected_ns + (uint64_t)zigzag_decode(lateness);
+}
+
+static void encode_sample(struct buffer *columns, const struct sample *sample,
+                          struct history *history, const struct dictionary *dictionary, bool in_us)
+{
+        add_number(&columns[SAMPLERS], sample->sampler);
+        encode_time(columns, sample->time_ns, expected_time_ns(dictionary, history, sample), in_us);
         add_number(&columns[TASKS], sample->task == history->task ? 0 : sample->task + 1);
         add_number(&columns[NODES], sample->node);
         add_difference(&columns[PERIODS], sample->period, history->period);
@@ -192,6 +220,7 @@ int chunk_pack(struct chunk *chunk, const struct dictionary *dictionary, struct 
                ZSTD_CCtx *compressor)
 {
         struct buffer columns[N_COLUMNS] = { 0 };
+        bool in_us = has_whole_microseconds(chunk);
 
         CLEANUP(free)
         struct history *histories = calloc(dictionary->samplers.n_entries + 1, sizeof(*histories));
@@ -201,7 +230,7 @@ int chunk_pack(struct chunk *chunk, const struct dictionary *dictionary, struct 
         for (size_t i = 0; i < chunk->n_samples; i++) {
                 const struct sample *sample = &chunk->samples[i];
 
-                encode_sample(columns, sample, &histories[sample->sampler], dictionary);
+                encode_sample(columns, sample, &histories[sample->sampler], dictionary, in_us);
                 if (chunk->n_counts + chunk->n_branches > 0)
                         encode_arrays(columns, chunk, sample);
         }
@@ -241,9 +270,8 @@ static bool decode_sample(struct sample *ret, struct cursor *columns, struct his
         uint64_t sampler = column_number(&columns[SAMPLERS]);
         uint64_t task = column_number(&columns[TASKS]);
         uint64_t node = column_number(&columns[NODES]);
-        const uint8_t *noise = cursor_take(&columns[TIME_NOISE], 1);
 
-        if (sampler >= dictionary->samplers.n_entries || node > dictionary->n_nodes || !noise)
+        if (sampler >= dictionary->samplers.n_entries || node > dictionary->n_nodes)
                 return false;
 
         struct history *history = &histories[sampler];
@@ -251,15 +279,13 @@ static bool decode_sample(struct sample *ret, struct cursor *columns, struct his
         if (task >= dictionary->tasks.n_entries)
                 return false;
 
-        uint64_t lateness = column_number(&columns[TIMES]) << 8 | *noise;
         *ret = (struct sample){
                 .period = read_difference(&columns[PERIODS], history->period),
                 .sampler = (uint32_t)sampler,
                 .task = (uint32_t)task,
                 .node = (uint32_t)node,
         };
-        ret->time_ns =
-                expected_time_ns(dictionary, history, ret) + (uint64_t)zigzag_decode(lateness);
+        ret->time_ns = decode_time(columns, expected_time_ns(dictionary, history, ret));
         for (size_t i = 0; i < ARRAY_SIZE(optional_columns); i++)
                 *optional_value(ret, &optional_columns[i]) =
                         column_optional(&columns[optional_columns[i].tag]);

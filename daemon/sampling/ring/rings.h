@@ -93,6 +93,8 @@ void rings_interrupt(struct rings *rings);
 
 /* Until there is something worth reading, at most until the deadline. False once interrupted. */
 bool rings_wait(struct rings *rings, uint64_t deadline_ns);
+/* The same, but it waits on while no ring is a quarter full, for fewer and larger drains. */
+bool rings_wait_long(struct rings *rings, uint64_t deadline_ns);
 /* For a reader with an event loop: readable when there is, until epoll_wait() has said why. */
 int rings_epoll_fd(const struct rings *rings);
 

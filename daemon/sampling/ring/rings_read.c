@@ -163,16 +163,43 @@ size_t rings_list_stacks(struct rings *rings, unsigned number, struct stack_samp
         return n;
 }
 
+static uint64_t used_bytes(const struct ring *ring)
+{
+        return ring->control ? __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) -
+                                       ring->released
+                             : 0;
+}
+
 bool rings_are_crowded(const struct rings *rings)
 {
-        for (size_t i = 0; i < rings->n_rings; i++) {
-                const struct ring *ring = &rings->all[i].ring;
-
-                if (ring->control && i % N_ROLES != WAITS &&
-                    __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->released >
-                            ring->size / 4 * 3)
+        for (size_t i = 0; i < rings->n_rings; i++)
+                if (i % N_ROLES != WAITS &&
+                    used_bytes(&rings->all[i].ring) > rings->all[i].ring.size / 4 * 3)
                         return true;
+        return false;
+}
+
+/* The kernel wakes the reader by how much it has written, however much of that has been read. */
+static bool rings_have_room(struct rings *rings)
+{
+        bool has_room = true;
+
+        pthread_mutex_lock(&rings->lock);
+        for (size_t i = 0; has_room && i < rings->n_rings; i++) {
+                const struct cpu_ring *cpu_ring = &rings->all[i];
+
+                has_room = used_bytes(&cpu_ring->ring) <=
+                           cpu_ring->ring.size / (is_side_band(rings, cpu_ring) ? 8 : 4);
         }
+        pthread_mutex_unlock(&rings->lock);
+        return has_room;
+}
+
+bool rings_wait_long(struct rings *rings, uint64_t deadline_ns)
+{
+        while (rings_wait(rings, deadline_ns))
+                if (monotonic_ns() >= deadline_ns || !rings_have_room(rings))
+                        return true;
         return false;
 }
 

@@ -142,6 +142,32 @@ static void test_any_samples_come_back_as_they_were_and_in_time_order(void **sta
                             codec->read.n_nodes * sizeof(struct node));
 }
 
+static void test_whole_microseconds_come_back_and_take_less_room(void **state)
+{
+        const uint64_t period_ns = NS_PER_S / 49, n_samples = 200;
+        struct codec *codec = *state;
+        size_t sizes[2];
+
+        add_random_sample(codec);
+        pack(codec);
+        for (int is_rounded = 0; is_rounded < 2; is_rounded++) {
+                for (uint64_t i = 0; i < n_samples; i++) {
+                        uint64_t time_ns = i * period_ns + random_below(&codec->seed, 10000);
+
+                        time_ns -= is_rounded ? time_ns % NS_PER_US : 0;
+                        chunk_add(codec->chunk, &(struct sample){ time_ns, period_ns });
+                }
+                pack(codec);
+                sizes[is_rounded] = codec->samples.size;
+                assert_int_equal(
+                        chunk_unpack(codec->copy, &codec->read, cursor_of(&codec->samples)), 0);
+                assert_int_equal(codec->copy->n_samples, n_samples);
+                assert_memory_equal(codec->copy->samples, codec->chunk->samples,
+                                    n_samples * sizeof(struct sample));
+        }
+        assert_true(sizes[1] + n_samples < sizes[0]);
+}
+
 static void test_a_stack_is_stored_once(void **state)
 {
         struct codec *codec = *state;
@@ -222,6 +248,7 @@ int main(void)
 {
         const struct CMUnitTest tests[] = {
                 TEST(test_any_samples_come_back_as_they_were_and_in_time_order),
+                TEST(test_whole_microseconds_come_back_and_take_less_room),
                 TEST(test_a_stack_is_stored_once),
                 TEST(test_damage_is_noticed),
                 TEST(test_a_reader_skips_unknown_columns_and_finds_missing_ones_empty),

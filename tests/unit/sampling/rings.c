@@ -99,6 +99,27 @@ static void a_half_full_ring_wakes_its_reader(void **state)
         assert_false(rings_wait(rings, deadline_ns));
 }
 
+static void a_long_wait_outlasts_the_wake_up_of_a_ring_that_has_been_read(void **state)
+{
+        BENCH(bench, fake_intel);
+        struct rings *rings = start(&bench);
+        struct seen seen = { 0 };
+        uint64_t pc = 1, n_samples = bench.plan->ring_bytes / 100;
+
+        while (pc < n_samples)
+                sample(&bench, 2, pc++);
+        rings_drain(rings, on_record, &seen);
+        uint64_t deadline_ns = monotonic_ns() + 20 * NS_PER_MS;
+        assert_true(rings_wait_long(rings, deadline_ns));
+        assert_true(monotonic_ns() >= deadline_ns);
+
+        while (pc < 2 * n_samples)
+                sample(&bench, 2, pc++);
+        deadline_ns = monotonic_ns() + 60 * NS_PER_S;
+        assert_true(rings_wait_long(rings, deadline_ns));
+        assert_true(monotonic_ns() < deadline_ns);
+}
+
 static void a_loss_of_mappings_is_told_before_any_later_sample(void **state)
 {
         BENCH(bench, fake_intel);
@@ -138,6 +159,7 @@ int main(void)
                 cmocka_unit_test(samples_of_256_cpus_come_in_time_order),
                 cmocka_unit_test(a_task_is_sampled_by_the_pmu_of_each_core_that_it_visits),
                 cmocka_unit_test(a_half_full_ring_wakes_its_reader),
+                cmocka_unit_test(a_long_wait_outlasts_the_wake_up_of_a_ring_that_has_been_read),
                 cmocka_unit_test(a_loss_of_mappings_is_told_before_any_later_sample),
                 cmocka_unit_test(rings_shrink_to_the_locked_memory_unless_their_size_was_given),
         };
