@@ -1,6 +1,5 @@
 #include "daemon/sampling/symbols/spaces.h"
 
-#include <search.h>
 #include <sys/sysmacros.h>
 
 #define EXITED_KEEP_NS NS_PER_S
@@ -21,38 +20,18 @@ void spaces_init(struct spaces *spaces)
         TAILQ_INIT(&spaces->exited);
 }
 
-static void thread_free(void *node)
+static struct thread **find_link(struct spaces *spaces, pid_t tid)
 {
-        struct thread *thread = node;
+        struct thread **link = &spaces->threads[(unsigned)tid % SPACES_THREAD_BUCKETS];
 
-        if (--thread->space->n_threads == 0) {
-                free(thread->space->mappings);
-                free(thread->space);
-        }
-        free(thread);
-}
-
-void spaces_clear(struct spaces *spaces)
-{
-        tdestroy(steal(spaces->threads), thread_free);
-        TAILQ_INIT(&spaces->exited);
-        spaces->n_threads = spaces->n_mappings = 0;
-        objects_clear(&spaces->objects);
-}
-
-static int compare_threads(const void *a, const void *b)
-{
-        const struct thread *x = a, *y = b;
-
-        return (x->tid > y->tid) - (x->tid < y->tid);
+        while (*link && (*link)->tid != tid)
+                link = &(*link)->next_in_bucket;
+        return link;
 }
 
 static struct thread *find_tid(const struct spaces *spaces, pid_t tid)
 {
-        struct thread **found =
-                tfind(&(struct thread){ .tid = tid }, &spaces->threads, compare_threads);
-
-        return found ? *found : NULL;
+        return *find_link((struct spaces *)spaces, tid);
 }
 
 static void remove_thread(struct spaces *spaces, struct thread *thread)
@@ -60,41 +39,38 @@ static void remove_thread(struct spaces *spaces, struct thread *thread)
         if (!thread)
                 return;
 
-        tdelete(thread, &spaces->threads, compare_threads);
+        *find_link(spaces, thread->tid) = thread->next_in_bucket;
         if (thread->exit_ns > 0)
                 TAILQ_REMOVE(&spaces->exited, thread, link);
-        if (thread->space->n_threads == 1)
+        if (--thread->space->n_threads == 0) {
                 spaces->n_mappings -= thread->space->n_mappings;
+                free(thread->space->mappings);
+                free(thread->space);
+        }
         spaces->n_threads--;
         spaces->version++;
-        thread_free(thread);
+        free(thread);
 }
 
-struct doubt {
-        uint64_t now_ns;
-        pid_t *expired;
-        size_t n_expired;
-};
-
-static void doubt_thread(const void *node, VISIT visit, void *context)
+void spaces_clear(struct spaces *spaces)
 {
-        const struct thread *thread = *(struct thread *const *)node;
-        struct doubt *doubt = context;
-
-        thread->space->doubted_ns = thread->space->doubted_ns ?: doubt->now_ns;
-        if (thread->space->doubted_ns + DOUBTED_KEEP_NS < doubt->now_ns &&
-            ARRAY_APPEND(doubt->expired, doubt->n_expired))
-                doubt->expired[doubt->n_expired - 1] = thread->tid;
+        for (size_t i = 0; i < SPACES_THREAD_BUCKETS; i++)
+                for (struct thread *thread = spaces->threads[i], *next; thread; thread = next) {
+                        next = thread->next_in_bucket;
+                        remove_thread(spaces, thread);
+                }
+        objects_clear(&spaces->objects);
 }
 
 void spaces_doubt(struct spaces *spaces, uint64_t now_ns)
 {
-        struct doubt doubt = { now_ns };
-
-        twalk_r(spaces->threads, doubt_thread, &doubt);
-        for (size_t i = 0; i < doubt.n_expired; i++)
-                remove_thread(spaces, find_tid(spaces, doubt.expired[i]));
-        free(doubt.expired);
+        for (size_t i = 0; i < SPACES_THREAD_BUCKETS; i++)
+                for (struct thread *thread = spaces->threads[i], *next; thread; thread = next) {
+                        next = thread->next_in_bucket;
+                        thread->space->doubted_ns = thread->space->doubted_ns ?: now_ns;
+                        if (thread->space->doubted_ns + DOUBTED_KEEP_NS < now_ns)
+                                remove_thread(spaces, thread);
+                }
         spaces->version++;
 }
 
@@ -125,11 +101,7 @@ struct thread *spaces_add_thread(struct spaces *spaces, struct space *space, pid
 
         remove_thread(spaces, old);
         spaces->version++;
-        if (!tsearch(thread, &spaces->threads, compare_threads)) {
-                space->n_threads--;
-                free(thread);
-                return NULL;
-        }
+        *find_link(spaces, tid) = thread;
         spaces->n_threads++;
         return thread;
 }
@@ -249,35 +221,34 @@ static int64_t wall_us(const struct spaces *spaces, uint64_t time_ns)
         return (int64_t)(time_ns / NS_PER_US) + spaces->wall_offset_us;
 }
 
-struct sweep {
-        struct objects kept;
-        /* Threads of one process are mostly neighbours. */
-        const struct space *last;
-        int result;
-};
-
-static void keep_objects_of(const void *node, VISIT visit, void *context)
+static int keep_mapped_objects(struct objects *kept, const struct spaces *spaces)
 {
-        const struct space *space = (*(struct thread *const *)node)->space;
-        struct sweep *sweep = context;
+        /* Threads of one process are mostly neighbours. */
+        const struct space *last = NULL;
+        int r = 0;
 
-        if (space == sweep->last)
-                return;
-        sweep->last = space;
-        sweep->result |= objects_keep(&sweep->kept, space->jit);
-        for (size_t i = 0; i < space->n_mappings; i++)
-                sweep->result |= objects_keep(&sweep->kept, space->mappings[i].object);
+        for (size_t i = 0; i < SPACES_THREAD_BUCKETS; i++)
+                for (const struct thread *thread = spaces->threads[i]; thread;
+                     thread = thread->next_in_bucket) {
+                        if (thread->space == last)
+                                continue;
+                        last = thread->space;
+                        r |= objects_keep(kept, last->jit);
+                        for (size_t k = 0; k < last->n_mappings; k++)
+                                r |= objects_keep(kept, last->mappings[k].object);
+                }
+        return r;
 }
 
 /* A run may see any number of programs come and go. */
 static void drop_unmapped_objects(struct spaces *spaces)
 {
-        struct sweep sweep = { .kept.n_added = spaces->objects.n_added };
+        struct objects kept = { .n_added = spaces->objects.n_added };
 
-        twalk_r(spaces->threads, keep_objects_of, &sweep);
-        objects_clear(sweep.result == 0 ? &spaces->objects : &sweep.kept);
-        if (sweep.result == 0)
-                spaces->objects = sweep.kept;
+        int r = keep_mapped_objects(&kept, spaces);
+        objects_clear(r == 0 ? &spaces->objects : &kept);
+        if (r == 0)
+                spaces->objects = kept;
         spaces->n_mapped_bytes = spaces->objects.n_bytes;
         spaces->version++;
 }

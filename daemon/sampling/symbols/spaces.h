@@ -11,6 +11,7 @@
 enum {
         SPACES_MAX_THREADS = 1 << 16,
         SPACES_MAX_MAPPINGS = 1 << 18,
+        SPACES_THREAD_BUCKETS = 4093,
 };
 
 struct mapping {
@@ -55,13 +56,15 @@ struct thread {
         /* 0 while it lives. */
         uint64_t exit_ns;
         TAILQ_ENTRY(thread) link;
+        struct thread *next_in_bucket;
 };
 
 struct spaces {
         struct objects objects;
         /* What they took when those that nobody has mapped were last let go. */
         size_t n_mapped_bytes;
-        void *threads;
+        /* By tid. */
+        struct thread *threads[SPACES_THREAD_BUCKETS];
         size_t n_threads;
         size_t n_mappings;
         /* They stay for a while, since a thread is still sampled on its way out. */
