@@ -85,10 +85,10 @@ size_t symtab_count_up_to(const struct symtab *symtab, uint64_t offset)
         return low;
 }
 
-bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret)
+/* low is what symtab_count_up_to() gives. */
+static bool find_below(const struct symtab *symtab, size_t low, uint64_t offset, struct symbol *ret)
 {
         const struct symtab_entry *entries = symtab->entries, *best = NULL;
-        size_t low = symtab_count_up_to(symtab, offset);
 
         if (low == 0)
                 return false;
@@ -113,6 +113,23 @@ bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *re
         ret->name = best ? symtab->text.data + best->name : NULL;
         ret->entry = best && best->is_local ? best->start : 0;
         return best;
+}
+
+bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret)
+{
+        return find_below(symtab, symtab_count_up_to(symtab, offset), offset, ret);
+}
+
+bool symtab_next(const struct symtab *symtab, size_t *position, struct symbol *symbol)
+{
+        for (uint64_t offset = symbol->end;; offset = symtab->entries[*position].start) {
+                while (*position < symtab->n_entries && symtab->entries[*position].start <= offset)
+                        ++*position;
+                if (find_below(symtab, *position, offset, symbol))
+                        return true;
+                if (*position == symtab->n_entries)
+                        return false;
+        }
 }
 
 uint32_t symtab_rank_alias(const char *name, bool is_global)

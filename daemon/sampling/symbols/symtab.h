@@ -46,6 +46,8 @@ struct symbol {
 
 /* Gives the name at an offset, with a range around it throughout which the answer is the same. */
 bool symtab_find(const struct symtab *symtab, uint64_t offset, struct symbol *ret);
+/* Goes through all those ranges in order. The position and the symbol start zeroed. */
+bool symtab_next(const struct symtab *symtab, size_t *position, struct symbol *symbol);
 
 /* Of a function's aliases, prefers a global one, then what a programmer writes. At most 255. */
 uint32_t symtab_rank_alias(const char *name, bool is_global);

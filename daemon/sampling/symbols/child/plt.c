@@ -110,8 +110,31 @@ static int compare_addresses(const void *a, const void *b)
         return (x->address > y->address) - (x->address < y->address);
 }
 
-static void apply_relocations(struct candidates *found, Elf *elf, Elf_Scn *section, size_t link)
+/*
+ * How many relocations the section at this address begins with that name no symbol, as the loader
+ * is told. In a large library they are megabytes.
+ */
+static int count_relative(Elf *elf, uint64_t address)
 {
+        uint64_t table = 0, n = 0;
+        GElf_Shdr header;
+        GElf_Dyn entry;
+
+        Elf_Data *data = elf_getdata(elf_find_section(elf, ".dynamic", &header), NULL);
+        for (int i = 0; i < INT_MAX && gelf_getdyn(data, i, &entry) && entry.d_tag != DT_NULL;
+             i++) {
+                if (entry.d_tag == DT_RELA)
+                        table = entry.d_un.d_ptr;
+                if (entry.d_tag == DT_RELACOUNT)
+                        n = entry.d_un.d_val;
+        }
+        return table == address ? (int)MIN(n, INT_MAX) : 0;
+}
+
+static void apply_relocations(struct candidates *found, Elf *elf, Elf_Scn *section,
+                              const GElf_Shdr *header)
+{
+        size_t link = header->sh_link;
         Elf_Data *data = elf_getdata(section, NULL);
         Elf_Data *symbols = elf_getdata(elf_getscn(elf, link), NULL);
         GElf_Shdr symbols_header = { 0 };
@@ -119,7 +142,8 @@ static void apply_relocations(struct candidates *found, Elf *elf, Elf_Scn *secti
         GElf_Sym symbol;
 
         gelf_getshdr(elf_getscn(elf, link), &symbols_header);
-        for (int i = 0; i < INT_MAX && gelf_getrela(data, i, &relocation); i++) {
+        for (int i = count_relative(elf, header->sh_addr);
+             i < INT_MAX && gelf_getrela(data, i, &relocation); i++) {
                 uint64_t type = GELF_R_TYPE(relocation.r_info);
                 uint64_t index = GELF_R_SYM(relocation.r_info);
                 bool is_ifunc = type == R_X86_64_IRELATIVE || type == R_AARCH64_IRELATIVE;
@@ -179,7 +203,7 @@ int plt_read(Elf *elf, struct plt_stub **ret, size_t *ret_n)
         for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
                 if (gelf_getshdr(section, &header) && header.sh_type == SHT_RELA &&
                     header.sh_flags & SHF_ALLOC)
-                        apply_relocations(&found, elf, section, header.sh_link);
+                        apply_relocations(&found, elf, section, &header);
 
         *ret = calloc(found.n, sizeof(**ret));
         if (!*ret)

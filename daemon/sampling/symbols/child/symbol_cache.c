@@ -16,28 +16,20 @@ struct block {
 struct cached_symbols {
         uint64_t used_ns;
         size_t n_bytes;
-        struct cursor ranges;
+        void *ranges;
+        size_t n_range_bytes;
         size_t n_blocks;
         struct block blocks[];
 };
-
-/* The first that begins at or after the offset, which no range may straddle. */
-static bool next_range(const struct symtab *symtab, uint64_t offset, struct symbol *ret)
-{
-        if (symtab_find(symtab, offset, ret))
-                return true;
-
-        size_t next = symtab_count_up_to(symtab, offset);
-        return next < symtab->n_entries && symtab_find(symtab, symtab->entries[next].start, ret);
-}
 
 static struct cached_symbols *cached_symbols_new(const struct symtab *symtab)
 {
         CLEANUP(buffer_clear) struct buffer blocks = { 0 };
         CLEANUP(buffer_clear) struct buffer ranges = { 0 };
-        struct symbol symbol;
+        struct symbol symbol = { 0 };
+        size_t position = 0;
 
-        for (uint64_t end = 0, n = 0; next_range(symtab, end, &symbol); end = symbol.end) {
+        for (uint64_t end = 0, n = 0; symtab_next(symtab, &position, &symbol); end = symbol.end) {
                 if (n++ % RANGES_PER_BLOCK == 0) {
                         end = symbol.start;
                         buffer_add(&blocks, &(struct block){ end, ranges.size },
@@ -49,19 +41,20 @@ static struct cached_symbols *cached_symbols_new(const struct symtab *symtab)
                 buffer_add(&ranges, symbol.name, strlen(symbol.name) + 1);
         }
 
+        /* The ranges stay where they are, since a copy would add to the peak. */
         size_t n_bytes = sizeof(struct cached_symbols) + blocks.size + ranges.size;
-        struct cached_symbols *symbols = blocks.failed || ranges.failed ? NULL : malloc(n_bytes);
+        struct cached_symbols *symbols =
+                blocks.failed || ranges.failed ? NULL : malloc(n_bytes - ranges.size);
         if (!symbols)
                 return NULL;
 
         *symbols = (struct cached_symbols){ .n_bytes = n_bytes,
-                                            .n_blocks = blocks.size / sizeof(struct block) };
+                                            .n_blocks = blocks.size / sizeof(struct block),
+                                            .n_range_bytes = ranges.size };
         if (symbols->n_blocks > 0) {
                 memcpy(symbols->blocks, blocks.data, blocks.size);
-                symbols->ranges = (struct cursor){
-                        memcpy(symbols->blocks + symbols->n_blocks, ranges.data, ranges.size),
-                        ranges.size,
-                };
+                symbols->ranges = realloc(ranges.data, ranges.size) ?: ranges.data;
+                ranges.data = NULL;
         }
         return symbols;
 }
@@ -82,7 +75,7 @@ bool cached_symbols_find(const struct cached_symbols *symbols, uint64_t offset, 
                 return false;
 
         const struct block *block = &symbols->blocks[low - 1];
-        struct cursor in = symbols->ranges;
+        struct cursor in = { symbols->ranges, symbols->n_range_bytes };
 
         cursor_take(&in, block->position);
         ret->end = block->start;
@@ -98,7 +91,11 @@ bool cached_symbols_find(const struct cached_symbols *symbols, uint64_t offset, 
 
 static void symbol_cache_drop(struct symbol_cache *cache, struct cached_symbols **slot)
 {
-        cache->n_bytes -= *slot ? (*slot)->n_bytes : 0;
+        if (!*slot)
+                return;
+
+        cache->n_bytes -= (*slot)->n_bytes;
+        free((*slot)->ranges);
         free(steal(*slot));
 }
 
