@@ -174,9 +174,13 @@ static int attach_locked(struct rings *rings, enum ring_role role, int fd,
         ring->stream = r;
 
         /* A CPU's group is opened again only because that has been offline. */
-        struct cpuset reopened = { 0 };
-        cpuset_add(&reopened, place.cpu);
-        cpuset_subtract(&rings->followed, &reopened);
+        if (ring->first_attrs == attrs) {
+                struct cpuset reopened = { 0 };
+
+                cpuset_add(&reopened, place.cpu);
+                cpuset_subtract(&rings->followed, &reopened);
+        }
+        ring->first_attrs = ring->first_attrs ?: attrs;
         return r;
 }
 
@@ -288,6 +292,9 @@ int rings_follow_place(struct rings *rings, const struct perf_event_attr *attr, 
 /* Closes the event from before the CPU was offline, so that hotplug does not pile them up. */
 static void replace_cpu_wide(struct rings *rings, struct cpu_ring *ring, int fd)
 {
+        /* The ring's owner must stay. If it still works, every record would come twice. */
+        if (ring->cpu_wide_fd == ring->fd)
+                rings->kernel->event_control(rings->kernel, ring->fd, PERF_EVENT_IOC_DISABLE, 0);
         for (size_t i = 0; ring->cpu_wide_fd != ring->fd && i < rings->n_fds; i++) {
                 if (rings->fds[i] != ring->cpu_wide_fd)
                         continue;

@@ -29,6 +29,8 @@ struct cpu_ring {
         int fd;
         /* Of samples and switches: the stream that last wrote to it. */
         int stream;
+        /* Of those too: the group that was first attached. */
+        const struct group_attrs *first_attrs;
         /* Of the side band: the event that follows all processes there, or 0. */
         int cpu_wide_fd;
         /* During a drain, the time of its next record. */

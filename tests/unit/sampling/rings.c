@@ -138,6 +138,45 @@ static void a_loss_of_mappings_is_told_before_any_later_sample(void **state)
         assert_int_equal(seen.n_samples, 2);
 }
 
+static void a_cpu_that_stays_online_is_followed_once(void **state)
+{
+        BENCH(bench, fake_intel);
+        struct rings *rings = start(&bench);
+        struct seen seen = { 0 };
+
+        rings_follow_hotplug(rings);
+        fake_task_map(bench.rig.fake, task_on(0), 0x1000, 0x1000, "/bin/true");
+        rings_drain(rings, on_record, &seen);
+
+        assert_int_equal(seen.n_mappings, 1);
+        assert_false(seen.has_lost);
+}
+
+static void a_cpu_whose_group_is_opened_again_is_followed_anew(void **state)
+{
+        BENCH(bench, fake_intel);
+        struct rings *rings = start(&bench);
+        const struct group_attrs *attrs = &bench.plan->attrs[0];
+        struct seen seen = { 0 };
+
+        for (int cpu = 0; cpu < 2; cpu++) {
+                /* The first goes offline for it, and the second does not. */
+                if (cpu == 0) {
+                        fake_kernel_set_online(bench.rig.fake, cpu, false);
+                        fake_kernel_set_online(bench.rig.fake, cpu, true);
+                }
+                assert_int_equal(rings_open_sampled(rings, &attrs->members[0].attr, attrs,
+                                                    (struct place){ cpu, -1, -1 }, &bench.rig.err),
+                                 0);
+                rings_follow_hotplug(rings);
+                fake_task_map(bench.rig.fake, task_on(cpu), 0x1000, 0x1000, "/bin/true");
+        }
+        rings_drain(rings, on_record, &seen);
+
+        assert_int_equal(seen.n_mappings, 2);
+        assert_true(seen.has_lost);
+}
+
 static void rings_shrink_to_the_locked_memory_unless_their_size_was_given(void **state)
 {
         BENCH(bench, fake_intel);
@@ -161,6 +200,8 @@ int main(void)
                 cmocka_unit_test(a_half_full_ring_wakes_its_reader),
                 cmocka_unit_test(a_long_wait_outlasts_the_wake_up_of_a_ring_that_has_been_read),
                 cmocka_unit_test(a_loss_of_mappings_is_told_before_any_later_sample),
+                cmocka_unit_test(a_cpu_that_stays_online_is_followed_once),
+                cmocka_unit_test(a_cpu_whose_group_is_opened_again_is_followed_anew),
                 cmocka_unit_test(rings_shrink_to_the_locked_memory_unless_their_size_was_given),
         };
 
