@@ -136,6 +136,7 @@ These may stand before the command or after it.
 		none: it copies the top _BYTES_ of the stack (32000, at most 65528) and
 		unwinds that by the program's tables. *auto* takes *dwarf* where the
 		rate is known to be bearable, else *fp*, and says which.
+		Where the rings have room, it copies 65528.
 
 	*-b*, *--branch-any*
 		Record the last branches, where the PMU can.

@@ -12,6 +12,7 @@ enum {
         MAX_AUTO_HZ = 5000,
         USUAL_WAITS_HZ = 1000,
         MAX_AUTO_TOTAL_HZ = 128000,
+        MAX_LARGEST_COPY_HZ = 1000,
 
         MIN_RING_BYTES = 512 << 10,
         MAX_RING_BYTES = 8 << 20,
@@ -140,6 +141,22 @@ static const char *find_burden(const struct plan *plan, const struct machine *ma
         return NULL;
 }
 
+/*
+ * The kernel copies only as much as a stack has, so the largest copy costs shallow ones little.
+ * But every sample takes that much of its ring.
+ */
+static bool affords_largest_copy(const struct plan *plan, const struct machine *machine,
+                                 const struct config *config, uint64_t n_copies)
+{
+        uint64_t ring_bytes = config->buffer_kb > 0 ? (uint64_t)config->buffer_kb * 1024
+                                                    : lockable_bytes(plan, machine, 8);
+
+        return plan_is_for_task(plan) && plan_find_off_cpu(plan) == NO_EVENT &&
+               n_copies <= MAX_LARGEST_COPY_HZ &&
+               ring_bytes >=
+                       MAX(n_copies * STACK_COPY_MAX_BYTES * FAIR_RING_MS / 1000, MIN_RING_BYTES);
+}
+
 int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
                           const struct config *config, struct place place, struct error *err)
 {
@@ -159,12 +176,16 @@ int plan_choose_unwinding(struct plan *plan, const struct machine *machine,
                         request->unwind = UNWIND_FP;
                 if (request->unwind == UNWIND_FP)
                         continue;
-                request->stack_bytes = roundup(request->stack_bytes ?: STACK_COPY_DEFAULT_BYTES, 8);
                 ring_bytes = ring_bytes ?: lockable_bytes(plan, machine, 1);
 
                 uint64_t hz = rate_hz(request, event), guess_hz = hz ?: MAX_AUTO_HZ;
                 /* A CPU's clock then runs beside the task's. */
                 uint64_t n_copies = guess_hz * (1 + request->short_lived);
+                if (request->stack_bytes == 0 && request->unwind == UNWIND_AUTO &&
+                    affords_largest_copy(plan, machine, config, traffic.hz + n_copies))
+                        request->stack_bytes = STACK_COPY_MAX_BYTES;
+                request->stack_bytes = roundup(request->stack_bytes ?: STACK_COPY_DEFAULT_BYTES, 8);
+
                 struct traffic with = { traffic.hz + guess_hz,
                                         traffic.bytes_per_second +
                                                 n_copies * request->stack_bytes };

@@ -204,6 +204,22 @@ def test_auto_takes_tables_where_the_rate_is_bearable(rpc, workloads, event, con
     assert (reason or "") in planned.get("unwind_reason", "")
 
 
+@pytest.mark.parametrize("event, is_whole", [
+    ({"frequency": 100}, True),
+    ({"frequency": 400}, False),
+    ({"frequency": 100, "stack_bytes": 32000}, False),
+])
+def test_auto_takes_the_largest_copy_where_the_rings_have_room(machine, rpc, event, is_whole):
+    program = build(machine, "roomy", {"roomy.c": """
+        void spin(void) { for (volatile long i = 0; i < 300000000; i++); }
+        void roomy(void) { volatile char room[48000]; spin(); room[0] = 0; }
+        int main(void) { roomy(); }"""}, "-fomit-frame-pointer", "-fstack-clash-protection")
+    session = record(machine, rpc, [program], [{**DWARF, "unwind": "auto", **event}],
+                     buffer_kb=1024)["session"]
+    assert_chains(stacks(rpc, session, "spin"),
+                  START + "roomy;spin" if is_whole else r"\[truncated\];(main;)?roomy;spin")
+
+
 @pytest.mark.parametrize("flags, note, is_whole", [
     (["-g"], "unwound by tables", True),
     (["-g", "-F", 6000], "follow frame pointers, since it is sampled over", False),
