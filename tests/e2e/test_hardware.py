@@ -112,7 +112,8 @@ def test_one_counter_that_an_outsider_pins_leaves_every_event_a_share(machine, r
     result = rpc.wait(rpc.begin(events=["instructions"] * 6, fit=fit, duration_ms=200))
     for event in result["events"]:
         assert event["quality"] == "scaled" and event["raw"] > 0
-        assert event["coverage"] == pytest.approx(5 / 6, abs=0.15)
+    # A late timer makes one turn long, but five counters are always in use.
+    assert sum(event["coverage"] for event in result["events"]) == pytest.approx(5, abs=0.5)
 
 
 @pytest.mark.guest

@@ -186,8 +186,12 @@ def test_binary_exports_stay_off_a_terminal(machine, pmuctl, shares):
 
 def test_folded_stacks_sum_to_the_samples_or_their_periods(pmuctl, shares):
     def weights(*options):
-        lines = pmuctl.run("export", "last", "-f", "folded", *options).stdout.splitlines()
-        return {stack: int(weight) for stack, weight in (line.rsplit(" ", 1) for line in lines)}
+        """Two stacks read alike if their functions have the same names."""
+        sums = collections.Counter()
+        for line in pmuctl.run("export", "last", "-f", "folded", *options).stdout.splitlines():
+            stack, weight = line.rsplit(" ", 1)
+            sums[stack] += int(weight)
+        return sums
 
     stacks = weights()
     assert sum(stacks.values()) == shares["events"][0]["samples"]
