@@ -7,7 +7,7 @@
 #include "daemon/sampling/capture/wait_gate.h"
 #include "daemon/sampling/capture/waits.h"
 #include "daemon/sampling/format/chunk.h"
-#include "daemon/sampling/symbols/survey.h"
+#include "daemon/sampling/symbols/proc_scan.h"
 
 enum {
         MAX_THROTTLINGS = 256,
@@ -108,15 +108,15 @@ static void expect_samples(void *context, const struct space *space)
                 unwinder_expect(capture->setup.unwinder, space);
 }
 
-void capture_survey(struct capture *capture, pid_t pid)
+void capture_scan(struct capture *capture, pid_t pid)
 {
         const struct thread *thread =
-                survey_find_thread(&capture->spaces, capture->setup.priv, pid, pid);
+                proc_scan_find_thread(&capture->spaces, capture->setup.priv, pid, pid);
 
         if (thread)
                 expect_samples(capture, thread->space);
         if (pid == 0)
-                survey_all(&capture->spaces, capture->setup.priv, expect_samples, capture);
+                proc_scan_all(&capture->spaces, capture->setup.priv, expect_samples, capture);
 }
 
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns)
@@ -290,8 +290,8 @@ static enum stack_end read_stack(struct capture *capture, struct stack *stack,
         if (request->unwind != UNWIND_DWARF)
                 return STACK_END_UNSTATED;
 
-        const struct thread *thread =
-                survey_find_thread(&capture->spaces, capture->setup.priv, record->pid, record->tid);
+        const struct thread *thread = proc_scan_find_thread(&capture->spaces, capture->setup.priv,
+                                                            record->pid, record->tid);
         return unwinder_add_callers(capture->setup.unwinder, &capture->spaces,
                                     thread ? thread->space : NULL, stream->ring, record, stack);
 }

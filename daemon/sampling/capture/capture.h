@@ -72,7 +72,7 @@ struct capture *capture_new(const struct capture_setup *setup);
 void capture_free(struct capture *capture);
 
 /* Reads what a running process has mapped, or with 0 all processes. Blocks. */
-void capture_survey(struct capture *capture, pid_t pid);
+void capture_scan(struct capture *capture, pid_t pid);
 /* Before the first sample. */
 void capture_begin(struct capture *capture, struct rings *rings, uint64_t start_ns);
 /* After that, and before the first drain: for the event off-cpu. Blocks. */

@@ -1,2 +1,2 @@
-daemon_sources += files('capture.c', 'census.c', 'cgroup_paths.c', 'cpu_clocks.c', 'followers.c',
-                        'recorder.c', 'stacks.c', 'wait_gate.c', 'waits.c')
+daemon_sources += files('capture.c', 'cgroup_paths.c', 'cpu_clocks.c', 'followers.c', 'recorder.c',
+                        'stacks.c', 'thread_list.c', 'wait_gate.c', 'waits.c')

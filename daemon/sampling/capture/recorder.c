@@ -5,7 +5,7 @@
 #include "daemon/base/worker.h"
 #include "daemon/machine/sysfs.h"
 #include "daemon/sampling/jit/jits.h"
-#include "daemon/sampling/lines/liner.h"
+#include "daemon/sampling/lines/line_finder.h"
 #include "proto/profile.h"
 
 /* With time for naming and the commit, a kill then loses less than a second. */
@@ -55,7 +55,7 @@ struct recorder {
         struct job lines_job;
         atomic_bool is_lines_job_waiting;
         struct job last_lines_job;
-        struct liner *liner;
+        struct line_finder *line_finder;
         struct names_sender lines_sender;
 
         struct job finished_job;
@@ -128,7 +128,7 @@ static void find_lines(struct job *job)
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, lines_job);
 
         recorder->is_lines_job_waiting = false;
-        liner_work(recorder->liner);
+        line_finder_work(recorder->line_finder);
 }
 
 static void find_names(struct recorder *recorder, const struct name_lookup *lookups,
@@ -211,7 +211,7 @@ static void finish_naming(struct job *job)
         namer_free(steal(recorder->namer));
         jits_free(steal(recorder->jits));
         capture_free(steal(recorder->capture));
-        liner_hurry(recorder->liner);
+        line_finder_hurry(recorder->line_finder);
         worker_submit(recorder->lining, &recorder->last_lines_job);
 }
 
@@ -219,7 +219,7 @@ static void finish_lines(struct job *job)
 {
         struct recorder *recorder = CONTAINER_OF(job, struct recorder, last_lines_job);
 
-        liner_free(steal(recorder->liner));
+        line_finder_free(steal(recorder->line_finder));
         mailbox_post(recorder->mailbox, &recorder->finished_job);
 }
 
@@ -298,7 +298,7 @@ void recorder_free(struct recorder *recorder)
         mailbox_free(recorder->mailbox);
         namer_free(recorder->namer);
         jits_free(recorder->jits);
-        liner_free(recorder->liner);
+        line_finder_free(recorder->line_finder);
         capture_free(recorder->capture);
         ZSTD_freeCCtx(recorder->names_sender.compressor);
         ZSTD_freeCCtx(recorder->lines_sender.compressor);
@@ -318,7 +318,7 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
                                     &recorder->names_sender);
         recorder->jits = jits_new(setup->priv, pid ?: 1, setup->is_frugal, on_names,
                                   &recorder->names_sender);
-        recorder->liner = liner_new(setup->priv, on_names, &recorder->lines_sender);
+        recorder->line_finder = line_finder_new(setup->priv, on_names, &recorder->lines_sender);
         if (setup->copies_stacks &&
             !(recorder->unwinder = unwinder_new(recorder->unwinding, setup->priv, rings, pid ?: 1)))
                 return error_no_memory(err);
@@ -326,13 +326,13 @@ int recorder_prepare(struct recorder *recorder, struct rings *rings, const struc
                 setup->priv, setup->hides_kernel, MAX(max_stack, 1), &recorder->cpu_clocks,
                 on_mapped, on_output, recorder, recorder->unwinder, setup->plan, setup->kernel,
                 recorder->flush_ns, setup->is_frugal });
-        if (!recorder->namer || !recorder->jits || !recorder->liner || !recorder->capture)
+        if (!recorder->namer || !recorder->jits || !recorder->line_finder || !recorder->capture)
                 return error_no_memory(err);
 
         if (setup->is_frugal)
                 rings_batch_side_band(rings);
         else
-                namer_pass_on_lines(recorder->namer, liner_ask, recorder->liner);
+                namer_pass_on_lines(recorder->namer, line_finder_ask, recorder->line_finder);
 
         int r = recorder_follow(recorder, process, err);
         if (r >= 0 && recorder->unwinder)
@@ -345,7 +345,7 @@ int recorder_follow(struct recorder *recorder, const struct process *process, st
         /* In this order nothing falls between the two, and what both tell does no harm. */
         int r = rings_follow(recorder->rings, process, err);
         if (r >= 0)
-                capture_survey(recorder->capture, process ? process->identity.pid : 0);
+                capture_scan(recorder->capture, process ? process->identity.pid : 0);
         return r;
 }
 

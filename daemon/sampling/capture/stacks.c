@@ -1,6 +1,6 @@
 #include "daemon/sampling/capture/stacks.h"
 
-#include "daemon/sampling/symbols/survey.h"
+#include "daemon/sampling/symbols/proc_scan.h"
 
 enum {
         REMEMBERED_FRAMES = 64,
@@ -121,7 +121,7 @@ static int switch_task(struct stacks *stacks, struct recent *recent,
                        const struct sample_origin *origin)
 {
         const struct thread *thread =
-                survey_find_thread(stacks->spaces, stacks->priv, origin->pid, origin->tid);
+                proc_scan_find_thread(stacks->spaces, stacks->priv, origin->pid, origin->tid);
         struct task task = { .pid = origin->pid, .tid = origin->tid };
 
         if (thread) {

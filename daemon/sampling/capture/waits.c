@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "daemon/sampling/capture/census.h"
+#include "daemon/sampling/capture/thread_list.h"
 
 /* Waits are pooled with those of their own magnitude. The longest are each worth a sample. */
 #define FIRST_POOL_NS UINT64_C(64000)
@@ -67,7 +67,7 @@ struct waiter {
 };
 
 struct waits {
-        struct census census;
+        struct thread_list thread_list;
         waits_writer *write;
         void *context;
         uint64_t start_ns;
@@ -121,7 +121,7 @@ static struct waiter *add(struct waits *waits, pid_t pid, pid_t tid, enum thread
         waits->n_exited--;
         waiter->has_exited = false;
         waiter->pid = pid;
-        waiter->cpu = waits->census.cpu;
+        waiter->cpu = waits->thread_list.cpu;
         waiter->state = state;
         waiter->since_ns = waiter->ran_paid_ns = since_ns;
         return waiter;
@@ -132,7 +132,7 @@ static void add_present(struct waits *waits, pid_t tid)
         struct task_status status;
         struct task_stat stat;
 
-        if (waits->census.attrs->members[0].attr.enable_on_exec) {
+        if (waits->thread_list.attrs->members[0].attr.enable_on_exec) {
                 add(waits, tid, tid, THREAD_UNKNOWN, waits->start_ns);
                 return;
         }
@@ -161,12 +161,12 @@ struct waits *waits_new(struct rings *rings, const struct event_request *request
                                  .start_ns = start_ns,
                                  .waiters = TABLE_OF(struct waiter, sizeof(uint64_t),
                                                      2 * SPACES_MAX_THREADS) };
-        if (census_take(&waits->census, rings, request) < 0) {
+        if (thread_list_read(&waits->thread_list, rings, request) < 0) {
                 waits_free(waits);
                 return NULL;
         }
-        for (size_t i = 0; i < waits->census.n_tids; i++)
-                add_present(waits, waits->census.tids[i]);
+        for (size_t i = 0; i < waits->thread_list.n_tids; i++)
+                add_present(waits, waits->thread_list.tids[i]);
         return waits;
 }
 
@@ -178,15 +178,15 @@ void waits_free(struct waits *waits)
         for (size_t i = 0; i < waits->waiters.n_entries; i++)
                 retire(waits, waiter_at(waits, i));
         table_clear(&waits->waiters);
-        free(waits->census.tids);
+        free(waits->thread_list.tids);
         free(waits);
 }
 
 static void write_sample(const struct waits *waits, struct waiter *waiter, struct sample sample,
                          const struct kept_stack *stack, uint64_t now_ns)
 {
-        struct sample_origin origin = { waits->census.attrs, waiter->cpu, waiter->pid,
-                                        (pid_t)waiter->tid,  now_ns,      waiter->cgroup };
+        struct sample_origin origin = { waits->thread_list.attrs, waiter->cpu, waiter->pid,
+                                        (pid_t)waiter->tid,       now_ns,      waiter->cgroup };
 
         sample.stack_end = stack->end;
         if (sample.period > 0 || sample.weight > 0)
@@ -353,7 +353,7 @@ static void take_fork(struct waits *waits, const struct ring_record *record)
         struct waiter *child = NULL;
 
         if (parent && parent->state != THREAD_UNKNOWN &&
-            census_takes_child(&waits->census, parent->pid == record->pid))
+            thread_list_takes_child(&waits->thread_list, parent->pid == record->pid))
                 child = add(waits, record->pid, record->tid, THREAD_PREEMPTED,
                             MAX(record->time_ns, waits->start_ns));
         if (child) {
@@ -462,7 +462,7 @@ static void verify(struct waits *waits, struct waiter *waiter, uint64_t now_ns)
 
         if (task_read_stat(&stat, AT_FDCWD, "/proc/%d/task/%d", waiter->pid, (pid_t)waiter->tid) <
                     0 ||
-            stat.is_dead || !census_has(&waits->census, (pid_t)waiter->tid)) {
+            stat.is_dead || !thread_list_has(&waits->thread_list, (pid_t)waiter->tid)) {
                 waiter->state = THREAD_UNKNOWN;
                 settle(waits, waiter, now_ns, UINT64_MAX);
                 drop_stack(waits, &waiter->stack, STACK_END_NOT_TAKEN);
@@ -497,14 +497,14 @@ void waits_flush(struct waits *waits, uint64_t now_ns, bool is_end)
 {
         uint64_t due_ns = is_end ? UINT64_MAX : now_ns - MIN(WAIT_PIECE_NS, now_ns);
 
-        waits->census.is_stale = true;
+        waits->thread_list.is_stale = true;
         for (size_t i = 0; i < waits->waiters.n_entries; i++) {
                 struct waiter *waiter = waiter_at(waits, i);
                 bool is_silent = waiter->state != THREAD_UNKNOWN && !waiter->has_exited &&
                                  (is_end ? waiter->may_have_lost : waiter->since_ns <= due_ns);
 
                 if (is_silent && (waiter->is_doubtful || waiter->is_stranger ||
-                                  !census_has(&waits->census, (pid_t)waiter->tid)))
+                                  !thread_list_has(&waits->thread_list, (pid_t)waiter->tid)))
                         verify(waits, waiter, now_ns);
                 if (!waiter->has_exited)
                         settle(waits, waiter, now_ns, due_ns);

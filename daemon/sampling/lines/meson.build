@@ -1,4 +1,4 @@
-daemon_sources += files('liner.c')
+daemon_sources += files('line_finder.c')
 
 libdeflate = dependency('libdeflate')
 

@@ -5,7 +5,7 @@ daemon_sources += files(
   'objects.c',
   'sandboxed.c',
   'spaces.c',
-  'survey.c',
+  'proc_scan.c',
   'symtab.c',
 )
 

@@ -37,7 +37,7 @@ struct space {
         uint64_t exec_ns;
         /* No mapping's since_ns is later. */
         uint64_t known_since_ns;
-        /* Unless it is 0, records were lost then, and it must be surveyed before it is believed. */
+        /* Unless it is 0, records were lost then, and it must be read from /proc to be believed. */
         uint64_t doubted_ns;
         /* No other space has it, nor this one with other mappings. */
         uint64_t version;

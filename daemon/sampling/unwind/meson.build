@@ -1,4 +1,4 @@
-daemon_sources += files('courier.c', 'unwinder.c')
+daemon_sources += files('unwind_client.c', 'unwinder.c')
 
 # Tests link all but its main().
 unwind_child = declare_dependency(

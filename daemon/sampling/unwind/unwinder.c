@@ -13,7 +13,7 @@
 
 #include "daemon/base/table.h"
 #include "daemon/sampling/ring/stack_place.h"
-#include "daemon/sampling/unwind/courier.h"
+#include "daemon/sampling/unwind/unwind_client.h"
 
 enum {
         /* For one sample. Each but the last has a file loaded. */
@@ -75,14 +75,14 @@ struct space_slot {
 
 struct unwinder {
         struct rings *rings;
-        struct courier *courier;
+        struct unwind_client *client;
         struct answers *answers[LIMIT_CPUS * RINGS_PER_CPU];
         struct space_slot slots[UNWIND_SPACE_SLOTS];
         struct base bases[BASE_SLOTS];
         /* The ids of the objects that were loaded before the start. */
         struct table expected;
 
-        /* 0 unless the courier has the batch. */
+        /* 0 unless the client has the batch. */
         uint64_t sent_ns;
         struct unwind_batch batch;
         struct asked asked[UNWIND_MAX_SAMPLES];
@@ -106,7 +106,7 @@ struct unwinder *unwinder_new(struct worker *worker, struct priv *priv, struct r
         CLEANUP(close) int fd = memfd_create("pmud-stack-copies", MFD_CLOEXEC | MFD_ALLOW_SEALING);
         if (fd < 0 || ftruncate(fd, UNWIND_COPIES_BYTES) < 0 ||
             fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) < 0 ||
-            !(unwinder->courier = courier_new(worker, priv, pid)))
+            !(unwinder->client = unwind_client_new(worker, priv, pid)))
                 return NULL;
 
         unwinder->rings = rings;
@@ -120,7 +120,7 @@ void unwinder_free(struct unwinder *unwinder)
         if (!unwinder)
                 return;
 
-        courier_free(unwinder->courier);
+        unwind_client_free(unwinder->client);
         close(unwinder->batch.copies_fd);
         table_clear(&unwinder->expected);
         for (size_t i = 0; i < ARRAY_SIZE(unwinder->answers); i++) {
@@ -144,16 +144,17 @@ static bool has_tables(const struct object *object)
 void unwinder_notice(struct unwinder *unwinder, const struct mapped_object *mapped)
 {
         if (has_tables(mapped->object) && !is_wary(unwinder))
-                courier_load(unwinder->courier, mapped);
+                unwind_client_load(unwinder->client, mapped);
 }
 
 static bool load_mapping(struct unwinder *unwinder, const struct space *space,
                          const struct mapping *mapping)
 {
         return mapping && has_tables(mapping->object) &&
-               courier_load(unwinder->courier,
-                            &(struct mapped_object){ mapping->object, space->pid, space->parent,
-                                                     mapping->start, mapping->end });
+               unwind_client_load(unwinder->client,
+                                  &(struct mapped_object){ mapping->object, space->pid,
+                                                           space->parent, mapping->start,
+                                                           mapping->end });
 }
 
 void unwinder_expect(struct unwinder *unwinder, const struct space *space)
@@ -169,7 +170,7 @@ void unwinder_expect(struct unwinder *unwinder, const struct space *space)
 
 void unwinder_settle(struct unwinder *unwinder)
 {
-        courier_settle(unwinder->courier, monotonic_ns() + SETTLE_NS);
+        unwind_client_settle(unwinder->client, monotonic_ns() + SETTLE_NS);
 }
 
 static struct base *base_of(struct unwinder *unwinder, pid_t tid)
@@ -236,7 +237,7 @@ static bool await_batch(struct unwinder *unwinder)
         uint64_t deadline_ns = unwinder->sent_ns + GLANCE_NS;
         if (monotonic_ns() >= deadline_ns)
                 deadline_ns = 0;
-        while (!courier_wait(unwinder->courier, deadline_ns)) {
+        while (!unwind_client_wait(unwinder->client, deadline_ns)) {
                 deadline_ns = monotonic_ns() + GLANCE_NS;
                 if (deadline_ns > unwinder->sent_ns + PATIENCE_NS ||
                     rings_are_crowded(unwinder->rings))
@@ -254,7 +255,7 @@ static const struct space *find_space(struct spaces *spaces, pid_t pid)
         return thread && thread->space->doubted_ns == 0 ? thread->space : NULL;
 }
 
-/* Tells apart the sets of mappings that samples see. One from before a survey sees fewer. */
+/* Tells apart the sets of mappings that samples see. One from before a scan sees fewer. */
 static uint64_t view_of(const struct space *space, uint64_t time_ns)
 {
         return space->version << 1 | (time_ns < space->known_since_ns);
@@ -368,7 +369,7 @@ static bool send_batch(struct unwinder *unwinder, struct spaces *spaces, const s
         unwinder->batch_pid = space->pid;
         unwinder->sent_ns = monotonic_ns();
         unwinder->was_slow =
-                !courier_send(unwinder->courier, &unwinder->batch, GLANCE_NS / NS_PER_MS);
+                !unwind_client_send(unwinder->client, &unwinder->batch, GLANCE_NS / NS_PER_MS);
         if (!unwinder->was_slow)
                 take_answers(unwinder);
         return true;

@@ -20,7 +20,7 @@ unit_tests += {
     'sources': files('waits.c'),
     'dependencies': declare_dependency(
       dependencies: daemon,
-      link_args: '-Wl,--wrap=census_take',
+      link_args: '-Wl,--wrap=thread_list_read',
     ),
   },
 }

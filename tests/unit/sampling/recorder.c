@@ -285,7 +285,7 @@ static void a_cpus_clock_samples_only_threads_that_are_known_to_be_the_targets(v
         assert_false(cpu_clocks_admit(&clocks, &spaces, &own, &of_cpu));
 
         cpu_clocks_admit(&clocks, &spaces, &(struct ring_record){ RING_LOST }, NULL);
-        spaces_add_process(&spaces, 5, "surveyed");
+        spaces_add_process(&spaces, 5, "scanned");
         assert_false(cpu_clocks_admit(&clocks, &spaces, &own, &of_cpu));
         assert_true(cpu_clocks_admit(&clocks, &spaces, &own, &of_task));
         spaces_clear(&spaces);

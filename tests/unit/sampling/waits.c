@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "daemon/sampling/capture/census.h"
+#include "daemon/sampling/capture/thread_list.h"
 #include "tests/unit/unit.h"
 
 enum {
@@ -31,10 +31,10 @@ struct program {
         uint64_t wake_ns;
 };
 
-int __wrap_census_take(struct census *census, struct rings *rings,
-                       const struct event_request *request);
-int __wrap_census_take(struct census *census, struct rings *rings,
-                       const struct event_request *request)
+int __wrap_thread_list_read(struct thread_list *list, struct rings *rings,
+                            const struct event_request *request);
+int __wrap_thread_list_read(struct thread_list *list, struct rings *rings,
+                            const struct event_request *request)
 {
         return 0;
 }

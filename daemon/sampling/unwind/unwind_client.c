@@ -1,4 +1,4 @@
-#include "daemon/sampling/unwind/courier.h"
+#include "daemon/sampling/unwind/unwind_client.h"
 
 #include <limits.h>
 #include <semaphore.h>
@@ -14,7 +14,7 @@ enum {
 static const struct sandboxed_program unwind_program = { "pmud-unwind", "sampling/unwind",
                                                          "some samples get no callers" };
 
-struct courier {
+struct unwind_client {
         struct worker *worker;
         /* Those that the worker has yet to finish. */
         atomic_uint n_jobs;
@@ -33,14 +33,14 @@ struct courier {
 
 struct load {
         struct job job;
-        struct courier *courier;
+        struct unwind_client *client;
         struct mapped_object mapped;
 };
 
-static void submit(struct courier *courier, struct job *job)
+static void submit(struct unwind_client *client, struct job *job)
 {
-        courier->n_jobs++;
-        worker_submit(courier->worker, job);
+        client->n_jobs++;
+        worker_submit(client->worker, job);
 }
 
 static struct iovec stamp(struct unwind_request *request)
@@ -51,8 +51,8 @@ static struct iovec stamp(struct unwind_request *request)
 }
 
 /* Whether the child wants a debug file, whose name it then gives. */
-static bool tell(struct courier *courier, struct unwind_request *request, int fd, int second_fd,
-                 char ret_link[static NAME_MAX + 1])
+static bool tell(struct unwind_client *client, struct unwind_request *request, int fd,
+                 int second_fd, char ret_link[static NAME_MAX + 1])
 {
         struct unwind_reply reply;
         struct sandboxed_exchange exchange = { .request = { stamp(request) },
@@ -62,14 +62,14 @@ static bool tell(struct courier *courier, struct unwind_request *request, int fd
                                                           { ret_link, NAME_MAX } } };
 
         memset(ret_link, 0, NAME_MAX + 1);
-        return sandboxed_call(&courier->child, &exchange) > 0;
+        return sandboxed_call(&client->child, &exchange) > 0;
 }
 
-static void load_object(struct courier *courier, const struct mapped_object *mapped)
+static void load_object(struct unwind_client *client, const struct mapped_object *mapped)
 {
         const struct object *object = mapped->object;
         bool is_file = object->kind == OBJECT_KIND_FILE;
-        struct hold *hold = is_file ? holds_take(&courier->holds, mapped) : NULL;
+        struct hold *hold = is_file ? holds_take(&client->holds, mapped) : NULL;
         struct unwind_request request = { .operation =
                                                   is_file ? UNWIND_LOAD_FILE : UNWIND_LOAD_VDSO,
                                           .object = object->id,
@@ -77,12 +77,12 @@ static void load_object(struct courier *courier, const struct mapped_object *map
         char link[NAME_MAX + 1];
 
         bool wants_link =
-                tell(courier, &request, hold ? hold->fd : -1, hold ? hold->debug_fd : -1, link);
+                tell(client, &request, hold ? hold->fd : -1, hold ? hold->debug_fd : -1, link);
         for (size_t i = 0; hold && wants_link && i < N_LINK_PLACES; i++) {
-                CLEANUP(close) int fd = holds_open_linked(&courier->holds, hold, link, i);
+                CLEANUP(close) int fd = holds_open_linked(&client->holds, hold, link, i);
 
                 if (fd >= 0)
-                        wants_link = tell(courier, &request, hold->fd, fd, link);
+                        wants_link = tell(client, &request, hold->fd, fd, link);
         }
         if (hold)
                 holds_drop(hold);
@@ -92,26 +92,26 @@ static void run_load(struct job *job)
 {
         CLEANUP(free) struct load *load = CONTAINER_OF(job, struct load, job);
 
-        load_object(load->courier, &load->mapped);
+        load_object(load->client, &load->mapped);
         object_unref(load->mapped.object);
-        load->courier->n_jobs--;
+        load->client->n_jobs--;
 }
 
-bool courier_load(struct courier *courier, const struct mapped_object *mapped)
+bool unwind_client_load(struct unwind_client *client, const struct mapped_object *mapped)
 {
-        struct load *load = courier->n_jobs < MAX_WAITING_LOADS ? malloc(sizeof(*load)) : NULL;
+        struct load *load = client->n_jobs < MAX_WAITING_LOADS ? malloc(sizeof(*load)) : NULL;
         if (!load)
                 return false;
 
-        *load = (struct load){ { .work = run_load }, courier, *mapped };
+        *load = (struct load){ { .work = run_load }, client, *mapped };
         object_ref(mapped->object);
-        submit(courier, &load->job);
+        submit(client, &load->job);
         return true;
 }
 
-void courier_settle(struct courier *courier, uint64_t deadline_ns)
+void unwind_client_settle(struct unwind_client *client, uint64_t deadline_ns)
 {
-        while (courier->n_jobs > 0 && monotonic_ns() < deadline_ns)
+        while (client->n_jobs > 0 && monotonic_ns() < deadline_ns)
                 usleep(SETTLE_STEP_US);
 }
 
@@ -129,103 +129,103 @@ static struct sandboxed_exchange exchange_of(struct unwind_batch *batch)
         };
 }
 
-static void take_reply(const struct courier *courier, struct unwind_batch *batch, ssize_t size)
+static void take_reply(const struct unwind_client *client, struct unwind_batch *batch, ssize_t size)
 {
         if (size < 0)
                 batch->reply = (struct unwind_reply){ .result = (int32_t)size };
         batch->n_words = size < 0 ? 0 : (size_t)size / sizeof(uint64_t);
-        batch->n_deaths = courier->child.n_deaths;
+        batch->n_deaths = client->child.n_deaths;
 }
 
 static void run_batch(struct job *job)
 {
-        struct courier *courier = CONTAINER_OF(job, struct courier, batch_job);
-        struct unwind_batch *batch = courier->batch;
+        struct unwind_client *client = CONTAINER_OF(job, struct unwind_client, batch_job);
+        struct unwind_batch *batch = client->batch;
         struct sandboxed_exchange exchange = exchange_of(batch);
         ssize_t size = -EPIPE;
 
-        if (courier->batch_is_sent)
-                size = sandboxed_finish(&courier->child, &exchange);
-        else if (batch->n_deaths == courier->child.n_deaths)
-                size = sandboxed_call(&courier->child, &exchange);
-        take_reply(courier, batch, size);
-        courier->n_jobs--;
-        sem_post(&courier->batch_is_done);
+        if (client->batch_is_sent)
+                size = sandboxed_finish(&client->child, &exchange);
+        else if (batch->n_deaths == client->child.n_deaths)
+                size = sandboxed_call(&client->child, &exchange);
+        take_reply(client, batch, size);
+        client->n_jobs--;
+        sem_post(&client->batch_is_done);
 }
 
 /* Waking the worker twice would cost as much as the unwinding, so mostly it is left asleep. */
-bool courier_send(struct courier *courier, struct unwind_batch *batch, int wait_ms)
+bool unwind_client_send(struct unwind_client *client, struct unwind_batch *batch, int wait_ms)
 {
         struct sandboxed_exchange exchange = exchange_of(batch);
-        bool is_sent = courier->n_jobs == 0 && batch->n_deaths == courier->child.n_deaths &&
-                       courier->child.pid > 0 && sandboxed_send(&courier->child, &exchange) == 0;
+        bool is_sent = client->n_jobs == 0 && batch->n_deaths == client->child.n_deaths &&
+                       client->child.pid > 0 && sandboxed_send(&client->child, &exchange) == 0;
 
-        ssize_t size = is_sent ? sandboxed_receive(&courier->child, &exchange, wait_ms) : -EAGAIN;
+        ssize_t size = is_sent ? sandboxed_receive(&client->child, &exchange, wait_ms) : -EAGAIN;
         if (size >= 0) {
-                take_reply(courier, batch, size);
+                take_reply(client, batch, size);
                 return true;
         }
 
-        courier->batch = batch;
-        courier->batch_is_sent = is_sent;
-        submit(courier, &courier->batch_job);
+        client->batch = batch;
+        client->batch_is_sent = is_sent;
+        submit(client, &client->batch_job);
         return false;
 }
 
-bool courier_wait(struct courier *courier, uint64_t deadline_ns)
+bool unwind_client_wait(struct unwind_client *client, uint64_t deadline_ns)
 {
         const struct timespec deadline = { (time_t)(deadline_ns / NS_PER_S),
                                            (long)(deadline_ns % NS_PER_S) };
 
         return (deadline_ns == 0
-                        ? sem_trywait(&courier->batch_is_done)
-                        : sem_clockwait(&courier->batch_is_done, CLOCK_MONOTONIC, &deadline)) == 0;
+                        ? sem_trywait(&client->batch_is_done)
+                        : sem_clockwait(&client->batch_is_done, CLOCK_MONOTONIC, &deadline)) == 0;
 }
 
 static void start_child(struct job *job)
 {
-        struct courier *courier = CONTAINER_OF(job, struct courier, start_job);
+        struct unwind_client *client = CONTAINER_OF(job, struct unwind_client, start_job);
 
-        tell(courier, &(struct unwind_request){ .operation = UNWIND_LOAD_FILE }, -1, -1,
+        tell(client, &(struct unwind_request){ .operation = UNWIND_LOAD_FILE }, -1, -1,
              (char[NAME_MAX + 1]){ 0 });
-        courier->n_jobs--;
+        client->n_jobs--;
 }
 
 static void stop_child(struct job *job)
 {
-        struct courier *courier = CONTAINER_OF(job, struct courier, stop_job);
+        struct unwind_client *client = CONTAINER_OF(job, struct unwind_client, stop_job);
 
-        sandboxed_stop(&courier->child);
-        sem_post(&courier->has_stopped);
+        sandboxed_stop(&client->child);
+        sem_post(&client->has_stopped);
 }
 
-struct courier *courier_new(struct worker *worker, struct priv *priv, pid_t pid)
+struct unwind_client *unwind_client_new(struct worker *worker, struct priv *priv, pid_t pid)
 {
-        struct courier *courier = calloc(1, sizeof(*courier));
-        if (!courier)
+        struct unwind_client *client = calloc(1, sizeof(*client));
+        if (!client)
                 return NULL;
 
-        courier->worker = worker;
-        courier->child.program = &unwind_program;
-        courier->start_job.work = start_child;
-        courier->batch_job.work = run_batch;
-        courier->stop_job.work = stop_child;
-        sem_init(&courier->batch_is_done, 0, 0);
-        sem_init(&courier->has_stopped, 0, 0);
-        holds_init(&courier->holds, priv, pid);
-        submit(courier, &courier->start_job);
-        return courier;
+        client->worker = worker;
+        client->child.program = &unwind_program;
+        client->start_job.work = start_child;
+        client->batch_job.work = run_batch;
+        client->stop_job.work = stop_child;
+        sem_init(&client->batch_is_done, 0, 0);
+        sem_init(&client->has_stopped, 0, 0);
+        holds_init(&client->holds, priv, pid);
+        submit(client, &client->start_job);
+        return client;
 }
 
-void courier_free(struct courier *courier)
+void unwind_client_free(struct unwind_client *client)
 {
-        if (!courier)
+        if (!client)
                 return;
 
-        submit(courier, &courier->stop_job);
-        TEMP_FAILURE_RETRY(sem_wait(&courier->has_stopped));
-        holds_clear(&courier->holds);
-        sem_destroy(&courier->batch_is_done);
-        sem_destroy(&courier->has_stopped);
-        free(courier);
+        submit(client, &client->stop_job);
+        TEMP_FAILURE_RETRY(sem_wait(&client->has_stopped));
+        holds_clear(&client->holds);
+        sem_destroy(&client->batch_is_done);
+        sem_destroy(&client->has_stopped);
+        free(client);
 }

@@ -21,20 +21,20 @@ struct unwind_batch {
 };
 
 struct worker;
-struct courier;
+struct unwind_client;
 
 /* Starts the child. Blocks. NULL without memory. */
-struct courier *courier_new(struct worker *worker, struct priv *priv, pid_t pid);
-void courier_free(struct courier *courier);
+struct unwind_client *unwind_client_new(struct worker *worker, struct priv *priv, pid_t pid);
+void unwind_client_free(struct unwind_client *client);
 
 /* Gives the child the object's file. False if too many wait already. */
-bool courier_load(struct courier *courier, const struct mapped_object *mapped);
+bool unwind_client_load(struct unwind_client *client, const struct mapped_object *mapped);
 /* Waits until the child has started and has all those. */
-void courier_settle(struct courier *courier, uint64_t deadline_ns);
+void unwind_client_settle(struct unwind_client *client, uint64_t deadline_ns);
 
 /*
- * One at a time. These say whether it is done. Until then it is the courier's. A deadline of 0
+ * One at a time. These say whether it is done. Until then it is the client's. A deadline of 0
  * is no wait at all.
  */
-bool courier_send(struct courier *courier, struct unwind_batch *batch, int wait_ms);
-bool courier_wait(struct courier *courier, uint64_t deadline_ns);
+bool unwind_client_send(struct unwind_client *client, struct unwind_batch *batch, int wait_ms);
+bool unwind_client_wait(struct unwind_client *client, uint64_t deadline_ns);

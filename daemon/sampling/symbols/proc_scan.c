@@ -1,4 +1,4 @@
-#include "daemon/sampling/symbols/survey.h"
+#include "daemon/sampling/symbols/proc_scan.h"
 
 #include <fcntl.h>
 
@@ -18,7 +18,7 @@ static int64_t ticks_to_wall_us(uint64_t ticks_since_boot)
 }
 
 /* Adds all but the main thread, and says whether any of those is running. */
-static bool survey_threads(struct spaces *spaces, struct space *space)
+static bool scan_threads(struct spaces *spaces, struct space *space)
 {
         CLEANUP(free) int *tids = NULL;
         size_t n_tids = 0;
@@ -53,7 +53,7 @@ static struct space copy_known_mappings(struct spaces *spaces, pid_t pid)
 }
 
 /* Gives its space if it is running. */
-static const struct space *survey_process(struct spaces *spaces, struct priv *priv, pid_t pid)
+static const struct space *scan_process(struct spaces *spaces, struct priv *priv, pid_t pid)
 {
         CLEANUP(buffer_clear) struct buffer text = { 0 };
         struct task_stat stat;
@@ -76,7 +76,7 @@ static const struct space *survey_process(struct spaces *spaces, struct priv *pr
         space->parent = stat.parent;
         space->born_us = ticks_to_wall_us(stat.start_ticks);
 
-        bool is_running = survey_threads(spaces, space) || stat.is_runnable;
+        bool is_running = scan_threads(spaces, space) || stat.is_runnable;
         CLEANUP(close) int fd = target_open_maps(priv, pid);
         if (fd >= 0 && buffer_add_file(&text, fd, MAX_MAPS_BYTES) == 0)
                 spaces_add_maps(spaces, space, text.data);
@@ -84,8 +84,8 @@ static const struct space *survey_process(struct spaces *spaces, struct priv *pr
         return is_running ? space : NULL;
 }
 
-const struct thread *survey_find_thread(struct spaces *spaces, struct priv *priv, pid_t pid,
-                                        pid_t tid)
+const struct thread *proc_scan_find_thread(struct spaces *spaces, struct priv *priv, pid_t pid,
+                                           pid_t tid)
 {
         if (pid <= 0)
                 return NULL;
@@ -94,13 +94,13 @@ const struct thread *survey_find_thread(struct spaces *spaces, struct priv *priv
         if (thread ? thread->space->doubted_ns == 0 : spaces->n_threads >= SPACES_MAX_THREADS)
                 return thread;
 
-        survey_process(spaces, priv, pid);
+        scan_process(spaces, priv, pid);
         thread = spaces_find_thread(spaces, pid, tid);
         return thread && thread->space->doubted_ns == 0 ? thread : NULL;
 }
 
-void survey_all(struct spaces *spaces, struct priv *priv,
-                void (*on_running)(void *context, const struct space *space), void *context)
+void proc_scan_all(struct spaces *spaces, struct priv *priv,
+                   void (*on_running)(void *context, const struct space *space), void *context)
 {
         CLEANUP(free) int *pids = NULL;
         size_t n_pids = 0;
@@ -108,7 +108,7 @@ void survey_all(struct spaces *spaces, struct priv *priv,
         if (procfs_list(&pids, &n_pids, AT_FDCWD, "/proc") < 0)
                 return;
         for (size_t i = 0; i < n_pids; i++) {
-                const struct space *running = survey_process(spaces, priv, pids[i]);
+                const struct space *running = scan_process(spaces, priv, pids[i]);
 
                 if (running)
                         on_running(context, running);

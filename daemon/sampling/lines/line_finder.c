@@ -1,4 +1,4 @@
-#include "daemon/sampling/lines/liner.h"
+#include "daemon/sampling/lines/line_finder.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -48,7 +48,7 @@ struct source {
         unsigned n_kills;
 };
 
-struct liner {
+struct line_finder {
         struct priv *priv;
         namer_output *output;
         void *context;
@@ -68,20 +68,20 @@ struct liner {
         size_t n_text_bytes;
 };
 
-struct liner *liner_new(struct priv *priv, namer_output *output, void *context)
+struct line_finder *line_finder_new(struct priv *priv, namer_output *output, void *context)
 {
-        struct liner *liner = calloc(1, sizeof(*liner));
-        if (!liner)
+        struct line_finder *finder = calloc(1, sizeof(*finder));
+        if (!finder)
                 return NULL;
 
-        liner->priv = priv;
-        liner->output = output;
-        liner->context = context;
-        pthread_mutex_init(&liner->lock, NULL);
-        liner->child.program = &lines_program;
-        liner->child.timeout_ms = TIMEOUT_MS;
-        liner->done = TABLE_OF(struct wanted, sizeof(struct wanted), 2 * MAX_PLACES);
-        return liner;
+        finder->priv = priv;
+        finder->output = output;
+        finder->context = context;
+        pthread_mutex_init(&finder->lock, NULL);
+        finder->child.program = &lines_program;
+        finder->child.timeout_ms = TIMEOUT_MS;
+        finder->done = TABLE_OF(struct wanted, sizeof(struct wanted), 2 * MAX_PLACES);
+        return finder;
 }
 
 static void source_clear(struct source *source)
@@ -97,22 +97,22 @@ static void source_clear(struct source *source)
         *source = (struct source){ 0 };
 }
 
-void liner_free(struct liner *liner)
+void line_finder_free(struct line_finder *finder)
 {
-        if (!liner)
+        if (!finder)
                 return;
 
-        sandboxed_stop(&liner->child);
+        sandboxed_stop(&finder->child);
         for (size_t i = 0; i < LINES_MAX_FILES; i++)
-                source_clear(&liner->sources[i]);
-        table_clear(&liner->done);
-        pthread_mutex_destroy(&liner->lock);
-        free(liner);
+                source_clear(&finder->sources[i]);
+        table_clear(&finder->done);
+        pthread_mutex_destroy(&finder->lock);
+        free(finder);
 }
 
-void liner_hurry(struct liner *liner)
+void line_finder_hurry(struct line_finder *finder)
 {
-        liner->child.deadline_ns = monotonic_ns() + HURRY_NS;
+        finder->child.deadline_ns = monotonic_ns() + HURRY_NS;
 }
 
 static int duplicate(int fd)
@@ -121,12 +121,12 @@ static int duplicate(int fd)
 }
 
 /* Without files it gives only one that is there. NULL if all have work. */
-static struct source *take_source(struct liner *liner, const struct object *object,
+static struct source *take_source(struct line_finder *finder, const struct object *object,
                                   const struct object_files *files)
 {
         struct source *idle = NULL;
 
-        for (struct source *source = liner->sources; source < liner->sources + LINES_MAX_FILES;
+        for (struct source *source = finder->sources; source < finder->sources + LINES_MAX_FILES;
              source++) {
                 if (source->object == object)
                         return source;
@@ -145,31 +145,31 @@ static struct source *take_source(struct liner *liner, const struct object *obje
         return idle;
 }
 
-bool liner_ask(void *context, const struct object_files *files, const struct name_lookup *lookups,
-               size_t n_lookups)
+bool line_finder_ask(void *context, const struct object_files *files,
+                     const struct name_lookup *lookups, size_t n_lookups)
 {
         const struct object *object = lookups[0].mapped.object;
-        struct liner *liner = context;
+        struct line_finder *finder = context;
         size_t i = 0;
 
-        pthread_mutex_lock(&liner->lock);
-        struct source *source = take_source(liner, object, files);
-        for (; source && i < n_lookups && liner->n_waiting < MAX_WAITING; i++) {
+        pthread_mutex_lock(&finder->lock);
+        struct source *source = take_source(finder, object, files);
+        for (; source && i < n_lookups && finder->n_waiting < MAX_WAITING; i++) {
                 struct wanted *wanted = ARRAY_APPEND(source->waiting, source->n_waiting);
                 if (!wanted)
                         break;
 
                 *wanted = (struct wanted){ lookups[i].segment, object->id, lookups[i].offset };
-                liner->n_waiting++;
+                finder->n_waiting++;
         }
         if (source)
                 source->used_ns = monotonic_ns();
-        pthread_mutex_unlock(&liner->lock);
+        pthread_mutex_unlock(&finder->lock);
         return i == n_lookups;
 }
 
-/* Gives the size of what follows the reply, which is in liner->reply with a NUL. */
-static ssize_t call_child(struct liner *liner, const struct source *source,
+/* Gives the size of what follows the reply, which is in finder->reply with a NUL. */
+static ssize_t call_child(struct line_finder *finder, const struct source *source,
                           struct lines_request *request, const int fds[static 2],
                           struct lines_reply *reply)
 {
@@ -177,30 +177,30 @@ static ssize_t call_child(struct liner *liner, const struct source *source,
                 .request = { { request, sizeof(*request) } },
                 .fds = { fds[0], fds[1] },
                 .n_fds = fds[0] < 0 ? 0 : 1 + (fds[1] >= 0),
-                .reply = { { reply, sizeof(*reply) }, { liner->reply, LINES_MAX_REPLY_BYTES } },
+                .reply = { { reply, sizeof(*reply) }, { finder->reply, LINES_MAX_REPLY_BYTES } },
         };
 
-        if (sandboxed_is_out_of_time(&liner->child))
+        if (sandboxed_is_out_of_time(&finder->child))
                 return -ETIMEDOUT;
         request->size = sizeof(*request);
-        request->slot = (uint32_t)(source - liner->sources);
+        request->slot = (uint32_t)(source - finder->sources);
 
-        ssize_t size = sandboxed_call(&liner->child, &exchange);
+        ssize_t size = sandboxed_call(&finder->child, &exchange);
         if (size < 0)
                 return size;
-        liner->reply[size] = '\0';
+        finder->reply[size] = '\0';
         return reply->result == 0 ? size : -ENOEXEC;
 }
 
 static const int no_fds[] = { -1, -1 };
 
 /* Takes the descriptor, or the failure to get one. */
-static ssize_t load_linked(struct liner *liner, const struct source *source, int found)
+static ssize_t load_linked(struct line_finder *finder, const struct source *source, int found)
 {
         CLEANUP(close) int fd = found;
 
         return fd < 0 ? -ENOEXEC
-                      : call_child(liner, source,
+                      : call_child(finder, source,
                                    &(struct lines_request){ .operation = LINES_LOAD_LINKED },
                                    (int[]){ fd, -1 }, &(struct lines_reply){ 0 });
 }
@@ -221,7 +221,7 @@ static void resolve_link(char path[static PATH_MAX], const struct source *source
                 path[0] = '\0';
 }
 
-static ssize_t load(struct liner *liner, struct source *source)
+static ssize_t load(struct line_finder *finder, struct source *source)
 {
         struct lines_request request = {
                 .operation = LINES_LOAD,
@@ -230,37 +230,37 @@ static ssize_t load(struct liner *liner, struct source *source)
         struct lines_reply reply;
         char path[PATH_MAX];
 
-        ssize_t r = call_child(liner, source, &request, source->fds, &reply);
+        ssize_t r = call_child(finder, source, &request, source->fds, &reply);
         if (r <= 0)
                 return r;
 
-        resolve_link(path, source, liner->reply);
-        r = load_linked(liner, source, target_open_debug_path(liner->priv, &source->root, path));
+        resolve_link(path, source, finder->reply);
+        r = load_linked(finder, source, target_open_debug_path(finder->priv, &source->root, path));
         if (r == -ENOEXEC && reply.build_id_size <= sizeof(reply.build_id))
-                r = load_linked(liner, source,
-                                target_open_debug_file(liner->priv, &source->root, reply.build_id,
+                r = load_linked(finder, source,
+                                target_open_debug_file(finder->priv, &source->root, reply.build_id,
                                                        reply.build_id_size));
         return r == -ENOEXEC ? 0 : r;
 }
 
-static const char *take_text(struct liner *liner, struct cursor *in)
+static const char *take_text(struct line_finder *finder, struct cursor *in)
 {
         const char *text = cursor_text(in);
         size_t size = text ? strlen(text) : 0;
 
         in->failed |= size >= SYMBOL_MAX_NAME_BYTES;
-        liner->n_text_bytes += size;
+        finder->n_text_bytes += size;
         return size > 0 ? text : NULL;
 }
 
-static int log_place(struct liner *liner, const struct wanted *wanted, struct cursor *in)
+static int log_place(struct line_finder *finder, const struct wanted *wanted, struct cursor *in)
 {
         struct source_line lines[PLACE_MAX_FUNCTIONS];
         uint64_t n_lines = cursor_varint(in);
 
         for (size_t i = 0; i < MIN(n_lines, PLACE_MAX_FUNCTIONS); i++) {
-                lines[i].function = take_text(liner, in);
-                lines[i].file = take_text(liner, in);
+                lines[i].function = take_text(finder, in);
+                lines[i].file = take_text(finder, in);
                 lines[i].line = cursor_varint(in);
         }
         if (in->failed || n_lines > PLACE_MAX_FUNCTIONS)
@@ -268,23 +268,23 @@ static int log_place(struct liner *liner, const struct wanted *wanted, struct cu
         if (n_lines == 0 || !lines[0].file)
                 return 0;
 
-        liner->n_lines += n_lines;
-        if (liner->n_lines > MAX_LINES || liner->n_text_bytes > MAX_TEXT_BYTES)
+        finder->n_lines += n_lines;
+        if (finder->n_lines > MAX_LINES || finder->n_text_bytes > MAX_TEXT_BYTES)
                 return -ENOSPC;
         lines[0].function = NULL;
-        names_log_place(&liner->log, &(struct code_place){ wanted->object, wanted->offset, 1,
-                                                           .lines = lines, .n_lines = n_lines });
+        names_log_place(&finder->log, &(struct code_place){ wanted->object, wanted->offset, 1,
+                                                            .lines = lines, .n_lines = n_lines });
         return 0;
 }
 
 /* Gives how many it has dealt with. */
-static ssize_t look_up_some(struct liner *liner, struct source *source, const struct wanted *wanted,
-                            size_t n_wanted)
+static ssize_t look_up_some(struct line_finder *finder, struct source *source,
+                            const struct wanted *wanted, size_t n_wanted)
 {
         struct lines_request request = { .operation = LINES_LOOK_UP,
                                          .n_offsets = (uint32_t)MIN(n_wanted, LINES_MAX_OFFSETS) };
-        unsigned child = liner->child.n_deaths + 1;
-        ssize_t r = source->loaded_in == child ? 0 : load(liner, source);
+        unsigned child = finder->child.n_deaths + 1;
+        ssize_t r = source->loaded_in == child ? 0 : load(finder, source);
         size_t n = 0;
 
         if (r < 0)
@@ -293,21 +293,21 @@ static ssize_t look_up_some(struct liner *liner, struct source *source, const st
 
         for (size_t i = 0; i < request.n_offsets; i++)
                 request.offsets[i] = wanted[i].offset;
-        r = call_child(liner, source, &request, no_fds, &(struct lines_reply){ 0 });
+        r = call_child(finder, source, &request, no_fds, &(struct lines_reply){ 0 });
 
-        struct cursor in = { (const uint8_t *)liner->reply, (size_t)MAX(r, 0) };
+        struct cursor in = { (const uint8_t *)finder->reply, (size_t)MAX(r, 0) };
         while (r >= 0 && in.size > 0 && n < request.n_offsets)
-                r = log_place(liner, &wanted[n++], &in);
-        liner->output(liner->context, wanted->segment, &liner->log);
+                r = log_place(finder, &wanted[n++], &in);
+        finder->output(finder->context, wanted->segment, &finder->log);
         return r < 0 ? r : n > 0 ? (ssize_t)n : -EBADMSG;
 }
 
 /* They are of one segment. */
-static void look_up(struct liner *liner, struct source *source, const struct wanted *wanted,
+static void look_up(struct line_finder *finder, struct source *source, const struct wanted *wanted,
                     size_t n_wanted)
 {
         while (n_wanted > 0 && source->n_kills < MAX_KILLS) {
-                ssize_t n = look_up_some(liner, source, wanted, n_wanted);
+                ssize_t n = look_up_some(finder, source, wanted, n_wanted);
 
                 if (n == -ENOSPC)
                         break;
@@ -317,69 +317,69 @@ static void look_up(struct liner *liner, struct source *source, const struct wan
                 n_wanted -= (size_t)MAX(n, 0);
         }
         if (n_wanted > 0) {
-                names_log_lines_cut(&liner->log, wanted->object);
-                liner->output(liner->context, wanted->segment, &liner->log);
+                names_log_lines_cut(&finder->log, wanted->object);
+                finder->output(finder->context, wanted->segment, &finder->log);
         }
 }
 
 /* Many stacks pass through one place, and each asks about it. */
-static bool is_new(struct liner *liner, const struct wanted *wanted)
+static bool is_new(struct line_finder *finder, const struct wanted *wanted)
 {
-        if (wanted->segment > liner->segment) {
-                liner->segment = wanted->segment;
-                liner->n_lines = liner->n_text_bytes = 0;
-                table_empty(&liner->done);
+        if (wanted->segment > finder->segment) {
+                finder->segment = wanted->segment;
+                finder->n_lines = finder->n_text_bytes = 0;
+                table_empty(&finder->done);
         }
 
-        uint32_t n_before = liner->done.n_entries;
-        int index = table_intern(&liner->done, wanted);
+        uint32_t n_before = finder->done.n_entries;
+        int index = table_intern(&finder->done, wanted);
         return index < 0 || (uint32_t)index == n_before;
 }
 
-static void answer(struct liner *liner, struct source *source, struct wanted *wanted,
+static void answer(struct line_finder *finder, struct source *source, struct wanted *wanted,
                    size_t n_wanted)
 {
         size_t n = 0;
 
         for (size_t i = 0; i < n_wanted; i++) {
                 if (n > 0 && wanted[i].segment != wanted[0].segment) {
-                        look_up(liner, source, wanted, n);
+                        look_up(finder, source, wanted, n);
                         n = 0;
                 }
-                if (is_new(liner, &wanted[i]))
+                if (is_new(finder, &wanted[i]))
                         wanted[n++] = wanted[i];
         }
-        look_up(liner, source, wanted, n);
+        look_up(finder, source, wanted, n);
 }
 
-static void work_on(struct liner *liner, struct source *source)
+static void work_on(struct line_finder *finder, struct source *source)
 {
-        pthread_mutex_lock(&liner->lock);
+        pthread_mutex_lock(&finder->lock);
         CLEANUP(free) struct wanted *wanted = steal(source->waiting);
         size_t n_wanted = source->n_waiting;
         bool has_expired = source->object && !wanted && source->used_ns + KEEP_NS < monotonic_ns();
 
-        liner->n_waiting -= n_wanted;
+        finder->n_waiting -= n_wanted;
         source->n_waiting = 0;
         source->is_in_work = wanted;
         if (has_expired)
                 source_clear(source);
-        pthread_mutex_unlock(&liner->lock);
+        pthread_mutex_unlock(&finder->lock);
 
-        if (has_expired && liner->child.pid > 0)
-                call_child(liner, source, &(struct lines_request){ .operation = LINES_UNLOAD },
+        if (has_expired && finder->child.pid > 0)
+                call_child(finder, source, &(struct lines_request){ .operation = LINES_UNLOAD },
                            no_fds, &(struct lines_reply){ 0 });
         if (!wanted)
                 return;
 
-        answer(liner, source, wanted, n_wanted);
-        pthread_mutex_lock(&liner->lock);
+        answer(finder, source, wanted, n_wanted);
+        pthread_mutex_lock(&finder->lock);
         source->is_in_work = false;
-        pthread_mutex_unlock(&liner->lock);
+        pthread_mutex_unlock(&finder->lock);
 }
 
-void liner_work(struct liner *liner)
+void line_finder_work(struct line_finder *finder)
 {
         for (size_t i = 0; i < LINES_MAX_FILES; i++)
-                work_on(liner, &liner->sources[i]);
+                work_on(finder, &finder->sources[i]);
 }

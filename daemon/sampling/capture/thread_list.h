@@ -4,7 +4,7 @@
 #include "daemon/plan/group_attrs.h"
 #include "daemon/sampling/ring/rings.h"
 
-struct census {
+struct thread_list {
         /* Of one of the event's streams. */
         const struct group_attrs *attrs;
         int cpu;
@@ -17,8 +17,9 @@ struct census {
 };
 
 /* Of the places where that event is open. It starts zeroed. Blocks. */
-int census_take(struct census *census, struct rings *rings, const struct event_request *request);
+int thread_list_read(struct thread_list *list, struct rings *rings,
+                     const struct event_request *request);
 /* Whether the event follows a member's new thread or process. */
-bool census_takes_child(const struct census *census, bool is_thread);
+bool thread_list_takes_child(const struct thread_list *list, bool is_thread);
 /* False for a thread that has left the target's cgroup, of which no record tells. Blocks. */
-bool census_has(struct census *census, pid_t tid);
+bool thread_list_has(struct thread_list *list, pid_t tid);
