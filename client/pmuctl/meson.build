@@ -163,7 +163,7 @@ executable(
     'perf/report.c',
     'perf/script.c',
     'perf/stat.c',
-    'perf/tally.c',
+    'perf/histogram.c',
   ),
   dependencies: [pmuctl_parts, libresolv],
   install: true,

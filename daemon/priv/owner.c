@@ -10,7 +10,7 @@
 #include "daemon/priv/request.h"
 
 /* What all the threads of a process come to. */
-struct survey {
+struct all_threads {
         bool has_foreign_id;
         bool has_undumpable;
         uint64_t capabilities;
@@ -34,8 +34,8 @@ static bool peer_has_ids(const struct peer *peer, const struct rights *rights)
         return true;
 }
 
-static int survey_take(struct survey *survey, const struct process *process,
-                       const struct peer *peer)
+static int all_threads_read(struct all_threads *threads, const struct process *process,
+                            const struct peer *peer)
 {
         CLEANUP(free) pid_t *tids = NULL;
         size_t n_tids = 0;
@@ -44,7 +44,7 @@ static int survey_take(struct survey *survey, const struct process *process,
         if (r < 0)
                 return r;
 
-        for (size_t i = 0; i < n_tids && !survey->has_foreign_id; i++) {
+        for (size_t i = 0; i < n_tids && !threads->has_foreign_id; i++) {
                 struct task_status status;
 
                 r = task_read_status(&status, process->directory_fd, "task/%d", tids[i]);
@@ -53,11 +53,11 @@ static int survey_take(struct survey *survey, const struct process *process,
                 if (r < 0)
                         return r;
 
-                survey->has_foreign_id = !peer_has_ids(peer, &status.rights);
-                survey->capabilities |= status.rights.capabilities;
+                threads->has_foreign_id = !peer_has_ids(peer, &status.rights);
+                threads->capabilities |= status.rights.capabilities;
                 if (status.has_memory) {
-                        survey->has_undumpable |= !status.is_dumpable;
-                        survey->living_tid = survey->living_tid ?: tids[i];
+                        threads->has_undumpable |= !status.is_dumpable;
+                        threads->living_tid = threads->living_tid ?: tids[i];
                 }
         }
         return 0;
@@ -65,16 +65,16 @@ static int survey_take(struct survey *survey, const struct process *process,
 
 /* Gives 1 if the caller holds all that the process does. */
 static int peer_has_capabilities(const struct peer *peer, struct priv *priv,
-                                 const struct survey *survey)
+                                 const struct all_threads *threads)
 {
         struct priv_request request = {
                 .operation = OPERATION_COMPARE_USERS,
-                .pid = survey->living_tid,
+                .pid = threads->living_tid,
                 .caller = { .pid = peer->pid, .uid = peer->uid },
         };
         struct task_status caller;
 
-        if (survey->capabilities == 0)
+        if (threads->capabilities == 0)
                 return 1;
 
         int relation = priv_call(priv, &(struct priv_call){ .request = &request });
@@ -87,7 +87,7 @@ static int peer_has_capabilities(const struct peer *peer, struct priv *priv,
                 return 0;
 
         return relation == USERS_OWNED ||
-               (relation == USERS_SAME && !(survey->capabilities & ~caller.rights.capabilities));
+               (relation == USERS_SAME && !(threads->capabilities & ~caller.rights.capabilities));
 }
 
 static int deny(const struct process *process, const char *why, struct error *err)
@@ -102,19 +102,19 @@ int process_check_owner(const struct process *process, struct priv *priv, const 
                         struct error *err)
 {
         bool is_thread = process->identity.tid;
-        struct survey survey = { 0 };
+        struct all_threads threads = { 0 };
 
-        int r = survey_take(&survey, process, peer);
+        int r = all_threads_read(&threads, process, peer);
         if (r < 0)
                 return process_explain_failure(r, process->shown_id, is_thread, err);
-        if (survey.has_foreign_id)
+        if (threads.has_foreign_id)
                 return deny(process, "is not yours", err);
-        if (!survey.living_tid || process_has_exited(process))
+        if (!threads.living_tid || process_has_exited(process))
                 return process_explain_failure(-ENOENT, process->shown_id, is_thread, err);
-        if (survey.has_undumpable)
+        if (threads.has_undumpable)
                 return deny(process, "is not dumpable", err);
 
-        r = peer_has_capabilities(peer, priv, &survey);
+        r = peer_has_capabilities(peer, priv, &threads);
         if (r < 0)
                 return process_explain_failure(r, process->shown_id, is_thread, err);
         return r ? 0 : deny(process, "holds capabilities that you lack", err);

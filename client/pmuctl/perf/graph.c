@@ -1,4 +1,4 @@
-#include "client/pmuctl/perf/tally.h"
+#include "client/pmuctl/perf/histogram.h"
 
 #define MARGIN "            "
 #define INDENT "          "
@@ -42,7 +42,7 @@ static struct branch *branch_child(struct branch *branch, const struct function 
  */
 static void add_use(struct branch *branch, const struct stack_use *use, bool has_children)
 {
-        const struct tallied_stack *stack = use->stack;
+        const struct summed_stack *stack = use->stack;
         size_t n_frames = use->frame > 0 ? use->frame + 1 : stack->n_frames;
 
         branch->period += stack->weight.period;
@@ -112,18 +112,18 @@ static void print_forks(struct drawing *drawing, struct branch *branch)
         }
 }
 
-void graph_print(FILE *out, const struct tally *tally, const struct tally_row *row,
+void graph_print(FILE *out, const struct histogram *histogram, const struct histogram_row *row,
                  const struct graph_layout *layout)
 {
-        double total = (double)tally->totals[row->key.owner.event].period;
+        double total = (double)histogram->totals[row->key.owner.event].period;
         struct drawing drawing = { out, total, total * layout->min_percent / 100 };
         struct branch root = { 0 }, *trunk = &root;
 
-        if ((double)tally_row_weight(tally, row) < drawing.min_period)
+        if ((double)histogram_row_weight(histogram, row) < drawing.min_period)
                 return;
 
         for (size_t i = 0; i < row->n_uses; i++)
-                add_use(&root, &row->uses[i], tally->has_children);
+                add_use(&root, &row->uses[i], histogram->has_children);
         extend_prefix(&drawing, MARGIN);
         if (layout->omits_first && has_one_way(trunk) &&
             trunk->children->function == row->key.function)

@@ -1,7 +1,7 @@
 /* The table of `perf report --stdio`. */
 
 #include "client/pmuctl/perf/commands.h"
-#include "client/pmuctl/perf/tally.h"
+#include "client/pmuctl/perf/histogram.h"
 #include "client/pmuctl/profile/notes.h"
 
 enum {
@@ -36,7 +36,7 @@ struct report {
         const struct report_options *options;
         FILE *out;
         struct sort_keys keys;
-        struct tally tally;
+        struct histogram histogram;
 };
 
 static int option_sort(void *member, const char *value, struct error *err)
@@ -117,16 +117,17 @@ static char *cell_new(const struct row_key *row, enum sort_key key)
                                : steal(name);
 }
 
-static double percent_of(const struct report *report, const struct tally_row *row, uint64_t period)
+static double percent_of(const struct report *report, const struct histogram_row *row,
+                         uint64_t period)
 {
         return 100.0 * (double)period /
-               (double)MAX(report->tally.totals[row->key.owner.event].period, 1);
+               (double)MAX(report->histogram.totals[row->key.owner.event].period, 1);
 }
 
-static bool is_shown(const struct report *report, const struct tally_row *row, size_t event)
+static bool is_shown(const struct report *report, const struct histogram_row *row, size_t event)
 {
         return row->key.owner.event == event &&
-               percent_of(report, row, tally_row_weight(&report->tally, row)) >=
+               percent_of(report, row, histogram_row_weight(&report->histogram, row)) >=
                        report->options->min_percent;
 }
 
@@ -147,9 +148,9 @@ static struct columns choose_columns(const struct report *report, size_t event)
 {
         struct columns columns = { 0 };
 
-        if (report->tally.has_children)
+        if (report->histogram.has_children)
                 add_column(&columns, "Children", 8);
-        add_column(&columns, report->tally.has_children ? "Self" : "Overhead", 8);
+        add_column(&columns, report->histogram.has_children ? "Self" : "Overhead", 8);
         if (report->options->shows_samples)
                 add_column(&columns, "Samples", 12);
         if (report->options->shows_period)
@@ -158,8 +159,8 @@ static struct columns choose_columns(const struct report *report, size_t event)
                 enum sort_key key = report->keys.items[i];
                 size_t width = strlen(key_titles[key]);
 
-                for (size_t j = 0; j < report->tally.n_rows; j++) {
-                        const struct tally_row *row = report->tally.rows[j];
+                for (size_t j = 0; j < report->histogram.n_rows; j++) {
+                        const struct histogram_row *row = report->histogram.rows[j];
                         CLEANUP(free)
                         char *cell = is_shown(report, row, event) ? cell_new(&row->key, key) : NULL;
 
@@ -195,13 +196,13 @@ static void print_heading(FILE *out, const struct columns *columns, const char *
 }
 
 static void print_row(const struct report *report, const struct columns *columns,
-                      const struct tally_row *row)
+                      const struct histogram_row *row)
 {
         const struct sort_keys *keys = &report->keys;
         const int *widths = columns->widths + columns->n - keys->n_items;
         FILE *out = report->out;
 
-        if (report->tally.has_children)
+        if (report->histogram.has_children)
                 fprintf(out, "%9.2f%%", percent_of(report, row, row->total_period));
         fprintf(out, "%9.2f%%", percent_of(report, row, row->self.period));
         if (report->options->shows_samples)
@@ -220,7 +221,7 @@ static void print_event(const struct report *report, const struct rpc_session_de
                         size_t event)
 {
         const struct report_options *options = report->options;
-        const struct tally *tally = &report->tally;
+        const struct histogram *histogram = &report->histogram;
         struct columns columns = choose_columns(report, event);
         struct graph_layout layout = { options->min_percent > 0 ? options->min_percent
                                                                 : MIN_BRANCH_PERCENT,
@@ -229,13 +230,13 @@ static void print_event(const struct report *report, const struct rpc_session_de
         if (!options->quiet)
                 print_heading(report->out, &columns,
                               field_text(field_item(run, events, event), name),
-                              tally->totals[event]);
-        for (size_t i = 0; i < tally->n_rows; i++) {
-                if (!is_shown(report, tally->rows[i], event))
+                              histogram->totals[event]);
+        for (size_t i = 0; i < histogram->n_rows; i++) {
+                if (!is_shown(report, histogram->rows[i], event))
                         continue;
-                print_row(report, &columns, tally->rows[i]);
+                print_row(report, &columns, histogram->rows[i]);
                 if (run_has_stacks(run) && !options->no_graphs)
-                        graph_print(report->out, tally, tally->rows[i], &layout);
+                        graph_print(report->out, histogram, histogram->rows[i], &layout);
         }
         fputs("\n\n", report->out);
 }
@@ -260,17 +261,17 @@ static int write_report(struct source *source, const struct report_options *opti
 
         if (report.keys.n_items == 0)
                 option_sort(&report.keys, "comm,dso,symbol", err);
-        report.tally.keys = report.keys.mask;
-        report.tally.has_children = run_has_stacks(source->run) && !options->no_children;
+        report.histogram.keys = report.keys.mask;
+        report.histogram.has_children = run_has_stacks(source->run) && !options->no_children;
 
-        int r = tally_read(&report.tally, source, err);
+        int r = histogram_read(&report.histogram, source, err);
         if (r == 0) {
                 print_events(&report, source->run);
                 r = output_flush(&source->cli->output, err);
         }
         if (r == 0)
                 notes_print(source->export);
-        tally_clear(&report.tally);
+        histogram_clear(&report.histogram);
         return r;
 }
 

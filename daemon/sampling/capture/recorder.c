@@ -68,7 +68,7 @@ struct delivery {
         struct capture_output output;
 };
 
-/* On its way to the namer, with a new mapping, a wish for a poll, or else with look-ups. */
+/* On its way to the namer, with a new mapping, a request for a poll, or else with look-ups. */
 struct naming_job {
         struct job job;
         struct recorder *recorder;

@@ -33,7 +33,7 @@ struct weight {
         uint64_t period;
 };
 
-struct tallied_stack {
+struct summed_stack {
         struct weight weight;
         size_t n_frames;
         struct owner owner;
@@ -42,12 +42,12 @@ struct tallied_stack {
 };
 
 struct stack_use {
-        const struct tallied_stack *stack;
+        const struct summed_stack *stack;
         /* The row's frame: the innermost if it can be, and else its outermost. */
         size_t frame;
 };
 
-struct tally_row {
+struct histogram_row {
         struct weight self;
         uint64_t total_period;
         struct stack_use *uses;
@@ -62,13 +62,13 @@ struct tally_row {
 };
 
 /* Set the first paragraph, and zero the rest. */
-struct tally {
+struct histogram {
         /* A bit for each enum sort_key. */
         unsigned keys;
         /* Callers get rows too. */
         bool has_children;
 
-        struct tally_row **rows;
+        struct histogram_row **rows;
         size_t n_rows;
         struct weight totals[LIMIT_EVENTS];
 
@@ -77,15 +77,16 @@ struct tally {
         struct buffer scratch;
 };
 
-void tally_clear(struct tally *tally);
+void histogram_clear(struct histogram *histogram);
 
 /* Leaves the rows in falling order of their weight. */
-int tally_read(struct tally *tally, struct source *source, struct error *err);
+int histogram_read(struct histogram *histogram, struct source *source, struct error *err);
 
 /* What perf sorts and limits by. */
-static inline uint64_t tally_row_weight(const struct tally *tally, const struct tally_row *row)
+static inline uint64_t histogram_row_weight(const struct histogram *histogram,
+                                            const struct histogram_row *row)
 {
-        return tally->has_children ? row->total_period : row->self.period;
+        return histogram->has_children ? row->total_period : row->self.period;
 }
 
 /* Its symbol, safe for a terminal, or its offset in so many digits. The caller frees it. */
@@ -100,5 +101,5 @@ struct graph_layout {
         bool omits_first;
 };
 
-void graph_print(FILE *out, const struct tally *tally, const struct tally_row *row,
+void graph_print(FILE *out, const struct histogram *histogram, const struct histogram_row *row,
                  const struct graph_layout *layout);
