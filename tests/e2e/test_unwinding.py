@@ -37,6 +37,18 @@ def stacks(rpc, session, leaf):
             if re.search(f";{leaf}$", stack) and stack.count(";") > stack.count("[truncated]")}
 
 
+def record_until(machine, rpc, command, event, *leaves, **config):
+    """A short run may by chance have no unwound sample in a function, so it is run again."""
+    sessions = []
+
+    def has_all():
+        sessions.append(record(machine, rpc, command, [event], **config)["session"])
+        return all(stacks(rpc, sessions[-1], leaf) for leaf in leaves)
+
+    wait_until(has_all, f"samples in {leaves}")
+    return sessions[-1]
+
+
 def assert_chains(found, *patterns):
     assert [stack for stack in found if not any(re.fullmatch(p, stack) for p in patterns)] == []
     assert [p for p in patterns if not any(re.fullmatch(p, stack) for stack in found)] == []
@@ -103,7 +115,8 @@ def test_stubs_and_the_dynamic_loader(machine, rpc, linker):
         int main(int argc, char **argv) { return !loop(atoi(argv[1])); }"""},
                     library, f"-fuse-ld={linker}", "-Wl,-z,lazy")
     script = '"$0" 40000000; LD_BIND_NOT=1 "$0" 300000'
-    session = record(machine, rpc, ["sh", "-c", script, program], [DWARF])["session"]
+    session = record_until(machine, rpc, ["sh", "-c", script, program], DWARF,
+                           "tiny@plt", "loop;.*_dl_fixup.*")
     assert_chains(stacks(rpc, session, "tiny@plt"), START + "loop;tiny@plt")
     assert_chains({stack for stack in stacks(rpc, session, "[^;]+") if "_dl_fixup" in stack
                    and stack.count(";loop;")}, START + r"loop;_dl_runtime_resolve\w*;_dl_fixup.*")
@@ -142,7 +155,7 @@ def test_frame_pointers_carry_on_beyond_the_copy(machine, rpc):
         void leaf(void) { for (volatile long i = 0; i < 30000000; i++); }
         void wide(int n) { volatile char room[4000]; room[0] = 0; n ? wide(n - 1) : leaf(); }
         int main(void) { wide(9); }"""}, "-O0", "-fno-omit-frame-pointer")
-    session = record(machine, rpc, [program], [{**DWARF, "stack_bytes": 5000}])["session"]
+    session = record_until(machine, rpc, [program], {**DWARF, "stack_bytes": 5000}, "leaf")
     assert_chains(stacks(rpc, session, "leaf"), r"(.*;)?__libc_start\w+;main;(wide;){10}leaf")
 
 
@@ -154,7 +167,7 @@ def test_a_stack_that_goes_on_beyond_the_threads_earlier_ones_is_whole(machine, 
         void early(void) { __asm__(".cfi_undefined rip"); leaf(); }
         void late(void) { volatile char room[1000]; leaf(); room[0] = 0; }
         int main(void) { early(); late(); }"""})
-    session = record(machine, rpc, [program], [DWARF], buffer_kb=1024)["session"]
+    session = record_until(machine, rpc, [program], DWARF, "leaf", buffer_kb=1024)
     assert_chains(stacks(rpc, session, "leaf"), "early;leaf", START + "late;leaf")
 
 
@@ -166,7 +179,7 @@ def test_a_stripped_go_program(machine, rpc):
         //go:noinline
         func middle() int { return leaf(1000) + 1 }
         func main() { for i := 0; i < 100000; i++ { middle() } }""", "-ldflags=-s -w")
-    session = record(machine, rpc, [program], [DWARF])["session"]
+    session = record_until(machine, rpc, [program], DWARF, "main.leaf")
     assert_chains(stacks(rpc, session, "main.leaf"),
                   "runtime.goexit;runtime.main;main.main;main.middle;main.leaf")
 
@@ -214,8 +227,8 @@ def test_auto_takes_the_largest_copy_where_the_rings_have_room(machine, rpc, eve
         void spin(void) { for (volatile long i = 0; i < 300000000; i++); }
         void roomy(void) { volatile char room[48000]; spin(); room[0] = 0; }
         int main(void) { roomy(); }"""}, "-fomit-frame-pointer", "-fstack-clash-protection")
-    session = record(machine, rpc, [program], [{**DWARF, "unwind": "auto", **event}],
-                     buffer_kb=1024)["session"]
+    session = record_until(machine, rpc, [program], {**DWARF, "unwind": "auto", **event}, "spin",
+                           buffer_kb=1024)
     assert_chains(stacks(rpc, session, "spin"),
                   START + "roomy;spin" if is_whole else r"\[truncated\];(main;)?roomy;spin")
 
