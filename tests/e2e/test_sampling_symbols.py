@@ -38,7 +38,7 @@ def test_a_plt_stub_is_named_after_what_it_calls(machine, rpc, flags):
                     "-shared", "-fPIC", compiler="c++")
     program = build(machine, "caller", {"caller.cc": """
         int tiny(int);
-        int main() { int x = 0; while (x < 40000000) x = tiny(x); }"""},
+        int main() { int x = 0; while (x < 200000000) x = tiny(x); }"""},
                     library, flags, compiler="c++")
     found = profile(machine, rpc, program)
     assert found["tiny(int)@plt"]["frame"]["object"] == str(program)
